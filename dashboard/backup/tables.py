@@ -13,7 +13,7 @@ from evenhand.studies.database import Migrations
 
 Model = type[models.Model]
 # Ways to sign in, and counts that mean nothing later. Their tables are saved empty.
-PASSING = {"django_session", "studies_signinlink", "studies_ratecount"}
+PASSING = {"django_session", "studies_signinlink", "studies_ratecount", "studies_submission"}
 ROWS_AT_ONCE = 500
 CHUNKS_AT_ONCE = 8  # A stored file's are 1 MB each.
 # JSON columns travel as their text, which keeps the order of keys, and `null` apart from NULL.

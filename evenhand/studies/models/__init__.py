@@ -1,4 +1,4 @@
-from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount
+from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount, Submission
 from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Run, Throttle
 from evenhand.studies.models.operations import FileChunk, Operation, StoredFile
 from evenhand.studies.models.study import (
@@ -30,6 +30,7 @@ __all__ = [
     "Source",
     "StoredFile",
     "Study",
+    "Submission",
     "Throttle",
     "User",
     "find_study",

@@ -33,3 +33,11 @@ class RateCount(models.Model):
     key = models.CharField(max_length=64, unique=True)
     count = models.PositiveIntegerField(default=0)
     resets_at = models.DateTimeField(db_index=True)
+
+
+class Submission(models.Model):
+    """A dashboard form that was sent, kept for a day so that sending it again does nothing more."""
+
+    key = models.CharField(max_length=64, unique=True)
+    location = models.TextField(blank=True)  # Where it led. Empty while it is being carried out.
+    sent_at = models.DateTimeField(default=timezone.now, db_index=True)
