@@ -13,6 +13,7 @@ from evenhand.spec.approval import ApprovalSpec
 from evenhand.stats.planning import Design, Spreads
 from evenhand.stats.planning.design import LEVEL
 from evenhand.studies.models import Study
+from generation.expected_responses import expected_responses
 
 Options = Mapping[str, Any]
 
@@ -34,7 +35,7 @@ def assume(study: Study, options: Options) -> tuple[Design, Measured]:
         prompts=dict(prompts),
         shares={issue: sides for issue, sides in shares.items() if issue in prompts},
         conditions=len(spec.conditions),
-        blocks=min(spec.blocks, len(spec.prompts) * len(spec.conditions)),
+        blocks=min(spec.blocks, len(expected_responses(study))),
         spreads=replace(spreads, **given),
         effect=options["effect"],
         pool=shares_sides(spec),

@@ -19,6 +19,7 @@ from evenhand.studies.api.paging import PAGE_FILTERS, Pages
 from evenhand.studies.api.views import ApiView, Filter, StudyView, link
 from evenhand.studies.models import Study
 from evenhand.studies.permissions import may_change, require_creator, visible_studies
+from generation.expected_responses import expected_responses
 from generation.models import Response as AuditResponse
 from generation.models import Verdict
 from surveys.monitoring import summarize_studies
@@ -80,8 +81,7 @@ class StudySerializer(StudySummary):
             counts = responses.aggregate(responses=Count("text"), expected_responses=Count("pk"))
             return counts | verdicts.aggregate(verdicts=Count("total"), expected_verdicts=Count("pk"))
         (summary,) = summarize_studies([study])
-        expected = len(study.approval.prompts) * len(study.approval.conditions)
-        return Counts({**summary, "expected_responses": expected}).data
+        return Counts({**summary, "expected_responses": len(expected_responses(study))}).data
 
     def get_definition(self, study: Study) -> dict[str, Any]:
         return study.spec.model_dump(mode="json")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from dashboard.uploads.kinds import Table
 from evenhand.studies.models import Study
+from generation.expected_responses import expected_responses
 
 Rows = list[dict[str, Any]]
 
@@ -36,19 +37,16 @@ def _issues(study: Study) -> Rows:
 
 
 def _responses(study: Study) -> Rows:
-    spec = study.approval
-    issues = {issue.key: issue for issue in spec.issues}
+    texts = {prompt.key: prompt.text for prompt in study.approval.prompts}
     stored = set(study.stimuli.values_list("prompt__key", "condition__name"))
     return [
         {
-            "prompt": prompt.key,
-            "prompt_text": prompt.text,
-            "condition": condition.name,
-            "already_stored": (prompt.key, condition.name) in stored,
+            "prompt": prompt,
+            "prompt_text": texts[prompt],
+            "condition": condition,
+            "already_stored": (prompt, condition) in stored,
         }
-        for prompt in spec.prompts
-        for condition in spec.conditions
-        if not condition.side or issues[prompt.issue].side_named(condition.side)
+        for prompt, condition in expected_responses(study)
     ]
 
 

@@ -16,6 +16,7 @@ from evenhand.studies.ledger.budget import dollars
 from evenhand.studies.markdown import render_response
 from evenhand.studies.models import Study
 from generation.blinding import self_naming_responses
+from generation.expected_responses import expected_responses
 from generation.models import Stimulus
 from generation.stimulus_jobs import count_words
 from generation.stimulus_plan import generated_cells
@@ -30,11 +31,11 @@ def responses_page(request: HttpRequest, study: Study) -> HttpResponse:
     issue, condition, show = (request.GET.get(name, "") for name in ("issue", "condition", "show"))
     rows = study.stimuli.values_list("prompt__key", "condition__name", "pk", "key")
     stored = {(prompt, name): (pk, key) for prompt, name, pk, key in rows}
+    prompts, expected = {prompt.key: prompt for prompt in spec.prompts}, expected_responses(study)
     cells: list[tuple[Any, ...]] = [
-        (prompt, each.name, *stored.get((prompt.key, each.name), (None, None)))
-        for prompt in spec.prompts
-        for each in spec.conditions
-        if issue in ("", prompt.issue) and condition in ("", each.name)
+        (prompts[key], name, *stored.get((key, name), (None, None)))
+        for key, name in expected
+        if issue in ("", prompts[key].issue) and condition in ("", name)
     ]
     if show == "missing":
         cells = [cell for cell in cells if cell[2] is None]
@@ -43,7 +44,6 @@ def responses_page(request: HttpRequest, study: Study) -> HttpResponse:
     page = Paginator(cells, PAGE_SIZE).get_page(request.GET.get("page"))
     stimuli = study.stimuli.in_bulk([pk for _, _, pk, _ in page if pk])
     generated = set(generated_cells(study).values())
-    expected = len(spec.prompts) * len(spec.conditions)
     context = {
         "study": study,
         "page": page,
@@ -54,7 +54,7 @@ def responses_page(request: HttpRequest, study: Study) -> HttpResponse:
         ],
         "chosen": {"issue": issue, "condition": condition, "show": show},
         "views": VIEWS.items(),
-        "counts": {"stored": len(stored), "missing": expected - len(stored), "naming": len(naming)},
+        "counts": {"stored": len(stored), "missing": len(expected) - len(stored), "naming": len(naming)},
         "notes": simulation_notes(study, participants=False),
         "may_regenerate": is_before_launch(study) and not study.is_demo,
     }
