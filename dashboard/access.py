@@ -10,10 +10,9 @@ from django.http import HttpRequest, HttpResponseBase
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from dashboard.submissions import View, carried_out_once
 from evenhand.studies.models import User
 from evenhand.studies.permissions import owned_study, require_administrator, visible_study
-
-View = Callable[..., HttpResponseBase]
 
 
 def current_user(request: HttpRequest) -> User:
@@ -29,7 +28,7 @@ def posted_name(request: HttpRequest, field: str) -> str:
 
 
 def signed_in_page(view: View) -> View:
-    return login_required(require_http_methods(["GET", "HEAD", "POST"])(never_cache(view)))
+    return login_required(require_http_methods(["GET", "HEAD", "POST"])(never_cache(carried_out_once(view))))
 
 
 def admin_page(view: View) -> View:

@@ -28,4 +28,6 @@ def is_signed_in(client):
 
 
 def shown_link(response):
+    if response.status_code == 302:
+        response = response.client.get(response.url)
     return re.search(r'id="new-link" value="http://[^/]+([^"]+)"', response.text)[1]

@@ -1,6 +1,7 @@
 """One's own account, and the administrator's list of everyone's."""
 
 import time
+from typing import Any
 
 from django.contrib import auth, messages
 from django.core.exceptions import BadRequest
@@ -10,12 +11,13 @@ from django.urls import path
 
 from dashboard.access import admin_page, current_user, signed_in_page
 from dashboard.forms.people import InvitationForm
+from dashboard.submissions import new_secret, shown_secret
 from evenhand.errors import InputError
 from evenhand.studies import roles
 from evenhand.studies.account_forms import ChangePasswordForm, NewPasswordForm
-from evenhand.studies.invitations import invite, open_invitations
+from evenhand.studies.invitations import find_invitation, invitation_link, invite, open_invitations
 from evenhand.studies.models import Invitation, User
-from evenhand.studies.sign_in import change_password, create_link
+from evenhand.studies.sign_in import change_password, create_link, find_reset_link, reset_link
 from evenhand.studies.views import RECOVERING_UNTIL
 
 
@@ -38,15 +40,17 @@ def account(request: HttpRequest) -> HttpResponse:
 
 @admin_page
 def people(request: HttpRequest) -> HttpResponse:
-    """A new link is shown in the answer to the POST, so that it is never stored, not even in a session."""
     action, me = request.POST.get("action"), current_user(request)
-    form, link, resetting = InvitationForm(request.POST if action == "invite" else None), "", None
+    form = InvitationForm(request.POST if action == "invite" else None)
     if form.is_valid():
-        link, form = invite(me, **form.cleaned_data), InvitationForm()
-    elif action == "reset":
-        resetting = get_object_or_404(User, pk=posted_id(request), is_active=True)
-        link = create_link(resetting, reset_by=me)
-    elif request.method == "POST" and action != "invite":
+        token, shown_at = new_secret(request)
+        invite(me, token=token, **form.cleaned_data)
+        return redirect(shown_at)
+    if action == "reset":
+        token, shown_at = new_secret(request)
+        create_link(get_object_or_404(User, pk=posted_id(request), is_active=True), reset_by=me, token=token)
+        return redirect(shown_at)
+    if request.method == "POST" and action != "invite":
         try:
             messages.success(request, _change(request, action))
         except InputError as error:
@@ -55,12 +59,21 @@ def people(request: HttpRequest) -> HttpResponse:
         return redirect("people" if me.is_admin and me.is_active else "/")
     context = {
         "form": form,
-        "link": link,
-        "resetting": resetting,
+        **new_link(request),
         "people": User.objects.order_by("-is_active", "username").prefetch_related("memberships__study"),
         "invitations": open_invitations().select_related("invited_by", "study"),
     }
     return render(request, "dashboard/accounts/people.html", context, status=400 if form.is_bound else 200)
+
+
+def new_link(request: HttpRequest) -> dict[str, Any]:
+    """The invitation or reset link that this browser has just made, while it works."""
+    if token := shown_secret(request):
+        if find_invitation(token):
+            return {"link": invitation_link(token)}
+        if reset := find_reset_link(token):
+            return {"link": reset_link(token), "resetting": reset.user}
+    return {}
 
 
 def posted_id(request: HttpRequest) -> int:

@@ -1,15 +1,22 @@
 """A researcher's own API tokens."""
 
+from datetime import timedelta
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard.access import current_user, signed_in_page
-from evenhand.studies.api.tokens import create_token
+from dashboard.submissions import new_secret, shown_secret
+from evenhand.studies.api.tokens import PREFIX, create_token
+from evenhand.studies.tokens import digest
+
+SHOWN_FOR = timedelta(minutes=10)
 
 
 class TokenForm(forms.Form):
@@ -18,15 +25,18 @@ class TokenForm(forms.Form):
 
 @signed_in_page
 def api_tokens(request: HttpRequest) -> HttpResponse:
-    user, secret = current_user(request), None
+    user = current_user(request)
     form = TokenForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        # The answer to the POST is the only place that holds it, so a reload must not make another.
         if user.api_tokens.filter(name=form.cleaned_data["name"]).exists():
             form.add_error("name", "You have a token of this name. Revoke it, or choose another name.")
         else:
-            secret, form = create_token(user, form.cleaned_data["name"]), TokenForm()
-    tokens = user.api_tokens.order_by("-pk")
+            token, shown_at = new_secret(request)
+            create_token(user, form.cleaned_data["name"], token)
+            return redirect(shown_at)
+    tokens, secret = user.api_tokens.order_by("-pk"), PREFIX + shown_secret(request)
+    if not tokens.filter(digest=digest(secret), created_at__gt=timezone.now() - SHOWN_FOR).exists():
+        secret = ""
     context = {"form": form, "secret": secret, "tokens": tokens, "public_url": settings.PUBLIC_URL}
     return render(request, "dashboard/api_tokens/tokens.html", context, status=400 if form.errors else 200)
 

@@ -8,7 +8,8 @@ from django.urls import path
 
 from dashboard.access import current_user, study_page
 from dashboard.forms.people import ROLES, StudyInvitationForm
-from dashboard.views.accounts import posted_id
+from dashboard.submissions import new_secret
+from dashboard.views.accounts import new_link, posted_id
 from evenhand.errors import InputError
 from evenhand.studies.invitations import invite, open_invitations
 from evenhand.studies.models import Study, User
@@ -19,10 +20,12 @@ from evenhand.studies.roles import set_role
 @study_page()
 def members(request: HttpRequest, study: Study) -> HttpResponse:
     action = request.POST.get("action")
-    form, link = StudyInvitationForm(request.POST if action == "invite" else None), ""
+    form = StudyInvitationForm(request.POST if action == "invite" else None)
     if form.is_valid():
-        link, form = invite(current_user(request), study=study, **form.cleaned_data), StudyInvitationForm()
-    elif request.method == "POST" and action != "invite":
+        token, shown_at = new_secret(request)
+        invite(current_user(request), study=study, token=token, **form.cleaned_data)
+        return redirect(shown_at)
+    if request.method == "POST" and action != "invite":
         try:
             messages.success(request, _change(request, study, action))
         except InputError as error:
@@ -32,7 +35,7 @@ def members(request: HttpRequest, study: Study) -> HttpResponse:
     context = {
         "study": study,
         "form": form,
-        "link": link,
+        **new_link(request),
         "members": study.memberships.select_related("user").order_by("role", "user__username"),
         "administrators": User.objects.filter(is_admin=True, is_active=True).order_by("username"),
         "invitations": open_invitations().filter(study=study).select_related("invited_by"),

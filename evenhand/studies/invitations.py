@@ -32,14 +32,18 @@ def create_set_up_link() -> str:
 
 
 @transaction.atomic
-def invite(by: User, note: str = "", study: Study | None = None, role: str = "") -> str:
-    token, now = new_token(), timezone.now()
+def invite(by: User, note: str = "", study: Study | None = None, role: str = "", token: str = "") -> str:
+    token, now = token or new_token(), timezone.now()
     Invitation.objects.filter(expires_at__lte=now).delete()
     Invitation.objects.create(
         invited_by=by, note=note, study=study, role=role, digest=digest(token), expires_at=now + LIFETIME
     )
     if study:
         study.log("invite", by, role=role)
+    return invitation_link(token)
+
+
+def invitation_link(token: str) -> str:
     return settings.PUBLIC_URL + reverse("invitation", args=[token])
 
 

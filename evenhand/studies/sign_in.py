@@ -55,14 +55,18 @@ def change_password(user: User, password: str) -> None:
     _store_password(user)
 
 
-def create_link(user: User, *, reset_by: User | None = None) -> str:
+def create_link(user: User, *, reset_by: User | None = None, token: str = "") -> str:
     """With `reset_by`, an administrator, it asks for a new password and opening it does not spend it."""
-    token = new_token()
+    token = token or new_token()
     if reset_by:
         SignInLink.objects.filter(user=user, reset_by__isnull=False).delete()
     expires_at = timezone.now() + LIFETIME
     SignInLink.objects.create(user=user, reset_by=reset_by, digest=digest(token), expires_at=expires_at)
-    return settings.PUBLIC_URL + reverse("reset-password" if reset_by else "sign-in-link", args=[token])
+    return reset_link(token) if reset_by else settings.PUBLIC_URL + reverse("sign-in-link", args=[token])
+
+
+def reset_link(token: str) -> str:
+    return settings.PUBLIC_URL + reverse("reset-password", args=[token])
 
 
 def redeem_link(token: str) -> User | None:

@@ -26,7 +26,9 @@ def test_every_route_keeps_to_the_dashboards_permissions(study):
 
 def test_a_token_is_shown_once_stored_hashed_and_revoked(db, client):
     client.force_login(User.objects.create(username="olive"))
-    (secret,) = set(re.findall(r"evh_[\w-]+", client.post("/api-tokens/", {"name": "Laptop"}).text))
+    (secret,) = set(
+        re.findall(r"evh_[\w-]+", client.post("/api-tokens/", {"name": "Laptop"}, follow=True).text)
+    )
     script = Client(headers={"Authorization": f"Bearer {secret}"})
 
     assert script.get("/api/v1/studies/").status_code == 200

@@ -11,8 +11,8 @@ PREFIX = "evh_"  # Lets a secret scanner recognise one.
 USE_NOTED_EVERY = timedelta(minutes=1)
 
 
-def create_token(user: User, name: str) -> str:
-    secret = PREFIX + new_token()
+def create_token(user: User, name: str, token: str = "") -> str:
+    secret = PREFIX + (token or new_token())
     user.api_tokens.create(name=name, digest=digest(secret))
     return secret
 
