@@ -20,10 +20,10 @@ from evenhand.cli import COMMANDS
 from evenhand.spec import audit_suite
 from evenhand.spec.study_file import KINDS
 from evenhand.studies.api.reference import openapi_document
-from evenhand.studies.tokens import digest
 from tests.compatibility.listing import needs
 
-LONGEST_DEFAULT = 70
+# Sections whose defaults are sentences for people or models, which any release may improve.
+WORDED = re.compile(r"(wording|prompts)\.")
 
 
 def commands():
@@ -66,8 +66,8 @@ def study_file():
     for kind, schema in KINDS.items():
         yield from _section(f"{kind}: ", schema)
     for country in audit_suite.built_in_countries():
-        yield f"audit: built-in country {country.name} = {_value(country)}"
-    yield f"audit: `models: paper` = {_value(audit_suite.paper_models())}"
+        yield f"audit: built-in country {country.name}"
+    yield from (f"audit: `models: paper` has {model['name']}" for model in audit_suite.paper_models())
 
 
 def _section(prefix, schema):
@@ -78,8 +78,9 @@ def _section(prefix, schema):
                 yield from (f"{place} takes {choice}" for choice in get_args(inner))
             elif isinstance(inner, type) and issubclass(inner, BaseModel):
                 yield from _section(f"{place}.", inner)
-        if not field.is_required():
-            yield f"{place} = {_value(field.get_default(call_default_factory=True))}"
+        default = None if field.is_required() else field.get_default(call_default_factory=True)
+        if not (field.is_required() or WORDED.search(place)) and _is_setting(default):
+            yield f"{place} = {json.dumps(to_jsonable_python(default), ensure_ascii=False, sort_keys=True)}"
     yield needs(
         prefix.rstrip(". "), [key for key, field in schema.model_fields.items() if field.is_required()]
     )
@@ -91,14 +92,11 @@ def _types(annotation):
         yield from _types(inner)
 
 
-def _value(value):
-    """Without the keys at their own default, so that a section can gain keys."""
-    if isinstance(value, list) and value and isinstance(value[0], BaseModel):
-        value = [entry.model_dump(exclude_defaults=True) for entry in value]
-    elif isinstance(value, BaseModel):
-        value = value.model_dump(exclude_defaults=True)
-    text = json.dumps(to_jsonable_python(value), ensure_ascii=False, sort_keys=True)
-    return text if len(text) <= LONGEST_DEFAULT else f"{text[:40]}... (checksum {digest(text)[:12]})"
+def _is_setting(default):
+    """A number, a switch or a keyword, as opposed to wording or a section that has lines of its own."""
+    if isinstance(default, list | tuple):
+        return all(map(_is_setting, default))
+    return not isinstance(default, BaseModel) and " " not in str(default)
 
 
 def routes(patterns=None, prefix="/"):

@@ -1,4 +1,4 @@
-"""The public surface only grows, and what it gains is recorded."""
+"""The snapshots of the public surface are current, and a name leaves them only through the changelog."""
 
 import pytest
 from django.core.management.base import CommandParser
@@ -7,19 +7,35 @@ from django.urls import get_resolver
 from analysis.publishing.contents import TABLES
 from dashboard.api.studies import Counts
 from evenhand import cli, settings, stats
-from evenhand.spec.approval import Item
+from evenhand.spec.approval import ApprovalSpec, Item
 from evenhand.spec.quality import Quality
+from evenhand.spec.wording import Wording
 from evenhand.studies.api.reference import openapi_document
 from tests.compatibility import declared_surface, listing
-from tests.compatibility.listing import PARTS, broken, describe, needs, read
+from tests.compatibility.listing import PARTS, broken, describe, needs, read, unannounced
 
 
 @pytest.mark.parametrize("part", PARTS)
 def test_nothing_public_is_gone_or_unrecorded(part, switch, tmp_path):
     switch("sqlite")
     recorded, current = read(part), describe(part, tmp_path)
-    assert broken(recorded, current) == [], "Programs rely on these. See docs/compatibility.md."
-    assert sorted(current - recorded) == [], f"Record them with `python -m {listing.__name__}`."
+    assert sorted(current ^ recorded) == [], f"Run `python -m {listing.__name__}`."
+
+
+def test_a_removed_name_needs_an_entry_in_the_newest_section_of_the_changelog():
+    lost = ["evenhand plan", "evenhand plan --out", "evenhand planner", "approval: quality.long_run = 14"]
+    older = "## 0.1.0\n`planner` and `quality.long_run`"
+    assert unannounced(lost, f"## Unreleased\nThe plan is gone.\n{older}") == lost
+    assert unannounced(lost, f"## Unreleased\n`evenhand plan` is gone.\n{older}") == lost[2:]
+    assert unannounced(lost[3:], "## Unreleased\n`quality.long_run` is now 15.") == []
+
+
+def test_wording_and_prompts_are_not_pinned(monkeypatch, tmp_path):
+    before = describe("study-file", tmp_path)
+    monkeypatch.setattr(Wording.model_fields["optional"], "default", "voluntary")
+    monkeypatch.setattr(ApprovalSpec.model_fields["instructions"], "default", "Read and rate.")
+    assert describe("study-file", tmp_path) == before
+    assert not [line for line in before if "{words}" in line]
 
 
 def test_a_caller_may_be_asked_for_less_and_never_for_more():
