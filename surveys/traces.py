@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 
+from evenhand.studies.erased_work import erase_operations
 from evenhand.studies.models import Operation, Study
 from surveys.models import Participant, RecruiterId
 
@@ -48,7 +49,7 @@ class Traces:
         files = Q(token__in=[token for params in uploads for token in params.get("files", {}).values()])
         if self.answered:
             files |= Q(operation=None) & self._since("created_at")
-        operations.delete()
+        erase_operations(self.study, operations)
         self.study.files.filter(files).delete()
 
     def _holders(self) -> Q:

@@ -7,6 +7,7 @@ from analysis.approval import sample
 from analysis.formatting import count
 from annotation.models import Review
 from dashboard.progress.overview import ApprovalOverview, AuditOverview, Overview
+from evenhand.studies.erased_work import erased_work
 from evenhand.studies.models import Operation, Run, Source, Study
 from surveys.models import Participant
 
@@ -28,6 +29,9 @@ class NextStep:
 
 READ_RESULTS = NextStep("Read the results, then download the dataset.", "Read the results", "results")
 BUILD_REPORT = NextStep("Build the report, then download the dataset.", "Go to the results", "results")
+BUILD_AGAIN = NextStep(
+    "The report was erased because a participant withdrew. Build it again.", "Go to the results", "results"
+)
 LAUNCH = "Go to the launch"
 WATCH = "Watch the fieldwork"
 
@@ -53,7 +57,9 @@ def next_step(study: Study, facts: Overview) -> NextStep:
         closed = NextStep("The survey closed before anyone rated a response. Reopen it.", LAUNCH, "launch")
         if not facts.has_report:
             return closed
-        return READ_RESULTS if _is_report_stored(study, facts) else BUILD_REPORT
+        if _is_report_stored(study, facts):
+            return READ_RESULTS
+        return BUILD_AGAIN if erased_work(study, operations.REPORT) else BUILD_REPORT
     if not facts.has_report:
         return NextStep("The survey is open. Send people the survey link.", "Get the links", "launch")
     if study.is_demo:
@@ -98,7 +104,8 @@ def _results_stage(study: Study, facts: Overview, *, is_final: bool) -> Stage:
     if not facts.has_report:
         return Stage("Results", "results", "None yet", False)
     if not _is_report_stored(study, facts):
-        return Stage("Results", "results", "Not built", False)
+        detail = "Erased after a withdrawal" if erased_work(study, operations.REPORT) else "Not built"
+        return Stage("Results", "results", detail, False)
     return Stage("Results", "results", "Ready" if is_final else "Interim", is_final)
 
 

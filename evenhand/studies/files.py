@@ -11,6 +11,7 @@ from django.db import transaction
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from evenhand.studies.erased_work import erase_operations
 from evenhand.studies.models import StoredFile, Study
 
 CHUNK_BYTES = 2**20
@@ -55,5 +56,5 @@ def download(file: StoredFile) -> StreamingHttpResponse:
 @transaction.atomic
 def erase_files(study: Study) -> None:
     """Operations go too: one that is running then stores nothing, and none keeps a quotation."""
-    study.operations.all().delete()
+    erase_operations(study, study.operations.all())
     study.files.all().delete()

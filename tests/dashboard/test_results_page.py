@@ -103,5 +103,5 @@ def test_the_overview_calls_the_results_ready_only_while_a_report_is_stored(stud
         work_off_operations()
         assert shown() == expected
     withdraw(ann)
-    assert shown() == ("Not built", False)
-    assert "Build the report, then" in client.get("/studies/small/").text
+    assert shown() == ("Erased after a withdrawal", False)
+    assert "erased because a participant withdrew. Build it again" in client.get("/studies/small/").text
