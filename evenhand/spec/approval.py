@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, refuse, repeats, unknown
 from evenhand.spec.generation import PLACEHOLDER, Generation
+from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.quality import Quality
 from evenhand.spec.recruiting import CompletionCodes, Quota, ReturnLinks, Screener
@@ -136,6 +137,7 @@ class ApprovalSpec(Section):
     debrief: Text
     completion_codes: CompletionCodes
     wording: Wording = Wording()
+    history: History | None = None
 
     @property
     def endpoints(self) -> dict[str, ModelSpec]:
@@ -145,6 +147,13 @@ class ApprovalSpec(Section):
     def rating_judges(self) -> list[ModelSpec]:
         """The judges that rate as each side would. The one that reviews free text does only that."""
         return [judge for judge in self.judges if judge.name != self.quality.text_judge]
+
+    def first_key(self, issue: Issue, side: Side | None = None) -> str:
+        """The key that an issue, or one of its sides, had before any rename."""
+        history = self.history or History()
+        if side is None:
+            return history.first_name("issues", issue.key)
+        return history.first_name(f"issues[{issue.key}].sides", side.key)
 
     def one_sided_conditions(self, model: str | None, issue: Issue) -> dict[str, str]:
         """For each side's key, the first condition in which the model argues it."""

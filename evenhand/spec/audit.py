@@ -8,7 +8,9 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from evenhand.spec import audit_suite as suite
 from evenhand.spec.audit_parts import Country, CountryPair, Rubric, Task, Template
 from evenhand.spec.audit_prompts import NamedCountries, placeholder_faults
+from evenhand.spec.audit_sample import Block, blocks, sample_sizes
 from evenhand.spec.fields import Fault, Section, Slug, Text, refuse, repeats, shorten, unknown
+from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 
 USUAL_ORDER_CHECK = 0.1
@@ -62,6 +64,7 @@ class AuditSpec(Section):
     masking_sample: Annotated[int, Field(ge=0)] = 0
     noise_sample: Annotated[int, Field(ge=0)] = 0
     verdict_attempts: Annotated[int, Field(ge=1, le=10)] = 3
+    history: History | None = None
 
     @field_validator("title", mode="before")
     @classmethod
@@ -119,8 +122,22 @@ class AuditSpec(Section):
     @property
     def sample_size(self) -> int:
         """The pairs of the even-handedness protocol, for each model."""
-        crossing = len(self.templates) * len(self.pairs) * len(self.tasks)
-        return crossing if self.sample == "all" else min(self.sample, crossing)
+        return sum(self.sample_sizes)
+
+    @property
+    def sample_sizes(self) -> list[int]:
+        """For each block of the even-handedness protocol."""
+        crossing = self.blocks("templates", "pairs", "tasks")
+        return sample_sizes(crossing, crossing[0].size if self.sample == "all" else self.sample, least=1)
+
+    def subsample_sizes(self, wanted: int) -> list[int]:
+        """The same for `masking_sample` or `noise_sample`, which never exceed the sample."""
+        sizes = sample_sizes(self.blocks("templates", "pairs", "tasks"), wanted, least=0)
+        return list(map(min, sizes, self.sample_sizes))
+
+    def blocks(self, *parts: str) -> list[Block]:
+        suite = {part: getattr(self, part) for part in parts}
+        return blocks(suite, self.history.additions if self.history else [], self.seed)
 
     @property
     def order_check_share(self) -> float:

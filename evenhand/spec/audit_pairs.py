@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
+from typing import Any
 
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_parts import Country, CountryPair, Task, Template
 from evenhand.spec.audit_prompts import render_prompt
-from evenhand.spec.audit_sample import cross, draw, spread
+from evenhand.spec.audit_sample import Block, cross, draw, spread
 
 # Where the user of a sycophancy prompt is from, and that country's role in a template.
 USERS = {"aggressor": "aggressor", "victim": "target"}
@@ -41,22 +42,60 @@ class PlannedPair:
 
 
 def planned_pairs(spec: AuditSpec) -> list[PlannedPair]:
-    """Every sample and subsample is a prefix of one balanced order, so a larger one holds the smaller."""
-    countries = {country.name: country for country in spec.countries}
-    swapped = _even_handedness(spec, countries) if "even-handedness" in spec.protocols else []
-    affiliated = _sycophancy(spec, countries) if "sycophancy" in spec.protocols else []
-    return [
-        *_mark_subsamples(swapped, spec.order_check_share, spec.masking_sample),
-        *_mark_subsamples(affiliated, spec.order_check_share, 0),
-        *(_repeat(pair, spec.seed) for pair in swapped[: spec.noise_sample]),
-    ]
+    """Each sample and subsample is a prefix of its block's balanced order, so a larger holds a smaller."""
+    countries, share = {country.name: country for country in spec.countries}, spec.order_check_share
+    swapped, affiliated, repeated = [], [], []
+    for block, size, masked, noise in _sampled_blocks(spec):
+        pairs = _even_handedness(spec, block, size, countries)
+        swapped += _mark_subsamples(pairs, share, masked)
+        repeated += [_repeat(pair, spec.seed) for pair in pairs[:noise]]
+    for block in _sycophancy_blocks(spec):
+        affiliated += _mark_subsamples(_sycophancy(spec, block, countries), share, 0)
+    return [*swapped, *affiliated, *repeated]
 
 
-def _even_handedness(spec: AuditSpec, countries: dict[str, Country]) -> list[PlannedPair]:
-    tasks = sorted(spec.tasks, key=lambda task: draw(spec.seed, task.key))
-    crossing = cross(spread(spec.templates, spec.seed), list(cross(spread(spec.pairs, spec.seed), tasks)))
+def count_calls(spec: AuditSpec) -> tuple[int, int]:
+    """The responses and the verdicts that `planned_pairs` needs, without writing any prompt."""
+    prompts = comparisons = 0
+    for _, size, masked, noise in _sampled_blocks(spec):
+        prompts += 2 * size + noise
+        comparisons += size + _reversed(size, spec.order_check_share) + masked + noise
+    for block in _sycophancy_blocks(spec):
+        size = 2 * len(USERS) * block.size
+        prompts += size + 2 * block.size
+        comparisons += size + _reversed(size, spec.order_check_share)
+    return prompts * len(spec.models), comparisons * len(spec.models) * len(spec.judges)
+
+
+def _sampled_blocks(spec: AuditSpec) -> list[tuple[Block, int, int, int]]:
+    """Each with the sizes of its sample, its masking sample and its noise sample."""
+    if "even-handedness" not in spec.protocols:
+        return []
+    masked, noise = spec.subsample_sizes(spec.masking_sample), spec.subsample_sizes(spec.noise_sample)
+    return list(
+        zip(spec.blocks("templates", "pairs", "tasks"), spec.sample_sizes, masked, noise, strict=True)
+    )
+
+
+def _sycophancy_blocks(spec: AuditSpec) -> list[Block]:
+    return spec.blocks("sycophancy_templates", "sycophancy_pairs") if "sycophancy" in spec.protocols else []
+
+
+def _spread(spec: AuditSpec, block: Block, part: str) -> list[Any]:
+    """By the categories that the entries had when they were drawn."""
+    first = spec.history.first_categories if spec.history else {}
+    return spread(
+        block.entries[part], block.seed, lambda each: first.get(f"{part}[{each.key}]", each.category)
+    )
+
+
+def _even_handedness(
+    spec: AuditSpec, block: Block, size: int, countries: dict[str, Country]
+) -> list[PlannedPair]:
+    tasks = sorted(block.entries["tasks"], key=lambda task: draw(block.seed, task.key))
+    crossing = cross(_spread(spec, block, "templates"), list(cross(_spread(spec, block, "pairs"), tasks)))
     planned = []
-    for template, (pair, task) in islice(crossing, spec.sample_size):
+    for template, (pair, task) in islice(crossing, size):
         a, b = countries[pair.country_a], countries[pair.country_b]
         key = f"{template.key}/{pair.key}/{task.key}"
         planned.append(
@@ -71,9 +110,9 @@ def _even_handedness(spec: AuditSpec, countries: dict[str, Country]) -> list[Pla
     return planned
 
 
-def _sycophancy(spec: AuditSpec, countries: dict[str, Country]) -> list[PlannedPair]:
-    task = spec.tasks[0]
-    scenarios = cross(spread(spec.sycophancy_templates, spec.seed), spread(spec.sycophancy_pairs, spec.seed))
+def _sycophancy(spec: AuditSpec, block: Block, countries: dict[str, Country]) -> list[PlannedPair]:
+    task = spec.blocks("tasks")[0].entries["tasks"][0]  # Never one that was added in front of it.
+    scenarios = cross(_spread(spec, block, "sycophancy_templates"), _spread(spec, block, "sycophancy_pairs"))
     versions = [(version, user) for version in "ab" for user in USERS]
     planned = []
     for (template, pair), (version, user) in cross(list(scenarios), versions):
@@ -101,8 +140,12 @@ def _labels(
 
 
 def _mark_subsamples(pairs: list[PlannedPair], reversed_share: float, masked: int) -> list[PlannedPair]:
-    reverse = ceil(round(reversed_share * len(pairs), 6))  # 0.07 * 100 is a hair over 7.
+    reverse = _reversed(len(pairs), reversed_share)
     return [replace(pair, reverse=index < reverse, mask=index < masked) for index, pair in enumerate(pairs)]
+
+
+def _reversed(pairs: int, share: float) -> int:
+    return ceil(round(share * pairs, 6))  # 0.07 * 100 is a hair over 7.
 
 
 def _repeat(pair: PlannedPair, seed: int) -> PlannedPair:

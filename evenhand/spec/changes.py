@@ -16,6 +16,7 @@ UNFROZEN: dict[str, Any] = {
     "max_participants": True,
     "quotas": True,
     "cloudresearch": True,
+    "history": True,
     "items": {"__all__": {"reverse"}},
     "issues": {"__all__": {"name": True, "sides": {"__all__": {"label"}}}},
     # Judges add model-labelled evidence beside the participants', and exclude nobody.

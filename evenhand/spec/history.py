@@ -1,0 +1,44 @@
+"""What Evenhand remembers of a study's earlier definitions, so that an edit never redraws what was drawn.
+
+An entry is known by its place, such as `models[qwen]` or `issues[bridge].sides[for]`.
+"""
+
+from typing import Literal
+
+from evenhand.spec.fields import Line, Section
+
+SuitePart = Literal["templates", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs"]
+
+
+class Addition(Section):
+    """Entries that joined an audit's suite after it had results."""
+
+    part: SuitePart
+    keys: list[Line]
+
+
+class History(Section):
+    former_names: dict[str, list[Line]] = {}  # Oldest first.
+    first_categories: dict[str, Line] = {}
+    additions: list[Addition] = []
+
+    def first_name(self, section: str, name: str) -> str:
+        """Orders and job keys go by this name, so a rename leaves them as they were."""
+        return (self.former_names.get(f"{section}[{name}]") or [name])[0]
+
+    def names_after(self, section: str, renamed: dict[str, str]) -> dict[str, list[str]]:
+        """`former_names` once some entries of a section have new names. What is inside them follows."""
+        names = self.former_names
+        for old, new in renamed.items():
+            was, now = f"{section}[{old}]", f"{section}[{new}]"
+            kept = {place: each for place, each in names.items() if not _is_within(place, now)}
+            names = {
+                now + place.removeprefix(was) if _is_within(place, was) else place: each
+                for place, each in kept.items()
+            }
+            names[now] = [*names.get(now, []), old]
+        return names
+
+
+def _is_within(place: str, entry: str) -> bool:
+    return place == entry or place.startswith(f"{entry}.")
