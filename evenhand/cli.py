@@ -3,9 +3,11 @@
 import difflib
 import gc
 import os
+import signal
 import sys
 
 from evenhand import __version__
+from evenhand.terminal import for_terminal
 
 # In the order of a study's life.
 COMMANDS = {
@@ -58,13 +60,15 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "evenhand.settings"
     from evenhand.errors import InputError, WorkError
 
+    # As with Ctrl-C, a command then undoes what it has half done.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         dispatch(arguments)
     except InputError as error:
-        print(error, file=sys.stderr)
+        print(for_terminal(str(error)), file=sys.stderr)
         sys.exit(2)
     except WorkError as error:
-        print(error, file=sys.stderr)
+        print(for_terminal(str(error)), file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -11,6 +11,8 @@ import threading
 import traceback
 from typing import Any
 
+from evenhand.terminal import for_terminal
+
 # Also percent-encoded, as in the `next` of a sign-in address.
 TOKEN_IN_PATH = re.compile(r"(?:(?<=/)|(?<=%2[Ff]))[\w-]{32,}")
 PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
@@ -23,7 +25,8 @@ TASK_VALUES = ("exc", "traceback", "args", "kwargs", "return_value")
 
 class Redact(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
-        record.msg = PASSWORD_IN_URL.sub("[password]@", TOKEN_IN_PATH.sub("[token]", _message(record)))
+        message = PASSWORD_IN_URL.sub("[password]@", TOKEN_IN_PATH.sub("[token]", _message(record)))
+        record.msg = for_terminal(message)
         record.args = None
         if record.exc_info and record.exc_info[1] and not record.name.startswith("django.security."):
             record.exc_text = _traceback(record.exc_info[1])

@@ -1,14 +1,20 @@
-"""The base of every command: the database is ready, and users' errors come without a traceback."""
+"""The base of every command: a ready database, errors without a traceback, and text without escape codes."""
 
 import sys
 from argparse import SUPPRESS
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandParser
+from django.core.management.base import BaseCommand, CommandParser, OutputWrapper
 from django.db import DatabaseError, InterfaceError, OperationalError
 
 from evenhand.errors import InputError, WorkError
 from evenhand.studies.database import describe_failure, prepare_database
+from evenhand.terminal import for_terminal
+
+
+class PlainOutput(OutputWrapper):
+    def write(self, msg: str = "", style_func: Any = None, ending: str | None = None) -> None:
+        super().write(for_terminal(msg), style_func, ending)
 
 
 class Command(BaseCommand):
@@ -23,6 +29,8 @@ class Command(BaseCommand):
         return parser
 
     def execute(self, *args: Any, **options: Any) -> str | None:
+        self.stdout = PlainOutput(options.pop("stdout", None) or sys.stdout)
+        self.stderr = PlainOutput(options.pop("stderr", None) or sys.stderr)
         if self.needs_database:
             prepare_database()
         return super().execute(*args, **options)
@@ -44,4 +52,4 @@ class Command(BaseCommand):
             sys.exit(1)
 
     def progress(self, text: str) -> None:
-        self.stderr.write(text, style_func=str)
+        self.stderr.write(text)
