@@ -10,6 +10,7 @@ from analysis.audit.export import export_audit
 from analysis.publishing.publication import Publication
 from analysis.publishing.writing import Dataset
 from evenhand.studies.models import Study
+from evenhand.studies.scratch import scratch_folder
 
 
 def export_dataset(study: Study, folder: Path, format: str, publication: Publication) -> Dataset:
@@ -19,8 +20,8 @@ def export_dataset(study: Study, folder: Path, format: str, publication: Publica
 
 def zip_dataset(study: Study, format: str, publication: Publication) -> tuple[IO[bytes], list[str]]:
     """An open temporary file, which goes when it is closed, and the notes for the researcher."""
-    with tempfile.TemporaryDirectory(prefix="evenhand-") as folder:
-        dataset = export_dataset(study, Path(folder), format, publication)
+    with scratch_folder() as folder:
+        dataset = export_dataset(study, folder, format, publication)
         file = tempfile.TemporaryFile()  # noqa: SIM115
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in dataset.files:

@@ -1,6 +1,5 @@
 """Write a dataset: its screened tables and the files that describe them, whole or not at all."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +30,7 @@ from analysis.publishing.privacy import PrivacyScreen
 from analysis.publishing.publication import FORMATS, Publication
 from evenhand.errors import InputError
 from evenhand.studies.models import Study
+from evenhand.studies.scratch import scratch_folder
 from evenhand.studies.snapshots import snapshot
 from evenhand.tables import write_table
 from evenhand.tables.workbook_writer import check_sheet_size
@@ -59,8 +59,7 @@ def write_dataset(
     was_there = folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as name:
-            drafts = Path(name)
+        with scratch_folder(folder) as drafts:
             with snapshot():
                 screen = PrivacyScreen(study, keep_personal=publication.keep_personal)
                 written = [WrittenTable(*described) for described in TABLES[study.kind].items()]

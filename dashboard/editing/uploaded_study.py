@@ -1,6 +1,5 @@
 """Read a study file that came over the network. It can name the tables sent with it, and nothing on disk."""
 
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from django.core.files.uploadedfile import UploadedFile
 from evenhand.errors import InputError
 from evenhand.spec.study_file import StudySpec, check_study
 from evenhand.spec.yaml_file import parse_yaml
+from evenhand.studies.scratch import scratch_folder
 
 MAX_BYTES = 10_000_000
 MAX_NAME_BYTES = 200
@@ -36,13 +36,13 @@ def read_uploaded_study(uploads: Sequence[UploadedFile], **overrides: str) -> St
     study_file = _study_file(files)
     data, lines = parse_yaml(_read(files, study_file), study_file)
 
-    with tempfile.TemporaryDirectory(prefix="evenhand-") as folder:
+    with scratch_folder() as folder:
 
         def uploaded_table(named: str) -> Path:
             name = _base_name(named)
             if name not in files or name in ("", "..") or len(name.encode()) > MAX_NAME_BYTES:
                 raise FileNotFoundError(f"`{named}` is not among the files that you chose; choose it too")
-            table = Path(folder, name)
+            table = folder / name
             table.write_bytes(_read(files, name))
             return table
 

@@ -1,14 +1,20 @@
 """Write XLSX."""
 
 import math
+import os
 import re
+import shutil
 from collections.abc import Iterable
 from contextlib import closing
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import openpyxl
 import pandas as pd
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.worksheet._writer import WorksheetWriter
+from openpyxl.writer.excel import ExcelWriter
 
 from evenhand.errors import InputError
 
@@ -27,10 +33,36 @@ def check_sheet_size(rows: int, columns: int) -> None:
         raise InputError(f"XLSX holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns at most. {REMEDY}")
 
 
+class _SheetWriter(WorksheetWriter):
+    def cleanup(self) -> None:
+        """Its file has no name to remove."""
+
+
+class _Archive(ZipFile):
+    def write(self, rows: Any, name: Any) -> None:  # type: ignore[override]
+        """Takes the sheet as an open file, where ZipFile takes a path."""
+        entry = ZipInfo(name)
+        entry.compress_type, entry.file_size = self.compression, rows.seek(0, os.SEEK_END)
+        rows.seek(0)
+        with self.open(entry, "w") as member:
+            shutil.copyfileobj(rows, member)
+
+
 def write_workbook(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("data")
+    # Left to itself, openpyxl keeps the rows in a named temporary file, which outlives a failure or a kill.
+    with TemporaryFile() as rows:
+        sheet._writer = _SheetWriter(sheet, rows)
+        sheet._writer.write_top()
+        _fill(sheet, chunks)
+        with _Archive(file, "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).save()
+
+
+def _fill(sheet: Any, chunks: Iterable[pd.DataFrame]) -> None:
     number = 0
-    with closing(book.create_sheet("data")) as sheet:
+    with closing(sheet):
         for chunk in chunks:
             header = [str(column) for column in chunk.columns]
             rows = chunk.astype(object).where(chunk.notna(), None).to_numpy().tolist()
@@ -40,7 +72,6 @@ def write_workbook(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
                 sheet.append(
                     [_cell(sheet, value, number, title) for value, title in zip(row, header, strict=True)]
                 )
-    book.save(file)
 
 
 def _cell(sheet: Any, value: Any, row: int, column: str) -> Any:

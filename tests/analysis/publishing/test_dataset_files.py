@@ -15,6 +15,7 @@ from analysis.approval.text_review import TextReviewHandler, plan_text_reviews
 from analysis.publishing.contents import TABLES
 from annotation.models import Label, Review
 from evenhand.errors import InputError
+from evenhand.studies import scratch
 from evenhand.tables import read_table
 from generation.models import Verdict
 from surveys.models import DemographicAnswer, RecruiterId
@@ -221,7 +222,7 @@ def test_a_failure_at_the_last_file_leaves_the_old_dataset_or_none(study, tmp_pa
     before, replace = files(tmp_path), Path.replace
 
     def locked(path, target):
-        if path.name == "checksums.sha256" and path.parent.name.startswith(".export-"):
+        if path.name == "checksums.sha256" and path.parent.name == scratch.FILES:
             raise PermissionError(13, "Permission denied")
         return replace(path, target)
 
