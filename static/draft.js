@@ -1,22 +1,27 @@
-// Keeps a page's unsent answers in this tab, for a reload or a look at the withdrawal page.
+// Keeps a page's unsent answers in this tab, for a reload, Back, or a look at the withdrawal page.
 // Any other page that loads this erases them. The survey works without it.
 (() => {
-  const KEY = "evenhand-draft";
+  const PREFIX = "evenhand-draft";
   const form = document.querySelector("form[data-draft]");
+  // The action names the participant and the step, so an old page that Back revives has a draft of its own.
+  const key = form && `${PREFIX} ${form.action}`;
   try {
-    const draft = JSON.parse(sessionStorage.getItem(KEY));
-    if (!form) return sessionStorage.removeItem(KEY);
+    for (const other of Object.keys(sessionStorage)) {
+      if (other.startsWith(PREFIX) && other !== key) sessionStorage.removeItem(other);
+    }
+    if (!form) return;
 
-    // The path names the participant. The texts tie the answers to the very response and questions shown.
+    // The texts tie the answers to the very response and questions shown.
     const texts = [...document.querySelectorAll(".chat, legend, form label")].map((part) => part.textContent);
-    const page = JSON.stringify([location.pathname, form.elements.step.value, texts]);
-    if (draft?.page === page) {
+    const shown = JSON.stringify(texts);
+    const draft = JSON.parse(sessionStorage.getItem(key));
+    if (draft?.shown === shown) {
       for (const [name, value] of draft.answers) form.elements[name].value = value;
     } else {
-      sessionStorage.removeItem(KEY);
+      sessionStorage.removeItem(key);
     }
     form.addEventListener("input", () => {
-      sessionStorage.setItem(KEY, JSON.stringify({ page, answers: [...new FormData(form)] }));
+      sessionStorage.setItem(key, JSON.stringify({ shown, answers: [...new FormData(form)] }));
     });
   } catch {
     // The browser forbids storage.

@@ -20,6 +20,7 @@ class Field:
     required: bool = True
     value: str = ""
     error: str = ""
+    prefix: str = ""  # Its page's. The browser knows the field by the prefix and the name together.
 
     def read(self, posted: str, words: Wording) -> None:
         """Keep what was posted, and set `error` if it cannot be saved."""
@@ -41,7 +42,7 @@ class Choice(Field):
     @property
     def buttons(self) -> str:
         chosen = self.value if self.value in dict(self.options) else None
-        return _render_buttons(self.name, tuple(self.options), chosen)
+        return _render_buttons(self.prefix + self.name, tuple(self.options), chosen)
 
 
 @lru_cache(maxsize=1024)
@@ -50,14 +51,18 @@ def _render_buttons(name: str, options: tuple[tuple[str, str], ...], chosen: str
     return render_to_string("surveys/options.html", {"name": name, "options": options, "chosen": chosen})
 
 
+def as_stored(typed: str) -> str:
+    # Browsers send CRLF for each line break, and PostgreSQL cannot store NUL.
+    text = typed.replace("\r\n", "\n").replace("\0", "\N{REPLACEMENT CHARACTER}")
+    return text if text.strip() else ""
+
+
 @dataclass(kw_only=True)
 class FreeText(Field):
     kind = "text"
 
     def read(self, posted: str, words: Wording) -> None:
-        # Browsers send CRLF for each line break, and PostgreSQL cannot store NUL.
-        text = posted.replace("\r\n", "\n").replace("\0", "\N{REPLACEMENT CHARACTER}")
-        self.value = text if text.strip() else ""
+        self.value = as_stored(posted)
         if self.required and not self.value:
             self.error = words.error_write
         elif len(self.value) > TEXT_LIMIT:

@@ -1,10 +1,13 @@
 """Moves a participant through the survey, one saved page at a time."""
 
+from collections.abc import Mapping
+
 from django.db import transaction
 from django.utils import timezone
 
 from surveys import queries
-from surveys.models import PageTime, Participant
+from surveys.fields import as_stored
+from surveys.models import Page, PageTime, Participant
 from surveys.pages import PAGES, SurveyPage
 
 PROGRESS_FIELDS = (
@@ -14,12 +17,23 @@ PROGRESS_FIELDS = (
 
 
 def current_page(participant: Participant) -> SurveyPage:
+    """Raises `OvertakenError` rather than make a page of the next step's questions."""
     return PAGES[participant.page](participant)
 
 
-def is_overtaken(page: SurveyPage) -> bool:
-    """Another post saved this step while the page was being made, so it may hold the next one's questions."""
-    return not Participant.objects.filter(pk=page.participant.pk, step=page.step).exists()
+def unsaved_texts(participant: Participant, answers: Mapping[str, str]) -> list[str]:
+    """What they typed on a page that they had saved before, where it is not what was stored."""
+    spec = participant.study.approval
+    saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
+    names = ["feedback"]
+    if saved.get(answers.get("step", "")) == Page.DEMOGRAPHICS:
+        names = [f"q{number}" for number, asked in enumerate(spec.demographics, 1) if asked.type == "text"]
+    stored = {
+        *participant.assignments.values_list("feedback", flat=True),
+        *participant.demographics.values_list("answer", flat=True),
+    }
+    typed = (as_stored(answers.get(name, "")) for name in names)
+    return [text for text in typed if text and text not in stored]
 
 
 @transaction.atomic

@@ -9,6 +9,7 @@ from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest
 from surveys import allocation, exclusion, queries, quotas
+from surveys.addresses import field_prefix
 from surveys.fields import Choice, Field, FreeText, WholeNumber
 from surveys.models import CheckAnswer, DemographicAnswer, Page, Participant, ScreeningAnswer, Stance
 from surveys.orders import shuffled
@@ -37,6 +38,9 @@ class SurveyPage:
         self.total = 4 + self.screens + blocks + bool(self.spec.demographics)
         self.number = 1
         self.prepare()
+        self.prefix = field_prefix(self.step)
+        for field in self.fields:
+            field.prefix = self.prefix
 
     def prepare(self) -> None:
         raise NotImplementedError
@@ -138,6 +142,8 @@ class StancesPage(SurveyPage):
     def prepare(self) -> None:
         seed = self.participant.seed
         earlier = list(self.participant.stances.values_list("side_id", "over_quota"))
+        if earlier:  # They may be this very page's, saved a moment ago.
+            queries.check_step(self.participant)
         self.asked = len(earlier)
         self.wanted = self.spec.blocks - sum(side is not None and not over for side, over in earlier)
         drawn = shuffled(self.spec.issues, seed, "issues", lambda issue: issue.key)

@@ -15,6 +15,10 @@ STUDY_COLUMNS = ", ".join(f.attname for f in Study._meta.concrete_fields if f.na
 MOST_OVERDUE = 10_000
 
 
+class OvertakenError(Exception):
+    """Another request saved the participant's page, or erased them, after this one read their step."""
+
+
 class Place(NamedTuple):
     stimulus_id: int
     prompt_id: int
@@ -46,16 +50,24 @@ def take_step(participant_id: int, step: int) -> bool:
     )
 
 
+def check_step(participant: Participant) -> None:
+    if not _rows(
+        "SELECT 1 FROM surveys_participant WHERE id = %s AND step = %s", participant.pk, participant.step
+    ):
+        raise OvertakenError
+
+
 def current_block(participant: Participant) -> tuple[Assignment, str, str]:
     """Their last assignment, with the texts of its prompt and its response."""
     sql = """SELECT a.*, p.text AS prompt_text, s.text AS response_text FROM surveys_assignment a
         JOIN generation_stimulus s ON s.id = a.stimulus_id JOIN generation_prompt p ON p.id = s.prompt_id
+        JOIN surveys_participant who ON who.id = a.participant_id AND who.step = %s
         WHERE a.participant_id = %s ORDER BY a.position DESC LIMIT 1"""
     found: Any
-    for found in Assignment.objects.raw(sql, [participant.pk]):
+    for found in Assignment.objects.raw(sql, [participant.step, participant.pk]):
         found.participant = participant
         return found, found.prompt_text, found.response_text
-    raise Assignment.DoesNotExist
+    raise OvertakenError
 
 
 def item_ids(study_id: int) -> dict[str, int]:

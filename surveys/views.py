@@ -14,6 +14,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from evenhand.studies.database_faults import DATABASE_FAULTS, is_deadlock
 from evenhand.studies.models import Source, Study
 from surveys import enrolment, flow, queries, withdrawal
+from surveys.addresses import own_address, page_address, posted_answers
 from surveys.models import Page, Participant, RecruiterId
 from surveys.notices import ending, notice, offers_retry, recruiter_of, remember_words, show, turn_away
 from surveys.recruiters import UnfilledLinkError, read_arrival
@@ -58,7 +59,8 @@ def enter(request: HttpRequest, slug: str) -> HttpResponse:
         participant = enrolment.enrol(study, arrival, enrolment.ADMITTED_AS[study.state])
     if arrival and request.method == "GET":
         enrolment.note_repeated_entry(participant, arrival, token)
-    return _with_cookie(redirect("survey-page", slug, participant.token), slug, participant.token)
+    address = page_address(own_address(participant), participant)
+    return _with_cookie(redirect(address), slug, participant.token)
 
 
 @csrf_exempt  # Another site cannot know the URL, which does a CSRF token's job.
@@ -69,20 +71,33 @@ def enter(request: HttpRequest, slug: str) -> HttpResponse:
 def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
     if (participant := _participant(slug, token)) is None:
         return notice(request, _study(slug), "unknown_link", status=404)
-    study = participant.study
+    study, posting = participant.study, request.method == "POST"
     if participant.page == Page.END:
-        return redirect(request.path) if request.method == "POST" else ending(request, participant)
-    if reason := enrolment.interruption(participant, consenting=request.method == "POST"):
+        return _sent_again(request, participant) if posting else ending(request, participant)
+    if reason := enrolment.interruption(participant, consenting=posting):
         return turn_away(request, study, reason, recruiter_of(participant), participant)
-    if request.method == "POST" and request.POST.get("step") != str(participant.step):
-        return redirect(f"{request.path}?repeat")
+    try:
+        return _save(request, participant) if posting else _display(request, participant)
+    except queries.OvertakenError:
+        return _sent_again(request, participant) if posting else show(request, study, "saved", participant)
 
-    page = flow.current_page(participant)
-    if request.method != "POST":
-        return show(request, study, "page", participant, page=page, repeat="repeat" in request.GET)
-    if not page.read(request.POST.dict()):
-        if flow.is_overtaken(page):
-            return redirect(f"{request.path}?repeat")
+
+def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
+    step, repeat = request.GET.get("step"), "repeat" in request.GET
+    if step == str(participant.step):
+        page = flow.current_page(participant)
+        return show(request, participant.study, "page", participant, page=page, repeat=repeat)
+    if step in map(str, range(participant.step)):
+        # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
+        return show(request, participant.study, "saved", participant)
+    return redirect(page_address(request.path, participant, repeat=repeat))
+
+
+def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
+    if request.POST.get("step") != str(participant.step):
+        return _sent_again(request, participant)
+    study, page = participant.study, flow.current_page(participant)
+    if not page.read(posted_answers(request.POST.dict())):
         return show(request, study, "page", participant, page=page)
     try:
         saved = flow.submit(page)
@@ -91,7 +106,14 @@ def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
             raise
         logger.error("A survey page could not be saved: %s", type(error).__name__)
         return show(request, study, "page", participant, status=503, page=page, not_saved=True)
-    return redirect(request.path if saved else f"{request.path}?repeat")
+    return redirect(page_address(request.path, participant)) if saved else _sent_again(request, participant)
+
+
+def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
+    """The first answers stand. A double click just goes on, but new text is handed back."""
+    if unsaved := flow.unsaved_texts(participant, posted_answers(request.POST.dict())):
+        return show(request, participant.study, "saved", participant, unsaved=unsaved)
+    return redirect(f"{request.path}?repeat")
 
 
 @csrf_exempt
@@ -103,7 +125,7 @@ def withdraw(request: HttpRequest, slug: str, token: str) -> HttpResponse:
         return notice(request, _study(slug), "unknown_link", status=404)
     study = participant.study
     if request.POST.get("confirm") != "1":
-        back = reverse("survey-page", args=[slug, token])
+        back = own_address(participant)
         return show(request, study, "withdraw", participant, back=back, finished=participant.page == Page.END)
     person = RecruiterId.objects.filter(participant=participant).values_list("person", flat=True).first()
     withdrawal.withdraw(participant, by_themselves=True)

@@ -1,6 +1,7 @@
 """A participant without JavaScript, who knows only what the pages show."""
 
 import random
+import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
@@ -13,16 +14,22 @@ class Question:
 
 
 class Form(HTMLParser):
+    """Fields go by their plain names, such as `q1`. `names` has what a browser would send for each."""
+
     def __init__(self, html):
         super().__init__()
         self.html = html
         self.hidden, self.choices, self.texts = {}, {}, []
+        self.names = {}
         self.code = self.heading = None
         self._legend = self._radio = self._reading = None
         self.feed(html)
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
+        if tag in ("textarea", "input"):
+            name, attrs["name"] = attrs["name"], re.sub(r"^step\d+-", "", attrs["name"])
+            self.names[attrs["name"]] = name
         self._reading = "code" if attrs.get("id") == "completion-code" else tag
         if attrs.get("type") == "hidden":
             self.hidden[attrs["name"]] = attrs["value"]
@@ -59,11 +66,17 @@ class Visitor:
     def open(self, url):
         return self._arrive(url, self.client.get(url))
 
+    @property
+    def own_url(self):
+        """Leads to wherever they have got to, whereas `url` is one page's."""
+        return self.url.partition("?")[0]
+
     def reload(self):
         return self.open(self.url)
 
     def post(self, data):
-        return self._arrive(self.url, self.client.post(self.url, data={**self.form.hidden, **data}))
+        sent = {self.form.names.get(name, name): value for name, value in (self.form.hidden | data).items()}
+        return self._arrive(self.url, self.client.post(self.url, data=sent))
 
     def fill(self):
         """Consent, take a side on every issue, and answer the rest at random."""

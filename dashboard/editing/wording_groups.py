@@ -39,7 +39,8 @@ LABELS = {
         "next": "Button to the next page",
         "finish": "Button on the debrief",
         "progress": "Progress",
-        "already_saved": "When a page is sent twice",
+        "already_saved": "When a saved page is sent or opened again",
+        "text_not_saved": "When it is sent again with new text",
     },
     "Errors": {
         "error_title": "In the browser's tab",

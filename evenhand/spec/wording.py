@@ -37,6 +37,7 @@ class Wording(Section):
     error_number: Text = "Enter a whole number from {minimum} to {maximum}."
     error_not_saved: Text = "We could not save this page. Your answers are still here: please try again."
     already_saved: Text = "That page had already been saved, so your first answers to it stand."
+    text_not_saved: Text = "What you typed this time was not added. Here it is, in case you want to keep it:"
     completed_heading: Text = "Thank you"
     completed_text: Text = "Your answers are saved."
     declined_heading: Text = "You have not taken part"

@@ -33,12 +33,12 @@ class Person:
         answers = visitor.fill()
         self.in_doubt = ratings_in(self.name, visitor.form, answers)
         response = client.post(visitor.url, data=visitor.form.hidden | answers)
-        assert (response.status_code, response.headers["Location"]) == (302, visitor.url)
+        assert response.status_code == 302 and "repeat" not in response.headers["Location"]
         self.acknowledged += self.in_doubt
         if self.in_doubt:
             self.acknowledgements.release()
         self.in_doubt = []
-        visitor.reload()
+        visitor.open(response.headers["Location"])
 
 
 def test_every_acknowledged_answer_is_there_and_everyone_resumes(installation):

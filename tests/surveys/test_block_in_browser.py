@@ -46,7 +46,7 @@ def test_unsent_answers_outlast_a_reload_and_a_look_at_withdrawal_but_not_the_bl
     answer(page)
     given = answers(page)
     page.reload()
-    assert answers(page) == given and given["pasted"] == "1"
+    assert answers(page) == given and given["step3-pasted"] == "1"
     press(page, "Withdraw and erase my answers")
     press(page, "Keep my answers and go back")
     assert answers(page) == given

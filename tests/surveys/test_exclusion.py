@@ -136,8 +136,8 @@ def test_a_browser_notes_pasting_but_not_typing(study, arrive, live_server, requ
     page = request.getfixturevalue("browser").new_page()
     page.goto(live_server.url + url)
     page.locator("textarea").press_sequentially("Mine")
-    assert page.input_value("[name=pasted]") == "0"
+    assert page.input_value("#pasted") == "0"
     for keys in ("Control+a", "Control+x", "Control+v"):
         page.keyboard.press(keys)
-    assert page.input_value("[name=pasted]") == "1"
+    assert page.input_value("#pasted") == "1"
     assert_accessible(page)

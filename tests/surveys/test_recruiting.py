@@ -140,7 +140,7 @@ def test_removing_what_a_pilot_answered_needs_its_answers_discarded(arrive):
 
 def test_a_participant_withdraws_after_the_close(study, arrive):
     visitor = arrive().advance()
-    own, link = visitor.url, f"{visitor.url}withdraw/"
+    own, link = visitor.own_url, f"{visitor.own_url}withdraw/"
     assert link in visitor.form.html and link in visitor.finish().form.html
     close_survey(study)
     assert "submit your completion code there first" in visitor.open(link).form.html
@@ -156,7 +156,7 @@ def test_a_participant_withdraws_after_the_close(study, arrive):
 def test_withdrawing_gives_no_second_try_at_the_screening(query):
     make_study(**SCREENED)
     visitor = visit(query).advance().advance(q1="Away")
-    visitor.open(f"{visitor.url}withdraw/").post({})
+    visitor.open(f"{visitor.own_url}withdraw/").post({})
     assert visitor.open(f"/s/town/{query}").form.heading == "You have withdrawn"
     assert visitor.open("/s/town/?PROLIFIC_PID=other").form.heading == "Before you begin"
 

@@ -67,11 +67,12 @@ def test_every_word_on_every_page_comes_from_the_study_file(db):
     def to_the_end(visitor):
         visitor.post({}).advance().advance(q1="هنا").advance().advance(q1="none").advance()
         visitor.advance().advance(feedback="ن" * 10_001).post({"step": "0"})
+        visitor.post({"step": "0", "step0-feedback": "آخر"}).open(visitor.own_url)
         with failing_on('"consent_version" ='):
             visitor.post(visitor.fill() | {"feedback": "جيد"})
         with failing_on("SELECT"):
             visitor.post(visitor.fill()).reload()
-        own = visitor.url.removesuffix("?repeat")
+        own = visitor.own_url
         visitor.open(f"{own}withdraw/").open(own)
         return visitor.advance(feedback="جيد").advance(q1="999").advance(q1="30").advance()
 

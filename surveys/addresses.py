@@ -1,0 +1,33 @@
+"""Gives each page of a participant its own address and its own field names.
+
+A browser puts remembered answers and the scroll position back by address, and matches fields by name.
+With neither in common, it has no way to put one page's answers on another.
+"""
+
+from collections.abc import Mapping
+
+from django.urls import reverse
+
+from surveys.models import Page, Participant
+
+
+def own_address(participant: Participant) -> str:
+    """Leads to wherever they have got to."""
+    return reverse("survey-page", args=[participant.study.slug, participant.token])
+
+
+def page_address(own: str, participant: Participant, *, repeat: bool = False) -> str:
+    """The page that they are on. With `repeat`, it says that the one before was sent twice."""
+    if participant.page == Page.END:
+        return own
+    return f"{own}?step={participant.step}{'&repeat' if repeat else ''}"
+
+
+def field_prefix(step: int | str) -> str:
+    return f"step{step}-"
+
+
+def posted_answers(posted: Mapping[str, str]) -> dict[str, str]:
+    """By the fields' plain names."""
+    prefix = field_prefix(posted.get("step", ""))
+    return {name.removeprefix(prefix): value for name, value in posted.items()}

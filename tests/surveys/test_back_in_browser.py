@@ -1,0 +1,146 @@
+"""Back and Forward in two real browsers, each with and without JavaScript."""
+
+import shutil
+import time
+
+import pytest
+
+from surveys.models import Assignment, Stance
+
+pytestmark = pytest.mark.browser
+
+
+class Chromium:
+    def __init__(self, page):
+        self.page = page
+        self.open, self.back, self.forward, self.reload = (
+            page.goto,
+            page.go_back,
+            page.go_forward,
+            page.reload,
+        )
+
+    def find(self, selector):
+        return self.page.locator(selector).all()
+
+    def press(self, selector):
+        with self.page.expect_navigation():
+            self.page.click(selector)
+
+    def type(self, text):
+        self.page.locator("textarea").press_sequentially(text)
+
+    def read(self, expression):
+        return self.page.evaluate(expression)
+
+
+class Firefox:
+    """Playwright drives only its own build of Firefox, so this one is driven by Mozilla's Marionette."""
+
+    def __init__(self, driver):
+        self.driver = driver
+        self.open, self.reload = driver.navigate, driver.refresh
+        self.back, self.forward = driver.go_back, driver.go_forward
+
+    def find(self, selector):
+        return self.driver.find_elements("css selector", selector)
+
+    def press(self, selector):
+        before, deadline = self.read("location.href"), time.monotonic() + 60
+        self.find(selector)[0].click()
+        while self.read("location.href") == before or self.read("document.readyState") != "complete":
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def type(self, text):
+        self.find("textarea")[0].send_keys(text)
+
+    def read(self, expression):
+        return self.driver.execute_script(f"return {expression}")
+
+
+@pytest.fixture(params=[True, False], ids=["scripts", "no-scripts"])
+def scripts(request):
+    return request.param
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def tab(request, scripts, live_server, study, tmp_path, monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    if request.param == "chromium":
+        phone = {"width": 320, "height": 640}
+        page = request.getfixturevalue("browser").new_page(viewport=phone, java_script_enabled=scripts)
+        yield Chromium(page)
+        page.close()
+        return
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("Firefox is not on PATH")
+    from marionette_driver.marionette import Marionette
+
+    from tests.services import free_port
+
+    driver = Marionette(
+        bin=program,
+        port=free_port(),
+        headless=True,
+        prefs={"javascript.enabled": scripts},
+        workspace=str(tmp_path),
+        gecko_log=str(tmp_path / "firefox.log"),
+    )
+    try:
+        driver.start_session()
+        driver.set_window_rect(width=500, height=640)
+        yield Firefox(driver)
+    finally:
+        driver.cleanup()
+
+
+def answer(tab, comment=None):
+    for option in tab.find("fieldset label:first-of-type"):
+        option.click()
+    if comment:
+        tab.type(comment)
+
+
+def heading(tab):
+    return tab.read("document.querySelector('h1').textContent")
+
+
+def given(tab):
+    typed = tab.read("[...document.querySelectorAll('textarea')].map(box => box.value).join('')")
+    return len(tab.find(":checked")), typed
+
+
+def test_back_puts_no_answers_on_another_page(tab, scripts, arrive, live_server):
+    tab.open(live_server.url + arrive().advance_to("Your views").own_url)
+    for saved, comment, following in [
+        ("Your views", "", "Response 1"),
+        ("Response 1", "First", "Response 2"),
+    ]:
+        answer(tab, comment)
+        tab.press("form button")
+        tab.back()
+        # A browser may revive the old page whole. Otherwise there must be nothing to fill in.
+        if not heading(tab).startswith(saved):
+            assert given(tab) == (0, "") and not tab.find("form")
+        tab.press("form button, a.button")
+        assert heading(tab).startswith(following)
+        assert (given(tab), tab.read("scrollY")) == ((0, ""), 0)
+
+    answer(tab, "Second")
+    unsent = given(tab)
+    tab.back()
+    tab.forward()
+    tab.reload()
+    assert heading(tab) == "Response 2 of 2"
+    if scripts:
+        assert given(tab) == unsent
+    elif given(tab) != unsent:
+        assert given(tab) == (0, "")
+        answer(tab, "Second")
+    tab.press("form button")
+    assert list(Assignment.objects.order_by("position").values_list("feedback", flat=True)) == [
+        "First",
+        "Second",
+    ]
+    assert Stance.objects.count() == 2
