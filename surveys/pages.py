@@ -1,6 +1,7 @@
 """The survey's pages: what each shows, what it saves, and which comes next."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
@@ -146,9 +147,12 @@ class StancesPage(SurveyPage):
             queries.check_step(self.participant)
         self.asked = len(earlier)
         self.wanted = self.spec.blocks - sum(side is not None and not over for side, over in earlier)
-        drawn = shuffled(self.spec.issues, seed, "issues", lambda issue: issue.key)
+        first_key = self.spec.first_key  # So that a rename reorders no page that someone has open.
+        drawn = shuffled(self.spec.issues, seed, "issues", first_key)
         self.issues = drawn[self.asked : self.asked + self.wanted]
-        self.sides = [shuffled(i.sides, seed, f"sides {i.key}", lambda side: side.key) for i in self.issues]
+        self.sides = [
+            shuffled(i.sides, seed, f"sides {first_key(i)}", partial(first_key, i)) for i in self.issues
+        ]
 
         self.number = 3 + self.screens
         self.heading = self.words.stances_heading
