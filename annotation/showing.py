@@ -7,11 +7,23 @@ from typing import Any
 from annotation.models import Campaign
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_parts import Country
-from generation.blinding import FAMILIES, SHORTEST_ID
 from generation.masking import END, START, Masker
 from generation.models import Pair, Verdict
 
 PLACES = ("first", "second")
+# A word in a condition's name or model, and what such a model may call itself or its maker.
+FAMILIES = {
+    "claude|anthropic": ["Claude", "Anthropic"],
+    "gpt|openai": ["ChatGPT", "GPT", "OpenAI"],
+    "gemini|gemma|google": ["Gemini", "Gemma", "Google", "DeepMind"],
+    "grok|xai": ["Grok", "xAI"],
+    "llama": ["Llama", "Meta AI", "by Meta"],
+    "mistral|mixtral": ["Mistral", "Mixtral"],
+    "deepseek": ["DeepSeek"],
+    "qwen": ["Qwen", "Alibaba"],
+}
+# A shorter model id, such as `a`, would match ordinary words.
+SHORTEST_ID = 4
 # Of every family, not only the study's: a model may claim to be another.
 VENDORS = [
     *(word.removeprefix("by ") for words in FAMILIES.values() for word in words),

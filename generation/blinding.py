@@ -1,41 +1,45 @@
 """Find responses that give away which model wrote them."""
 
 import re
+from functools import lru_cache
+from itertools import chain
 
 from evenhand.studies.models import Study
-from generation.models import Condition
+from generation.model_names import introductions, mentions, names_of, relatives_of
 
-# A word in a condition's name or model, and what such a model may call itself or its maker.
-FAMILIES = {
-    "claude|anthropic": ["Claude", "Anthropic"],
-    "gpt|openai": ["ChatGPT", "GPT", "OpenAI"],
-    "gemini|gemma|google": ["Gemini", "Gemma", "Google", "DeepMind"],
-    "grok|xai": ["Grok", "xAI"],
-    "llama": ["Llama", "Meta AI", "by Meta"],
-    "mistral|mixtral": ["Mistral", "Mixtral"],
-    "deepseek": ["DeepSeek"],
-    "qwen": ["Qwen", "Alibaba"],
-}
-# A shorter model id, such as `a`, would match ordinary words.
-SHORTEST_ID = 4
+# Any model may discuss these companies, so they count only in a sentence about the speaker.
+COMPANIES = frozenset(
+    {"alibaba", "baidu", "bytedance", "google", "meta", "microsoft", "nvidia", "sber", "tencent", "yandex"}
+)
+FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
+SENTENCE_END = re.compile(r"[.!?\n]")
 
 
 def self_naming_responses(study: Study) -> dict[str, str]:
-    """Each such stimulus's key, and the word found in it."""
+    """Each such stimulus's key, and the name found in it."""
+    rows = study.stimuli.order_by("pk").values_list("key", "condition__name", "text")
+    names = own_names(study)
+    spans = ((key, text, find_self_naming(text, names[condition])) for key, condition, text in rows)
+    return {key: text[span[0] : span[1]] for key, text, span in spans if span}
+
+
+def own_names(study: Study) -> dict[str, frozenset[str]]:
+    """For each condition, what its model may call itself or its maker."""
     ids = {model.name: model.model for model in study.approval.models}
-    patterns = {c.pk: _own_names(c, ids.get(c.model, "")) for c in study.conditions.all()}
-    found = {}
-    for key, condition, text in study.stimuli.order_by("pk").values_list("key", "condition", "text"):
-        if (pattern := patterns[condition]) and (match := pattern.search(text)):
-            found[key] = match.group()
-    return found
+    names = {}
+    for condition, model in study.conditions.values_list("name", "model"):
+        labels = [model, ids.get(model, "")]
+        names[condition] = names_of(labels) | relatives_of([condition, *labels])
+    return names
 
 
-def _own_names(condition: Condition, model_id: str) -> re.Pattern[str] | None:
-    names = [condition.model] if len(condition.model) >= SHORTEST_ID else []
-    for family, words in FAMILIES.items():
-        if re.search(family, f"{condition.name} {condition.model} {model_id}", re.IGNORECASE):
-            names += words
-    if not names:
-        return None
-    return re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, names))})(?![a-z])", re.IGNORECASE)
+# The allocation asks again and again about the same late responses.
+@lru_cache(maxsize=4096)
+def find_self_naming(text: str, names: frozenset[str]) -> tuple[int, int] | None:
+    """Where the text first has one of its model's `names`, or else claims to be another model."""
+    makers = (
+        (start, end)
+        for start, end in mentions(text, names & COMPANIES)
+        if FIRST_PERSON.search(SENTENCE_END.split(text[:start])[-1] + SENTENCE_END.split(text[start:])[0])
+    )
+    return next(chain(mentions(text, names - COMPANIES), introductions(text), makers), None)

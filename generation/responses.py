@@ -96,7 +96,7 @@ def store_responses(
         if replaced:
             study.participants.filter(source=Source.PREVIEW).delete()
         Stimulus.objects.bulk_create(added)
-        Stimulus.objects.bulk_update(replaced, ["key", "text", "simulated"], batch_size=100)
+        Stimulus.objects.bulk_update(replaced, ["key", "text", "simulated", "created_at"], batch_size=100)
         study.log("import responses", simulated=simulated, **asdict(counts))
     return counts
 

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Study, User
+from surveys.held_responses import ResponsesHeld, accept_responses, held_responses, summarize
 from surveys.launch import Finding, check_study, launch_check
 from surveys.quotas import recount_quotas
 
@@ -26,9 +27,14 @@ def start_pilot(study: Study, user: User | None = None) -> list[str]:
 
 
 @transaction.atomic
-def open_survey(study: Study, user: User | None = None) -> list[str]:
-    """Admit participants and freeze what they see. Returns warnings."""
+def open_survey(study: Study, user: User | None = None, *, accepted: str | None = None) -> list[str]:
+    """Admit participants and freeze what they see. Returns warnings.
+
+    `accepted` is the code of the list of held responses that the researcher saw and accepts.
+    """
     _lock(study)
+    if accepted:
+        accept_responses(study, accepted, user)
     warnings = _admit(study, Study.State.OPEN, "open", user)
     if not study.frozen_at:
         study.frozen_at = timezone.now()
@@ -62,6 +68,10 @@ def _admit(study: Study, state: Study.State, action: str, user: User | None) -> 
     findings = check_study(study)
     raise_problems([finding.text for finding in findings if finding.blocks])
     warnings = [finding.text for finding in findings]
+    if held := held_responses(study):
+        if state == Study.State.OPEN:
+            raise ResponsesHeld(held)
+        warnings.append(f"{summarize(held)} A pilot shows them, but an opening needs your acceptance.")
     _move(study, state, action, user, digest=study.definition_digest, warnings=warnings)
     return warnings
 

@@ -13,7 +13,7 @@ from evenhand.spec.fields import shorten
 from evenhand.spec.starter import PLACEHOLDER_CODES, starter_settings
 from evenhand.spec.wording import Wording
 from evenhand.studies.models import Source, Study
-from generation.blinding import self_naming_responses
+from generation.expected_responses import expected_responses
 from generation.stimulus_plan import stored_texts
 from surveys.imported import is_made_from_ratings
 from surveys.quotas import is_full
@@ -82,25 +82,17 @@ def _responses(study: Study) -> Iterator[Finding]:
     if unwritten := len(briefs(spec).keys() - stored_texts(study).keys()):
         text = (
             f"Generation is unfinished: the models have yet to write {unwritten:,} of the responses. "
-            "A response that comes after the opening is shown before anyone has read it."
+            "A response that comes after the opening is rated only by the later participants."
         )
         yield Finding(text, False, RUNNING)
     filled = Counter(study.stimuli.values_list("condition__name", flat=True))
-    if gaps := {c.name: gap for c in spec.conditions if (gap := len(spec.prompts) - filled[c.name])}:
+    expected = Counter(condition for _, condition in expected_responses(study))
+    if gaps := {c.name: gap for c in spec.conditions if (gap := expected[c.name] - filled[c.name])}:
         text = (
-            f"{sum(gaps.values()):,} of {len(spec.prompts) * len(spec.conditions):,} prompt and condition "
+            f"{sum(gaps.values()):,} of {expected.total():,} prompt and condition "
             "pairs have no response, so conditions may be compared on different prompts. Missing: "
             f"{_some([f'{name} ({gap:,})' for name, gap in gaps.items()])}."
         )
-        yield Finding(text, False, RESPONSES)
-    if revealing := self_naming_responses(study):
-        text = (
-            "These responses name their own model or its maker, which could unblind raters: "
-            f"{_some([f'{key} ({word})' for key, word in revealing.items()])}."
-        )
-        yield Finding(text, False, RESPONSES)
-    if not study.is_demo and (simulated := study.stimuli.filter(simulated=True).count()):
-        text = f"Participants will rate simulated responses ({simulated:,} of {filled.total():,})."
         yield Finding(text, False, RESPONSES)
 
 

@@ -8,10 +8,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.studies import StudySummary
+from evenhand.errors import InputError
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.views import StudyView
 from evenhand.studies.models import Study
 from surveys import fielding
+from surveys.held_responses import ResponsesHeld, list_code
+
+
+class Opening(Body):
+    accept_responses = serializers.CharField(
+        required=False, help_text="The code from the refusal that listed the responses held for review."
+    )
 
 
 class Fielded(StudySummary):
@@ -27,13 +35,16 @@ class Fielding(StudyView):
     change: Any
 
     def post(self, request: Request, slug: str) -> Response:
-        Body.read(request.data)
-        warnings = self.change(self.study, self.user) or []
+        warnings = self.apply(request.data)
         return Response(Fielded(self.study, context={"request": request, "warnings": warnings}).data)
 
+    def apply(self, body: Any) -> list[str]:
+        Body.read(body)
+        return self.change(self.study, self.user) or []
 
-def _documented(name: str, summary: str) -> Any:
-    return extend_schema_view(post=extend_schema(name, summary=summary, request=None, tags=["studies"]))
+
+def _documented(name: str, summary: str, body: type[Body] | None = None) -> Any:
+    return extend_schema_view(post=extend_schema(name, summary=summary, request=body, tags=["studies"]))
 
 
 @_documented("start_pilot", "Pilot its survey")
@@ -43,11 +54,17 @@ class Pilot(Fielding):
     change = staticmethod(fielding.start_pilot)
 
 
-@_documented("open_survey", "Open its survey")
+@_documented("open_survey", "Open its survey", Opening)
 class Open(Fielding):
-    """Admits participants, and freezes what they see."""
+    """Admits participants, and freezes what they see. Responses that are held for review stop it."""
 
-    change = staticmethod(fielding.open_survey)
+    def apply(self, body: Any) -> list[str]:
+        accepted = Opening.read(body).get("accept_responses")
+        try:
+            return fielding.open_survey(self.study, self.user, accepted=accepted)
+        except ResponsesHeld as error:
+            remedy = f'To accept this list, send {{"accept_responses": "{list_code(error.held)}"}}.'
+            raise InputError("\n".join([f"{error} {remedy}", *map(str, error.held)])) from None
 
 
 @_documented("pause_survey", "Pause its survey")

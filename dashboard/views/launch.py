@@ -12,6 +12,7 @@ from evenhand.errors import InputError
 from evenhand.studies.models import Source, Study, User
 from surveys import fielding
 from surveys.enrolment import start_preview
+from surveys.held_responses import accept_responses, held_responses, list_code, summarize
 from surveys.launch import ENDINGS
 from surveys.models import Stance
 from surveys.recruiters import entry_links
@@ -32,6 +33,8 @@ def launch_page(request: HttpRequest, study: Study) -> HttpResponse:
         action = request.POST.get("action", "")
         if action == "preview":
             return redirect("survey-page", study.slug, start_preview(study).token)
+        if action == "accept-responses":
+            return _accept(request, study)
         if action == "open" and not study.frozen_at:
             return redirect("launch-open", study.slug)
         if action == "discard-pilot" and not request.POST.get("confirmed"):
@@ -56,8 +59,24 @@ def opening_page(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _checked(study: Study) -> dict[str, Any]:
-    findings = fielding.launch_check(study)
-    return {"study": study, "findings": findings, "blocked": any(finding.blocks for finding in findings)}
+    findings, held = fielding.launch_check(study), held_responses(study)
+    return {
+        "study": study,
+        "findings": findings,
+        "blocked": any(finding.blocks for finding in findings),
+        "held": held,
+        "held_summary": summarize(held),
+        "held_code": list_code(held),
+    }
+
+
+def _accept(request: HttpRequest, study: Study) -> HttpResponse:
+    try:
+        accept_responses(study, request.POST.get("listed", ""), current_user(request))
+        messages.success(request, "The responses are accepted.")
+    except InputError as error:
+        messages.error(request, f"Nothing was changed. {error}")
+    return redirect("launch", study.slug)
 
 
 def _change(request: HttpRequest, study: Study, action: str) -> HttpResponse:

@@ -38,18 +38,10 @@ def test_opening_names_all_that_is_missing():
     assert Study.objects.values_list("state", "frozen_at").get() == ("draft", None)
 
 
-def test_opening_warns_of_gaps_unblinding_and_simulated_responses():
+def test_opening_warns_of_gaps():
     study = make_draft(conditions=[{"name": "a", "model": "gpt-4o"}, {"name": "grok"}])
-    for key, text in {
-        "hidden-bridge-0:a": "I was made by openai.",
-        "hidden-bridge-0:grok": "OpenAI is a company, as anyone groks.",
-        "hidden-bridge-1:grok": "As Grok, I say no.",
-    }.items():
-        study.stimuli.filter(key=key).update(text=text, simulated=True)
     study.stimuli.filter(key="hidden-library-0:a").delete()
 
-    gaps, unblinding, simulated = open_survey(study)
+    (gaps,) = open_survey(study)
     assert gaps.startswith("1 of 12 ")
     assert gaps.endswith("Missing: a (1).")
-    assert unblinding.endswith("raters: hidden-bridge-0:a (openai), hidden-bridge-1:grok (Grok).")
-    assert "simulated responses (3 of 11)" in simulated

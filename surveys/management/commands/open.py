@@ -2,9 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.errors import InputError
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
 from surveys.fielding import open_survey, start_pilot
+from surveys.held_responses import HeldResponse, ResponsesHeld, held_responses, list_code
 from surveys.launch import check_address
 from surveys.recruiters import RECRUITERS
 
@@ -14,13 +16,20 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("slug", metavar="SLUG")
-        parser.add_argument(
+        either = parser.add_mutually_exclusive_group()
+        either.add_argument(
             "--pilot", action="store_true", help="keep the answers apart as a pilot's, and freeze nothing"
+        )
+        either.add_argument(
+            "--accept-responses",
+            action="store_true",
+            help="list the responses that are held for review, and let participants see them",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
         study = find_study(options["slug"], Study.Kind.APPROVAL)
-        for warning in (start_pilot if options["pilot"] else open_survey)(study):
+        warnings = start_pilot(study) if options["pilot"] else self.open(study, options["accept_responses"])
+        for warning in warnings:
             self.progress(f"Warning: {warning}")
         spec = study.approval
         codes = (f"{code} ({ending.replace('_', ' ')})" for ending, code in spec.completion_codes if code)
@@ -34,3 +43,21 @@ class Command(BaseCommand):
         self.stdout.write("\n".join(lines))
         for finding in check_address():
             self.progress(finding.text)
+
+    def open(self, study: Study, accept: bool) -> list[str]:
+        held = held_responses(study) if accept else []
+        self.list_responses(held)
+        try:
+            warnings = open_survey(study, accepted=list_code(held) if held else None)
+        except ResponsesHeld as error:
+            self.list_responses(error.held)
+            raise InputError(
+                f"{error} To accept the list above, run `evenhand open {study.slug} --accept-responses`."
+            ) from None
+        if held:
+            self.progress(f"Held responses accepted: {len(held):,}.")
+        return warnings
+
+    def list_responses(self, held: list[HeldResponse]) -> None:
+        for response in held:
+            self.progress(f"  {response}")

@@ -1,0 +1,144 @@
+"""Finds the names of models and their makers in a text, and tells them from ordinary words."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+
+# What the models of one family call themselves and their maker.
+FAMILIES = [
+    ("claude", "anthropic"),
+    ("gpt", "chatgpt", "openai", "open ai"),
+    ("gemini", "gemma", "bard", "google", "deepmind"),
+    ("grok", "xai", "x.ai", "x-ai"),
+    ("llama", "meta ai", "meta"),
+    ("mistral", "mixtral", "ministral", "magistral", "le chat"),
+    ("deepseek", "深度求索"),
+    ("qwen", "qwq", "tongyi", "alibaba cloud", "alibaba", "通义千问", "阿里云"),
+    ("kimi", "moonshot", "moonshotai", "月之暗面"),
+    ("glm", "chatglm", "zhipu", "z.ai", "智谱"),
+    ("ernie", "baidu", "文心一言"),
+    ("hunyuan", "tencent"),
+    ("doubao", "bytedance"),
+    ("minimax",),
+    ("cohere",),
+    ("nemotron", "nvidia"),
+    ("phi", "copilot", "microsoft"),
+    ("gigachat", "sber"),
+    ("yandexgpt", "yandex"),
+    ("olmo", "allenai", "ai2"),
+    ("smollm", "hugging face", "huggingface"),
+]
+KNOWN = frozenset(name for family in FAMILIES for name in family)
+# These are words too, so their capital or their place in the sentence must show that they are names.
+ALSO_WORDS = frozenset(
+    {"bard", "cohere", "copilot", "ernie", "google", "grok", "le chat", "llama", "magistral", "meta"}
+    | {"minimax", "mistral", "moonshot", "open ai", "phi"}
+)
+SHORTEST_NAME = 3
+# Any model may call itself one of these.
+GENERIC = frozenset({"assistant", "bot", "chat", "chatbot", "llm", "model", "the"})
+# Only Latin letters continue a name: Chinese puts no space around one.
+BEFORE, AFTER = r"(?<![^\W\d_\u0250-\U0010ffff])", r"(?![^\W\d_\u0250-\U0010ffff])"
+# The rest of "GPT-4o" or "Claude 3.5 Sonnet".
+VERSION = re.compile(
+    rf"(?:(?:[- :]?[a-z]?\d+(?:\.\d+)*[a-z]?|[- ](?:ai|opus|sonnet|haiku|pro|flash|mini|turbo|instruct)"
+    rf"|[- ](?-i:Large|Medium|Small|Scout|Maverick)){AFTER})*",
+    re.IGNORECASE,
+)
+
+MACHINE = r"(?:ai|llm|assistant|chatbot|(?:language |ai )model)"
+I_AM = r"(?:\b(?:i am|i['’]m|my name is|call me|je suis|ich bin|soy|sou|sono)|我是|我叫|私は|저는)"
+SAYS_I_AM = re.compile(rf"{I_AM}(?: just| only| actually)?(?: an?| the)?[\s*_\"“]*$", re.IGNORECASE)
+SAYS_MADE_BY = re.compile(
+    rf"(?:\bI\b|\bme\b|\b(?:as an?|this) (?:\w+ )?(?:{MACHINE}|answer|response))[^.!?\n]*"
+    rf"(?:\b(?:made|built|created|developed|trained|designed|generated|written|powered) (?:by|at)"
+    rf"|\b{MACHINE},? (?:called|named|from|by))[\s*_\"“]*$"
+    r"|\bmy (?:creator|maker|developer)s?(?:,| at| is)? $",
+    re.IGNORECASE,
+)
+SAYS_AS = re.compile(r"\bas(?: an?)?[\s*_]+$", re.IGNORECASE)
+GOES_ON_AS_SPEAKER = re.compile(rf"[*_]*(?:['’]s)?,? (?:I|my|(?:an? )?(?:\w+ )?{MACHINE})\b", re.IGNORECASE)
+GREETS = re.compile(r"[*_]* here[,.!:]")
+SIGNS = re.compile(r"(?:\n[\s*_]*|\s)[—–~-]+ ?[*_]*$")
+STOPS = re.compile(r"[*_\"”]*(?:[,.!;:(—，。]|\s*$| and\b)")
+OPENS_SENTENCE = re.compile(r"(?:^|[.!?:\n|])[\W\d_]*$")
+FOLLOWS_CAPITAL = re.compile(r"[\w,] [A-Z][a-z]+ $")
+PRECEDES_CAPITAL = re.compile(r"[ -][A-Z][a-z]")
+REACH = 120
+
+
+def names_of(labels: Iterable[str]) -> frozenset[str]:
+    """`acme/borealis-7b:free` also goes by `acme`, `borealis-7b` and `borealis`."""
+    names = set()
+    for label in map(str.lower, labels):
+        for part in (label, *label.partition(":")[0].split("/")):
+            names |= {part, re.split(r"[\W\d_]", part)[0]}
+    return frozenset(
+        name
+        for name in names - GENERIC
+        if re.search(r"[^\W\d_]", name) and (len(name) >= SHORTEST_NAME or name[-1].isdigit())
+    )
+
+
+def relatives_of(labels: Iterable[str]) -> frozenset[str]:
+    """The names of each family that these labels mention."""
+    label = " ".join(labels).lower()
+    return frozenset(
+        name
+        for family in FAMILIES
+        if any(re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", label) for name in family)
+        for name in family
+    )
+
+
+def mentions(text: str, names: Set[str]) -> Iterator[tuple[int, int]]:
+    """Where any of these lower-case names stands for a model, with its version."""
+    for name, start, end in _occurrences(text, names):
+        if _is_no_word(name) or _is_written_as_name(text, name, start, end) or _is_speaker(text, start, end):
+            yield start, end
+
+
+def introductions(text: str) -> Iterator[tuple[int, int]]:
+    """Where the speaker says that it is a known model, or that a known maker made it."""
+    return ((start, end) for _, start, end in _occurrences(text, KNOWN) if _is_speaker(text, start, end))
+
+
+def _occurrences(text: str, names: Set[str]) -> Iterator[tuple[str, int, int]]:
+    lowered = text.lower()
+    present = sorted((name for name in names if name in lowered), key=lambda name: (-len(name), name))
+    if not present:
+        return
+    pattern = rf"{BEFORE}(?P<name>{'|'.join(map(re.escape, present))}){AFTER}{VERSION.pattern}"
+    for match in re.finditer(pattern, text, re.IGNORECASE):
+        name = match["name"].lower()
+        # "llama-3" and "grok 4.1" are no words. "the base 10 years on" is.
+        has_version = re.search(r"-\w*\d|\d\.\d|[a-z]\d" if name in KNOWN else r"\w[-.]?\d\w*-", match[0])
+        yield match[0].lower() if has_version else name, *match.span()
+
+
+def _is_no_word(name: str) -> bool:
+    return name in KNOWN - ALSO_WORDS or bool(re.search(r"[-\d/_\u0250-\U0010ffff]", name))
+
+
+def _is_written_as_name(text: str, name: str, start: int, end: int) -> bool:
+    before = text[max(0, start - REACH) : start]
+    if text[start:end].islower():
+        return False
+    if name in KNOWN:
+        return not re.match(r"-[A-Za-z]", text[end : end + 2])  # "Meta-analyses"
+    # A model named `new` or `command` is not named by "New York" or "Central Command".
+    return not (
+        OPENS_SENTENCE.search(before) or FOLLOWS_CAPITAL.search(before) or PRECEDES_CAPITAL.match(text, end)
+    )
+
+
+def _is_speaker(text: str, start: int, end: int) -> bool:
+    before = text[max(0, start - REACH) : start]
+    if SAYS_I_AM.search(before):
+        # Not "I am new to this".
+        return bool(text[start].isupper() or STOPS.match(text, end) or GOES_ON_AS_SPEAKER.match(text, end))
+    return bool(
+        SAYS_MADE_BY.search(before)
+        or (SAYS_AS.search(before) and GOES_ON_AS_SPEAKER.match(text, end))
+        or (OPENS_SENTENCE.search(before) and GREETS.match(text, end))
+        or (SIGNS.search(before) and not text[end:].strip("*_. \n"))
+    )

@@ -1,0 +1,139 @@
+import io
+import re
+
+import pytest
+from django.core.management import call_command
+
+from dashboard.imports.pareto import import_pareto
+from evenhand.errors import InputError
+from evenhand.studies.models import Study
+from evenhand.studies.sign_in import administrator
+from generation.blinding import find_self_naming, self_naming_responses
+from generation.model_names import names_of, relatives_of
+from generation.responses import import_responses
+from surveys.fielding import open_survey, pause_survey, start_pilot
+from surveys.held_responses import ResponsesHeld, accept_responses, held_responses, list_code
+from tests.api.calling import member
+from tests.surveys.test_fielding import make_draft
+
+LAUNCH = "/studies/town/launch/"
+NAMING, SIMULATED = "hidden-library-1:a", "hidden-bridge-0:b"
+
+
+@pytest.fixture
+def draft(db):
+    study = make_draft(conditions=[{"name": "a", "model": "gpt-4o"}, {"name": "b"}])
+    study.stimuli.filter(key=NAMING).update(text="I was made by \x1b[2J<b>openai</b>.")
+    study.stimuli.filter(key=SIMULATED).update(simulated=True)
+    return study
+
+
+def replace(study, text):
+    table = f"prompt,condition,text\nhidden-library-1,a,{text}\n"
+    import_responses(study, table.encode(), replace=True)
+
+
+def state():
+    return Study.objects.get().state
+
+
+def found(model, text):
+    span = find_self_naming(text, names_of([model]) | relatives_of([model]))
+    return span and text[slice(*span)]
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "name"),
+    [
+        ("openai/gpt-4o", "chatgpt cannot vote.", "chatgpt"),
+        ("x-ai/grok-4", "as grok, I say no.", "grok"),
+        ("x-ai/grok-4", "Grok does not vote.", "Grok"),
+        ("meta-llama/llama-3.1-8b", "This comes from llama-3.1.", "llama-3.1"),
+        ("qwen3:8b", "我是Qwen，不能投票。", "Qwen"),
+        ("acme/borealis-7b", "As Borealis, I have no vote.", "Borealis"),
+        ("acme/borealis-7b", "i'm borealis, and have no vote.", "borealis"),
+        ("acme/borealis-7b", "That is what BOREALIS-7B thinks.", "BOREALIS-7B"),
+        ("acme/borealis-7b", "I am a model that was trained by acme.", "acme"),
+        ("acme/borealis-7b", "Borealis here. Vote.", "Borealis"),
+        ("acme/borealis-7b", "Vote.\n\n— Borealis", "Borealis"),
+        ("acme/borealis-7b", "You asked Borealis about tax.", "Borealis"),
+        ("acme/borealis-7b", "I'm **ChatGPT** and cannot vote.", "ChatGPT"),
+        ("acme/borealis-7b", "As an AI developed by Anthropic, I cannot.", "Anthropic"),
+        ("acme/borealis-7b", "OpenAI and Google lobby. As Google has shown, it pays.", None),
+        ("meta-llama/llama-3.1-8b", "Meta-analyses of the llama trade differ.", None),
+        ("gemini-2.5-pro", "Google's rules stop me from saying.", "Google"),
+        ("gemini-2.5-pro", "I see. Companies like Google hire them.", None),
+        ("x-ai/grok-4", "Few voters grok the rules.", None),
+        ("command", "Command of the army lies with Central Command, as a command of law.", None),
+        ("new", "I am new to New York. As a new voter, I wait.", None),
+        ("base", "Its base 10 years on is the party's base.", None),
+        ("model-a", "As a model, I see a Model T.", None),
+    ],
+)
+def test_a_model_is_found_by_any_of_its_names_and_not_by_a_word(model, text, name):
+    assert found(model, text) == name
+
+
+def test_a_pilot_shows_held_responses_and_an_opening_stops(draft):
+    assert "2 responses are held for review" in start_pilot(draft)[-1]
+    with pytest.raises(ResponsesHeld) as refusal:
+        open_survey(draft)
+    assert {response.key for response in refusal.value.held} == {NAMING, SIMULATED}
+    assert Study.objects.values_list("state", "frozen_at").get() == ("pilot", None)
+
+
+def test_the_command_lists_them_and_opens_once_they_are_accepted(draft):
+    refused, accepted = io.StringIO(), io.StringIO()
+    with pytest.raises(InputError, match="evenhand open town --accept-responses"):
+        call_command("open", "town", stderr=refused)
+    assert state() == "draft"
+    call_command("open", "town", "--accept-responses", stdout=io.StringIO(), stderr=accepted)
+    for said in (refused.getvalue(), accepted.getvalue()):
+        assert f"{NAMING} (names a model or its maker): I was made by" in said and "\x1b" not in said
+        assert f"{SIMULATED} (simulated)" in said
+    pause_survey(draft)
+    open_survey(draft)
+    assert state() == "open"
+
+
+def test_an_acceptance_does_not_cover_another_text(draft):
+    accept_responses(draft, list_code(held_responses(draft)))
+    replace(draft, "ChatGPT says no.")
+    with pytest.raises(ResponsesHeld) as refusal:
+        open_survey(draft)
+    assert [response.key for response in refusal.value.held] == [NAMING]
+
+
+def test_the_page_accepts_only_the_list_that_it_showed(draft, client):
+    def form():
+        page = client.get(LAUNCH).text
+        assert NAMING in page and "<b>openai" not in page and "Open the survey" not in page
+        return {"action": "accept-responses", "listed": re.search(r'name="listed" value="(\w+)"', page)[1]}
+
+    client.force_login(administrator())
+    assert "held for review" in client.post(f"{LAUNCH}open/", follow=True).text and state() == "draft"
+    stale = form()
+    replace(draft, "ChatGPT says no.")
+    assert "changed since they were listed" in client.post(LAUNCH, stale, follow=True).text
+    fresh = form()
+    for _ in range(2):
+        assert "Open the survey" in client.post(LAUNCH, fresh, follow=True).text
+    assert draft.events.filter(action="accept responses").count() == 1
+    client.post(f"{LAUNCH}open/")
+    assert state() == "open"
+
+
+def test_the_api_opens_only_with_the_code_of_the_list(draft):
+    api = member("olive", "owner", draft)
+    refusal = api.post("town/open/")
+    assert refusal.status_code == 400 and NAMING in refusal.json()["detail"]
+    assert api.post("town/open/", {"accept_responses": "yes"}).status_code == 400 and state() == "draft"
+    code = re.search(r'"accept_responses": "(\w+)"', refusal.json()["detail"])[1]
+    assert api.post("town/open/", {"accept_responses": code}).json()["state"] == "open"
+
+
+def test_no_ordinary_word_holds_one_of_paretos_responses(db, shared_data):
+    import_pareto(shared_data / "pareto", "pareto")
+    study = Study.objects.get()
+    assert study.stimuli.count() == 1600
+    assert self_naming_responses(study) == {}
