@@ -1,0 +1,84 @@
+"""A definition that may be published: stand-ins replace its completion codes, return links and addresses."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.audit import AuditSpec
+from evenhand.spec.recruiting import CompletionCodes, ReturnLinks
+from evenhand.spec.starter import new_completion_codes
+
+Spec = TypeVar("Spec", bound=ApprovalSpec | AuditSpec)
+# No host has a name that ends in .invalid. Without any address, a model would be OpenRouter's.
+REMOVED_ADDRESS = "https://address-removed.invalid/v1"
+STAND_INS = {
+    "completion_codes": {ending: f"REMOVED_{ending.upper()}" for ending in CompletionCodes.model_fields},
+    "cloudresearch": {
+        ending: f"https://link-removed.invalid/{ending}" for ending in ReturnLinks.model_fields
+    },
+}
+SHORTEST_CODE = 4
+
+
+def withhold(spec: Spec) -> Spec:
+    settings = spec.model_dump()
+    for model, own in zip(_models(settings), [*spec.models, *spec.judges], strict=True):
+        model |= {"base_url": REMOVED_ADDRESS, "api_key_env": None}
+        if own.upstream:  # It needs the provider, which the address gave.
+            model["provider"] = own.endpoint().provider
+    if isinstance(spec, ApprovalSpec):
+        _replace_in_texts(settings, stand_ins(spec))
+        for key, ours in STAND_INS.items():
+            settings[key] = {ending: value and ours[ending] for ending, value in settings[key].items()}
+    return type(spec).model_validate(settings)  # type: ignore[return-value]
+
+
+def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spec:
+    """A stand-in means "as stored". Where nothing is stored, it gives a new code and no return link."""
+    settings = spec.model_dump()
+    before = stored.model_dump() if stored else {}
+    for model in _models(settings):
+        same = [old for key in ("name", "model") for old in _models(before) if old[key] == model[key]]
+        if same and model["base_url"] == REMOVED_ADDRESS:
+            model |= {key: same[0][key] for key in ("base_url", "api_key_env")}
+            if model["upstream"]:
+                model["provider"] = same[0]["provider"]
+    if isinstance(spec, ApprovalSpec):
+        new, restored = {"completion_codes": new_completion_codes(), "cloudresearch": {}}, {}
+        for key, ours in STAND_INS.items():
+            for ending, stand_in in ours.items():
+                if settings[key][ending] == stand_in:
+                    settings[key][ending] = before.get(key, {}).get(ending) or new[key].get(ending)
+                restored[stand_in] = settings[key][ending] or stand_in
+        _replace_in_texts(settings, restored)
+    return spec if settings == spec.model_dump() else type(spec).model_validate(settings)  # type: ignore[return-value]
+
+
+def stand_ins(spec: ApprovalSpec) -> dict[str, str]:
+    """For each code and return link that is long enough to search for in text."""
+    return {
+        value: ours[ending]
+        for key, ours in STAND_INS.items()
+        for ending, value in getattr(spec, key)
+        if value and len(value) >= SHORTEST_CODE
+    }
+
+
+def code_pattern(code: str) -> str:
+    """A code without a digit may be an ordinary word, such as DONE, so its capitals count."""
+    flags = "i" if re.search(r"\d", code) else ""
+    return rf"(?<![A-Za-z0-9])(?{flags}:{re.escape(code)})(?![A-Za-z0-9])"
+
+
+def _models(settings: dict[str, Any]) -> list[dict[str, Any]]:
+    return [*settings.get("models", ()), *settings.get("judges", ())]
+
+
+def _replace_in_texts(settings: dict[str, Any], replacements: Mapping[str, str]) -> None:
+    """A debriefing often repeats the code, or links to an address that holds it."""
+    olds = sorted(replacements, key=len, reverse=True)
+    pattern = re.compile("|".join(f"({code_pattern(old)})" for old in olds) or "(?!)")
+    for texts, keys in [(settings, ["consent", "instructions", "debrief"]), (settings["wording"], None)]:
+        for key in keys or texts:
+            texts[key] = pattern.sub(lambda found: replacements[olds[(found.lastindex or 0) - 1]], texts[key])
