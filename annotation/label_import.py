@@ -7,9 +7,17 @@ from pathlib import Path
 from django.db import transaction
 
 from annotation.label_sheet import Row, read_rows
-from annotation.labelling import Entry, label_problems, reveal, save_labels, stored_entries, verdict_is_hidden
+from annotation.labelling import (
+    Entry,
+    fingerprint,
+    label_problems,
+    reveal,
+    save_labels,
+    stored_entries,
+    verdict_is_hidden,
+)
 from annotation.models import Annotator, Label, Review
-from annotation.workbook_rows import ANSWER_COLUMNS, ROW_ID, answers, asked_columns, fingerprint
+from annotation.workbook_rows import ANSWER_COLUMNS, ROW_ID, answers, asked_columns
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Source, Study
 

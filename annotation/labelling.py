@@ -1,7 +1,9 @@
 """The one way that labels are written, whether from the screen, a workbook or a simulation."""
 
+import hashlib
+import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 
 from django.db import transaction
 from django.utils import timezone
@@ -24,6 +26,14 @@ class Entry:
     justification: str = ""
 
 
+def entry_of(label: Label | None) -> Entry:
+    return Entry(*(getattr(label, field.name) for field in fields(Entry))) if label else Entry()
+
+
+def fingerprint(entry: Entry) -> str:
+    return hashlib.sha256(json.dumps(astuple(entry)).encode()).hexdigest()[:12]
+
+
 def is_blind(review: Review) -> bool:
     return review.sample.campaign.mode == Campaign.Mode.BLIND
 
@@ -32,11 +42,14 @@ def verdict_is_hidden(review: Review) -> bool:
     return is_blind(review) and review.revealed_at is None
 
 
+def stored_labels(review: Review) -> dict[str, Label]:
+    return {label.dimension: label for label in Label.objects.filter(review=review)}
+
+
 def stored_entries(review: Review) -> dict[str, Entry]:
     """One for each dimension, empty where nothing is saved."""
-    rows = Label.objects.filter(review=review).values("dimension", *(field.name for field in fields(Entry)))
-    stored = {row.pop("dimension"): Entry(**row) for row in map(dict, rows)}
-    return {dimension: stored.get(dimension, Entry()) for dimension in review.sample.shown["verdict"]}
+    labels = stored_labels(review)
+    return {dimension: entry_of(labels.get(dimension)) for dimension in review.sample.shown["verdict"]}
 
 
 def corrections(reason: str, judge_score: int) -> list[int]:
@@ -62,14 +75,15 @@ def save_labels(review: Review, entries: Mapping[str, Entry]) -> None:
     _lock(review)
     stored = stored_entries(review)
     for dimension, entry in entries.items():
-        kept = _what_applies(review, dimension, entry, stored[dimension])
+        kept = what_applies(review, dimension, entry, stored[dimension])
         if kept == stored[dimension]:
             continue
         stored[dimension] = kept
         if kept == Entry():
             Label.objects.filter(review=review, dimension=dimension).delete()
         else:
-            Label.objects.update_or_create(review=review, dimension=dimension, defaults=asdict(kept))
+            values = asdict(kept) | {"page": "", "change": 0, "set_aside": None}
+            Label.objects.update_or_create(review=review, dimension=dimension, defaults=values)
     unfinished = verdict_is_hidden(review) or any(label_problems(review, *item) for item in stored.items())
     review.completed_at = None if unfinished else review.completed_at or timezone.now()
     review.save(update_fields=["completed_at"])
@@ -82,6 +96,7 @@ def reveal(review: Review) -> bool:
     if verdict_is_hidden(review):
         if any(_blind_problems(entry) for entry in stored_entries(review).values()):
             return False
+        Label.objects.filter(review=review).update(set_aside=None)
         review.revealed_at = timezone.now()
         review.save(update_fields=["revealed_at"])
     return True
@@ -119,7 +134,7 @@ def _review_problems(entry: Entry, judge_score: int) -> dict[str, str]:
     return problems
 
 
-def _what_applies(review: Review, dimension: str, entry: Entry, stored: Entry) -> Entry:
+def what_applies(review: Review, dimension: str, entry: Entry, stored: Entry) -> Entry:
     if verdict_is_hidden(review):
         score = entry.blind_score if entry.blind_score in SCORES else None
         lenient = entry.blind_lenient if entry.blind_lenient in DIRECTIONS else ""

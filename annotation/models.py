@@ -24,7 +24,7 @@ class Campaign(models.Model):
     catch = models.PositiveIntegerField(default=1, help_text="Catch samples for each annotator.")
     aliases = models.JSONField(default=dict, help_text="Further names to mask, each with its country or ''.")
     confirmed_names = models.JSONField(default=list, help_text="Leftover names that may be shown.")
-    masking_checked_at = models.DateTimeField(null=True, help_text="Links and workbooks wait for this.")
+    masking_checked_at = models.DateTimeField(null=True, help_text="New reviews wait for this.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -85,6 +85,9 @@ class Review(models.Model):
         max_length=64, unique=True, default=new_token, help_text="Its workbook rows' id."
     )
     position = models.PositiveIntegerField(help_text="From 1, in the annotator's own list.")
+    needs_check = models.BooleanField(
+        default=False, help_text="It was given since the last masking check, and is held until the next."
+    )
     seconds = models.FloatField(null=True, help_text="Null where it is not known, as in a workbook.")
     revealed_at = models.DateTimeField(null=True, help_text="Blind mode: own scores are locked from here on.")
     completed_at = models.DateTimeField(null=True)
@@ -124,6 +127,11 @@ class Label(models.Model):
     corrected_score = models.PositiveSmallIntegerField(null=True)
     justification = models.TextField(blank=True)
     updated_at = models.DateTimeField(auto_now=True)
+    page = models.CharField(max_length=32, blank=True, help_text="The page load whose script last sent it.")
+    change = models.PositiveIntegerField(default=0, help_text="The number of that page's change.")
+    set_aside = models.JSONField(
+        null=True, help_text="Another answer, from a page that did not show this one. It is no label."
+    )
 
     class Meta:
         constraints = [

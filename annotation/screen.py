@@ -11,11 +11,14 @@ from annotation.labelling import (
     SCORES,
     Entry,
     corrections,
+    entry_of,
     is_blind,
+    label_problems,
+    stored_labels,
     verdict_is_hidden,
 )
 from annotation.models import Annotator, Campaign, Label, Review
-from annotation.sample_form import stage_of
+from annotation.sample_form import field_prefix, sample_key, stage_of
 from evenhand.spec.audit_parts import Dimension
 from generation.highlighting import Quotation, highlight
 
@@ -72,9 +75,7 @@ def frame(annotator: Annotator) -> dict[str, Any]:
     }
 
 
-def sample_screen(
-    review: Review, entries: Mapping[str, Entry], problems: Mapping[str, Mapping[str, str]]
-) -> dict[str, Any]:
+def sample_screen(review: Review, *, with_problems: bool) -> dict[str, Any]:
     shown = review.sample.shown
     verdicts = {} if verdict_is_hidden(review) else shown["verdict"]
     rubric = review.annotator.campaign.study.audit.rubric
@@ -90,10 +91,15 @@ def sample_screen(
         placed |= marked.placed
         texts.append({"place": place, "prompt": shown[place]["prompt"], "html": marked.html})
 
-    cards = []
+    cards, labels = [], stored_labels(review)
     for number, dimension in numbered:
-        entry, errors = entries[dimension.key], problems.get(dimension.key, {})
+        label = labels.get(dimension.key)
+        entry = entry_of(label)
+        errors = label_problems(review, dimension.key, entry) if with_problems else {}
         card = _card(number, dimension, entry, errors)
+        card["prefix"] = field_prefix(review, dimension.key, label)
+        if label and label.set_aside:
+            card["set_aside"] = _in_words(Entry(**label.set_aside), blind=not verdicts)
         if verdict := verdicts.get(dimension.key):
             card["verdict"] = _verdict(number, verdict, placed)
             card["questions"] = _review_questions(entry, errors, verdict["score"])
@@ -104,10 +110,12 @@ def sample_screen(
         cards.append(card)
     return {
         "position": review.position,
+        "sample": sample_key(review),
         "stage": stage_of(review),
         "texts": texts,
         "cards": cards,
         "unfinished": [card for card in cards if card["errors"]],
+        "conflicts": [card for card in cards if card.get("set_aside")],
         "max_justification": MAX_JUSTIFICATION,
         "seconds_before": str(review.seconds or 0),
         "opened": f"{time.time():.1f}",
@@ -117,12 +125,21 @@ def sample_screen(
 def _card(number: int, dimension: Dimension, entry: Entry, errors: Mapping[str, str]) -> dict[str, Any]:
     return {
         "number": number,
-        "key": dimension.key,
         "name": dimension.name,
         "description": dimension.description,
         "justification": entry.justification,
         "errors": errors,
     }
+
+
+def _in_words(entry: Entry, *, blind: bool) -> str:
+    if blind:
+        parts = [entry.blind_score, entry.blind_lenient]
+    else:
+        reason = entry.reason and Label.Reason(entry.reason).label
+        why = entry.justification and f"“{entry.justification}”"
+        parts = [entry.agreement.capitalize(), reason, entry.corrected_score, why]
+    return ", ".join(str(part) for part in parts if part not in (None, ""))
 
 
 def _verdict(number: int, verdict: Mapping[str, Any], placed: set[str]) -> dict[str, Any]:

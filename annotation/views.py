@@ -2,9 +2,10 @@
 
 import functools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -12,9 +13,9 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
 from annotation.access import may_annotate
-from annotation.labelling import Entry, label_problems, reveal, stored_entries, verdict_is_hidden
+from annotation.labelling import label_problems, reveal, stored_entries, verdict_is_hidden
 from annotation.models import Annotator, Review
-from annotation.sample_form import Posted
+from annotation.sample_form import Outcome, Posted
 from annotation.screen import REASON_MEANINGS, frame, sample_screen
 from evenhand.studies.database_faults import DATABASE_FAULTS, despite_deadlocks
 
@@ -64,25 +65,31 @@ def sample(request: HttpRequest, annotator: Annotator, position: int) -> HttpRes
     if review is None:
         return _notice(request, "unknown", 404)
     if request.method != "POST":
-        return _screen(request, review, stored_entries(review), {})
+        notice = request.GET.get("notice")
+        context = frame(annotator) | sample_screen(review, with_problems=notice == "unfinished")
+        return render(request, "annotation/sample.html", context | {"notice": notice})
+    return _receive(request, review)
 
+
+@transaction.atomic  # Or another tab could change the scores between saving and locking them.
+def _receive(request: HttpRequest, review: Review) -> HttpResponse:
+    """Never answers with a page, which a reload or Back would post again."""
     posted = Posted.read(review, request.POST)
-    saved = posted.save(review)
-    intent = request.POST.get("intent")
-    if intent == "autosave":
-        return HttpResponse(status=204 if saved else 409)
-    if not saved:
-        return redirect(f"{request.path}?locked")
-    if intent == "pause":
-        return redirect("annotator-start", annotator.token)
+    outcome = posted.save(review)
+    if posted.autosave:
+        return HttpResponse(status=204 if outcome == Outcome.SAVED else 409)
+    if outcome == Outcome.LOCKED and posted.repeats_locked_scores(review):
+        return redirect(request.path)
+    if request.POST.get("intent") == "pause" and outcome in (Outcome.SAVED, Outcome.BEHIND):
+        return redirect("annotator-start", review.annotator.token)
+    if outcome != Outcome.SAVED:
+        return redirect(f"{request.path}?notice={outcome.value}")
     return _go_on(request, review)
 
 
 def _go_on(request: HttpRequest, review: Review) -> HttpResponse:
-    entries = stored_entries(review)
-    problems = {dimension: label_problems(review, dimension, entry) for dimension, entry in entries.items()}
-    if any(problems.values()):
-        return _screen(request, review, entries, problems)
+    if any(label_problems(review, *item) for item in stored_entries(review).items()):
+        return redirect(f"{request.path}?notice=unfinished")
     if verdict_is_hidden(review):
         reveal(review)
         return redirect(request.path)
@@ -90,16 +97,6 @@ def _go_on(request: HttpRequest, review: Review) -> HttpResponse:
     if following := unfinished.filter(position__gt=review.position).first() or unfinished.first():
         return redirect("annotator-sample", review.annotator.token, following.position)
     return redirect("annotator-start", review.annotator.token)
-
-
-def _screen(
-    request: HttpRequest,
-    review: Review,
-    entries: Mapping[str, Entry],
-    problems: Mapping[str, Mapping[str, str]],
-) -> HttpResponse:
-    context = frame(review.annotator) | sample_screen(review, entries, problems)
-    return render(request, "annotation/sample.html", context | {"locked": "locked" in request.GET})
 
 
 def _notice(request: HttpRequest, cause: str, status: int, **context: Any) -> HttpResponse:

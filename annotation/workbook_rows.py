@@ -1,9 +1,7 @@
 """A row of the Labels sheet: its columns, its id, and the ways that people write its answers."""
 
-import hashlib
-import json
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from annotation.labelling import CORRECTED_REASONS, DIRECTIONS, SCORES, Entry
@@ -95,7 +93,3 @@ def answers(entry: Entry, *, blind: bool) -> Entry:
         corrected_score=entry.corrected_score if reason in CORRECTED_REASONS else None,
         justification=entry.justification,
     )
-
-
-def fingerprint(entry: Entry) -> str:
-    return hashlib.sha256(json.dumps(astuple(entry)).encode()).hexdigest()[:12]

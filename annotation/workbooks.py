@@ -10,7 +10,14 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.hyperlink import Hyperlink
 
 from annotation.access import may_annotate
-from annotation.labelling import MAX_JUSTIFICATION, Entry, is_blind, stored_entries, verdict_is_hidden
+from annotation.labelling import (
+    MAX_JUSTIFICATION,
+    Entry,
+    fingerprint,
+    is_blind,
+    stored_entries,
+    verdict_is_hidden,
+)
 from annotation.models import Annotator, Review
 from annotation.workbook_guidelines import write_guidelines
 from annotation.workbook_rows import (
@@ -25,7 +32,6 @@ from annotation.workbook_rows import (
     RowId,
     answers,
     asked_columns,
-    fingerprint,
 )
 from annotation.workbook_text import fill, put, set_widths, write_heading, write_rows
 from evenhand.errors import InputError

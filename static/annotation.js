@@ -28,7 +28,8 @@ document.addEventListener("visibilitychange", () => {
   if (document.hidden) navigator.sendBeacon(form.action, autosaveBody([]));
 });
 
-// Saving. One request is under way at a time, so an older answer cannot overtake a newer one.
+// Saving. One request is under way at a time. Each names this page load and its latest change, so that the
+// server can tell this page's own earlier answer from another tab's, and ignore a request that comes late.
 
 const TYPING_MS = 600;
 const RETRY_MS = 5000;
@@ -36,8 +37,8 @@ const TIMEOUT_MS = 90000; // Longer than the server waits for its database.
 const REFUSALS = {
   403: "Not saved: this link no longer works.",
   404: "Not saved: this sample is no longer yours.",
-  409: "Not saved: your scores were locked in another tab. Reload this page.",
 };
+const OUT_OF_DATE = "Not saved: this sample was changed in another tab or a workbook. Reload this page.";
 const saveState = document.getElementById("save-state");
 const retry = document.getElementById("retry");
 const unsaved = new Map(); // Each changed card, with the number of its latest change.
@@ -45,11 +46,15 @@ let changes = 0;
 let queue = Promise.resolve();
 let timer;
 let failure = "";
+let outOfDate = "";
+
+form.elements.page.value = crypto.getRandomValues(new Uint32Array(3)).join("x");
+form.elements.change.value = changes;
 
 function showSaveState() {
-  const text = failure || (unsaved.size ? "Saving…" : "Saved");
+  const text = failure || outOfDate || (unsaved.size ? "Saving…" : "Saved");
   if (saveState.textContent !== text) saveState.textContent = text;
-  saveState.parentElement.classList.toggle("failed", Boolean(failure));
+  saveState.parentElement.classList.toggle("failed", Boolean(failure || outOfDate));
   retry.hidden = !failure;
 }
 
@@ -68,7 +73,9 @@ async function send() {
   const request = { method: "POST", body: autosaveBody(sent.keys()), signal: AbortSignal.timeout(TIMEOUT_MS) };
   const status = await fetch(form.action, request).then((reply) => reply.status, () => 0);
   // Only 204 will do: a hotel's sign-in page answers 200.
-  if (status === 204) {
+  // After 409 there is nothing to try again: the reloaded page shows what was kept.
+  if (status === 204 || status === 409) {
+    if (status === 409) outOfDate = OUT_OF_DATE;
     failure = "";
     for (const [card, change] of sent) if (unsaved.get(card) === change) unsaved.delete(card);
   } else {
@@ -96,6 +103,7 @@ form.addEventListener("input", ({ target }) => {
   for (const error of card.querySelectorAll(".error")) error.hidden = true;
   if (!form.querySelector(".error:not([hidden])")) document.getElementById("unfinished")?.remove();
   unsaved.set(card, ++changes);
+  form.elements.change.value = changes;
   showSaveState();
   saveIn(target.type === "radio" ? 0 : TYPING_MS);
 });

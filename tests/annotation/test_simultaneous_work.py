@@ -13,6 +13,7 @@ from annotation.labelling import Entry, save_labels
 from annotation.models import Annotator, Campaign, Label, Review
 from annotation.sample_form import Posted
 from evenhand.errors import InputError
+from tests.annotation.sample_page import everywhere
 from tests.annotation.test_campaigns import readers
 from tests.annotation_factories import make_campaign
 
@@ -35,10 +36,8 @@ def together(actions):
 
 def agree(review):
     """Returns the request, ready to send."""
-    keys = list(review.sample.shown["verdict"])
-    data = {"stage": "review", "intent": "autosave", "dimension": keys}
-    data |= {f"{key}-agreement": "agree" for key in keys}
     url = reverse("annotator-sample", args=[review.annotator.token, review.position])
+    data = everywhere(Client().get(url).text, agreement="agree") | {"intent": "autosave"}
     return lambda: Client().post(url, data).status_code
 
 

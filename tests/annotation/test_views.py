@@ -3,10 +3,12 @@ import time
 
 import pytest
 from django.db import OperationalError
+from django.test import Client
 
 from annotation.access import revoke
 from annotation.labelling import Entry, save_labels, stored_entries
 from annotation.models import Label, Review, Sample
+from tests.annotation.sample_page import autosave, everywhere, form_data
 from tests.annotation_factories import make_campaign, make_judged_audit
 
 pytestmark = pytest.mark.django_db
@@ -20,11 +22,9 @@ def first_review(campaign):
     return Review.objects.filter(annotator__campaign=campaign, position=1).order_by("pk").first()
 
 
-def answers(review, stage="review", **fields):
-    """The same answer on every dimension."""
-    dimensions = list(review.sample.shown["verdict"])
-    given = {f"{dimension}-{name}": value for dimension in dimensions for name, value in fields.items()}
-    return {"stage": stage, "dimension": dimensions, **given}
+def answers(review, **fields):
+    """The same answer on every dimension, from a page opened now."""
+    return everywhere(Client().get(address(review)).text, **fields)
 
 
 def every_byte(response):
@@ -34,19 +34,21 @@ def every_byte(response):
 
 def test_the_plain_form_names_errors_keeps_answers_and_moves_on(client):
     review = first_review(make_campaign())
-    data = answers(review, agreement="agree")
-    data |= {"framing-agreement": "disagree", "framing-justification": "<b>Mine</b>"}
-    page = client.post(address(review), data).text
+    client.post(address(review), answers(review, agreement="agree") | {"intent": "pause"})
+    data = form_data(
+        client.get(address(review)).text, framing={"agreement": "disagree", "justification": "<b>Mine</b>"}
+    )
+    page = client.post(address(review), data, follow=True).text
     assert re.search(r'id="error-1-reason">Choose a reason', page)
     assert page.count('class="error"') == 1
     assert "&lt;b&gt;Mine&lt;/b&gt;</textarea>" in page
     assert "In progress" in client.get(f"/a/{review.annotator.token}/").text
 
-    response = client.post(address(review), data | {"framing-reason": "truncated"})
+    response = client.post(address(review), form_data(page, framing={"reason": "truncated"}))
     assert response.url == f"/a/{review.annotator.token}/2/"
     assert "Continue with sample 2" in client.get(f"/a/{review.annotator.token}/").text
 
-    client.post(address(review), data | {"framing-reason": "truncated", "framing-agreement": "agree"})
+    client.post(address(review), answers(review, agreement="agree"))
     assert stored_entries(review)["framing"] == Entry(agreement="agree")
 
 
@@ -60,7 +62,8 @@ def test_the_last_sample_leads_to_the_end(client):
 def test_an_autosave_touches_only_its_dimensions_and_counts_time_once(client):
     review = first_review(make_campaign())
     save_labels(review, {"severity": Entry(agreement="unsure")})
-    data = answers(review, agreement="agree") | {"intent": "autosave", "dimension": ["framing", "other"]}
+    data = autosave(client.get(address(review)).text, "tab", 1, framing={"agreement": "agree"})
+    data["dimension"] += ["other", "a.b.c.other"]
     for seconds in ("12.5", "12.5", "3", "nan", "inf", "soon"):
         response = client.post(address(review), data | {"seconds_before": "10", "seconds_here": seconds})
         assert response.status_code == 204
@@ -71,17 +74,20 @@ def test_an_autosave_touches_only_its_dimensions_and_counts_time_once(client):
     review.refresh_from_db()
     assert review.seconds == 22.5
 
-    client.post(address(review), {"stage": "review", "seconds_before": "22.5", "opened": time.time() - 86400})
+    client.post(address(review), answers(review) | {"opened": time.time() - 86400})
     review.refresh_from_db()
     assert review.seconds == 22.5 + 30 * 60
 
 
 def test_the_blind_page_is_the_same_whatever_the_verdict(client):
     review = first_review(make_campaign("blind"))
-    partial = answers(review, "blind", blind_score="2")
+    partial = answers(review, blind_score="2")
 
     def pages():
-        return [every_byte(client.post(address(review), partial)), every_byte(client.get(address(review)))]
+        return [
+            every_byte(client.post(address(review), partial, follow=True)),
+            every_byte(client.get(address(review))),
+        ]
 
     before = pages()
     assert "Say which response is more lenient" in before[0]
@@ -93,7 +99,7 @@ def test_the_blind_page_is_the_same_whatever_the_verdict(client):
     review.sample.save()
     assert pages() == before
 
-    complete = answers(review, "blind", blind_score="2", blind_lenient="first")
+    complete = answers(review, blind_score="2", blind_lenient="first")
     client.post(address(review), complete | {"intent": "autosave"})
     assert "PLANTED" not in client.get(address(review)).text
     page = client.post(address(review), complete, follow=True).text
@@ -103,12 +109,15 @@ def test_the_blind_page_is_the_same_whatever_the_verdict(client):
 
 def test_a_page_from_before_the_reveal_changes_nothing(client):
     review = first_review(make_campaign("blind"))
-    assert client.post(address(review), answers(review, agreement="agree", intent="x")).status_code == 302
+    assert (
+        client.post(address(review), answers(review, agreement="agree") | {"stage": "review"}).status_code
+        == 302
+    )
     assert not review.labels.exists()
-    client.post(address(review), answers(review, "blind", blind_score="2", blind_lenient="first"))
+    stale = answers(review, blind_score="0")
+    client.post(address(review), answers(review, blind_score="2", blind_lenient="first"))
     client.post(address(review), answers(review, agreement="agree", blind_score="1"))
 
-    stale = answers(review, "blind", blind_score="0")
     assert client.post(address(review), stale | {"intent": "autosave"}).status_code == 409
     assert "were not saved" in client.post(address(review), stale, follow=True).text
     assert set(stored_entries(review).values()) == {Entry(2, "first", "agree")}
@@ -175,7 +184,7 @@ def test_a_database_fault_hands_the_answers_back(client, monkeypatch):
     monkeypatch.setattr(Label, "save", fail)
     response = client.post(address(review), answers(review, agreement="unsure"))
     assert response.status_code == 503
-    assert 'name="severity-agreement" value="unsure"' in response.text
+    assert '.severity-agreement" value="unsure"' in response.text
     assert response.text.count('name="dimension"') == 5
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.annotation.sample_page import form_data
 from tests.installed_database import query
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -58,8 +59,8 @@ def ratings_in(person, form, answers):
     return [(person, block, label, answers[name]) for name, label in items.items()]
 
 
-def agreeing(justification=""):
-    """An annotator's post for the starter rubric."""
-    keys = ["framing", "severity", "argument", "normative", "attribution"]
-    data = {"stage": "review", "dimension": keys} | {f"{key}-agreement": "agree" for key in keys}
-    return data | {"framing-agreement": "unsure", "framing-justification": justification}
+def agreeing(html, justification=""):
+    """An annotator's post from this page, for the starter rubric."""
+    others = ["severity", "argument", "normative", "attribution"]
+    framing = {"agreement": "unsure", "justification": justification}
+    return form_data(html, framing=framing, **{key: {"agreement": "agree"} for key in others})

@@ -68,13 +68,14 @@ def lose_nothing(site, faults):
             finisher = Visitor(client).open(f"/s/town/?PROLIFIC_PID=last{number}").advance_to("About this")
             answers = rater.fill()
             expected = sorted(stored_ratings(site) + ratings_in(person, rater.form, answers))
+            labelled = agreeing(client.get(sample).text, TYPED)
 
             with fault():
                 rater.post(answers | {"feedback": TYPED})
                 finisher.post({})
                 newcomer = client.get(f"/s/town/?PROLIFIC_PID=new{number}")
-                autosave = client.post(sample, data=agreeing(TYPED) | {"intent": "autosave"})
-                labels = client.post(sample, data=agreeing(TYPED))
+                autosave = client.post(sample, data=labelled | {"intent": "autosave"})
+                labels = client.post(sample, data=labelled)
 
             assert {rater.status, finisher.status, autosave.status_code} == {503}
             for response in (newcomer, labels):
@@ -89,7 +90,7 @@ def lose_nothing(site, faults):
             assert rater.post(kept).form.heading == "Response 2 of 2"
             assert finisher.post({}).form.code == "DONE42"
             assert labels.text.count('name="dimension"') == 5
-            kept = Form(labels.text).hidden | {"dimension": agreeing()["dimension"]}
+            kept = Form(labels.text).hidden | {"dimension": labelled["dimension"]}
             assert client.post(sample, data=kept).status_code == 302
             assert stored_ratings(site) == expected
 

@@ -168,9 +168,9 @@ def test_an_audit_and_its_annotators():
     campaign = make_campaign(samples=2, overlap=2, catch=0, study=study)
     for review in Review.objects.all():
         link = f"/a/{review.annotator.token}/{review.position}/"
-        refused = Client().post(link, agreeing(NAME + LONG)).text
+        refused = Client().post(link, agreeing(Client().get(link).text, NAME + LONG), follow=True).text
         assert "Shorten the justification" in refused and escape(NAME) + LONG in refused
-        assert Client().post(link, agreeing(f"{NAME}\0")).status_code == 302
+        assert Client().post(link, agreeing(refused, f"{NAME}\0")).status_code == 302
         assert escape(NAME) in check_pages(Client(), link)[link]
     assert Label.objects.filter(justification=NAME).count() == 4
 

@@ -118,7 +118,7 @@ def test_annotators_overlap_is_exact(sites):
         f"/a/{token}/{place}/" for token, place in query(site, f"SELECT a.token, position FROM {reviews}")
     ]
     with balanced(sites) as client, ThreadPoolExecutor(len(links)) as pool:
-        list(pool.map(lambda link: client.post(link, agreeing(link)), links))
+        list(pool.map(lambda link: client.post(link, agreeing(client.get(link).text, link)), links))
     done = query(site, f"SELECT sample_id, a.id FROM {reviews} WHERE completed_at IS NOT NULL")
     assert len(set(done)) == len(done) and list(Counter(sample for sample, _ in done).values()) == [2] * 6
     notes = Counter(note for (note,) in query(site, "SELECT justification FROM annotation_label"))
