@@ -9,6 +9,7 @@ from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.changes import frozen_changes
+from evenhand.spec.withheld import restore_withheld
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.tokens import digest
@@ -42,12 +43,13 @@ def load_study(
     user: User | None = None,
 ) -> Study:
     """All or nothing. Loading the same definition again changes nothing."""
-    definition = spec.model_dump_json()
     study, _ = Study.objects.get_or_create(slug=spec.slug, defaults={"kind": spec.kind, "is_demo": is_demo})
     study = lock_study(study)
     if (study.kind, study.is_demo) != (spec.kind, is_demo):
         owner = "the demo" if study.is_demo else "another study"
         raise InputError(f"The slug `{spec.slug}` belongs to {owner}. Give this study a `slug` of its own.")
+    spec = restore_withheld(spec, study.spec if study.definition else None)
+    definition = spec.model_dump_json()
     created = not study.definition
     # Read through today's schema, which may have gained keys since the definition was stored.
     if not created and study.spec.model_dump_json() == definition:

@@ -9,6 +9,7 @@ from analysis.approval import sample
 from analysis.audit.outcomes import SCRIPTED_NOTE
 from evenhand.studies.ledger import Summary, summarize_jobs
 from evenhand.studies.models import Source, Study
+from generation.expected_responses import expected_responses
 from generation.models import Response, Verdict
 from surveys.traffic import count_statuses
 
@@ -58,7 +59,7 @@ def _approval_overview(study: Study) -> ApprovalOverview:
     return ApprovalOverview(
         jobs=summarize_jobs(study),
         responses=study.stimuli.count(),
-        expected_responses=len(study.approval.prompts) * len(study.approval.conditions),
+        expected_responses=len(expected_responses(study)),
         participants={source: people[source] for source in sample.ANALYSABLE if source in people},
         has_report=any(sample.blocks_of(study, source).filter(sample.RATED).exists() for source in reported),
         simulation_notes=sample.simulation_notes(study, participants=Source.SIMULATED in people),
