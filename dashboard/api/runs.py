@@ -1,5 +1,6 @@
 """A study's model calls: their progress, and estimating, starting and pausing them."""
 
+from collections import Counter
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_field
@@ -7,12 +8,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from analysis.publishing.addresses import ModelAddresses
 from dashboard.running import estimated_models, pause, request_estimate, request_start
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.operations import OperationSerializer, find_operation, operation_response
 from evenhand.studies.api.views import StudyView
 from evenhand.studies.ledger import summarize_jobs
 from evenhand.studies.models import Operation, Run, Study
+from evenhand.studies.permissions import may_change
 
 
 class Progress(serializers.Serializer[Any]):
@@ -61,9 +64,12 @@ class RunOperationSerializer(OperationSerializer):
         return ModelEstimate(models, many=True).data
 
 
-def _progress(study: Study) -> Response:
+def _progress(request: Request, study: Study) -> Response:
     jobs, run = summarize_jobs(study), Run.objects.filter(study=study).first() or Run()
-    facts = {"state": jobs.state or "not_started", "message": jobs.message or None, "max_cost": run.max_cost}
+    message = jobs.message
+    if not may_change(request, study):
+        message = ModelAddresses(study.spec).remove_from_error(message, Counter())
+    facts = {"state": jobs.state or "not_started", "message": message or None, "max_cost": run.max_cost}
     counts = {"total": jobs.total, "jobs": jobs.counts, "spend": jobs.spend}
     return Response(Progress(vars(jobs) | facts | counts).data)
 
@@ -77,7 +83,7 @@ class Runs(StudyView):
     @extend_schema(operation_id="read_runs", summary="Read the progress")
     def get(self, request: Request, slug: str) -> Response:
         """All of a study's runs together: each start goes on from where the last one stopped."""
-        return _progress(self.study)
+        return _progress(request, self.study)
 
 
 @extend_schema(tags=["runs"], responses={200: RunOperationSerializer, 202: RunOperationSerializer})
@@ -104,7 +110,7 @@ class Pause(StudyView):
         """Calls in flight are finished and kept."""
         Body.read(request.data)
         pause(self.study, self.user)
-        return _progress(self.study)
+        return _progress(request, self.study)
 
 
 @extend_schema(tags=["runs"], responses={200: RunOperationSerializer, 202: RunOperationSerializer})
