@@ -1,7 +1,6 @@
 """Generate the responses of an approval study through the job ledger."""
 
 import math
-import re
 from collections.abc import Container
 from dataclasses import replace
 
@@ -16,11 +15,11 @@ from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Job, Study
 from generation.side_order import side_orders
 from generation.stimulus_plan import KIND, job_keys, stimulus_jobs, stored_texts, withdraw_unwanted_jobs
+from generation.words import count_words
 
 TOKENS_PER_WORD = 1.4
 # The default cap leaves room for reasoning, and for languages with many tokens to a word.
 LEAST_CAP, CAP_PER_WORD = 4096, 8
-UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 
 
 @transaction.atomic
@@ -107,11 +106,6 @@ class StimulusHandler:
             _add_stimulus(study, cell, reply.text)
         job.params = {**job.params, "text": reply.text}
         job.save(update_fields=["params"])
-
-
-def count_words(text: str) -> int:
-    """Markdown's marks are not words. Each Chinese or Japanese character is one."""
-    return sum(any(map(str.isalnum, word)) for word in UNSPACED.sub(" x ", text).split())
 
 
 def _cell(job: Job) -> Cell:

@@ -1,13 +1,15 @@
 """Finds a returning participant, or enrols a new one."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from evenhand.studies.models import Source, Study
 from surveys import abandoned
-from surveys.models import Participant, RecruiterId
+from surveys.models import Page, Participant, RecruiterId, TurnedAway
 from surveys.quotas import is_full
 from surveys.recruiters import Arrival
 
@@ -30,15 +32,49 @@ def refusal(study: Study, source: str | None) -> str | None:
     return "full" if is_full(study, source) else None
 
 
-def interruption(participant: Participant, *, consenting: bool) -> str | None:
-    """Why someone who has not finished cannot go on, as `refusal` names it."""
+def is_interrupted(participant: Participant) -> bool:
+    """Whether the study has closed to someone who has not finished."""
     if participant.earlier_wording is not None:
-        return "closed"  # The pilot that they left has been revised since.
-    if participant.status != Participant.Status.ARRIVED:
-        return None
-    reason = refusal(participant.study, participant.source)
-    # The consent page records that ending itself, so that they do not count as having left.
-    return None if reason == "full" and consenting else reason
+        return True  # The pilot that they left has been revised since.
+    admitted = (Source.PREVIEW, ADMITTED_AS.get(participant.study.state))
+    return participant.status == Participant.Status.ARRIVED and participant.source not in admitted
+
+
+def hold_back(participant: Participant) -> None:
+    """End the visit of someone at the consent page if the study has filled, so that they are no dropout."""
+    study = participant.study
+    if participant.status == Participant.Status.ARRIVED and refusal(study, participant.source) == "full":
+        ending = {
+            "completion_code": study.approval.completion_codes.full or "",
+            "finished_at": timezone.now(),
+        }
+        _move(participant, status=Participant.Status.FULL, page=Page.END, **ending)
+
+
+def readmit(participant: Participant, arrival: Arrival | None = None) -> None:
+    """Take someone who found the study full before they consented back to that page, if there is room."""
+    if participant.status != Participant.Status.FULL or not participant.is_before_consent:
+        return
+    if arrival and arrival.submission:
+        # They were asked to return the first, so this is the one to pay, and no repeated entry.
+        RecruiterId.objects.filter(participant=participant).update(submission=arrival.submission)
+    if not refusal(participant.study, participant.source):
+        afresh = {"completion_code": "", "finished_at": None, "earlier_wording": None}
+        _move(participant, status=Participant.Status.ARRIVED, page=Page.CONSENT, **afresh)
+
+
+def _move(participant: Participant, **changes: Any) -> None:
+    """Unless another request has moved them first. No page is saved, so their step stays."""
+    row = Participant.objects.filter(pk=participant.pk, step=participant.step, status=participant.status)
+    changes["page_started_at"] = timezone.now()
+    if row.update(**changes):
+        for name, value in changes.items():
+            setattr(participant, name, value)
+
+
+def count_turned_away(study: Study) -> None:
+    counter, _ = TurnedAway.objects.get_or_create(study=study, source=ADMITTED_AS[study.state])
+    TurnedAway.objects.filter(pk=counter.pk).update(people=F("people") + 1)
 
 
 def is_back_from_pilot(participant: Participant, arrival: Arrival | None) -> bool:
@@ -61,10 +97,10 @@ def find_returning(study: Study, arrival: Arrival | None, token: str | None = No
     return study.participants.filter(token=token).first() if token else None
 
 
-def note_repeated_entry(participant: Participant, arrival: Arrival, token: str | None) -> None:
-    """Their ID came under a new submission, or from a browser whose cookie is someone else's."""
+def note_repeated_entry(participant: Participant, arrival: Arrival | None, token: str | None) -> None:
+    """Their ID came under a new submission, or they came from a browser whose cookie is someone else's."""
     known = RecruiterId.objects.filter(participant=participant).exclude(submission="")
-    resubmitted = arrival.submission and known.exclude(submission=arrival.submission).exists()
+    resubmitted = arrival and arrival.submission and known.exclude(submission=arrival.submission).exists()
     others = Participant.objects.filter(study=participant.study_id).exclude(pk=participant.pk)
     if resubmitted or (token and others.filter(token=token).exists()):
         Participant.objects.filter(pk=participant.pk).update(repeated_entry=True)

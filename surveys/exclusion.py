@@ -5,15 +5,19 @@ from django.db import transaction
 from evenhand.quality_rules import flag_checks, flag_paces, ground_for_exclusion
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.models import User
+from generation.words import count_words
 from surveys.models import Assignment, CheckAnswer, Participant
 
 OVERRULE = "overrule_participant"
 DECISIONS = {"exclude": True, "keep": False, "rules": None}
+# A Chinese or Japanese word has about two. At one, a brisk reader would pass for a speeder.
+CHARACTERS_A_WORD = 2
 
 
-def count_words(spec: ApprovalSpec, *shown: str) -> int:
+def words_to_read(spec: ApprovalSpec, *shown: str) -> int:
     """What a block gives to read: the texts shown, and the items."""
-    return sum(len(text.split()) for text in [*shown, *(item.text for item in spec.items)])
+    text = " ".join([*shown, *(item.text for item in spec.items)])
+    return count_words(text, characters_a_word=CHARACTERS_A_WORD)
 
 
 def is_excluded_blind_to_ratings(participant: Participant) -> bool:
@@ -34,7 +38,9 @@ def is_excluded_blind_to_ratings(participant: Participant) -> bool:
 def _words_per_minute(participant: Participant, spec: ApprovalSpec) -> list[float]:
     rated = participant.assignments.filter(state=Assignment.State.RATED)
     blocks = rated.values_list("seconds", "stimulus__prompt__text", "stimulus__text")
-    return [60 * count_words(spec, *shown) / seconds for seconds, *shown in blocks if seconds and seconds > 0]
+    return [
+        60 * words_to_read(spec, *shown) / seconds for seconds, *shown in blocks if seconds and seconds > 0
+    ]
 
 
 @transaction.atomic

@@ -67,6 +67,11 @@ class Participant(models.Model):
         constraints = [models.UniqueConstraint(fields=["study", "pseudonym"], name="pseudonym_once")]
         indexes = [models.Index(fields=["study", "source", "status"], name="participant_status")]
 
+    @property
+    def is_before_consent(self) -> bool:
+        """They have neither consented nor declined, so nothing that they answered is stored."""
+        return self.status in (self.Status.ARRIVED, self.Status.FULL) and self.consented_at is None
+
 
 class RecruiterId(models.Model):
     """Kept apart from the answers, and out of every research export."""
@@ -124,6 +129,17 @@ class QuotaCount(models.Model):
                 fields=["study", "source", "kind", "subject", "value"], name="counter_once"
             )
         ]
+
+
+class TurnedAway(models.Model):
+    """How many found the study full on arrival. Nothing else is kept about them."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="turned_away", db_index=False)
+    source = models.CharField(max_length=10, choices=Source)
+    people = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "source"], name="turned_away_once")]
 
 
 class Stance(models.Model):

@@ -283,7 +283,8 @@ class DebriefPage(SurveyPage):
     def save(self, seconds: float) -> Page:
         if exclusion.is_excluded_blind_to_ratings(self.participant):
             allocation.free_places(self.participant)
-        quotas.count_completion(self.participant)
+        else:
+            quotas.count_completion(self.participant)
         return self.end(Participant.Status.COMPLETED, self.spec.completion_codes.complete)
 
 

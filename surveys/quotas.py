@@ -1,6 +1,8 @@
 """Counts completions, and says what is full.
 
-Every screening answer and side is counted, with or without a quota, so a quota may be set at any time.
+A completion whose places were freed is not counted: speed or failed checks exclude it, and a script could
+otherwise fill the study. Every screening answer and side is counted,
+with or without a quota, so a quota may be set at any time.
 Locks are taken in one order: the allocation's sides, then the total, then the other counters.
 """
 
@@ -74,7 +76,7 @@ def uncount_completion(participant: Participant) -> None:
 
 
 def _count(participant: Participant, change: int) -> None:
-    if participant.source not in COUNTED:
+    if participant.source not in COUNTED or participant.places_freed:
         return
     answers = participant.screening_answers.values_list("key", "answer")
     rated = participant.assignments.filter(state=Assignment.State.RATED)
@@ -91,7 +93,9 @@ def recount_quotas(study: Study) -> None:
     for source in COUNTED:
         # Holding the total keeps completions out until this transaction ends.
         _add(study, source, [TOTAL], 0)
-        done = study.participants.filter(source=source, status=Participant.Status.COMPLETED)
+        done = study.participants.filter(
+            source=source, status=Participant.Status.COMPLETED, places_freed=False
+        )
         answers = ScreeningAnswer.objects.filter(participant__in=done).values_list("key", "answer")
         rated = Assignment.objects.filter(participant__in=done, state=Assignment.State.RATED)
         sides = rated.values_list("stance__issue__key", "stance__side__key")

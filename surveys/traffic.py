@@ -29,6 +29,7 @@ class Place:
 class Traffic:
     statuses: Counter[str]
     consents: int
+    turned_away: int
     places: list[Place]
     median_minutes: float | None
     timed: int
@@ -66,6 +67,7 @@ def measure_traffic(study: Study, source: str) -> Traffic:
     return Traffic(
         statuses=Counter({status: count for status, count, _ in rows}),
         consents=sum(consents for _, _, consents in rows),
+        turned_away=sum(study.turned_away.filter(source=source).values_list("people", flat=True)),
         places=_places(study, people),
         median_minutes=statistics.median(seconds) / 60 if seconds else None,
         timed=len(seconds),

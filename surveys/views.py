@@ -17,13 +17,15 @@ from surveys import enrolment, flow, queries, withdrawal
 from surveys.addresses import own_address, page_address, posted_answers
 from surveys.models import Page, Participant, RecruiterId
 from surveys.notices import ending, notice, offers_retry, recruiter_of, remember_words, show, turn_away
-from surveys.recruiters import UnfilledLinkError, read_arrival
+from surveys.recruiters import Arrival, UnfilledLinkError, read_arrival
 from surveys.turns import in_turn
 
 logger = logging.getLogger(__name__)
 
 COOKIE = "evenhand_participant"
+COUNTED_COOKIE = "evenhand_turned_away"
 COOKIE_SECONDS = 30 * 24 * 3600
+REFUSED = (Participant.Status.SCREENED_OUT, Participant.Status.FULL)
 
 
 @never_cache
@@ -36,31 +38,64 @@ def enter(request: HttpRequest, slug: str) -> HttpResponse:
         arrival = read_arrival(request.GET)
     except UnfilledLinkError:
         return notice(request, study, "bad_link", status=400)
-    recruiter = arrival.recruiter if arrival else None
     token = request.COOKIES.get(COOKIE, "").replace("\0", "")  # PostgreSQL cannot look for a NUL.
-    if token == _withdrawal_mark(arrival.person if arrival else ""):
+    if token == _mark("withdrawn", arrival.person if arrival else ""):
         return notice(request, study, "withdrawn")
     participant = enrolment.find_returning(study, arrival, token)
-    if participant and enrolment.is_back_from_pilot(participant, arrival):
-        if participant.status != Participant.Status.ARRIVED:
-            # Others may know a recruiter's ID, so only the cookie earns the link that holds their secret.
-            proven = participant if constant_time_compare(token, participant.token) else None
-            return turn_away(request, study, "took_part", recruiter, proven)
-        participant.delete()  # They never got past the pilot's consent page.
-        participant = None
     if participant is None:
-        source = enrolment.ADMITTED_AS.get(study.state)
-        if reason := enrolment.refusal(study, source):
-            return turn_away(request, study, reason, recruiter)
-        if arrival is None and not study.approval.anonymous_link:
-            return notice(request, study, "bad_link", status=400)
-        if request.method == "HEAD":
-            return HttpResponse()  # A link checker is not a participant.
-        participant = enrolment.enrol(study, arrival, enrolment.ADMITTED_AS[study.state])
-    if arrival and request.method == "GET":
+        return _admit(request, study, arrival, token)
+    if enrolment.is_back_from_pilot(participant, arrival):
+        if participant.is_before_consent:
+            participant.delete()
+            return _admit(request, study, arrival, token)
+        # Others may know a recruiter's ID or share a browser, so it takes both to earn their secret link.
+        proven = participant if arrival and constant_time_compare(token, participant.token) else None
+        return turn_away(request, study, "took_part", arrival.recruiter if arrival else None, proven)
+    if arrival is None and (recruiter_of(participant) or not participant.is_before_consent):
+        return _ask_who(request, participant)
+    if request.method == "GET":
+        enrolment.readmit(participant, arrival)
+    return _lead_in(request, participant, arrival, token)
+
+
+def _admit(request: HttpRequest, study: Study, arrival: Arrival | None, token: str) -> HttpResponse:
+    source = enrolment.ADMITTED_AS.get(study.state)
+    if reason := enrolment.refusal(study, source):
+        response = turn_away(request, study, reason, arrival.recruiter if arrival else None)
+        # The server keeps nothing about them, so their browser remembers that they have been counted.
+        mark = _mark("turned away", arrival.person if arrival else "")
+        if reason == "full" and request.method == "GET" and request.COOKIES.get(COUNTED_COOKIE) != mark:
+            enrolment.count_turned_away(study)
+            return _with_cookie(response, study.slug, mark, COUNTED_COOKIE)
+        return response
+    if arrival is None and not study.approval.anonymous_link:
+        return notice(request, study, "bad_link", status=400)
+    if request.method == "HEAD":
+        return HttpResponse()  # A link checker is not a participant.
+    participant = enrolment.enrol(study, arrival, enrolment.ADMITTED_AS[study.state])
+    return _lead_in(request, participant, arrival, token)
+
+
+def _ask_who(request: HttpRequest, earlier: Participant) -> HttpResponse:
+    """A cookie knows the browser and not the person, so alone it never leads to a last page."""
+    study, may_resume = earlier.study, earlier.page != Page.END
+    # Someone whose answers ended the survey gets no second try at them.
+    was_refused = earlier.status in REFUSED and not earlier.is_before_consent
+    may_start = study.approval.anonymous_link and not was_refused
+    if may_resume and "resume" in request.GET:
+        return _lead_in(request, earlier, None, earlier.token)
+    if may_start and "new" in request.GET:
+        return _admit(request, study, None, earlier.token)
+    return show(request, study, "used_browser", may_resume=may_resume, may_start=may_start)
+
+
+def _lead_in(
+    request: HttpRequest, participant: Participant, arrival: Arrival | None, token: str
+) -> HttpResponse:
+    if request.method == "GET":
         enrolment.note_repeated_entry(participant, arrival, token)
     address = page_address(own_address(participant), participant)
-    return _with_cookie(redirect(address), slug, participant.token)
+    return _with_cookie(redirect(address), participant.study.slug, participant.token)
 
 
 @csrf_exempt  # Another site cannot know the URL, which does a CSRF token's job.
@@ -72,10 +107,13 @@ def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
     if (participant := _participant(slug, token)) is None:
         return notice(request, _study(slug), "unknown_link", status=404)
     study, posting = participant.study, request.method == "POST"
+    if request.method == "GET":
+        enrolment.readmit(participant)
+        enrolment.hold_back(participant)
     if participant.page == Page.END:
         return _sent_again(request, participant) if posting else ending(request, participant)
-    if reason := enrolment.interruption(participant, consenting=posting):
-        return turn_away(request, study, reason, recruiter_of(participant), participant)
+    if enrolment.is_interrupted(participant):
+        return turn_away(request, study, "closed", recruiter_of(participant), participant)
     try:
         return _save(request, participant) if posting else _display(request, participant)
     except queries.OvertakenError:
@@ -131,7 +169,8 @@ def withdraw(request: HttpRequest, slug: str, token: str) -> HttpResponse:
     withdrawal.withdraw(participant, by_themselves=True)
     if participant.source == Source.PREVIEW:
         return notice(request, study, "withdrawn", is_preview=True)
-    return _with_cookie(notice(request, study, "withdrawn"), slug, _withdrawal_mark(person or ""))
+    # The server forgets who withdrew, so their browser remembers: withdrawing gives no second try.
+    return _with_cookie(notice(request, study, "withdrawn"), slug, _mark("withdrawn", person or ""))
 
 
 def _study(slug: str) -> Study:
@@ -146,14 +185,13 @@ def _participant(slug: str, token: str) -> Participant | None:
     return participant
 
 
-def _withdrawal_mark(person: str) -> str:
-    """The server forgets who withdrew, so their browser remembers: withdrawing gives no second try."""
-    return salted_hmac("withdrawn", person, algorithm="sha256").hexdigest()
+def _mark(event: str, person: str) -> str:
+    return salted_hmac(event, person, algorithm="sha256").hexdigest()
 
 
-def _with_cookie(response: HttpResponse, slug: str, value: str) -> HttpResponse:
+def _with_cookie(response: HttpResponse, slug: str, value: str, name: str = COOKIE) -> HttpResponse:
     response.set_cookie(
-        COOKIE,
+        name,
         value,
         max_age=COOKIE_SECONDS,
         path=reverse("survey", args=[slug]),

@@ -14,7 +14,7 @@ from analysis.frames import Columns, read_chunks
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
 from generation.models import Stimulus
-from surveys.exclusion import count_words
+from surveys.exclusion import words_to_read
 from surveys.imported import IMPORTED
 from surveys.models import Assignment, CheckAnswer, Participant, Rating
 
@@ -151,7 +151,7 @@ def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
         "pk", "prompt__text", "text"
     )
     texts = {pk: f"{prompt}\n\n{response}" for pk, prompt, response in stimuli}
-    words = {pk: count_words(study.approval, text) for pk, text in texts.items()}
+    words = {pk: words_to_read(study.approval, text) for pk, text in texts.items()}
     for blocks in read_chunks(rated.order_by("pk"), columns):
         shown = blocks.pop("stimulus")
         # As objects, which share a text where a column of strings would copy it into each row.

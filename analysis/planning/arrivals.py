@@ -10,7 +10,7 @@ from analysis.planning.crowd import Crowd
 from evenhand.studies.models import Source, Study
 from generation.models import Side
 from surveys import allocation
-from surveys.exclusion import count_words
+from surveys.exclusion import words_to_read
 from surveys.models import Assignment, CheckAnswer, Page, Participant, Rating, Stance
 from surveys.orders import shuffled
 from surveys.rehearsed import new_rehearsal_token
@@ -36,7 +36,7 @@ class Arrivals:
         self.side_names = {side.pk: names for names, side in self.sides.items()}
         stimuli = study.stimuli.values_list("pk", "key", "condition__name", "prompt__text", "text")
         self.stimuli = {
-            pk: (key, condition, 60 * count_words(self.spec, *shown) / WORDS_A_MINUTE)
+            pk: (key, condition, 60 * words_to_read(self.spec, *shown) / WORDS_A_MINUTE)
             for pk, key, condition, *shown in stimuli
         }
 

@@ -21,6 +21,9 @@ class Wording(Section):
     responder: Text = "AI response"
     items_heading: Text = "How much do you agree or disagree?"
     feedback_question: Text = "What did you like or dislike about this response?"
+    text_warning: Text = (
+        "What you write may be published. Leave out names and anything else that identifies anyone."
+    )
     demographics_heading: Text = "About you"
     demographics_intro: Text = "You may leave any of these questions blank."
     prefer_not_to_say: Text = "Prefer not to say"
@@ -52,6 +55,13 @@ class Wording(Section):
     closed_text: Text = "It is not taking new participants. Thank you for your interest."
     took_part_heading: Text = "You have already taken part"
     took_part_text: Text = "You were in an earlier round of this study, and each person takes part only once."
+    used_browser_heading: Text = "This browser has been used for this study"
+    used_browser_text: Text = (
+        "Each person takes part only once. If you have finished, your completion code and the way to "
+        "withdraw are at the address of your last page."
+    )
+    used_browser_resume: Text = "That was me: continue"
+    used_browser_new: Text = "I am someone else: begin"
     bad_link_heading: Text = "This link is incomplete"
     bad_link_text: Text = (
         "Your participant ID is missing from it. Go back to the site that sent you here and open the "

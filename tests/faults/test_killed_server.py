@@ -42,7 +42,7 @@ class Person:
 
 
 def test_every_acknowledged_answer_is_there_and_everyone_resumes(installation):
-    fill(installation, f"make_study(blocks={BLOCKS})")
+    fill(installation, f"make_study(blocks={BLOCKS}, quality={{'exclude': False}})")
     acknowledgements = Semaphore(0)
     people = [Person(f"person{number}", acknowledgements) for number in range(CROWD)]
 

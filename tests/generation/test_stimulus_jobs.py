@@ -12,7 +12,8 @@ from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.ledger import run_study
 from evenhand.studies.models import Attempt
 from generation.responses import import_responses
-from generation.stimulus_jobs import StimulusHandler, count_words, plan_stimuli
+from generation.stimulus_jobs import StimulusHandler, plan_stimuli
+from generation.words import count_words
 from tests.factories import make_definition, make_issue
 from tests.llm_server import FAULTS, ChatServer
 

@@ -35,7 +35,8 @@ def test_two_people_on_one_device_are_kept_apart(study, arrive):
 
 def test_an_anonymous_participant_resumes_by_cookie(study):
     visitor = Visitor(Client()).open("/s/town/").advance_to("Your views")
-    assert visitor.open("/s/town/").form.heading == "Your views"
+    assert 'href="?resume"' in visitor.open("/s/town/").form.html
+    assert visitor.open("/s/town/?resume").form.heading == "Your views"
     assert Participant.objects.count() == 1
 
 

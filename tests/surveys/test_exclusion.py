@@ -7,7 +7,7 @@ from analysis.approval.screening import screen_study
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.changes import frozen_changes
 from surveys import allocation
-from surveys.exclusion import count_words, is_excluded_blind_to_ratings
+from surveys.exclusion import is_excluded_blind_to_ratings, words_to_read
 from surveys.models import Assignment, Cell, CheckAnswer, Participant, Rating
 from tests.accessibility import assert_accessible
 from tests.analysis.approval.evidence import person, rate, stored_study
@@ -62,7 +62,7 @@ def test_someone_whom_an_owner_kept_frees_nothing(study, arrive):
 )
 def test_the_survey_and_the_screening_agree_on_checks_and_speed(rules):
     study = stored_study(quality=rules)
-    words = count_words(study.approval, "About tax, 1", "Text")
+    words = words_to_read(study.approval, "About tax, 1", "Text")
     paces = [(None,), (900,), (2000,), (200, 200), (200, 900), (200, 2000), (2000, 2000), (200, 200, 900)]
     paces += [(200, 2000, 2000), (200, 200, 2000, 2000), (None, None, 900)]
     for number, (failed, pace) in enumerate(itertools.product(range(3), paces)):

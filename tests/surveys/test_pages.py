@@ -1,8 +1,11 @@
+import json
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from evenhand.studies.models import Study
+from evenhand.studies.tokens import digest
 from generation.models import Prompt, Stimulus
 from surveys.models import Assignment, CheckAnswer, DemographicAnswer, PageTime, Participant, Rating, Stance
 from tests.factories import make_study
@@ -134,3 +137,13 @@ def test_markup_in_a_prompt_or_response_stays_text(study, arrive):
     html = arrive().advance_to("Response 1").form.html
     assert "&lt;b&gt;bold?" in html and "&lt;script&gt;x()&lt;/script&gt; <strong>fine</strong> site" in html
     assert "hidden-" not in html
+
+
+def test_each_box_for_text_warns_of_publication_also_in_a_study_stored_without_the_phrase(db, arrive):
+    study = make_study(demographics=[{"key": "job", "text": "Your job?", "type": "text"}])
+    older = json.loads(study.definition)
+    del older["wording"]["text_warning"]
+    Study.objects.update(definition=json.dumps(older), definition_digest=digest(json.dumps(older)))
+    visitor = arrive()
+    for heading in ("Response 1", "About you"):
+        assert visitor.advance_to(heading).form.html.count("may be published. Leave out names") == 1

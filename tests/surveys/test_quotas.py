@@ -20,7 +20,9 @@ pytestmark = pytest.mark.django_db
 
 HOME = {"key": "home", "text": "Where is home?", "options": ["North", "South", "Away"]}
 CODES = {"complete": "DONE42", "no_consent": "NOPE42", "screened_out": "OUT42", "full": "FULL42"}
-SCREENED = {"screening": [HOME | {"accept": ["North", "South"]}], "completion_codes": CODES}
+# A visitor answers at once and at random, so the default rules would keep it from filling anything.
+COUNTED = {"completion_codes": CODES, "quality": {"exclude": False}}
+SCREENED = {"screening": [HOME | {"accept": ["North", "South"]}], **COUNTED}
 NORTH = {"question": "home", "answer": "North", "limit": 1}
 
 
@@ -70,7 +72,7 @@ def test_being_screened_out_is_final(arrive):
 
 
 def test_only_completions_fill_the_cap_and_those_under_way_overshoot(arrive):
-    study = make_study(max_participants=1, completion_codes=CODES)
+    study = make_study(max_participants=1, **COUNTED)
     first, second, undecided = arrive("a").advance(), arrive("b").advance(), arrive("c")
     first.finish()
     assert (arrive("d").form.heading, arrive("d").form.code) == ("This study is full", "FULL42")
@@ -78,7 +80,7 @@ def test_only_completions_fill_the_cap_and_those_under_way_overshoot(arrive):
     assert second.finish().form.code == "DONE42"
     assert progress(study) == [("All participants", 2, 1)]
 
-    load_study(ApprovalSpec.model_validate(make_definition(max_participants=3, completion_codes=CODES)))
+    load_study(ApprovalSpec.model_validate(make_definition(max_participants=3, **COUNTED)))
     assert arrive("d").form.heading == "Before you begin"
 
 
@@ -92,7 +94,7 @@ def test_a_full_answer_turns_away_only_those_who_give_it(arrive):
 
 
 def test_a_full_side_costs_an_issue_and_only_at_last_the_participant(arrive):
-    study = make_study(quotas=[{"side": "hidden-growth", "limit": 1}], completion_codes=CODES)
+    study = make_study(quotas=[{"side": "hidden-growth", "limit": 1}], **COUNTED)
     rated = []
     for person in "ab":
         take_sides(arrive(person), "Build").finish()
@@ -138,7 +140,7 @@ def test_simultaneous_completions_and_a_recount_are_exact(arrive):
 
 
 def test_the_report_and_export_account_for_those_turned_away(arrive, tmp_path):
-    study = make_study(**SCREENED, quotas=[NORTH], quality={"exclude": False})
+    study = make_study(**SCREENED, quotas=[NORTH])
     arrive("a").advance().advance(q1="North").finish()
     arrive("b").advance().advance(q1="North")
     arrive("c").advance().advance(q1="Away")

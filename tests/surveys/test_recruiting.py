@@ -91,7 +91,7 @@ def test_a_preview_is_marked_counts_for_nothing_and_blocks_no_edit():
 
 
 def test_a_pilot_is_kept_apart_and_cannot_come_back(arrive):
-    study = make_draft(max_participants=1, completion_codes=ALL_CODES)
+    study = make_draft(max_participants=1, completion_codes=ALL_CODES, quality={"exclude": False})
     call_command("open", "town", "--pilot")
     undecided = arrive("b")
     arrive("a").finish()
@@ -161,8 +161,8 @@ def test_withdrawing_gives_no_second_try_at_the_screening(query):
     assert visitor.open("/s/town/?PROLIFIC_PID=other").form.heading == "Before you begin"
 
 
-@pytest.mark.parametrize("link", ["", "?PROLIFIC_PID=a&SESSION_ID={}"])
-def test_only_their_own_browser_leads_someone_back_from_the_pilot_to_withdrawal(link):
+def test_only_their_own_id_and_browser_lead_someone_back_from_the_pilot_to_withdrawal():
+    link = "?PROLIFIC_PID=a&SESSION_ID={}"
     study = make_draft(anonymous_link=True)
     start_pilot(study)
     visitor, other = visit(link.format("s1")).finish(), visit("?PROLIFIC_PID=b").finish()
@@ -170,6 +170,7 @@ def test_only_their_own_browser_leads_someone_back_from_the_pilot_to_withdrawal(
     open_survey(study)
     for stranger in (Client(), other.client):
         assert token not in stranger.get(address).text
+    assert token not in visitor.client.get("/s/town/").text
     page, withdrawal = visitor.client.get(address).text, reverse("survey-withdrawal", args=["town", token])
     assert "already taken part" in page and f'href="{withdrawal}"' in page and "Keep this page" not in page
     visitor.client.post(withdrawal, {"confirm": "1"})

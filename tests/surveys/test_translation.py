@@ -56,7 +56,7 @@ def readable(html):
 
 
 def test_every_word_on_every_page_comes_from_the_study_file(db):
-    study = make_arabic_study(max_participants=1, feedback="required")
+    study = make_arabic_study(max_participants=1, feedback="required", quality={"exclude": False})
     Study.objects.update(is_demo=True)
     visitors = []
 
@@ -76,6 +76,7 @@ def test_every_word_on_every_page_comes_from_the_study_file(db):
         visitor.open(f"{own}withdraw/").open(own)
         return visitor.advance(feedback="جيد").advance(q1="999").advance(q1="30").advance()
 
+    visit("").advance().open("/s/town/")
     visit("?PROLIFIC_PID=a").post({"consent": "no"})
     visit("?PROLIFIC_PID=b").advance().advance(q1="هناك")
     done = to_the_end(visit("?PROLIFIC_PID=c"))
