@@ -7,9 +7,10 @@ from typing import Any
 from django.db.models import Case, Count, F, Q, QuerySet, When
 from django.utils import timezone
 
-from evenhand.studies.models import Study
+from evenhand.studies.models import Source, Study
 from generation.models import Side, Stimulus
 from surveys import queries
+from surveys.held_responses import held_back
 from surveys.models import Assignment, Cell, Participant
 from surveys.orders import item_order, shuffled
 from surveys.queries import SideTaken
@@ -23,7 +24,8 @@ HOLDS_A_PLACE = Q(state=Assignment.State.RESERVED) | Q(
 def count_blocks(participant: Participant) -> int:
     """Fewer than the study asks for only when their issues run out of stimuli."""
     issues = participant.stances.filter(TO_RATE).values("issue")
-    return Stimulus.objects.filter(prompt__issue__in=issues)[: participant.study.approval.blocks].count()
+    stimuli = Stimulus.objects.filter(prompt__issue__in=issues)
+    return stimuli.exclude(pk__in=_held(participant, stimuli))[: participant.study.approval.blocks].count()
 
 
 def assign_next(participant: Participant) -> Assignment | None:
@@ -115,9 +117,12 @@ def _take_least_filled(
 ) -> int | None:
     queries.lock_side(side.side_id)
     _expire_reservations(side, participant.source)
+    places = queries.places(side, participant.source, participant.study.frozen_at)
+    if late := [place.stimulus_id for place in places if place.is_late]:
+        seen_stimuli = seen_stimuli | _held(participant, Stimulus.objects.filter(pk__in=late))
     ranks = {
         place: (place.filled, place.prompt_id in seen_prompts)
-        for place in queries.places(side, participant.source)
+        for place in places
         if place.stimulus_id not in seen_stimuli
     }
     if not ranks:
@@ -127,6 +132,10 @@ def _take_least_filled(
     chosen = shuffled(ties, participant.seed, "stimuli", lambda place: place.key)[0].stimulus_id
     queries.add_to_cell(side.side_id, participant.source, chosen, 1)
     return chosen
+
+
+def _held(participant: Participant, stimuli: QuerySet[Stimulus]) -> set[int]:
+    return held_back(participant.study, stimuli) if participant.source == Source.REAL else set()
 
 
 def _expire_reservations(side: SideTaken, source: str) -> None:

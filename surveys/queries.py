@@ -24,6 +24,7 @@ class Place(NamedTuple):
     prompt_id: int
     key: str
     filled: int
+    is_late: bool  # Stored after the opening, so it may be held for review.
 
 
 class SideTaken(NamedTuple):
@@ -119,13 +120,14 @@ def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int,
     return _rows(sql, connection.ops.adapt_datetimefield_value(now), side.issue_id, side.side_id, source)
 
 
-def places(side: SideTaken, source: str) -> list[Place]:
+def places(side: SideTaken, source: str, opened_at: datetime | None) -> list[Place]:
     """Every stimulus on the issue, with how far this side has filled it."""
-    sql = """SELECT s.id, s.prompt_id, s."key", COALESCE(c.filled, 0)
+    sql = """SELECT s.id, s.prompt_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
         FROM generation_prompt p JOIN generation_stimulus s ON s.prompt_id = p.id
         LEFT JOIN surveys_cell c ON c.side_id = %s AND c.source = %s AND c.stimulus_id = s.id
         WHERE p.issue_id = %s"""
-    return [Place(*row) for row in _rows(sql, side.side_id, source, side.issue_id)]
+    opening = connection.ops.adapt_datetimefield_value(opened_at)
+    return [Place(*row) for row in _rows(sql, opening, side.side_id, source, side.issue_id)]
 
 
 def add_to_cell(side_id: int | None, source: str, stimulus_id: int, change: int) -> None:
