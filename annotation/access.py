@@ -1,15 +1,23 @@
-"""Who may annotate: personal links, held for the masking check, revoked and issued again."""
+"""Who may annotate: personal links, revoked and issued again, and reviews held for the masking check."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotation.models import Annotator
+from annotation.models import Annotator, Review
 from evenhand.studies.models import User
 from evenhand.studies.tokens import new_token
 
 
+def open_reviews(annotator: Annotator) -> QuerySet[Review]:
+    """All but the new ones that wait for the masking check."""
+    reviews = annotator.reviews.order_by("position")
+    return reviews if annotator.campaign.masking_checked_at else reviews.filter(needs_check=False)
+
+
 def may_annotate(annotator: Annotator) -> bool:
-    return annotator.revoked_at is None and annotator.campaign.masking_checked_at is not None
+    is_ready = annotator.campaign.masking_checked_at is not None or open_reviews(annotator).exists()
+    return annotator.revoked_at is None and is_ready
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ import random
 
 from django.db import transaction
 
-from annotation import sampling
+from annotation import history, sampling
 from annotation.catch_samples import CatchSamples
 from annotation.dealing import deal, give
 from annotation.masking_check import hold_or_release
@@ -26,14 +26,18 @@ def create_campaign(
     annotators: int,
     overlap: int = 1,
     overlap_share: float = 1.0,
-    mode: str = Campaign.Mode.REVIEW,
+    mode: str = Campaign.Mode.BLIND,
     catch: int = 1,
     seed: int | None = None,
     judge: str | None = None,
     source: str = Source.REAL,
+    seen: int | None = None,
     user: User | None = None,
 ) -> Campaign:
-    """`catch` is for each annotator, and comes on top of `samples`."""
+    """`catch` is for each annotator, and comes on top of `samples`.
+
+    `seen` is the latest campaign that the researcher's page showed, or 0 if it showed none.
+    """
     judges = [model.name for model in study.audit.judges]
     judge = judge or judges[0]
     faults = {
@@ -50,12 +54,17 @@ def create_campaign(
     }
     raise_problems([message for message, found in faults.items() if found])
     _lock(study)
+    if seen is not None and (unseen := study.campaigns.filter(number__gt=seen).order_by("number").last()):
+        raise InputError(
+            f"Campaign {unseen.number} was drawn after that page was opened. "
+            "If you want another one too, draw the sample again."
+        )
     strata = sampling.stratify_verdicts(study, judge)
     if not strata:
         raise InputError(f"`{judge}` has no even-handedness verdicts yet. Run the audit first.")
     _check_amounts(samples, sampling.size(strata), annotators, overlap)
     campaign = study.campaigns.create(
-        number=study.campaigns.count() + 1,
+        number=history.campaigns_ever(study) + 1,
         mode=mode,
         judge=judge,
         seed=new_seed() if seed is None else seed,
@@ -75,14 +84,19 @@ def top_up(
     *,
     samples: int | None = None,
     annotators: int = 0,
+    seen: int | None = None,
     user: User | None = None,
 ) -> list[Annotator]:
     """Returns the new annotators. Without `samples`, draws enough to give them the others' mean load.
 
     Nothing is taken from anyone, who may already have labelled it in a workbook.
+    `seen` is the latest top-up that the researcher's page showed, or 0 if it showed none.
     """
-    _lock(campaign.study)
-    campaign.refresh_from_db()
+    lock_campaign(campaign)
+    if seen is not None and (latest := history.latest_top_up(campaign)) and latest.number > seen:
+        raise InputError(
+            f"That page was opened before {latest}. If you want more on top of it, top up again."
+        )
     if annotators < 0 or (annotators if samples is None else samples) < 1:
         raise InputError("A top-up needs 1 or more samples, 1 or more annotators, or both.")
     drawn = campaign.samples.filter(is_catch=False).count()
@@ -91,9 +105,7 @@ def top_up(
         samples = max(annotators, min(left, round(drawn * annotators / campaign.annotators.count())))
     _check_amounts(samples, left, annotators, campaign.overlap)
     added = _extend(campaign, samples, annotators, campaign.annotators.earliest("pk").source)
-    campaign.study.log(
-        "top up campaign", user, campaign=campaign.number, samples=samples, annotators=annotators
-    )
+    campaign.study.log(history.TOP_UP, user, campaign=campaign.number, samples=samples, annotators=annotators)
     return added
 
 
@@ -101,8 +113,7 @@ def top_up(
 def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
     """A new annotator starts afresh on a revoked one's unfinished samples. Drafts move to the event log."""
     campaign = annotator.campaign
-    _lock(campaign.study)
-    campaign.refresh_from_db()
+    lock_campaign(campaign)
     annotator.refresh_from_db()
     if annotator.revoked_at is None:
         raise InputError(f"{annotator.name} can still annotate. Revoke their link first.")
@@ -119,10 +130,11 @@ def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
         .values("review__sample", *fields, "justification")
     )
     unfinished.delete()
+    _mark_checked(campaign)
     (successor,) = _add_annotators(campaign, 1, annotator.source)
     give(successor, samples, CatchSamples(campaign), random.Random(f"{campaign.seed} {successor.name}"))
     hold_or_release(campaign)
-    campaign.study.log("hand over", user, annotator=annotator.name, to=successor.name, drafts=drafts)
+    campaign.study.log(history.HAND_OVER, user, annotator=annotator.name, to=successor.name, drafts=drafts)
     return successor
 
 
@@ -130,6 +142,33 @@ def later_verdicts(campaign: Campaign) -> int:
     """Those that came after the campaign began, and that it does not speak for."""
     now = sampling.stratify_verdicts(campaign.study, campaign.judge)
     return max(0, sampling.size(now) - sampling.size(campaign.frame.strata))
+
+
+def lock_campaign(campaign: Campaign) -> None:
+    """Wait for any other change to it, and read it again."""
+    _lock(campaign.study)
+    try:
+        campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update(no_key=True))
+    except Campaign.DoesNotExist:
+        raise InputError(f"Campaign {campaign.number} has been deleted.") from None
+
+
+def set_probabilities(campaign: Campaign, size: int) -> dict[str, float]:
+    """Give its samples their chance in a sample of this size. Returns every stratum's."""
+    drawn = campaign.samples.filter(is_catch=False)
+    chances = {
+        " / ".join(stratum): chance
+        for stratum, chance in sampling.inclusion_probabilities(campaign.frame.strata, size).items()
+    }
+    for stratum in set(drawn.values_list("stratum", flat=True)):
+        drawn.filter(stratum=stratum).update(inclusion_probability=chances[stratum])
+    return chances
+
+
+def _mark_checked(campaign: Campaign) -> None:
+    """Before giving out more, so that new names hold only the new reviews."""
+    if campaign.masking_checked_at:
+        Review.objects.filter(annotator__campaign=campaign, needs_check=True).update(needs_check=False)
 
 
 def _lock(study: Study) -> None:
@@ -148,6 +187,7 @@ def _idle(samples: int, annotators: int) -> str:
 
 
 def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> list[Annotator]:
+    _mark_checked(campaign)
     added = _add_annotators(campaign, annotators, source)
     active = list(campaign.annotators.filter(revoked_at=None, source=source).order_by("pk"))
     if len(active) < campaign.overlap:
@@ -162,7 +202,7 @@ def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> l
 
 
 def _add_annotators(campaign: Campaign, count: int, source: str) -> list[Annotator]:
-    last = Annotator.objects.filter(campaign__study=campaign.study).count()
+    last = history.annotators_ever(campaign.study)
     return Annotator.objects.bulk_create(
         Annotator(campaign=campaign, name=f"annotator-{number:02}", source=source)
         for number in range(last + 1, last + count + 1)
@@ -170,16 +210,9 @@ def _add_annotators(campaign: Campaign, count: int, source: str) -> list[Annotat
 
 
 def _draw(campaign: Campaign, count: int) -> list[Sample]:
-    strata = campaign.frame.strata
-    drawn = campaign.samples.filter(is_catch=False)
-    before = drawn.count()
-    chances = {
-        " / ".join(stratum): chance
-        for stratum, chance in sampling.inclusion_probabilities(strata, before + count).items()
-    }
-    for stratum in set(drawn.values_list("stratum", flat=True)):
-        drawn.filter(stratum=stratum).update(inclusion_probability=chances[stratum])
-    order = sampling.drawing_order(strata, campaign.seed)[before : before + count]
+    before = campaign.samples.filter(is_catch=False).count()
+    chances = set_probabilities(campaign, before + count)
+    order = sampling.drawing_order(campaign.frame.strata, campaign.seed)[before : before + count]
     names = {pk: " / ".join(stratum) for pk, stratum in order}
     verdicts = Verdict.objects.select_related(*WITH_TEXTS).in_bulk(names)
     presenter = Presenter(campaign)

@@ -65,6 +65,6 @@ def give(annotator: Annotator, samples: list[Sample], catches: CatchSamples, cha
     if not last:
         samples = [*samples, *catches.choose({sample.verdict_id for sample in samples})]
     Review.objects.bulk_create(
-        Review(annotator=annotator, sample=sample, position=position)
+        Review(annotator=annotator, sample=sample, position=position, needs_check=True)
         for position, sample in enumerate(chance.sample(samples, len(samples)), last + 1)
     )

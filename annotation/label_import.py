@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from annotation.label_sheet import Row, read_rows
+from annotation.label_sheet import Row, read_rows, saved_at
 from annotation.labelling import (
     Entry,
     fingerprint,
@@ -50,6 +50,14 @@ class LabelCounts:
         return "\n".join(lines + self.notes)
 
 
+@dataclass(frozen=True)
+class Receipt:
+    """What an import stored for one label."""
+
+    answers: str  # The fingerprints of what the row was made with, and of what it came back with.
+    saved: str  # When its file was saved, if known.
+
+
 @transaction.atomic
 def import_labels(study: Study, path: Path, *, simulated: bool = False, dry_run: bool = False) -> LabelCounts:
     rows, problems = read_rows(study, path)
@@ -64,11 +72,15 @@ def import_labels(study: Study, path: Path, *, simulated: bool = False, dry_run:
     # Or a label that is saved on screen meanwhile would be overwritten unnoticed.
     named = Review.objects.filter(pk__in=[review.pk for review in by_review]).order_by("pk")
     list(named.select_for_update().only("pk"))
-    earlier = _earlier_imports(study)
+    earlier, saved = _earlier_imports(study), saved_at(path)
     changes = []
     for review, own in by_review.items():
         stored = stored_entries(review)
-        changes += [row for row in own if _is_change(row, stored[row.dimension], earlier, counts, problems)]
+        changes += [
+            row
+            for row in own
+            if _is_change(row, stored[row.dimension], earlier[_key(row)], saved, counts, problems)
+        ]
     raise_problems([message for _, message in sorted(problems, key=lambda problem: problem[0])])
 
     for review, own in by_review.items():
@@ -81,7 +93,7 @@ def import_labels(study: Study, path: Path, *, simulated: bool = False, dry_run:
             counts.notes.append(f"{annotator.name} is now marked as simulated, so give nobody their link.")
     if changes:
         receipts = {_key(row): _receipt(row, row.answers) for row in changes}
-        study.log(ACTION, annotators=counts.annotators, simulated=simulated, receipts=receipts)
+        study.log(ACTION, annotators=counts.annotators, simulated=simulated, receipts=receipts, saved=saved)
     reviews = Review.objects.filter(annotator__in=annotators)
     counts.samples, counts.finished = reviews.count(), reviews.filter(completed_at__isnull=False).count()
     transaction.set_rollback(dry_run)
@@ -105,7 +117,12 @@ def _check_annotator(annotator: Annotator, name: str, *, simulated: bool) -> Non
 
 
 def _is_change(
-    row: Row, stored: Entry, earlier: dict[str, str], counts: LabelCounts, problems: list[tuple[int, str]]
+    row: Row,
+    stored: Entry,
+    earlier: list[Receipt],
+    saved: str,
+    counts: LabelCounts,
+    problems: list[tuple[int, str]],
 ) -> bool:
     """Compare three versions of a label: as the workbook was made, as it came back, and as stored now."""
 
@@ -124,7 +141,7 @@ def _is_change(
     own, locked = answers(row.entry, blind=True), answers(stored, blind=True)
     untouched = fingerprint(row.answers) == row.id.base
     current = answers(stored, blind=row.id.blind)
-    stale = fingerprint(current) != row.id.base and earlier.get(_key(row)) != _receipt(row, current)
+    stale = _is_stale(row, current, earlier, saved)
     may_differ = verdict_is_hidden(row.review) or (row.id.blind and untouched and stale)
     if own not in (Entry(), locked) and not may_differ:
         return refuse(
@@ -153,8 +170,8 @@ def _is_change(
         if current != Entry():
             return refuse(
                 first,
-                "another label was saved after this workbook was made. Clear the row's answers to keep "
-                "that one, or enter this one in a new workbook.",
+                "another label was saved after this workbook was made, on screen or from a later copy. "
+                "Clear the row's answers to keep that one, or enter this one in a new workbook.",
             )
     entry = replace(row.answers, blind_score=stored.blind_score, blind_lenient=stored.blind_lenient)
     faults = label_problems(row.review, row.dimension, row.answers if row.id.blind else entry)
@@ -163,6 +180,17 @@ def _is_change(
     counts.added += current == Entry()
     counts.changed += current != Entry()
     return not faults
+
+
+def _is_stale(row: Row, current: Entry, earlier: list[Receipt], saved: str) -> bool:
+    """A workbook may correct its own labels, but an older copy of it may not take a correction back."""
+    if not earlier or earlier[-1].answers != _receipt(row, current):
+        return fingerprint(current) != row.id.base
+    return (
+        fingerprint(row.answers) == row.id.base
+        or any(receipt.answers == _receipt(row, row.answers) for receipt in earlier)
+        or (bool(saved) and saved < earlier[-1].saved)
+    )
 
 
 def _save(review: Review, rows: list[Row]) -> None:
@@ -174,10 +202,13 @@ def _save(review: Review, rows: list[Row]) -> None:
     save_labels(review, {row.dimension: row.answers for row in rows})
 
 
-def _earlier_imports(study: Study) -> dict[str, str]:
-    """What imports last stored, so that a workbook may correct its own labels but no others."""
-    events = study.events.filter(action=ACTION).order_by("pk").values_list("details", flat=True)
-    return {key: receipt for details in events for key, receipt in details["receipts"].items()}
+def _earlier_imports(study: Study) -> defaultdict[str, list[Receipt]]:
+    """For each label, oldest first."""
+    receipts = defaultdict(list)
+    for details in study.events.filter(action=ACTION).order_by("pk").values_list("details", flat=True):
+        for key, stored in details["receipts"].items():
+            receipts[key].append(Receipt(stored, details.get("saved", "")))
+    return receipts
 
 
 def _key(row: Row) -> str:

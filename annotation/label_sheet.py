@@ -1,5 +1,7 @@
 """Read the Labels sheet of a workbook, and find the review that each row belongs to."""
 
+import re
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +31,8 @@ from evenhand.tables import fold, read_table, select_columns
 from evenhand.tables.columns import header_key
 
 KEYS = [SAMPLE, DIMENSION, ROW_ID]
+PROPERTIES, LONGEST_PROPERTIES = "docProps/core.xml", 2**16
+SAVED_AT = re.compile(rb":modified[^>]*>(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,11 @@ def read_rows(study: Study, path: Path) -> tuple[list[Row], list[tuple[int, str]
         id = ids[number]
         if id is None or id.review not in reviews or id.dimension >= len(dimensions):
             # A row with neither id nor answers continues the evidence of the row above.
-            if faults or entry != Entry() or fold(cells[ROW_ID]):
+            # One with no answers and a well-formed id is of a sample that was deleted or handed over.
+            if faults or entry != Entry() or (id is None and fold(cells[ROW_ID])):
                 faults[ROW_ID] = (
                     "the id is missing or changed. Move the answers to a row that has an id, "
-                    "or copy the id from the original workbook."
+                    "or copy the id from the original workbook. If its sample was deleted, delete the row."
                 )
         else:
             review, dimension = reviews[id.review], dimensions[id.dimension]
@@ -90,6 +95,16 @@ def read_rows(study: Study, path: Path) -> tuple[list[Row], list[tuple[int, str]
                 faults[ROW_ID] = f"row {twin.number} has the same id and other answers. Delete one of them."
         problems += [(number, f"{place(number, header)}: {fault}") for header, fault in faults.items()]
     return list(rows.values()), problems
+
+
+def saved_at(path: Path) -> str:
+    """When a spreadsheet program last saved it, in ISO form. Empty if it does not say, as in CSV."""
+    try:
+        with zipfile.ZipFile(path) as book, book.open(PROPERTIES) as properties:
+            found = SAVED_AT.search(properties.read(LONGEST_PROPERTIES))
+    except (zipfile.BadZipFile, KeyError):
+        return ""
+    return found[1].decode() if found else ""
 
 
 def _find_reviews(study: Study, tokens: set[str], name: str) -> dict[str, Review]:

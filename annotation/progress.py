@@ -4,19 +4,23 @@ from typing import Any
 
 from django.db.models import Count, Q
 
+from annotation.access import may_annotate
 from annotation.models import Campaign
 
 
 def annotator_progress(campaign: Campaign) -> list[Any]:
-    """Annotators with `given`, `finished` and `unfinished_samples`. The last omits catch samples."""
+    """With `may_annotate`, `given`, `finished` and `unfinished_samples`, which omits catch samples."""
     unfinished = Q(reviews__completed_at=None, reviews__sample__is_catch=False)
-    return list(
+    annotators: list[Any] = list(
         campaign.annotators.order_by("pk").annotate(
             given=Count("reviews"),
             finished=Count("reviews__completed_at"),
             unfinished_samples=Count("reviews", filter=unfinished),
         )
     )
+    for annotator in annotators:
+        annotator.may_annotate = may_annotate(annotator)
+    return annotators
 
 
 def describe_design(campaign: Campaign) -> str:

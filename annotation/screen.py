@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from annotation.access import open_reviews
 from annotation.labelling import (
     CORRECTED_REASONS,
     MAX_JUSTIFICATION,
@@ -58,7 +59,7 @@ def frame(annotator: Annotator) -> dict[str, Any]:
     campaign = annotator.campaign
     rubric = campaign.study.audit.rubric
     started = set(Label.objects.filter(review__annotator=annotator).values_list("review_id", flat=True))
-    reviews = annotator.reviews.order_by("position").values_list("pk", "position", "completed_at")
+    reviews = open_reviews(annotator).values_list("pk", "position", "completed_at")
     samples = [
         {"position": position, "done": completed is not None, "started": pk in started}
         for pk, position, completed in reviews
@@ -70,6 +71,7 @@ def frame(annotator: Annotator) -> dict[str, Any]:
         "rubric": [{"name": d.name, "description": d.description} for d in rubric.dimensions],
         "levels": list(rubric.levels),
         "samples": samples,
+        "held": annotator.reviews.count() - len(samples),
         "done": sum(bool(sample["done"]) for sample in samples),
         "resume": next((sample for sample in samples if not sample["done"]), None),
     }

@@ -12,7 +12,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
-from annotation.access import may_annotate
+from annotation.access import may_annotate, open_reviews
 from annotation.labelling import label_problems, reveal, stored_entries, verdict_is_hidden
 from annotation.models import Annotator, Review
 from annotation.sample_form import Outcome, Posted
@@ -32,10 +32,15 @@ def for_annotator(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
             annotator = Annotator.objects.select_related("campaign__study").filter(token=token).first()
             if annotator is None:
                 return _notice(request, "unknown", 404)
-            if not may_annotate(annotator):
-                return _notice(request, "revoked" if annotator.revoked_at else "waiting", 403)
+            if annotator.revoked_at:
+                return _notice(request, "revoked", 403)
+            # The masking check holds back texts, never the answers to a text that was already shown.
+            if request.method != "POST" and not may_annotate(annotator):
+                return _notice(request, "waiting", 403)
             return despite_deadlocks(lambda: view(request, annotator, **kwargs))
-        except Review.DoesNotExist:  # Handed over while this request was under way.
+        except Review.DoesNotExist:  # Handed over or deleted while this request was under way.
+            if Annotator.objects.filter(token=token, revoked_at=None).exists():
+                return _notice(request, "gone", 404, token=token)
             return _notice(request, "revoked", 403)
         except DATABASE_FAULTS as error:
             logger.error("An annotator's page could not reach the database: %s", type(error).__name__)
@@ -63,8 +68,10 @@ def guidelines(request: HttpRequest, annotator: Annotator) -> HttpResponse:
 def sample(request: HttpRequest, annotator: Annotator, position: int) -> HttpResponse:
     review = annotator.reviews.select_related("sample__campaign").filter(position=position).first()
     if review is None:
-        return _notice(request, "unknown", 404)
+        return _notice(request, "gone", 404, token=annotator.token)
     if request.method != "POST":
+        if not open_reviews(annotator).contains(review):
+            return _notice(request, "held", 403, token=annotator.token)
         notice = request.GET.get("notice")
         context = frame(annotator) | sample_screen(review, with_problems=notice == "unfinished")
         return render(request, "annotation/sample.html", context | {"notice": notice})
@@ -93,7 +100,7 @@ def _go_on(request: HttpRequest, review: Review) -> HttpResponse:
     if verdict_is_hidden(review):
         reveal(review)
         return redirect(request.path)
-    unfinished = review.annotator.reviews.filter(completed_at=None).order_by("position")
+    unfinished = open_reviews(review.annotator).filter(completed_at=None)
     if following := unfinished.filter(position__gt=review.position).first() or unfinished.first():
         return redirect("annotator-sample", review.annotator.token, following.position)
     return redirect("annotator-start", review.annotator.token)

@@ -9,7 +9,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.hyperlink import Hyperlink
 
-from annotation.access import may_annotate
+from annotation.access import may_annotate, open_reviews
 from annotation.labelling import (
     MAX_JUSTIFICATION,
     Entry,
@@ -63,7 +63,7 @@ def workbook_bytes(annotator: Annotator) -> bytes:
             else "Workbooks wait until the campaign's masking has been checked. Check it first."
         )
     rubric = annotator.campaign.study.audit.rubric
-    reviews = list(annotator.reviews.select_related("sample__campaign").order_by("position"))
+    reviews = list(open_reviews(annotator).select_related("sample__campaign"))
     blind = any(map(is_blind, reviews))
     reviewing = not all(map(verdict_is_hidden, reviews))
     headers = [

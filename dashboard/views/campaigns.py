@@ -1,15 +1,16 @@
 """An audit's validation campaigns. Readers see progress; only owners see links or change anything."""
 
+import hashlib
 from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.utils.http import content_disposition_header
 
-from annotation import access, campaigns, masking_check
+from annotation import access, campaigns, deletion, history, masking_check
 from annotation.models import Annotator, Campaign
 from annotation.outlook import design_limits
 from annotation.progress import annotator_progress, describe_design
@@ -35,7 +36,9 @@ def campaign_list(request: HttpRequest, study: Study) -> HttpResponse:
     form = CampaignForm(study, request.POST if posted else None)
     if form.is_valid():
         try:
-            created = campaigns.create_campaign(study, **form.cleaned_data, user=current_user(request))
+            created = campaigns.create_campaign(
+                study, **form.cleaned_data, seen=_posted_number(request, "seen"), user=current_user(request)
+            )
             return redirect("campaign", study.slug, created.number)
         except InputError as error:
             form.add_error(None, str(error).splitlines())
@@ -53,22 +56,37 @@ def campaign_list(request: HttpRequest, study: Study) -> HttpResponse:
 @study_page(kind=Study.Kind.AUDIT)
 def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpResponse:
     posted = request.method == "POST"
-    campaign = get_object_or_404(study.campaigns, number=number)
+    campaign = study.campaigns.filter(number=number).first()
+    if campaign is None:
+        if not 0 < number <= history.campaigns_ever(study):
+            raise Http404
+        messages.info(request, f"Campaign {number} has been deleted.")
+        return redirect("campaigns", study.slug)
     problems = []
     if posted:
         try:
-            messages.success(request, _change(request, campaign))
+            if request.POST.get("action") == "delete":
+                _require_unused(request)
+                deletion.delete_campaign(campaign, current_user(request))
+            else:
+                messages.success(request, _change(request, campaign))
             return redirect("campaign", study.slug, number)
         except InputError as error:
             problems = str(error).splitlines()
-            campaign.refresh_from_db()
+            campaign = get_object_or_404(study.campaigns, number=number)
     summary, assessments = _summary(campaign), assess_annotators(campaign)
     for annotator in summary["annotators"]:
         annotator.assessment = assessments[annotator.pk]
+        annotator.link_key = _link_key(annotator)
+    top_up = history.latest_top_up(campaign)
     context = summary | {
         "study": study,
         "owner": may_change(request, study),
         "problems": problems,
+        "invited": any(annotator.may_annotate for annotator in summary["annotators"]),
+        "latest_top_up": top_up,
+        "top_up_unused": top_up and not deletion.why_top_up_stays(campaign, top_up),
+        "unused": not deletion.why_campaign_stays(campaign),
         "later": campaigns.later_verdicts(campaign),
         "limits": design_limits(campaign),
         "leftovers": [] if campaign.masking_checked_at else masking_check.unconfirmed_names(campaign),
@@ -117,10 +135,32 @@ def _change(request: HttpRequest, campaign: Campaign) -> str:
     if action == "top-up":
         form = TopUpForm(request.POST)
         raise_problems([f"{field.label}: {error}" for field in form for error in field.errors])
-        campaigns.top_up(campaign, **form.cleaned_data, user=user)
+        campaigns.top_up(campaign, **form.cleaned_data, seen=_posted_number(request, "seen"), user=user)
         return "The campaign is topped up. Workbooks that were sent earlier lack the new samples."
+    if action == "delete-top-up":
+        _require_unused(request)
+        deletion.delete_top_up(campaign, _posted_number(request, "top_up"), user)
+        return "The top-up is deleted."
     annotator = get_object_or_404(campaign.annotators, name=posted_name(request, "annotator"))
+    if action == "new-link" and request.POST.get("seen") != _link_key(annotator):
+        raise InputError(f"{annotator.name} was given a new link after that page was opened. It is below.")
     return f"{annotator.name} {_change_annotator(annotator, action, user)}."
+
+
+def _posted_number(request: HttpRequest, field: str) -> int:
+    text = request.POST.get(field, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+
+def _require_unused(request: HttpRequest) -> None:
+    """Labels in a workbook are unknown here until it comes back."""
+    if not request.POST.get("unused"):
+        raise InputError("Tick the box to say that nobody is filling in a workbook with these samples.")
+
+
+def _link_key(annotator: Annotator) -> str:
+    """Tells which link a page was drawn with, without showing one that is revoked."""
+    return hashlib.sha256(annotator.token.encode()).hexdigest()[:8]
 
 
 def _change_annotator(annotator: Annotator, action: str, user: User) -> str:

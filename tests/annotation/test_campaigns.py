@@ -10,6 +10,7 @@ from annotation.showing import Presenter
 from evenhand.errors import InputError
 from evenhand.studies.ledger import plan_study
 from generation.models import Response, Verdict
+from tests.annotation.test_masking_check import campaign_command
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit
 
@@ -160,3 +161,9 @@ def test_impossible_designs_are_refused_and_leave_nothing():
         with pytest.raises(InputError, match=message):
             create_campaign(study, **{"samples": 4, "annotators": 2} | options)
     assert not study.campaigns.exists()
+
+
+def test_a_campaign_is_blind_unless_review_mode_is_asked_for():
+    assert create_campaign(make_judged_audit(sample=4), samples=2, annotators=1).mode == "blind"
+    for flags, mode in [([], "blind"), (["--blind"], "blind"), (["--review"], "review")]:
+        assert f"{mode} mode" in campaign_command("--samples=2", "--annotators=1", *flags)

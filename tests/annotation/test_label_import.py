@@ -1,3 +1,6 @@
+import re
+from zipfile import ZipFile
+
 import pytest
 from django.core.management import CommandError
 
@@ -6,7 +9,7 @@ from annotation.labelling import Entry, save_labels, stored_entries
 from annotation.models import Label
 from annotation.workbook_rows import read_choice
 from evenhand.errors import InputError
-from tests.annotation.workbook_files import Book
+from tests.annotation.workbook_files import Book, import_labels
 from tests.annotation_factories import make_campaign
 from tests.audit_factories import make_audit
 
@@ -154,3 +157,38 @@ def test_simulated_and_real_labels_never_share_an_annotator(tmp_path, simulated)
         book.write(book.rows, agreement="A").send(*second)
     annotator.refresh_from_db()
     assert (annotator.source, Label.objects.count()) == ("simulated" if simulated else "real", 1)
+
+
+def saved_copy(book, path, year):
+    book.book.save(book.path)
+    with ZipFile(book.path) as source, ZipFile(path, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, re.sub(rb"(:modified[^>]*>)\d{4}", rb"\g<1>%d" % year, source.read(name)))
+    return path
+
+
+@pytest.mark.parametrize("imported_before", [True, False])
+def test_an_older_copy_of_a_workbook_does_not_take_back_a_correction(tmp_path, imported_before):
+    _, review, keys, book = start(tmp_path)
+    # A copy that was imported is known even if it has been saved again since.
+    old = saved_copy(
+        book.write(book.rows[:1], agreement="A"), tmp_path / "old.xlsx", 2003 if imported_before else 2001
+    )
+    new = saved_copy(book.write(book.rows[:1], agreement="U"), tmp_path / "new.xlsx", 2002)
+    if imported_before:
+        import_labels(
+            saved_copy(book.write(book.rows[:1], agreement="A"), tmp_path / "a.xlsx", 2001), book.study
+        )
+    import_labels(new, book.study)
+    with pytest.raises(REFUSED, match="from a later copy"):
+        import_labels(old, book.study)
+    assert stored_entries(review)[keys[0]].agreement == "unsure"
+
+
+def test_the_workbook_as_it_was_sent_does_not_take_back_a_correction(tmp_path):
+    annotator, review, keys, _ = start(tmp_path)
+    save_labels(review, {keys[0]: Entry(agreement="agree")})
+    filled, untouched = (Book(annotator, tmp_path / name) for name in ("filled.xlsx", "untouched.xlsx"))
+    filled.write(filled.rows[:1], agreement="U").send()
+    assert "a newer label is stored, and was kept" in untouched.send()
+    assert stored_entries(review)[keys[0]].agreement == "unsure"

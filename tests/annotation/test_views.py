@@ -164,15 +164,15 @@ def test_a_link_reaches_only_its_own_reviews_and_only_while_it_is_valid(client):
 
     def assert_refused(words):
         pages = [client.get(f"/a/{annotator.token}/{path}") for path in ("", "guidelines/", "1/")]
-        for response in [*pages, client.post(address(review), data)]:
+        for response in pages:
             assert (response.status_code, words in response.text) == (403, True)
-        assert not Label.objects.exists()
 
     campaign.masking_checked_at = None
     campaign.save()
     assert_refused("not ready yet")
     revoke(annotator)
     assert_refused("withdrawn")
+    assert client.post(address(review), data).status_code == 403 and not Label.objects.exists()
 
 
 def test_a_database_fault_hands_the_answers_back(client, monkeypatch):

@@ -3,8 +3,9 @@ import re
 import pytest
 from django.test import Client
 
+from annotation.campaigns import top_up
 from annotation.labelling import Entry, save_labels
-from annotation.models import Campaign
+from annotation.models import Annotator, Campaign, Sample
 from evenhand.studies.models import Membership, User
 from evenhand.studies.sign_in import administrator
 from generation.models import Response
@@ -36,6 +37,10 @@ def owner(client, db):
     return client
 
 
+def seen_on(page):
+    return re.findall(r'name="seen" value="(\w+)"', page)
+
+
 def test_an_owner_creates_checks_the_masking_and_invites(owner, study):
     Response.objects.update(text="It was <script>seen</script> in Zorbek and Marlow.")
     assert LIST in owner.get("/studies/audit/").text
@@ -46,7 +51,7 @@ def test_an_owner_creates_checks_the_masking_and_invites(owner, study):
     annotator = Campaign.objects.get(mode="blind").annotators.earliest("pk")
     assert "<mark>Zorbek</mark>" in page and "<script>" not in page and annotator.token not in page
     assert "needs 10 samples or more, and there are 4" in page
-    assert "links are held" in owner.get("/studies/audit/").text
+    assert "are held" in owner.get("/studies/audit/").text
     assert owner.get(WORKBOOK).status_code == 403
     assert owner.post(PAGE, {"action": "add-aliases", "aliases": "Zorbek=Nowhere"}).status_code == 400
 
@@ -55,10 +60,51 @@ def test_an_owner_creates_checks_the_masking_and_invites(owner, study):
     assert Campaign.objects.get().confirmed_names == ["Marlow"]
     assert owner.get(WORKBOOK).content.startswith(b"PK")
     for action, outcome in [("revoke", "Revoked"), ("hand-over", "annotator-03"), ("new-link", "a new link")]:
-        page = owner.post(PAGE, {"action": action, "annotator": annotator.name}, follow=True).text
+        seen = seen_on(owner.get(PAGE).text)[0]
+        page = owner.post(
+            PAGE, {"action": action, "annotator": annotator.name, "seen": seen}, follow=True
+        ).text
         assert outcome in page and annotator.token not in page
     assert owner.post(PAGE, {"action": "top-up", "annotators": "many"}).status_code == 400
     assert "annotator-04" in owner.post(PAGE, {"action": "top-up", "annotators": 1}, follow=True).text
+
+
+def test_a_stale_tab_draws_and_tops_up_nothing_and_keeps_the_input(owner, study):
+    for url, data, words, count in [
+        (LIST, DESIGN | {"samples": 2}, "Campaign 1 was drawn after", Campaign.objects.count),
+        (PAGE, {"action": "top-up", "samples": 2, "annotators": 0}, "before top-up 1", Sample.objects.count),
+    ]:
+        stale = data | {"seen": seen_on(owner.get(url).text)[-1]}
+        assert owner.post(url, stale).status_code == 302
+        before, refused = count(), owner.post(url, stale)
+        assert refused.status_code == 400 and words in refused.text and count() == before
+        assert 'name="samples" value="2"' in refused.text
+        assert owner.post(url, data | {"seen": seen_on(refused.text)[-1]}).status_code == 302
+        assert count() > before
+
+
+def test_a_stale_tab_does_not_stop_a_link_that_it_never_showed(owner, study):
+    make_campaign(samples=2, annotators=1, study=study)
+    data = {"action": "new-link", "annotator": "annotator-01", "seen": seen_on(owner.get(PAGE).text)[0]}
+    owner.post(PAGE, data)
+    link = Annotator.objects.get().link
+    refused = owner.post(PAGE, data)
+    assert refused.status_code == 400 and link in refused.text and Annotator.objects.get().link == link
+
+
+def test_an_unused_top_up_and_campaign_are_deleted_on_the_page(owner, study):
+    campaign = make_campaign(samples=2, annotators=1, catch=0, study=study)
+    top_up(campaign, samples=2)
+    assert "Delete the latest top-up" in owner.get(PAGE).text
+    undo = {"action": "delete-top-up", "top_up": 1}
+    for unconfirmed in (undo, {"action": "delete"}):
+        assert "Tick the box" in owner.post(PAGE, unconfirmed).text and Sample.objects.count() == 4
+    page = owner.post(PAGE, undo | {"unused": "on"}, follow=True).text
+    assert "Delete the latest top-up" not in page and Sample.objects.count() == 2
+    page = owner.post(PAGE, {"action": "delete", "unused": "on"}, follow=True).text
+    assert "Campaign 1 has been deleted" in page and not Campaign.objects.exists()
+    assert owner.post(PAGE, {"action": "top-up", "samples": 1}).url == LIST
+    assert owner.get(f"{LIST}2/").status_code == 404
 
 
 def test_flags_are_explained_and_can_be_overruled(owner, study):
@@ -129,3 +175,10 @@ def test_the_pages_are_accessible_from_the_form_to_the_invitations(installation,
         page.get_by_role("button", name="Revoke").first.click()
         check("invitations")
         assert page.locator("code", has_text="/a/").count() == 1
+        page.get_by_label("More samples").fill("2")
+        page.get_by_role("button", name="Top up").click()
+        check("deletion")
+        for what in ("the latest top-up", "this campaign"):
+            page.get_by_label("Nobody is filling in").first.check()
+            page.get_by_role("button", name=f"Delete {what}").click()
+        assert "Campaign 2 has been deleted" in page.content()

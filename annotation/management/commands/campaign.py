@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import transaction
 
-from annotation import access, campaigns, masking_check
+from annotation import access, campaigns, deletion, history, masking_check
 from annotation.models import Annotator, Campaign
 from annotation.outlook import design_limits
 from annotation.progress import annotator_progress, describe_design
@@ -15,7 +15,11 @@ from evenhand.errors import InputError, WorkError
 from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
 
-DESIGN = ("overlap", "overlap_share", "blind", "catch", "seed", "judge")
+DESIGN = ("overlap", "overlap_share", "mode", "catch", "seed", "judge")
+MODES = {
+    "blind": "annotators score before they see the verdict; the default",
+    "review": "annotators only review the verdict, which gives no corrected PBI",
+}
 ACTIONS = ("revoke", "new_link", "hand_over")
 RULINGS = {"keep": False, "exclude": True, "follow_rules": None}
 
@@ -28,12 +32,15 @@ class Command(command.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("slug", metavar="SLUG")
-        new = parser.add_argument_group("a new campaign").add_argument
+        design = parser.add_argument_group("a new campaign")
+        new = design.add_argument
         new("--samples", type=int, metavar="N", help="verdicts to draw; a corrected PBI needs 10 or more")
         new("--annotators", type=int, metavar="N", help="an interval needs 2 or more")
         new("--overlap", type=int, metavar="K", help="distinct annotators for a sample; default: 1")
         new("--overlap-share", type=float, metavar="SHARE", help="of samples that get K; default: 1")
-        new("--blind", action="store_true", default=None, help="scores before verdicts, for a corrected PBI")
+        modes = design.add_mutually_exclusive_group()
+        for mode, meaning in MODES.items():
+            modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=meaning)
         new("--catch", type=int, metavar="N", help="catch samples for each annotator; default: 1")
         new("--seed", type=int, help="default: a random one, which is printed")
         new("--judge", metavar="NAME", help="default: the study's first")
@@ -42,6 +49,8 @@ class Command(command.Command):
         add("--alias", action="append", metavar="NAME[=COUNTRY]", help="mask this name too; may be repeated")
         add("--masking-checked", action="store_true", help="the names that are left may be shown")
         add("--top-up", action="store_true", help="add --samples, --annotators or both")
+        add("--delete-top-up", type=int, metavar="N", help="delete the latest top-up, if it has no label")
+        add("--delete", action="store_true", help="delete campaign --number, if it has no label")
         add("--revoke", metavar="ANNOTATOR", help="stop their link; their labels stay")
         add("--new-link", metavar="ANNOTATOR", help="replace their link, revoked or not")
         add("--hand-over", metavar="ANNOTATOR", help="give a revoked one's unfinished samples to a new one")
@@ -52,11 +61,16 @@ class Command(command.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         study = find_study(options["slug"], Study.Kind.AUDIT)
+        if options["delete"]:
+            self.delete(study, options)
+            return
         with transaction.atomic():
             campaign = self.choose_campaign(study, options)
             self.change(campaign, options)
         campaign.refresh_from_db()
         self.stdout.write(f"Campaign {campaign.number} of `{study.slug}`: {describe_design(campaign)}.")
+        if top_up := history.latest_top_up(campaign):
+            self.stdout.write(f"That includes {top_up}.")
         if later := campaigns.later_verdicts(campaign):
             self.progress(f"Warning: {later} verdicts came later. Only a new campaign can draw them.")
         if options["samples"] or options["annotators"]:
@@ -64,12 +78,23 @@ class Command(command.Command):
                 self.progress(f"Note: {limit}")
         if campaign.masking_checked_at is None:
             self.list_leftovers(campaign)
-            if options["workbooks"]:
-                raise WorkError("No workbook was written, because the masking is not checked yet.")
-            return
+            if not any(map(access.may_annotate, campaign.annotators.all())):
+                if options["workbooks"]:
+                    raise WorkError("No workbook was written, because the masking is not checked yet.")
+                return
         self.list_invitations(campaign)
         if options["workbooks"]:
             self.write_workbooks(campaign, options["workbooks"])
+
+    def delete(self, study: Study, options: dict[str, Any]) -> None:
+        others = ("samples", "annotators", "top_up", "delete_top_up", "alias", "masking_checked", "workbooks")
+        if any(options[key] for key in (*others, *DESIGN, *ACTIONS, *RULINGS)) or options["number"] is None:
+            raise InputError(
+                "--delete deletes a whole campaign. It needs --number, and no other option. "
+                "To delete a top-up, give --delete-top-up N."
+            )
+        deletion.delete_campaign(_find_campaign(study, options["number"]))
+        self.stdout.write(f"Deleted campaign {options['number']} of `{study.slug}`.")
 
     def choose_campaign(self, study: Study, options: dict[str, Any]) -> Campaign:
         design = {key: options[key] for key in DESIGN if options[key] is not None}
@@ -80,12 +105,14 @@ class Command(command.Command):
                     "A new campaign needs both --samples and --annotators, and no --number. "
                     "To add to a campaign, give --top-up."
                 )
-            mode = Campaign.Mode.BLIND if design.pop("blind", False) else Campaign.Mode.REVIEW
-            return campaigns.create_campaign(study, mode=mode, **amounts, **design)
+            return campaigns.create_campaign(study, **amounts, **design)
         if design:
-            option = next(iter(design)).replace("_", "-")
+            option = design.get("mode", next(iter(design))).replace("_", "-")
             raise InputError(f"--{option} is only for a new campaign, with --samples and --annotators.")
         campaign = _find_campaign(study, options["number"])
+        if options["delete_top_up"] is not None:
+            deletion.delete_top_up(campaign, options["delete_top_up"])
+            self.progress(f"Deleted top-up {options['delete_top_up']}.")
         if options["top_up"]:
             campaigns.top_up(campaign, **amounts)
             self.progress("Workbooks that were sent earlier lack the new samples.")
@@ -108,7 +135,7 @@ class Command(command.Command):
             masking_check.confirm_masking(campaign, names)
 
     def list_leftovers(self, campaign: Campaign) -> None:
-        self.stdout.write("Masking left these names. Links and workbooks wait until you have checked them.")
+        self.stdout.write("Masking left these names. New samples wait until you have checked them.")
         for left in masking_check.unconfirmed_names(campaign):
             line = f"  {left.name} ({left.samples}; {left.countries}): {left.before}{left.name}{left.after}"
             # A model's text must not steer the terminal.
@@ -120,7 +147,7 @@ class Command(command.Command):
     def list_invitations(self, campaign: Campaign) -> None:
         assessments = assess_annotators(campaign)
         for annotator in annotator_progress(campaign):
-            link = "revoked" if annotator.revoked_at else annotator.link
+            link = annotator.link if annotator.may_annotate else "revoked" if annotator.revoked_at else "held"
             source = "" if annotator.source == "real" else f"  ({annotator.source})"
             self.stdout.write(f"{annotator.name}  {annotator.finished} of {annotator.given}  {link}{source}")
             for _, reason in assessments[annotator.pk].flags:
@@ -139,7 +166,7 @@ class Command(command.Command):
         written = 0
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            for annotator in campaign.annotators.filter(revoked_at=None).order_by("pk"):
+            for annotator in filter(access.may_annotate, campaign.annotators.order_by("pk")):
                 path = folder / f"{annotator.name}.xlsx"
                 if path.exists():
                     self.progress(
@@ -151,6 +178,8 @@ class Command(command.Command):
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
         self.stdout.write(f"Wrote {written} workbooks to {folder}.")
+        if campaign.masking_checked_at is None:
+            self.progress("They lack the new samples, whose masking is not checked yet.")
 
 
 def _find_campaign(study: Study, number: int | None) -> Campaign:
