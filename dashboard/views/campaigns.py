@@ -124,8 +124,10 @@ def _change(request: HttpRequest, campaign: Campaign) -> str:
     """Returns what to tell the researcher."""
     action, user = request.POST.get("action", ""), current_user(request)
     if action == "add-aliases":
-        kept = masking_check.add_aliases(campaign, request.POST.get("aliases", "").splitlines(), user)
-        return "The names are masked" + (f", except in {kept} samples that have labels." if kept else ".")
+        seen = masking_check.add_aliases(campaign, request.POST.get("aliases", "").splitlines(), user)
+        return "The names are masked." + (
+            f" {seen} samples had been labelled with one showing." if seen else ""
+        )
     if action == "confirm-masking":
         # A name that was typed in is meant to be masked, whichever button was pressed.
         if typed := request.POST.get("aliases", "").strip():

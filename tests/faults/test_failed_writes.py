@@ -59,7 +59,11 @@ def read_only(server):
 
 
 def lose_nothing(site, faults):
-    fill(site, "make_study()", "make_campaign(samples=2, study=make_judged_audit(sample=2))")
+    fill(
+        site,
+        "make_study(quality={'exclude': False})",
+        "make_campaign(samples=2, study=make_judged_audit(sample=2))",
+    )
     annotators = query(site, "SELECT token FROM annotation_annotator")
     with site.serving(), connect(site) as client:
         for number, fault in enumerate(faults):

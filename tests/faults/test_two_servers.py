@@ -46,7 +46,7 @@ def sites(postgres, tmp_path_factory):
     second.env["EVENHAND_SECRET_KEY"] = first.env["EVENHAND_SECRET_KEY"]
     fill(
         first,
-        f"make_study(max_participants={CROWD}, completion_codes={CODES})",
+        f"make_study(max_participants={CROWD}, completion_codes={CODES}, quality={{'exclude': False}})",
         "make_study(slug='village')",
         "make_campaign(samples=6, annotators=3, overlap=2, catch=0, study=make_judged_audit(sample=4))",
     )

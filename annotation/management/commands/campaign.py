@@ -127,8 +127,8 @@ class Command(command.Command):
         for key, excluded in RULINGS.items():
             if options[key]:
                 overrule(_find_annotator(campaign, options[key]), excluded, None)
-        if options["alias"] and (kept := masking_check.add_aliases(campaign, options["alias"])):
-            self.progress(f"Warning: {kept} samples already have labels, and keep their text.")
+        if options["alias"] and (seen := masking_check.add_aliases(campaign, options["alias"])):
+            self.progress(f"Warning: {seen} samples had already been labelled with such a name showing.")
         if options["masking_checked"]:
             if names := [leftover.name for leftover in masking_check.unconfirmed_names(campaign)]:
                 self.progress(f"Annotators will see these names: {', '.join(names)}")
