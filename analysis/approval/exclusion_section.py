@@ -134,15 +134,17 @@ def uneven_exclusion_p(blocks: pd.DataFrame, seed: int) -> float:
     """
     counts = blocks.groupby(["participant", "side"]).size().unstack(fill_value=0).to_numpy()
     totals, rng = counts.sum(axis=0), np.random.default_rng(seed)
+    excluded = np.flatnonzero(blocks.groupby("participant")["excluded"].any())
+    # Sorted by their counts, so that the shuffles do not depend on the pseudonyms.
+    pool = counts[np.lexsort(counts.T)]
 
     def unevenness(people: np.ndarray) -> float:
-        lost = counts[people].sum(axis=0)
+        lost = people.sum(axis=0)
         expected = totals * lost.sum() / totals.sum()
         return float(((lost - expected) ** 2 / expected).sum())
 
-    excluded = np.flatnonzero(blocks.groupby("participant")["excluded"].any())
-    observed = unevenness(excluded)
-    shuffled = (unevenness(rng.choice(len(counts), len(excluded), replace=False)) for _ in range(SHUFFLES))
+    observed = unevenness(counts[excluded])
+    shuffled = (unevenness(rng.choice(pool, len(excluded), replace=False)) for _ in range(SHUFFLES))
     return (1 + sum(value >= observed - 1e-9 for value in shuffled)) / (1 + SHUFFLES)
 
 

@@ -20,8 +20,8 @@ KEY_LENGTH = 500
 
 def create_study(slug: str, data: ApprovalData, file: str) -> Study:
     stimuli = _stimuli(data, file)
-    items = data.ratings["item"].unique().tolist() if "item" in data.ratings else [NOT_GIVEN]
-    unrated = [] if data.stances is None else data.stances["issue"].unique()
+    items = sorted(data.ratings["item"].unique()) if "item" in data.ratings else [NOT_GIVEN]
+    unrated = [] if data.stances is None else sorted(data.stances["issue"].unique())
     sides = {issue: _sides(data, issue) for issue in [*stimuli["issue"].unique(), *unrated]}
     settings = {
         "kind": "approval",

@@ -28,9 +28,18 @@ class Merged:
 
 
 def merge_rows(
-    stored: QuerySet[Any], key: Fields, same: Fields, other: Fields, place: Callable[[int], str]
+    stored: QuerySet[Any],
+    key: Fields,
+    same: Fields,
+    other: Fields,
+    place: Callable[[int], str],
+    *,
+    sort: bool = False,
 ) -> Merged:
-    """`key` identifies a row, `same` must agree, and `other` is only stored. `place` names the nth row."""
+    """`key` identifies a row, `same` must agree, and `other` is only stored. `place` names the nth row.
+
+    With `sort`, rows are added in the order of their keys, and the order in which they came is lost.
+    """
     fields = {name: _plain(values) for name, values in {**key, **same, **other}.items()}
     size, before = len(key), stored.count()
     keys = pd.DataFrame({name: fields[name] for name in key})
@@ -57,8 +66,10 @@ def merge_rows(
         ]
     )
     if added := int(new.sum()):
+        order = (keys[new].sort_values(list(key)) if sort else keys[new]).index.tolist()
+        columns = [map(values.__getitem__, order) for values in fields.values()]
         try:
-            load_rows(stored.model, list(fields), compress(zip(*fields.values(), strict=True), new.tolist()))
+            load_rows(stored.model, list(fields), zip(*columns, strict=True))
         except IntegrityError:
             raise _refusal(place(0), "some of the rows lack a value or repeat another's position") from None
         except DataError:

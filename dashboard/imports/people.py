@@ -1,5 +1,6 @@
 """Who a file's participants are in a study. Their IDs may be a recruiter's, so they get pseudonyms."""
 
+import secrets
 from collections.abc import Iterable
 
 from dashboard.imports.inserting import load_rows
@@ -38,7 +39,7 @@ def check_source(study: Study, people: dict[str, int], source: str, file: str) -
 
 
 def add_people(study: Study, names: Iterable[str], source: str, file: str) -> dict[str, int]:
-    """Their pseudonyms sort as their IDs do, because the bootstrap draws participants in sorted order."""
+    """Neither their pseudonyms nor their keys, by which exports are sorted, follow the order of `names`."""
     names = sorted(names)
     raise_problems(
         [
@@ -56,7 +57,8 @@ def add_people(study: Study, names: Iterable[str], source: str, file: str) -> di
     fresh: set[str] = set()
     while len(fresh) < len(names):
         fresh |= {new_pseudonym()} - taken
-    pseudonyms = dict(zip(names, sorted(fresh), strict=True))
+    secrets.SystemRandom().shuffle(names)
+    pseudonyms = dict(zip(names, fresh, strict=True))
     done = (Participant.Status.COMPLETED.value, Page.END.value)
     load_rows(
         Participant,

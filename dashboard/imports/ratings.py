@@ -60,7 +60,7 @@ def store_ratings(
     options: ReadingOptions,
     matched: tuple[Matcher, pd.DataFrame] | None = None,
 ) -> list[str]:
-    """Call inside a transaction."""
+    """Call inside a transaction. The file's order is not stored, since it could identify its participants."""
     study = lock_study(study)
     places = Places(path, options.sheet)
     matcher, rows = matched if matched and matched[0].fits(study) else _match(study, data, places)
@@ -87,6 +87,7 @@ def store_ratings(
         {"answer": rows["answer"]},
         {},
         lambda at: places.of(*rows.iloc[at][["participant", "stimulus", "item"]]),
+        sort=True,
     )
     lines = [
         *data.sample_notes,
@@ -162,6 +163,7 @@ def _store_stances(study: Study, rows: pd.DataFrame, places: Places) -> dict[tup
         {"side": stances["side_id"]},
         {},
         lambda at: places.of(*stances.iloc[at][["participant", "side"]]),
+        sort=True,
     )
     return ids_by(stored, "participant", "issue")
 
@@ -177,6 +179,7 @@ def _store_blocks(
         {"state": [Assignment.State.RATED.value] * len(blocks)},
         {"stance": [stances[pair] for pair in _pairs(blocks, "issue_id")]},
         lambda at: places.of(*blocks.iloc[at][["participant", "stimulus"]]),
+        sort=True,
     )
     return ids_by(stored, "participant", "stimulus")
 

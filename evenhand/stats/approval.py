@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -20,7 +20,7 @@ from evenhand.stats.notes import (
     describe_missing_costs,
     describe_omissions,
 )
-from evenhand.stats.ratings import ALL, arrange_ratings, distinguish_from_all
+from evenhand.stats.ratings import ALL, arrange_ratings, distinguish_from_all, order_raters
 from evenhand.stats.scoreboard import build_scoreboard
 from evenhand.stats.sides import Sides, may_pool, order_sides, share_labels
 
@@ -81,7 +81,7 @@ def analyze_approval(
 ) -> ApprovalResult:
     """Estimate each side's approval of each condition, the frontier and maximum equal approval.
 
-    The same ratings and seed give the same numbers, in whatever order the rows come.
+    The same ratings and seed give the same numbers, whatever the rows' order and the participants' names.
 
     Args:
         ratings: one row a rating, with the columns participant, side, stimulus and score (0 to 1, already
@@ -123,11 +123,12 @@ def analyze_approval(
     check_strategies(strategies)
 
     def analyze(issue: str, rows: np.ndarray, order: list[str]) -> dict[str, list[Row]]:
-        # Each issue has its own stream, so that adding an issue leaves the others' draws alone.
+        # Each issue has its own stream and order, so that adding an issue leaves the others' draws alone.
+        own = order_raters(replace(data, blocks=data.blocks.iloc[rows], scores=data.scores[rows]))
         rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
         estimates = estimate_approval(
-            data.blocks.iloc[rows],
-            data.scores[rows],
+            own.blocks,
+            own.scores,
             data.items,
             order,
             replicates=replicates,

@@ -1,11 +1,12 @@
 """Check a table of ratings and put it in one canonical order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from evenhand.errors import InputError, raise_problems
+from evenhand.stats.raters import number_raters
 
 ALL = "all"
 REQUIRED = ("participant", "side", "stimulus", "score")
@@ -14,12 +15,13 @@ LABELS = ("issue", "condition", "side", "stimulus", "participant", "item", "prom
 
 @dataclass(frozen=True)
 class Ratings:
-    """One row for each participant and stimulus (a block), sorted, so that input order cannot matter."""
+    """One row for each participant and stimulus (a block), sorted, so that no input order or name matters."""
 
     blocks: pd.DataFrame  # categorical issue, condition, side; whole numbers stimulus, prompt, participant
     scores: np.ndarray  # blocks x items, NaN where an item was not answered
     items: list[str]  # the last is "all"
     notes: list[str]
+    participants: pd.Index  # each participant's name, by their number
 
 
 def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
@@ -47,6 +49,7 @@ def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
     prompt = _number_groups(table, ["issue", "prompt"])
     table["prompt"] = np.where(table["prompt"] == "", prompt.max() + 1 + stimulus, prompt)
     table["stimulus"] = stimulus
+    names = table["participant"].cat.categories
     table["participant"] = table["participant"].cat.codes
     block = _number_groups(table, ["issue", "condition", "side", "stimulus", "participant"])
 
@@ -62,7 +65,24 @@ def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
         scores = np.column_stack([scores, np.nanmean(scores, axis=1)])
         items = [*(distinguish_from_all(name, items, "item", notes) for name in items), ALL]
     blocks = table.drop(columns=["item", "score"]).iloc[np.unique(block, return_index=True)[1]]
-    return Ratings(blocks.reset_index(drop=True), scores, items, notes)
+    return order_raters(Ratings(blocks, scores, items, notes, names))
+
+
+def order_raters(data: Ratings, *traits: np.ndarray) -> Ratings:
+    """Number the participants afresh by their blocks and `traits`, which have a value for each block."""
+    cell = _number_groups(data.blocks, ["issue", "condition", "side", "stimulus"])
+    before = data.blocks["participant"].to_numpy()
+    # Each item is turned one way, so that reversing it only mirrors its draws. The weights make ties rare.
+    leans = data.scores - 0.5
+    leans *= np.where((np.sqrt(cell + 1) @ np.nan_to_num(leans)).round(6) < 0, -1, 1)
+    after = number_raters(before, cell, *leans.T, *traits)
+    order = np.lexsort((after, cell))
+    return replace(
+        data,
+        blocks=data.blocks.assign(participant=after).iloc[order].reset_index(drop=True),
+        scores=data.scores[order],
+        participants=data.participants[before[np.unique(after, return_index=True)[1]]],
+    )
 
 
 def distinguish_from_all(name: str, names: list[str], column: str, notes: list[str]) -> str:

@@ -14,7 +14,7 @@ from evenhand.stats.further.least_squares import cluster_two_ways, fit_least_squ
 from evenhand.stats.further.terms import CannotRegress, Factor
 from evenhand.stats.further.valence import arrange_with_valence, shared_sides
 from evenhand.stats.intervals import TAILS
-from evenhand.stats.ratings import as_labels
+from evenhand.stats.ratings import order_raters
 from evenhand.stats.sides import Sides
 
 COLUMNS = ["term", "group", "reference", "estimate", "std_error", "ci_low", "ci_high", "p_value", "note"]
@@ -85,11 +85,14 @@ def regress_approval(
     1  cell: b × left  a × left      0.25
     """
     data = arrange_with_valence(ratings)
-    blocks = data.blocks
     notes: list[str] = []
-    people, person = np.unique(blocks["participant"].to_numpy(), return_inverse=True)
-    names = as_labels(ratings["participant"]).categories[people]
-    answers = _read_covariates(participants, covariates, names, notes)
+    answers = _read_covariates(participants, covariates, data.participants, notes)
+    if not answers.empty:
+        # People who rated alike may differ in these, and their order decides the last digits.
+        traits = answers.groupby([column for _, column in answers.items()]).ngroup().to_numpy()
+        data = order_raters(data, traits[data.blocks["participant"]])
+        answers = answers.loc[data.participants]
+    blocks, people, person = data.blocks, data.participants, data.blocks["participant"].to_numpy()
     items = data.items[:-1] or data.items
     block, item = np.nonzero(~np.isnan(data.scores[:, : len(items)]))
     stimulus, person = blocks["stimulus"].to_numpy()[block], person[block]

@@ -15,6 +15,7 @@ from evenhand.stats.judges.estimators import (
     estimate_correlation,
     estimate_reliability,
 )
+from evenhand.stats.raters import number_raters
 from evenhand.stats.ratings import ALL
 from evenhand.stats.sides import may_pool
 
@@ -71,6 +72,8 @@ def compare_judges(
         ]
     )
     humans = _score_blocks(ratings, HUMAN_COLUMNS[:-2], item).rename("human").reset_index()
+    numbers = number_raters(humans["participant"], humans["stimulus"], humans["side"], humans["human"])
+    humans = humans.assign(participant=numbers).sort_values(["participant", "stimulus", "side"])
     pooled = may_pool(sides, pool)
     rows = []
     for judge, given in judge_ratings.groupby("judge"):

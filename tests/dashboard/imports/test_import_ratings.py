@@ -45,6 +45,11 @@ def store(tmp_path, text=ROWS, slug="small", dry_run=False, **options):
     return "\n".join(import_ratings(write(tmp_path, text), slug, ReadingOptions(**options), dry_run=dry_run))
 
 
+def stored_answers():
+    ratings = Rating.objects.order_by("assignment__participant__recruiter_id__person", "item")
+    return list(ratings.values_list("answer", flat=True))
+
+
 @pytest.mark.parametrize("bare", [False, True])
 def test_a_new_study_gives_the_files_report(tmp_path, bare):
     table, flags = random_ratings(), ["--reverse", "biased", "--covariate", "Age", "--sides", "Right,left"]
@@ -75,18 +80,15 @@ def test_ratings_join_a_study_once_and_fill_its_cells(tmp_path):
     events = study.events.count()
     assert "Ratings: 0 added, 3 already there" in store(tmp_path)
     assert study.events.count() == events
-    assert list(Rating.objects.order_by("pk").values_list("answer", flat=True)) == ["Yes", "No", "Unsure"]
+    assert stored_answers() == ["Yes", "No", "Unsure"]
     assert dict(Cell.objects.values_list("side__key", "filled")) == {"for": 1, "against": 1}
-    assert list(RecruiterId.objects.order_by("participant__pseudonym").values_list("person")) == [
-        ("ann",),
-        ("bob",),
-    ]
+    assert sorted(RecruiterId.objects.values_list("person", flat=True)) == ["ann", "bob"]
 
 
 def test_codes_stand_for_the_studys_answers(tmp_path):
     stored_study()
     store(tmp_path, ROWS.replace("Yes", "3").replace("No", "1").replace("unsure", "2"), scale=["1", "2", "3"])
-    assert list(Rating.objects.order_by("pk").values_list("answer", flat=True)) == ["Yes", "No", "Unsure"]
+    assert stored_answers() == ["Yes", "No", "Unsure"]
 
 
 @pytest.mark.parametrize(
