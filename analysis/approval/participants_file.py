@@ -1,7 +1,7 @@
 """A file of participants: Prolific's demographic export, PARETO's, or any table with their identifiers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,18 +21,17 @@ KEY_HEADERS = (
     "_recordId",
     "id",
 )
-# As header keys: what identifies a person or describes a submission, at a recruiter or in our own export.
-NOT_DEMOGRAPHICS = qualtrics.METADATA | {
-    *map(header_key, KEY_HEADERS),
-    *("submissionid", "sessionid", "studyid", "prolificid", "pid", "workerid", "assignmentid", "hitid"),
-    *("projectid", "email", "ip", "firstname", "lastname", "fullname", "phone", "phonenumber"),
-    *("customstudytncsacceptedat", "startedat", "completedat", "reviewedat", "archivedat", "timetaken"),
-    *("completioncode", "enteredcode", "totalapprovals", "totalrejections", "approvalrate", "prolificscore"),
-    *("starteddatetime", "completeddatetime", "reviewedatdatetime", "numapprovals", "numrejections"),
-    *("source", "page", "blocks", "seed", "consent", "consentversion", "arrivedat", "consentedat"),
-    *("finishedat", "excluded", "simulated", "issue", "side", "sidekey", "noopinion", "position"),
-    "optionorder",
-}
+PROLIFIC_MARKS = ("Submission id", "Participant id")
+PROLIFIC_DEMOGRAPHICS = (
+    *("Age", "Sex", "Ethnicity simplified", "Country of birth", "Country of residence", "Nationality"),
+    *("Language", "Student status", "Employment status"),
+)
+PROLIFIC_RECORDS = (
+    *("Submission id", "Status", "Custom study tncs accepted at", "Started at", "Completed at"),
+    *("Reviewed at", "Archived at", "Time taken", "Completion code", "Total approvals"),
+)
+PARETO_MARKS = ("respondent_id", "Ethnicity simplified")
+PARETO_DEMOGRAPHICS = (*PROLIFIC_DEMOGRAPHICS, "Political spectrum (us)")
 # A Prolific or Connect ID, an MTurk worker, a Qualtrics response, an e-mail address.
 IDENTIFIER = re.compile(r"[0-9a-fA-F]{24,32}|A(?=.*\d)[0-9A-Z]{11,20}|R_\w{15}|\S+@\S+\.\w+")
 WITHHELD = ("DATA_EXPIRED", "CONSENT_REVOKED")
@@ -45,14 +44,7 @@ class ParticipantsFile:
     table: pd.DataFrame  # the rows that count, under the file's headers
     roles: pd.DataFrame  # the same rows: participant, and maybe issue and side
     notes: list[str]
-
-
-def read_participants(
-    path: Path, *, header: str | None = None, keep_unfinished: bool = False
-) -> pd.DataFrame:
-    """One row a participant: `participant`, then each demographic as text. `header` names the key."""
-    people = open_file(path, {"participant": header} if header else {}, keep_unfinished)
-    return demographics_of(people).rename_axis("participant").reset_index()
+    defined: set[str]  # as header keys: the demographics of its layout, if that is a known one
 
 
 def open_file(path: Path, headers: Mapping[str, str], keep_unfinished: bool) -> ParticipantsFile:
@@ -60,11 +52,13 @@ def open_file(path: Path, headers: Mapping[str, str], keep_unfinished: bool) -> 
     table = read_table(path, expect=[*keys, headers.get("side", "side"), "Submission id", "Age"])
     table, notes = qualtrics.keep_responses(table, unfinished=keep_unfinished)
     key = find_key(table, "participant", keys)
-    if has_columns(table, ["question", "answer", "source"]):
+    if is_ours := has_columns(table, ["question", "answer", "source"]):
         table = _spread_questions(table, key)
     roles = find_roles(table, {**headers, "participant": key})
+    if is_ours:  # A question may be called `issue` or `side`.
+        roles = roles.filter(list({"participant", *headers}))
     roles = roles[roles["participant"] != ""].filter(["participant", "issue", "side"])
-    if has_columns(table, ["Submission id", "Participant id"]):
+    if has_columns(table, PROLIFIC_MARKS):
         chosen = _choose_submissions(table.loc[roles.index], roles["participant"])
         if further := len(roles) - len(chosen):
             notes.append(f"Further submissions by the same people, left out of {path.name}: {further:,}.")
@@ -72,12 +66,30 @@ def open_file(path: Path, headers: Mapping[str, str], keep_unfinished: bool) -> 
     if "side" in roles:
         roles["side"] = respell(roles["side"], lambda side: "" if side.upper() in WITHHELD else side)
     others = [header for header in table.columns if header_key(header) != header_key(key)]
-    return ParticipantsFile(path.name, table.loc[roles.index, others], roles, notes)
+    defined = set(map(header_key, others if is_ours else _layout_demographics(table)))
+    records = record_headers(table)
+    others = [header for header in others if header not in records]
+    return ParticipantsFile(path.name, table.loc[roles.index, others], roles, notes, defined)
+
+
+def _layout_demographics(table: pd.DataFrame) -> Sequence[str]:
+    if has_columns(table, PROLIFIC_MARKS):
+        return PROLIFIC_DEMOGRAPHICS
+    return PARETO_DEMOGRAPHICS if has_columns(table, PARETO_MARKS) else ()
+
+
+def record_headers(table: pd.DataFrame) -> list[str]:
+    """The columns in which Prolific or Qualtrics describes a submission, if the table is theirs."""
+    if qualtrics.is_export(table):
+        return qualtrics.own_headers(table)
+    records = set(map(header_key, PROLIFIC_RECORDS)) if has_columns(table, PROLIFIC_MARKS) else set()
+    return [header for header in table.columns if header_key(header) in records]
 
 
 def _spread_questions(table: pd.DataFrame, key: str) -> pd.DataFrame:
     """Our own demographics.csv has a row for each answer."""
     answers = select_columns(table, [key, "question", "answer"]).apply(tidy_cells)
+    answers["question"] = answers["question"].replace({key: f"{key} (question)"})
     spread = answers.groupby([key, "question"])["answer"].last().unstack(fill_value="")
     spread = spread[list(answers["question"].unique())].rename_axis(columns=None).reset_index()
     spread.attrs = dict(table.attrs)
@@ -96,26 +108,6 @@ def _choose_submissions(table: pd.DataFrame, participants: pd.Series) -> pd.Inde
     )
     best = ranks.sort_values(["status", "given"], kind="stable").drop_duplicates("person", keep="last")
     return best.index.sort_values()
-
-
-def is_demographic(header: str, cells: pd.Series) -> bool:
-    if header_key(header) in NOT_DEMOGRAPHICS or qualtrics.ORDER_OR_TIMING.search(header):
-        return False
-    texts = [text.strip() for text in cells.unique() if text.strip()]
-    return sum(1 for text in texts if IDENTIFIER.fullmatch(text)) <= len(texts) / 2
-
-
-def demographics_of(people: ParticipantsFile) -> pd.DataFrame:
-    """The columns that give one answer for each person, indexed by participant."""
-    persons = people.roles["participant"]
-    found = {}
-    # A survey's other columns are its questions, free text among them.
-    for header, cells in [] if qualtrics.is_export(people.table) else people.table.items():
-        if is_demographic(str(header), cells):
-            answers, conflicts = answers_by_person(cells, persons)
-            if conflicts.empty and (answers != "").any():
-                found[" ".join(str(header).split())] = answers
-    return pd.DataFrame(found, index=pd.Index(persons.unique()))
 
 
 def answers_by_person(cells: pd.Series, persons: pd.Series) -> tuple[pd.Series, pd.DataFrame]:

@@ -105,7 +105,7 @@ def _read_rows(
             f"Simulated responses, {made_up:,} of the {rows['stimulus'].nunique():,} rated: "
             "they were not written by the models that they stand for."
         )
-    participants, covariates = gather_demographics(rows, table, people, options.covariates, notes)
+    participants, covariates = gather_demographics(rows, table, people, options, notes)
 
     return ApprovalData(
         title=mark_title(file, simulated=simulated, stimulus_simulated=made_up > 0),

@@ -40,6 +40,7 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         metavar="HEADER",
         help="a column of the ratings or the participants that enters the regression; repeatable",
     )
+    add_demographic_flag(parser)
     add("--sheet", metavar="NAME", help="the workbook's sheet that holds the ratings")
     add("--wide", metavar="PATTERN", help="one row a participant, in columns like {issue}_{condition}_{item}")
     add("--keep-unfinished", action="store_true", help="count a Qualtrics export's unfinished responses")
@@ -52,8 +53,20 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     )
 
 
+def add_demographic_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--demographic",
+        action="append",
+        default=[],
+        dest="demographics",
+        metavar="HEADER",
+        help="a column that the report describes, without entering the regression; repeatable",
+    )
+
+
 def reading_options(options: Mapping[str, Any]) -> ReadingOptions:
-    flags = {field.name: options[field.name] for field in fields(ReadingOptions) if field.name != "headers"}
+    names = {field.name for field in fields(ReadingOptions)} - {"headers", "questions"}
+    flags = {name: options[name] for name in names}
     return ReadingOptions(parse_headers(options["column"], ROLES), **flags)
 
 

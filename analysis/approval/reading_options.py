@@ -30,6 +30,8 @@ class ReadingOptions:
     wide: str | None = None
     keep_unfinished: bool = False
     missing: Sequence[str] = ()
+    demographics: Sequence[str] = ()
+    questions: Sequence[str] = ()  # No flag: the keys of the questions of the study that is imported into.
 
     @property
     def joined_files(self) -> list[Path]:

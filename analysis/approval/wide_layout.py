@@ -38,7 +38,8 @@ def lengthen(
     by_issue = {role: _columns_by_issue(table, role, text) for role, text in headers.items() if "{" in text}
     if by_issue and "issue" not in named:
         raise InputError(f"--wide {pattern} needs {{issue}}, to find each issue's {next(iter(by_issue))}.")
-    taken = [*headers.values(), *options.covariates, *PARTICIPANT_HEADERS]
+    described = [*options.covariates, *options.demographics]
+    taken = [*headers.values(), *described, *PARTICIPANT_HEADERS]
     taken += [header for columns in by_issue.values() for header in columns.values()]
     designs = _match_columns(table, parts, pattern, {header_key(header) for header in taken}, notes)
     found = {role: find_column(table, header) for role, header in headers.items() if role not in by_issue}
@@ -55,7 +56,7 @@ def lengthen(
         raise InputError(f"{file}: the columns that fit --wide {pattern} are empty. Check the pattern.")
     if "stimulus" not in rows:
         rows["stimulus"] = _name_stimuli(rows, pattern)
-    wanted = {header_key(header) for header in options.covariates}
+    wanted = {header_key(header) for header in described}
     # The other columns stay only where a message about a missing role has to list them.
     complete = {"participant", "side"} <= set(rows) or options.participants
     kept = [header for header in table.columns if header_key(header) in wanted or not complete]
@@ -73,12 +74,8 @@ def _match_columns(
     table: pd.DataFrame, parts: list[Part], pattern: str, taken: Collection[str], notes: list[str]
 ) -> dict[str, dict[str, str]]:
     file = table.attrs["name"]
-    ignored = {*taken, *(qualtrics.METADATA if qualtrics.is_export(table) else ())}
-    fits = {
-        header: readings(parts, header)
-        for header in table.columns
-        if header_key(header) not in ignored and not qualtrics.ORDER_OR_TIMING.search(header)
-    }
+    ignored = {*taken, *map(header_key, qualtrics.own_headers(table))}
+    fits = {header: readings(parts, header) for header in table.columns if header_key(header) not in ignored}
     raise_problems(
         [
             f"{file}: the column {header!r} fits --wide {pattern} in several ways, such as "
@@ -109,8 +106,8 @@ def _columns_by_issue(table: pd.DataFrame, role: str, pattern: str) -> dict[str,
     """Each issue's column for a role, from a header such as side_{issue}."""
     parts = parse_pattern(pattern, ["issue"], f"--column {role}:")
     columns: dict[str, str] = {}
-    for header in table.columns:
-        for way in [] if qualtrics.ORDER_OR_TIMING.search(header) else readings(parts, header):
+    for header in table.columns.drop(qualtrics.own_headers(table)):
+        for way in readings(parts, header):
             if columns.setdefault(fold(way["issue"]), header) != header:
                 raise InputError(
                     f"{table.attrs['name']}: the columns {columns[fold(way['issue'])]!r} and {header!r} "

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from django.db import transaction
 
-from analysis.approval.participants_file import read_participants
-from analysis.approval.rating_rules import match_values
+from analysis.approval.demographics import read_participants
+from analysis.approval.reading_options import ReadingOptions
 from dashboard.imports.design import check_definition
 from dashboard.imports.merging import merge_rows
 from dashboard.imports.people import check_source, find_people
@@ -19,6 +19,7 @@ from evenhand.spec.fields import shorten
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Source, Study
 from evenhand.tables import fold
+from evenhand.tables.columns import header_key
 from surveys.imported import is_made_from_ratings
 from surveys.models import DemographicAnswer
 
@@ -32,11 +33,19 @@ def import_participants(
     *,
     header: str | None = None,
     covariates: Sequence[str] = (),
+    demographics: Sequence[str] = (),
     simulated: bool = False,
     dry_run: bool = False,
 ) -> list[str]:
     """All or nothing. Returns sentences that say what was imported."""
-    table = read_participants(path, header=header)
+    options = ReadingOptions(
+        {"participant": header} if header else {},
+        covariates=covariates,
+        demographics=demographics,
+        questions=[question.key for question in study.approval.demographics],
+    )
+    lines: list[str] = []
+    table = read_participants(path, options, lines)
     with transaction.atomic():
         study = lock_study(study)
         people = find_people(study, table["participant"], any_case=True)
@@ -46,9 +55,9 @@ def import_participants(
                 "and check that both use the same identifiers."
             )
         check_source(study, people, Source.SIMULATED if simulated else Source.REAL, path.name)
-        headers = table.columns.drop("participant")
-        chosen = match_values(covariates, headers, "--covariate", "header", path.name)
-        lines = store_demographics(add_covariates(study, table, chosen), table, people, path)
+        headers = {header_key(header): header for header in table.columns}
+        chosen = list(dict.fromkeys(headers[header_key(header)] for header in covariates))
+        lines += store_demographics(add_covariates(study, table, chosen), table, people, path)
         transaction.set_rollback(dry_run)
     return lines
 
@@ -102,8 +111,8 @@ def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequenc
     if not is_made_from_ratings(spec):
         raise InputError(
             f"--covariate: the regression of `{study.slug}` takes the choice and number questions under "
-            f"`demographics` in its study file, which lacks {', '.join(new)}. Add them there, or leave "
-            "the flag out: the answers are then stored and described, but are no covariates."
+            f"`demographics` in its study file, which lacks {', '.join(new)}. Add them there, or give "
+            "--demographic instead: the answers are then stored and described, but are no covariates."
         )
     settings = spec.model_dump()
     settings["demographics"] += [as_question(table[header]) for header in new]

@@ -109,8 +109,9 @@ def store_ratings(
 
 
 def _read_on_scale(path: Path, options: ReadingOptions, study: Study) -> ApprovalData:
-    """The study's scale stands in for --scale."""
-    options = replace(options, scale=options.scale or study.approval.scale)
+    """The study's scale stands in for --scale, and its questions name demographics."""
+    questions = [question.key for question in study.approval.demographics]
+    options = replace(options, scale=options.scale or study.approval.scale, questions=questions)
     try:
         return read_ratings(path, options)
     except InputError:

@@ -32,6 +32,10 @@ class Options(forms.Form):
     )
     scale = forms.CharField(help_text="If they are not the study's: least approving first, as 1,2,3,4,5")
     missing = forms.CharField(widget=forms.Textarea({"rows": 2}), help_text="One a line, such as Don't know")
+    demographic = forms.CharField(
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Headers, one a line. The report and the export will show these columns' answers.",
+    )
     sides = forms.CharField(help_text="With commas between them. Ratings by other sides are left out.")
     wide = forms.CharField(help_text="For one row a participant: {issue}_{condition}_{item}")
     sheet = forms.CharField(help_text="If a workbook has several that fit.")
@@ -101,6 +105,10 @@ def headers_from(kind: Kind, text: str) -> dict[str, str]:
     return parse_headers(
         [line for line in text.splitlines() if line.strip()], table.required + table.optional
     )
+
+
+def lines_from(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def values_from(text: str) -> list[str] | None:

@@ -8,7 +8,7 @@ from annotation.label_import import import_labels
 from dashboard.imports.demographics import import_participants
 from dashboard.imports.ratings import import_ratings
 from dashboard.uploads.design import import_design
-from dashboard.uploads.forms import headers_from, values_from
+from dashboard.uploads.forms import headers_from, lines_from, values_from
 from dashboard.uploads.kinds import Kind
 from evenhand.studies.models import Operation
 from generation.responses import import_responses
@@ -27,7 +27,10 @@ def run_import(operation: Operation, kind: Kind, paths: dict[str, Path], *, dry_
     if kind.key == "ratings":
         return import_ratings(path, study.slug, _reading(options, headers, paths), dry_run=dry_run)
     if kind.key == "participants":
-        return import_participants(study, path, header=headers.get("participant"), **flags)
+        named = lines_from(options.get("demographic", ""))
+        return import_participants(
+            study, path, header=headers.get("participant"), demographics=named, **flags
+        )
     return str(import_labels(study, path, **flags)).splitlines()
 
 
@@ -35,7 +38,8 @@ def _reading(options: dict[str, Any], headers: dict[str, str], paths: dict[str, 
     return ReadingOptions(
         headers,
         scale=values_from(options["scale"]),
-        missing=[line.strip() for line in options["missing"].splitlines() if line.strip()],
+        missing=lines_from(options["missing"]),
+        demographics=lines_from(options.get("demographic", "")),
         sides=values_from(options["sides"]),
         wide=options["wide"] or None,
         sheet=options["sheet"] or None,

@@ -102,7 +102,10 @@ RESPONSES = Kind(
     ),
     ("columns", "replace", "simulated"),
 )
-PEOPLE = "One row a person, with a column for each demographic. Prolific's export needs no change."
+PEOPLE = (
+    "One row a person. The columns that are read are the study's questions, the standard demographics of "
+    "Prolific's export, and any that you name under “Other demographics”."
+)
 RATINGS = Kind(
     "ratings",
     "Ratings",
@@ -120,14 +123,17 @@ RATINGS = Kind(
         Table("participants", "Participants", PEOPLE, ("participant",), ("side",), download=TEMPLATE),
         Table("feedback", "Comments", "Free text.", ("participant", "stimulus", "text"), download=TEMPLATE),
     ),
-    ("columns", "scale", "missing", "sides", "wide", "sheet", "source", "keep_unfinished", "simulated"),
+    (
+        *("columns", "scale", "missing", "sides", "demographic", "wide", "sheet", "source"),
+        *("keep_unfinished", "simulated"),
+    ),
 )
 PARTICIPANTS = Kind(
     "participants",
     "Participants",
     "Demographics of people who are already in the study, matched by recruiter's ID or pseudonym.",
     (Table("participants", "Participants", PEOPLE, ("participant",), needed=True, download=TEMPLATE),),
-    ("columns", "simulated"),
+    ("columns", "demographic", "simulated"),
 )
 LABELS = Kind(
     "labels",

@@ -6,6 +6,7 @@ LABELS = {
     "columns": "Other headers",
     "scale": "The file's answers",
     "missing": "Answers to leave out",
+    "demographic": "Other demographics",
     "sides": "Sides to keep",
     "wide": "Pattern of the headers",
     "sheet": "Sheet",
@@ -18,6 +19,7 @@ LABELS = {
 PHRASES = {
     "with `evenhand load --drop-responses` (`drop_responses` in the API)": "by ticking --drop-responses",
     "with --column ": "under --column, as ",
+    "with --demographic HEADER": "under --demographic",
     "with --missing=": "under --missing, as ",
     'with --missing "': 'under --missing, as "',
     "a new --study": "a new study",

@@ -81,6 +81,12 @@ def is_export(table: pd.DataFrame) -> bool:
     return bool(table.attrs.get("qualtrics")) or has_marks(table.columns)
 
 
+def own_headers(table: pd.DataFrame) -> list[str]:
+    """An export's metadata, display orders and timings. In any other table, such names mean nothing."""
+    headers = table.columns if is_export(table) else []
+    return [header for header in headers if header_key(header) in METADATA or ORDER_OR_TIMING.search(header)]
+
+
 def keep_responses(table: pd.DataFrame, *, unfinished: bool = False) -> tuple[pd.DataFrame, list[str]]:
     """An export without its previews, tests, spam and unfinished responses, and sentences that count them."""
     if not is_export(table):

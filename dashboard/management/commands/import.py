@@ -3,7 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.approval.reading_flags import add_reading_flags, parse_headers, reading_options
+from analysis.approval.reading_flags import (
+    add_demographic_flag,
+    add_reading_flags,
+    parse_headers,
+    reading_options,
+)
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
 
@@ -52,6 +57,7 @@ class Command(BaseCommand):
             metavar="HEADER",
             help="enters the regression; repeatable",
         )
+        add_demographic_flag(participants)
 
         dataset = kinds.add_parser("dataset", help="the export of an approval study")
         dataset.add_argument("source", type=Path, metavar="DIR")
@@ -105,6 +111,7 @@ class Command(BaseCommand):
             options["source"],
             header=parse_headers(options["column"], ("participant",)).get("participant"),
             covariates=options["covariate"],
+            demographics=options["demographics"],
             **_shared_flags(options),
         )
         self.say(lines)

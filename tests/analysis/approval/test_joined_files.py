@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from analysis.approval.participants_file import read_participants
+from analysis.approval.demographics import read_participants
 from analysis.approval.ratings_file import ReadingOptions, read_ratings
 from evenhand.errors import InputError
 
@@ -39,7 +39,7 @@ def read(save):
 
 
 def test_prolific_gives_one_row_a_person_and_only_demographics(save):
-    assert read_participants(save(PROLIFIC)).to_dict("list") == {
+    assert read_participants(save(PROLIFIC), ReadingOptions(demographics=["party"]), []).to_dict("list") == {
         "participant": ["A1", "b2", "c3"],
         "Party": ["Left", "Right", "Right"],
         "Age": ["37", "52", "20"],
@@ -59,8 +59,9 @@ def test_sides_and_covariates_come_from_either_file(read, save):
 @pytest.mark.parametrize(
     ("covariate", "message"),
     [
-        ("income", "demographics in joined.csv are: Party, Age, Sex"),
-        ("Time taken", "not a demographic"),
+        ("income", "joined.csv to choose from are: Party, Age, Sex"),
+        ("Time taken", "has a demographic 'Time taken'"),
+        ("participant", "not a demographic"),
         ("Link", "not a demographic"),
         ("stimulus", "row 3: participant 'a1' has a second stimulus"),
     ],
@@ -78,7 +79,10 @@ def test_a_word_among_numbers_does_not_make_them_categories(read, save):
 
 def test_our_own_demographics_file_is_spread(save):
     text = "participant,source,question,answer\na1,real,sex,F\na1,real,age,30\nb2,real,age,40\n"
-    assert read_participants(save(text)).to_numpy().tolist() == [["a1", "F", "30"], ["b2", "", "40"]]
+    assert read_participants(save(text), ReadingOptions(), []).to_numpy().tolist() == [
+        ["a1", "F", "30"],
+        ["b2", "", "40"],
+    ]
 
 
 @pytest.mark.parametrize("header", ["qid,respondent_id,free_text", "Stimulus,Participant,Text"])
@@ -131,7 +135,9 @@ def test_a_sheet_is_chosen_by_name(tmp_path):
 
 def test_numbers_read_the_same_however_they_are_written(read, save):
     data = read(
-        participants=save("id;income;years\na1;1,2005E+03;2,5\nb2;1.510,5;3\n"), covariates=["income"]
+        participants=save("id;income;years\na1;1,2005E+03;2,5\nb2;1.510,5;3\n"),
+        covariates=["income"],
+        demographics=["years"],
     )
     assert data.participants.to_numpy().tolist() == [["a1", "1200.5", "2.5"], ["b2", "1510.5", "3"]]
 

@@ -160,7 +160,7 @@ def test_prolifics_export_joins_through_the_recruiters_id(tmp_path):
     with pytest.raises(InputError, match=r"row 2.*`41`, not `42`"):
         import_participants(study, write(tmp_path, text.replace(",41,", ",42,")))
     with pytest.raises(InputError, match="holds no participant"):
-        import_participants(study, write(tmp_path, "participant,Age\nzed,3\n"))
+        import_participants(study, write(tmp_path, "participant,Age\nzed,3\n"), demographics=["Age"])
 
 
 def test_a_new_study_is_warned_of_its_scale_and_of_an_item_that_runs_against_another(tmp_path):
