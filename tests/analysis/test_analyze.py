@@ -49,6 +49,7 @@ def test_the_command_writes_its_files_and_no_database(installation, tmp_path):
     write_csv(tmp_path / "in.csv", design())
     done = installation.run("analyze", "approval", "in.csv", "--out", "out")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        ".evenhand-report.sha256",
         "approval.csv",
         "approval_by_alignment.csv",
         "approval_by_valence.csv",

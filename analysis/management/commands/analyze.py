@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.approval.data import AnalysisOptions
 from analysis.approval.reading_flags import add_reading_flags, parse_headers, reading_options
-from analysis.output import write_files
+from analysis.report_folder import write_report
 from evenhand.errors import InputError
 from evenhand.studies import command
 
@@ -66,7 +66,7 @@ class Command(command.Command):
         for source in sources:
             if source.resolve() in {(folder / name).resolve() for name in files}:
                 raise InputError(f"The results would replace {source}. Choose another folder with --out.")
-        write_files(files, folder)
+        write_report(files, folder)
         for name in files:
             self.stdout.write(str(folder / name))
 

@@ -3,12 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.output import write_files
 from analysis.planning.forms import PlanForm
 from analysis.planning.terminal import add_flags, format_table, read_flags
 from analysis.planning.wording import EXPLANATION, tabulate_curve, tabulate_needs
 from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
+from evenhand.studies.output import write_files
 
 
 class Command(command.Command):
@@ -37,6 +37,6 @@ class Command(command.Command):
         ]
         if out:
             files = plan_files(plan)
-            write_files(files, out)
+            write_files(files, out, "plan")
             parts.append("\n".join(str(out / name) for name in files))
         self.stdout.write("\n\n".join(parts))

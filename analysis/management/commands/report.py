@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from analysis.approval.data import AnalysisOptions
 from analysis.approval.sample import ANALYSABLE
 from analysis.management.commands.analyze import at_least
-from analysis.output import write_files
+from analysis.report_folder import write_report
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
@@ -44,7 +44,7 @@ class Command(command.Command):
             files = self.audit_report(study, source)
         else:
             files = self.approval_report(study, source, options)
-        write_files(files, out)
+        write_report(files, out)
         for name in files:
             self.stdout.write(str(out / name))
 

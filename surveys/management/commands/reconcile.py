@@ -7,6 +7,7 @@ from django.core.management.base import CommandParser
 from evenhand.errors import InputError
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
+from evenhand.studies.output import write_files
 
 
 class Command(BaseCommand):
@@ -28,13 +29,9 @@ class Command(BaseCommand):
         found = reconcile(
             find_study(options["slug"], Study.Kind.APPROVAL), options["export"], minutes=minutes
         )
-        files = {folder / name: content for name, content in found.files().items()}
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            for path, content in files.items():
-                path.write_bytes(content)
-        except OSError as error:
-            raise InputError(f"{folder} cannot be written ({error.strerror}). Give another --out.") from None
+        files = found.files()
+        write_files(files, folder, "reconciliation")
         counts = [f"{advice.capitalize()}: {count:,}" for advice, count in found.counts.items()]
-        written = f"Wrote {' and '.join(map(str, files))}. They hold Prolific IDs: keep them from the data."
+        paths = " and ".join(str(folder / name) for name in files)
+        written = f"Wrote {paths}. They hold Prolific IDs: keep them from the data."
         self.stdout.write("\n".join([*found.notes, *counts, written]))
