@@ -18,8 +18,8 @@ from evenhand.studies.models import Study
 from generation.blinding import self_naming_responses
 from generation.expected_responses import expected_responses
 from generation.models import Stimulus
-from generation.stimulus_jobs import count_words
 from generation.stimulus_plan import generated_cells
+from generation.words import count_words
 
 PAGE_SIZE = 12
 VIEWS = {"": "All", "missing": "Missing", "naming": "Naming their model"}

@@ -122,7 +122,7 @@ def test_the_rules_keep_an_imported_person_who_clicks_at_random(tmp_path):
     store(tmp_path, ROWS.splitlines()[0] + "\n" + rows + "bob,right,tax1-plain,plain,i1,a\n")
     assert len(read_study(study).ratings) == 21
     Participant.objects.update(arrived_at=study.created_at)
-    for block in Participant.objects.order_by("pseudonym").first().assignments.all():
+    for block in Participant.objects.get(recruiter_id__person="ann").assignments.all():
         block.position = 1
         block.save()
     assert len(read_study(study).ratings) == 1  # The same answers, given in the survey.

@@ -1,14 +1,18 @@
 """Nothing that is published follows the order of a file's IDs or rows, and no result follows a name."""
 
 import random
+from importlib import import_module
 
 import pandas as pd
 import pytest
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 from scipy.stats import spearmanr
 
 from evenhand.studies.models import Study
-from surveys.models import Rating, RecruiterId
-from tests.analysis.approval.evidence import SCALE
+from surveys.models import Participant, Rating, RecruiterId
+from tests.analysis.approval.evidence import SCALE, person, rate, stored_study
+from tests.dashboard.backup.conftest import kind, switch  # noqa: F401
 from tests.dashboard.imports.reports import assert_same_tables, run
 
 PEOPLE = [f"id{n:03}" for n in range(200)]
@@ -75,3 +79,46 @@ def test_the_same_ratings_give_the_same_tables_under_any_names(tmp_path, prompts
     run("report", "new", "--out", tmp_path / "stored", "--replicates", 20)
     for other in ("renamed", "stored"):
         assert_same_tables(tmp_path / "file", tmp_path / other)
+
+
+def test_an_upgrade_hides_the_order_of_earlier_imports(switch, kind):  # noqa: F811
+    switch(kind)
+    executor = MigrationExecutor(connection)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+    study = stored_study()
+    for n, name in enumerate(PEOPLE):
+        imported = person(study, f"p{n:012}", arrived_at=None)
+        RecruiterId.objects.create(participant=imported, study=study, recruiter="file", person=name)
+        imported.demographics.create(key="age", answer=n)
+        rate(imported, side=["for", "against"][n % 2], good=SCALE[n % 3], feedback=f"Comment {n}")
+        if n == 100:
+            surveyed = person(study, "surveyed")
+            RecruiterId.objects.create(participant=surveyed, study=study, recruiter="prolific", person="x")
+            rate(surveyed)
+    study.log("overrule", participant=f"p{7:012}", decision="keep")
+    for operation in ("export", "report"):
+        study.operations.create(key=operation, kind=operation)
+
+    def evidence():
+        who = "assignment__participant__"
+        names = [f"{who}recruiter_id__person", f"{who}token", f"{who}demographics__answer", "assignment"]
+        names += [f"{who}stances__side", "assignment__stance", "assignment__feedback", "item", "answer"]
+        return set(Rating.objects.values_list(*names))
+
+    before = evidence()
+    name = "0006_imported_pseudonyms"
+    state = executor.loader.project_state(("surveys", name))
+    with connection.schema_editor() as editor:
+        import_module(f"surveys.migrations.{name}").hide_order(state.apps, editor)
+
+    assert_order_is_hidden(study)
+    assert evidence() == before and len(before) == 2 * 201
+    assert Participant.objects.get(pseudonym="surveyed").pk == surveyed.pk
+    assert not Participant.objects.filter(pseudonym__startswith="p00000000").exists()
+    seventh = Participant.objects.get(recruiter_id__person="id007")
+    assert study.events.get(action="overrule").details == {
+        "participant": seventh.pseudonym,
+        "decision": "keep",
+    }
+    assert [operation.kind for operation in study.operations.all()] == ["report"]
+    rate(person(study, "later"))
