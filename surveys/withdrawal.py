@@ -10,7 +10,8 @@ from django.db.models import Q
 from evenhand.studies.erasure import leave_no_trace
 from evenhand.studies.files import erase_files
 from evenhand.studies.locks import hold_workers
-from evenhand.studies.models import Source, Study, User
+from evenhand.studies.models import Erasure, Source, Study, User, study_mark
+from evenhand.studies.tokens import digest
 from surveys.allocation import give_back_cells
 from surveys.models import Participant, RecruiterId
 from surveys.quotas import uncount_completion
@@ -49,12 +50,14 @@ def withdraw(participant: Participant, user: User | None = None, *, by_themselve
     current.delete()
     if current.source == Source.PREVIEW:
         return  # No report or export holds a preview.
+    Erasure.objects.get_or_create(study=study_mark(study), participant=digest(current.token))
     erase = traces.erase if by_themselves else partial(erase_files, study)
     erase()
     # Again afterwards, for a report that was begun meanwhile and could still read the old rows.
     transaction.on_commit(erase)
     if traces.answered or not by_themselves:
-        study.log(WITHDRAW, user, source=current.source)
+        # A restore tells these from release 0.1.0's, which have no `Erasure`.
+        study.log(WITHDRAW, user, source=current.source, recorded=True)
 
 
 def _erase_from_events(participant: Participant) -> None:

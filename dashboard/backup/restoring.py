@@ -1,5 +1,6 @@
 """Replaces the database with a backup: all of it, or nothing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile
@@ -10,10 +11,15 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from dashboard.backup.archive import Manifest, damaged, open_verified, read_lines
+from dashboard.backup.erasures import ErasedAgain, erase_again
 from dashboard.backup.exclusive import exclusive_transaction
+from dashboard.backup.replaced import Replaced
+from dashboard.backup.revocations import revoke_again
 from dashboard.backup.tables import PASSING, Model, columns_of, continue_ids, load_rows, tables_after
 from evenhand.errors import InputError
 from evenhand.studies import database
+from evenhand.studies.database_copies import MARK, files_beside
+from evenhand.studies.erasure import finish_scrubbing, leave_no_trace
 from evenhand.studies.ledger.leases import write_off
 from evenhand.studies.models import Lease, Operation, Run
 
@@ -27,9 +33,14 @@ CUT_OFF = "It was under way when the backup was made. Ask for it again."
 class Restored:
     manifest: Manifest
     paused: list[str]
+    knows_what_followed: bool
+    erased: ErasedAgain
+    revoked: list[str]
+    discarded_copies: list[Path]
 
 
-def restore_backup(path: Path, *, overwrite: bool = False) -> Restored:
+def restore_backup(path: Path, *, overwrite: bool = False, undelete: Collection[str] = ()) -> Restored:
+    """`undelete` names studies that were deleted since the backup, and are wanted back."""
     with open_verified(path) as (archive, manifest):
         migrations = set(manifest.migrations)
         database.refuse_newer(migrations, str(path))
@@ -40,22 +51,34 @@ def restore_backup(path: Path, *, overwrite: bool = False) -> Restored:
         with database.migration_lock():
             present = tables_after(database.applied_migrations())
             with exclusive_transaction():
-                if not overwrite:
-                    _refuse_data(present)
+                copies = _give_up_data(overwrite) if _holds_data(present) else []
+                replaced = Replaced.read(present)
                 _drop_tables(present)
                 _create_tables(migrations)
                 _fill_tables(tables, archive, manifest, path)
                 ContentType.objects.clear_cache()
                 database.migrate()
-                return Restored(manifest, _halt_work())
+                is_later = replaced.has_gone_on_from_backup()
+                erased = erase_again(replaced, manifest, undelete)
+                revoked = revoke_again(replaced) if is_later else []
+                restored = Restored(manifest, _halt_work(), is_later, erased, revoked, copies)
+    finish_scrubbing()
+    return restored
 
 
-def _refuse_data(tables: dict[str, Model]) -> None:
-    if any(model._base_manager.exists() for name, model in tables.items() if name not in FILLED_AT_START):
+def _holds_data(tables: dict[str, Model]) -> bool:
+    return any(model._base_manager.exists() for name, model in tables.items() if name not in FILLED_AT_START)
+
+
+def _give_up_data(overwrite: bool) -> list[Path]:
+    """Returns the copies from before upgrades. They go too: whoever is only in them cannot withdraw."""
+    if not overwrite:
         raise InputError(
             "The database already holds studies or accounts, and a restore replaces all of them. "
             "Save them with `evenhand backup`, then restore with --overwrite."
         )
+    leave_no_trace()
+    return sorted(files_beside(MARK)) if connection.vendor == "sqlite" else []
 
 
 def _drop_tables(tables: dict[str, Model]) -> None:

@@ -17,6 +17,11 @@ def sqlite_file() -> Path:
     return Path(connection.settings_dict["NAME"])
 
 
+def files_beside(mark: str) -> list[Path]:
+    """Those whose names begin with the database's name and then `mark`."""
+    return list(sqlite_file().parent.glob(f"{glob.escape(sqlite_file().name)}{mark}*"))
+
+
 def copy_database(version: int) -> Path:
     """One copy a version, so that an upgrade which fails at every start does not fill the disk."""
     path = Path(f"{sqlite_file()}{MARK}{version}")
@@ -37,7 +42,7 @@ def discard_copies(since: datetime | None = None) -> None:
     """They hold what has been erased. Those made before `since`, when it first existed, do not and stay."""
     if connection.vendor != "sqlite":
         return
-    for path in sqlite_file().parent.glob(f"{glob.escape(sqlite_file().name)}{MARK}*"):
+    for path in files_beside(MARK):
         with suppress(FileNotFoundError):
             if since is None or path.stat().st_mtime >= since.timestamp():
                 path.unlink()

@@ -158,10 +158,10 @@ def test_a_withdrawal_erases_only_what_can_hold_them(bridge, stop_at, erased):
 def test_many_withdrawals_share_a_rewrite_and_none_goes_without(transactional_db, monkeypatch):
     make_study()
     rewrites, minute_is_over = [], threading.Event()
-    scrub, scrub_after = erasure.scrub_database, erasure._scrub_after
+    scrub, scrub_after = erasure._scrub, erasure._scrub_after
     monkeypatch.setattr(erasure, "SECONDS_BETWEEN_SCRUBS", 3600)
     monkeypatch.setattr(erasure, "_scrub_is_waiting", threading.Lock())
-    monkeypatch.setattr(erasure, "scrub_database", lambda limit: rewrites.append(scrub(limit)))
+    monkeypatch.setattr(erasure, "_scrub", lambda reminders: rewrites.append(scrub(reminders)))
     monkeypatch.setattr(erasure, "_scrub_after", lambda _: minute_is_over.wait(240) and scrub_after(0))
     earlier = set(threading.enumerate())
     for number in range(5):

@@ -87,7 +87,7 @@ def test_nothing_of_them_is_left_in_any_table_or_byte(transactional_db, arrive):
     assert study.jobs.filter(attempts__isnull=False).count() == 2
     assert not study.files.exists()
     assert study.events.get(action="note").details == {"lines": ["Paid [erased], and stays."]}
-    assert study.events.get(action="withdraw").details == {"source": "real"}
+    assert study.events.get(action="withdraw").details == {"source": "real", "recorded": True}
 
 
 @pytest.mark.sqlite

@@ -1,4 +1,5 @@
 from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount, Submission
+from evenhand.studies.models.erasures import Erasure, study_mark
 from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Run, Throttle
 from evenhand.studies.models.operations import FileChunk, Operation, StoredFile
 from evenhand.studies.models.study import (
@@ -17,6 +18,7 @@ __all__ = [
     "ApiToken",
     "Attempt",
     "Dependency",
+    "Erasure",
     "Event",
     "FileChunk",
     "Invitation",
@@ -34,4 +36,5 @@ __all__ = [
     "Throttle",
     "User",
     "find_study",
+    "study_mark",
 ]

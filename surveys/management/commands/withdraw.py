@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from evenhand.errors import InputError
 from evenhand.studies.command import Command as BaseCommand
-from evenhand.studies.erasure import scrub_database
+from evenhand.studies.erasure import finish_scrubbing
 from evenhand.studies.models import Study, find_study
 from surveys.models import Rating
 from surveys.withdrawal import find_participants, withdraw
@@ -39,6 +39,6 @@ class Command(BaseCommand):
             self.stdout.write(f"This would erase {what}. Nothing was changed.")
             return
         withdraw(participant)
-        scrub_database()
+        finish_scrubbing()
         self.stdout.write(f"Erased {what}.")
         self.stdout.write("Copies that were already downloaded, and backups, are yours to replace.")
