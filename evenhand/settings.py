@@ -112,6 +112,10 @@ TEMPLATES = [
         },
     }
 ]
+FILE_UPLOAD_HANDLERS = [
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "evenhand.studies.upload_handler.NamelessUploadHandler",
+]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True

@@ -1,9 +1,8 @@
 """Writes one moment of the database to a file, while others go on writing to it."""
 
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -17,6 +16,7 @@ from evenhand import __version__
 from evenhand.errors import InputError, WorkError
 from evenhand.studies.database import applied_migrations, connect, migration_lock
 from evenhand.studies.database_copies import sqlite_file
+from evenhand.studies.scratch import scratch_folder
 from evenhand.studies.snapshots import snapshot
 
 
@@ -62,22 +62,22 @@ def _one_moment() -> Iterator[None]:
 @contextmanager
 def _whole_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
     """Only its owner can read the file, and it gets its name once all of it is on the disk."""
-    try:
-        _refuse_existing(path, overwrite)
-        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}).") from None
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        _refuse_existing(path, overwrite)
-        Path(partial).replace(path)
-    except OSError as error:
-        raise WorkError(f"Cannot write {path} ({error.strerror}). No backup was made.") from None
-    finally:
-        Path(partial).unlink(missing_ok=True)
+    with ExitStack() as held:
+        try:
+            _refuse_existing(path, overwrite)
+            draft = held.enter_context(scratch_folder(path.parent.absolute())) / path.name
+            draft.touch(mode=0o600)
+        except OSError as error:
+            raise InputError(f"Cannot write {path} ({error.strerror}).") from None
+        try:
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            _refuse_existing(path, overwrite)
+            draft.replace(path)
+        except OSError as error:
+            raise WorkError(f"Cannot write {path} ({error.strerror}). No backup was made.") from None
 
 
 def _refuse_existing(path: Path, overwrite: bool) -> None:

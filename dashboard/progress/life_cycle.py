@@ -9,6 +9,7 @@ from annotation.models import Review
 from dashboard.progress.overview import ApprovalOverview, AuditOverview, Overview
 from evenhand.studies.erased_work import erased_work
 from evenhand.studies.models import Operation, Run, Source, Study
+from surveys.held_responses import held_responses
 from surveys.models import Participant
 
 
@@ -60,6 +61,9 @@ def next_step(study: Study, facts: Overview) -> NextStep:
         if _is_report_stored(study, facts):
             return READ_RESULTS
         return BUILD_AGAIN if erased_work(study, operations.REPORT) else BUILD_REPORT
+    if held_responses(study):
+        text = "New responses are held, and nobody rates them until you accept them."
+        return NextStep(text, LAUNCH, "launch")
     if not facts.has_report:
         return NextStep("The survey is open. Send people the survey link.", "Get the links", "launch")
     if study.is_demo:
@@ -162,7 +166,7 @@ def _audit_step(study: Study, facts: Overview) -> NextStep:
         text = "When the design is as you want it, run the audit. You see the cost first."
         return NextStep(text, "Go to the run", "run")
     if study.campaigns.filter(masking_checked_at=None).exists():
-        text = "A campaign's links are held until you have checked the names that masking left."
+        text = "A campaign's new samples are held until you have checked the names that masking left."
         return NextStep(text, "Go to the campaigns", "campaigns")
     if facts.jobs.failed and not study.is_demo and not study.campaigns.exists():
         return NextStep(

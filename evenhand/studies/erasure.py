@@ -13,6 +13,7 @@ from evenhand.studies.database_copies import discard_copies, files_beside, sqlit
 from evenhand.studies.locks import hold_workers
 from evenhand.studies.models import Erasure, Study, study_mark
 from evenhand.studies.rate_limits import count_attempt
+from evenhand.studies.scratch import remove_abandoned
 from evenhand.studies.tokens import new_token
 
 # A checkpoint holds up writers while it waits for readers, so it waits briefly and comes back.
@@ -46,6 +47,7 @@ def leave_no_trace(*, at_once: bool = True, since: datetime | None = None) -> No
 
     Deletions not `at_once` may share a scrub. `since` is when the deleted rows first existed, if known.
     """
+    transaction.on_commit(remove_abandoned, robust=True)
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA secure_delete=ON")

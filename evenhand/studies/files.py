@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from django.db import transaction
@@ -13,6 +12,7 @@ from django.utils.http import content_disposition_header
 
 from evenhand.studies.erased_work import erase_operations
 from evenhand.studies.models import StoredFile, Study
+from evenhand.studies.scratch import scratch_folder
 
 CHUNK_BYTES = 2**20
 
@@ -38,8 +38,8 @@ def read_chunks(file: StoredFile) -> Iterator[bytes]:
 @contextmanager
 def local_copy(file: StoredFile) -> Iterator[Path]:
     """Under its own name, which readers quote in their messages."""
-    with TemporaryDirectory(prefix="evenhand-") as folder:
-        path = Path(folder) / Path(file.name).name
+    with scratch_folder() as folder:
+        path = folder / Path(file.name).name
         with path.open("wb") as copy:
             copy.writelines(read_chunks(file))
         yield path

@@ -41,7 +41,7 @@ def reserve(person):
 
 
 def leave(visitor):
-    assert "You have withdrawn" in visitor.client.post(f"{visitor.url}withdraw/", {"confirm": "1"}).text
+    assert "You have withdrawn" in visitor.client.post(f"{visitor.own_url}withdraw/", {"confirm": "1"}).text
 
 
 def hours_pass():
@@ -56,7 +56,13 @@ def bridge(db):
 
 def test_a_classroom_gets_in_and_fills_the_quota_in_the_middle_of_a_flood(installation):
     quotas = [{"side": "hidden-growth", "limit": 12}, {"side": "hidden-thrift", "limit": 12}]
-    fill(installation, f"make_study(max_participants=12, quotas={quotas}, completion_codes={CODES})")
+    design = {
+        "max_participants": 12,
+        "quotas": quotas,
+        "completion_codes": CODES,
+        "quality": {"exclude": False},
+    }
+    fill(installation, f"make_study(**{design})")
 
     def visit(number):
         with connect(installation) as client:
