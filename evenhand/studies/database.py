@@ -31,7 +31,7 @@ def prepare_database() -> None:
             if applied and connection.vendor == "sqlite":
                 print(
                     f"Upgrading the database. A copy from before is in {copy_database(len(applied))}, "
-                    "until someone in it withdraws or a study is deleted.",
+                    "until someone in it withdraws, a study is deleted or a backup is restored.",
                     file=sys.stderr,
                 )
             migrate()
