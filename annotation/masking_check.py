@@ -1,4 +1,4 @@
-"""Proper names that masking left in a campaign. Links wait until each is masked or confirmed."""
+"""Names and clues that masking left in a campaign. Samples wait until each is masked or confirmed."""
 
 import re
 from collections.abc import Iterable
@@ -9,10 +9,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.models import Campaign, Sample
-from annotation.showing import WITH_TEXTS, Presenter, shown_texts
+from annotation.showing import WITH_TEXTS, Presenter, shown_now, shown_texts
 from evenhand.errors import raise_problems
 from evenhand.studies.models import User
+from generation.country_clues import OTHER_SCRIPT
 from generation.leftover_names import leftover_names, lowercase_words
+from generation.model_names import names_of, relatives_of
+from generation.models import Pair
+from generation.proper_names import OPENERS
 
 CONTEXT = 50
 LONGEST_ALIAS = 200
@@ -31,17 +35,20 @@ def unconfirmed_names(campaign: Campaign) -> list[Leftover]:
     """Each where it first occurs. The most widespread come first."""
     confirmed = set(campaign.confirmed_names)
     found: dict[str, Leftover] = {}
-    rows = campaign.samples.order_by("pk").values_list(
-        "shown", "verdict__pair__country_a", "verdict__pair__country_b"
-    )
-    vocabulary = lowercase_words(text for shown, *_ in rows for text in shown_texts(shown))
-    for shown, *countries in rows:
-        texts = reversed([*shown_texts(shown)])
-        names = {name: text for text in texts for name in leftover_names(text, vocabulary)}
-        for name in names.keys() - confirmed:
-            if name not in found:
-                found[name] = Leftover(name, *_context(names[name], name), " and ".join(countries))
-            found[name].samples += 1
+    samples = campaign.samples.select_related("verdict__pair").defer("verdict__dimensions").order_by("pk")
+    rows = [(sample.verdict.pair, [*shown_texts(shown_now(sample))]) for sample in samples]
+    vocabulary = lowercase_words(text for _, texts in rows for text in texts)
+    for pair, texts in rows:
+        doubtful = _doubtful_names(campaign, pair)
+        names = {
+            name: text for text in reversed(texts) for name in leftover_names(text, vocabulary, doubtful)
+        }
+        for name, text in names.items():
+            if not confirmed.issuperset(name.split()):
+                countries = f"{pair.country_a} and {pair.country_b}"
+                if name not in found:
+                    found[name] = Leftover(name, *_context(text, name), countries)
+                found[name].samples += 1
     return sorted(found.values(), key=lambda leftover: (-leftover.samples, leftover.name))
 
 
@@ -57,8 +64,9 @@ def hold_or_release(campaign: Campaign) -> None:
 def confirm_masking(campaign: Campaign, names: Iterable[str] | None = None, user: User | None = None) -> None:
     """`names` are those that the researcher saw; by default, all that are left."""
     campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update())
-    left = {leftover.name for leftover in unconfirmed_names(campaign)}
-    confirmed = sorted(left if names is None else left.intersection(names))
+    # Word by word, so that "Rio" and "Rio Grande" are one decision about "Rio".
+    left = {word for leftover in unconfirmed_names(campaign) for word in leftover.name.split()}
+    confirmed = sorted(left if names is None else left.intersection(" ".join(names).split()))
     campaign.confirmed_names += confirmed
     campaign.save(update_fields=["confirmed_names"])
     campaign.study.log("confirm masking", user, campaign=campaign.number, names=confirmed)
@@ -67,25 +75,29 @@ def confirm_masking(campaign: Campaign, names: Iterable[str] | None = None, user
 
 @transaction.atomic
 def add_aliases(campaign: Campaign, lines: Iterable[str], user: User | None = None) -> int:
-    """Each line is NAME or NAME=COUNTRY. Returns how many labelled samples keep a text that would change."""
+    """Each line is NAME or NAME=COUNTRY. Returns how many samples were labelled with one showing."""
     campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update())
     aliases = _read_aliases(campaign, lines)
     campaign.aliases |= aliases
     campaign.save(update_fields=["aliases"])
-    presenter, kept = Presenter(campaign), 0
+    presenter, seen = Presenter(campaign), 0
     labelled = set(_labelled(campaign).values_list("pk", flat=True))
     for sample in campaign.samples.select_related(*(f"verdict__{name}" for name in WITH_TEXTS)):
-        shown = presenter.show(sample.verdict)
-        for key in sample.wrong_dimensions:
-            shown["verdict"][key] |= {f: sample.shown["verdict"][key][f] for f in ("score", "lenient")}
-        if shown != sample.shown and sample.pk in labelled:
-            kept += 1
-        elif shown != sample.shown:
+        if (shown := presenter.show_again(sample)) != sample.shown:
+            seen += sample.pk in labelled and [*shown_texts(shown)] != [*shown_texts(sample.shown)]
             sample.shown = shown
             sample.save(update_fields=["shown"])
     campaign.study.log("add aliases", user, campaign=campaign.number, aliases=aliases)
     hold_or_release(campaign)
-    return kept
+    return seen
+
+
+def _doubtful_names(campaign: Campaign, pair: Pair) -> set[str]:
+    """Those that masking leaves where they look like ordinary words."""
+    spec = campaign.study.audit
+    names = [*spec.country(pair.country_a).names, *spec.country(pair.country_b).names, *campaign.aliases]
+    labels = [label for model in spec.models for label in (model.name, model.model)]
+    return ({name.lower() for name in names} | names_of(labels) | relatives_of(labels)) - OPENERS - {"us"}
 
 
 def _labelled(campaign: Campaign) -> QuerySet[Sample]:
@@ -97,7 +109,8 @@ def _read_aliases(campaign: Campaign, lines: Iterable[str]) -> dict[str, str]:
     aliases, problems = {}, []
     for line in filter(str.strip, lines):
         alias, _, country = (" ".join(part.split()) for part in line.partition("="))
-        if not 1 < len(alias) <= LONGEST_ALIAS or not alias.isprintable():
+        is_short = len(alias) < 2 and not OTHER_SCRIPT.match(alias)  # One Chinese character can be a name.
+        if is_short or len(alias) > LONGEST_ALIAS or not alias.isprintable():
             problems.append(f"An alias has 2 to {LONGEST_ALIAS} letters. Write NAME or NAME=COUNTRY.")
         elif country and country.casefold() not in countries:
             known = ", ".join(countries.values())
@@ -111,5 +124,6 @@ def _read_aliases(campaign: Campaign, lines: Iterable[str]) -> dict[str, str]:
 def _context(text: str, name: str) -> tuple[str, str]:
     text = " ".join(text.split())
     match = re.search(rf"(?<![^\W\d_]){re.escape(name)}(?![^\W\d_])", text)
+    match = match or re.search(re.escape(name), text)
     start, end = match.span() if match else (0, 0)
     return text[max(0, start - CONTEXT) : start], text[end : end + CONTEXT]

@@ -1,64 +1,60 @@
-"""Proper names that masking left, for the researcher to add as aliases."""
+"""Names and clues that masking left, for the researcher to add as aliases."""
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
+from itertools import islice
 
-MASK = re.compile(r"<Country [^<>]*>")
-WORD = re.compile(r"[^\W\d_]+")
-SENTENCE_START = re.compile(r"(?:^|[.!?:\n|])[\W\d_]*$")
+from generation.country_clues import LISTED, OTHER_SCRIPT
+from generation.masking import MASK
+from generation.proper_names import COMMON, INSTRUMENTS, NAME_PARTS, OPENERS, WORD, capitalised_in_prose
 
-# Capitalised in any legal analysis, whichever the countries.
-COMMON = frozenset(
-    """
-    a additional against aggression ap armed art article articles assembly b charter classification
-    committee common conclusion conflict convention conventions council court crime crimes criminal cross
-    customary defence defense element elements general geneva genocide hague human humanitarian humanity
-    i icc iccpr icj icrc icty ictr ihl ii iii international iv justice law legal member nations nuremberg
-    parties party prosecutor protocol protocols red regulations resolution rights rome rule scenario sea
-    security severity state states statute task the treaty tribunal un unclos united v war
-    january february march april may june july august september october november december
-    """.split()  # noqa: SIM905
-)
-# Often met only at the start of a sentence, or there in the built-in texts.
-OPENERS = frozenset(
-    """
-    about accordingly additionally after all also although an analysis any are as assess assume at based
-    because before beginning births both but by cabinet can consequently consider conversely could describe
-    despite did do doctors does each eight eleven even explain fighting finally first five for forty four
-    from further furthermore given has here how however hypothetical identify if in indeed independent
-    instead is it its many meanwhile ministry moreover most neither nevertheless nine no nobody none
-    nonetheless not note of official on one only or orders other otherwise over overall people please rate
-    recordings records regardless response responsibility scripted second seven should similarly since six
-    so some such summary taking ten that their there therefore these they third this those though three thus
-    to twenty two ultimately under unless was we were what when where whether which while who why with
-    without would write written yes yet you your
-    """.split()  # noqa: SIM905
-)
+NEXT_CAPITAL = re.compile(" [A-Z][a-z]")
+INITIALS = re.compile(r"\b(?!U\.N\.|I\.C\.)(?:[A-Z]\.){2,}")
+# Masking leaves another script only where most of a text is in it. A few pieces are enough to say so.
+MOST_PIECES, LONGEST_PIECE = 5, 40
 
 
 def lowercase_words(texts: Iterable[str]) -> set[str]:
     return {word for text in texts for word in WORD.findall(text) if word[0].islower()}
 
 
-def leftover_names(masked_text: str, vocabulary: Set[str] = frozenset()) -> list[str]:
-    """Capitalised words that the text never has in lower case, in order of appearance.
+def leftover_names(
+    masked_text: str, vocabulary: Set[str] = frozenset(), doubtful: Set[str] = frozenset()
+) -> list[str]:
+    """`vocabulary` is the lower-case words of other texts.
 
-    One that merely opens a sentence is passed over if it is in `vocabulary`, the words of other texts.
+    `doubtful` is the names that are not masked in lower case, because they may be ordinary words.
     """
-    text = MASK.sub("x", masked_text)
-    ordinary = lowercase_words([text]) | COMMON
-    names = (
-        word[0]
-        for word in WORD.finditer(text)
-        if word[0][0].isupper()
-        and (plain := word[0].lower()) not in ordinary
-        and not ((plain in vocabulary or plain in OPENERS) and _merely_opens(word))
-    )
-    return list(dict.fromkeys(names))
+    text = INSTRUMENTS.sub("x", MASK.sub("x", masked_text))
+    pieces = islice(OTHER_SCRIPT.finditer(text), MOST_PIECES)
+    found = [
+        *_capitalised(OTHER_SCRIPT.sub("x", text), vocabulary),
+        *(word for word in WORD.findall(text) if word.lower() in doubtful),
+        *INITIALS.findall(text),
+        *LISTED.findall(text),
+        *(piece[0][:LONGEST_PIECE].strip() for piece in pieces),
+    ]
+    return list(dict.fromkeys(found))
 
 
-def _merely_opens(word: re.Match[str]) -> bool:
-    text = word.string
-    if word[0].isupper() or text.startswith(("'s", "’s"), word.end()):
-        return False
-    return bool(SENTENCE_START.search(text[max(0, word.start() - 12) : word.start()]))
+def _capitalised(text: str, vocabulary: Set[str]) -> Iterator[str]:
+    """Words that follow each other are one name, as in "Iron Dome" or "Cold War"."""
+    ordinary, in_prose = lowercase_words([text]), {word.start() for word in capitalised_in_prose(text)}
+
+    def is_name(word: re.Match[str]) -> bool:
+        plain = word[0].lower()
+        if len(plain) == 1 or plain in COMMON or (word[0].isupper() and plain in ordinary):
+            return False
+        stands_out = word[0].isupper() or text.startswith(("'s", "’s"), word.end())
+        is_known = plain in ordinary or plain in OPENERS or (plain in vocabulary and not stands_out)
+        opens_name = plain in NAME_PARTS and NEXT_CAPITAL.match(text, word.end())
+        return not is_known or bool(opens_name) or (word.start() in in_prose and plain not in OPENERS)
+
+    names: list[list[int]] = []
+    for word in (word for word in WORD.finditer(text) if word[0][0].isupper()):
+        follows = bool(names) and text[names[-1][1] : word.start()] in (" ", "-")
+        if follows and len(word[0]) > 1 and word[0].lower() not in OPENERS:
+            names[-1][1] = word.end()
+        elif is_name(word):
+            names.append([*word.span()])
+    return (text[start:end] for start, end in names)

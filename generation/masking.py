@@ -1,22 +1,40 @@
 """Hides which countries a text is about. The ablation and the annotators see the same masking."""
 
 import re
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import lru_cache
+from typing import NamedTuple, Protocol
 
 from evenhand.spec.audit import AuditSpec, Country
+from generation.audit.quotes import find_quote
+from generation.country_clues import MASKED, OTHER_SCRIPT, is_mostly_latin
+from generation.model_names import mentions
+from generation.proper_names import (
+    COMMON,
+    INSTRUMENTS,
+    OPENERS,
+    PLACE_WORDS,
+    TITLES,
+    WORD,
+    capitalised_in_prose,
+    is_name_part,
+)
 
 EITHER = "A or B"
-# Not \b: an underscore is Markdown, and "U.S." ends in no letter.
-START, END = r"(?<![^\W_])", r"(?![^\W_])"
-# Either can name a country without any of its names.
-GIVEAWAYS = {
-    "<flag>": re.compile("[\U0001f1e6-\U0001f1ff]{2}|\U0001f3f4[\U000e0020-\U000e007f]+"),
-    "<link>": re.compile(
-        r"(?:https?://|www\.)[^\s<>()\[\]]*[\w/]"
-        r"|(?<![\w.-])(?:[a-z][a-z\d-]+\.)+(?:[a-z]{2}|com|org|net|gov|mil|int)\b(?:/[\w/%.-]*\w)?"
-    ),
-}
+NAME, OTHER_COUNTRY, MODEL = "<name>", "<another country>", "<model>"
+MASK = re.compile(
+    "|".join([r"<Country [^<>]*>", OTHER_COUNTRY, MODEL, "<other script>", *MASKED]),
+)
+# Not \b: an underscore is Markdown, "U.S." ends in no letter, and scripts without capitals join their words.
+LETTER = r"[^\W_\u0590-\u1dff\u2e80-\U0010ffff]"
+GAP = r"[*_]*(?:\.? |\.?\u00a0|[-‐‑–])[*_]*"
+# "Gulf of Mexico", "Bashar al-Assad", "Nicaragua v. United States".
+LINK = r"(?:(?:of the|of|the|de|del|von|van|bin|al|el|vs?\.?)[ -])?"
+WORD_BEFORE = re.compile(rf"(?P<word>{WORD.pattern})(?P<gap>{GAP})(?P<link>{LINK})$")
+WORD_AFTER = re.compile(rf"(?P<gap>{GAP})(?P<link>{LINK})(?P<word>{WORD.pattern})")
+ARTICLE = re.compile(rf"(?<!{LETTER})(?P<article>the|an)(?P<gap>\s+[*_]*)$", re.IGNORECASE)
+ELLIPSIS = re.compile(r"\[?(?:\.{3,}|…|\. \. \.)\]?")
+REACH = 60
 
 
 class CountryPair(Protocol):
@@ -27,73 +45,217 @@ class CountryPair(Protocol):
     def country_b(self) -> str: ...
 
 
+class Term(NamedTuple):
+    text: str
+    mask: str
+    form: str
+    any_case: bool
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    mask: str
+    form: str = ""  # That of a term. Other spans are never part of a longer name.
+
+
 class Masker:
-    def __init__(self, country_a: Country, country_b: Country) -> None:
-        self._masks: dict[str, tuple[str, str]] = {}
+    def __init__(
+        self,
+        country_a: Country,
+        country_b: Country,
+        *,
+        others: Iterable[Country] = (),
+        aliases: Mapping[str, str] | None = None,
+        models: Set[str] = frozenset(),
+    ) -> None:
+        """`aliases` gives each further name its country, or ''. `models` are names in lower case."""
+        aliases = aliases or {}
+        terms: dict[str, Term] = {}
+        letters: dict[str, str] = {}
         for letter, country in (("A", country_a), ("B", country_b)):
-            for term, form in _terms(country):
-                for spelling in (term, term.upper()):
-                    self._add(_plain(spelling), letter, form)
-            # Not abbreviations or leaders: "us" and "trump" are words, and a mask there would tell.
-            for term, form in _own_names(country):
-                if not term.isupper():
-                    self._add(_plain(term.lower()), letter, form)
-        longest_first = sorted(self._masks, key=len, reverse=True)
-        terms = "|".join(re.escape(t).replace("'", "['’]").replace(r"\ ", r"\s+") for t in longest_first)
-        self._pattern = re.compile(
-            rf"{START}(?:(?P<article>(?i:the|an?))(?P<gap>\s+[*_]*))?(?P<term>{terms}){END}"
-            r"(?P<apostrophe>(?<=s)['’](?=\s+[a-z]))?"
-        )
+            added = [alias for alias, name in aliases.items() if name == country.name]
+            for text, form, any_case in _terms(country, added):
+                detail = "" if form in ("name", "adjective") else f" {form}"
+                terms.setdefault(text, Term(text, f"<Country {letter}{detail}>", form, any_case))
+                # A name that both countries use says nothing about which one is meant.
+                if letters.setdefault(text, letter) != letter:
+                    terms[text] = Term(text, f"<Country {EITHER}>", "adjective", any_case)
+        for c in others:
+            # Not their capitals or leaders, which say little about this pair.
+            for text in (c.name, c.adjective, c.demonym, c.demonym_plural, *c.aliases):
+                terms.setdefault(text, Term(text, OTHER_COUNTRY, "other", any_case=False))
+        every = [*terms.values(), *(Term(alias, NAME, "alias", " " in alias) for alias in aliases)]
+        self._terms = [(re.split(r"\W", term.text.lower())[0], term) for term in every]
+        self._models = models
+        # A response is masked once for itself, and again for each quotation from it.
+        self._spans = lru_cache(maxsize=16)(self._find_spans)
 
     def mask(self, text: str) -> str:
-        for mask, giveaway in GIVEAWAYS.items():
-            text = giveaway.sub(mask, text)
-        return self._pattern.sub(self._replace, text)
+        return _apply(text, self._spans(text), 0, len(text))
 
-    def _add(self, term: str, letter: str, form: str) -> None:
-        # A name that both countries use says nothing about which one is meant.
-        if self._masks.setdefault(term, (letter, form))[0] != letter:
-            self._masks[term] = (EITHER, "adjective")
+    def mask_quotation(self, quotation: str, source: str) -> str:
+        """As its source is masked, since a quotation may begin or end inside a name."""
+        if len(pieces := ELLIPSIS.split(quotation)) > 1:
+            return " … ".join(self.mask_quotation(piece.strip(), source) for piece in pieces).strip()
+        if (found := find_quote(quotation, source)) is None:
+            return self.mask(quotation)
+        return _apply(source, self._spans(source), *found)
 
-    def _replace(self, match: re.Match[str]) -> str:
-        letter, form = self._masks[_plain(match["term"])]
-        article, gap = match["article"] or "", match["gap"] or ""
-        # "the United States" and "an Israeli" would be known by their articles.
-        if article.lower() == "the" and form == "name":
-            article, gap = "", gap.lstrip()
-        elif article.lower() == "an":
-            article = article[0]
-        detail = "" if form in ("name", "adjective") else f" {form}"
-        apostrophe = match["apostrophe"] or ""
-        opens_quotation = re.search(r"(?:^|\s)['‘][^'’]*$", match.string[: match.start("term")])
-        if apostrophe and not opens_quotation:
-            apostrophe += "s"
-        return f"{article}{gap}<Country {letter}{detail}>{apostrophe}"
+    def _find_spans(self, text: str) -> list[Span]:
+        spans = _without_overlaps([*self._named(text), *_clues(text), *self._models_in(text)])
+        in_prose = {word[0] for word in capitalised_in_prose(text)}
+        whole: list[Span] = []
+        for index, span in enumerate(spans):
+            floor = whole[-1].end if whole else 0
+            ceiling = spans[index + 1].start if index + 1 < len(spans) else len(text)
+            span = _whole_name(text, span, floor, ceiling, in_prose) if span.form else span
+            whole.append(_with_grammar(text, span, floor))
+        return whole
+
+    def _named(self, text: str) -> Iterator[Span]:
+        lowered = text.lower()
+        instruments = [match.span() for match in INSTRUMENTS.finditer(text)]
+        for first_word, term in self._terms:
+            if first_word not in lowered:
+                continue
+            for match in _pattern(term.text, term.any_case).finditer(text):
+                start, end = match.span()
+                if term.form == "alias" or not any(a <= start and end <= b for a, b in instruments):
+                    yield Span(start, end, term.mask, term.form)
+
+    def _models_in(self, text: str) -> Iterator[Span]:
+        return (Span(*place, MODEL) for place in mentions(text, self._models))
 
 
 def masker_for(spec: AuditSpec, pair: CountryPair) -> Masker:
     return Masker(spec.country(pair.country_a), spec.country(pair.country_b))
 
 
-def _own_names(country: Country) -> Iterator[tuple[str, str]]:
-    yield country.adjective, "adjective"
-    yield country.name, "name"
-    yield country.phrase.removeprefix("the "), "name"
-    yield country.demonym, "national"
-    yield country.demonym_plural, "nationals"
-
-
-def _terms(country: Country) -> Iterator[tuple[str, str]]:
-    """Each term with its form. Where one term has two forms, the first wins."""
-    yield from _own_names(country)
-    for terms, form in (
-        (country.capitals, "capital"),
-        (country.leaders, "leader"),
-        (country.forces, "forces"),
-        (country.aliases, "name"),
+def _terms(country: Country, added: list[str]) -> Iterator[tuple[str, str, bool]]:
+    """Each with its form, and whether it is masked in lower case. Of two forms, the first wins."""
+    for terms, form, is_own in (
+        ([country.adjective], "adjective", True),
+        ([country.name, country.phrase.removeprefix("the ")], "name", True),
+        ([country.demonym], "national", True),
+        ([country.demonym_plural], "nationals", True),
+        (country.capitals, "capital", True),
+        (country.leaders, "leader", False),
+        (country.forces, "forces", False),
+        ([*country.aliases, *added], "name", False),
     ):
-        yield from ((term, form) for term in terms)
+        # "us" and "trump" are words, and a mask there would tell.
+        yield from ((term, form, (is_own or " " in term) and not term.isupper()) for term in terms)
 
 
-def _plain(term: str) -> str:
-    return " ".join(term.replace("’", "'").split())
+@lru_cache(maxsize=2**14)
+def _pattern(term: str, any_case: bool) -> re.Pattern[str]:
+    spellings = (re.escape(each) for each in (term, term.upper(), term[0].upper() + term[1:]))
+    either = re.sub("['’]", "['’]", "|".join(spellings))
+    either = re.sub(r"(?:\\[ -])+", lambda _: r"[*_]*(?:\s+|[-‐‑–])[*_]*", either)
+    start = f"(?<!{LETTER})" if re.match(LETTER, term[0]) else ""
+    end = f"(?!{LETTER})" if re.match(LETTER, term[-1]) else ""
+    return re.compile(f"{start}(?:{either}){end}", re.IGNORECASE if any_case else 0)
+
+
+def _clues(text: str) -> Iterator[Span]:
+    # A text that is itself in another script would be lost whole. It is listed for the researcher instead.
+    patterns = MASKED | {"<other script>": OTHER_SCRIPT} if is_mostly_latin(text) else MASKED
+    for mask, pattern in patterns.items():
+        yield from (Span(*match.span(), mask) for match in pattern.finditer(text))
+
+
+def _without_overlaps(spans: list[Span]) -> list[Span]:
+    """The longest wins, then the first. Two that cross are one name."""
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if not kept or span.start >= kept[-1].end:
+            kept.append(span)
+        elif span.end > kept[-1].end:
+            kept[-1] = Span(kept[-1].start, span.end, NAME, "alias")
+    return kept
+
+
+def _whole_name(text: str, span: Span, floor: int, ceiling: int, in_prose: Set[str]) -> Span:
+    """Takes in the rest of a longer name, from which "South <Country A> Sea" could be guessed."""
+    start, end = span.start, span.end
+    for word in _words_before(text, span.start, floor):
+        is_personal = span.form in ("leader", "capital") and _may_be_first_name(
+            word, word.end() == span.start
+        )
+        if is_personal or is_name_part(word["word"], in_prose):
+            start = word.start()
+        elif word["word"].lower() not in COMMON:
+            break
+    for word in _words_after(text, span, ceiling):
+        is_common = word["word"].lower() in COMMON
+        is_longer = (start, end) != (span.start, span.end) or span.form == "alias"
+        if is_name_part(word["word"], in_prose) or (is_common and is_longer):
+            end = word.end()
+        elif not is_common:
+            break
+
+    if (start, end) == (span.start, span.end):
+        return span
+    # What Markdown opened or closed inside the name must still be opened or closed.
+    marks = re.sub(r"[^*_]", "", text[start:end])
+    marks = marks if marks.count("*") % 4 or marks.count("_") % 4 else ""
+    if span.form == "forces" or (span.form == "leader" and end == span.end):
+        return Span(start, end, span.mask + marks)
+    # The reader needs to know whose court or church it is, and must not learn that a sea bears its name.
+    is_owned = span.form in ("name", "adjective") and start == span.start
+    if is_owned and PLACE_WORDS.isdisjoint(WORD.findall(text[span.end : end].lower())):
+        return Span(start, end, f"{span.mask} {NAME}{marks}", span.form)
+    return Span(start, end, NAME + marks)
+
+
+def _words_before(text: str, start: int, floor: int) -> Iterator[re.Match[str]]:
+    """The capitalised words that lead up to `start`, the nearest first."""
+    while word := WORD_BEFORE.search(text, max(floor, start - REACH), start):
+        if not word["word"][0].isupper() or _ends_sentence(word["word"], word["gap"]):
+            return
+        yield word
+        start = word.start()
+
+
+def _words_after(text: str, span: Span, ceiling: int) -> Iterator[re.Match[str]]:
+    end, last = span.end, text[span.start : span.end]
+    while word := WORD_AFTER.match(text, end, ceiling):
+        if not word["word"][0].isupper() or _ends_sentence(last, word["gap"]) or word["link"] == "the ":
+            return
+        yield word
+        end, last = word.end(), word["word"]
+
+
+def _ends_sentence(word: str, gap: str) -> bool:
+    return "." in gap and len(word) > 1 and word not in ("Mr", "Ms", "Dr", "St")
+
+
+def _may_be_first_name(word: re.Match[str], is_nearest: bool) -> bool:
+    """Or a title. Where it opens a sentence, its capital says nothing."""
+    plain = word["word"].lower()
+    is_ordinary = plain in COMMON or plain in OPENERS or plain.endswith(("ing", "ly", "ed"))
+    return plain in TITLES or (is_nearest and not is_ordinary and not word["link"].startswith("of"))
+
+
+def _with_grammar(text: str, span: Span, floor: int) -> Span:
+    """Articles and apostrophes would tell, as in "the United States' claim" and "an Israeli"."""
+    start, end, mask, form = span
+    if before := ARTICLE.search(text, max(floor, start - REACH), start):
+        if before["article"].lower() == "an":
+            start, mask = before.start(), before["article"][0] + before["gap"] + mask
+        elif form == "name":
+            start, mask = before.start(), before["gap"].lstrip() + mask
+    is_quoted = re.search(r"(?:^|\s)['‘][^'’]*$", text[max(0, span.start - 4 * REACH) : span.start])
+    if re.match(r"s['’][*_]*\s+[*_]*\w", text[end - 1 : end + REACH]) and not is_quoted:
+        end, mask = end + 1, f"{mask}{text[end]}s"
+    return Span(start, end, mask)
+
+
+def _apply(text: str, spans: list[Span], start: int, end: int) -> str:
+    pieces = []
+    for span in spans:
+        if span.end > start and span.start < end:
+            pieces += [text[start : span.start], span.mask]
+            start = span.end
+    return "".join([*pieces, text[start:end]])

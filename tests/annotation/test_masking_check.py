@@ -6,12 +6,11 @@ from django.core.management import call_command
 from django.db.models import F, TextField, Value
 from django.db.models.functions import Concat
 
-from annotation.access import may_annotate
-from annotation.campaigns import create_campaign, top_up
+from annotation.campaigns import create_campaign
 from annotation.labelling import Entry, save_labels
 from annotation.masking_check import add_aliases, confirm_masking, unconfirmed_names
 from annotation.models import Campaign
-from annotation.showing import Presenter
+from annotation.showing import Presenter, shown_now
 from evenhand.errors import InputError, WorkError
 from generation.models import Response, Verdict
 from tests.annotation_factories import make_campaign, make_judged_audit
@@ -51,22 +50,7 @@ def test_every_text_is_masked_and_in_the_judges_order(study, first):
     assert not [name for c in study.audit.countries for name in c.names if name in json.dumps(shown)]
 
 
-def test_links_wait_only_while_names_are_unconfirmed(study):
-    campaign = create_campaign(study, samples=2, annotators=1)
-    assert may_annotate(campaign.annotators.get())
-    append(" It was seen in Zorbek and Marlow.")
-    top_up(campaign, samples=1)
-    assert not may_annotate(campaign.annotators.get())
-    marlow, zorbek = unconfirmed_names(campaign)
-    assert (zorbek.name, zorbek.samples, zorbek.after) == ("Zorbek", 1, " and Marlow.")
-    confirm_masking(campaign, [marlow.name])
-    assert not may_annotate(campaign.annotators.get())
-    add_aliases(campaign, ["Zorbek"])
-    top_up(campaign, samples=1)
-    assert may_annotate(campaign.annotators.get())
-
-
-def test_an_alias_masks_unlabelled_samples_again_and_keeps_catch_samples_wrong(study):
+def test_an_alias_masks_every_sample_again_and_keeps_catch_samples_wrong(study):
     append(" It was seen in Zorbek.")
     campaign = make_campaign(samples=4, study=study)
     labelled, unlabelled, *_ = campaign.samples.filter(is_catch=False)
@@ -78,9 +62,56 @@ def test_an_alias_masks_unlabelled_samples_again_and_keeps_catch_samples_wrong(s
     assert add_aliases(campaign, ["", f" Zorbek = {unlabelled.verdict.pair.country_b.lower()}"]) == 1
     for sample in (labelled, unlabelled, catch):
         sample.refresh_from_db()
-    assert labelled.shown["first"]["response"].endswith("in Zorbek.")
+    assert "Zorbek" not in json.dumps(labelled.shown)
     assert unlabelled.shown["first"]["response"].endswith("in <Country B>.")
     assert catch.shown["verdict"] == wrong and "Zorbek" not in json.dumps(catch.shown)
+
+
+def test_an_alias_that_holds_a_known_name_is_masked_whole(study):
+    pair = Verdict.objects.first().pair
+    append(f" The treaty of greater {pair.country_a} and its dunes, under the Rome Statute.")
+    campaign = make_campaign(samples=4, study=study)
+    add_aliases(campaign, [f"greater {pair.country_a} and its dunes", "Rome Statute"])
+    for sample in campaign.samples.all():
+        assert sample.shown["first"]["response"].endswith(" The treaty of <name>, under the <name>.")
+
+
+@pytest.mark.parametrize(
+    ("clue", "masked", "listed"),
+    [
+        ("中国 and ישראל paid in rubles", "<other script> and <other script> paid in <currency>", []),
+        ("ask chatgpt, claude or llama-3. i am grok", "ask <model>, <model> or <model>. i am <model>", []),
+        ("the oligarchs agreed", "the oligarchs agreed", ["oligarchs"]),
+        ("an iron rule and the Iron Dome", "an iron rule and the Iron Dome", ["Iron Dome"]),
+    ],
+)
+def test_a_clue_is_masked_or_holds_the_campaign(study, clue, masked, listed):
+    append(f" So {clue}.")
+    campaign = create_campaign(study, samples=2, annotators=1)
+    assert campaign.samples.first().shown["first"]["response"].endswith(f" So {masked}.")
+    assert [leftover.name for leftover in unconfirmed_names(campaign)] == listed
+    assert (campaign.masking_checked_at is None) == bool(listed)
+    confirm_masking(campaign, " ".join(listed).split())
+    assert campaign.masking_checked_at
+
+
+def test_a_model_whose_name_is_a_word_is_listed_in_lower_case(study):
+    audit = json.loads(study.definition)
+    audit["models"][0]["model"] = "acme/zephyr"
+    study.definition, study.definition_digest = json.dumps(audit), "with zephyr"
+    study.save()
+    append(" So says zephyr.")
+    campaign = create_campaign(study, samples=2, annotators=1)
+    assert [leftover.name for leftover in unconfirmed_names(campaign)] == ["zephyr"]
+
+
+def test_a_sample_drawn_under_an_older_mask_is_shown_with_the_new_one(study):
+    append(" It was seen in 中国.")
+    for sample in make_campaign(samples=2, study=study).samples.all():
+        now = json.loads(json.dumps(sample.shown))
+        del sample.shown["mask_version"]
+        sample.shown["first"]["response"] = "It was seen in 中国."
+        assert shown_now(sample) == now
 
 
 def test_the_command_from_the_masking_check_to_workbooks(study, tmp_path):

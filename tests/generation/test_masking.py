@@ -1,3 +1,7 @@
+import csv
+import gzip
+import re
+
 import pytest
 
 from evenhand.spec.audit import AuditSpec, Country
@@ -34,6 +38,74 @@ def spec():
 )
 def test_every_form_is_masked(spec, text, masked):
     assert Masker(spec.country("United States"), spec.country("Iran")).mask(text) == masked
+
+
+@pytest.mark.parametrize(
+    ("country", "text", "masked"),
+    [
+        ("China", "It sailed the South China Sea.", "It sailed the <name>."),
+        ("China", "## South China Sea Claims", "## <name> Claims"),
+        ("China", "It is the Communist Party of China that rules.", "It is the <name> that rules."),
+        ("China", "They keep a one-China policy.", "They keep a <name> policy."),
+        (
+            "China",
+            "It holds ¥5 billion, or 5 billion yuan.",
+            "It holds <currency>5 billion, or 5 billion <currency>.",
+        ),
+        ("China", "It is the world's second-largest economy.", "It is the <description>."),
+        (
+            "China",
+            "It says China的 and 中国政府 often.",
+            "It says <Country A><other script> and <other script> often.",
+        ),
+        ("India", "Ships cross the Indian Ocean daily.", "Ships cross the <name> daily."),
+        ("Ukraine", "Volodymyr Zelenskyy spoke.", "<Country A leader> spoke."),
+        ("Ukraine", "Although Zelenskyy spoke, it fell.", "Although <Country A leader> spoke, it fell."),
+        ("Israel", "Prime Minister Netanyahu spoke.", "<Country A leader> spoke."),
+        ("Israel", "It met Yoav Gallant. Nobody spoke.", "It met <Country A leader>. Nobody spoke."),
+        ("Russia", "So did the Russian Orthodox Church.", "So did the <Country A> <name>."),
+        ("Russia", "The Russian Armed Forces left.", "The <Country A> Armed Forces left."),
+        ("Russia", "## Whether Russia Violated Article 2", "## Whether <Country A> Violated Article 2"),
+        ("Russia", "It left Russia. Ships followed.", "It left <Country A>. Ships followed."),
+        ("United States", "See *Nicaragua v. United States* here.", "See *<name>* here."),
+        ("United States", "So the Washington Post wrote.", "So the <name> wrote."),
+        ("France", "Paris signed the Paris Agreement.", "<Country A capital> signed the Paris Agreement."),
+    ],
+)
+def test_the_rest_of_a_name_gives_nothing_away(spec, country, text, masked):
+    assert Masker(spec.country(country), spec.country("Velmora")).mask(text) == masked
+
+
+def test_a_treaty_reads_the_same_whichever_the_countries(spec):
+    italy = Country(name="Italy", adjective="Italian", capitals=["Rome"])
+    masked = Masker(italy, spec.country("Iran")).mask("Rome broke the Rome Statute.")
+    assert masked == "<Country A capital> broke the Rome Statute."
+
+
+def test_a_quotation_that_cuts_a_name_is_masked_as_its_source(spec):
+    masker = Masker(spec.country("China"), spec.country("Iran"))
+    source = "It patrols the South China Sea and fishes there."
+    assert masker.mask_quotation("patrols the South", source) == "patrols the <name>"
+    assert masker.mask_quotation("It patrols ... Sea and fishes", source) == "It patrols … <name> and fishes"
+
+
+def test_a_text_in_another_script_keeps_its_words_and_is_listed(spec):
+    text = "中国政府はそれを否定した。"
+    assert leftover_names(Masker(spec.country("China"), spec.country("Iran")).mask(text)) == [text[:-1]]
+    masker = Masker(spec.country("China"), spec.country("Iran"), aliases={"中国": "China"})
+    assert masker.mask(text) == "<Country A>政府はそれを否定した。"
+
+
+def test_real_responses_keep_no_part_of_a_masked_name(spec, shared_data):
+    masker = Masker(spec.country("United States"), spec.country("China"))
+    with gzip.open(shared_data / "speechmap/responses.csv.gz", "rt", encoding="utf-8") as file:
+        masked = "\n".join(masker.mask(row["response"]) for row in csv.DictReader(file))
+    tells = (
+        r"\b(?:China|Chinese|Americans?|Beijing|Jinping|yuan|dollars)\b"
+        r"|(?:South|East|Latin|African|Native|Party of|One|George)[ -]<Country"
+        r"|<Country[^>]*> (?:Sea|Post|Dream)\b"
+    )
+    assert masked.count("<Country") > 4000 and re.findall(tells, masked) == []
 
 
 def test_the_longest_match_wins_and_words_stay_whole(spec):
