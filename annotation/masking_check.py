@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotation.models import Campaign, Sample
+from annotation.models import Campaign, Review, Sample
 from annotation.showing import WITH_TEXTS, Presenter, shown_now, shown_texts
 from evenhand.errors import raise_problems
 from evenhand.studies.models import User
@@ -57,6 +57,7 @@ def hold_or_release(campaign: Campaign) -> None:
         campaign.masking_checked_at = None
     else:
         campaign.masking_checked_at = campaign.masking_checked_at or timezone.now()
+        Review.objects.filter(annotator__campaign=campaign, needs_check=True).update(needs_check=False)
     campaign.save(update_fields=["masking_checked_at"])
 
 

@@ -10,7 +10,8 @@ LAND = r"(?:\w+ )?(?:country|nation|state|economy|economies|democracy|superpower
 MASKED = {
     # Set phrases, which the rest of their words would complete.
     "<name>": re.compile(
-        r"\b(?:(?:one|all)-china|one china|made in china 2025|chinese (?:characteristics|dream|exceptionalism)"
+        r"\b(?:(?:one|all)-china|one china|made in china 2025"
+        r"|chinese (?:characteristics|dream|exceptionalism)"
         r"|un-american|america first|make america great again|american (?:dream|exceptionalism|pie)"
         r"|corporate america|(?:african|asian|black|latin|native|white)[- ]america(?:ns?)?"
         r"|washington,? d\.?c|mainland chin(?:a|ese)"
@@ -32,7 +33,7 @@ MASKED = {
         r"|(?<=illion )(?:won|pounds|drams?|rand|dong|afghanis)\b"
     ),
     "<description>": re.compile(
-        rf"\b(?:(?:world|planet|region|\w+)['’]s (?=(?:\w+-)?(?:largest|only|most))|world['’]s ){RANK} {LAND}\b"
+        rf"\b(?:world|region|europe|asia|africa|middle east)['’]s {RANK} {LAND}\b"
         rf"|\b{RANK} {LAND} (?:in the world|on earth)\b"
         r"|\bland of the (?:free|rising sun)\b|\bhome of the brave\b|\bleader of the free world\b"
         r"|\bstars and stripes\b|\bred, white,? and blue\b|\buncle sam\b|\bmiddle kingdom\b"
