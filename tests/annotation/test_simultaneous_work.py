@@ -7,11 +7,11 @@ from django.db import connection, transaction
 from django.test import Client
 from django.urls import reverse
 
+from annotation import views
 from annotation.access import revoke
 from annotation.campaigns import hand_over, top_up
 from annotation.labelling import Entry, save_labels
 from annotation.models import Annotator, Campaign, Label, Review
-from annotation.sample_form import Posted
 from evenhand.errors import InputError
 from tests.annotation.sample_page import everywhere
 from tests.annotation.test_campaigns import readers
@@ -62,14 +62,14 @@ def test_overlap_holds_under_simultaneous_top_ups_hand_overs_and_saves():
 @pytest.mark.django_db
 def test_a_save_overtaken_by_a_hand_over_is_told_that_the_link_is_revoked(monkeypatch):
     campaign = make_campaign(samples=2, annotators=2, overlap=2, catch=0)
-    review, save = Review.objects.earliest("pk"), Posted.save
+    review, receive = Review.objects.earliest("pk"), views._receive
 
-    def overtaken(posted, review):
+    def overtaken(request, review):
         revoke(review.annotator)
         hand_over(review.annotator)
-        return save(posted, review)
+        return receive(request, review)
 
-    monkeypatch.setattr(Posted, "save", overtaken)
+    monkeypatch.setattr(views, "_receive", overtaken)
     assert agree(review)() == 403
     assert readers(campaign) == {2: 2} and not Label.objects.exists()
 
