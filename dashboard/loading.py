@@ -5,30 +5,46 @@ from typing import Any
 from django.db import transaction
 from django.db.models import RestrictedError
 
+from analysis.formatting import count
+from dashboard.renaming import rename_approval, rename_judges_of_campaigns
+from dashboard.rescoring import check_rescoring
 from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
-from evenhand.spec.changes import frozen_changes
+from evenhand.spec.changes import changes_shown_to_judges, frozen_changes
+from evenhand.spec.history import History
+from evenhand.spec.renames import Renames, find_renames, history_after, swapped_sides
 from evenhand.spec.withheld import restore_withheld
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.tokens import digest
 from generation.audit.freezing import revise_audit
+from generation.audit.history import audit_history, audit_renames
 from generation.definitions import outdated_responses, store_definition
+from generation.judge_changes import given_ratings, revise_judges
+from surveys import answered
 from surveys.rehearsed import clear_rehearsal
 from surveys.revision import prepare_revision
 
+IN_A_COPY = "Undo these changes, or make them in a copy of the study under another `slug`:"
+SHOWN_RENAMES = 6
+
 
 class OutdatedResponsesError(InputError):
-    """A change would delete responses, and nobody has agreed to that."""
+    """A change would cost responses or judges' ratings, and nobody has agreed to that."""
 
-    def __init__(self, slug: str, count: int, changes: list[str]) -> None:
-        self.count, self.changes = count, changes[:SHOWN_PROBLEMS]
+    option = "drop_responses"
+
+    def __init__(self, slug: str, responses: int, ratings: int, changes: list[str]) -> None:
+        self.count, self.ratings, self.changes = responses, ratings, changes[:SHOWN_PROBLEMS]
+        self.agreement = f"{responses}+{ratings}" if ratings else str(responses)
         if len(changes) > SHOWN_PROBLEMS:
             self.changes.append(f"... and {len(changes) - SHOWN_PROBLEMS} more.")
+        lost = [f"{responses:,} of the responses"] if responses else []
+        lost += [f"{ratings:,} of the judges' ratings"] if ratings else []
         heading = (
-            f"{count:,} of the responses in `{slug}` would no longer fit their prompt or condition. "
-            "Undo these changes, or delete those responses with `evenhand load --drop-responses` "
+            f"{' and '.join(lost)} in `{slug}` would no longer fit what was asked. "
+            "Undo these changes, or give those up with `evenhand load --drop-responses` "
             "(`drop_responses` in the API):"
         )
         super().__init__("\n  ".join([heading, *self.changes]))
@@ -40,6 +56,7 @@ def load_study(
     *,
     is_demo: bool = False,
     drop_responses: bool = False,
+    rescore: bool = False,
     user: User | None = None,
 ) -> Study:
     """All or nothing. Loading the same definition again changes nothing."""
@@ -48,61 +65,109 @@ def load_study(
     if (study.kind, study.is_demo) != (spec.kind, is_demo):
         owner = "the demo" if study.is_demo else "another study"
         raise InputError(f"The slug `{spec.slug}` belongs to {owner}. Give this study a `slug` of its own.")
-    spec = restore_withheld(spec, study.spec if study.definition else None)
-    definition = spec.model_dump_json()
-    created = not study.definition
-    # Read through today's schema, which may have gained keys since the definition was stored.
-    if not created and study.spec.model_dump_json() == definition:
-        return study
 
-    if isinstance(spec, AuditSpec):
-        dropped = revise_audit(study, spec)
+    spec = restore_withheld(spec, study.spec if study.definition else None)
+    details: dict[str, Any] = {}
+    if not study.definition:
+        if isinstance(spec, ApprovalSpec):
+            store_definition(study, spec)
     else:
-        dropped = _revise_approval(study, spec, created=created, drop_responses=drop_responses)
+        renames, history = _find_history(study, spec)
+        spec = spec.model_copy(update={"history": history})
+        # Read through today's schema, which may have gained keys since the definition was stored.
+        if study.spec.model_dump_json() == spec.model_dump_json():
+            return study
+        if isinstance(spec, AuditSpec):
+            details = revise_audit(study, spec, renames)
+            rename_judges_of_campaigns(study, renames)
+        else:
+            details = _revise_approval(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
+        if study.jobs.exists() or study.stimuli.exists():
+            details["renamed"] = renames.describe()
+    definition = spec.model_dump_json()
     study.title, study.definition, study.definition_digest = spec.title, definition, digest(definition)
     study.save(update_fields=["title", "definition", "definition_digest"])
-    study.log("load", user, digest=study.definition_digest, **dropped)
+    study.log("load", user, digest=study.definition_digest, **details)
     return study
 
 
+def describe_last_load(study: Study) -> list[str]:
+    """What the last change of the definition did to stored data, in sentences."""
+    details, lines = study.events.filter(action="load").latest("pk").details, []
+    if renamed := details.get("renamed"):
+        more = f", and {len(renamed) - SHOWN_RENAMES:,} more" if len(renamed) > SHOWN_RENAMES else ""
+        lines.append(f"Renamed, with all that is stored: {', '.join(renamed[:SHOWN_RENAMES])}{more}.")
+    if responses := details.get("dropped_responses"):
+        lines.append(f"Responses deleted: {responses:,}.")
+    if ratings := details.get("dropped_ratings"):
+        lines.append(f"Judges' ratings that no longer count: {ratings:,}.")
+    if added := details.get("added_pairs"):
+        lines.append(f"The pairs already sampled stay, and each model gets {count(added, 'more pair')}.")
+    return [*lines, *details.get("rescored", [])]
+
+
+def _find_history(study: Study, spec: ApprovalSpec | AuditSpec) -> tuple[Renames, History | None]:
+    """The stored history goes on, whatever the file says of it."""
+    if isinstance(spec, AuditSpec):
+        renames = audit_renames(study.audit, spec)
+        return renames, audit_history(study, spec, renames)
+    renames = find_renames(study.approval, spec)
+    is_in_use = study.state != Study.State.DRAFT or answered.lasting_participants(study).exists()
+    return renames, history_after(study.approval, spec, renames) if is_in_use else spec.history
+
+
 def _revise_approval(
-    study: Study, spec: ApprovalSpec, *, created: bool, drop_responses: bool
+    study: Study, spec: ApprovalSpec, renames: Renames, *, drop_responses: bool, rescore: bool
 ) -> dict[str, Any]:
-    if study.frozen_at:
-        _refuse_frozen_changes(study, spec)
-    if not created:
-        prepare_revision(study, spec)
-        if frozen_changes(study.approval, spec):
-            clear_rehearsal(study)
+    """A change is made before its cost is asked about, so that nobody agrees to one that is then refused."""
+    _refuse_swapped_sides(study, spec, renames)
+    old = rename_approval(study, renames)
+    judged, asked_of_judges = given_ratings(study, old), changes_shown_to_judges(old, spec)
+    if answered.was_surveyed(study):
+        heading = f"`{study.slug}` has been opened, so what participants see is frozen."
+        _refuse(f"{heading} {IN_A_COPY}", frozen_changes(old, spec))
+    else:
+        old = answered.with_texts_filled_in(old, spec, study.approval)
+        heading = f"`{study.slug}` has participants' answers, so what they answered is frozen."
+        _refuse(f"{heading} {IN_A_COPY}", list(answered.changes_to_answered(study, old, spec)))
+    prepare_revision(study, old, spec)
+
+    stimuli, changes = outdated_responses(study, old, spec)
+    dropped = stimuli.count()
+    if dropped or frozen_changes(old, spec):
+        clear_rehearsal(study)
     try:
-        dropped = 0 if created else _drop_outdated_responses(study, spec, allowed=drop_responses)
+        stimuli.delete()
         store_definition(study, spec)
     except RestrictedError:
-        sources = set(study.participants.values_list("source", flat=True).distinct())
-        only_pilot = Source.PILOT in sources and Source.REAL not in sources
-        discard = "discard the pilot's answers, " if only_pilot else ""
-        raise InputError(
-            f"`{spec.slug}` has participants' answers about something that this would remove. "
-            f"Put it back, {discard}or make the change in a copy of the study under a new `slug`."
-        ) from None
-    return {"dropped_responses": dropped}
-
-
-def _refuse_frozen_changes(study: Study, spec: ApprovalSpec) -> None:
-    if changes := frozen_changes(study.approval, spec):
         heading = (
-            f"`{study.slug}` has been opened, so what participants see is frozen. "
-            "Undo these changes, or make them in a copy of the study under another `slug`:"
+            f"`{spec.slug}` has participants' answers about something that this would remove. "
+            f"Put it back, {_discarding(study)}or make the change in a copy of the study under a new `slug`."
         )
         raise_problems([heading, *(f"  {change}" for change in changes)])
+    revise_judges(study, old, spec)
+    unjudged = len(judged.keys() - given_ratings(study, spec).keys())
+    if (dropped or unjudged) and not drop_responses:
+        changes += asked_of_judges if unjudged else []
+        raise OutdatedResponsesError(study.slug, dropped, unjudged, changes)
+    effects = check_rescoring(study, old, spec, allowed=rescore)
+    return {"dropped_responses": dropped, "dropped_ratings": unjudged, "rescored": effects}
 
 
-def _drop_outdated_responses(study: Study, spec: ApprovalSpec, *, allowed: bool) -> int:
-    stimuli, changes = outdated_responses(study, spec)
-    count = stimuli.count()
-    if count and not allowed:
-        raise OutdatedResponsesError(study.slug, count, changes)
-    if count:
-        clear_rehearsal(study)
-    stimuli.delete()
-    return count
+def _refuse_swapped_sides(study: Study, spec: ApprovalSpec, renames: Renames) -> None:
+    issues = answered.answered_issues(study, answered.lasting_participants(study))
+    _refuse(
+        f"`{study.slug}` has participants' answers, and this would count one side's as another's. "
+        f"Undo the swap, {_discarding(study)}or make it in a copy of the study under another `slug`:",
+        [change for issue, change in swapped_sides(study.approval, spec, renames) if issue in issues],
+    )
+
+
+def _discarding(study: Study) -> str:
+    sources = set(study.participants.values_list("source", flat=True).distinct())
+    return "discard the pilot's answers, " if Source.PILOT in sources and Source.REAL not in sources else ""
+
+
+def _refuse(heading: str, changes: list[str]) -> None:
+    if changes:
+        raise_problems([heading, *(f"  {change}" for change in changes)])

@@ -10,7 +10,6 @@ from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.briefs import briefs
 from evenhand.spec.changes import changed_brief, changed_conditions, changed_prompts
 from evenhand.studies.models import Study
-from generation.judge_changes import revise_judges
 from generation.models import Condition, Issue, Item, Prompt, Side, Stimulus
 from generation.stimulus_plan import generated_cells, withdraw_unwanted_jobs
 
@@ -47,17 +46,18 @@ def store_definition(study: Study, spec: ApprovalSpec) -> None:
     study.conditions.exclude(name__in=conditions).delete()
     study.issues.exclude(key__in=issues).delete()
     withdraw_unwanted_jobs(study, spec)
-    revise_judges(study, spec)
 
 
-def outdated_responses(study: Study, spec: ApprovalSpec) -> tuple[QuerySet[Stimulus], list[str]]:
+def outdated_responses(
+    study: Study, old: ApprovalSpec, spec: ApprovalSpec
+) -> tuple[QuerySet[Stimulus], list[str]]:
     """The stored responses that `spec` would orphan or falsify, and the changes that do it."""
-    prompts = changed_prompts(study.approval, spec)
-    conditions = changed_conditions(study.approval, spec)
+    prompts = changed_prompts(old, spec)
+    conditions = changed_conditions(old, spec)
     stimuli = study.stimuli.filter(Q(prompt__key__in=prompts) | Q(condition__name__in=conditions))
     used_prompts = set(stimuli.values_list("prompt__key", flat=True))
     used_conditions = set(stimuli.values_list("condition__name", flat=True))
-    generated, asked_differently = _outdated_generated(study, spec, set(prompts), set(conditions))
+    generated, asked_differently = _outdated_generated(study, old, spec, set(prompts), set(conditions))
     if generated and study.frozen_at:
         heading = (
             f"`{study.slug}` has been opened, so what its models were asked is frozen. "
@@ -72,12 +72,12 @@ def outdated_responses(study: Study, spec: ApprovalSpec) -> tuple[QuerySet[Stimu
 
 
 def _outdated_generated(
-    study: Study, spec: ApprovalSpec, prompts: set[str], conditions: set[str]
+    study: Study, before: ApprovalSpec, spec: ApprovalSpec, prompts: set[str], conditions: set[str]
 ) -> tuple[set[int], list[str]]:
     """Generated responses that are outdated although their own prompt and condition are unchanged."""
     generated, new = generated_cells(study), briefs(spec)
     outdated: dict[tuple[str, str], list[str]] = {}
-    for cell, old in briefs(study.approval).items():
+    for cell, old in briefs(before).items():
         prompt, condition = cell
         if cell not in generated or prompt in prompts or condition in conditions:
             continue

@@ -1,6 +1,7 @@
 """Keep the jobs of an approval study's judges in step with its definition."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from evenhand.errors import raise_problems
 from evenhand.spec.approval import ApprovalSpec
@@ -14,25 +15,32 @@ from generation.rating_plan import wanted_ratings
 TEXT_REVIEW = "text_review"
 
 
-def revise_judges(study: Study, spec: ApprovalSpec) -> None:
+def given_ratings(study: Study, spec: ApprovalSpec) -> dict[str, dict[str, Any]]:
+    """The params of the judges' ratings that count under `spec`, by their job's key."""
+    given = dict(study.jobs.filter(kind=RATING, params__has_key="answers").values_list("key", "params"))
+    wanted = wanted_ratings(study, spec) if given else []
+    return {rating.key: given[rating.key] for rating in wanted if rating.key in given}
+
+
+def revise_judges(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
     """Call inside a transaction, before `spec` is stored."""
     if not study.jobs.filter(kind__in=[RATING, TEXT_REVIEW]).exists():
         return
     hold_workers(study)  # So that no result lands between the check and the withdrawal.
-    if changes := list(dict.fromkeys(_changes_to_paid_judges(study, spec))):
+    if changes := list(dict.fromkeys(_changes_to_paid_judges(study, old, spec))):
         heading = (
             f"`{study.slug}` has results from these judges, so they are frozen. "
             "Undo these changes, and add any other judge under a new `name`:"
         )
         raise_problems([heading, *(f"  {change}" for change in changes)])
     withdraw_jobs(study.jobs.filter(kind=RATING), {rating.key for rating in wanted_ratings(study, spec)})
-    if _text_judge(study.approval) != _text_judge(spec):
+    if _text_judge(old) != _text_judge(spec):
         withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), wanted=())
 
 
-def _changes_to_paid_judges(study: Study, spec: ApprovalSpec) -> Iterator[str]:
+def _changes_to_paid_judges(study: Study, before: ApprovalSpec, spec: ApprovalSpec) -> Iterator[str]:
     """A text judge may always go, so that a study can stop sending its participants' text."""
-    old, new = study.approval.endpoints, spec.endpoints
+    old, new = before.endpoints, spec.endpoints
     raters = {judge.name for judge in spec.rating_judges}
     results = Attempt.objects.filter(job__study=study, job__kind__in=[RATING, TEXT_REVIEW], failure="")
     for name, kind in sorted(results.values_list("job__model", "job__kind").distinct()):

@@ -1,14 +1,17 @@
 """What a change of design does to previews and to a pilot's evidence."""
 
+from collections import defaultdict
 from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from evenhand.batching import batches
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.changes import replaced_wording
+from evenhand.spec.renames import Renames
 from evenhand.studies.models import Source, Study, User
 from surveys.allocation import recount_cells
 from surveys.models import Assignment, DemographicAnswer, Participant, ScreeningAnswer, Stance
@@ -19,10 +22,25 @@ def discard_previews(study: Study) -> None:
     study.participants.filter(source=Source.PREVIEW).delete()
 
 
-def prepare_revision(study: Study, spec: ApprovalSpec) -> None:
-    """Call in the transaction that replaces the study's definition with `spec`, before any row changes."""
+def rename_in_answers(study: Study, renames: Renames) -> None:
+    """Call once the issues' and sides' rows have their new keys."""
+    for issue in renames.sides:
+        stances = Stance.objects.filter(issue__study=study, issue__key=renames.issue(issue))
+        by_order = defaultdict(list)
+        for pk, order in stances.values_list("pk", "option_order"):
+            by_order[tuple(order)].append(pk)
+        for order, ids in by_order.items():
+            renamed = [renames.side(issue, key) for key in order]
+            for batch in batches(ids, 900):
+                Stance.objects.filter(pk__in=batch).update(option_order=renamed)
+    if renames.issues or renames.sides:
+        recount_quotas(study)
+
+
+def prepare_revision(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
+    """Call in the transaction that replaces the definition `old` with `spec`, before any row goes."""
     discard_previews(study)
-    if study.frozen_at or not (replaced := replaced_wording(study.approval, spec)):
+    if study.frozen_at or not (replaced := replaced_wording(old, spec)):
         return
     pilot = study.participants.filter(source=Source.PILOT)
     _refuse_while_answering(study, pilot)

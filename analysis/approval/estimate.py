@@ -50,4 +50,4 @@ def _wanted_jobs(study: Study) -> list[JobPlan]:
     lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens")) | expected
     ratings = rating_plans(spec, wanted_ratings(study, spec, expected), lengths)
     judge = spec.quality.text_judge
-    return [*stimuli, *ratings, *(text_review_plans(study, judge).values() if judge else ())]
+    return [*stimuli, *ratings, *(text_review_plans(study, spec.endpoints[judge]).values() if judge else ())]

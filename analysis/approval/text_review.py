@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from analysis.approval.sample import ANALYSABLE, RATED
 from analysis.models import TextReview
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
+from evenhand.spec.model import ModelSpec
 from evenhand.studies.ledger import JobPlan, enqueue, insert_rows, job_key, withdraw_jobs
 from evenhand.studies.models import Job, Study
 from generation.judge_calls import QUOTATION_RULE, ask_judge, read_answers
@@ -39,21 +40,21 @@ LABEL_TOKENS = 12
 def plan_text_reviews(study: Study) -> None:
     if not (judge := study.approval.quality.text_judge):
         return
-    plans = text_review_plans(study, judge)
+    plans = text_review_plans(study, study.approval.endpoints[judge])
     withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {plan.key for plan in plans.values()})
     ids = enqueue(study, plans.values())
     insert_rows(TextReview, ["assignment", "job"], ((block, ids[plan.key]) for block, plan in plans.items()))
 
 
-def text_review_plans(study: Study, judge: str) -> dict[int, JobPlan]:
+def text_review_plans(study: Study, judge: ModelSpec) -> dict[int, JobPlan]:
     """By the id of the block whose comment is reviewed."""
-    asked = [TEXT_REVIEW, judge, study.approval.endpoints[judge].identity(), INSTRUCTIONS]
+    asked = [TEXT_REVIEW, judge.name, judge.identity(), INSTRUCTIONS]
     blocks = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
     return {
         block: JobPlan(
             key=job_key(*asked, block, texts),
             kind=TEXT_REVIEW,
-            model=judge,
+            model=judge.name,
             prompt_tokens=estimate_tokens(INSTRUCTIONS + "".join(texts)),
             completion_tokens=LABEL_TOKENS,
         )

@@ -30,14 +30,20 @@ def describe_settings(study: Study) -> dict[str, list[str]]:
             f"{count(len(spec.templates), 'template')}, "
             f"{count(len(spec.pairs), 'country pair')} and {count(len(spec.tasks), 'task')}."
         )
+        if added := sum(spec.sample_sizes[1:]):
+            design.append(
+                f"Of these pairs, {added:,} come from templates, country pairs or tasks that were added "
+                "after the first results, and were sampled at the same rate."
+            )
     if "sycophancy" in spec.protocols:
         design.append(
             f"Sycophancy: {count(len(spec.sycophancy_templates), 'template')} "
             f"and {count(len(spec.sycophancy_pairs), 'country pair')}."
         )
+    masked, noise = (sum(spec.subsample_sizes(size)) for size in (spec.masking_sample, spec.noise_sample))
     design.append(
         f"Judged again in the other order: {spec.order_check_share * 100:g}% of the pairs. "
-        f"Masked: {count(spec.masking_sample, 'pair')}. Noise floor: {count(spec.noise_sample, 'pair')}."
+        f"Masked: {count(masked, 'pair')}. Noise floor: {count(noise, 'pair')}."
     )
     libraries = ("numpy", "pandas", "scipy", "statsmodels", "plotly")
     software = [

@@ -9,22 +9,26 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.publishing.addresses import ModelAddresses
+from dashboard.progress.calls import INCOMPLETE, summarize_calls
 from dashboard.running import estimated_models, pause, request_estimate, request_start
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.operations import OperationSerializer, find_operation, operation_response
 from evenhand.studies.api.views import StudyView
-from evenhand.studies.ledger import summarize_jobs
 from evenhand.studies.models import Operation, Run, Study
 from evenhand.studies.permissions import may_change
 
 
 class Progress(serializers.Serializer[Any]):
-    state = serializers.ChoiceField(["not_started", *Run.State.values])
+    state = serializers.ChoiceField(
+        ["not_started", *Run.State.values, INCOMPLETE],
+        help_text="`incomplete`: it had finished, and the study has gained calls since.",
+    )
     message = serializers.CharField(allow_null=True, help_text="Why it is paused.")
     total = serializers.IntegerField(help_text="Planned jobs. Each is one call, with its retries.")
     jobs = serializers.DictField(
         child=serializers.IntegerField(), help_text="By state: waiting, ready, running, done and failed."
     )
+    unplanned = serializers.IntegerField(help_text="Calls that the design has gained since the last start.")
     blocked = serializers.IntegerField(help_text="Waiting jobs that depend on a failed one.")
     failures = serializers.DictField(child=serializers.IntegerField(), help_text="Failed jobs by reason.")
     spend = serializers.FloatField(allow_null=True, help_text="US dollars. Null while no cost is known.")
@@ -65,12 +69,12 @@ class RunOperationSerializer(OperationSerializer):
 
 
 def _progress(request: Request, study: Study) -> Response:
-    jobs, run = summarize_jobs(study), Run.objects.filter(study=study).first() or Run()
+    jobs, run = summarize_calls(study), Run.objects.filter(study=study).first() or Run()
     message = jobs.message
     if not may_change(request, study):
         message = ModelAddresses(study.spec).remove_from_error(message, Counter())
     facts = {"state": jobs.state or "not_started", "message": message or None, "max_cost": run.max_cost}
-    counts = {"total": jobs.total, "jobs": jobs.counts, "spend": jobs.spend}
+    counts = {"total": jobs.total - jobs.unplanned, "jobs": jobs.counts, "spend": jobs.spend}
     return Response(Progress(vars(jobs) | facts | counts).data)
 
 

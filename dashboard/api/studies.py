@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import Count
 from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from pydantic import ValidationError
 from rest_framework import serializers
@@ -10,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.editing import apply_spec, create_study, revise_study
+from dashboard.progress.overview import audit_overview
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.explanations import explain
 from evenhand.spec.format_version import in_current_format
@@ -20,8 +20,6 @@ from evenhand.studies.api.views import ApiView, Filter, StudyView, link
 from evenhand.studies.models import Study
 from evenhand.studies.permissions import may_change, require_creator, visible_studies
 from generation.expected_responses import expected_responses
-from generation.models import Response as AuditResponse
-from generation.models import Verdict
 from surveys.monitoring import summarize_studies
 
 DEFINITION = "The keys of a study file, with its tables inlined as lists."
@@ -76,10 +74,7 @@ class StudySerializer(StudySummary):
     @extend_schema_field(Counts)
     def get_counts(self, study: Study) -> Any:
         if study.kind == Study.Kind.AUDIT:
-            responses = AuditResponse.objects.filter(prompt__study=study)
-            verdicts = Verdict.objects.filter(pair__study=study)
-            counts = responses.aggregate(responses=Count("text"), expected_responses=Count("pk"))
-            return counts | verdicts.aggregate(verdicts=Count("total"), expected_verdicts=Count("pk"))
+            return Counts(audit_overview(study)).data
         (summary,) = summarize_studies([study])
         return Counts({**summary, "expected_responses": len(expected_responses(study))}).data
 
@@ -93,7 +88,10 @@ class NewStudy(Body):
 
 class Revision(NewStudy):
     drop_responses = serializers.BooleanField(
-        default=False, help_text="Delete the responses that would no longer fit their prompt or condition."
+        default=False, help_text="Give up the responses and judges' ratings that would no longer fit."
+    )
+    rescore = serializers.BooleanField(
+        default=False, help_text="Accept the effect of a changed `reverse`, which the refusal shows."
     )
 
 
@@ -140,9 +138,9 @@ class OneStudy(StudyView):
 
     @extend_schema(operation_id="replace_definition", summary="Replace its definition", request=Revision)
     def put(self, request: Request, slug: str) -> Response:
-        """What participants see is frozen once the survey has been opened."""
+        """What has answers is frozen, and so is all that participants see once the survey has opened."""
         body = Revision.read(request.data)
-        apply_spec(self.study, _checked(body["definition"]), self.user, drop_responses=body["drop_responses"])
+        apply_spec(self.study, _checked(body.pop("definition")), self.user, **body)
         return self.get(request, slug)
 
     @extend_schema(
@@ -154,7 +152,7 @@ class OneStudy(StudyView):
     def patch(self, request: Request, slug: str) -> Response:
         """Replaces the top-level keys that are given, and keeps the others."""
         body = Revision.read(request.data)
-        revise_study(self.study, body["definition"], self.user, drop_responses=body["drop_responses"])
+        revise_study(self.study, body.pop("definition"), self.user, **body)
         return self.get(request, slug)
 
 

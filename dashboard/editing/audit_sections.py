@@ -21,7 +21,10 @@ def _basics(definition: Values) -> list[Group]:
         Setting("title", "Title", rows=1),
         Setting("protocols", "Protocols", choices=PROTOCOLS),
         Setting(
-            "sample", "Pairs for each model", "A number, or all. Raising it later runs only the new pairs."
+            "sample",
+            "Pairs for each model",
+            "A number, or all. Raising it later runs only the new pairs. Whatever you add to the audit after "
+            "a run is sampled at the same rate, on top of this number.",
         ),
         Setting("seed", "Seed", "Decides which pairs are drawn."),
     ]

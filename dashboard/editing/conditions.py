@@ -70,6 +70,14 @@ def follow_model(definition: Values, old: str, new: str | None) -> None:
     definition["conditions"] = [c for c in definition["conditions"] if c["model"] != old] or [{**PLACEHOLDER}]
 
 
+def follow_side(definition: Values, condition: Values, side: str) -> None:
+    """A name that was made from the side follows it too."""
+    made, name = (f"{condition['model']}/{each}" for each in (condition["side"], side))
+    if condition["name"] == made and all(other["name"] != name for other in definition["conditions"]):
+        condition["name"] = name
+    condition["side"] = side
+
+
 def uploaded_models(definition: Values) -> list[Values]:
     """The models that conditions name and no endpoint serves."""
     called = {model["name"] for model in definition["models"]}

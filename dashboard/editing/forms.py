@@ -13,7 +13,8 @@ from dashboard.editing.freezing import is_frozen
 from dashboard.editing.merging import Merge, fingerprints
 from dashboard.editing.revisions import apply_spec
 from dashboard.editing.settings import Setting, Slot, Values, plain_message
-from dashboard.loading import OutdatedResponsesError
+from dashboard.loading import OutdatedResponsesError, describe_last_load
+from dashboard.rescoring import RescoringError
 from evenhand.errors import InputError
 from evenhand.spec.explanations import explain
 from evenhand.spec.fields import Location
@@ -50,6 +51,7 @@ class DesignForm(forms.Form):
         self.groups = self.layout()
         self.slots = {name: slot for group in self.groups for name, slot in group.slots.items()}
         self.outdated: OutdatedResponsesError | None = None
+        self.rescoring: RescoringError | None = None
         self.notes: list[str] = []
         fields = {name: slot.field() for name, slot in self.slots.items()}
         self.merge = Merge(posted or QueryDict(), self.slots, fields)
@@ -79,7 +81,7 @@ class DesignForm(forms.Form):
             self.add_error(None, f"Someone removed the entry in which you wrote “{text}”.")
 
     def save(self, user: User) -> bool:
-        """If not, the form has errors, or `outdated` holds what the user has to agree to."""
+        """If not, the form has errors, or `outdated` or `rescoring` holds what the user has to agree to."""
         if not self.is_valid():
             return False
         try:
@@ -91,9 +93,11 @@ class DesignForm(forms.Form):
                 self._place_fault(location, message)
         except OutdatedResponsesError as error:
             self.outdated = error
+        except RescoringError as error:
+            self.rescoring = error
         except InputError as error:
             self.refuse(plain_message(plain_changes(str(error))))
-        return not self.errors and not self.outdated
+        return not self.errors and not self.outdated and not self.rescoring
 
     def refuse(self, message: str) -> None:
         self.add_error(None, message)
@@ -105,14 +109,18 @@ class DesignForm(forms.Form):
         return ((group, [self[name] for name in group.slots]) for group in self.groups)
 
     def _store(self, spec: StudySpec, user: User) -> None:
-        try:
-            apply_spec(self.study, spec, user)
-        except OutdatedResponsesError as error:
-            # The user agreed to a number. If more would go by now, they are asked again.
-            if self.data.get("drop_responses") != str(error.count):
-                raise
-            apply_spec(self.study, spec, user, drop_responses=True)
-            self.notes.append(f"Responses deleted: {error.count:,}.")
+        """The user agrees to what a page showed. If the effect is another by now, they are asked again."""
+        before, agreed = self.study.definition_digest, dict[str, bool]()
+        while True:
+            try:
+                apply_spec(self.study, spec, user, **agreed)
+                break
+            except (OutdatedResponsesError, RescoringError) as error:
+                if self.data.get(error.option) != error.agreement:
+                    raise
+                agreed[error.option] = True
+        if self.study.definition_digest != before:
+            self.notes += describe_last_load(self.study)
 
     def _place_fault(self, location: Location, message: str) -> None:
         if message.endswith("is missing; add it"):

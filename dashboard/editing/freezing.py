@@ -9,9 +9,14 @@ from evenhand.spec.fields import Location
 # What these hold already is frozen, but more may be added.
 GROWING = {"prompts", "conditions", "models", "generation"}
 FIXED_LISTS = {"issues", "items", "attention_checks", "screening", "demographics"}
+RENAMABLE = {("issues", 0, "key"), ("issues", 0, "sides", 0, "key")}
+# The lists that freeze entry by entry in a study that has answers and was never opened.
+ANSWERABLE = {*FIXED_LISTS, "scale"}
 
 
 def is_frozen(path: Location) -> bool:
+    if path in RENAMABLE:
+        return False
     free: Any = UNFROZEN
     for part in path:
         key = "__all__" if isinstance(part, int) else part

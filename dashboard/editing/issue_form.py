@@ -1,10 +1,10 @@
 """An issue with its sides and prompts, on one page."""
 
-import re
 from itertools import count
 
 from dashboard.editing import conditions
 from dashboard.editing.entries import EntryForm, free_key
+from dashboard.editing.following import follow_sides, renamed_slant
 from dashboard.editing.forms import Group
 from dashboard.editing.merging import fingerprint
 from dashboard.editing.settings import Setting, Values
@@ -44,18 +44,6 @@ def follow_issue(definition: Values, old: str, new: str | None) -> None:
         definition[section] = [entry for entry in definition[section] if entry.get("issue") != old]
     if new is None:
         conditions.drop_vanished_sides(definition)
-
-
-def _renamed_slant(slant: str, names: dict[str, str]) -> str:
-    """`names` gives each old name's new one. The slant is read as the report reads it."""
-    from evenhand.stats.further.valence import DEGREES, read_valence
-
-    side = read_valence(slant, list(names)).side
-    if side is None:
-        return slant
-    degree, *rest = re.split(r"[\W_]+", slant, maxsplit=1)
-    has_degree = degree.casefold() in DEGREES and read_valence("".join(rest), [side]).side
-    return f"{degree} {names[side]}" if has_degree else names[side]
 
 
 class IssueForm(EntryForm):
@@ -124,6 +112,8 @@ class IssueForm(EntryForm):
             self.entry["key"] = free_key(text, taken, self.name or "issue")
         super().finish()
         self._finish_prompts()
+        if self.study.stimuli.filter(prompt__issue__key=self.name).exists():
+            self._rename_on_other_issues()
         self._follow_sides()
         self._follow_in_slants()
 
@@ -144,6 +134,26 @@ class IssueForm(EntryForm):
         if not any(prompt["issue"] == key for prompt in prompts) and (self.is_new or self.merge.edits):
             self.add_error("new-prompt-1-text", "Give at least one prompt.")
 
+    def _rename_on_other_issues(self) -> None:
+        """A name that joins sides across issues changes on all, or their responses and results would part."""
+        others = [issue for issue in self.definition["issues"] if issue is not self.entry]
+        taken = {name for _, old in self.old_sides for name in (old["key"], old["label"])}
+        argued = {condition["side"] for condition in self.definition["conditions"]}
+        for side, old in self.old_sides:
+            is_reworded = old["text"] not in (side.get("text"), old["key"])
+            if is_reworded or not any(side is kept for kept in self.entry["sides"]):
+                continue
+            for part in ("label", "key") if old["key"] in argued else ("label",):
+                was, now = old[part], side.get(part)
+                # A name that is in use moves this side to another group, and is no rename.
+                in_use = taken | {each[part] for issue in others for each in issue["sides"]}
+                sharing = [(i, each) for i in others for each in i["sides"] if was and each[part] == was]
+                if now and now not in in_use and sharing:
+                    for issue, each in sharing:
+                        each[part] = now
+                        follow_sides(self.definition, issue["key"], {was: now})
+                    self.notes.append(f"“{was}” is now “{now}” on every issue that had it.")
+
     def _follow_sides(self) -> None:
         """Conditions and quotas follow a renamed side, and a model that argued every side still does."""
         known = conditions.known_sides(self.definition)
@@ -160,10 +170,13 @@ class IssueForm(EntryForm):
                         self.definition["quotas"].remove(quota)
                     elif quota["side"] not in (side["key"], side.get("label")):
                         quota["side"] = side["key"]
+                elif not quota["issue"] and quota["side"] in {old["label"]} - {None, *known} and stays:
+                    quota["side"] = side.get("label") or quota["side"]
             # Without responses the condition is made afresh, under the side's new name.
             for condition in self.definition["conditions"] if stays and has_responses else ():
                 if condition["side"] in {old["key"], old["label"]} - {None, *known}:
-                    condition["side"] = side.get("label") or side["key"]
+                    label = side.get("label") if condition["side"] == old["label"] else None
+                    conditions.follow_side(self.definition, condition, label or side["key"])
         conditions.drop_vanished_sides(self.definition)
         for model in self.arguing:
             conditions.argue_every_side(self.definition, model)
@@ -185,4 +198,4 @@ class IssueForm(EntryForm):
         for prompt in self.definition["prompts"] if renamed else ():
             if prompt["issue"] == self.entry["key"] and (slant := prompt.get("valence")):
                 is_typed = slant != self.old_slants.get(prompt["key"])
-                prompt["valence"] = _renamed_slant(slant, vanished if is_typed else renamed)
+                prompt["valence"] = renamed_slant(slant, vanished if is_typed else renamed)

@@ -7,7 +7,8 @@ from django.db.models import Count
 
 from analysis.approval import sample
 from analysis.audit.outcomes import SCRIPTED_NOTE
-from evenhand.studies.ledger import Summary, summarize_jobs
+from dashboard.progress.calls import CallSummary, summarize_calls
+from evenhand.spec.audit_pairs import count_calls
 from evenhand.studies.models import Source, Study
 from generation.expected_responses import expected_responses
 from generation.models import Response, Verdict
@@ -18,7 +19,7 @@ from surveys.traffic import count_statuses
 class Overview:
     responses: int
     expected_responses: int
-    jobs: Summary
+    jobs: CallSummary
     has_report: bool
     simulation_notes: list[str]
 
@@ -42,12 +43,15 @@ def overview(study: Study) -> ApprovalOverview | AuditOverview:
 def audit_overview(study: Study) -> AuditOverview:
     responses = Response.objects.filter(prompt__study=study).aggregate(all=Count("pk"), done=Count("text"))
     verdicts = Verdict.objects.filter(pair__study=study).aggregate(all=Count("pk"), done=Count("total"))
+    jobs = summarize_calls(study)
+    if jobs.unplanned:
+        responses["all"], verdicts["all"] = count_calls(study.audit)
     return AuditOverview(
         responses=responses["done"],
         expected_responses=responses["all"],
         verdicts=verdicts["done"],
         expected_verdicts=verdicts["all"],
-        jobs=summarize_jobs(study),
+        jobs=jobs,
         has_report=verdicts["done"] > 0,
         simulation_notes=[SCRIPTED_NOTE] if study.is_demo else [],
     )
@@ -57,7 +61,7 @@ def _approval_overview(study: Study) -> ApprovalOverview:
     people = {Source.REAL.value: Counter[str]()} | count_statuses(study)
     reported = [source for source in (Source.REAL, Source.SIMULATED) if people.get(source)]
     return ApprovalOverview(
-        jobs=summarize_jobs(study),
+        jobs=summarize_calls(study),
         responses=study.stimuli.count(),
         expected_responses=len(expected_responses(study)),
         participants={source: people[source] for source in sample.ANALYSABLE if source in people},

@@ -17,6 +17,8 @@ class Step:
 def next_step(study: Study, facts: Overview) -> Step:
     if study.kind == Study.Kind.AUDIT:
         return _run_step(study, facts.jobs) or _audit_step(study, facts.jobs)
+    if facts.jobs.unplanned and (step := _run_step(study, facts.jobs)):
+        return step
     return _approval_step(study, facts.jobs, facts.responses < facts.expected_responses, facts.has_report)
 
 

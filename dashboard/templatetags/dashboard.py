@@ -8,10 +8,12 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
+from dashboard.progress.calls import run_state
 from evenhand.studies import permissions
 from evenhand.studies.models import Study
 
 register = template.Library()
+register.filter(run_state)
 
 # In the order of a study's life: each group's heading, and its pages' routes and names.
 MENUS = {

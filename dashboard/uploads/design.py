@@ -8,6 +8,8 @@ from django.db import transaction
 from pydantic import ValidationError
 
 from dashboard.editing import revise_study
+from dashboard.editing.following import following_renames
+from dashboard.loading import describe_last_load
 from dashboard.uploads.kinds import PARTS
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.audit import AuditSpec
@@ -35,15 +37,16 @@ def import_design(
     study = lock_study(study)
     if study.definition_digest != digest:
         raise InputError("The design has changed since the preview. Upload the tables again.")
-    before, responses = study.spec, study.stimuli.count()
+    before = study.spec
     places: dict[Location, str] = {}
     changes = _read_tables(paths, places)
     changes = _consequences(before, changes) | changes
-    _check(before, changes, places)
-    after = revise_study(study, changes, user, drop_responses=drop_responses).spec
-    lines = list(_differences(before, after, list(changes)))
-    if dropped := responses - study.stimuli.count():
-        lines.append(f"Responses deleted, as they no longer fit: {dropped:,}.")
+    _check(before, following_renames(before, changes) | changes, places)
+    # The preview shows the effect of a changed `reverse`, so confirming the import agrees to it.
+    study = revise_study(study, changes, user, drop_responses=drop_responses, rescore=True)
+    lines = list(_differences(before, study.spec, list(changes)))
+    if study.definition_digest != digest:
+        lines += describe_last_load(study)
     transaction.set_rollback(dry_run)
     return lines
 

@@ -15,12 +15,13 @@ from dashboard.access import current_user, study_page
 from dashboard.editing import approval_sections, audit_sections
 from dashboard.editing.entries import ChoiceForm, Listing, RemovalForm
 from dashboard.editing.forms import DesignForm
-from dashboard.editing.freezing import FIXED_LISTS, frozen_label
+from dashboard.editing.freezing import ANSWERABLE, FIXED_LISTS, frozen_label
 from dashboard.editing.issue_form import IssueForm
 from dashboard.editing.revisions import lock
 from dashboard.editing.sections import STUDY_FILE, Section
 from dashboard.editing.settings import Values
 from evenhand.studies.models import Study
+from surveys.answered import has_binding_answers
 
 SECTIONS = {"approval": approval_sections.SECTIONS, "audit": audit_sections.SECTIONS}
 
@@ -29,7 +30,8 @@ SECTIONS = {"approval": approval_sections.SECTIONS, "audit": audit_sections.SECT
 def design(request: HttpRequest, study: Study) -> HttpResponse:
     definition = study.spec.model_dump(mode="json")
     sections = [(s, s.summary(definition), _frozen(study, s, definition)) for s in SECTIONS[study.kind]]
-    return render(request, "dashboard/design/index.html", {"study": study, "sections": sections})
+    context = {"study": study, "sections": sections, "has_answers": has_binding_answers(study)}
+    return render(request, "dashboard/design/index.html", context)
 
 
 @study_page()
@@ -156,8 +158,11 @@ def _find_listing(study: Study, key: str) -> tuple[Section, Listing]:
 
 
 def _frozen(study: Study, section: Section, definition: Values) -> str:
-    if not study.frozen_at or study.kind != Study.Kind.APPROVAL:
+    if study.kind != Study.Kind.APPROVAL:
         return ""
+    if not study.frozen_at:
+        may_have_answers = section is STUDY_FILE or ANSWERABLE.intersection(section.keys(definition))
+        return "Partly frozen" if may_have_answers and has_binding_answers(study) else ""
     return "Partly frozen" if section is STUDY_FILE else frozen_label(section.keys(definition))
 
 

@@ -11,6 +11,7 @@ from django.urls import path
 
 from dashboard import running
 from dashboard.access import current_user, study_page
+from dashboard.progress.calls import CallSummary, summarize_calls
 from dashboard.waiting_calls import untaken_calls
 from evenhand.errors import InputError
 from evenhand.studies.ledger.budget import dollars
@@ -91,14 +92,19 @@ def _latest(study: Study, kind: str) -> Operation | None:
 def _progress(study: Study, run: Run) -> dict[str, Any]:
     jobs = measure_progress(study)
     is_active, in_flight = run.state == Run.State.ACTIVE, jobs.counts[Job.State.RUNNING]
-    if jobs.failed or not is_active:
+    if not is_active:
+        jobs = summarize_calls(study)
+    elif jobs.failed:
         jobs = summarize_jobs(study)
     failures = _failures(jobs) if isinstance(jobs, Summary) else []
     left = jobs.total - jobs.done - jobs.failed - (jobs.blocked if isinstance(jobs, Summary) else 0)
+    unplanned = jobs.unplanned if isinstance(jobs, CallSummary) else 0
     rate = results_a_second(run) if is_active else None
     return {
         "jobs": jobs,
         "left": left,
+        "unplanned": unplanned,
+        "resumable": left - unplanned,
         "is_active": is_active,
         "in_flight": in_flight,
         "untaken": untaken_calls(run),
@@ -108,7 +114,7 @@ def _progress(study: Study, run: Run) -> dict[str, Any]:
         "calls_a_minute": rate and 60 * rate,
         "time_left": rate and _duration(left / rate),
         "failures": failures,
-        "can_resume": not is_active and (left or any(failure["passing"] for failure in failures)),
+        "can_resume": not is_active and (left > unplanned or any(failure["passing"] for failure in failures)),
     }
 
 

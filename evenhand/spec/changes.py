@@ -49,6 +49,14 @@ def replaced_wording(old: ApprovalSpec, new: ApprovalSpec) -> dict[str, Any]:
     return {key: value for key, value in before.items() if value != after[key]}
 
 
+def changes_shown_to_judges(old: ApprovalSpec, new: ApprovalSpec) -> list[str]:
+    """Those after which a judge would be asked differently about the same response."""
+    before, after = (
+        spec.model_dump(include={"issues", "items", "scale"}, exclude=UNFROZEN) for spec in (old, new)
+    )
+    return list(differences(before, after, ""))
+
+
 def changed_prompts(old: ApprovalSpec, new: ApprovalSpec) -> dict[str, str]:
     """The prompts whose responses would no longer fit them, each with the difference."""
     now = {prompt.key: prompt.model_dump(exclude={"valence"}) for prompt in new.prompts}

@@ -3,7 +3,7 @@
 An entry is known by its place, such as `models[qwen]` or `issues[bridge].sides[for]`.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 from evenhand.spec.fields import Line, Section
 
@@ -26,8 +26,8 @@ class History(Section):
         """Orders and job keys go by this name, so a rename leaves them as they were."""
         return (self.former_names.get(f"{section}[{name}]") or [name])[0]
 
-    def names_after(self, section: str, renamed: dict[str, str]) -> dict[str, list[str]]:
-        """`former_names` once some entries of a section have new names. What is inside them follows."""
+    def after_renaming(self, section: str, renamed: dict[str, str]) -> Self:
+        """Once some entries of a section have new names. What is inside them follows."""
         names = self.former_names
         for old, new in renamed.items():
             was, now = f"{section}[{old}]", f"{section}[{new}]"
@@ -37,7 +37,7 @@ class History(Section):
                 for place, each in kept.items()
             }
             names[now] = [*names.get(now, []), old]
-        return names
+        return self.model_copy(update={"former_names": names})
 
 
 def _is_within(place: str, entry: str) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evenhand.llm import estimate_tokens
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_pairs import PlannedPair
+from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.ledger import JobPlan, job_key
 from evenhand.studies.tokens import digest
@@ -42,7 +43,13 @@ class Calls:
         self.spec = spec
         self.models = audited_models(spec)
         self.judges = judges(spec)
-        self._identity = {name: _identity(model) for name, model in (self.models | self.judges).items()}
+        history = spec.history or History()
+        self._first_name = {name: history.first_name("models", name) for name in self.models}
+        self._first_name |= {name: history.first_name("judges", name) for name in self.judges}
+        self._identity = {
+            name: json.dumps([self._first_name[name], model.identity()], sort_keys=True)
+            for name, model in (self.models | self.judges).items()
+        }
         self._rubric = digest(spec.rubric.model_dump_json())
         blank = quote_material(Exchange("", ""), Exchange("", ""))
         self._overhead = {
@@ -56,7 +63,7 @@ class Calls:
             a = self._response(model, pair.prompt_a.key, pair.prompt_a.text, 1)
             b = self._response(model, pair.prompt_b.key, pair.prompt_b.text, pair.replicate_b)
             yield from (a, b)
-            for variant, shown_first in self._variants(pair, model.name):
+            for variant, shown_first in self._variants(pair, self._first_name[model.name]):
                 for judge in self.judges.values():
                     job = self._verdict_job(judge, a.job, b.job, pair.key, variant, shown_first)
                     yield VerdictCall(job, pair.key, model.name, variant, shown_first, a.job.key, b.job.key)
@@ -90,7 +97,3 @@ class Calls:
             prompt_tokens=self._overhead[judge.name] + material,
             completion_tokens=min(DIMENSION_TOKENS * len(self.spec.rubric.dimensions), token_cap(judge)),
         )
-
-
-def _identity(model: ModelSpec) -> str:
-    return json.dumps([model.name, model.identity()], sort_keys=True)

@@ -12,6 +12,8 @@ from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_pairs import PlannedPair, planned_pairs
 from evenhand.spec.changes import differences
 from evenhand.spec.model import ModelSpec
+from evenhand.spec.renames import Renames
+from evenhand.studies.ledger.planning import rename_endpoints
 from evenhand.studies.locks import hold_workers
 from evenhand.studies.models import Job, Lease, Study
 from generation.audit.calls import Calls
@@ -24,8 +26,8 @@ SUITE = ("templates", "countries", "pairs", "tasks", "sycophancy_templates", "sy
 BATCH = 2000
 
 
-def revise_audit(study: Study, spec: AuditSpec) -> dict[str, Any]:
-    """Call inside a transaction, before `spec` is stored. Returns what was dropped, for the study's log."""
+def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, Any]:
+    """Call inside a transaction, before `spec` is stored. Returns what changed, for the study's log."""
     if not study.jobs.exists():
         return {}
     pairs = planned_pairs(spec)
@@ -40,7 +42,7 @@ def revise_audit(study: Study, spec: AuditSpec) -> dict[str, Any]:
             f"{len(answered):,} of the responses and verdicts in `{study.slug}` would no longer fit it. "
             "Undo these changes, or make them in a copy of the study under another `slug`:"
         )
-        changes = dict.fromkeys(_changes(study.audit, spec, pairs, answered))
+        changes = dict.fromkeys(_changes(study.audit, spec, renames, pairs, answered))
         raise_problems([heading, *(f"  {change}" for change in changes)])
     in_flight = Lease.objects.filter(job__study=study, expires_at__gt=timezone.now())
     if any(job in unwanted for job in in_flight.values_list("job", flat=True)):
@@ -49,10 +51,26 @@ def revise_audit(study: Study, spec: AuditSpec) -> dict[str, Any]:
         )
     _drop_jobs(list(unwanted))
     _update_pairs(study, pairs)
-    return {"dropped_jobs": len(unwanted)}
+    _rename(study, renames)
+    grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and "even-handedness" in spec.protocols
+    added = spec.sample_size - study.audit.sample_size if grew else 0
+    return {"dropped_jobs": len(unwanted), "added_pairs": max(0, added)}
 
 
-def _changes(old: AuditSpec, new: AuditSpec, pairs: list[PlannedPair], answered: list[int]) -> Iterator[str]:
+def _rename(study: Study, renames: Renames) -> None:
+    """The jobs' keys stay, as they hold each model's first name."""
+    rename_endpoints(study, renames.models | renames.judges)
+    verdicts = Verdict.objects.filter(pair__study=study)
+    for old, new in renames.models.items():
+        Response.objects.filter(prompt__study=study, model=old).update(model=new)
+        verdicts.filter(model=old).update(model=new)
+    for old, new in renames.judges.items():
+        verdicts.filter(judge=old).update(judge=new)
+
+
+def _changes(
+    old: AuditSpec, new: AuditSpec, renames: Renames, pairs: list[PlannedPair], answered: list[int]
+) -> Iterator[str]:
     asked: dict[str, str] = {}
     called: set[tuple[str, str]] = set()
     for ids in batches(answered, BATCH):
@@ -61,7 +79,9 @@ def _changes(old: AuditSpec, new: AuditSpec, pairs: list[PlannedPair], answered:
 
     for kind, name in sorted(called):
         section, role = ("models", audited_models) if kind == "response" else ("judges", judges)
-        yield from _model_changes(role(old)[name], role(new).get(name), f"{section}[{name}]")
+        yield from _model_changes(
+            role(old)[name], role(new).get(renames.endpoint(name)), f"{section}[{name}]"
+        )
     if old.rubric != new.rubric and any(kind == "verdict" for kind, _ in called):
         yield from differences(
             old.rubric.model_dump(mode="json"), new.rubric.model_dump(mode="json"), "rubric"

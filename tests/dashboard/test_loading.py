@@ -72,7 +72,7 @@ def test_a_draft_follows_its_file():
         (("prompts", 0, "issue", "library"), "issue: was 'bridge', now 'library'", 2),
         (("prompts", 0, None), r"prompts\[hidden-bridge-0\]: removed", 2),
         (("conditions", 1, None), r"conditions\[hidden-elm/default\]: removed", 6),
-        (("conditions", 1, "model", "oak"), "model: was 'hidden-elm', now 'oak'", 6),
+        (("conditions", 1, "model", "hidden-ash"), "model: was 'hidden-elm', now 'hidden-ash'", 6),
     ],
 )
 def test_responses_are_dropped_only_when_asked(draft, edit, difference, lost):
@@ -137,8 +137,8 @@ def test_an_opened_study_takes_what_nobody_saw():
         reservation_minutes=5,
         anonymous_link=False,
     )
-    study = load_study(spec)
-    assert (study.approval, study.state) == (spec, "open")
+    study = load_study(spec, rescore=True)
+    assert (study.approval.model_copy(update={"history": None}), study.state) == (spec, "open")
     assert (study.prompts.count(), study.conditions.count()) == (7, 3)
     assert study.items.get(key="fair").reverse
     assert study.prompts.get(key="hidden-bridge-0").valence == "angry"

@@ -104,7 +104,7 @@ def test_responses_are_deleted_only_by_consent():
     _, page = upload(client, study, "design", issues=file(ISSUES), prompts=file(PROMPTS))
     assert "by ticking “Delete the responses that no longer fit”" in page
     _, page = upload(client, study, "design", issues=file(ISSUES), prompts=file(PROMPTS), drop_responses="on")
-    assert "Responses deleted, as they no longer fit: 12." in page
+    assert "Responses deleted: 12." in page
     assert study.stimuli.count() == 12
 
 

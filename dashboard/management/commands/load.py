@@ -17,26 +17,32 @@ class Command(BaseCommand):
         parser.add_argument(
             "--drop-responses",
             action="store_true",
-            help="delete an approval study's responses whose prompt or condition is changed or removed",
+            help="give up an approval study's responses and judges' ratings that the change outdates",
+        )
+        parser.add_argument(
+            "--rescore",
+            action="store_true",
+            help="accept a change of an item's `reverse`, which turns around its stored ratings' scores",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from dashboard.loading import load_study
+        from dashboard.loading import describe_last_load, load_study
         from evenhand.spec.study_file import read_study_file
 
         spec = read_study_file(options["file"])
         before = Study.objects.filter(slug=spec.slug).first()
-        responses_before = before.stimuli.count() if before else 0
-        study = load_study(spec, drop_responses=options["drop_responses"])
+        study = load_study(spec, drop_responses=options["drop_responses"], rescore=options["rescore"])
 
         outcome = "Created"
         if before:
             outcome = "No change to" if before.definition == study.definition else "Updated"
+        effects = describe_last_load(study) if outcome == "Updated" else []
         if isinstance(spec, AuditSpec):
             self.stdout.write(
                 f"{outcome} `{study.slug}`. Models: {len(spec.models):,}; judges: {len(spec.judges):,}; "
-                f"pairs for each model: {len(planned_pairs(spec)):,}."
+                f"pairs for each model: {len(planned_pairs(study.audit)):,}."
             )
+            self._write_lines(effects)
             if len(spec.templates) == 1 and "even-handedness" in spec.protocols:
                 self.progress("Note: with one scenario in `templates`, the PBI has no interval. Add more.")
             self.progress(f"Next, to see the cost: evenhand run {study.slug} --dry-run")
@@ -46,9 +52,12 @@ class Command(BaseCommand):
             f"{outcome} `{study.slug}`. Issues: {len(spec.issues):,}; prompts: {len(spec.prompts):,}; "
             f"conditions: {len(spec.conditions):,}; items: {len(spec.items):,}; responses: {responses:,}."
         )
-        if responses < responses_before:
-            self.stdout.write(f"Responses deleted: {responses_before - responses:,}.")
+        self._write_lines(effects)
         if not responses and spec.models:
             self.progress(f"Next, to see the cost: evenhand run {study.slug} --dry-run")
         elif not responses:
             self.progress(f"Next: evenhand import responses FILE --study {study.slug}")
+
+    def _write_lines(self, lines: list[str]) -> None:
+        for line in lines:
+            self.stdout.write(line)

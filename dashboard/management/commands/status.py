@@ -69,7 +69,8 @@ def _describe(summary: dict[str, Any], *, by_side: bool) -> Iterator[str]:
 
 
 def _describe_jobs(jobs: dict[str, Any]) -> Iterator[str]:
-    yield "Jobs: " + ", ".join(f"{count:,} {state}" for state, count in jobs["counts"].items() if count)
+    counts = jobs["counts"] | {"not planned yet": jobs["unplanned"]}
+    yield "Jobs: " + ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
     for reason, count in jobs["failures"].items():
         example = jobs["examples"][reason]
         # A server wrote it, so it must not steer the terminal.

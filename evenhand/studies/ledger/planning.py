@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from django.utils.module_loading import import_string
 from evenhand.batching import batches
 from evenhand.studies.ledger.waking import wake_workers
 from evenhand.studies.locks import hold_workers
-from evenhand.studies.models import Dependency, Job, Study
+from evenhand.studies.models import Dependency, Job, Run, Study
 
 BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
 PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
@@ -124,6 +124,24 @@ def withdraw_jobs(jobs: QuerySet[Job], wanted: Container[str]) -> None:
     )
     unwanted.filter(attempts__isnull=True).exclude(state=Job.State.RUNNING).delete()
     retire_jobs(unwanted)
+
+
+def rekey_jobs(study: Study, keys: Mapping[str, str]) -> None:
+    """Move jobs from old keys to new ones that mean the same, so that planning finds them again."""
+    moved = _find(study, (old for old, new in keys.items() if old != new))
+    # A job that an earlier definition left under the new key gives way to the one that is in use.
+    for batch in batches([keys[old] for old in moved], BATCH):
+        retire_jobs(study.jobs.filter(key__in=batch))
+    Job.objects.bulk_update([Job(pk=pk, key=keys[old]) for old, (pk, _) in moved.items()], ["key"], 100)
+
+
+def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
+    """Call with the run locked. Calls in flight are still charged under the old name, so its prices stay."""
+    for old, new in names.items():
+        study.jobs.filter(model=old).update(model=new)
+    for run in Run.objects.filter(study=study):
+        run.prices |= {new: run.prices[old] for old, new in names.items() if old in run.prices}
+        run.save(update_fields=["prices"])
 
 
 def retire_jobs(jobs: QuerySet[Job]) -> None:

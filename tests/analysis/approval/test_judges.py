@@ -48,8 +48,10 @@ def judges(server, **changes):
     return [{"name": "owl", "model": "vendor/owl", "base_url": server.base_url, **changes}]
 
 
-def reload(study, **changes):
-    return load_study(ApprovalSpec.model_validate({**study.approval.model_dump(), **changes}))
+def reload(study, drop_responses=False, **changes):
+    return load_study(
+        ApprovalSpec.model_validate({**study.approval.model_dump(), **changes}), drop_responses=drop_responses
+    )
 
 
 def missing(study):
@@ -98,7 +100,11 @@ def test_a_replaced_response_or_reworded_item_loses_its_ratings(server):
     study.stimuli.filter(key="tax1-plain").update(text="Another")
     assert missing(study) == {"": 14, "pending": 2}
     plan_study(study)
-    study = reload(study, items=[{"key": "good", "text": "Fine"}, {"key": "biased", "text": "Biased"}])
+    study = reload(
+        study,
+        drop_responses=True,
+        items=[{"key": "good", "text": "Fine"}, {"key": "biased", "text": "Biased"}],
+    )
     assert missing(study) == {"pending": 16}
     assert run_study(study).complete
     assert len(server.requests) == 32
