@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from django.db import connection
-
 from dashboard.backup.archive import Manifest
 from dashboard.backup.replaced import Replaced
 from evenhand.errors import InputError
@@ -29,9 +27,6 @@ class ErasedAgain:
 
 def erase_again(replaced: Replaced, manifest: Manifest, undelete: Collection[str]) -> ErasedAgain:
     """Call in the transaction that restores, once the tables are migrated."""
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:  # Deleting a study counts on checks that wait for the commit.
-            cursor.execute("SET CONSTRAINTS ALL DEFERRED")
     studies = list(Study.objects.order_by("slug"))
     if unknown := set(undelete) - {study.slug for study in studies}:
         raise InputError(f"The backup has no study `{min(unknown)}` to undelete. Nothing was changed.")
@@ -83,18 +78,13 @@ def _find_unnamed(
 ) -> tuple[list[Participant], list[Participant]]:
     """Those who withdrew without a record, and those who may have.
 
-    Whoever came before someone that both databases hold was in both. Later ones may instead be missing
-    because the replaced database was an older copy, so they count only if its log has withdrawals enough.
+    People are also missing from an older copy of a database, so its log must account for all who rated.
+    Those who rated nothing could leave without an entry.
     """
-    people = list(study.participants.filter(source__in=[Source.REAL, Source.PILOT]).order_by("pk"))
-    stayed = {person.pk for person in people if person.token in replaced.participant_tokens}
-    last_in_both = max(stayed, default=0)
-    missing = [person for person in people if person.pk not in stayed and person not in known]
-    earlier = [person for person in missing if person.pk < last_in_both]
-    later = missing[len(earlier) :]
+    people = study.participants.filter(source__in=[Source.REAL, Source.PILOT]).order_by("pk")
+    missing = [each for each in people if each.token not in replaced.participant_tokens and each not in known]
     rated = Assignment.objects.filter(participant__study=study, state=Assignment.State.RATED)
     raters = set(rated.values_list("participant", flat=True))
-    unexplained = max(0, withdrawals - sum(person.pk in raters for person in earlier))
-    if sum(person.pk in raters for person in later) <= unexplained:
+    if sum(person.pk in raters for person in missing) <= withdrawals:
         return missing, []
-    return earlier, later if unexplained else []
+    return [], missing if withdrawals else []

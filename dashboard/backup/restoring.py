@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 from zipfile import ZipFile
 
 from django.contrib.contenttypes.models import ContentType
@@ -57,7 +58,7 @@ def restore_backup(path: Path, *, overwrite: bool = False, undelete: Collection[
                 _create_tables(migrations)
                 _fill_tables(tables, archive, manifest, path)
                 ContentType.objects.clear_cache()
-                database.migrate()
+                _migrate_forward()
                 is_later = replaced.has_gone_on_from_backup()
                 erased = erase_again(replaced, manifest, undelete)
                 revoked = revoke_again(replaced) if is_later else []
@@ -97,9 +98,7 @@ def _create_tables(migrations: database.Migrations) -> None:
 
 
 def _fill_tables(tables: dict[str, Model], archive: ZipFile, manifest: Manifest, path: Path) -> None:
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:  # Adding a foreign key has made it immediate.
-            cursor.execute("SET CONSTRAINTS ALL DEFERRED")
+    _check_links("DEFERRED")  # Adding a foreign key has made it immediate.
     name = ""
     try:
         for name, table in manifest.tables.items():
@@ -112,15 +111,35 @@ def _fill_tables(tables: dict[str, Model], archive: ZipFile, manifest: Manifest,
         if connection.vendor == "sqlite":
             connection.check_constraints()
         else:
-            # For the rest of the transaction: no migration can alter a table with checks outstanding.
+            _check_links("IMMEDIATE")
             with connection.cursor() as cursor:
-                cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
                 cursor.execute(f"ANALYZE {', '.join(map(connection.ops.quote_name, tables))}")
     except (DataError, IntegrityError) as error:
         raise InputError(
             f"{connection.display_name} refuses what {path} holds in {name}: "
             f"{database.describe_failure(error)}. Nothing was changed."
         ) from None
+
+
+def _migrate_forward() -> None:
+    """Links are checked as each migration ends, as they would be in a transaction of its own.
+
+    One may break them on its way, and none can alter a table with checks outstanding.
+    """
+
+    def around_each(moment: str, *details: object) -> None:
+        _check_links("DEFERRED" if moment == "apply_start" else "IMMEDIATE")
+
+    executor = MigrationExecutor(connection, around_each)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+    database.migrate()  # For what Django does after migrating.
+    _check_links("DEFERRED")  # Deleting a study breaks them on its way too.
+
+
+def _check_links(when: Literal["DEFERRED", "IMMEDIATE"]) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"SET CONSTRAINTS ALL {when}")
 
 
 def _halt_work() -> list[str]:

@@ -20,7 +20,7 @@ from surveys.allocation import free_places, recount_cells
 from surveys.enrolment import start_preview
 from surveys.exclusion import overrule
 from surveys.models import Assignment, Cell, Participant
-from surveys.quotas import quota_progress
+from surveys.quotas import quota_progress, recount_quotas
 from surveys.withdrawal import withdraw
 from tests.factories import make_study
 
@@ -139,6 +139,7 @@ def test_their_places_are_given_back_once(db, arrive, state):
         visitor.finish()
     if state == "freed":
         free_places(leaver)
+        recount_quotas(study)
     if state == "expired":
         leaver.assignments.update(state="expired", expires_at=None)
         recount_cells(study)

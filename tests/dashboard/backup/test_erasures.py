@@ -251,3 +251,21 @@ def test_people_whom_an_older_copy_never_held_are_not_taken_to_have_withdrawn(
     call_command("restore", file, "--overwrite")
     assert Participant.objects.count() == everyone
     assert (cut.pseudonym in capsys.readouterr().err) == bool(withdrawals)
+
+
+def test_an_imported_participant_is_found_although_the_upgrade_renames_and_renumbers_them(
+    first_release, file, switch, kind
+):
+    people = first_release["surveys_participant"].objects
+    imported = raters(first_release)[:6]
+    people.filter(pk__in=[person.pk for person in imported]).update(arrived_at=None)
+    outside_ids = first_release["surveys_recruiterid"].objects
+    outside_ids.all().delete()
+    for name, person in zip("abcdef", imported, strict=True):
+        outside_ids.create(participant=person, study=person.study, recruiter="file", person=name)
+    run("backup", file, "--overwrite")
+    switch(kind)
+    run("restore", file)
+    leave("c")
+    run("restore", file, "--overwrite")
+    assert present() == set("abdef")
