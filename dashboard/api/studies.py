@@ -14,6 +14,7 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.spec.explanations import explain
 from evenhand.spec.format_version import in_current_format
 from evenhand.spec.study_file import KINDS, StudySpec
+from evenhand.spec.withheld import withhold
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.paging import PAGE_FILTERS, Pages
 from evenhand.studies.api.views import ApiView, Filter, StudyView, link
@@ -79,7 +80,8 @@ class StudySerializer(StudySummary):
         return Counts({**summary, "expected_responses": len(expected_responses(study))}).data
 
     def get_definition(self, study: Study) -> dict[str, Any]:
-        return study.spec.model_dump(mode="json")
+        spec = study.spec if self.get_may_change(study) else withhold(study.spec)
+        return spec.model_dump(mode="json")
 
 
 class NewStudy(Body):

@@ -46,6 +46,8 @@ def next_step(study: Study, facts: Overview) -> NextStep:
         return _run_step(facts) or _audit_step(study, facts)
     if study.state == Study.State.DRAFT and not _was_imported(study, facts):
         return _draft_step(study, facts)
+    if facts.jobs.unplanned and (step := _run_step(facts)):
+        return step
     if study.state == Study.State.PILOT:
         return NextStep("The pilot is on. When it has gone well, open the survey.", LAUNCH, "launch")
     if not study.frozen_at and not _was_imported(study, facts):

@@ -50,7 +50,7 @@ def _audit_step(study: Study, jobs: Summary) -> Step:
         )
     if held := study.campaigns.filter(masking_checked_at=None).last():
         return Step(
-            "Check the names that masking left. Until then, the annotators' links are held.",
+            "Check the names that masking left. Until then, the new samples are held.",
             f"evenhand campaign {slug} --number {held.number}",
         )
     if jobs.failed and not jobs.failures.keys() & PASSING:

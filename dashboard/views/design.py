@@ -20,7 +20,10 @@ from dashboard.editing.issue_form import IssueForm
 from dashboard.editing.revisions import lock
 from dashboard.editing.sections import STUDY_FILE, Section
 from dashboard.editing.settings import Values
+from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
+from evenhand.studies.permissions import may_change
+from evenhand.studies.tokens import digest
 from surveys.answered import has_binding_answers
 
 SECTIONS = {"approval": approval_sections.SECTIONS, "audit": audit_sections.SECTIONS}
@@ -36,6 +39,7 @@ def design(request: HttpRequest, study: Study) -> HttpResponse:
 
 @study_page()
 def study_file(request: HttpRequest, study: Study) -> HttpResponse:
+    _withhold_from_reader(request, study)
     headers = {"Content-Disposition": content_disposition_header(True, f"{study.slug}.yaml")}
     return HttpResponse(definition_text(study.spec), "application/yaml; charset=utf-8", headers=headers)
 
@@ -110,6 +114,7 @@ def _edit(
     **context: Any,
 ) -> HttpResponse:
     if request.method != "POST":
+        _withhold_from_reader(request, study)
         return _show(request, study, section, build(None), template, **context)
     with transaction.atomic():
         lock(study)
@@ -124,6 +129,13 @@ def _edit(
     if section.listings:
         return redirect("design-section", study.slug, section.key)
     return redirect("design", study.slug)
+
+
+def _withhold_from_reader(request: HttpRequest, study: Study) -> None:
+    """A read-only member sees stand-ins for codes and addresses, as in a default export. Nothing is saved."""
+    if not may_change(request, study):
+        study.definition = withhold(study.spec).model_dump_json()
+        study.definition_digest = digest(study.definition)
 
 
 def _show(

@@ -17,6 +17,11 @@ UNFROZEN: dict[str, Any] = {
     "quotas": True,
     "cloudresearch": True,
     "history": True,
+    # These ask nothing, and a study that was opened before they existed must be able to translate them.
+    "wording": {
+        *("text_warning", "text_not_saved"),
+        *("used_browser_heading", "used_browser_text", "used_browser_resume", "used_browser_new"),
+    },
     "items": {"__all__": {"reverse"}},
     "issues": {"__all__": {"name": True, "sides": {"__all__": {"label"}}}},
     # Judges add model-labelled evidence beside the participants', and exclude nobody.

@@ -9,13 +9,14 @@ from django.urls import reverse
 from dashboard.editing import revise_study
 from dashboard.loading import load_study
 from dashboard.uploads.design import import_design
+from evenhand.spec.wording import Wording
 from evenhand.studies.models import Study
 from tests.api.calling import Api
 from tests.audit_factories import make_audit, scripted
 from tests.dashboard.design_forms import errors, field_holding, form_values, submit
 from tests.dashboard.test_frozen_answers import never_opened
 from tests.dashboard.test_renaming import DEFINITION, define, field, generated, paid_for, run
-from tests.factories import SCALE
+from tests.factories import SCALE, make_study
 from tests.generation.audit.far_end import run_with
 from tests.people import researcher
 
@@ -167,5 +168,25 @@ def test_an_opened_study_that_gains_responses_to_generate_says_so(owner, capsys,
     study = load_study(define(**change))
     page = owner.get(reverse("run", args=["town"])).text
     assert f"needs {calls} more calls" in page and "Finished" not in page
+    assert "Some calls remain" in owner.get(reverse("study", args=["town"])).text
     assert status(capsys, "town")["next_step"]["command"] == "evenhand run town --dry-run"
     assert len(run(study)) == calls
+
+
+def test_an_opened_study_may_translate_the_phrases_that_ask_nothing(owner):
+    make_study()
+    url = reverse("design-section", args=["town", "wording"])
+    name = field_holding(form_values(owner.get(url)), Wording().text_warning)
+    assert submit(owner, url, **{name: "Pas de noms."}).status_code == 302
+    assert Study.objects.get().approval.wording.text_warning == "Pas de noms."
+
+
+def test_only_owners_see_codes_and_addresses_in_the_design(owner):
+    study = load_study(define())
+    reader = researcher("bo", study, "reader")
+    study.memberships.create(user=owner.user, role="owner")
+    urls = [reverse("design-section", args=["town", section]) for section in ("recruiting", "file")]
+    urls += [reverse("study-file", args=["town"]), entry("models", "ash")]
+    for client, sees in ((owner, True), (reader, False)):
+        pages = [*(client.get(url).text for url in urls), Api(client.user).get("town/").text]
+        assert ["DONE42" in page or "scripted.invalid" in page for page in pages] == [sees] * 5
