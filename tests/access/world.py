@@ -16,9 +16,9 @@ from evenhand.studies.models import AllowedEndpoint, Study, User
 from evenhand.studies.sign_in import create_link
 from generation.models import Verdict
 from surveys.enrolment import start_preview
+from surveys.entrance import COOKIE
 from surveys.exclusion import overrule
 from surveys.models import RecruiterId
-from surveys.views import COOKIE
 from tests.analysis.approval.evidence import person, rate, stored_study
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit

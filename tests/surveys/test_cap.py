@@ -98,5 +98,5 @@ def test_the_monitor_counts_each_person_turned_away_once_and_keeps_nothing_else(
     arrive("d")
     assert study.participants.count() == RecruiterId.objects.count() == 1
     client.force_login(administrator())
-    assert "<dt>Turned away on arrival</dt><dd>3</dd>" in client.get("/studies/town/monitor/").text
+    assert "<dt>Turned away</dt><dd>3</dd>" in client.get("/studies/town/monitor/").text
     assert measure_traffic(study, "pilot").turned_away == 0
