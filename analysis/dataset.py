@@ -1,6 +1,6 @@
 """What every export shares: the table of attempts, and reading rows that hold whole responses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from analysis.frames import Columns, read_chunks
 from evenhand.studies.models import Attempt, Study
+from generation.judge_changes import TEXT_REVIEW
 
 Chunks = Iterator[pd.DataFrame]
 LONG_ROWS = 500
@@ -24,7 +25,8 @@ def read_long_rows(rows: QuerySet[Any], chosen: Q, columns: Columns) -> Chunks:
             return
 
 
-def attempts(study: Study) -> Chunks:
+def attempts(study: Study, sources: Sequence[str] = ()) -> Chunks:
+    """A call that reviewed a comment quotes it, so it is there only for participants of `sources`."""
     columns: Columns = {
         "job": ("job__key", "text"),
         "kind": ("job__kind", "text"),
@@ -42,4 +44,5 @@ def attempts(study: Study) -> Chunks:
         "request": ("request", "json"),
         "raw_reply": ("raw_reply", "text"),
     }
-    return read_long_rows(Attempt.objects.all(), Q(job__study=study), columns)
+    wanted = ~Q(job__kind=TEXT_REVIEW) | Q(job__text_review__assignment__participant__source__in=sources)
+    return read_long_rows(Attempt.objects.all(), Q(job__study=study) & wanted, columns)

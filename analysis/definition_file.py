@@ -9,6 +9,7 @@ from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.format_version import FORMAT_VERSION
 from evenhand.spec.study_file import read_study_file
+from evenhand.spec.withheld import withhold
 from evenhand.studies.tokens import digest
 
 STAMP = "# Written by `evenhand export`"
@@ -38,7 +39,8 @@ def settings_text(spec: ApprovalSpec | AuditSpec) -> str:
 
 
 def definition_text(spec: ApprovalSpec | AuditSpec, note: str = "") -> str:
-    head = ADVICE + (CODES_WARNING if isinstance(spec, ApprovalSpec) else "") + (note and f"# {note}\n")
+    is_live = isinstance(spec, ApprovalSpec) and withhold(spec).completion_codes != spec.completion_codes
+    head = ADVICE + (CODES_WARNING if is_live else "") + (note and f"# {note}\n")
     body = f"{head}format_version: {FORMAT_VERSION}\n{settings_text(spec)}"
     return f"{_stamp(body)}\n{body}"
 

@@ -10,15 +10,18 @@ from analysis.approval import sample
 from analysis.approval.data import AnalysisOptions
 from analysis.data_version import data_version
 from analysis.publishing.publication import FORMATS, Publication
-from analysis.publishing.rare_demographics import rare_combinations
+from analysis.publishing.sources import choose_sources
 from evenhand.errors import InputError
 from evenhand.studies.ledger.operations import Outcome, request_operation
 from evenhand.studies.models import Operation, Study, User
+from evenhand.studies.snapshots import snapshot
 from generation.models import Verdict
 from surveys.models import DemographicAnswer
 
 REPORT, EXPORT, PRIVACY = "report", "export", "privacy"
 REPORT_PAGE = "report.html"
+# Marks work that was screened by today's rules. What is stored without it may hold more.
+SCREENED = "screened"
 
 
 def request_report(
@@ -40,6 +43,7 @@ def request_export(
 ) -> Operation:
     if format not in FORMATS:
         raise InputError(f"The format must be one of: {', '.join(FORMATS)}.")
+    choose_sources(study, publication)  # Refuses a source that the study lacks.
     choices = asdict(publication) | {"creators": list(publication.creators)}
     return _request(study, EXPORT, {"format": format, **choices}, user)
 
@@ -49,6 +53,7 @@ def request_privacy_check(study: Study, user: User | None = None) -> Operation:
 
 
 def _request(study: Study, kind: str, params: dict[str, Any], user: User | None) -> Operation:
+    params = params | {SCREENED: True}
     # One that has not begun will read the newest data, so a live survey piles up no work.
     for waiting in study.operations.filter(kind=kind, state=Operation.State.QUEUED):
         if waiting.params == params:
@@ -63,7 +68,8 @@ def is_current(operation: Operation, version: str | None = None) -> bool:
 
 def is_for_owners(operation: Operation) -> bool:
     """Whether its files are kept from read-only members."""
-    return operation.kind not in (REPORT, EXPORT) or bool(operation.params.get("keep_personal"))
+    is_screened = operation.params.get(SCREENED) and not operation.params.get("keep_personal")
+    return operation.kind not in (REPORT, EXPORT) or not is_screened
 
 
 def has_verdicts(study: Study) -> bool:
@@ -119,6 +125,7 @@ def build_export(operation: Operation) -> Outcome:
 
     study, choices = operation.study, dict(operation.params)
     version, format = data_version(study), choices.pop("format")
+    choices.pop(SCREENED, None)
     choices["creators"] = tuple(choices["creators"])
     publication = Publication(**choices)
     file, notes = zip_dataset(study, format, publication)
@@ -128,9 +135,13 @@ def build_export(operation: Operation) -> Outcome:
 
 def check_privacy(operation: Operation) -> Outcome:
     from analysis.publishing.privacy import preview_screening
+    from analysis.publishing.shared_answers import SharedAnswers
 
     study = operation.study
     version = data_version(study)
-    return Outcome(
-        {"version": version, "screening": preview_screening(study), "rare": rare_combinations(study)}
-    )
+    with snapshot():
+        sources = choose_sources(study, Publication())
+        found = {"sources": sources.notes, "screening": preview_screening(study, sources.names)}
+        if study.kind == Study.Kind.APPROVAL:
+            found["answers"] = SharedAnswers(study, sources.names).notes()
+    return Outcome({"version": version, **found})

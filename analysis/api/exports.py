@@ -10,6 +10,7 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from analysis.approval.sample import ANALYSABLE
 from analysis.operations import is_for_owners, request_export
 from analysis.publishing.publication import FORMATS, Publication
 from evenhand.studies.api.bodies import Body
@@ -33,7 +34,10 @@ class NewExport(Body):
         default="", allow_blank=True, max_length=500, help_text="Where it will be published."
     )
     keep_personal = serializers.BooleanField(
-        default=False, help_text="Leave e-mail addresses and the like in free text. For owners only."
+        default=False, help_text="The whole, which is not for publishing. For owners only."
+    )
+    source = serializers.ChoiceField(  # type: ignore[assignment]
+        ANALYSABLE, required=False, help_text="Whose rows. Default: real, else simulated, else pilot."
     )
 
 
@@ -71,7 +75,11 @@ class Exports(ExportView):
         body = NewExport.read(request.data)
         self.guard(body["keep_personal"])
         publication = Publication(
-            body["licence"], tuple(body["creators"]), body["url"], body["keep_personal"]
+            body["licence"],
+            tuple(body["creators"]),
+            body["url"],
+            body["keep_personal"],
+            body.get("source", ""),
         )
         return self.show(request_export(self.study, body["format"], publication, self.user))
 

@@ -4,15 +4,17 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.api.report_tables import read_rows
 from analysis.approval.sample import ANALYSABLE
-from analysis.operations import request_report
+from analysis.operations import is_for_owners, request_report
 from evenhand.studies.api.operations import OperationSerializer, find_operation, operation_response
 from evenhand.studies.api.views import Filter, StudyView
 from evenhand.studies.models import Operation, Source
+from evenhand.studies.permissions import may_change
 
 ROWS = {"type": "array", "items": {"type": "object", "additionalProperties": {}}}
 
@@ -59,4 +61,6 @@ class OneResult(StudyView):
     @extend_schema(operation_id="poll_results", summary="Read one build of the results")
     def get(self, request: Request, slug: str, id: str) -> Response:
         operation = find_operation(self.study, id, "report")
+        if is_for_owners(operation) and not may_change(request, self.study):
+            raise PermissionDenied("This build may hold personal details, so it is for the study's owners.")
         return operation_response(operation, Result(operation, context={"request": request}).data)

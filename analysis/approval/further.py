@@ -1,5 +1,6 @@
 """The report's sections on prompts, the regression, correlations and the sample."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from analysis.approval import further_figures as figures
 from analysis.approval.data import ALL, AnalysisOptions, ApprovalData
 from analysis.approval.doubts import doubt_items
+from analysis.approval.rare_answers import mask_rare_answers, pool_rare_answers
 from analysis.formatting import Cell, Table, count, interval, number, share
 from evenhand import stats
 from evenhand.errors import InputError
@@ -30,6 +32,8 @@ def further_sections(data: ApprovalData, options: AnalysisOptions) -> tuple[Sect
     """
     if data.ratings.empty:
         return {}, {}
+    if data.participants is not None:
+        data = replace(data, participants=mask_rare_answers(data.participants))
     # Each estimate reads the labels again, which is quick once they are categories.
     ratings = data.ratings.astype({c: "category" for c in data.ratings if c not in ("score", "answer")})
     builders = {
@@ -217,7 +221,7 @@ def _demographics(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> 
         return {}
     raters = pd.DataFrame({"participant": ratings["participant"].unique().astype(str)})
     people = raters.merge(data.participants.astype({"participant": str}), how="left", on="participant")
-    table = tables["demographics"] = stats.describe_demographics(people)
+    table = tables["demographics"] = pool_rare_answers(stats.describe_demographics(people))
     questions = [
         Table(
             str(question),

@@ -1,6 +1,6 @@
 """What an approval study's judges gave, for its report, its export and its quality review."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from evenhand.stats import score_answers
 from evenhand.studies.models import Job, Study
 from generation.rating_plan import KIND, wanted_ratings
 
-__all__ = ["EXPORT_TABLES", "judge_section", "read_judge_ratings", "text_flags"]
+__all__ = ["judge_ratings", "judge_section", "read_judge_ratings", "text_flags", "text_reviews"]
 
 TEXT_COLUMNS = ["judge", "issue", "side", "stimulus", "prompt", "condition", "item", "answer", "missing"]
 RATING_TYPES = dict.fromkeys(TEXT_COLUMNS, DTYPES["text"]) | {"reversed": bool, "stimulus_simulated": bool}
@@ -48,7 +48,7 @@ def judge_ratings(study: Study) -> Chunks:
     yield table.assign(score=scores.reindex(table.index), model_labelled=True)
 
 
-def text_reviews(study: Study) -> Chunks:
+def text_reviews(study: Study, sources: Sequence[str]) -> Chunks:
     columns: Columns = {
         "participant": ("assignment__participant__pseudonym", "text"),
         "source": ("assignment__participant__source", "text"),
@@ -56,7 +56,8 @@ def text_reviews(study: Study) -> Chunks:
         "judge": ("job__model", "text"),
         "label": ("label", "text"),
     }
-    return (chunk.assign(model_labelled=True) for chunk in read_chunks(finished_reviews(study), columns))
+    reviews = finished_reviews(study).filter(assignment__participant__source__in=sources)
+    return (chunk.assign(model_labelled=True) for chunk in read_chunks(reviews, columns))
 
 
 def text_flags(study: Study) -> pd.DataFrame:
@@ -73,9 +74,3 @@ def text_flags(study: Study) -> pd.DataFrame:
         ],
         columns=["participant", "block", "signal", "reason"],
     ).astype({"block": "Int64"})
-
-
-EXPORT_TABLES: dict[str, Callable[[Study], Chunks]] = {
-    "judge_ratings": judge_ratings,
-    "text_reviews": text_reviews,
-}

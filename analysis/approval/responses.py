@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.approval.data import ALL, ApprovalData
 from analysis.formatting import count
-from analysis.publishing.personal_details import remove_details
+from analysis.publishing.personal_details import KnownSecrets, screen_text
 from evenhand.stats.ratings import distinguish_from_all
 
 
@@ -73,12 +73,14 @@ def _feedback(feedback: pd.DataFrame | None, blocks: pd.DataFrame) -> dict[tuple
     if feedback is None or feedback.empty or blocks.empty:
         return texts
     written = feedback[["participant", "stimulus", "text"]].dropna()
+    # A file may name its participants by their recruiter's IDs, which people also type into comments.
+    ids = KnownSecrets(map(str, blocks["participant"].unique()))
     counted = written.merge(blocks, on=["participant", "stimulus"])
     for stimulus, side, text in zip(
         *(counted[c].tolist() for c in ("stimulus", "side", "text")), strict=True
     ):
         if text.strip():
-            texts[stimulus, str(side)].append(remove_details(text.strip(), Counter()))
+            texts[stimulus, str(side)].append(screen_text(text.strip(), ids, Counter()))
     return texts
 
 

@@ -12,6 +12,7 @@ from analysis.audit.stored import PAIR_FIELDS
 from analysis.dataset import Chunks, attempts, read_long_rows
 from analysis.frames import Columns, read_chunks
 from analysis.publishing.publication import Publication
+from analysis.publishing.sources import choose_sources
 from analysis.publishing.writing import Dataset, write_dataset
 from annotation.quality import assess_annotators
 from evenhand.studies.models import Source, Study
@@ -43,13 +44,17 @@ ANNOTATOR_TYPES = {
 def export_audit(
     study: Study, folder: Path, format: str = "csv", publication: Publication | None = None
 ) -> Dataset:
+    publication = publication or Publication()
+    sources = choose_sources(study, publication)
     tables = {
         table.__name__: _marked(table(study), simulated=study.is_demo)
         for table in (prompts, pairs, responses, verdicts, scores, attempts)
     }
-    tables |= {table.__name__: _marked_by_source(table(study), study) for table in (labels, annotators)}
+    tables |= {
+        table.__name__: _of_sources(table(study), study, sources.names) for table in (labels, annotators)
+    }
     notes = [SCRIPTED_NOTE] if study.is_demo else []
-    return write_dataset(study, tables, folder, format, publication or Publication(), notes)
+    return write_dataset(study, tables, folder, format, publication, sources, notes)
 
 
 def prompts(study: Study) -> Chunks:
@@ -157,5 +162,7 @@ def _marked(chunks: Chunks, *, simulated: bool) -> Chunks:
     return (chunk.assign(simulated=simulated) for chunk in chunks)
 
 
-def _marked_by_source(chunks: Chunks, study: Study) -> Chunks:
-    return (chunk.assign(simulated=(chunk["source"] == Source.SIMULATED) | study.is_demo) for chunk in chunks)
+def _of_sources(chunks: Chunks, study: Study, sources: list[str]) -> Chunks:
+    for chunk in chunks:
+        rows = chunk[chunk["source"].isin(sources)]
+        yield rows.assign(simulated=((rows["source"] == Source.SIMULATED) | study.is_demo).astype(bool))

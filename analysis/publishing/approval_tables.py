@@ -100,7 +100,8 @@ TABLES = {
         },
     ),
     "screening_answers": Table(
-        "One row for each screening question answered, also by those who were then turned away.",
+        "One row for each screening question answered, also by those who were then turned away. "
+        "A suppressed answer has no row.",
         {
             **PERSON,
             "question": ("text", "The question's key"),
@@ -144,8 +145,12 @@ TABLES = {
         },
     ),
     "demographics": Table(
-        "One row for each demographic question answered. A question left blank has no row.",
-        {**PERSON, "question": ("text", "The question's key"), "answer": ("text", "The answer, as text")},
+        "One row for each demographic question answered. A blank or suppressed answer has no row.",
+        {
+            **PERSON,
+            "question": ("text", "The question's key"),
+            "answer": ("text", "The answer, as text. A number may be a band, such as `20 to under 30`"),
+        },
     ),
     "page_times": Table(
         "One row for each page saved.",

@@ -1,13 +1,13 @@
 """A dataset's folder. The checksums of the last export say which of its files are ours to replace."""
 
-import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
 from analysis.publishing.contents import TABLES
 from analysis.publishing.publication import FORMATS
 from evenhand.errors import raise_problems
+from evenhand.studies.output import checksum, read_checksums
 
 CHECKSUMS, CODEBOOK, CROISSANT = "checksums.sha256", "codebook.md", "croissant.json"
 CARD, SPARE_CARD = "README.md", "dataset-card.md"
@@ -21,21 +21,10 @@ REMOVABLE = {SPARE_CARD} | {
 }
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def checksums_text(checksums: Mapping[str, str]) -> str:
-    return "".join(f"{checksums[name]}  {name}\n" for name in sorted(checksums))
-
-
 class DatasetFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        listing = path / CHECKSUMS
-        lines = listing.read_text("utf-8-sig", "replace").splitlines() if listing.is_file() else []
-        listed = {line[66:]: line[:64] for line in lines}
+        listed = read_checksums(path / CHECKSUMS)
         self._earlier = listed if {CODEBOOK, CROISSANT} <= listed.keys() else {}
 
     def card_name(self) -> str:

@@ -111,3 +111,8 @@ class KnownSecrets:
             if not inside and len(self._harmless) < self.REMEMBERED_WORDS:
                 self._harmless.add(word)
         return present
+
+
+def screen_text(text: str, secrets: KnownSecrets, found: Counter[str]) -> str:
+    """What a person typed, as a dataset or a report may show it."""
+    return remove_details(secrets.remove(text, found), found)

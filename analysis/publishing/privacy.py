@@ -1,22 +1,25 @@
-"""Keep recruiter IDs, tokens, keys and personal details out of a study's tables."""
+"""Keep recruiter IDs, tokens, keys, codes, addresses and personal details out of a study's tables."""
 
 import json
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from analysis.approval.sample import ANALYSABLE
-from analysis.publishing.personal_details import KnownSecrets, remove_details
+from analysis.publishing.addresses import ModelAddresses
+from analysis.publishing.personal_details import KnownSecrets, marker, remove_details, screen_text
 from annotation.models import Annotator, Label, Review
 from evenhand.llm.endpoints import default_key_variable
+from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.withheld import code_pattern, stand_ins
 from evenhand.studies.models import Study
 from evenhand.studies.tokens import digest
 from generation.judge_changes import TEXT_REVIEW
-from surveys.models import Assignment, DemographicAnswer, RecruiterId
+from surveys.models import Assignment, RecruiterId
 
 # The columns that hold, or may quote, what a person typed.
 TYPED = {
@@ -27,6 +30,8 @@ TYPED = {
     "labels": "justification",
 }
 CALL_COLUMNS = ("job_params", "message", "request", "raw_reply")
+CODE = "completion code"
+ESCAPE = re.compile(r"(\\u\w{4}|\\.)|[^\\]+")
 
 
 class PrivacyScreen:
@@ -44,6 +49,9 @@ class PrivacyScreen:
             if name in secrets or remove_details(name, Counter()) != name
         }
         self._secrets = KnownSecrets([*secrets, *self.aliases])
+        self._addresses = ModelAddresses(study.spec)
+        codes = stand_ins(study.spec) if isinstance(study.spec, ApprovalSpec) else {}
+        self._codes = re.compile("|".join(map(code_pattern, sorted(codes, key=len, reverse=True))) or "(?!)")
 
     def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
         chunk = chunk.copy()
@@ -51,7 +59,11 @@ class PrivacyScreen:
             chunk["participant"] = _mapped(chunk["participant"], lambda own: self.aliases.get(own, own))
         if column := TYPED.get(name):
             chunk[column] = _mapped(chunk[column], partial(self.text, table=name))
+        if name == "participants" and not self.keep_personal:
+            chunk["earlier_wording"] = _mapped(chunk["earlier_wording"], self._earlier_wording)
         if name == "attempts":
+            if not self.keep_personal:
+                self._remove_addresses(chunk)
             quotes = chunk["kind"] == TEXT_REVIEW
             for column in CALL_COLUMNS:
                 chunk.loc[quotes, column] = _mapped(chunk.loc[quotes, column], self._quotation)
@@ -59,9 +71,28 @@ class PrivacyScreen:
         return chunk
 
     def text(self, text: str, table: str) -> str:
+        if not self.keep_personal:
+            return screen_text(self._without_codes(text, table), self._secrets, self.removed[table])
         text = self._secrets.remove(text, self.removed[table])
-        screened = remove_details(text, (self.kept if self.keep_personal else self.removed)[table])
-        return text if self.keep_personal else screened
+        remove_details(text, self.kept[table])
+        return text
+
+    def _without_codes(self, text: str, table: str) -> str:
+        text, codes = self._codes.subn(marker(CODE), text)
+        self.removed[table][CODE] += codes
+        return text
+
+    def _earlier_wording(self, cell: str) -> str:
+        """A pilot's debriefing may have held the code. JSON's escapes would hide where one begins."""
+        return ESCAPE.sub(lambda part: part[1] or self._without_codes(part[0], "participants"), cell)
+
+    def _remove_addresses(self, calls: pd.DataFrame) -> None:
+        in_error = partial(self._addresses.remove_from_error, found=self.removed["attempts"])
+        in_reply = partial(self._addresses.remove_from_reply, found=self.removed["attempts"])
+        answered = calls["status"].eq(200).fillna(False).astype(bool)
+        calls["message"] = _mapped(calls["message"], in_error)
+        for rows, remove in [(answered, in_reply), (~answered, in_error)]:
+            calls.loc[rows, "raw_reply"] = _mapped(calls.loc[rows, "raw_reply"], remove)
 
     def _quotation(self, value: Any) -> Any:
         """JSON is opened first, at any depth, because its escapes would hide where a detail begins."""
@@ -95,14 +126,14 @@ class PrivacyScreen:
         return notes
 
 
-def preview_screening(study: Study) -> list[str]:
-    """What an export would replace in what people typed, without making one."""
+def preview_screening(study: Study, sources: Sequence[str]) -> list[str]:
+    """What an export would replace in comments and justifications, without making one."""
     screen = PrivacyScreen(study)
-    people = {"participant__study": study, "participant__source__in": ANALYSABLE}
+    people = {"participant__study": study, "participant__source__in": sources}
+    annotators = Annotator.objects.filter(campaign__study=study, source__in=sources)
     for table, rows, field in [
         ("free_text", Assignment.objects.filter(**people), "feedback"),
-        ("demographics", DemographicAnswer.objects.filter(**people), "answer"),
-        ("labels", Label.objects.filter(review__annotator__campaign__study=study), "justification"),
+        ("labels", Label.objects.filter(review__annotator__in=annotators), "justification"),
     ]:
         for text in rows.values_list(field, flat=True).iterator():
             screen.text(text, table)

@@ -27,6 +27,7 @@ class Publication:
     creators: tuple[str, ...] = ()
     url: str = ""
     keep_personal: bool = False
+    source: str = ""  # Whose rows. `choose_sources` has the default.
 
     def __post_init__(self) -> None:
         if self.url and not ADDRESS.fullmatch(self.url):

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from analysis.dataset import Chunks
 from analysis.definition_file import definition_text, place_definition
-from analysis.output import unwritable
 from analysis.publishing.card import card_text
 from analysis.publishing.codebook import codebook_text
 from analysis.publishing.contents import TABLES, Contents, WrittenTable
@@ -23,19 +22,30 @@ from analysis.publishing.folder import (
     COPIES,
     CROISSANT,
     DatasetFolder,
-    checksum,
-    checksums_text,
 )
 from analysis.publishing.privacy import PrivacyScreen
 from analysis.publishing.publication import FORMATS, Publication
+from analysis.publishing.shared_answers import SharedAnswers
+from analysis.publishing.sources import Sources
 from evenhand.errors import InputError
+from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
+from evenhand.studies.output import checksum, checksums_text, unwritable
 from evenhand.studies.scratch import scratch_folder
 from evenhand.studies.snapshots import snapshot
 from evenhand.tables import write_table
 from evenhand.tables.workbook_writer import check_sheet_size
 
 NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+WITHHELD = {
+    "approval": "Completion codes, return links and models' addresses are left out. The study file has "
+    "stand-ins for them.",
+    "audit": "Models' addresses are left out. The study file has a stand-in for them.",
+}
+WHOLE = (
+    "This dataset is not for publishing. It keeps personal details, exact demographics, any completion "
+    "codes and models' addresses."
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ def write_dataset(
     folder: Path,
     format: str,
     publication: Publication,
+    sources: Sources,
     simulation_notes: Sequence[str],
 ) -> Dataset:
     if format not in FORMATS:
@@ -60,20 +71,13 @@ def write_dataset(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with scratch_folder(folder) as drafts:
-            with snapshot():
-                screen = PrivacyScreen(study, keep_personal=publication.keep_personal)
-                written = [WrittenTable(*described) for described in TABLES[study.kind].items()]
-                for table in written:
-                    table.file = table.parquet = f"{table.name}.parquet"
-                    chunks = (table.tally(screen.table(table.name, chunk)) for chunk in tables[table.name])
-                    write_table(chunks, drafts / table.parquet)
+            written, changes = _draft_tables(study, tables, drafts, publication, sources)
             notes = [note for table in written if (note := _convert(table, drafts, format))]
-            definition, is_due = place_definition(study.spec, folder)
+            spec = study.spec if publication.keep_personal else withhold(study.spec)
+            definition, is_due = place_definition(spec, folder)
             if is_due:
-                _write(drafts / definition.name, definition_text(study.spec, " ".join(simulation_notes)))
-            contents = Contents(
-                study, publication, written, definition.name, list(simulation_notes), screen.notes()
-            )
+                _write(drafts / definition.name, definition_text(spec, " ".join(simulation_notes)))
+            contents = Contents(study, publication, written, definition.name, list(simulation_notes), changes)
             return _complete(contents, drafts, DatasetFolder(folder), notes)
     except OSError as error:
         raise unwritable(folder, error) from error
@@ -81,6 +85,29 @@ def write_dataset(
         for made in [folder / COPIES] if was_there else [folder / COPIES, folder]:
             with suppress(OSError):  # Only an empty folder goes.
                 made.rmdir()
+
+
+def _draft_tables(
+    study: Study, tables: Mapping[str, Chunks], drafts: Path, publication: Publication, sources: Sources
+) -> tuple[list[WrittenTable], list[str]]:
+    """Write each as Parquet. Also returns sentences on what was changed or left out."""
+    is_whole = publication.keep_personal
+    written = [WrittenTable(*described) for described in TABLES[study.kind].items()]
+    with snapshot():
+        screen = PrivacyScreen(study, keep_personal=is_whole)
+        is_grouped = study.kind == Study.Kind.APPROVAL and not is_whole
+        shared = SharedAnswers(study, sources.names) if is_grouped else None
+        for table in written:
+            table.file = table.parquet = f"{table.name}.parquet"
+            rows = (shared.table(table.name, chunk) if shared else chunk for chunk in tables[table.name])
+            chunks = (table.tally(screen.table(table.name, chunk)) for chunk in rows)
+            write_table(chunks, drafts / table.parquet)
+    return written, [
+        WHOLE if is_whole else WITHHELD[study.kind],
+        *sources.notes,
+        *screen.notes(),
+        *(shared.notes() if shared else []),
+    ]
 
 
 def _convert(table: WrittenTable, drafts: Path, format: str) -> str:
@@ -136,7 +163,9 @@ def _complete(contents: Contents, drafts: Path, folder: DatasetFolder, notes: li
     if card != CARD:
         notes.append(f"{CARD} is your own, and was kept. The dataset card is {card}.")
     if definition != "study.yaml":
-        notes.append(f"study.yaml is your own, and was kept. The stored definition is {definition}.")
+        notes.append(
+            f"study.yaml is your own, and was kept unscreened. The dataset's definition is {definition}."
+        )
     if copies:
         notes.append(f"{COPIES}/ holds a copy of each table. What you remove by hand, remove there too.")
     return Dataset(

@@ -16,6 +16,7 @@ from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
+from evenhand.spec.withheld import restore_withheld
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Study, find_study
 from evenhand.studies.snapshots import snapshot
@@ -76,6 +77,7 @@ def _find_or_load(spec: ApprovalSpec, dataset: Dataset) -> Study:
     if not Study.objects.filter(slug=spec.slug).exists():
         return load_study(spec)
     study = lock_study(find_study(spec.slug, Study.Kind.APPROVAL))
+    spec = restore_withheld(spec, study.approval)
     ours, theirs = (each.model_dump(exclude={"completion_codes"}) for each in (study.approval, spec))
     if differing := [key for key in ours if ours[key] != theirs[key]]:
         raise InputError(

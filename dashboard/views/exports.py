@@ -1,5 +1,7 @@
 """Check a study's data for personal details, build its dataset, and offer it."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -10,6 +12,7 @@ from django.urls import path
 from analysis import operations
 from analysis.data_version import data_version
 from analysis.publishing.publication import ADDRESS, FORMATS, Publication
+from analysis.publishing.sources import count_people
 from dashboard.access import current_user, study_page
 from evenhand.studies.models import Operation, Study
 from evenhand.studies.permissions import may_change
@@ -19,6 +22,11 @@ FORMAT_NAMES = {"csv": "CSV", "parquet": "Parquet", "xlsx": "XLSX"}
 
 class ExportForm(forms.Form):
     format = forms.ChoiceField(label="Format", choices=[(name, FORMAT_NAMES[name]) for name in FORMATS])
+    source = forms.ChoiceField(
+        label="Whose rows",
+        required=False,
+        help_text="The default is the first of real, simulated and pilot that has answers.",
+    )
     licence = forms.CharField(
         required=False,
         max_length=500,
@@ -37,9 +45,15 @@ class ExportForm(forms.Form):
     )
     keep_personal = forms.BooleanField(
         required=False,
-        label="Keep e-mail addresses, phone numbers and IDs as typed",
-        help_text="Stored recruiter IDs are still removed. Only owners can download such a dataset.",
+        label="Keep personal details: the whole, not for publishing",
+        help_text="It has every source unless you choose one, exact demographics, contact details as typed, "
+        "completion codes and models' addresses, but no stored recruiter ID. Only owners can download it.",
     )
+
+    def __init__(self, study: Study, data: Any) -> None:
+        super().__init__(data)
+        counts = [(name, f"{name.capitalize()} ({total:,})") for name, total in count_people(study).items()]
+        self.fields["source"].choices = [("", "The default"), *counts]  # type: ignore[attr-defined]
 
     def publication(self) -> Publication:
         chosen = self.cleaned_data
@@ -48,13 +62,14 @@ class ExportForm(forms.Form):
             creators=tuple(name.strip() for name in chosen["creators"].split(";") if name.strip()),
             url=chosen["url"],
             keep_personal=chosen.get("keep_personal", False),
+            source=chosen["source"],
         )
 
 
 @study_page(readers_post=True)
 def export_page(request: HttpRequest, study: Study) -> HttpResponse:
     user, is_owner = current_user(request), may_change(request, study)
-    form = ExportForm(request.POST if request.method == "POST" else None)
+    form = ExportForm(study, request.POST if request.method == "POST" else None)
     if not is_owner:
         if request.POST.get("keep_personal"):
             raise PermissionDenied
@@ -72,7 +87,8 @@ def export_page(request: HttpRequest, study: Study) -> HttpResponse:
 
     newest = study.operations.order_by("-pk")
     # Only the first check is made unasked: a live survey would outdate each one before it is shown.
-    check = newest.filter(kind=operations.PRIVACY).first() or operations.request_privacy_check(study, user)
+    checks = newest.filter(kind=operations.PRIVACY, params__has_key=operations.SCREENED)
+    check = checks.first() or operations.request_privacy_check(study, user)
     asked = [e for e in newest.filter(kind=operations.EXPORT) if is_owner or not operations.is_for_owners(e)]
     version = data_version(study)
     context = {
@@ -82,7 +98,12 @@ def export_page(request: HttpRequest, study: Study) -> HttpResponse:
         "check_is_current": operations.is_current(check, version),
         "operation": next((each for each in asked if each.is_pending), asked[0] if asked else None),
         "datasets": [
-            {"operation": each, "file": each.files.first(), "current": operations.is_current(each, version)}
+            {
+                "operation": each,
+                "file": each.files.first(),
+                "current": operations.is_current(each, version),
+                "for_owners": operations.is_for_owners(each),
+            }
             for each in asked
             if each.state == Operation.State.DONE
         ],

@@ -75,7 +75,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
             messages.success(request, "That report is up to date already.")
         return redirect("results", study.slug)
 
-    asked = _reports(study)
+    asked = _reports(request, study)
     built: dict[str, Operation] = {}
     for operation in asked:
         if operation.state == Operation.State.DONE:
@@ -98,20 +98,22 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/results/results.html", context)
 
 
-def _reports(study: Study) -> list[Operation]:
-    """The newest first."""
-    return list(study.operations.filter(kind=operations.REPORT).order_by("-pk"))
+def _reports(request: HttpRequest, study: Study) -> list[Operation]:
+    """Those that the user may read, the newest first."""
+    is_owner = may_change(request, study)
+    reports = study.operations.filter(kind=operations.REPORT).order_by("-pk")
+    return [each for each in reports if is_owner or not operations.is_for_owners(each)]
 
 
 @study_page()
 def report(request: HttpRequest, study: Study) -> HttpResponse:
     """Serves the last one built, however old: waiting for a current one would never end in a live survey."""
     if token := request.GET.get("build"):
-        asked = [each for each in _reports(study) if each.token == token]
+        asked = [each for each in _reports(request, study) if each.token == token]
     else:
         raters = sample.count_raters(study)
         source = sample.default_source(study, raters) if raters else None
-        asked = [each for each in _reports(study) if each.params.get("source") == source]
+        asked = [each for each in _reports(request, study) if each.params.get("source") == source]
         if not asked and (source in raters or operations.has_verdicts(study)):
             asked = [operations.request_report(study, current_user(request))]
     if not asked:

@@ -3,6 +3,7 @@
 from evenhand.errors import raise_problems
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.study_file import StudySpec
+from evenhand.spec.withheld import REMOVED_ADDRESS
 from evenhand.studies.models import AllowedEndpoint
 
 
@@ -15,6 +16,7 @@ def destination(model: ModelSpec) -> tuple[str, str]:
 def require_allowed(spec: StudySpec, *, before: StudySpec | None = None) -> None:
     """An edit may keep what `before` had, which only an administrator can have put there."""
     allowed = set(AllowedEndpoint.objects.values_list("base_url", "api_key_env"))
+    allowed.add((REMOVED_ADDRESS, ""))  # An exported study file has it. It leads nowhere.
     allowed.update(destination(model) for model in (before.endpoints.values() if before else ()))
     problems = []
     for name, model in spec.endpoints.items():

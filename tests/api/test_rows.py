@@ -15,8 +15,8 @@ from tests.api.calling import member
 from tests.api.populated import RECRUITER_ID, labelled_audit
 
 
-def exported(study, folder):
-    files = export_dataset(study, folder, "parquet", Publication()).files
+def exported(study, folder, source=""):
+    files = export_dataset(study, folder, "parquet", Publication(source=source)).files
 
     def read(name):
         (path,) = [path for path in files if path.name == f"{name}.parquet"]
@@ -35,9 +35,11 @@ def queries(api, path):
 def test_an_approval_studys_rows_are_its_exports(study, api, tmp_path):
     table = exported(study, tmp_path)
     real = api.rows("small/ratings/?page_size=7")
-    others = api.rows("small/ratings/?source=simulated") + api.rows("small/ratings/?source=pilot")
 
-    assert real + others == table("ratings")
+    assert real == table("ratings")
+    for source in ("simulated", "pilot"):
+        own = exported(study, tmp_path / source, source)("ratings")
+        assert own and api.rows(f"small/ratings/?source={source}") == own
     assert list(real[0]) == list(table("ratings")[0])
     assert [row["score"] for row in real[:4]] == [1, 0.5, 0, 1]
     assert {row["participant"] for row in real if row["excluded"]} == {"cheat"}

@@ -48,9 +48,12 @@ def test_the_page_reports_the_privacy_check_and_bad_choices(study, client):
     assert "Looking for personal details" in client.get(PAGE).text
     work_off_operations()
     page = client.get(PAGE).text
-    assert "free_text: 1 e-mail address." in page and "job: &lt;b&gt;Mayor" in page
+    assert (
+        "free_text: 1 e-mail address." in page and "job: 1 answer suppressed" in page and "Mayor" not in page
+    )
     for choices, problem in [
         ({"format": "pdf"}, "valid choice"),
+        ({"format": "csv", "source": "pilot"}, "valid choice"),
         ({"format": "csv", "url": "x"}, "web address"),
     ]:
         response = client.post(PAGE, choices)

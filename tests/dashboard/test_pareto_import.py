@@ -166,10 +166,9 @@ def test_the_real_release_matches_the_keys_of_its_ratings(shared_data):
 
 def test_the_exported_study_file_edits_an_imported_study(release, tmp_path):
     import_pareto(release, "p")
-    code = Study.objects.get().approval.completion_codes.complete
     call_command("export", "p", "--out", tmp_path / "p")
     file = tmp_path / "p" / "study.yaml"
-    file.write_text(file.read_text(encoding="utf-8").replace(code, "007"), encoding="utf-8")
+    file.write_text(file.read_text(encoding="utf-8").replace("REMOVED_COMPLETE", "007"), encoding="utf-8")
     call_command("load", file)
     import_pareto(release, "p")
     study = Study.objects.get()

@@ -53,7 +53,7 @@ def test_the_export_holds_exactly_what_was_clicked_and_typed(installation, share
                     box.fill("44")
             press_on(page)
 
-    installation.run("export", "pareto", "--out", "out")
+    installation.run("export", "pareto", "--out", "out", "--keep-personal")
     tables = {path.stem: read_table(path) for path in (installation.folder / "out").glob("*.csv")}
     questions = read_table(shared_data / "pareto/survey_data/likert_questions.csv")
     items = dict(zip(questions["question"], questions["likert"], strict=True))

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from analysis.approval.sample import ANALYSABLE
 from analysis.publishing.publication import FORMATS, Publication
-from analysis.publishing.rare_demographics import rare_combinations
 from evenhand.studies import command
-from evenhand.studies.models import Study, find_study
+from evenhand.studies.models import find_study
 
 
 class Command(command.Command):
@@ -26,9 +26,13 @@ class Command(command.Command):
         parser.add_argument("--creator", action="append", metavar="NAME", help="repeat it for several")
         parser.add_argument("--url", default="", help="where the dataset will be published")
         parser.add_argument(
+            "--source", choices=ANALYSABLE, help="whose rows; default: real, else simulated, else pilot"
+        )
+        parser.add_argument(
             "--keep-personal",
             action="store_true",
-            help="keep e-mail addresses, phone numbers and IDs in free text; stored recruiter IDs still go",
+            help="write the whole, not for publishing: every source, exact demographics, contact details in "
+            "free text, completion codes and model addresses; stored recruiter IDs still go",
         )
 
     def handle(self, *args: Any, slug: str, out: Path, format: str, **options: Any) -> None:
@@ -40,15 +44,10 @@ class Command(command.Command):
             creators=tuple(name.strip() for name in options["creator"] or () if name.strip()),
             url=options["url"].strip(),
             keep_personal=options["keep_personal"],
+            source=options["source"] or "",
         )
         dataset = export_dataset(study, out, format, publication)
         for path in dataset.files:
             self.stdout.write(str(path))
         for note in [*dataset.notes, *publication.licence_notes()]:
             self.progress(note)
-        if study.kind == Study.Kind.APPROVAL and study.state == Study.State.OPEN:
-            self.progress(
-                f"{dataset.definition.name} holds the open survey's completion codes. Do not publish it yet."
-            )
-        if rare := rare_combinations(study):
-            self.progress("\n  ".join(rare))

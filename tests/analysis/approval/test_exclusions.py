@@ -11,6 +11,7 @@ from analysis.approval.export import export_study
 from analysis.approval.report import build_report
 from analysis.approval.screening import screen_study
 from analysis.approval.stored import read_study
+from analysis.publishing.publication import Publication
 from evenhand.tables import read_table
 from surveys.models import Participant, Rating, RecruiterId
 from tests.analysis.approval.evidence import assign, fail_checks, person, rate, stored_study
@@ -107,7 +108,7 @@ def test_the_export_has_every_decision_and_flag(tmp_path, format):
     rate(person(study, "ann", repeated_entry=True), biased="No", feedback="Fine", pasted=True)
     fail_checks(rate(person(study, "bob", overruled=False), biased="No"))
     fail_checks(rate(person(study, "cy", "pilot"), biased="No"))
-    export_study(study, tmp_path, format)
+    export_study(study, tmp_path, format, Publication(keep_personal=True))
     decisions, flags = (read_table(tmp_path / f"{name}.{format}") for name in ("exclusions", "flags"))
     assert decisions[["participant", "source", "excluded", "by_rules", "overruled"]].values.tolist() == [
         ["ann", "real", "False", "False", ""],

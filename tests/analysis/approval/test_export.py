@@ -9,6 +9,7 @@ from django.db import connection
 
 from analysis import frames
 from analysis.approval.export import export_study
+from analysis.publishing.publication import Publication
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.study_file import read_study_file
@@ -20,11 +21,12 @@ from tests.analysis.approval.evidence import SCALE, assign, person, rate, stored
 pytestmark = pytest.mark.django_db
 FORMATS = ["csv", "parquet", "xlsx"]
 AWKWARD = '=1+1, "so"\nNA 007 ü'
+WHOLE = Publication(keep_personal=True)
 NOON = datetime(2026, 1, 2, 12, tzinfo=UTC)
 
 
 def export(study, folder, format="csv"):
-    tables = export_study(study, folder, format).tables
+    tables = export_study(study, folder, format, WHOLE).tables
     return {path.stem: read_table(path) for path in tables}
 
 
@@ -79,8 +81,10 @@ def test_every_answer_reaches_the_export(study, tmp_path, format, monkeypatch):
     assert len(tables["stimuli"]) == 8
 
 
-def test_no_token_recruiter_id_preview_or_other_study_leaks(study, tmp_path):
-    text = "".join(path.read_text(encoding="utf-8") for path in export_study(study, tmp_path).tables)
+@pytest.mark.parametrize("publication", [Publication(), WHOLE])
+def test_no_token_recruiter_id_preview_or_other_study_leaks(study, tmp_path, publication):
+    tables = export_study(study, tmp_path, publication=publication).tables
+    text = "".join(path.read_text(encoding="utf-8") for path in tables)
     assert "ann" in text
     for secret in [
         "SECRET-PID",
@@ -145,7 +149,7 @@ def test_analysing_the_export_gives_the_reports_tables(tmp_path, labels, source)
 )
 def test_the_study_file_reads_back_as_the_stored_definition(tmp_path, text):
     study = stored_study(consent=text)
-    export_study(study, tmp_path)
+    export_study(study, tmp_path, publication=WHOLE)
     assert read_study_file(tmp_path / "study.yaml").model_dump_json() == study.definition
 
 

@@ -7,6 +7,7 @@ from analysis.approval.export import export_study
 from analysis.audit.export import export_audit
 from analysis.audit.stored import read_verdicts
 from evenhand.spec.study_file import read_study_file
+from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Attempt, Job
 from evenhand.tables import read_table
 from generation.models import Response, Verdict
@@ -71,7 +72,7 @@ def test_an_unplanned_audit_exports_its_definition_and_headers(tmp_path):
     study = make_audit()
     for table in export(study, tmp_path).values():
         assert table.empty and len(table.columns) > 2
-    assert read_study_file(tmp_path / "study.yaml").model_dump() == study.audit.model_dump()
+    assert read_study_file(tmp_path / "study.yaml").model_dump() == withhold(study.audit).model_dump()
 
 
 def test_an_approval_study_exports_its_attempts(tmp_path):

@@ -102,7 +102,9 @@ def study():
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_mlcroissant_loads_the_exact_records(study, tmp_path, format, records):
-    export("small", tmp_path, "--format", format, "--license", "CC BY 4.0", "--creator", "Lab")
+    export(
+        "small", tmp_path, "--format", format, "--license", "CC BY 4.0", "--creator", "Lab", "--keep-personal"
+    )
     people, blocks, texts, answers, calls = records(
         tmp_path, "participants", "assignments", "free_text", "demographics", "attempts"
     )
@@ -121,7 +123,9 @@ def test_mlcroissant_loads_the_exact_records(study, tmp_path, format, records):
 
 
 def test_the_codebook_card_and_metadata_describe_the_study(study, tmp_path):
-    told = export("small", tmp_path, "--format", "parquet", "--url", "https://example.org/d")
+    told = export(
+        "small", tmp_path, "--format", "parquet", "--url", "https://example.org/d", "--keep-personal"
+    )
     codebook = assert_codebook_holds(tmp_path, "approval")
     assert "| Yes | 1 | 0 |" in codebook and "| biased | Biased | yes |" in codebook
     header, body = card(tmp_path)
@@ -131,15 +135,14 @@ def test_the_codebook_card_and_metadata_describe_the_study(study, tmp_path):
     assert "simulated" in header["tags"] and "model-labelled" not in header["tags"]
     assert "Simulated rows are in `ratings`" in metadata["description"]
     assert metadata["url"] == "https://example.org/d"
-    assert "1 of 1 participants" in told and "party: None (1 participant)" in told
-    assert "rare demographic" not in everything(tmp_path)
+    assert "not for publishing" in told and "not for publishing" in body
 
 
-def test_a_common_combination_is_not_pointed_out(study, tmp_path):
+def test_a_common_combination_is_not_changed(study, tmp_path):
     for number in range(4):
         DemographicAnswer.objects.create(participant=person(study, f"p{number}"), key="party", answer="None")
     told = export("small", tmp_path, "--format", "parquet", "--licence", "Our terms")
-    assert "Rare" not in told and "`other`" in told
+    assert "suppressed" not in told and "`other`" in told
     assert card(tmp_path)[0].items() >= {"license": "other", "license_name": "our-terms"}.items()
 
 

@@ -47,13 +47,13 @@ def test_an_export_read_back_gives_the_same_report_and_tables(tmp_path, format):
     with ChatServer(answer) as server:
         judges = [{"name": name, "model": name, "base_url": server.base_url} for name in ("owl", "jay")]
         run_study(eventful_study(judges=judges, quality={"text_judge": "jay"}))
-    run("export", "small", "--out", tmp_path / "export", "--format", format)
+    run("export", "small", "--out", tmp_path / "export", "--format", format, "--keep-personal")
     said = run("import", "dataset", tmp_path / "export", "--study", "copy")
     assert "Files that match checksums.sha256" in said
     assert "Warning" not in said
     for slug in ("small", "copy"):
         run("report", slug, "--out", tmp_path / slug, "--replicates", 20)
-        run("export", slug, "--out", tmp_path / slug / "tables")
+        run("export", slug, "--out", tmp_path / slug / "tables", "--keep-personal")
     assert_same_tables(tmp_path / "small", tmp_path / "copy")
     assert tables(tmp_path / "copy/tables") == tables(tmp_path / "small/tables")
     for slug in ("small", "copy"):

@@ -16,7 +16,7 @@ def test_a_dataset_keeps_screening_quotas_and_a_pilots_wording(tmp_path):
     out = study.participants.create(status="screened_out", source="pilot", earlier_wording={"consent": "Old"})
     out.screening_answers.create(key="votes", answer="No", passed=False)
 
-    run("export", "town", "--out", tmp_path)
+    run("export", "town", "--out", tmp_path, "--keep-personal")
     run("import", "dataset", tmp_path, "--study", "copy")
     copy = Study.objects.get(slug="copy")
     real, pilot = (copy.participants.get(source=source) for source in ("real", "pilot"))

@@ -1,3 +1,0 @@
-from evenhand.studies.output import unwritable
-
-__all__ = ["unwritable"]
