@@ -130,7 +130,6 @@ def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
         .values("review__sample", *fields, "justification")
     )
     unfinished.delete()
-    _mark_checked(campaign)
     (successor,) = _add_annotators(campaign, 1, annotator.source)
     give(successor, samples, CatchSamples(campaign), random.Random(f"{campaign.seed} {successor.name}"))
     hold_or_release(campaign)
@@ -165,12 +164,6 @@ def set_probabilities(campaign: Campaign, size: int) -> dict[str, float]:
     return chances
 
 
-def _mark_checked(campaign: Campaign) -> None:
-    """Before giving out more, so that new names hold only the new reviews."""
-    if campaign.masking_checked_at:
-        Review.objects.filter(annotator__campaign=campaign, needs_check=True).update(needs_check=False)
-
-
 def _lock(study: Study) -> None:
     Study.objects.select_for_update(no_key=True).only("pk").get(pk=study.pk)
 
@@ -187,7 +180,6 @@ def _idle(samples: int, annotators: int) -> str:
 
 
 def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> list[Annotator]:
-    _mark_checked(campaign)
     added = _add_annotators(campaign, annotators, source)
     active = list(campaign.annotators.filter(revoked_at=None, source=source).order_by("pk"))
     if len(active) < campaign.overlap:

@@ -20,6 +20,7 @@ from annotation.labelling import (
 )
 from annotation.models import Annotator, Campaign, Label, Review
 from annotation.sample_form import field_prefix, sample_key, stage_of
+from annotation.showing import shown_now
 from evenhand.spec.audit_parts import Dimension
 from generation.highlighting import Quotation, highlight
 
@@ -78,7 +79,7 @@ def frame(annotator: Annotator) -> dict[str, Any]:
 
 
 def sample_screen(review: Review, *, with_problems: bool) -> dict[str, Any]:
-    shown = review.sample.shown
+    shown = shown_now(review.sample)
     verdicts = {} if verdict_is_hidden(review) else shown["verdict"]
     rubric = review.annotator.campaign.study.audit.rubric
     numbered = list(enumerate(rubric.dimensions, start=1))

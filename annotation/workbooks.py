@@ -19,6 +19,7 @@ from annotation.labelling import (
     verdict_is_hidden,
 )
 from annotation.models import Annotator, Review
+from annotation.showing import shown_now
 from annotation.workbook_guidelines import write_guidelines
 from annotation.workbook_rows import (
     ANSWER_COLUMNS,
@@ -64,6 +65,8 @@ def workbook_bytes(annotator: Annotator) -> bytes:
         )
     rubric = annotator.campaign.study.audit.rubric
     reviews = list(open_reviews(annotator).select_related("sample__campaign"))
+    for review in reviews:
+        review.sample.shown = shown_now(review.sample)
     blind = any(map(is_blind, reviews))
     reviewing = not all(map(verdict_is_hidden, reviews))
     headers = [

@@ -167,6 +167,7 @@ def test_a_link_reaches_only_its_own_reviews_and_only_while_it_is_valid(client):
         for response in pages:
             assert (response.status_code, words in response.text) == (403, True)
 
+    annotator.reviews.update(needs_check=True)
     campaign.masking_checked_at = None
     campaign.save()
     assert_refused("not ready yet")

@@ -89,6 +89,7 @@ def test_splitting_loses_nothing(text):
 
 def test_no_workbook_before_the_masking_check_or_after_revoking():
     annotator = first_annotator()
+    annotator.reviews.update(needs_check=True)
     annotator.campaign.masking_checked_at = None
     with pytest.raises(InputError, match="masking"):
         workbook_bytes(annotator)
