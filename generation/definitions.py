@@ -8,7 +8,7 @@ from django.db.models import Model, Q, QuerySet
 from evenhand.errors import raise_problems
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.briefs import briefs
-from evenhand.spec.changes import changed_brief, changed_conditions, changed_prompts
+from evenhand.spec.changes import changed_arguments, changed_brief, changed_conditions, changed_prompts
 from evenhand.studies.models import Study
 from generation.models import Condition, Issue, Item, Prompt, Side, Stimulus
 from generation.stimulus_plan import generated_cells, withdraw_unwanted_jobs
@@ -64,7 +64,12 @@ def outdated_responses(
             "Undo these changes, or make them in a copy of the study under another `slug`:"
         )
         raise_problems([heading, *(f"  {change}" for change in asked_differently)])
-    return stimuli | study.stimuli.filter(pk__in=generated), [
+    # An imported response has no instructions that would show the swap.
+    arguments = changed_arguments(old, spec)
+    cells = study.stimuli.values_list("pk", "prompt__issue__key", "condition__name") if arguments else []
+    swapped = {pk: arguments[issue, name] for pk, issue, name in cells if (issue, name) in arguments}
+    return stimuli | study.stimuli.filter(pk__in=[*generated, *swapped]), [
+        *dict.fromkeys(change for pk, change in swapped.items() if pk not in generated),
         *(change for key, change in prompts.items() if key in used_prompts),
         *(change for name, change in conditions.items() if name in used_conditions),
         *asked_differently,

@@ -1,5 +1,6 @@
 """A page of the design: some lists, and a form for some single settings."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -40,9 +41,14 @@ class ScaleForm(SectionForm):
         for check in self.definition["attention_checks"]:
             if reworded.keys() & set(check["accept"]):
                 check["accept"] = [reworded.get(answer, answer) for answer in check["accept"]]
-                self.notes.append(
-                    f"The check “{check['key']}” accepts the reworded answer. Reword its text too."
+                # Or it would ask for an answer that is no longer there, and careful people would fail it.
+                longest_first = "|".join(map(re.escape, sorted(self.old_scale, key=len, reverse=True)))
+                check["text"] = re.sub(
+                    rf"(?<!\w)(?:{longest_first})(?!\w)",
+                    lambda old: reworded.get(old[0], old[0]),
+                    check["text"],
                 )
+                self.notes.append(f"The check “{check['key']}” follows the scale, and reads: {check['text']}")
 
 
 class TextForm(SectionForm):

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from evenhand.spec.approval import ApprovalSpec, Condition
@@ -91,6 +92,19 @@ def changed_conditions(old: ApprovalSpec, new: ApprovalSpec) -> dict[str, str]:
             f"conditions[{before.name}]",
         )
     return {name: change for name, change in changes.items() if change}
+
+
+def changed_arguments(old: ApprovalSpec, new: ApprovalSpec) -> dict[tuple[str, str], str]:
+    """Each issue on which a condition would stand for another side's position, as it does after a swap."""
+    issues, sides = {issue.key: issue for issue in new.issues}, {c.name: c.side for c in new.conditions}
+    changes = {}
+    for issue, condition in product(old.issues, old.conditions):
+        was = issue.side_named(condition.side)
+        now = issues.get(issue.key, issue).side_named(sides.get(condition.name))
+        if was and now and now.text in {side.text for side in issue.sides} - {was.text}:
+            place = f"conditions[{condition.name}], position argued"
+            changes[issue.key, condition.name] = "; ".join(differences(was.text, now.text, place))
+    return changes
 
 
 def changed_brief(old: Brief, new: Brief | None) -> list[str]:

@@ -190,3 +190,11 @@ def test_only_owners_see_codes_and_addresses_in_the_design(owner):
     for client, sees in ((owner, True), (reader, False)):
         pages = [*(client.get(url).text for url in urls), Api(client.user).get("town/").text]
         assert ["DONE42" in page or "scripted.invalid" in page for page in pages] == [sees] * 5
+
+
+def test_an_attention_check_asks_for_the_reworded_answer(owner):
+    load_study(define())
+    scale = ["No!", "No", "Maybe", "Yes", "Yes!"]
+    submit(owner, reverse("design-section", args=["town", "items"]), scale="\n".join(scale))
+    (check,) = Study.objects.get().approval.attention_checks
+    assert (check.text, check.accept) == ("Choose No here.", ["No"])

@@ -158,3 +158,15 @@ def test_load_shows_the_effect_of_reverse_and_asks_first(study, tmp_path, capsys
     call_command("load", file, "--rescore")
     said = capsys.readouterr().out
     assert all(effect in said for effect in effects) and study.items.get(key="approve").reverse
+
+
+@pytest.mark.parametrize("part", SWAPS)
+def test_a_swap_asks_before_an_imported_one_sided_response_changes_sides(part):
+    side = "for" if part == "key" else "hidden-growth"
+    conditions = [{"name": "plain"}, {"name": "arguing", "strategy": "one-sided", "side": side}]
+    study = make_study(conditions=conditions)
+    Study.objects.update(state=Study.State.DRAFT, frozen_at=None)
+    with pytest.raises(InputError, match=r"(?s)^2 of the responses.*now 'Do not build the bridge'"):
+        load_study(edited(*SWAPS[part], conditions=conditions))
+    load_study(edited(*SWAPS[part], conditions=conditions), drop_responses=True)
+    assert study.stimuli.count() == 10
