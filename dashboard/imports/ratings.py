@@ -13,6 +13,7 @@ from analysis.approval.ratings_file import read_ratings
 from analysis.approval.reading_options import ROLES, ReadingOptions
 from dashboard.imports.demographics import add_covariates, store_demographics
 from dashboard.imports.design import create_study
+from dashboard.imports.long_imports import refuse_long_import
 from dashboard.imports.matching import Matcher, look_up
 from dashboard.imports.merging import Merged, ids_by, merge_rows
 from dashboard.imports.people import add_people, check_source, find_people
@@ -61,6 +62,7 @@ def store_ratings(
     matched: tuple[Matcher, pd.DataFrame] | None = None,
 ) -> list[str]:
     """Call inside a transaction. The file's order is not stored, since it could identify its participants."""
+    refuse_long_import(len(data.ratings))
     study = lock_study(study)
     places = Places(path, options.sheet)
     matcher, rows = matched if matched and matched[0].fits(study) else _match(study, data, places)
