@@ -62,7 +62,7 @@ def test_a_new_study_gives_the_files_report(tmp_path, bare):
     run("report", "new", "--out", tmp_path / "stored", "--replicates", 20)
     assert_same_tables(tmp_path / "file", tmp_path / "stored")
 
-    run("export", "new", "--out", tmp_path / "export")
+    run("export", "new", "--out", tmp_path / "export", "--keep-personal")
     assert not any("id11" in path.read_text() for path in (tmp_path / "export").glob("*.csv"))
     run("import", "dataset", tmp_path / "export", "--study", "again")
     run("report", "again", "--out", tmp_path / "again", "--replicates", 20)
