@@ -164,7 +164,8 @@ def _complete(contents: Contents, drafts: Path, folder: DatasetFolder, notes: li
         notes.append(f"{CARD} is your own, and was kept. The dataset card is {card}.")
     if definition != "study.yaml":
         notes.append(
-            f"study.yaml is your own, and was kept unscreened. The dataset's definition is {definition}."
+            f"study.yaml is your own, and was kept with any codes or addresses in it. Publish {definition}, "
+            "the dataset's definition, in its place."
         )
     if copies:
         notes.append(f"{COPIES}/ holds a copy of each table. What you remove by hand, remove there too.")

@@ -4,17 +4,22 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
 from evenhand.studies import scratch
+from surveys.withdrawal import withdraw
+from tests.analysis.approval.evidence import person, stored_study
 from tests.installation import Installation
 
 SET_UP = """
 from tests.analysis.approval.evidence import person, rate, stored_study
-rate(person(stored_study(), "ann"), feedback="My own words")
+study = stored_study()
+for number, side in enumerate(["for", "against"] * 3):
+    rate(person(study, f"p{number}"), side=side, feedback="My own words")
 """
 # The work itself is real. It only waits for its signal, halfway through the workbook of comments.
 HELD = """
@@ -39,6 +44,30 @@ from evenhand.studies.ledger.operations import work_off_operations
 request_export(Study.objects.get(), "xlsx", Publication())
 work_off_operations()
 """
+# These two wait once a file is whole, and has yet to be moved or read.
+PAUSE = """
+def pause(*arguments, **options):
+    print("held", flush=True)
+    time.sleep(120)
+"""
+REPORT = f"""{PAUSE}
+from pathlib import Path
+from evenhand.cli import main
+Path.replace = pause
+sys.argv[1:] = ["report", "small", "--out", "report", "--replicates", "20"]
+main()
+"""
+UPLOAD = f"""{PAUSE}
+import django; django.setup()
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import RequestFactory
+from evenhand.studies.files import Study, local_copy, store_file
+large = SimpleUploadedFile("prolific.csv", b"id" * 2_000_000)
+request = RequestFactory().post("/", {{"file": large}})
+with local_copy(store_file(Study.objects.get(), "prolific.csv", request.FILES["file"])) as path:
+    assert path.stat().st_size == 4_000_000
+    pause()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -55,11 +84,17 @@ def files_in(folder):
 
 
 @pytest.mark.parametrize(
-    ("program", "number"),
-    [(TO_FOLDER, signal.SIGTERM), (TO_FOLDER, signal.SIGKILL), (TO_ZIP, signal.SIGKILL)],
-    ids=["terminated", "killed", "worker killed"],
+    ("program", "number", "unfinished"),
+    [
+        (TO_FOLDER, signal.SIGTERM, "free_text.parquet"),
+        (TO_FOLDER, signal.SIGKILL, "free_text.parquet"),
+        (TO_ZIP, signal.SIGKILL, "free_text.parquet"),
+        (REPORT, signal.SIGKILL, "report.html"),
+        (UPLOAD, signal.SIGKILL, "prolific.csv"),
+    ],
+    ids=["terminated", "killed", "worker killed", "report killed", "upload killed"],
 )
-def test_a_stopped_export_leaves_no_file(site, tmp_path, program, number):
+def test_stopped_work_leaves_no_file(site, tmp_path, program, number, unfinished):
     (tmp_path / "tmp").mkdir()
     options = {"env": site.env | {"TMPDIR": str(tmp_path / "tmp")}, "cwd": tmp_path, "text": True}
     command = [sys.executable, "-c", HELD + program]
@@ -67,20 +102,33 @@ def test_a_stopped_export_leaves_no_file(site, tmp_path, program, number):
         assert process.stdout.readline() == "held\n"
         staged = files_in(tmp_path)
         os.killpg(process.pid, number)
-    assert "free_text.parquet" in staged
+    assert unfinished in staged
     deadline = time.monotonic() + 30
     while files_in(tmp_path) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert files_in(tmp_path) == []
 
 
+def left_by_a_power_cut(folder):
+    left = folder / f"{scratch.PREFIX}left"
+    (left / scratch.FILES).mkdir(parents=True)
+    (left / scratch.LOCK).touch()
+    (left / scratch.FILES / "free_text.parquet").touch()
+    return left
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_withdrawal_removes_what_a_power_cut_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    left = left_by_a_power_cut(tmp_path)
+    withdraw(person(stored_study(), "ann"))
+    assert not left.exists()
+
+
 def test_what_a_power_cut_left_goes_and_a_folder_in_use_stays(tmp_path):
     with scratch.scratch_folder(tmp_path) as in_use:
         (in_use / "wanted.csv").touch()
-        left = tmp_path / f"{scratch.PREFIX}left"
-        (left / scratch.FILES).mkdir(parents=True)
-        (left / scratch.LOCK).touch()
-        (left / scratch.FILES / "free_text.parquet").touch()
+        left = left_by_a_power_cut(tmp_path)
         with scratch.scratch_folder(tmp_path):
             assert not left.exists() and (in_use / "wanted.csv").exists()
     assert list(tmp_path.iterdir()) == []

@@ -151,9 +151,10 @@ def test_a_read_only_member_sees_no_more_than_a_default_export(study, client):
     client.post("/studies/small/export/", {"format": "csv"})
     work_off_operations()
     page = client.get("/studies/small/export/").text
-    shown = "".join([page, *(reader.get(f"small/{route}").text for route in ("runs/", "ratings/"))])
+    shown = "".join([page, *(reader.get(f"small/{route}").text for route in ("", "runs/", "ratings/"))])
     assert "Download the dataset" in page and "No reply from" in shown
     assert [text for text in [*SECRETS, *DETAILS] if text in shown.lower()] == []
+    assert CODE in member("olive", "owner", study).get("small/").text
 
 
 def test_what_an_earlier_version_built_is_for_owners(study, client):
