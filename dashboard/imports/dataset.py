@@ -11,6 +11,7 @@ from dashboard.imports.dataset_evidence import Evidence
 from dashboard.imports.dataset_files import CHECKSUMS, Dataset
 from dashboard.imports.dataset_judges import store_judge_ratings, store_text_reviews
 from dashboard.imports.design import check_definition
+from dashboard.imports.long_imports import refuse_long_import
 from dashboard.imports.merging import Merged, ids_by, merge_rows
 from dashboard.loading import load_study
 from evenhand.errors import InputError
@@ -44,6 +45,7 @@ def import_dataset(folder: Path, slug: str, *, simulated: bool = False, dry_run:
         "text_reviews": spec.quality.text_judge,
     }
     dataset.read([*ALWAYS_READ, *(name for name, is_used in optional.items() if is_used)])
+    refuse_long_import(len(dataset.table("ratings", "participant")))
     decided = dataset.table("exclusions", "participant excluded")
     decisions = list(zip(decided.texts("participant"), decided.booleans("excluded"), strict=True))
     with transaction.atomic():

@@ -48,7 +48,7 @@ def test_the_tutorial_leads_from_its_study_file_to_the_reports_means(tmp_path, m
     pilot, report = (Path(folder, "report.html").read_text("utf-8") for folder in ("pilot", "report"))
     assert "Pilot data." in pilot and "Pilot data." not in report
     assert "<h2>Scoreboard" not in report and "no pooled results" not in report
-    assert set(pd.read_csv("dataset/ratings.csv")["source"]) == {"pilot", "real"}
+    assert set(pd.read_csv("dataset/ratings.csv")["source"]) == {"real"}
     with contextlib.redirect_stdout(io.StringIO()):
         exec(analysis, names := {})
     reported = pd.read_csv("report/approval.csv").query("item == 'approval' and issue == 'lords'")
