@@ -21,7 +21,7 @@ def set_role(study: Study, member: User, role: str | None, by: User) -> None:
         if role is None or not member.is_admin:
             study.invitations.filter(invited_by=member).delete()
     membership = study.memberships.filter(user=member)
-    if membership.update(role=role) if role else membership.delete()[0]:
+    if membership.exclude(role=role).update(role=role) if role else membership.delete()[0]:
         study.log("set role", by, member=member.username, role=role)
 
 

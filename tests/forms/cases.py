@@ -1,0 +1,33 @@
+"""The list of forms to walk. A case's `button` is its name in `buttons.py`."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+
+from tests.forms.walking import Form
+
+
+@dataclasses.dataclass
+class Case:
+    button: str
+    signed_in: bool
+    prepare: Callable
+
+
+CASES = {}
+
+
+def case(button, *, signed_in=True, name=None, **form):
+    """The function stores what the form needs, and returns its address. It may ask for `me`."""
+
+    def register(function):
+        def prepare(me):
+            wants_me = "me" in inspect.signature(function).parameters
+            return Form(button, function(me) if wants_me else function(), **form)
+
+        key = name or function.__name__
+        assert key not in CASES
+        CASES[key] = Case(button, signed_in, prepare)
+        return function
+
+    return register

@@ -1,0 +1,54 @@
+"""How to reach and fill each of a participant's forms."""
+
+from django.test import Client
+
+from surveys.models import Page, Participant
+from surveys.pages import PAGES
+from tests.factories import make_study
+from tests.forms.cases import case
+from tests.forms.walking import during_an_outage
+from tests.visitor import Visitor
+
+SCREENING = [{"key": "home", "text": "Where do you live?", "options": ["Here", "There"]}]
+
+
+def answer(option, text):
+    def fill(page):
+        for question in page.locator("fieldset").all():
+            question.locator("input").nth(option).check()
+        for box in page.locator("textarea").all():
+            box.fill(text)
+
+    return fill
+
+
+def reach(page):
+    make_study(screening=SCREENING)
+    visitor = Visitor(Client()).open("/s/town/")
+    while Participant.objects.get().page != page:
+        visitor.advance()
+    return visitor
+
+
+MINE, OTHER = answer(0, "What I think"), answer(1, "A second thought")
+
+for page in PAGES:
+
+    @case("surveys/page:1", name=f"survey-{page}", signed_in=False, fill=MINE, stale=OTHER)
+    def survey_page(page=page):
+        return reach(page).url
+
+
+@case("surveys/withdraw:1", signed_in=False)
+def withdraw():
+    return f"{reach(Page.BLOCK).own_url}withdraw/"
+
+
+@case(
+    "surveys/retry:1",
+    signed_in=False,
+    fill=during_an_outage("surveys.views._participant", MINE, "surveys/page:1"),
+    stale=during_an_outage("surveys.views._participant", OTHER, "surveys/page:1"),
+)
+def retry_a_survey_page():
+    return reach(Page.BLOCK).url
