@@ -9,7 +9,7 @@ from annotation.campaigns import create_campaign, top_up
 from annotation.quality import overrule
 from generation.models import Response
 from tests.annotation_factories import make_campaign, make_judged_audit
-from tests.forms.cases import case
+from tests.forms.cases import LOG, case
 from tests.forms.walking import during_an_outage
 
 CAMPAIGNS = "/studies/audit/campaigns/"
@@ -76,7 +76,7 @@ for action, change in [
     ("follow-rules", lambda annotator: overrule(annotator, True, None)),
 ]:
 
-    @case(f"dashboard/campaign_annotator:{action}", name=f"annotator-{action}")
+    @case(f"dashboard/campaign_annotator:{action}", name=f"annotator-{action}", adds=LOG)
     def changed_annotator(change=change):
         change(campaign().annotators.earliest("pk"))
         return f"{CAMPAIGNS}1/"
@@ -86,9 +86,9 @@ def open_the_list(page):
     page.locator("summary", has_text="Mask most").click()
 
 
-@case("dashboard/campaign_masking:add-aliases", name="mask_names", fill={"aliases": "Zorblat"})
-@case("dashboard/campaign_masking:add-aliases2", name="mask_listed_names", fill=open_the_list)
-@case("dashboard/campaign_masking:confirm-masking", name="confirm_masking")
+@case("dashboard/campaign_masking:add-aliases", name="mask_names", fill={"aliases": "Zorblat"}, adds=LOG)
+@case("dashboard/campaign_masking:add-aliases2", name="mask_listed_names", fill=open_the_list, adds=LOG)
+@case("dashboard/campaign_masking:confirm-masking", name="confirm_masking", adds=LOG)
 def names_left():
     study = make_judged_audit(sample=4)
     Response.objects.update(

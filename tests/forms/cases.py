@@ -15,6 +15,8 @@ class Case:
 
 
 CASES = {}
+# The log records each request, even one that a stale tab makes again.
+LOG = {"studies_event"}
 
 
 def case(button, *, signed_in=True, name=None, **form):

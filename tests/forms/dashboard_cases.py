@@ -16,14 +16,15 @@ from evenhand.studies.ledger.operations import work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Job, Run, Study, User
 from evenhand.studies.sign_in import create_link
 from surveys.exclusion import overrule
+from surveys.withdrawal import withdraw
 from tests.analysis.approval.evidence import person, rate, stored_study
 from tests.factories import make_definition, make_study
-from tests.forms.cases import case
+from tests.forms.cases import LOG, case
 from tests.llm_server import ChatServer
 from tests.people import PASSWORD, TWICE, researcher
 
 TOWN, SMALL = "/studies/town/", "/studies/small/"
-LOG, OPERATIONS = {"studies_event"}, {"studies_operation"}
+OPERATIONS = {"studies_operation"}
 UPLOADS = OPERATIONS | {"studies_storedfile", "studies_filechunk"}
 NOWHERE = "http://127.0.0.1:9/v1"
 
@@ -35,7 +36,7 @@ def path(link):
 # Accounts
 
 
-@case("studies/form:1", signed_in=False, fill={"username": "ada", "password": PASSWORD})
+@case("studies/form:1", signed_in=False, fill={"username": "ada", "password": PASSWORD}, stores=False)
 def sign_in():
     return "/sign-in/"
 
@@ -331,7 +332,7 @@ def rated():
 
 for decision, before in [("exclude", None), ("keep", "exclude"), ("rules", "exclude")]:
 
-    @case(f"dashboard/quality_case:{decision}", name=f"participant-{decision}")
+    @case(f"dashboard/quality_case:{decision}", name=f"participant-{decision}", adds=LOG)
     def overruled(me, before=before):
         study = rated()
         if before:
@@ -376,6 +377,14 @@ def build_report_again(me):
     request_report(study := rated(), me.user)
     work_off_operations()
     rate(person(study, "cy"))
+    return f"{SMALL}results/"
+
+
+@case("dashboard/results/erased:1")
+def build_an_erased_report_again(me):
+    request_report(study := rated(), me.user)
+    work_off_operations()
+    withdraw(study.participants.first(), me.user)
     return f"{SMALL}results/"
 
 
