@@ -33,7 +33,7 @@ def erase_operations(study: Study, operations: QuerySet[Operation]) -> None:
             kind: {name: params[name] for name in REMEMBERED[kind] if name in params}
             for kind, params in newest.items()
         }
-        study.log(ERASE_WORK, **choices)
+        study.log(ERASE_WORK, None, **choices)
 
 
 def erased_work(study: Study, kind: str) -> ErasedWork | None:

@@ -59,6 +59,17 @@ def test_results_offers_the_erased_report_again(study, owner, by_themselves):
     assert "Report on pilot participants" in page and "was erased" not in page
 
 
+def test_dataset_offers_the_same_choices_again_but_never_the_personal_details(study, owner):
+    choices = {"format": "parquet", "source": "pilot", "licence": "CC0-1.0", "url": "https://example.org/a"}
+    owner.post(DATASET, choices | {"creators": "Doe, J.; O'Neil", "keep_personal": "on"})
+    leave("ann")
+    assert "The last dataset was erased" in owner.get(DATASET).text
+    build_again(owner, DATASET)
+    params = study.operations.get(kind="export").params
+    assert params == params | choices | {"creators": ["Doe, J.", "O'Neil"], "keep_personal": False}
+    assert "was erased" not in owner.get(DATASET).text
+
+
 def test_payments_says_that_the_reconciliation_was_erased(study, owner):
     study.operations.create(key="k", kind="reconcile", state="done", finished_at=timezone.now())
     leave("ann")

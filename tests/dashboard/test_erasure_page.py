@@ -62,7 +62,7 @@ def test_deleting_a_study_takes_its_slug_and_spares_other_studies():
     assert "nothing was deleted" in ann.post(PAGE, {"action": "delete", "slug": "city"}).text
     assert town.participants.exists()
     assert "is deleted" in ann.post(PAGE, {"action": "delete", "slug": "town"}, follow=True).text
-    assert row_counts() == before
+    assert row_counts() == before | {"Erasure": 1}
     connection.check_constraints()
 
 
@@ -72,5 +72,5 @@ def test_an_audit_goes_with_its_verdicts_and_labels():
     make_campaign(samples=4, study=study)
     Review.objects.first().labels.create(dimension="framing", agreement="agree")
     delete_study(study)
-    assert row_counts() == before
+    assert row_counts() == before | {"Erasure": 1}
     connection.check_constraints()
