@@ -123,7 +123,7 @@ def _revise_approval(
     _refuse_swapped_sides(study, spec, renames)
     old = rename_approval(study, renames)
     judged, asked_of_judges = given_ratings(study, old), changes_shown_to_judges(old, spec)
-    if answered.was_surveyed(study):
+    if study.frozen_at:
         heading = f"`{study.slug}` has been opened, so what participants see is frozen."
         _refuse(f"{heading} {IN_A_COPY}", frozen_changes(old, spec))
     else:

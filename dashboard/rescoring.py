@@ -45,7 +45,7 @@ def check_rescoring(study: Study, old: ApprovalSpec, new: ApprovalSpec, *, allow
         return f"from {_mean(part, new.scale, before):.2f} to {_mean(part, new.scale, after):.2f}"
 
     effects = [
-        f"“{item.key}” is {'now' if item.reverse else 'no longer'} reversed. On a scale from 0 to 1, "
+        f"“{item.key}” {'becomes' if item.reverse else 'stops being'} reversed. On a scale from 0 to 1, "
         f"the mean score of its {count(part.total(), whose)} goes {shift(part)}."
         for item in turned
         if (part := Counter({cell: n for cell, n in tally.items() if cell[1] == item.key}))

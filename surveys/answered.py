@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from evenhand.spec.approval import ApprovalSpec, Issue
 from evenhand.spec.changes import UNFROZEN, differences
 from evenhand.studies.models import Source, Study
-from surveys.imported import IMPORTED, NOT_GIVEN
+from surveys.imported import NOT_GIVEN
 from surveys.models import CheckAnswer, DemographicAnswer, Participant, Rating, ScreeningAnswer, Stance
 from surveys.rehearsed import REHEARSED
 
@@ -16,11 +16,6 @@ from surveys.rehearsed import REHEARSED
 def lasting_participants(study: Study) -> QuerySet[Participant]:
     """Those whose answers outlive a change of design, which discards previews and a rehearsal."""
     return study.participants.exclude(source=Source.PREVIEW).exclude(REHEARSED)
-
-
-def was_surveyed(study: Study) -> bool:
-    """A dataset can bring real participants of a survey into a study that was never opened here."""
-    return bool(study.frozen_at) or study.participants.filter(source=Source.REAL).exclude(IMPORTED).exists()
 
 
 def has_binding_answers(study: Study) -> bool:

@@ -11,7 +11,12 @@ from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Names, find_renames, renamed_endpoints, same_issues, under_new_names
 from evenhand.spec.study_file import StudySpec
 
-NAMED = {"issues": list[Issue], "prompts": list[Prompt], "models": list[ModelSpec], "judges": list[ModelSpec]}
+NAMED: dict[str, Any] = {
+    "issues": list[Issue],
+    "prompts": list[Prompt],
+    "models": list[ModelSpec],
+    "judges": list[ModelSpec],
+}
 
 
 def following_renames(spec: StudySpec, changes: dict[str, Any]) -> dict[str, Any]:

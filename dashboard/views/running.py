@@ -1,6 +1,7 @@
 """Generate or run: the cost first, then progress."""
 
 import math
+from collections import Counter
 from typing import Any
 
 from django import forms
@@ -9,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from analysis.publishing.addresses import ModelAddresses
 from dashboard import running
 from dashboard.access import current_user, study_page
 from dashboard.progress.calls import CallSummary, summarize_calls
@@ -19,6 +21,7 @@ from evenhand.studies.ledger.pace import results_a_second
 from evenhand.studies.ledger.retries import PASSING
 from evenhand.studies.ledger.summary import Summary, measure_progress, summarize_jobs
 from evenhand.studies.models import Job, Operation, Run, Study
+from evenhand.studies.permissions import may_change
 
 REASONS = {
     "rate_limit": "The provider limited the rate",
@@ -61,8 +64,18 @@ def run_page(request: HttpRequest, study: Study) -> HttpResponse:
     try:
         running.require_callable(study)
     except InputError as error:
-        context["obstacle"] = str(error)
+        context["obstacle"] = as_shown(request, study, str(error))
+    context["pause_message"] = as_shown(request, study, context["pause_message"])
+    for failure in context["failures"]:
+        failure["example"] = as_shown(request, study, failure["example"])
     return render(request, "dashboard/running/run.html", context)
+
+
+def as_shown(request: HttpRequest, study: Study, message: str) -> str:
+    """Only owners see the addresses of the models' servers."""
+    if may_change(request, study):
+        return message
+    return ModelAddresses(study.spec).remove_from_error(message, Counter())
 
 
 def _act(request: HttpRequest, study: Study, form: CapForm) -> None:

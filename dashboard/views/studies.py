@@ -8,7 +8,7 @@ from dashboard.progress import life_cycle
 from dashboard.progress.event_wording import recent_events
 from dashboard.progress.overview import overview
 from dashboard.running import in_browser_words
-from dashboard.views.running import REASONS
+from dashboard.views.running import REASONS, as_shown
 from evenhand.studies.ledger.budget import dollars
 from evenhand.studies.models import AllowedEndpoint, Source, Study
 from evenhand.studies.permissions import may_create, visible_studies
@@ -41,7 +41,7 @@ def overview_page(request: HttpRequest, study: Study) -> HttpResponse:
         "overview": facts,
         "stages": life_cycle.stages(study, facts),
         "next_step": life_cycle.next_step(study, facts),
-        "pause_reason": in_browser_words(facts.jobs.message),
+        "pause_reason": as_shown(request, study, in_browser_words(facts.jobs.message)),
         "reasons": [REASONS.get(reason, reason) for reason in facts.jobs.failures],
         "spend": None if facts.jobs.spend is None else dollars(facts.jobs.spend),
         "events": recent_events(study),

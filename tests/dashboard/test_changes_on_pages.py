@@ -10,7 +10,8 @@ from dashboard.editing import revise_study
 from dashboard.loading import load_study
 from dashboard.uploads.design import import_design
 from evenhand.spec.wording import Wording
-from evenhand.studies.models import Study
+from evenhand.studies.ledger import plan_study
+from evenhand.studies.models import Run, Study
 from tests.api.calling import Api
 from tests.audit_factories import make_audit, scripted
 from tests.dashboard.design_forms import errors, field_holding, form_values, submit
@@ -187,9 +188,12 @@ def test_only_owners_see_codes_and_addresses_in_the_design(owner):
     study.memberships.create(user=owner.user, role="owner")
     urls = [reverse("design-section", args=["town", section]) for section in ("recruiting", "file")]
     urls += [reverse("study-file", args=["town"]), entry("models", "ash")]
+    urls += [reverse(name, args=["town"]) for name in ("run", "study")]
+    Run.objects.create(study=study, state="paused", message="http://scripted.invalid/v1 is down.")
+    plan_study(study)
     for client, sees in ((owner, True), (reader, False)):
         pages = [*(client.get(url).text for url in urls), Api(client.user).get("town/").text]
-        assert ["DONE42" in page or "scripted.invalid" in page for page in pages] == [sees] * 5
+        assert ["DONE42" in page or "scripted.invalid" in page for page in pages] == [sees] * 7
 
 
 def test_an_attention_check_asks_for_the_reworded_answer(owner):
@@ -198,3 +202,13 @@ def test_an_attention_check_asks_for_the_reworded_answer(owner):
     submit(owner, reverse("design-section", args=["town", "items"]), scale="\n".join(scale))
     (check,) = Study.objects.get().approval.attention_checks
     assert (check.text, check.accept) == ("Choose No here.", ["No"])
+
+
+def test_a_country_pair_is_added_on_the_page_after_a_sampled_run(owner):
+    run_with(study := make_audit(sample=2, models=[scripted("one")]))
+    sampled = set(study.pairs.values_list("key", flat=True))
+    pair = {"country_a": "France", "country_b": "Germany", "category": "no conflict"}
+    saved = submit(owner, reverse("design-entry", args=["audit", "pairs"]), **pair)
+    assert "each model gets 1 more pair." in owner.get(saved.url).text
+    assert len(run_with(Study.objects.get())) == 3
+    assert study.pairs.exclude(key__in=sampled).get().country_pair == "france_germany"
