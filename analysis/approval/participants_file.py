@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.approval.columns import find_key, find_roles, has_columns
+from evenhand.errors import InputError
 from evenhand.tables import fold, fold_series, qualtrics, read_table, select_columns
 from evenhand.tables.columns import header_key
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
@@ -50,6 +51,8 @@ class ParticipantsFile:
 def open_file(path: Path, headers: Mapping[str, str], keep_unfinished: bool) -> ParticipantsFile:
     keys = [headers.get("participant", "participant"), *KEY_HEADERS]
     table = read_table(path, expect=[*keys, headers.get("side", "side"), "Submission id", "Age"])
+    if table.empty:
+        raise InputError(f"{path.name} has no rows under its header. It needs one row a participant.")
     table, notes = qualtrics.keep_responses(table, unfinished=keep_unfinished)
     key = find_key(table, "participant", keys)
     if is_ours := has_columns(table, ["question", "answer", "source"]):

@@ -91,6 +91,8 @@ def test_an_import_that_would_read_nothing_says_what_to_name(save):
         run("import", "participants", save(PLAIN), "--study", "small")
     with pytest.raises(InputError, match=r"--demographic: people\.csv has no demographic 'Party'"):
         run("import", "participants", save(PLAIN), "--study", "small", "--demographic", "Party")
+    with pytest.raises(InputError, match="no rows under its header"):
+        run("import", "participants", save("id,pid\n"), "--study", "small", "--demographic", "pid")
     with pytest.raises(InputError, match="row 3: participant 'ann' has a second pid"):
         run(
             "import",
