@@ -150,7 +150,7 @@ def test_a_read_only_member_sees_no_more_than_a_default_export(study, client):
     client.force_login(reader.user)
     client.post("/studies/small/export/", {"format": "csv"})
     work_off_operations()
-    page = client.get("/studies/small/export/").text
+    page = "".join(client.get(f"/studies/small/{name}/").text for name in ("export", "launch"))
     shown = "".join([page, *(reader.get(f"small/{route}").text for route in ("", "runs/", "ratings/"))])
     assert "Download the dataset" in page and "No reply from" in shown
     assert [text for text in [*SECRETS, *DETAILS] if text in shown.lower()] == []
