@@ -16,7 +16,9 @@ class Command(BaseCommand):
         choice = parser.add_mutually_exclusive_group()
         choice.add_argument("--pause", action="store_true", help="mark it as paused rather than closed")
         choice.add_argument(
-            "--discard-pilot", action="store_true", help="also erase the pilot's answers; export them first"
+            "--discard-pilot",
+            action="store_true",
+            help="also erase the pilot's answers; export them first, with --keep-personal",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
