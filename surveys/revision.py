@@ -47,7 +47,8 @@ def prepare_revision(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> Non
     if "scale" in replaced and Assignment.objects.filter(participant__in=pilot, state="rated").exists():
         raise InputError(
             "The pilot's ratings are on the present scale, and could not be scored on another. "
-            "Keep the scale, or export the pilot's answers with their personal details kept, and then discard them."
+            "Keep the scale, or export the pilot's answers with their personal details kept, "
+            "and then discard them."
         )
     people = list(pilot.exclude(status=Participant.Status.ARRIVED))
     for person in people:
