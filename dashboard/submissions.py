@@ -59,7 +59,7 @@ def _key(request: HttpRequest) -> str:
     files = []
     for name, uploads in sorted(request.FILES.lists()):
         for upload in uploads:
-            files.append((name, hashlib.file_digest(upload.file, "sha256").hexdigest()))  # type: ignore[arg-type]
+            files.append((name, hashlib.file_digest(upload, "sha256").hexdigest()))
             upload.seek(0)
     sent = [request.user.pk, request.get_full_path(), sorted(request.POST.lists()), files]
     return salted_hmac("submission", json.dumps(sent), algorithm="sha256").hexdigest()

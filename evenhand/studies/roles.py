@@ -42,7 +42,8 @@ def set_creator(user: User, creates_studies: bool) -> None:
 def deactivate(user: User) -> None:
     """Their sessions, API tokens and links end for good. Their roles wait for a reactivation."""
     _keep_an_administrator(user)
-    User.objects.filter(pk=user.pk).update(is_active=False, deactivations=F("deactivations") + 1)
+    active = User.objects.filter(pk=user.pk, is_active=True)
+    active.update(is_active=False, deactivations=F("deactivations") + 1)
     user.api_tokens.all().delete()
     SignInLink.objects.filter(Q(user=user) | Q(reset_by=user)).delete()
     Invitation.objects.filter(invited_by=user).delete()

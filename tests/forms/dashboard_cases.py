@@ -163,7 +163,9 @@ def generated():
     return study
 
 
-@case("dashboard/design/new_study:1", fill={"title": "Rents"})
+@case(
+    "dashboard/design/new_study:1", fill={"title": "Rents"}, stale={"title": "Other rents", "slug": "rents"}
+)
 def new_study():
     return "/new/"
 
@@ -222,8 +224,12 @@ def upload():
 @case("dashboard/uploads/preview:2", name="discard_upload")
 def previewed_upload(me):
     files = {"items": SimpleUploadedFile("items.csv", ITEMS.encode())}
-    check = receive(stored_study(), "upload", files, me.user, what="design", options={})
+    check = receive(
+        stored_study(), "upload", files, me.user, what="design", options={"drop_responses": False}
+    )
     work_off_operations()
+    check.refresh_from_db()
+    assert "lines" in check.result, check.result
     return f"{SMALL}uploads/preview/{check.token}/"
 
 
@@ -317,7 +323,7 @@ def accept_responses():
     return f"{SMALL}launch/"
 
 
-@case("dashboard/fielding/launch:discard-pilot", fill={"confirmed": True})
+@case("dashboard/fielding/launch:discard-pilot", fill={"confirmed": True}, adds=LOG)
 def discard_pilot():
     rate(person(stored_study(), "ann", source="pilot"))
     return f"{SMALL}launch/"
