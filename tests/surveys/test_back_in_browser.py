@@ -144,3 +144,11 @@ def test_back_puts_no_answers_on_another_page(tab, scripts, arrive, live_server)
         "Second",
     ]
     assert Stance.objects.count() == 2
+
+
+def test_back_does_not_fill_the_second_response_with_the_first_ones_ratings(tab, arrive, live_server):
+    tab.open(live_server.url + arrive().advance_to("Response 1").own_url)
+    answer(tab, "First")
+    tab.press("form button")
+    tab.back()
+    assert heading(tab).startswith("Response 1") or given(tab) == (0, "")
