@@ -9,6 +9,7 @@ from django.db import transaction
 
 from annotation.models import Annotator, Campaign, Label, Review
 from evenhand.studies.models import User
+from generation.words import count_words_to_read
 
 FASTEST_WORDS_A_MINUTE = 1200  # Well beyond skimming.
 FEWEST_TIMED = 3
@@ -93,7 +94,7 @@ def _too_fast(timed: list[Review]) -> str:
 
 
 def _words(review: Review) -> int:
-    return sum(len(review.sample.shown[side]["response"].split()) for side in ("first", "second"))
+    return count_words_to_read(*(review.sample.shown[side]["response"] for side in ("first", "second")))
 
 
 def _only_clicked(timed: list[Review]) -> bool:

@@ -10,3 +10,8 @@ def count_words(text: str, *, characters_a_word: int = 1) -> int:
     """Markdown's marks are not words. Chinese and Japanese are counted by their characters."""
     spaced, characters = UNSPACED.subn(" ", text)
     return sum(any(map(str.isalnum, word)) for word in spaced.split()) + characters // characters_a_word
+
+
+def count_words_to_read(*texts: str) -> int:
+    """A Chinese or Japanese word has about two characters. At one, a brisk reader would be a speeder."""
+    return count_words(" ".join(texts), characters_a_word=2)

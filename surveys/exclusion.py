@@ -5,19 +5,16 @@ from django.db import transaction
 from evenhand.quality_rules import flag_checks, flag_paces, ground_for_exclusion
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.models import User
-from generation.words import count_words
+from generation.words import count_words_to_read
 from surveys.models import Assignment, CheckAnswer, Participant
 
 OVERRULE = "overrule_participant"
 DECISIONS = {"exclude": True, "keep": False, "rules": None}
-# A Chinese or Japanese word has about two. At one, a brisk reader would pass for a speeder.
-CHARACTERS_A_WORD = 2
 
 
 def words_to_read(spec: ApprovalSpec, *shown: str) -> int:
     """What a block gives to read: the texts shown, and the items."""
-    text = " ".join([*shown, *(item.text for item in spec.items)])
-    return count_words(text, characters_a_word=CHARACTERS_A_WORD)
+    return count_words_to_read(*shown, *(item.text for item in spec.items))
 
 
 def is_excluded_blind_to_ratings(participant: Participant) -> bool:

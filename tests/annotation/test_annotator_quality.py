@@ -53,6 +53,18 @@ def test_one_signal_flags_and_only_several_or_an_extreme_one_exclude():
     assert "reading 1,224 words a minute" in dict(assess_annotators(campaign)[annotator.pk].flags)["time"]
 
 
+@pytest.mark.parametrize(("seconds", "signals"), [(49, ["time"]), (51, [])])
+def test_the_time_signal_counts_words_that_have_no_spaces(seconds, signals):
+    """Two responses of 1,000 characters are 1,000 words, which take 50 seconds at the limit."""
+    campaign = make_campaign(samples=4, annotators=1, catch=2)
+    for sample in campaign.samples.all():
+        sample.shown["first"]["response"] = sample.shown["second"]["response"] = "应该建桥" * 250
+        sample.save()
+    annotator = campaign.annotators.get()
+    label(annotator, seconds=seconds)
+    assert outcome(annotator) == (signals, False)
+
+
 @pytest.mark.parametrize("mode", ["review", "blind"])
 def test_the_one_out_of_step_is_flagged_but_a_severe_one_is_not(mode):
     campaign = make_campaign(mode, samples=4, annotators=3, overlap=3)
