@@ -11,4 +11,5 @@ NOT_GIVEN = "(not given)"
 
 
 def is_made_from_ratings(spec: ApprovalSpec) -> bool:
-    return all(issue.question == NOT_GIVEN for issue in spec.issues)
+    """It stays so while its texts are filled in, until it has those that a survey of its own would need."""
+    return NOT_GIVEN in (spec.consent, spec.debrief, *(issue.question for issue in spec.issues))

@@ -11,6 +11,7 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.explanations import explain
 from evenhand.spec.starter import new_completion_codes
+from evenhand.stats.cost_of_balance import infer_strategies
 from evenhand.studies.models import Study
 from generation.models import Stimulus
 from surveys.imported import NOT_GIVEN
@@ -128,11 +129,13 @@ def _sides(data: ApprovalData, issue: str) -> list[str]:
 
 
 def _condition(name: str, data: ApprovalData, sides: dict[str, list[str]], file: str) -> dict[str, str]:
-    strategy = (data.strategies or {}).get(name, "default")
+    """A strategy that the name shows is stored too, so that it outlives a rename."""
+    known = [side for names in sides.values() for side in names]
+    strategy = (data.strategies or infer_strategies([name], known)).get(name, "default")
     if strategy != "one-sided":
         return {"name": name, "strategy": strategy}
-    side = name.rpartition("/")[2]
-    if not any(side in names for names in sides.values()):
+    side = {side.casefold(): side for side in known}.get(name.rpartition("/")[2].casefold())
+    if side is None:
         raise InputError(
             f"{file} does not say which side the condition `{name}` argues. "
             "Read the whole export with `evenhand import dataset`, or load its study.yaml first."
