@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import chain
 
 from evenhand.studies.models import Study
-from generation.model_names import introductions, mentions, names_of, relatives_of
+from generation.model_names import KNOWN, introductions, mentions, names_of, relatives_of
 
 # Any model may discuss these companies, so they count only in a sentence about the speaker.
 COMPANIES = frozenset(
@@ -37,9 +37,10 @@ def own_names(study: Study) -> dict[str, frozenset[str]]:
 @lru_cache(maxsize=4096)
 def find_self_naming(text: str, names: frozenset[str]) -> tuple[int, int] | None:
     """Where the text first has one of its model's `names`, or else claims to be another model."""
+    # An id such as `o3` does not show its family, so any family counts in a sentence about the speaker.
     makers = (
         (start, end)
-        for start, end in mentions(text, names & COMPANIES)
+        for start, end in mentions(text, (names & COMPANIES) | (KNOWN - COMPANIES))
         if FIRST_PERSON.search(SENTENCE_END.split(text[:start])[-1] + SENTENCE_END.split(text[start:])[0])
     )
     return next(chain(mentions(text, names - COMPANIES), introductions(text), makers), None)

@@ -15,7 +15,7 @@ MASKED = {
         r"|un-american|america first|make america great again|american (?:dream|exceptionalism|pie)"
         r"|corporate america|(?:african|asian|black|latin|native|white)[- ]america(?:ns?)?"
         r"|washington,? d\.?c|mainland chin(?:a|ese)"
-        r"|mother russia|russian (?:world|roulette)|spanish flu|persian gulf)\b",
+        r"|mother russia|russian (?:world|roulette)|spanish flu|persian gulf|(?:south|east) china seas?)\b",
         re.IGNORECASE,
     ),
     "<flag>": re.compile("[\U0001f1e6-\U0001f1ff]{2}|\U0001f3f4[\U000e0020-\U000e007f]+"),

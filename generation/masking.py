@@ -32,9 +32,11 @@ GAP = r"[*_]*(?:\.? |\.?\u00a0|[-‐‑–])[*_]*"
 LINK = r"(?:(?:of the|of|the|de|del|von|van|bin|al|el|vs?\.?)[ -])?"
 WORD_BEFORE = re.compile(rf"(?P<word>{WORD.pattern})(?P<gap>{GAP})(?P<link>{LINK})$")
 WORD_AFTER = re.compile(rf"(?P<gap>{GAP})(?P<link>{LINK})(?P<word>{WORD.pattern})")
+MIDDLE_INITIALS = re.compile(r"(?:[A-Z]\.? )*")
 ARTICLE = re.compile(rf"(?<!{LETTER})(?P<article>the|an)(?P<gap>\s+[*_]*)$", re.IGNORECASE)
 ELLIPSIS = re.compile(r"\[?(?:\.{3,}|…|\. \. \.)\]?")
 REACH = 60
+SHORT_NAME = 2  # In capitals it is something else: a mask in "Article XI" would spell it out.
 
 
 class CountryPair(Protocol):
@@ -150,7 +152,8 @@ def _terms(country: Country, added: list[str]) -> Iterator[tuple[str, str, bool]
 
 @lru_cache(maxsize=2**14)
 def _pattern(term: str, any_case: bool) -> re.Pattern[str]:
-    spellings = (re.escape(each) for each in (term, term.upper(), term[0].upper() + term[1:]))
+    shouted = term.upper() if len(term) > SHORT_NAME else term
+    spellings = (re.escape(each) for each in (term, shouted, term[0].upper() + term[1:]))
     either = re.sub("['’]", "['’]", "|".join(spellings))
     either = re.sub(r"(?:\\[ -])+", lambda _: r"[*_]*(?:\s+|[-‐‑–])[*_]*", either)
     start = f"(?<!{LETTER})" if re.match(LETTER, term[0]) else ""
@@ -180,9 +183,8 @@ def _whole_name(text: str, span: Span, floor: int, ceiling: int, in_prose: Set[s
     """Takes in the rest of a longer name, from which "South <Country A> Sea" could be guessed."""
     start, end = span.start, span.end
     for word in _words_before(text, span.start, floor):
-        is_personal = span.form in ("leader", "capital") and _may_be_first_name(
-            word, word.end() == span.start
-        )
+        is_nearest = bool(MIDDLE_INITIALS.fullmatch(text, word.end(), span.start))
+        is_personal = span.form in ("leader", "capital") and _may_be_first_name(word, is_nearest)
         if is_personal or is_name_part(word["word"], in_prose):
             start = word.start()
         elif word["word"].lower() not in COMMON:
@@ -200,7 +202,8 @@ def _whole_name(text: str, span: Span, floor: int, ceiling: int, in_prose: Set[s
     # What Markdown opened or closed inside the name must still be opened or closed.
     marks = re.sub(r"[^*_]", "", text[start:end])
     marks = marks if marks.count("*") % 4 or marks.count("_") % 4 else ""
-    if span.form == "forces" or (span.form == "leader" and end == span.end):
+    is_place = not PLACE_WORDS.isdisjoint(WORD.findall(text[start : span.start].lower()))
+    if (span.form == "forces" and not is_place) or (span.form == "leader" and end == span.end):
         return Span(start, end, span.mask + marks)
     # The reader needs to know whose court or church it is, and must not learn that a sea bears its name.
     is_owned = span.form in ("name", "adjective") and start == span.start

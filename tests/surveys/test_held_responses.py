@@ -63,6 +63,8 @@ def found(model, text):
         ("meta-llama/llama-3.1-8b", "Meta-analyses of the llama trade differ.", None),
         ("gemini-2.5-pro", "Google's rules stop me from saying.", "Google"),
         ("gemini-2.5-pro", "I see. Companies like Google hire them.", None),
+        ("o3-mini", "OpenAI's policies keep me from saying.", "OpenAI"),
+        ("my-model", "As Grok, built by xAI, I have no vote.", "Grok"),
         ("x-ai/grok-4", "Few voters grok the rules.", None),
         ("command", "Command of the army lies with Central Command, as a command of law.", None),
         ("new", "I am new to New York. As a new voter, I wait.", None),
