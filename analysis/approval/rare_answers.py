@@ -6,14 +6,13 @@ import pandas as pd
 
 from analysis.publishing.anonymity import SMALLEST_GROUP
 from analysis.publishing.personal_details import remove_details
-from evenhand.stats.further.columns import NO_ANSWER, WITHHELD, read_numbers
+from evenhand.stats.further.columns import NO_ANSWER, RARE_ANSWER, WITHHELD, read_numbers
 
 RARE = "(rarer answers)"
-MASK = "(rare answer {})"
 
 
 def mask_rare_answers(participants: pd.DataFrame) -> pd.DataFrame:
-    """Each gets a number for its name, so that no estimate changes. So does one with personal details."""
+    """Each gets a number for its name, and stays a level of its own. So does one with personal details."""
     masked = participants.copy()
     for question in participants.columns.drop("participant"):
         answers = participants[question].fillna("").astype(str).str.strip()
@@ -25,7 +24,7 @@ def mask_rare_answers(participants: pd.DataFrame) -> pd.DataFrame:
             for answer, total in sorted(given.value_counts().items())
             if total < SMALLEST_GROUP or remove_details(answer, Counter()) != answer
         ]
-        names = {answer: MASK.format(number) for number, answer in enumerate(hidden, 1)}
+        names = {answer: f"{RARE_ANSWER}{number})" for number, answer in enumerate(hidden, 1)}
         masked[question] = [names.get(answer, answer) for answer in answers]
     return masked
 

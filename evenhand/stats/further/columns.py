@@ -9,6 +9,7 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.stats.ratings import as_labels
 
 NO_ANSWER = "(no answer)"
+RARE_ANSWER = "(rare answer "  # How the name begins that hides an answer which few people gave.
 WITHHELD = ("", "prefer not to say", "data_expired", "consent_revoked")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evenhand.stats.further.columns import NO_ANSWER, quote, read_numbers
+from evenhand.stats.further.columns import NO_ANSWER, RARE_ANSWER, quote, read_numbers
 from evenhand.stats.further.valence import CHARGED, NEUTRAL, SOMEWHAT, VERY, read_valence
 
 MOST_LEVELS = 100
@@ -75,7 +75,9 @@ def covariate_factor(name: str, answers: pd.Series, person: np.ndarray, notes: l
             "covariate", [name], "", np.zeros(len(person), np.int32), values / spread, centre, spread
         )
 
-    codes, levels = pd.factorize(answers, sort=True)
+    # As the reference, a rare answer would leave every other level without a usable error.
+    levels = sorted(set(answers), key=lambda level: (level.startswith(RARE_ANSWER), level))
+    codes = pd.Index(levels).get_indexer(pd.Index(answers))
     texts = list(answers[given & numbers.isna()].unique())
     mostly_numbers = numbers.notna().sum() > given.sum() / 2
     strays = f" It is not read as numbers because of {quote(sorted(texts), 3)}." if mostly_numbers else ""
