@@ -11,6 +11,7 @@ from analysis.formatting import count
 from analysis.publishing.privacy import PrivacyScreen
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
+from evenhand.stats.cost_of_balance import infer_strategies
 from evenhand.stats.sides import sort_sides
 from evenhand.studies.models import Source, Study
 from evenhand.studies.snapshots import snapshot
@@ -100,11 +101,14 @@ def _without_stand_ins(ratings: pd.DataFrame) -> pd.DataFrame:
     return ratings.drop(columns=absent if ratings["valence"].ne("").any() else [*absent, "valence"])
 
 
-def _strategies(spec: ApprovalSpec) -> dict[str, str] | None:
-    """None leaves them to be read from the conditions' names."""
-    strategies = {condition.name: condition.strategy for condition in spec.conditions}
-    unknown = is_made_from_ratings(spec) and set(strategies.values()) == {"default"}
-    return None if unknown else dict(strategies)
+def _strategies(spec: ApprovalSpec) -> dict[str, str]:
+    """Ratings that 0.1.0 imported have theirs only in the conditions' names, which may hold a former side."""
+    strategies: dict[str, str] = {condition.name: condition.strategy for condition in spec.conditions}
+    if not is_made_from_ratings(spec) or set(strategies.values()) != {"default"}:
+        return strategies
+    former = spec.history.former_names if spec.history else {}
+    sides = [name for place, names in former.items() if ".sides[" in place for name in names]
+    return infer_strategies(strategies, set(sides).union(*_sides(spec).values()))
 
 
 def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame | None:

@@ -32,6 +32,12 @@ def definition(tmp_path):
     return Study.objects.get().approval.model_dump()
 
 
+def forget_strategies(definition):
+    definition["conditions"] = [{"name": each["name"]} for each in definition["conditions"]]
+    stored = ApprovalSpec.model_validate(definition).model_dump_json()
+    Study.objects.update(definition=stored, definition_digest=digest(stored))
+
+
 def costs_of_balance():
     data = read_study(Study.objects.get())
     result = analyze_approval(
@@ -43,9 +49,7 @@ def costs_of_balance():
 @pytest.mark.parametrize("has_strategies", [True, False], ids=["today", "as stored by 0.1.0"])
 def test_a_question_changes_neither_the_strategies_nor_the_order_of_the_sides(definition, has_strategies):
     if not has_strategies:
-        definition["conditions"] = [{"name": each["name"]} for each in definition["conditions"]]
-        stored = ApprovalSpec.model_validate(definition).model_dump_json()
-        Study.objects.update(definition=stored, definition_digest=digest(stored))
+        forget_strategies(definition)
     definition["issues"][0]["question"] = "A bridge?"
     study = load_study(ApprovalSpec.model_validate(definition))
     assert read_study(study).sides == {"bridge": ["right", "left"]}
@@ -64,3 +68,11 @@ def test_it_cannot_open_without_a_consent_text(definition):
     study = load_study(ApprovalSpec.model_validate(definition))
     study.stimuli.update(text="Build it.")
     assert any(finding.blocks and "file of ratings" in finding.text for finding in check_study(study))
+
+
+def test_a_renamed_side_keeps_the_strategies_of_ratings_that_0_1_0_imported(definition):
+    forget_strategies(definition)
+    for side in definition["issues"][0]["sides"]:
+        side.update(key=f"{side['key']}-wing", label=f"{side['key']}-wing")
+    load_study(ApprovalSpec.model_validate(definition))
+    assert costs_of_balance() == {(f"{side}-wing", cost) for side, cost in COSTS}
