@@ -32,14 +32,16 @@ class DatasetFolder:
         return CARD if not (self.path / CARD).exists() or self._is_unedited(CARD) else SPARE_CARD
 
     def refuse_foreign(self, names: Collection[str]) -> None:
-        """Such as the pairs.csv that an audit's own study file reads."""
+        """Such as an audit's own pairs.csv, or a table from which someone has removed names by hand."""
         ours = {*self._earlier, CHECKSUMS} if self._earlier else set()
+        faults = {}
+        for name in names:
+            if (path := self.path / name).is_dir() or (path.exists() and name not in ours):
+                faults[path] = "was not written by `evenhand export`"
+            elif path.exists() and name != CHECKSUMS and not self._is_unedited(name):
+                faults[path] = "has changed since `evenhand export` wrote it"
         raise_problems(
-            [
-                f"{path} was not written by `evenhand export`. Move it, or choose another --out."
-                for name in names
-                if (path := self.path / name).is_dir() or (path.exists() and name not in ours)
-            ]
+            [f"{path} {fault}. Move it, or choose another --out." for path, fault in faults.items()]
         )
 
     def install(self, drafts: Path, names: Collection[str]) -> list[str]:

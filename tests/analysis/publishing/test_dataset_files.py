@@ -220,6 +220,16 @@ def test_a_file_of_the_researchers_with_a_tables_name_is_not_replaced(study, tmp
     assert files(tmp_path) == {"stimuli.csv": b"Mine"}
 
 
+@pytest.mark.parametrize("name", ["free_text.csv", "parquet/free_text.parquet", "codebook.md"])
+def test_what_was_removed_by_hand_does_not_come_back(study, tmp_path, name):
+    export("small", tmp_path)
+    (tmp_path / name).write_text("Without the names")
+    before = files(tmp_path)
+    with pytest.raises(InputError, match=f"{Path(name).name} has changed since"):
+        export("small", tmp_path)
+    assert files(tmp_path) == before
+
+
 def test_a_failure_at_the_last_file_leaves_the_old_dataset_or_none(study, tmp_path, monkeypatch):
     export("small", tmp_path / "old")
     before, replace = files(tmp_path), Path.replace
