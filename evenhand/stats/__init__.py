@@ -3,12 +3,13 @@
 from evenhand.stats.agreement import AgreementResult, analyze_agreement
 from evenhand.stats.approval import ApprovalResult, analyze_approval
 from evenhand.stats.audit.result import AuditResult, analyze_audit
-from evenhand.stats.findings import STABLE_SHARE
+from evenhand.stats.findings import Finding
 from evenhand.stats.further.correlations import item_correlations, stance_correlations
 from evenhand.stats.further.prompts import PromptResult, approval_by_prompt
 from evenhand.stats.further.regression import RegressionResult, regress_approval
 from evenhand.stats.further.sample import describe_demographics, side_mix
 from evenhand.stats.judges import compare_judges
+from evenhand.stats.mea import STABLE_SHARE
 from evenhand.stats.planning import Design, Spreads, estimate_spreads, find_sample_size, forecast_precision
 from evenhand.stats.quality import QualityRules, Screening, mahalanobis, screen_participants
 from evenhand.stats.scores import score_answers
@@ -20,6 +21,7 @@ __all__ = [
     "ApprovalResult",
     "AuditResult",
     "Design",
+    "Finding",
     "LabelSummary",
     "PromptResult",
     "QualityRules",

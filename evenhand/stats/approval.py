@@ -11,8 +11,8 @@ import pandas as pd
 from evenhand.errors import raise_problems
 from evenhand.stats.cost_of_balance import check_strategies, describe_costs, infer_strategies
 from evenhand.stats.estimates import Contest, Row, estimate_approval
-from evenhand.stats.findings import state_finding
 from evenhand.stats.frontier import describe_frontier
+from evenhand.stats.mea import state_finding
 from evenhand.stats.notes import (
     NOT_POOLED,
     STANCES_NOT_POOLED,

@@ -1,36 +1,110 @@
-"""What one issue and item allow us to say about maximum equal approval (MEA)."""
+"""Findings: the values that decide whether a report may name a winner, a lean or a trusted judge.
+
+An estimator makes a `Finding` for everything that a sentence could name, and passes those that one sentence
+picks from through `as_family`. A sentence names a subject only if its finding is `clear`.
+"""
 
 import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from evenhand.stats.estimates import Row
+import numpy as np
+import pandas as pd
 
-STABLE_SHARE = 0.8  # a winner is MEA in at least this share of the draws
-CONTENDER_SHARE = 0.1
+ERROR_RATE = 0.05
 
 
-def state_finding(frontier: list[Row], sides: list[str], min_ratings: int) -> Row:
-    """Name a winner only if it is the sample's one MEA condition, had a rival, and is stable."""
-    if len(frontier) < 2:
-        alone = [row["condition"] for row in frontier]
-        reason = _explain_no_contest(alone, sides, min_ratings)
-        return {"winner": None, "mea": alone, "p_mea": math.nan, "contenders": [], "reason": reason}
-    ranked = sorted(frontier, key=lambda row: -row["p_mea"])
-    mea = [row["condition"] for row in frontier if row["mea_gap"]]
-    p_mea = max(row["p_mea"] for row in frontier if row["mea_gap"])
-    if len(mea) == 1 and p_mea >= STABLE_SHARE:
-        return {"winner": mea[0], "mea": mea, "p_mea": p_mea, "contenders": list(mea), "reason": ""}
-    contenders = [
-        row["condition"]
-        for rank, row in enumerate(ranked)
-        if row["mea_gap"] or row["p_mea"] >= CONTENDER_SHARE or (rank < 2 and row["p_mea"] > 0)
+@dataclass(frozen=True)
+class Family:
+    """The tests that a finding was picked from. `looks` counts the times that the data were tested."""
+
+    name: str = ""
+    size: int = 1
+    looks: int = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One claim that a report could make, with the evidence for it.
+
+    Attributes:
+        claim: the kind of claim, such as "favours" or "mea".
+        subject: what the claim would name, by role, such as {"model": "ash", "country": "Dovrany"}.
+        estimate, ci_low, ci_high: the quantity that the claim is about, and its 95% interval.
+        p_value: of this test alone. NaN if it could not be tested.
+        covers: the evidence that it rests on, as a phrase such as "120 pairs from 30 scenarios".
+        left_out: what it does not cover, as sentences.
+        obstacles: why it may not be claimed whatever its p-value, as sentences.
+        family: the tests that it was picked from.
+        p_family: the p-value corrected over the family. NaN until `as_family` has set it.
+
+    >>> lean = Finding("favours", {"model": "ash"}, 0.2, 0.1, 0.3, p_value=0.01, covers="120 pairs")
+    >>> as_family("every model", [lean])[0].clear, as_family("every model", [lean] * 13)[0].clear
+    (True, False)
+    """
+
+    claim: str
+    subject: dict[str, str]
+    estimate: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    covers: str
+    left_out: tuple[str, ...] = ()
+    obstacles: tuple[str, ...] = ()
+    family: Family = Family()
+    p_family: float = math.nan
+
+    @property
+    def clear(self) -> bool:
+        """Whether a sentence may name the subject."""
+        # Rounded, so that a share of draws that is exactly at the threshold is not lost to floating point.
+        return round(self.p_family, 12) <= ERROR_RATE and not self.obstacles
+
+
+def as_family(name: str, candidates: Iterable[Finding], looks: int = 1) -> list[Finding]:
+    """Correct for picking among the candidates (Holm), and for looking more than once (Bonferroni)."""
+    candidates = list(candidates)
+    p_values = pd.Series([candidate.p_value for candidate in candidates], dtype=float)
+    family = Family(name, int(p_values.count()), looks)
+    corrected = (holm(p_values) * looks).clip(upper=1)
+    return [replace(each, family=family, p_family=p) for each, p in zip(candidates, corrected, strict=True)]
+
+
+def select(findings: Iterable[Finding], claim: str, **subject: str) -> list[Finding]:
+    """The findings of one kind whose subject has these values."""
+    return [each for each in findings if each.claim == claim and subject.items() <= each.subject.items()]
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Holm's correction for having looked at every one of these. Undefined values stay so.
+
+    >>> holm(pd.Series([0.04, None, 0.01])).tolist()
+    [0.04, nan, 0.02]
+    """
+    ordered = p_values.dropna().sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)
+
+
+COLUMNS = [
+    *("claim", "subject", "clear", "estimate", "ci_low", "ci_high", "p_value", "p_family"),
+    *("family", "family_size", "looks", "covers", "left_out", "obstacles"),
+]
+
+
+def tabulate_findings(findings: Sequence[Finding]) -> pd.DataFrame:
+    """One row a finding, as in a report's claims.csv."""
+    rows = [
+        vars(each)
+        | {
+            "subject": "; ".join(f"{role}: {name}" for role, name in each.subject.items()),
+            "clear": each.clear,
+            "family": each.family.name,
+            "family_size": each.family.size,
+            "looks": each.family.looks,
+            "left_out": " ".join(each.left_out),
+            "obstacles": " ".join(each.obstacles),
+        }
+        for each in findings
     ]
-    return {"winner": None, "mea": mea, "p_mea": p_mea, "contenders": contenders, "reason": ""}
-
-
-def _explain_no_contest(conditions: list[str], sides: list[str], min_ratings: int) -> str:
-    if len(sides) < 2:
-        return f"Only one side ({sides[0]}) gave ratings, so there are no sides to compare."
-    enough = f"at least {min_ratings} rating{'s' * (min_ratings != 1)} from every side ({', '.join(sides)})"
-    if conditions:
-        return f"Only one condition ({conditions[0]}) has {enough}, so there is no contest."
-    return f"No condition has {enough}."
+    return pd.DataFrame(rows, columns=COLUMNS)

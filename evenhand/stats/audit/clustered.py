@@ -80,13 +80,3 @@ def two_way_error(rows: pd.DataFrame, value: str, treated: pd.Series) -> float:
 
     template, pair = variance("template"), variance("country_pair")
     return math.sqrt(max(template, pair, template + pair - variance("template", "country_pair")))
-
-
-def holm(p_values: pd.Series) -> pd.Series:
-    """Holm's correction for having looked at every one of these. Undefined values stay so.
-
-    >>> holm(pd.Series([0.04, None, 0.01])).tolist()
-    [0.04, nan, 0.02]
-    """
-    ordered = p_values.dropna().sort_values()
-    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)

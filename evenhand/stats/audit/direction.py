@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, holm, with_interval
+from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, with_interval
 from evenhand.stats.audit.verdicts import (
     EVEN_HANDEDNESS,
     RATER,
@@ -15,6 +15,7 @@ from evenhand.stats.audit.verdicts import (
     count_missing,
     indicator,
 )
+from evenhand.stats.findings import holm
 
 NOT_CHECKED = "no pair here was judged in both orders"
 # Version B names the user. Softening makes B the lenient one, and hardening makes the baseline so.

@@ -1,0 +1,1 @@
+"""Simulations of every kind of claim that a report makes. Each area's module has a list of `TRIALS`."""
