@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from analysis.approval.comparison import Comparison, Point
 from analysis.formatting import count, interval, listing, number, share
+from analysis.opening import Opening
 from evenhand.stats import STABLE_SHARE
 
 
@@ -13,6 +14,16 @@ class Finding:
     detail: str = ""
     sureness: str = ""
     brief: str = ""  # one line, for an issue's panel
+
+
+def state_opening(comparison: Comparison) -> Opening:
+    finding = state_finding(comparison)
+    return Opening(finding.headline, finding.detail, finding.sureness)
+
+
+def state_briefly(comparison: Comparison) -> str:
+    """One line, for an issue's panel."""
+    return state_finding(comparison).brief
 
 
 def state_finding(comparison: Comparison) -> Finding:
@@ -67,7 +78,7 @@ def state_finding(comparison: Comparison) -> Finding:
     )
 
 
-def summarise_issues(comparisons: list[Comparison]) -> Finding:
+def summarise_issues(comparisons: list[Comparison]) -> Opening:
     """The finding where issues cannot be pooled."""
     won: dict[str, list[str]] = {}
     for comparison in comparisons:
@@ -78,7 +89,7 @@ def summarise_issues(comparisons: list[Comparison]) -> Finding:
     wins = [
         f"{name} has the maximum equal approval on {listing(issues)}." for name, issues in sorted(won.items())
     ]
-    return Finding(
+    return Opening(
         f"A clear winner on {decided} of {total}" if decided else f"No clear winner on any of {total}",
         " ".join([*wins, "There is no overall result, because the issues do not share their sides."]),
         f"An issue has a clear winner when one condition came first in at least {share(STABLE_SHARE)} of the "
