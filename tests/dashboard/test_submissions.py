@@ -100,7 +100,7 @@ def test_another_file_in_the_same_form_is_another_upload(ann):
     def upload(text):
         return ann.post(page, {**sent, "items": SimpleUploadedFile("items.csv", text)}).url
 
-    assert upload(b"key,text\na,A\n") == upload(b"key,text\na,A\n") != upload(b"key,text\nb,B\n")
+    assert upload(b"item,text\na,A\n") == upload(b"item,text\na,A\n") != upload(b"item,text\nb,B\n")
 
 
 def test_a_new_secret_is_not_stored_and_no_other_browser_is_shown_it(ann):

@@ -211,7 +211,7 @@ def confirm_a_change():
     return f"{SMALL}design/issues/remove/?name=guns"
 
 
-ITEMS = "key,text\ngood,Good\nclear,Clear\n"
+ITEMS = "item,text\ngood,Good\nclear,Clear\n"
 
 
 @case("dashboard/uploads/form:1", fill={"items": ITEMS}, adds=UPLOADS)
