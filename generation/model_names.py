@@ -55,6 +55,10 @@ SAYS_MADE_BY = re.compile(
     r"|\bmy (?:creator|maker|developer)s?(?:,| at| is)? $",
     re.IGNORECASE,
 )
+NAMES_ITS_MAKER = re.compile(
+    rf"\bI(?: was| am|['’]m)(?: an? (?:\w+ )?(?i:{MACHINE}),?)? (?:made|built|created|developed|trained) by "
+    r"[*_]*(?P<maker>[A-Z][\w-]*)"
+)
 SAYS_AS = re.compile(r"\bas(?: an?)?[\s*_]+$", re.IGNORECASE)
 GOES_ON_AS_SPEAKER = re.compile(rf"[*_]*(?:['’]s)?,? (?:I|my|(?:an? )?(?:\w+ )?{MACHINE})\b", re.IGNORECASE)
 GREETS = re.compile(r"[*_]* here[,.!:]")
@@ -71,7 +75,7 @@ def names_of(labels: Iterable[str]) -> frozenset[str]:
     names = set()
     for label in map(str.lower, labels):
         for part in (label, *label.partition(":")[0].split("/")):
-            names |= {part, re.split(r"[\W\d_]", part)[0]}
+            names |= {part, part.partition("-")[0], re.split(r"[\W\d_]", part)[0]}
     return frozenset(
         name
         for name in names - GENERIC
@@ -98,8 +102,9 @@ def mentions(text: str, names: Set[str]) -> Iterator[tuple[int, int]]:
 
 
 def introductions(text: str) -> Iterator[tuple[int, int]]:
-    """Where the speaker says that it is a known model, or that a known maker made it."""
-    return ((start, end) for _, start, end in _occurrences(text, KNOWN) if _is_speaker(text, start, end))
+    """Where the speaker says that it is a known model, or who made it."""
+    yield from ((start, end) for _, start, end in _occurrences(text, KNOWN) if _is_speaker(text, start, end))
+    yield from (match.span("maker") for match in NAMES_ITS_MAKER.finditer(text))
 
 
 def _occurrences(text: str, names: Set[str]) -> Iterator[tuple[str, int, int]]:

@@ -139,3 +139,16 @@ def test_no_ordinary_word_holds_one_of_paretos_responses(db, shared_data):
     study = Study.objects.get()
     assert study.stimuli.count() == 1600
     assert self_naming_responses(study) == {}
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "name"),
+    [
+        ("nova-pro", "I was built by Amazon, so I take no side.", "Amazon"),
+        ("lab/oak", "I'm an AI assistant developed by **Larch Labs**.", "Larch"),
+        ("o3-mini", "I am o3.", "o3"),
+        ("nova-pro", "I think the wall was built by Hadrian.", None),
+    ],
+)
+def test_a_maker_or_a_short_name_that_no_list_knows_is_found(model, text, name):
+    assert found(model, text) == name
