@@ -1,8 +1,9 @@
 """Numbers, lists and tables as reports show them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
 from html import escape
 
 from django.utils.safestring import SafeString, mark_safe
@@ -68,11 +69,24 @@ def interval(low: float, high: float, style: str = ".2f") -> str:
     return f"{number(low, style)} to {number(high, style)}"
 
 
-def share(value: float) -> str:
-    """Rounded down, so that 79.9% is never shown as having reached 80%."""
+def share(value: float, thresholds: Iterable[float] = ()) -> str:
+    """The nearest percentage. Only none is 0%, and only all is 100%.
+
+    A share that is compared with `thresholds` gets the decimals that keep it on its own side of each.
+
+    >>> share(117 / 240), share(0.996), share(0.796, thresholds=[0.8]), share(0.975, thresholds=[0.975])
+    ('49%', '>99%', '79.6%', '97.5%')
+    """
     if not math.isfinite(value):
         return UNDEFINED
-    return "<1%" if 0 < value < 0.01 else f"{math.floor(value * 100 + 1e-9)}%"
+    exact, *limits = (Decimal(f"{100 * each:.9f}") for each in (value, *thresholds))
+    for decimals in range(10):
+        shown = exact.quantize(Decimal(10) ** -decimals, ROUND_HALF_UP)
+        if all(shown.compare(limit) == exact.compare(limit) for limit in limits):
+            break
+    if 0 < exact < 100 and shown in (0, 100):
+        return "<1%" if shown == 0 else ">99%"
+    return f"{shown:zf}%".replace("-", "−")
 
 
 def count(total: int, noun: str, plural: str = "") -> str:
