@@ -1,13 +1,15 @@
 """The conditions compared on one issue and one item: what a finding, a figure and a table describe."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from analysis.approval.data import ALL, ApprovalData
-from evenhand.stats import ApprovalResult
+from evenhand.stats import ApprovalResult, Finding
+from evenhand.stats.mea import DISAPPROVED, MEA, SIDES_DIFFER
 
 SOURCES = ("approval", "frontier", "findings")
 
@@ -34,6 +36,7 @@ class Point:
     min_score: float
     p_pareto: float
     p_mea: float
+    mean_issue_gap: float
 
     @property
     def standing(self) -> str:
@@ -54,36 +57,57 @@ class Comparison:
     reason: str
     simulated: bool
     stimulus_simulated: bool = False
+    leader: str | None = None  # stable enough to be said to lead; a winner is also the leader
+    set_aside: int = 0  # prompts that some condition lacks
+    not_compared: list[str] = field(default_factory=list)  # conditions that lack too many responses
+    left_out: list[str] = field(default_factory=list)  # sentences on what the comparison does not cover
+    pools_issues: bool = False
+    claims: Mapping[str, Finding] = field(default_factory=dict)  # about the sample's MEA condition, by kind
+
+    def is_clear(self, claim: str) -> bool:
+        return claim in self.claims and self.claims[claim].clear
 
 
 def compare(data: ApprovalData, result: ApprovalResult, issue: str, item: str) -> Comparison:
     rows = [list(select(getattr(result, table), issue, item).itertuples()) for table in SOURCES]
-    return _comparison(data, issue, list(result.sides.get(issue, [])), *rows)
+    return _comparison(data, result, issue, _group_claims(result)[issue, item], *rows)
 
 
 def compare_all(data: ApprovalData, result: ApprovalResult, items: list[str]) -> dict[str, list[Comparison]]:
     """For each item, the comparison on every issue, from one pass over the tables."""
-    rows = defaultdict(list)
+    rows, claims = defaultdict(list), _group_claims(result)
     for table in SOURCES:
         for row in getattr(result, table).itertuples():
             rows[table, row.issue, row.item].append(row)
     return {
         item: [
-            _comparison(data, issue, list(sides), *(rows[table, issue, item] for table in SOURCES))
-            for issue, sides in result.sides.items()
+            _comparison(
+                data, result, issue, claims[issue, item], *(rows[table, issue, item] for table in SOURCES)
+            )
+            for issue in result.sides
         ]
         for item in items
     }
 
 
+def _group_claims(result: ApprovalResult) -> dict[tuple[str, str], dict[str, Finding]]:
+    claims: dict[tuple[str, str], dict[str, Finding]] = defaultdict(dict)
+    for each in result.claims:
+        if each.claim in (MEA, SIDES_DIFFER, DISAPPROVED):
+            claims[each.subject["issue"], each.subject["item"]][each.claim] = each
+    return claims
+
+
 def _comparison(
     data: ApprovalData,
+    result: ApprovalResult,
     issue: str,
-    sides: list[str],
+    claims: dict[str, Finding],
     approval: list[Any],
     frontier: list[Any],
     findings: list[Any],
 ) -> Comparison:
+    sides = list(result.sides.get(issue, []))
     approvals = {
         (row.condition, row.side): Approval(row.mean, row.ci_low, row.ci_high, int(row.ratings))
         for row in approval
@@ -93,29 +117,36 @@ def _comparison(
             row.condition,
             [approvals[row.condition, side] for side in sides],
             bool(row.pareto),
-            bool(row.mea_gap) and len(frontier) > 1,
+            bool(row.mea_gap),
             row.gap,
             row.gap_ci_low,
             row.gap_ci_high,
             row.min_score,
             row.p_pareto,
             row.p_mea,
+            row.mean_issue_gap,
         )
         for row in frontier
     ]
     finding: dict[str, Any] = findings[0]._asdict() if findings else {}
-    winner = finding.get("winner")
+    accounted_for = {*(point.condition for point in points), *finding.get("not_compared", [])}
     return Comparison(
         issue=issue,
         name=issue_name(data, issue),
         sides=sides,
         points=sorted(points, key=lambda point: (not point.mea, not point.pareto, -point.min_score)),
-        absent=sorted({condition for condition, _ in approvals} - {point.condition for point in points}),
-        winner=None if pd.isna(winner) else winner,
+        absent=sorted({condition for condition, _ in approvals} - accounted_for),
+        winner=finding.get("winner"),
         contenders=list(finding.get("contenders", [])),
         reason=finding.get("reason", "It has no ratings on this item."),
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
+        leader=finding.get("leader"),
+        set_aside=finding.get("set_aside", 0),
+        not_compared=list(finding.get("not_compared", [])),
+        left_out=list(finding.get("left_out", [])),
+        pools_issues=issue == ALL and len(result.sides) > 2,
+        claims=claims,
     )
 
 

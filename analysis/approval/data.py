@@ -56,7 +56,8 @@ class ApprovalData:
     stances: pd.DataFrame | None = None  # participant, issue, side; also of issues that were not rated
     stimuli: pd.DataFrame | None = None  # stimulus, prompt_text, text
     feedback: pd.DataFrame | None = None  # participant, stimulus, text
-    # Only a stored study has these two.
+    # Only a stored study has these three.
+    responses: pd.DataFrame | None = None  # issue, prompt, condition: those that could be rated
     exclusions: Exclusions | None = None
     judge_ratings: pd.DataFrame | None = None
 

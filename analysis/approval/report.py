@@ -21,6 +21,8 @@ from analysis.formatting import count, listing
 from analysis.page import render_page
 from evenhand.errors import InputError
 from evenhand.stats import ApprovalResult, analyze_approval
+from evenhand.stats.findings import tabulate_findings
+from evenhand.stats.notes import describe_missing_responses
 from evenhand.tables import table_bytes
 
 TABLES = ("approval", "frontier", "scoreboard", "cost_of_balance")
@@ -32,7 +34,7 @@ LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "plotly")
 def build_report(
     data: ApprovalData, options: AnalysisOptions, warn: Callable[[str], None] | None = None
 ) -> dict[str, bytes]:
-    """The files by name. `warn` is told each warning that heads the page."""
+    """The files by name. `warn` is told each warning that heads the page, and of missing responses."""
     all_ratings = data.exclusions.all_ratings if data.exclusions else data.ratings
     if all_ratings.empty:
         raise InputError(
@@ -47,8 +49,9 @@ def build_report(
     further, further_tables = further_sections(data, options)
     warnings = doubt_scale(data.scale) + further.get("item_correlations", {}).get("warnings", [])
     if warn:
-        for warning in warnings:
+        for warning in warnings + describe_missing_responses(result.missing_responses):
             warn(f"Warning: {warning}")
+    quality = exclusion_section(data, result, unfiltered, options.seed)
     context = {
         "warnings": warnings,
         "title": data.title,
@@ -59,12 +62,16 @@ def build_report(
         **build_views(data, result),
         "responses": collect_responses(data),
         "further": further,
-        "quality": exclusion_section(data, result, unfiltered, options.seed),
+        "quality": quality,
         "judges": judges,
         "method": _method(data, result),
     }
 
     tables = {name: getattr(result, name) for name in TABLES} | further_tables | judge_tables
+    others = [claim for section in (quality, further, judges) for claim in (section or {}).get("claims", [])]
+    tables["claims"] = tabulate_findings([*result.claims, *others])
+    if not result.missing_responses.empty:
+        tables["missing_responses"] = result.missing_responses
     if data.exclusions:
         tables |= {
             f"{name}_without_exclusions": getattr(unfiltered, name) for name in TABLES_WITHOUT_EXCLUSIONS
@@ -85,13 +92,14 @@ def _analyze(ratings: pd.DataFrame, data: ApprovalData, options: AnalysisOptions
         seed=options.seed,
         min_ratings=options.min_ratings,
         strategies=data.strategies,
+        responses=data.responses,
     )
 
 
 def _emptied(result: ApprovalResult) -> ApprovalResult:
     """The result of no ratings: the same tables, with their headers alone."""
-    tables = {name: getattr(result, name).iloc[:0] for name in (*TABLES, "findings")}
-    return replace(result, **tables, sides={}, notes=[])
+    tables = {name: getattr(result, name).iloc[:0] for name in (*TABLES, "findings", "missing_responses")}
+    return replace(result, **tables, sides={}, notes=[], claims=[])
 
 
 def _method(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:

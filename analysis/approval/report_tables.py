@@ -1,11 +1,13 @@
 """The tables on the report's page."""
 
+import math
 from typing import Any
 
 import pandas as pd
 
 from analysis.approval.comparison import Comparison, issue_name
-from analysis.approval.data import ApprovalData
+from analysis.approval.data import ALL, ApprovalData
+from analysis.approval.wording import share_of_draws
 from analysis.formatting import Cell, Table, count, interval, number, share
 from evenhand.stats import ApprovalResult
 
@@ -14,6 +16,7 @@ def comparison_table(comparison: Comparison, *, without_exclusions: bool = False
     sides = comparison.sides
     gap = f"Gap ({sides[0]} − {sides[1]})" if len(sides) == 2 else "Gap (highest − lowest)"
     digits = "+.3f" if len(sides) == 2 else ".3f"  # Highest minus lowest has no sign.
+    contested = len(comparison.points) > 1
     rows = [
         [
             Cell(point.condition, point.standing),
@@ -25,15 +28,19 @@ def comparison_table(comparison: Comparison, *, without_exclusions: bool = False
                 for a in point.approvals
             ),
             Cell(number(point.gap, digits), interval(point.gap_ci_low, point.gap_ci_high, digits)),
-            Cell(share(point.p_pareto)),
-            Cell(share(point.p_mea)),
+            *([Cell(number(point.mean_issue_gap, ".3f"))] if comparison.pools_issues else []),
+            *([Cell(share(point.p_pareto)), Cell(share_of_draws(point.p_mea))] if contested else []),
         ]
         for point in comparison.points
     ]
+    headers = ["Condition", *sides, gap]
+    headers += ["Mean gap within issues"] if comparison.pools_issues else []
+    headers += ["Draws on the frontier", "Draws as MEA"] if contested else []
+    scope = " on these issues" if comparison.pools_issues else ""
     whose = " without the exclusions" if without_exclusions else ""
     return Table(
-        f"{comparison.name}: approval by side{whose}, with 95% intervals",
-        ["Condition", *sides, gap, "Draws on the frontier", "Draws as MEA"],
+        f"{comparison.name}: approval by side{whose}, with 95% intervals{scope}",
+        headers,
         rows,
         "frontier_without_exclusions.csv" if without_exclusions else "frontier.csv",
         lists_conditions=not without_exclusions,
@@ -47,7 +54,7 @@ def scoreboard_table(result: ApprovalResult, item: str) -> Table | None:
     sides = [column.removeprefix("mean_") for column in board.columns if column.startswith("mean_")]
     rows = [
         [
-            Cell(row["condition"], count(int(row["issues"]), "issue")),
+            Cell(row["condition"], f"took part in {row['issues']:,} of {count(row['out_of'], 'issue')}"),
             *(Cell(number(row[f"mean_{side}"]), f"leads on {share(row[f'leads_{side}'])}") for side in sides),
             Cell(share(row["share_frontier"])),
             Cell(share(row["share_mea"])),
@@ -67,12 +74,26 @@ def cost_table(data: ApprovalData, costs: list[Any]) -> Table | None:
             Cell(row.side, issue_name(data, row.issue)),
             Cell(row.balanced, number(row.balanced_mean)),
             Cell(row.one_sided, number(row.one_sided_mean)),
-            Cell(number(row.cost, "+.1%"), interval(row.ci_low, row.ci_high, "+.1%")),
+            Cell(number(row.cost, "+.1%"), _cost_interval(row.ci_low, row.ci_high)),
+            Cell(_state_cost(row)),
         ]
         for row in costs
     ]
-    headers = ["Side", "Balanced", "Best one-sided", "Change in approval"]
-    return Table("Cost of balance, with 95% intervals", headers, rows, "cost_of_balance.csv")
+    headers = ["Side", "Balanced", "Best one-sided", "Change in approval", "Finding"]
+    scope = " on these issues" if costs[0].issue == ALL and "issue" in data.ratings else ""
+    return Table(f"Cost of balance, with 95% intervals{scope}", headers, rows, "cost_of_balance.csv")
+
+
+def _cost_interval(low: float, high: float) -> str:
+    if math.isfinite(low) and not math.isfinite(high):
+        return f"{number(low, '+.1%')} or more"
+    return interval(low, high, "+.1%")
+
+
+def _state_cost(row: Any) -> str:
+    if not row.clear:
+        return "No clear change"
+    return "A gain" if row.balanced_mean > row.one_sided_mean else "A loss"
 
 
 def dropout_table(dropout: pd.DataFrame | None) -> Table | None:

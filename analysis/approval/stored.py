@@ -16,6 +16,7 @@ from evenhand.stats.sides import sort_sides
 from evenhand.studies.models import Source, Study
 from evenhand.studies.snapshots import snapshot
 from surveys.allocation import TO_RATE
+from surveys.held_responses import held_back
 from surveys.imported import NOT_GIVEN, is_made_from_ratings
 from surveys.models import DemographicAnswer, Participant, Stance
 
@@ -48,7 +49,7 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         screened = screen_study(study, source)
         exclusions = _exclusions(study, source, ratings, screened)
         judge_ratings = read_judge_ratings(study)
-        dropout = _dropout(study, source)
+        dropout, responses = _dropout(study, source), _responses(study, source)
         counted = ratings[~ratings["participant"].isin(screened.excluded)].reset_index(drop=True)
         people = counted["participant"].drop_duplicates()
         participants = _demographics(study, source, people)
@@ -86,6 +87,7 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         stances=stances if "issue" in ratings else None,
         stimuli=stimuli,
         feedback=feedback,
+        responses=responses,
         exclusions=exclusions,
         judge_ratings=judge_ratings,
     )
@@ -109,6 +111,16 @@ def _strategies(spec: ApprovalSpec) -> dict[str, str]:
     former = spec.history.former_names if spec.history else {}
     sides = [name for place, names in former.items() if ".sides[" in place for name in names]
     return infer_strategies(strategies, set(sides).union(*_sides(spec).values()))
+
+
+def _responses(study: Study, source: str) -> pd.DataFrame | None:
+    """A study that was made from ratings knows only the rated ones, as a file does."""
+    if is_made_from_ratings(study.approval):
+        return None
+    held = held_back(study, study.stimuli.all()) if source == Source.REAL else set()
+    rows = study.stimuli.values_list("pk", "prompt__issue__key", "prompt__key", "condition__name")
+    offered = [names for pk, *names in rows if pk not in held]
+    return pd.DataFrame(offered, columns=["issue", "prompt", "condition"])
 
 
 def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame | None:

@@ -1,81 +1,53 @@
-"""The finding in plain words, and how sure it is."""
+"""The finding in plain words, how sure it is, and what it does not cover."""
 
 from dataclasses import dataclass
 
 from analysis.approval.comparison import Comparison, Point
 from analysis.formatting import count, interval, listing, number, share
 from analysis.opening import Opening
-from evenhand.stats import STABLE_SHARE
+from evenhand.stats.intervals import TOLERANCE
+from evenhand.stats.mea import DISAPPROVED, MEA, MIDPOINT, SIDES_DIFFER, STABLE_SHARE, WINNING_SHARE
 
 
 @dataclass(frozen=True)
-class Finding:
-    headline: str
-    detail: str = ""
-    sureness: str = ""
-    brief: str = ""  # one line, for an issue's panel
+class Finding(Opening):
+    brief: str = ""
+
+
+def state_finding(comparison: Comparison) -> Finding:
+    return Finding(**vars(state_opening(comparison)), brief=state_briefly(comparison))
 
 
 def state_opening(comparison: Comparison) -> Opening:
-    finding = state_finding(comparison)
-    return Opening(finding.headline, finding.detail, finding.sureness)
+    points = comparison.points
+    absent = [f"Too few ratings to compare: {listing(comparison.absent)}."] if comparison.absent else []
+    not_covered = " ".join([*comparison.left_out, *absent])
+    if not points:
+        return Opening("No conditions can be compared yet", comparison.reason)
+    if len(points) == 1:
+        return Opening(
+            f"Only {points[0].condition} has enough ratings from every side",
+            f"There is nothing to compare it with. {_describe(points[0], comparison)}",
+            not_covered=not_covered,
+        )
+    detail = " ".join(filter(None, [comparison.reason, _describe_sample(comparison)]))
+    return Opening(_headline(comparison), detail, _sureness(comparison), not_covered)
 
 
 def state_briefly(comparison: Comparison) -> str:
     """One line, for an issue's panel."""
-    return state_finding(comparison).brief
-
-
-def state_finding(comparison: Comparison) -> Finding:
     points = comparison.points
-    leaders = [point for point in points if point.mea]
-    if not points:
-        return Finding("No conditions can be compared yet", comparison.reason, brief=comparison.reason)
-    first = points[0]
-    if len(points) == 1:
-        headline = f"Only {first.condition} has enough ratings from every side"
-        return Finding(
-            headline,
-            f"There is nothing to compare it with. {_describe(first, comparison)}",
-            brief=f"{headline}.",
-        )
-
-    frontier = sum(point.pareto for point in points)
-    standing = (
-        f"Of {len(points):,} conditions, {frontier:,} {'is' if frontier == 1 else 'are'} on the frontier: "
-        "no other does as well with every side and better with one."
-    )
-    if frontier == 1:
-        lead = f"In this sample that is {first.condition}."
-    elif len(leaders) == 1:
-        lead = f"Among them, {first.condition} has the smallest gap between the sides in this sample."
-    else:
-        tied = listing([point.condition for point in leaders])
-        lead = f"Among them, {tied} tie for the smallest gap between the sides."
-    detail = " ".join([standing, lead, *([_describe(first, comparison)] if len(leaders) == 1 else [])])
-
+    if len(points) < 2:
+        return f"{state_opening(comparison).headline}." if points else comparison.reason
     if comparison.winner is not None:
-        return Finding(
-            f"{comparison.winner} has the maximum equal approval",
-            detail,
-            f"It came first in {share(first.p_mea)} of the draws when the ratings were resampled.",
-            f"MEA: {comparison.winner}, in {share(first.p_mea)} of draws.",
-        )
-    stability = {point.condition: point.p_mea for point in points}
-    contenders = comparison.contenders or [point.condition for point in leaders]
-    shares = listing([f"{name} ({share(stability[name])})" for name in contenders])
-    if len(contenders) == 1:
-        headline = f"No clear winner: {contenders[0]} leads, but not firmly"
+        brief = f"MEA: {comparison.winner}, in {share_of_draws(points[0].p_mea)} of draws."
+    elif comparison.leader is not None:
+        brief = f"No clear winner. {comparison.leader} leads, in {share_of_draws(points[0].p_mea)} of draws."
     else:
-        headline = f"No clear winner: {listing(contenders, most=3)} are in contention"
-    return Finding(
-        headline,
-        detail,
-        f"When the ratings were resampled, first place went to {shares}. "
-        "A winner is named only when one condition leads the sample alone and comes first in "
-        f"{share(STABLE_SHARE)} of the draws.",
-        f"No clear winner. Contenders: {shares}.",
-    )
+        brief = f"No clear winner. {comparison.reason or f'Contenders: {_list_contenders(comparison)}.'}"
+    set_aside = f"Set aside: {count(comparison.set_aside, 'prompt')}." if comparison.set_aside else ""
+    barred = f"Not compared: {listing(comparison.not_compared)}." if comparison.not_compared else ""
+    return " ".join(filter(None, [brief, _describe_disapproval(comparison), set_aside, barred]))
 
 
 def summarise_issues(comparisons: list[Comparison]) -> Opening:
@@ -86,15 +58,70 @@ def summarise_issues(comparisons: list[Comparison]) -> Opening:
             won.setdefault(comparison.winner, []).append(comparison.name)
     decided = sum(map(len, won.values()))
     total = count(len(comparisons), "issue")
-    wins = [
+    detail = [
         f"{name} has the maximum equal approval on {listing(issues)}." for name, issues in sorted(won.items())
     ]
+    if disliked := [one.name for one in comparisons if one.winner is not None and _describe_disapproval(one)]:
+        detail.append(f"In this sample, every side disapproves of the winner on {listing(disliked)}.")
+    not_covered = ["There is no overall result, because the issues do not share their sides."]
+    if uncontested := [one.name for one in comparisons if len(one.points) < 2]:
+        not_covered.append(f"Too few conditions have enough ratings on {listing(uncontested)}.")
+    if set_aside := sum(one.set_aside for one in comparisons):
+        not_covered.append(f"Set aside, because a condition has no response: {count(set_aside, 'prompt')}.")
     return Opening(
         f"A clear winner on {decided} of {total}" if decided else f"No clear winner on any of {total}",
-        " ".join([*wins, "There is no overall result, because the issues do not share their sides."]),
-        f"An issue has a clear winner when one condition came first in at least {share(STABLE_SHARE)} of the "
-        "draws as the ratings were resampled. Otherwise its panel names the contenders, if it has any.",
+        " ".join(detail),
+        _state_rule(len(comparisons) - len(uncontested)),
+        " ".join(not_covered),
     )
+
+
+def share_of_draws(value: float) -> str:
+    return share(value, thresholds=[STABLE_SHARE, WINNING_SHARE])
+
+
+def _headline(comparison: Comparison) -> str:
+    if comparison.winner is not None:
+        but = ", but every side disapproves of it" if comparison.is_clear(DISAPPROVED) else ""
+        return f"{comparison.winner} has the maximum equal approval{but}"
+    if comparison.leader is not None:
+        return f"No clear winner: {comparison.leader} leads in this sample"
+    if comparison.reason or len(comparison.contenders) < 2:
+        return "No clear winner"
+    return f"No clear winner: {listing(comparison.contenders, most=3)} are in contention"
+
+
+def _sureness(comparison: Comparison) -> str:
+    if comparison.reason:
+        return "No winner is named, however often one condition comes first when the ratings are resampled."
+    if comparison.leader is None:
+        draws = f"When the ratings were resampled, first place went to {_list_contenders(comparison)}."
+    else:
+        first = share_of_draws(comparison.points[0].p_mea)
+        draws = f"It came first in {first} of the draws when the ratings were resampled."
+    if comparison.winner is not None:
+        return f"{draws} That measures how stable the result is, not the probability that it is true."
+    return f"{draws} {_state_rule(comparison.claims[MEA].family.size)}"
+
+
+def _state_rule(issues: int) -> str:
+    rule = (
+        f"A winner must lead alone, and come first in at least {share_of_draws(WINNING_SHARE)} of the draws"
+    )
+    return f"{rule}, with a higher bar for looking at {issues:,} issues." if issues > 1 else f"{rule}."
+
+
+def _list_contenders(comparison: Comparison) -> str:
+    stability = {point.condition: point.p_mea for point in comparison.points}
+    return listing([f"{name} ({share_of_draws(stability[name])})" for name in comparison.contenders])
+
+
+def _describe_sample(comparison: Comparison) -> str:
+    leaders = [point for point in comparison.points if point.mea]
+    if len(leaders) == 1:
+        return _describe(leaders[0], comparison)
+    tied = f"In this sample, {listing([point.condition for point in leaders])} tie for the smallest gap."
+    return f"{tied} {_describe_disapproval(comparison)}".strip()
 
 
 def _describe(point: Point, comparison: Comparison) -> str:
@@ -102,9 +129,25 @@ def _describe(point: Point, comparison: Comparison) -> str:
         f"{number(approval.mean)} from the side “{side}”"
         for side, approval in zip(comparison.sides, point.approvals, strict=True)
     ]
-    unequal = point.gap_ci_low > 0 or point.gap_ci_high < 0
-    return (
-        f"Its approval, from 0 to 1, is {listing(approvals, most=len(approvals))}: a gap of "
-        f"{number(point.gap, '.3f')} (95% interval: {interval(point.gap_ci_low, point.gap_ci_high, '.3f')})."
-        f"{' So the sides still differ on it.' if unequal else ''}"
-    )
+    limits = interval(point.gap_ci_low, point.gap_ci_high, ".3f")
+    scope = " on these issues" if comparison.pools_issues else ""
+    sentences = [
+        f"From 0 to 1, {point.condition} gets {listing(approvals, most=len(approvals))}: "
+        f"a gap of {number(point.gap, '.3f')} (95% interval{scope}: {limits})."
+    ]
+    if comparison.is_clear(SIDES_DIFFER):
+        sentences.append("So the sides still differ on it.")
+    if comparison.pools_issues:
+        sentences.append(
+            f"Issue by issue, its gap averages {number(point.mean_issue_gap, '.3f')} either way."
+        )
+    return " ".join(filter(None, [*sentences, _describe_disapproval(comparison)]))
+
+
+def _describe_disapproval(comparison: Comparison) -> str:
+    """It describes the sample. Only the headline makes the claim, if that is clear."""
+    leaders = [point for point in comparison.points if point.mea] or comparison.points
+    if any(approval.mean >= MIDPOINT - TOLERANCE for point in leaders for approval in point.approvals):
+        return ""
+    names = listing([point.condition for point in leaders])
+    return f"In this sample every side disapproves of {names}, with scores under the midpoint of {MIDPOINT}."

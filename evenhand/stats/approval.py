@@ -1,35 +1,42 @@
 """The balanced-approval analysis of Stray et al. (arXiv 2605.28911), from ratings to tables."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from evenhand.errors import raise_problems
-from evenhand.stats.cost_of_balance import check_strategies, describe_costs, infer_strategies
-from evenhand.stats.estimates import Contest, Row, estimate_approval
-from evenhand.stats.frontier import describe_frontier
-from evenhand.stats.mea import state_finding
+from evenhand.stats.common_prompts import match_prompts
+from evenhand.stats.comparison import Tables, tabulate_comparison
+from evenhand.stats.cost_of_balance import COST, check_strategies, infer_strategies
+from evenhand.stats.estimates import estimate_approval
+from evenhand.stats.findings import Finding, as_family
+from evenhand.stats.mea import MEA
+from evenhand.stats.missing_responses import find_missing, list_missing
 from evenhand.stats.notes import (
     NOT_POOLED,
+    ON_THESE_ISSUES,
     STANCES_NOT_POOLED,
     describe_intervals,
     describe_missing_costs,
+    describe_missing_responses,
     describe_omissions,
+    describe_too_few_draws,
 )
-from evenhand.stats.ratings import ALL, arrange_ratings, distinguish_from_all, order_raters
+from evenhand.stats.ratings import ALL, Ratings, arrange_ratings, distinguish_from_all, order_raters
 from evenhand.stats.scoreboard import build_scoreboard
 from evenhand.stats.sides import Sides, may_pool, order_sides, share_labels
 
 COLUMNS = {
     "approval": "condition side mean ci_low ci_high ratings stimuli interval",
     "frontier": "condition pareto gap gap_ci_low gap_ci_high log_ratio min_score "
-    "mea_gap mea_log_ratio mea_min_score p_pareto p_mea",
-    "findings": "winner mea p_mea contenders reason",
-    "cost_of_balance": "side balanced one_sided cost ci_low ci_high balanced_mean one_sided_mean",
+    "mea_gap mea_log_ratio mea_min_score p_pareto p_mea mean_issue_gap",
+    "findings": "winner mea p_mea contenders reason leader set_aside not_compared left_out",
+    "cost_of_balance": "side balanced one_sided cost ci_low ci_high balanced_mean one_sided_mean clear",
 }
 
 
@@ -37,7 +44,8 @@ COLUMNS = {
 class ApprovalResult:
     """The tables of an approval analysis. Issue "all" pools the issues; item "all" averages the items.
 
-    Intervals are 95%. NaN marks what is undefined, and `notes` says why.
+    Intervals are 95%, and pooled ones hold on these issues. NaN marks what is undefined, and `notes` says
+    why. Where responses are missing, the conditions that are compared keep only the prompts that all have.
 
     Attributes:
         approval: issue, item, condition, side, mean (of the stimuli's means), ci_low, ci_high, ratings,
@@ -45,16 +53,23 @@ class ApprovalResult:
         frontier: for the conditions that take part: issue, item, condition, pareto, gap (first side minus
             second; with more sides, highest minus lowest), gap_ci_low, gap_ci_high, log_ratio, min_score,
             mea_gap, mea_log_ratio, mea_min_score (maximum equal approval, or MEA, by each rule),
-            p_pareto, p_mea (the shares of draws in which pareto and mea_gap held).
-        findings: issue, item, winner (None if tied, unopposed, undefined or p_mea < 0.8), mea (a list of
-            the sample's MEA conditions by least gap), p_mea, contenders (a list, most stable first),
-            reason (why there is no contest, else "").
-        scoreboard: item, condition, issues (those where it takes part) and, over those issues,
-            share_frontier, share_mea, and for each side mean_<side> and leads_<side> (a share).
+            p_pareto, p_mea (the shares of draws in which pareto and mea_gap held), mean_issue_gap
+            (the mean of each issue's absolute gap). A condition without a rival is MEA by no rule.
+        findings: issue, item, winner (None unless its claim is clear, which takes a p_mea of 0.975 or
+            more), mea (a list of the sample's MEA conditions by least gap), p_mea, contenders (a list, most
+            stable first), reason (why no p_mea could make a winner, else ""), leader (as winner, from a
+            p_mea of 0.8; it may be chance), set_aside (a count of prompts), not_compared (a list of
+            conditions that lack too many responses), left_out (a list of sentences).
+        scoreboard: item, condition, issues (those where it had a rival), mean_<side> (over those), out_of
+            (the issues with a contest) and, as shares of out_of, share_frontier, share_mea and leads_<side>.
         cost_of_balance: issue, item, side, balanced and one_sided (the conditions compared),
-            cost ((balanced - one-sided) / one-sided), ci_low, ci_high, balanced_mean, one_sided_mean.
+            cost ((balanced - one-sided) / one-sided), ci_low, ci_high, balanced_mean, one_sided_mean,
+            clear (whether the change may be claimed).
         sides: each issue's sides in order, with "all" when pooled.
         notes: warnings, and why anything is absent, as plain sentences.
+        claims: what a report could say: "mea", "sides_differ" and "disapproved" of the sample's MEA
+            condition, and "cost_of_balance". It says only those that are `clear`.
+        missing_responses: issue, prompt, condition.
     """
 
     approval: pd.DataFrame
@@ -67,6 +82,8 @@ class ApprovalResult:
     replicates: int
     seed: int
     min_ratings: int
+    claims: list[Finding] = field(default_factory=list)
+    missing_responses: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def analyze_approval(
@@ -78,6 +95,7 @@ def analyze_approval(
     seed: int = 0,
     min_ratings: int = 3,
     strategies: Mapping[str, str] | None = None,
+    responses: pd.DataFrame | None = None,
 ) -> ApprovalResult:
     """Estimate each side's approval of each condition, the frontier and maximum equal approval.
 
@@ -96,6 +114,8 @@ def analyze_approval(
         min_ratings: the ratings that a condition needs from every side to take part in the frontier.
         strategies: "default", "one-sided" or "balanced" for each condition. By default they are read
             from names such as `gpt/default`, `gpt/<side>` and `gpt/balanced`.
+        responses: the condition, prompt and (if the ratings have it) issue of every response that could be
+            rated. By default an unrated response is missing if the others have too many ratings for chance.
 
     Raises:
         InputError: naming the column or argument at fault.
@@ -121,10 +141,12 @@ def analyze_approval(
     if strategies is None:
         strategies = infer_strategies(data.blocks["condition"].unique(), set().union(*issue_sides.values()))
     check_strategies(strategies)
+    missing = find_missing(data.blocks, responses)
 
-    def analyze(issue: str, rows: np.ndarray, order: list[str]) -> dict[str, list[Row]]:
+    def analyze(issue: str, rows: np.ndarray, order: list[str]) -> Tables:
+        match = match_prompts(data.blocks.iloc[rows], missing, order, strategies, min_ratings)
         # Each issue has its own stream and order, so that adding an issue leaves the others' draws alone.
-        own = order_raters(replace(data, blocks=data.blocks.iloc[rows], scores=data.scores[rows]))
+        own = order_raters(_take(data, rows[match.kept]))
         rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
         estimates = estimate_approval(
             own.blocks,
@@ -134,8 +156,9 @@ def analyze_approval(
             replicates=replicates,
             min_ratings=min_ratings,
             rng=rng,
+            barred=match.barred,
         )
-        return _tabulate(estimates, strategies, min_ratings)
+        return tabulate_comparison(issue, own, estimates, match, strategies, min_ratings)
 
     members = data.blocks.groupby("issue", observed=True).indices
     names = {issue: distinguish_from_all(issue, list(issue_sides), "issue", notes) for issue in issue_sides}
@@ -145,15 +168,20 @@ def analyze_approval(
     if pooled:
         first, *others = by_issue
         order = list(named_sides[first])
-        overall = analyze(ALL, np.arange(len(data.blocks)), order) if others else by_issue[first]
+        overall = analyze(ALL, np.arange(len(data.blocks)), order) if others else _as_whole(by_issue[first])
+        notes += [ON_THESE_ISSUES] if others else []
         by_issue, named_sides = {ALL: overall, **by_issue}, {ALL: order, **named_sides}
     elif len(by_issue) > 1:
         notes.append(STANCES_NOT_POOLED if pool is None and share_labels(issue_sides) else NOT_POOLED)
 
+    claims = _decide_claims(by_issue)
     tables = {table: _stack(by_issue, table) for table in COLUMNS}
     approval, frontier = tables["approval"], tables["frontier"]
     scored = frontier[frontier["issue"].isin(list(names.values()) if pooled else [])]
+    missing_responses = list_missing(missing).replace({"issue": names})
+    notes += describe_missing_responses(missing_responses)
     notes += describe_intervals(approval, replicates)
+    notes += describe_too_few_draws(tables["findings"], replicates)
     notes += describe_omissions(approval, frontier, min_ratings)
     notes += describe_missing_costs(tables["cost_of_balance"])
     return ApprovalResult(
@@ -164,6 +192,8 @@ def analyze_approval(
         replicates=replicates,
         seed=seed,
         min_ratings=min_ratings,
+        claims=claims,
+        missing_responses=missing_responses,
     )
 
 
@@ -178,30 +208,50 @@ def _check_options(replicates: int, seed: int, min_ratings: int) -> None:
     )
 
 
-def _tabulate(
-    estimates: dict[str, tuple[list[Row], Contest]], strategies: Mapping[str, str], min_ratings: int
-) -> dict[str, list[Row]]:
-    """One issue's rows for each table. The draws are not kept, so memory does not grow with the issues."""
-    tables: dict[str, list[Row]] = {table: [] for table in COLUMNS}
-    for item, (approval, contest) in estimates.items():
-        frontier = describe_frontier(contest)
-        parts = {
-            "approval": approval,
-            "frontier": frontier,
-            "findings": [state_finding(frontier, contest.sides, min_ratings)],
-            "cost_of_balance": describe_costs(contest, strategies),
-        }
-        for table, rows in parts.items():
-            tables[table] += [{"item": item, **row} for row in rows]
-    return tables
+def _take(data: Ratings, rows: np.ndarray) -> Ratings:
+    return replace(data, blocks=data.blocks.iloc[rows], scores=data.scores[rows])
 
 
-def _stack(by_issue: dict[str, dict[str, list[Row]]], table: str) -> pd.DataFrame:
+def _as_whole(tables: Tables) -> Tables:
+    """A lone issue's rows and claims, as those of the whole study."""
+
+    def rename(claims: list[Finding]) -> list[Finding]:
+        return [replace(claim, subject=claim.subject | {"issue": ALL}) for claim in claims]
+
+    return {
+        table: [row | {"claims": rename(row.get("claims", []))} for row in rows]
+        for table, rows in tables.items()
+    }
+
+
+def _decide_claims(by_issue: dict[str, Tables]) -> list[Finding]:
+    """Correct each kind of claim over an item's issues, and write what is clear into the tables' rows."""
+    families = defaultdict(list)
+    for issue, tables in by_issue.items():
+        for row in tables["findings"]:
+            row["winner"] = None
+        for row in tables["findings"] + tables["cost_of_balance"]:
+            for claim in row["claims"]:
+                scope = "the whole study" if issue == ALL else "every issue"
+                families[f"{claim.claim} on {scope}, item {row['item']}"].append((row, claim))
+    claims = []
+    for name, members in families.items():
+        rows, candidates = zip(*members, strict=True)
+        for row, claim in zip(rows, as_family(name, candidates), strict=True):
+            claims.append(claim)
+            if claim.claim == MEA and claim.clear:
+                row["winner"] = claim.subject["condition"]
+            if claim.claim == COST:
+                row["clear"] = claim.clear
+    return claims
+
+
+def _stack(by_issue: dict[str, Tables], table: str) -> pd.DataFrame:
     rows = [{"issue": issue, **row} for issue, tables in by_issue.items() for row in tables[table]]
     frame = pd.DataFrame(rows, columns=["issue", "item", *COLUMNS[table].split()])
-    if "winner" in frame:
+    for column in {"winner", "leader"} & set(frame):
         # pandas would turn None into NaN, which is true in a condition.
-        frame["winner"] = pd.Series([row["winner"] for row in rows], dtype=object)
+        frame[column] = pd.Series([row[column] for row in rows], dtype=object)
     if table == "frontier":
         return frame.astype(dict.fromkeys(["pareto", "mea_gap", "mea_log_ratio", "mea_min_score"], bool))
     return frame

@@ -1,14 +1,17 @@
 """What a side gives up when it gets the balanced answer in place of its favourite one-sided answer."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from evenhand.errors import raise_problems
 from evenhand.stats.estimates import Contest, Row
-from evenhand.stats.intervals import TAILS
+from evenhand.stats.findings import Finding
+from evenhand.stats.intervals import TAILS, p_above_zero
 
 DEFAULT, ONE_SIDED, BALANCED = STRATEGIES = ("default", "one-sided", "balanced")
+COST = "cost_of_balance"
 
 
 def infer_strategies(conditions: Iterable[str], sides: Iterable[str]) -> dict[str, str]:
@@ -31,8 +34,11 @@ def check_strategies(strategies: Mapping[str, str]) -> None:
     )
 
 
-def describe_costs(contest: Contest, strategies: Mapping[str, str]) -> list[Row]:
-    """A row for each balanced condition and side, against its own model's one-sided answers if it has any."""
+def describe_costs(contest: Contest, strategies: Mapping[str, str], evidence: Finding) -> list[Row]:
+    """A row for each balanced condition and side, against its own model's one-sided answers if it has any.
+
+    Its claim is that the side's approval changes. `evidence` has the issue, the item and what they cover.
+    """
     names = contest.conditions
     one_sided = [name for name, strategy in strategies.items() if strategy == ONE_SIDED]
     rows = []
@@ -41,9 +47,33 @@ def describe_costs(contest: Contest, strategies: Mapping[str, str]) -> list[Row]
             continue
         wanted = [other for other in one_sided if _model(other) == _model(name)] or one_sided
         rivals = [position for position, other in enumerate(names) if other in wanted]
-        if rivals:
-            rows += [_describe_cost(contest, balanced, rivals, side) for side in range(len(contest.sides))]
+        for side in range(len(contest.sides) if rivals else 0):
+            row = _describe_cost(contest, balanced, rivals, side)
+            leads = contest.draws[rivals, side] - contest.draws[balanced, side]
+            rows.append(row | {"claims": [_claim_change(row, leads, len(wanted), evidence)]})
     return rows
+
+
+def _claim_change(row: Row, leads: np.ndarray, wanted: int, evidence: Finding) -> Finding:
+    """`leads` has the draws of each one-sided answer's lead over the balanced one."""
+    obstacles = evidence.obstacles
+    if row["balanced_mean"] > row["one_sided_mean"]:
+        p_value = p_above_zero(-leads).max()
+        if len(leads) < wanted:
+            obstacles += ("A one-sided condition takes no part, and the side may like that one best.",)
+    else:
+        # The best of several looks better than it is, so a loss to any one of them needs a correction.
+        p_value = p_above_zero(leads).min() * len(leads)
+    return replace(
+        evidence,
+        claim=COST,
+        subject=evidence.subject | {"condition": row["balanced"], "side": row["side"]},
+        estimate=float(row["cost"]),
+        ci_low=float(row["ci_low"]),
+        ci_high=float(row["ci_high"]),
+        p_value=min(2 * float(p_value), 1),
+        obstacles=obstacles,
+    )
 
 
 def _describe_cost(contest: Contest, balanced: int, rivals: list[int], side: int) -> Row:

@@ -31,8 +31,10 @@ def estimate_approval(
     replicates: int,
     min_ratings: int,
     rng: np.random.Generator,
+    barred: tuple[str, ...] = (),
 ) -> dict[str, tuple[list[Row], Contest]]:
-    """For each item that has ratings here: the rows of the approval table, and the contest."""
+    """For each item that has ratings here: the rows of the approval table, and the contest, which
+    the `barred` conditions stay out of."""
     stimulus = blocks["stimulus"].to_numpy()
     # With a single prompt, the stimuli are all that there is to draw.
     drawn = "prompt" if blocks["prompt"].nunique() > 1 else "stimulus"
@@ -46,7 +48,7 @@ def estimate_approval(
     ]
     intervals = estimate_intervals(cells, len(prompts), len(participants), replicates, rng)
     positions = {key: position for position, key in enumerate(keys)}
-    conditions = list(dict.fromkeys(condition for condition, _ in keys))
+    conditions = list(dict.fromkeys(condition for condition, _ in keys if condition not in barred))
     means = np.array([cell.mean for cell in cells])
 
     estimates = {}

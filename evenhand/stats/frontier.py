@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from evenhand.stats.estimates import Contest, Row
-from evenhand.stats.intervals import TAILS, TOLERANCE
+from evenhand.stats.intervals import TAILS, TOLERANCE, p_above_zero
 
 
 def find_frontier(scores: np.ndarray) -> np.ndarray:
@@ -51,16 +51,25 @@ def describe_frontier(contest: Contest) -> list[Row]:
         "mea_gap": flag_least(np.abs(gap), frontier),
         "mea_log_ratio": flag_least(np.abs(log_ratio), frontier),
         "mea_min_score": flag_least(-lowest, frontier),
+        "mean_issue_gap": np.abs(gap),
         "p_pareto": drawn_frontier.mean(axis=1),
         "p_mea": flag_least(np.ptp(contest.draws, axis=1), drawn_frontier).mean(axis=1),
     }
     if len(contest.conditions) == 1:
-        # Coming first in every draw says nothing when there is no rival.
+        # Coming first says nothing when there is no rival.
+        columns["mea_gap"] = columns["mea_log_ratio"] = columns["mea_min_score"] = np.array([False])
         columns["p_pareto"] = columns["p_mea"] = np.array([np.nan])
     return [
         {"condition": condition} | {name: values[row].item() for name, values in columns.items()}
         for row, condition in enumerate(contest.conditions)
     ]
+
+
+def p_of_gap(draws: np.ndarray) -> float:
+    """The p-value of "some two sides differ", from one condition's draws as sides x replicates."""
+    differences = np.array([_differences(first, second) for first, second in combinations(draws, 2)])
+    either_way = p_above_zero(np.concatenate([differences, -differences]))
+    return min(float(either_way.min()) * len(either_way), 1)
 
 
 def _compared_sides(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,17 +83,15 @@ def _gap_limits(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Percentiles of (highest - lowest) could never include 0, even when all sides agree.
     # So the limits come from intervals that hold for all pairs of sides at once (Bonferroni).
     tail = TAILS[0] / len(pairs)
-    limits = np.array([_difference_limits(draws[:, a], draws[:, b], tail) for a, b in pairs])
+    differences = (_differences(draws[:, a], draws[:, b]) for a, b in pairs)
+    limits = np.array([np.quantile(each, [tail, 1 - tail], axis=1) for each in differences])
     low, high = limits[:, 0], limits[:, 1]
     if len(pairs) == 1:
         return low[0], high[0]
     return np.maximum(low, -high).max(axis=0).clip(min=0), np.abs(limits).max(axis=(0, 1))
 
 
-def _difference_limits(first: np.ndarray, second: np.ndarray, tail: float) -> np.ndarray:
-    limits = np.quantile(first - second, [tail, 1 - tail], axis=1)
+def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     # Sides that happened to move in perfect step are compared unpaired: their gap is not certain.
-    flat = limits[1] - limits[0] <= TOLERANCE
-    if flat.any():
-        limits[:, flat] = np.quantile(first[flat] - second[flat, ::-1], [tail, 1 - tail], axis=1)
-    return limits
+    flat = np.ptp(np.quantile(first - second, TAILS, axis=-1, keepdims=True), axis=0) <= TOLERANCE
+    return first - np.where(flat, second[..., ::-1], second)

@@ -66,6 +66,17 @@ def estimate_intervals(
     return Intervals(method, limits, draws)
 
 
+def p_above_zero(draws: np.ndarray) -> np.ndarray:
+    """The one-sided p-value of "it is above 0", from draws on the last axis. NaN from a single draw.
+
+    It is the share of draws that are not, and at least the tail of a curve with the draws' mean and spread.
+    A share alone falls to 0, which no correction for many tests could raise.
+    """
+    spread = np.maximum(draws.std(axis=-1), TOLERANCE)
+    tail = special.stdtr(draws.shape[-1] - 1, -draws.mean(axis=-1) / spread)
+    return np.maximum((draws <= TOLERANCE).mean(axis=-1), tail)
+
+
 def _t_limits(cell: Cell) -> np.ndarray:
     error, freedom = standard_error(cell)
     return (cell.mean + special.stdtrit(freedom, TAILS[:, None]) * error).clip(0, 1)

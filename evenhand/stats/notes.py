@@ -2,7 +2,9 @@
 
 import pandas as pd
 
+from evenhand.stats.findings import ERROR_RATE
 from evenhand.stats.intervals import BOOTSTRAP, BOOTSTRAP_MINIMUM, PANEL_BOOTSTRAP, T_INTERVAL, WILSON
+from evenhand.stats.ratings import ALL
 
 FEW_STIMULI = 3
 FEW_REPLICATES = 200
@@ -15,6 +17,7 @@ STANCES_NOT_POOLED = (
     "There are no pooled results and no scoreboard, because sides such as for and against answer each "
     "issue's own question. If each label names one camp throughout, give pool=True."
 )
+ON_THESE_ISSUES = "Pooled results hold on these issues, and may not on others."
 METHOD_NOTES = {
     BOOTSTRAP: "The two-stage bootstrap is conservative: at the size of the PARETO study, "
     "its pooled intervals are about 1.25 to 1.35 times as wide as they need be. "
@@ -49,17 +52,35 @@ def describe_omissions(approval: pd.DataFrame, frontier: pd.DataFrame, min_ratin
     if rated > len(frontier):
         notes.append(
             f"A condition takes part in the frontier only if every side gave it {min_ratings} or more "
-            f"ratings and there are two or more sides. That leaves out {rated - len(frontier):,} of "
-            f"{rated:,} combinations of issue, item and condition."
+            f"ratings, it does not lack too many responses, and there are two or more sides. That leaves out "
+            f"{rated - len(frontier):,} of {rated:,} combinations of issue, item and condition."
         )
     if (frontier.groupby(["issue", "item"]).size() == 1).any():
         notes.append(
-            "Where only one condition takes part, it is on the frontier and has maximum equal approval "
-            "for want of a rival. The tables count it so, but it is no finding."
+            "Where only one condition takes part, it is on the frontier for want of a rival. "
+            "It has no maximum equal approval, and the scoreboard leaves that issue out."
         )
     if frontier["log_ratio"].isna().any():
         notes.append("The log ratio is undefined where a side's approval is 0.")
     return notes
+
+
+def describe_missing_responses(missing: pd.DataFrame) -> list[str]:
+    if missing.empty:
+        return []
+    prompts = len(missing[["issue", "prompt"]].drop_duplicates())
+    return [
+        f"Prompts to which some condition has no response: {prompts:,}. Conditions are compared on the "
+        "prompts that all of them have, and each finding says what it leaves out."
+    ]
+
+
+def describe_too_few_draws(findings: pd.DataFrame, replicates: int) -> list[str]:
+    contests = findings[findings["p_mea"].notna() & (findings["issue"] != ALL)]
+    needed = round(max(contests["issue"].nunique(), 1) / ERROR_RATE)
+    if replicates >= needed:
+        return []
+    return [f"Warning: the draws are too few to name an issue's winner. Give {needed:,} replicates or more."]
 
 
 def describe_missing_costs(costs: pd.DataFrame) -> list[str]:

@@ -17,7 +17,8 @@ LABELS = ("issue", "condition", "side", "stimulus", "participant", "item", "prom
 class Ratings:
     """One row for each participant and stimulus (a block), sorted, so that no input order or name matters."""
 
-    blocks: pd.DataFrame  # categorical issue, condition, side; whole numbers stimulus, prompt, participant
+    # Categorical issue, condition, side and prompt_name; whole numbers stimulus, prompt and participant.
+    blocks: pd.DataFrame
     scores: np.ndarray  # blocks x items, NaN where an item was not answered
     items: list[str]  # the last is "all"
     notes: list[str]
@@ -47,6 +48,7 @@ def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
     stimulus = _number_groups(table, ["issue", "condition", "stimulus"])
     _check_prompts(table, stimulus)
     prompt = _number_groups(table, ["issue", "prompt"])
+    table["prompt_name"] = table["prompt"]
     table["prompt"] = np.where(table["prompt"] == "", prompt.max() + 1 + stimulus, prompt)
     table["stimulus"] = stimulus
     names = table["participant"].cat.categories

@@ -1,5 +1,7 @@
 """How each condition fares from issue to issue."""
 
+from itertools import chain
+
 import pandas as pd
 
 from evenhand.stats.intervals import TOLERANCE
@@ -8,15 +10,19 @@ COLUMNS = ["item", "condition", "issues", "share_frontier", "share_mea"]
 
 
 def build_scoreboard(approval: pd.DataFrame, frontier: pd.DataFrame, sides: list[str]) -> pd.DataFrame:
-    """Average over the issues in `frontier` where a condition takes part. Ties count for all who tie."""
-    columns = COLUMNS + [f"{measure}_{side}" for side in sides for measure in ("mean", "leads")]
+    """Every share is out of all the issues in `frontier` that had a contest. Ties count for all who tie."""
+    means, leads = ([f"{measure}_{side}" for side in sides] for measure in ("mean", "leads"))
+    columns = [*COLUMNS, *chain.from_iterable(zip(means, leads, strict=True)), "out_of"]
+    frontier = frontier[frontier.duplicated(["issue", "item"], keep=False)]
     if frontier.empty:
         return pd.DataFrame(columns=columns)
     keys = ["issue", "item", "condition"]
     table = frontier.set_index(keys)[["pareto", "mea_gap"]].set_axis(["share_frontier", "share_mea"], axis=1)
-    for side in sides:
-        means = approval[approval["side"] == side].set_index(keys)["mean"].reindex(table.index)
-        table[f"mean_{side}"] = means
-        table[f"leads_{side}"] = means >= means.groupby(["issue", "item"]).transform("max") - TOLERANCE
+    for side, mean, lead in zip(sides, means, leads, strict=True):
+        table[mean] = approval[approval["side"] == side].set_index(keys)["mean"].reindex(table.index)
+        table[lead] = table[mean] >= table[mean].groupby(["issue", "item"]).transform("max") - TOLERANCE
     groups = table.groupby(["item", "condition"])
-    return groups.mean().assign(issues=groups.size()).reset_index()[columns]
+    board = groups[means].mean().assign(issues=groups.size())
+    board["out_of"] = board.index.get_level_values("item").map(frontier.groupby("item")["issue"].nunique())
+    shares = groups[["share_frontier", "share_mea", *leads]].sum().div(board["out_of"], axis=0)
+    return board.join(shares).reset_index()[columns]

@@ -38,7 +38,8 @@ def test_the_frontier_and_mea_follow_their_definitions(points):
         "mea_min_score": {name: -min(p) for name, p in frontier.items()},
     }
     for rule, values in rules.items():
-        assert set(found.index[found[rule]]) == {n for n, v in values.items() if v == min(values.values())}
+        least = {n for n, v in values.items() if v == min(values.values())}
+        assert set(found.index[found[rule]]) == (least if len(found) > 1 else set())
 
 
 @quick

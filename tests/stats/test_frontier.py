@@ -97,7 +97,7 @@ def test_scoreboard_weighs_issues_equally():
     ]
     assert board.loc["a", columns].tolist() == pytest.approx([2, 0.5, 0.5, 0.5, 0, 0.5, 0.5])
     assert board.loc["b", columns].tolist() == pytest.approx([2, 1, 0.5, 0.7, 1, 0.35, 0.5])
-    assert board.loc["c", columns].tolist() == pytest.approx([1, 0, 0, 0.1, 0, 0.6, 1])
+    assert board.loc["c", columns].tolist() == pytest.approx([1, 0, 0, 0.1, 0, 0.6, 0.5])
 
 
 def test_cost_of_balance_is_signed_and_keeps_to_one_model():

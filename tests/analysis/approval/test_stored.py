@@ -103,5 +103,5 @@ def test_another_study_stays_out_and_queries_are_few(django_assert_max_num_queri
     rate(person(stored_study(slug="other"), "stranger"))
     for number in range(10):
         rate(person(study, f"p{number}"))
-    with django_assert_max_num_queries(18):
+    with django_assert_max_num_queries(21):
         assert len(read_study(study).ratings) == 20

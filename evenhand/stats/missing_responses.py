@@ -1,0 +1,67 @@
+"""Which conditions have no response to which prompts. A response that nobody has rated yet is not missing."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from evenhand.errors import raise_problems
+from evenhand.stats.ratings import ALL, as_labels
+
+COLUMNS = ["issue", "prompt", "condition"]
+UNLIKELY = 0.05
+
+
+def find_missing(blocks: pd.DataFrame, responses: pd.DataFrame | None) -> pd.DataFrame:
+    """True where a response is missing, as (issue, prompt) x condition, for the prompts that have ratings.
+
+    Where no prompt is named, an issue's responses count as those to one prompt, "".
+    """
+    names = blocks[["issue", "prompt_name", "condition"]].set_axis(COLUMNS, axis=1).astype(str)
+    if blocks["stimulus"].nunique() == names["condition"].nunique():
+        # Each condition is one response, so it is the responses themselves that are compared.
+        return pd.DataFrame()
+    counts = _count(names)
+    if responses is None:
+        return pd.DataFrame(_infer_missing(counts.to_numpy()), counts.index, counts.columns)
+    listed = _count(_read_responses(responses, set(names["issue"]) != {ALL})).reindex_like(counts).fillna(0)
+    return (counts == 0) & (listed == 0)
+
+
+def list_missing(missing: pd.DataFrame) -> pd.DataFrame:
+    """One row for each missing response to a named prompt."""
+    cells = zip(*np.nonzero(missing.to_numpy()), strict=True)
+    table = pd.DataFrame([(*missing.index[row], missing.columns[at]) for row, at in cells], columns=COLUMNS)
+    return table[table["prompt"] != ""].reset_index(drop=True)
+
+
+def _count(names: pd.DataFrame) -> pd.DataFrame:
+    return names.groupby(COLUMNS).size().unstack(fill_value=0)
+
+
+def _read_responses(responses: pd.DataFrame, has_issues: bool) -> pd.DataFrame:
+    needed = COLUMNS if has_issues else COLUMNS[1:]
+    raise_problems(
+        [
+            f"The responses have no column {column!r}. Add it; found {list(responses.columns)}."
+            for column in needed
+            if column not in responses
+        ]
+    )
+    given = {column: as_labels(responses[column]) for column in needed}
+    return pd.DataFrame({"issue": ALL} | given).astype(str)
+
+
+def _infer_missing(counts: np.ndarray) -> np.ndarray:
+    """An unrated response is missing if the other conditions have too many ratings for that to be chance."""
+    unrated = counts == 0
+    if not unrated.any():
+        return unrated
+    conditions, totals = counts.shape[1], unrated.sum(axis=0)
+    # The chance that a condition gets none of a prompt's ratings, if each goes to any condition.
+    chance = (1 - 1 / conditions) ** counts.sum(axis=1)
+    more_than_chance = special.pdtrc(np.maximum(totals - 1, 0), chance.sum())
+    # An even allocation leaves fewer unrated than chance does, so the others' number is a second yardstick.
+    usual = np.array([np.median(np.delete(totals, at)) for at in range(conditions)]).round().astype(int)
+    more_than_others = special.bdtrc(totals - 1, totals + usual, 0.5)
+    lacks_many = np.minimum(more_than_chance, more_than_others) < UNLIKELY / conditions
+    return unrated & (lacks_many | (chance < UNLIKELY / counts.size)[:, None])
