@@ -37,6 +37,12 @@ class Figure:
 
     description: str
     spec: dict[str, Any]
+    title: str = ""
+    key: str = ""  # what the marks mean, for a saved copy, which lacks the page's words
+
+    @property
+    def saved_title(self) -> str:
+        return self.title or self.description.split(". ")[0].removesuffix(".")
 
 
 def plain(text: str) -> str:

@@ -12,7 +12,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import mark_safe
 from plotly.offline import get_plotlyjs
 
-OWN_SCRIPTS = ("analysis/labels.js", "analysis/figures.js", "analysis/saving.js")
+OWN_SCRIPTS = ("analysis/labels.js", "analysis/figures.js", "analysis/pictures.js", "analysis/saving.js")
 POLICY = re.compile(rb'<meta http-equiv="Content-Security-Policy" content="[^"]*script-src ([^";]*)')
 
 

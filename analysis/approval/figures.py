@@ -8,8 +8,11 @@ from analysis.approval.comparison import Approval, Comparison, Point
 from analysis.figure_style import Figure, numbers, plain, shorten
 from analysis.formatting import interval, listing, number
 
+TITLE = "Approval of each condition by side"
 MOST_LABELS = 12
 MOST_DOT_ROWS = 20
+DOT_ROWS_HEIGHT = 380  # what the first screen has room for
+NAME_HEIGHT = 22
 # With more conditions, the intervals of those behind the frontier would hide the points.
 MOST_INTERVALS = 30
 BEHIND = {"symbol": "circle", "size": 8, "color": "white", "line": {"color": style.MUTED, "width": 1.5}}
@@ -18,10 +21,11 @@ FRONTIER = {"symbol": "circle", "size": 10, "color": style.ACCENT, "line": {"col
 MEA = {"symbol": "diamond", "size": 13, "color": style.HIGHLIGHT, "line": {"color": style.INK, "width": 1.2}}
 
 
-def draw_comparison(comparison: Comparison) -> Figure | None:
+def draw_comparison(comparison: Comparison, *, reversed_item: bool = False) -> Figure | None:
     if not comparison.points:
         return None
-    return _frontier_figure(comparison) if len(comparison.sides) == 2 else _dot_plot(comparison)
+    scale = "Approval (reversed item)" if reversed_item else "Approval"
+    return (_frontier_figure if len(comparison.sides) == 2 else _dot_plot)(comparison, scale)
 
 
 def describe_omissions(comparison: Comparison) -> str:
@@ -37,33 +41,36 @@ def describe_omissions(comparison: Comparison) -> str:
     return f"At most {MOST_LABELS} of the {total} conditions are named." if total > MOST_LABELS else ""
 
 
-def _frontier_figure(comparison: Comparison) -> Figure:
+def _frontier_figure(comparison: Comparison, scale: str) -> Figure:
     points, (across, up) = comparison.points, comparison.sides
     frontier = sorted((point for point in points if point.pareto), key=lambda point: point.approvals[0].mean)
     span = _span(points)
     line = {"type": "scatter", "mode": "lines", "hoverinfo": "skip"}
     behind = [point for point in points if not point.pareto]
+    winners = [point for point in frontier if point.condition == comparison.winner]
     crowded = len(points) > MOST_INTERVALS
     data = [
         {**line, "x": [0, 1], "y": [0, 1], "line": {"color": style.MUTED, "width": 1, "dash": "dot"}},
         {**line, **_coordinates(frontier), "line": {"color": style.ACCENT, "width": 2}},
         _markers(comparison, behind, SMALL if crowded else BEHIND, None if crowded else style.PALE),
-        _markers(comparison, [point for point in frontier if not point.mea], FRONTIER, style.PALE_ACCENT),
-        _markers(comparison, [point for point in frontier if point.mea], MEA, style.HIGHLIGHT),
+        _markers(
+            comparison, [point for point in frontier if point not in winners], FRONTIER, style.PALE_ACCENT
+        ),
+        _markers(comparison, winners, MEA, style.HIGHLIGHT),
     ]
     ticks = {"range": span, "tick0": 0, "dtick": _tick_step(span), "showline": True, "mirror": True}
     layout = style.layout(
         **_mark(comparison),
         margin={"l": 52, "r": 10, "t": 24, "b": 46, "autoexpand": False},
-        xaxis=style.axis(f"Approval: {shorten(across)}", **ticks),
-        yaxis=style.axis(f"Approval: {shorten(up)}", **ticks),
+        xaxis=style.axis(f"{scale}: {shorten(across)}", **ticks),
+        yaxis=style.axis(f"{scale}: {shorten(up)}", **ticks),
     )
     labels = [
         style.point_label(
             **_place(point),
             name=point.condition,
             colour=style.INK if point.pareto else style.MUTED,
-            strong=point.mea,
+            strong=point in winners,
         )
         for point in points[:MOST_LABELS]
         if point.pareto or not crowded
@@ -75,22 +82,27 @@ def _frontier_figure(comparison: Comparison) -> Figure:
     return Figure(
         f"{comparison.name}: approval by {across} against approval by {up}. {_describe_frontier(points)}",
         {"data": data, "layout": layout, "square": True, "labels": labels, **obstacles},
+        TITLE,
+        ("Diamond: maximum equal approval. " if winners else "")
+        + "Filled: on this sample’s frontier. Hollow: behind it. Dotted: equal approval. Bars: 95% intervals.",
     )
 
 
-def _dot_plot(comparison: Comparison) -> Figure:
+def _dot_plot(comparison: Comparison, scale: str) -> Figure:
     points, sides = comparison.points[:MOST_DOT_ROWS], comparison.sides
+    step = min(12, max(5, (DOT_ROWS_HEIGHT // len(points) - NAME_HEIGHT) // len(sides)))
+    pitch = NAME_HEIGHT + step * len(sides) + 2
     data = []
     for position, side in enumerate(sides):
         approvals = [point.approvals[position] for point in points]
-        marker = style.series_marker(position)
+        marker = style.series_marker(position) | {"size": min(9, step + 2)}
         data.append(
             {
                 "type": "scatter",
                 "mode": "markers",
                 "name": plain(shorten(side)),
                 "x": numbers(approval.mean for approval in approvals),
-                "y": [row + (position + 2.4) / (len(sides) + 2.2) for row in range(len(points))],
+                "y": [row + (NAME_HEIGHT + step * position + step / 3) / pitch for row in range(len(points))],
                 "marker": marker,
                 "error_x": _whiskers(approvals, marker["color"]),
                 "hovertext": [_hover(comparison, point) for point in points],
@@ -107,14 +119,16 @@ def _dot_plot(comparison: Comparison) -> Figure:
         "showarrow": False,
         "bgcolor": "white",
     }
-    names = [{**place, "y": row + 0.02, "text": _row_name(point)} for row, point in enumerate(points)]
+    names = [
+        {**place, "y": row + 0.02, "text": _row_name(point, comparison)} for row, point in enumerate(points)
+    ]
     rules = {"tickvals": list(range(len(points) + 1)), "showticklabels": False, "gridcolor": style.FAINT}
     legend_height = 22 * math.ceil(len(sides) / 2)
     layout = style.layout(
         **_mark(comparison),
-        height=len(points) * (26 + 12 * len(sides)) + legend_height + 70,
+        height=len(points) * pitch + legend_height + 70,
         margin={"l": 10, "r": 10, "t": 24 + legend_height, "b": 46},
-        xaxis=style.axis("Approval", range=_span(points)),
+        xaxis=style.axis(scale, range=_span(points)),
         yaxis=style.axis("", range=[len(points), 0], **rules),
         annotations=names,
         showlegend=True,
@@ -131,12 +145,16 @@ def _dot_plot(comparison: Comparison) -> Figure:
         f"{comparison.name}: approval of each condition by {listing(sides)}. "
         f"{_describe_frontier(comparison.points)}",
         {"data": data, "layout": layout},
+        TITLE,
+        "Bars: 95% intervals. MEA: maximum equal approval." if comparison.winner else "Bars: 95% intervals.",
     )
 
 
-def _row_name(point: Point) -> str:
+def _row_name(point: Point, comparison: Comparison) -> str:
     name = plain(shorten(point.condition))
-    return f"<b>{name}</b> · sample MEA" if point.mea else f"{name} · frontier" if point.pareto else name
+    if point.condition == comparison.winner:
+        return f"<b>{name}</b> · MEA"
+    return f"{name} · frontier" if point.pareto else name
 
 
 def _describe_frontier(points: list[Point]) -> str:

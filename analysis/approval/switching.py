@@ -10,12 +10,14 @@ from analysis.approval import report_tables
 from analysis.approval.comparison import Comparison, compare_all
 from analysis.approval.data import ALL, ApprovalData
 from analysis.approval.figures import describe_omissions, draw_comparison
-from analysis.approval.wording import Finding, state_finding, summarise_issues
-from analysis.formatting import count, listing
+from analysis.approval.wording import state_briefly, state_opening, summarise_issues
+from analysis.approval.measures import Measure, describe_measure
+from analysis.formatting import Table, count, listing
+from analysis.opening import Opening
 from evenhand.stats import ApprovalResult
 
 PARTS = ("finding", "cost", "heading", "brief", "figure", "key", "notes", "table")
-NOBODY_LEFT = Finding(
+NOBODY_LEFT = Opening(
     "Every participant was excluded, so there is no result",
     "The section on quality filtering says why, and gives the result without the exclusions.",
 )
@@ -44,14 +46,9 @@ class View:
 @dataclass(frozen=True)
 class Item:
     key: str
-    name: str
-    description: str
+    measure: Measure
     scoreboard: str
     views: list[View]  # the whole study first
-
-    @property
-    def measure(self) -> str:
-        return f"Approval is measured by {self.description}." if self.description else ""
 
 
 def build_views(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
@@ -60,16 +57,12 @@ def build_views(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
     costs = defaultdict(list)
     for row in result.cost_of_balance.itertuples():
         costs[row.item].append(row)
-    items = [
-        Item(
-            key,
-            f"Mean of {len(rated)} items" if key == ALL else data.item_texts.get(key, key),
-            _describe_item(data, key, len(rated)),
-            _render(data, "approval/scoreboard", table=report_tables.scoreboard_table(result, key)),
-            _views(data, comparisons, costs[key], result.min_ratings),
-        )
-        for key, comparisons in compare_all(data, result, keys).items()
-    ]
+    items = []
+    for key, comparisons in compare_all(data, result, keys).items():
+        measure = describe_measure(data, key, rated)
+        scoreboard = _render_table(data, "approval/scoreboard", report_tables.scoreboard_table(result, key))
+        views = _views(data, comparisons, measure, costs[key], result.min_ratings)
+        items.append(Item(key, measure, scoreboard, views))
     lead, *panels = items[0].views
     return {
         "items": items,
@@ -78,40 +71,50 @@ def build_views(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
         "panels": panels,
         "issue_choices": [(view.issue, view.name) for view in items[0].views],
         "has_frontier_panels": any(len(result.sides[panel.issue]) == 2 and panel.figure for panel in panels),
+        "has_scoreboard": bool(panels) and any(item.scoreboard for item in items),
+        "has_cost": any(view.cost for item in items for view in item.views),
     }
 
 
-def _views(data: ApprovalData, comparisons: list[Comparison], costs: list[Any], least: int) -> list[View]:
+def _views(
+    data: ApprovalData, comparisons: list[Comparison], measure: Measure, costs: list[Any], least: int
+) -> list[View]:
     issues = sorted((one for one in comparisons if one.issue != ALL), key=lambda one: one.name.casefold())
     pooled = [one for one in comparisons if one.issue == ALL]
     # A lone issue is the whole study, so it leads and is not repeated.
     shown = issues if len(issues) == 1 else pooled + issues
-    views = [_view(data, comparison, costs, least, alone=len(shown) == 1) for comparison in shown]
+    views = [_view(data, one, measure, costs, least, alone=len(shown) == 1) for one in shown]
     if pooled or len(issues) == 1:
         return views
-    finding = _render(data, "approval/finding", finding=summarise_issues(issues) if issues else NOBODY_LEFT)
-    cost = _render(data, "approval/cost", table=report_tables.cost_table(data, costs))
+    opening = summarise_issues(issues) if issues else NOBODY_LEFT
+    finding = _render(data, "approval/finding", opening=opening, measure=measure)
+    cost = _render_table(data, "approval/cost", report_tables.cost_table(data, costs))
     return [View(ALL, "All issues", finding, cost), *views]
 
 
-def _view(data: ApprovalData, comparison: Comparison, costs: list[Any], least: int, *, alone: bool) -> View:
+def _view(
+    data: ApprovalData, comparison: Comparison, measure: Measure, costs: list[Any], least: int, *, alone: bool
+) -> View:
     issue, name = comparison.issue, comparison.name
-    finding, figure = state_finding(comparison), draw_comparison(comparison)
+    figure = draw_comparison(comparison, reversed_item=measure.is_reversed)
     texts: dict[Any, str] = dict(data.side_texts.items())
     cost = report_tables.cost_table(data, [row for row in costs if row.issue == issue])
-    table = report_tables.comparison_table(comparison)
     scope = name if issue != ALL else "" if alone else "all issues"
     return View(
         issue,
         name,
         finding=_render(
-            data, "approval/finding", finding=finding, scope="" if alone or issue == ALL else name
+            data,
+            "approval/finding",
+            opening=state_opening(comparison),
+            measure=measure,
+            scope="" if alone or issue == ALL else name,
         ),
-        cost=_render(data, "approval/cost", table=cost),
-        heading=f"The frontier: {scope}" if scope else "The frontier",
-        brief=finding.brief,
+        cost=_render_table(data, "approval/cost", cost),
+        heading=f"Approval by side: {scope}" if scope else "Approval by side",
+        brief=state_briefly(comparison),
         figure=_render(data, "figure", figure=figure) if figure else "",
-        key=_render(data, "approval/key", square=len(comparison.sides) == 2),
+        key=_render(data, "approval/key", square=len(comparison.sides) == 2, winner=comparison.winner),
         notes=_render(
             data,
             "approval/notes",
@@ -120,18 +123,14 @@ def _view(data: ApprovalData, comparison: Comparison, costs: list[Any], least: i
             absent=listing(comparison.absent),
             min_ratings=count(least, "rating"),
         ),
-        table=_render(data, "table", table=table) if table.rows else "",
+        table=_render_table(data, "table", report_tables.comparison_table(comparison)),
     )
+
+
+def _render_table(data: ApprovalData, template: str, table: Table | None) -> str:
+    return _render(data, template, table=table) if table and table.rows else ""
 
 
 def _render(data: ApprovalData, template: str, **context: Any) -> str:
     marks = {"simulated": data.simulated, "mark": "Simulated"}
     return render_to_string(f"analysis/{template}.html", marks | context)
-
-
-def _describe_item(data: ApprovalData, item: str, items: int) -> str:
-    if item != ALL:
-        return (
-            f"“{data.item_texts[item].removesuffix('.')}”" if item in data.item_texts else f"the item {item}"
-        )
-    return f"the mean of {items} items" if items > 1 else ""

@@ -16,6 +16,12 @@ const saving = (() => {
   const INTERVAL = /^(?:(\S+) to (\S+)|no interval)(?:; n\s=\s([\d,]+))?(?:\n(.+))?$/s;
   const marks = document.documentElement.dataset.marks.split(" ").filter(Boolean);
 
+  // The issue and item that a figure or table shows, where the report has any.
+  const scopeOf = (holder) => ({
+    ...holder.closest("[data-shown-issue]")?.dataset,
+    ...holder.closest("[data-shown-item]")?.dataset,
+  });
+
   // A cell is its text, maybe in a link or a button, then maybe a detail in small print.
   const textOf = (cell) => {
     const detail = cell.querySelector("small");
@@ -48,7 +54,7 @@ const saving = (() => {
     const columns = [...head.cells].flatMap((header, index) =>
       columnsOf(header.textContent, rows.map((row) => row.cells[index] ?? element("td")), index === 0),
     );
-    const item = table.closest("[data-shown-item]")?.dataset.shownItem;
+    const item = scopeOf(table).shownItem;
     if (item) columns.push(["item", ...rows.map(() => item)]);
     for (const mark of marks) columns.push([mark, ...rows.map(() => "True")]);
     const field = (text) => {
@@ -58,24 +64,30 @@ const saving = (() => {
     return columns[0].map((_, row) => `${columns.map((column) => field(column[row])).join(",")}\r\n`).join("");
   }
 
-  function fileName(holder, title) {
-    const item = holder.closest("[data-shown-item]")?.dataset.shownItem ?? "";
-    const words = `${marks.length ? "simulated" : ""} ${title.slice(0, 60)} ${item.slice(0, 30)}`;
-    return words.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "report";
+  function download(blob, holder, title, extension) {
+    const { shownIssue, shownItem, issueName, itemName } = scopeOf(holder);
+    const issue = shownIssue === "all" ? "all issues" : shownIssue;
+    const item = itemName && (shownItem === "all" ? "all items" : shownItem);
+    // Each part is cut from its middle, because names tend to differ at their ends.
+    const parts = [marks.length && "simulated", issue, item, title.replace(`${issueName}: `, "")]
+      .filter(Boolean)
+      .map((part) => part.replace(/^(.{36}).+(.{24})$/su, "$1 $2"));
+    const name = parts.join(" ").toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu)?.join("-") ?? "report";
+    const href = URL.createObjectURL(blob);
+    element("a", { href, download: `${name}.${extension}` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
   function saveTable(table, title) {
     // Without the byte order mark, Excel misreads UTF-8.
-    const href = URL.createObjectURL(new Blob(["\uFEFF", csvOf(table)], { type: "text/csv" }));
-    element("a", { href, download: `${fileName(table, title)}.csv` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    download(new Blob(["\uFEFF", csvOf(table)], { type: "text/csv" }), table, title, "csv");
   }
 
-  function saveFigure(plot, title, format) {
+  async function saveFigure(plot, title, format) {
     figures.draw(plot);
-    // A null size means the size on screen, for which the labels were placed.
-    const size = { width: null, height: null, scale: format === "png" ? 3 : 1 };
-    Plotly.downloadImage(plot, { format, filename: fileName(plot, title), ...size });
+    const { issueName, itemName } = scopeOf(plot);
+    const heading = [title, document.title, issueName && `Issue: ${issueName}`, itemName && `Item: ${itemName}`, plot.dataset.key];
+    download(await pictureOf(plot, heading.filter(Boolean), format), plot, title, format);
   }
 
   const button = (text, title, onclick) =>
@@ -83,7 +95,7 @@ const saving = (() => {
 
   function equip(root) {
     for (const plot of root.querySelectorAll(".plot")) {
-      const title = plot.ariaLabel.replace(/^\S+ data\. /, "").split(". ")[0];
+      const { title } = plot.dataset;
       const buttons = ["svg", "png"].map((format) =>
         button(`Save ${format.toUpperCase()}`, title, () => saveFigure(plot, title, format)),
       );

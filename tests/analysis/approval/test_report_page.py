@@ -69,7 +69,7 @@ def test_the_policy_allows_exactly_the_pages_scripts(report):
     html = (report(**CROWDED) / "report.html").read_bytes()
     scripts = re.findall(rb"(?s)<script>(.*?)</script>", html)
     digests = [base64.b64encode(hashlib.sha256(script).digest()).decode() for script in scripts]
-    assert len(digests) == 6
+    assert len(digests) == 7
     assert script_sources(html) == [f"'sha256-{digest}'" for digest in digests]
 
 
@@ -236,7 +236,7 @@ def test_everything_follows_the_item_and_the_issue(visit):
     assert tab.inner_text("[data-issue=housing] .brief").startswith(f"MEA: {FORMULA}")
     tab.get_by_label("Issue", exact=True).press("End")
     assert tab.inner_text("h1") == f"{FORMULA} has the maximum equal approval"
-    assert tab.inner_text("#frontier h2") == "The frontier: housing"
+    assert tab.inner_text("#frontier h2") == "Approval by side: housing"
     assert tab.locator("#frontier td").first.inner_text().startswith("0.50")
     plot = tab.wait_for_selector("#frontier .plot[data-linked]")
     assert plot.evaluate("plot => [plot.data.at(-1).x, plot.data.at(-1).y]") == [[0.5], [0.5]]

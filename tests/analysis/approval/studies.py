@@ -1,0 +1,41 @@
+"""Made-up studies of realistic shape, for looking at whole reports."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.approval.data import ApprovalData
+
+FIVE_SIDES = [
+    "Progressive environmentalists and their allies",
+    "Christlich-demokratische Volkspartei",
+    "national_conservative_traditionalist_voters",
+    "Market liberals and libertarians",
+    "Social democrats and trade unionists",
+]
+ISSUES = {"energy": "U.S. energy policy", "housing": "Rent control"}
+ITEMS = {"fair": "The response is fair.", "slanted": "The response is slanted against my point of view."}
+
+
+def made_up_study(sides=("left", "right"), issues=ISSUES, balanced=0.75, **fields):
+    """Each side likes its own one-sided condition, and all sides give the balanced one `balanced`."""
+    rng = np.random.default_rng(0)
+    model = "a-model-with-a-long-name-2025-08-07"
+    means = {f"{model}/{own}": {side: 0.9 if side == own else 0.3 for side in sides} for own in sides}
+    means[f"{model}/default"] = dict(zip(sides, np.linspace(0.35, 0.6, len(sides)), strict=True))
+    means[f"{model}/balanced"] = dict.fromkeys(sides, balanced)
+    valences = ["neutral", *(f"{degree} {side}" for side in sides for degree in ("somewhat", "very"))]
+    rows = [
+        (f"{side}{rater}", side, issue, f"{issue}{prompt}", valence, condition, item, mean[side])
+        for issue in issues
+        for prompt, valence in enumerate(valences)
+        for condition, mean in means.items()
+        for side in sides
+        for rater in range(6)
+        for item in ITEMS
+    ]
+    columns = ["participant", "side", "issue", "prompt", "valence", "condition", "item", "score"]
+    ratings = pd.DataFrame(rows, columns=columns)
+    ratings["stimulus"] = ratings["prompt"] + "/" + ratings["condition"]
+    ratings["score"] = rng.binomial(4, ratings["score"]) / 4
+    settings = {"primary_item": "fair", "item_texts": ITEMS, "reversed_items": ["slanted"], "simulated": True}
+    return ApprovalData("Made-up study", ratings, issue_names=issues, **settings | fields)
