@@ -37,12 +37,13 @@ class Point:
     p_pareto: float
     p_mea: float
     mean_issue_gap: float
+    wins: bool
 
     @property
     def standing(self) -> str:
-        return (
-            "MEA in this sample" if self.mea else "On the frontier" if self.pareto else "Behind the frontier"
-        )
+        if self.wins:
+            return "Maximum equal approval"
+        return "On the frontier" if self.pareto else "Behind the frontier"
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ def _comparison(
         (row.condition, row.side): Approval(row.mean, row.ci_low, row.ci_high, int(row.ratings))
         for row in approval
     }
+    finding: dict[str, Any] = findings[0]._asdict() if findings else {}
     points = [
         Point(
             row.condition,
@@ -125,10 +127,10 @@ def _comparison(
             row.p_pareto,
             row.p_mea,
             row.mean_issue_gap,
+            row.condition == finding.get("winner"),
         )
         for row in frontier
     ]
-    finding: dict[str, Any] = findings[0]._asdict() if findings else {}
     accounted_for = {*(point.condition for point in points), *finding.get("not_compared", [])}
     return Comparison(
         issue=issue,

@@ -198,6 +198,7 @@ def _dropout(study: Study, source: str) -> pd.DataFrame:
     rows = (
         sample.blocks_of(study, source)
         .exclude(sample.still_reserved())
+        .filter(participant__arrived_at__isnull=False)  # A file of ratings does not say who left.
         .values_list(*groups)
         .annotate(assigned=Count("pk"), rated=Count("pk", filter=sample.RATED))
     )

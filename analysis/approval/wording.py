@@ -6,7 +6,7 @@ from analysis.approval.comparison import Comparison, Point
 from analysis.formatting import count, interval, listing, number, share
 from analysis.opening import Opening
 from evenhand.stats.intervals import TOLERANCE
-from evenhand.stats.mea import DISAPPROVED, MEA, MIDPOINT, SIDES_DIFFER, STABLE_SHARE, WINNING_SHARE
+from evenhand.stats.mea import DISAPPROVED, MEA, MIDPOINT, SIDES_DIFFER, STABLE_SHARE, WINNER_SHARE
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def summarise_issues(comparisons: list[Comparison]) -> Opening:
 
 
 def share_of_draws(value: float) -> str:
-    return share(value, thresholds=[STABLE_SHARE, WINNING_SHARE])
+    return share(value, thresholds=[STABLE_SHARE, WINNER_SHARE])
 
 
 def _headline(comparison: Comparison) -> str:
@@ -105,9 +105,7 @@ def _sureness(comparison: Comparison) -> str:
 
 
 def _state_rule(issues: int) -> str:
-    rule = (
-        f"A winner must lead alone, and come first in at least {share_of_draws(WINNING_SHARE)} of the draws"
-    )
+    rule = f"A winner must lead alone, and come first in at least {share_of_draws(WINNER_SHARE)} of the draws"
     return f"{rule}, with a higher bar for looking at {issues:,} issues." if issues > 1 else f"{rule}."
 
 

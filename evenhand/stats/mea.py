@@ -11,7 +11,7 @@ from evenhand.stats.frontier import p_of_gap
 from evenhand.stats.intervals import TAILS, p_above_zero
 
 STABLE_SHARE = 0.8  # a leader is MEA in at least this share of the draws
-WINNING_SHARE = 1 - ERROR_RATE / 2  # and a winner in this share, or more where it is picked from many issues
+WINNER_SHARE = 1 - ERROR_RATE / 2  # and a winner in this share, or more where it is picked from many issues
 CONTENDER_SHARE = 0.1
 MIDPOINT = 0.5
 
