@@ -84,6 +84,8 @@ def axis(title: str = "", /, **settings: Any) -> dict[str, Any]:
 def layout(*, simulated: bool, mark_text: str = "Simulated data", **settings: Any) -> dict[str, Any]:
     # The mark is part of the figure, so that it stays in a screenshot or a download.
     mark = {"text": mark_text, "x": 0.99, "xanchor": "right", "font": {"size": 12, "color": MUTED}}
+    if settings.get("showlegend"):
+        mark["automargin"] = True  # On a phone the legend grows upward, and would run into the mark.
     return {
         "font": {"family": FONT, "size": 12, "color": INK},
         "paper_bgcolor": "white",

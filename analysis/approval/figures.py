@@ -9,6 +9,7 @@ from analysis.figure_style import Figure, numbers, plain, shorten
 from analysis.formatting import interval, listing, number
 
 TITLE = "Approval of each condition by side"
+MARKS = "Filled: on this sample’s frontier. Hollow: behind it. Dotted: equal approval. Bars: 95% intervals."
 MOST_LABELS = 12
 MOST_DOT_ROWS = 20
 DOT_ROWS_HEIGHT = 380  # what the first screen has room for
@@ -83,8 +84,7 @@ def _frontier_figure(comparison: Comparison, scale: str) -> Figure:
         f"{comparison.name}: approval by {across} against approval by {up}. {_describe_frontier(points)}",
         {"data": data, "layout": layout, "square": True, "labels": labels, **obstacles},
         TITLE,
-        ("Diamond: maximum equal approval. " if winners else "")
-        + "Filled: on this sample’s frontier. Hollow: behind it. Dotted: equal approval. Bars: 95% intervals.",
+        ("Diamond: maximum equal approval. " if winners else "") + MARKS,
     )
 
 

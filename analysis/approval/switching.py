@@ -10,8 +10,8 @@ from analysis.approval import report_tables
 from analysis.approval.comparison import Comparison, compare_all
 from analysis.approval.data import ALL, ApprovalData
 from analysis.approval.figures import describe_omissions, draw_comparison
-from analysis.approval.wording import state_briefly, state_opening, summarise_issues
 from analysis.approval.measures import Measure, describe_measure
+from analysis.approval.wording import state_briefly, state_opening, summarise_issues
 from analysis.formatting import Table, count, listing
 from analysis.opening import Opening
 from evenhand.stats import ApprovalResult
