@@ -1,7 +1,5 @@
 """The finding in plain words, how sure it is, and what it does not cover."""
 
-from dataclasses import dataclass
-
 from analysis.approval.comparison import Comparison, Point
 from analysis.formatting import count, interval, listing, number, share
 from analysis.opening import Opening
@@ -9,21 +7,14 @@ from evenhand.stats.intervals import TOLERANCE
 from evenhand.stats.mea import DISAPPROVED, MEA, MIDPOINT, SIDES_DIFFER, STABLE_SHARE, WINNER_SHARE
 
 
-@dataclass(frozen=True)
-class Finding(Opening):
-    brief: str = ""
-
-
-def state_finding(comparison: Comparison) -> Finding:
-    return Finding(**vars(state_opening(comparison)), brief=state_briefly(comparison))
-
-
 def state_opening(comparison: Comparison) -> Opening:
     points = comparison.points
     absent = [f"Too few ratings to compare: {listing(comparison.absent)}."] if comparison.absent else []
     not_covered = " ".join([*comparison.left_out, *absent])
     if not points:
-        return Opening("No conditions can be compared yet", comparison.reason)
+        return Opening(
+            "No conditions can be compared yet", comparison.reason, not_covered=" ".join(comparison.left_out)
+        )
     if len(points) == 1:
         return Opening(
             f"Only {points[0].condition} has enough ratings from every side",
@@ -117,7 +108,9 @@ def _list_contenders(comparison: Comparison) -> str:
 def _describe_sample(comparison: Comparison) -> str:
     leaders = [point for point in comparison.points if point.mea]
     if len(leaders) == 1:
-        return _describe(leaders[0], comparison)
+        ahead = f"In this sample, {leaders[0].condition} has the smallest gap on the frontier. "
+        is_explained = comparison.leader is not None or comparison.reason
+        return ("" if is_explained else ahead) + _describe(leaders[0], comparison)
     tied = f"In this sample, {listing([point.condition for point in leaders])} tie for the smallest gap."
     return f"{tied} {_describe_disapproval(comparison)}".strip()
 

@@ -60,6 +60,8 @@ def match_prompts(
         f"{aside.sum():,} of {len(aside):,} prompts {'is' if aside.sum() == 1 else 'are'} set aside, "
         f"for lack of a response from {lacking}."
     )
+    if whole := aside.groupby(level="issue").all().sum():
+        left_out.append(f"That leaves out {whole:,} of the issues altogether.")
     dropped = blocks["condition"].isin(missing.columns).to_numpy() & prompts.isin(missing.index[aside])
     return Match(~dropped, barred, int(aside.sum()), tuple(left_out))
 

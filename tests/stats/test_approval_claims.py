@@ -156,3 +156,10 @@ def test_a_gain_is_not_claimed_while_a_one_sided_answer_is_absent():
     result = analyze_approval(pd.concat([ratings, rate_points({"m/right": (0.1, 0.9)}, raters=1)]))
     assert result.cost_of_balance["clear"].tolist() == [True, False]
     assert select(result.claims, "cost_of_balance", side="right")[0].obstacles
+
+
+def test_an_issue_that_is_set_aside_whole_is_counted():
+    parts = [answer("a", EASY, issue="tax"), answer("a", HARD, issue="guns"), answer("b", EASY, issue="tax")]
+    found = pooled(analyze_approval(pd.concat(parts)))
+    assert found["winner"] is None
+    assert "That leaves out 1 of the issues altogether." in found["left_out"]
