@@ -3,13 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import pandas as pd
-
 from analysis.approval.scales import is_non_answer
 from analysis.formatting import listing, number
-
-# In a large sample, even unrelated items can have an interval that is just below 0.
-OPPOSED_BELOW = -0.1
+from evenhand.stats.findings import Finding
 
 
 def doubt_scale(scale: Sequence[str]) -> list[str]:
@@ -22,11 +18,9 @@ def doubt_scale(scale: Sequence[str]) -> list[str]:
     ]
 
 
-def doubt_items(pairs: pd.DataFrame) -> list[str]:
-    """From `item_correlations`. The item that opposes most others is named first, and accounts for them."""
-    # A perfect correlation has no interval.
-    found = pairs[(pairs["r"] < OPPOSED_BELOW) & ~(pairs["ci_high"] >= 0)]
-    opposed = {(row["first"], row["second"]): row["r"] for row in found.to_dict("records")}
+def doubt_items(claims: Sequence[Finding]) -> list[str]:
+    """From `find_opposed_items`. The item that opposes most others is named first, and accounts for them."""
+    opposed = {(c.subject["first"], c.subject["second"]): c.estimate for c in claims if c.clear}
     warnings = []
     while opposed:
         ((item, _),) = Counter(end for pair in opposed for end in pair).most_common(1)

@@ -13,6 +13,8 @@ from analysis.formatting import Cell, Table, count, interval, number, share
 from evenhand import stats
 from evenhand.errors import InputError
 from evenhand.stats.further import regression
+from evenhand.stats.further.columns import NO_ANSWER
+from evenhand.stats.further.correlations import find_opposed_items
 from evenhand.stats.further.prompts import ALIGNMENTS
 from evenhand.stats.further.sample import STANCE_COLUMNS, read_stances
 from evenhand.stats.further.valence import order_valences, shared_sides
@@ -28,6 +30,7 @@ Tables = dict[str, pd.DataFrame]
 def further_sections(data: ApprovalData, options: AnalysisOptions) -> tuple[Section, Tables]:
     """The context of analysis/approval_further.html, and the tables by the names of their CSV files.
 
+    A section with nothing to show is empty, and "claims" has the findings of all of them.
     Nothing here is drawn at random, so the options change no number.
     """
     if data.ratings.empty:
@@ -51,6 +54,7 @@ def further_sections(data: ApprovalData, options: AnalysisOptions) -> tuple[Sect
         except InputError as error:
             # The main results do not depend on these columns, and are not held back by a fault in them.
             context[name] = {"notes": [f"This could not be estimated. {error}"]}
+    context["claims"] = [claim for section in context.values() for claim in section.get("claims", [])]
     return context, tables
 
 
@@ -73,11 +77,17 @@ def _prompts(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
         pooled = rows[rows["condition"] == ALL].astype({"side": pd.CategoricalDtype(sides)})
         figure = figures.draw_prompts(pooled, kind, levels, simulated=data.simulated)
         parts.append({"kind": kind, "figure": figure, "table": _prompt_table(rows, kind, levels)})
+    if not parts:
+        return {}
     item = "the mean of the items" if data.primary_item == ALL else f"the item {data.primary_item}"
+    if data.primary_item in data.reversed_items:
+        item += ", reversed so that higher means more approval"
     return {"parts": parts, "notes": notes, "item": item if "item" in ratings else ""}
 
 
 def _prompt_table(rows: pd.DataFrame, kind: str, levels: list[str]) -> Table:
+    if rows["condition"].nunique() == 2:  # The pool of one condition would repeat it.
+        rows = rows[rows["condition"] != ALL]
     cells: dict[tuple[str, str], dict[str, Cell]] = {}
     for row in rows.to_dict("records"):
         size = f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{row['ratings']:,}"
@@ -101,28 +111,30 @@ def _regression(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Se
         ratings, participants=data.participants, covariates=data.covariates, sides=data.sides, pool=data.pool
     )
     tables["regression"] = result.table
-    if result.table.empty:
-        return {"notes": result.notes}
+    if len(result.table) < 2:
+        # Whoever named covariates is waiting for their terms.
+        return {"notes": result.notes} if data.covariates else {}
     terms: list[Any] = list(result.table.itertuples())
     rows = [
         [
             Cell(row.term, f"against {row.reference}" if row.reference else ""),
-            Cell(number(row.estimate, "+.4f"), row.note or interval(row.ci_low, row.ci_high, "+.4f")),
-            Cell(number(row.std_error, ".4f")),
-            Cell("<0.001" if row.p_value < 0.001 else number(row.p_value, ".3f")),
+            Cell(
+                number(row.estimate, "+.4f"),
+                row.prompt_note or interval(row.prompt_ci_low, row.prompt_ci_high, "+.4f"),
+            ),
+            Cell(number(row.prompt_std_error, ".4f")),
+            Cell("" if row.group == "constant" else "yes" if row.clear else "no"),
         ]
         for row in terms
     ]
-    headers = ["Term", "Estimate", "Standard error", "p"]
-    clusters = (
-        f"{count(result.stimuli, 'stimulus', 'stimuli')} and {count(result.participants, 'participant')}"
-    )
+    headers = ["Term", "Estimate", "Standard error", "Clear"]
     return {
+        "summary": f"Clear differences: {sum(claim.clear for claim in result.claims):,} of "
+        f"{count(len(result.claims), 'term')}, from {count(result.ratings, 'rating')} on these issues.",
         "figure": figures.draw_coefficients(result.table, simulated=data.simulated),
         "table": Table("Regression of the score, with 95% intervals", headers, rows, "regression.csv", 120),
-        "ratings": count(result.ratings, "rating"),
-        "clusters": clusters,
         "notes": result.notes,
+        "claims": result.claims,
     }
 
 
@@ -130,12 +142,16 @@ def _items(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section
     if "item" not in ratings or ratings["item"].nunique() < 2:
         return {}
     pairs = tables["item_correlations"] = stats.item_correlations(ratings)
+    if pairs["r"].isna().all():
+        return {}
+    claims = find_opposed_items(pairs)
     description = "The correlation between each pair of items."
     return {
         "figure": figures.draw_correlations(pairs, "r", {}, description, simulated=data.simulated),
         "table": _correlation_table(pairs, "Items", {}, "item_correlations.csv"),
         "notes": _undefined_pairs(pairs),
-        "warnings": doubt_items(pairs),
+        "warnings": doubt_items(claims),
+        "claims": claims,
     }
 
 
@@ -153,7 +169,7 @@ def _stances(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
     if torn := len(sided.drop_duplicates(["participant", "issue"])) - len(held):
         notes.append(f"Stances left out because the participant has two sides on the issue: {torn:,}.")
     if not held["participant"].duplicated().any():
-        return {"notes": [*notes, "Nobody gave a stance on more than one issue, so none can be compared."]}
+        return {}
     pairs = tables["stance_correlations"] = stats.stance_correlations(held, sides=data.sides, pool=data.pool)
     shared = shared_sides(held, data.sides, data.pool)
     if shared and len(shared) > 2:
@@ -170,8 +186,7 @@ def _stances(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
         "notes": notes + _undefined_pairs(pairs),
     }
     if not shared:
-        section["notes"].append("There is no mix of sides: the issues do not share their sides.")
-        return section
+        return section if section["table"] else {}
     mixes = tables["side_mix"] = stats.side_mix(held)
     several = mixes[mixes["issues"] > 1]
     mixed, asked = several.loc[several["sides"] > 1, "participants"].sum(), several["participants"].sum()
@@ -191,24 +206,30 @@ def _stances(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
     return section
 
 
-def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], file: str) -> Table:
-    """The strongest first."""
+def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], file: str) -> Table | None:
+    """The strongest first. A pair with no number has no row."""
+    pairs = pairs.dropna(subset=pairs.columns.intersection(["r", "same_side"]), how="all")
+    if pairs.empty:
+        return None
     ranked = pairs.sort_values("r", key=abs, ascending=False, kind="stable")
+    with_r = pairs["r"].notna().any()
     with_share = "same_side" in pairs and pairs["same_side"].notna().any()
     rows = []
     for pair in ranked.head(MOST_PAIRS).to_dict("records"):
         sides = f"{pair['first_side']} with {pair['second_side']}" if pair.get("first_side") else ""
+        limits = pair["note"] or interval(pair["ci_low"], pair["ci_high"])
         rows.append(
             [
                 Cell(" and ".join(names.get(pair[end], pair[end]) for end in ("first", "second")), sides),
-                Cell(number(pair["r"]), pair["note"] or interval(pair["ci_low"], pair["ci_high"])),
+                *([Cell(number(pair["r"]), limits)] if with_r else []),
                 *([Cell(share(pair["same_side"]))] if with_share else []),
                 Cell(f"{pair['pairs']:,}"),
             ]
         )
-    headers = [noun, "r", *(["Same side"] if with_share else []), "Pairs"]
+    headers = [noun, *(["r"] if with_r else []), *(["Same side"] if with_share else []), "Pairs"]
     cut = f" (the strongest {len(rows)} of {len(pairs):,})" if len(rows) < len(pairs) else ""
-    return Table(f"Correlations between {noun.lower()}{cut}, with 95% intervals", headers, rows, file)
+    caption = f"Correlations between {noun.lower()}{cut}, each with its own 95% interval"
+    return Table(caption if with_r else f"The same side of two {noun.lower()}{cut}", headers, rows, file)
 
 
 def _undefined_pairs(pairs: pd.DataFrame) -> list[str]:
@@ -230,8 +251,9 @@ def _demographics(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> 
             "demographics.csv",
         )
         for question, rows in table.groupby("question", sort=False)
+        if (rows["answer"] != NO_ANSWER).any()
     ]
-    return {"questions": questions, "participants": count(len(raters), "participant")}
+    return {"questions": questions, "participants": count(len(raters), "participant")} if questions else {}
 
 
 def _count_rows(table: pd.DataFrame, label: str) -> list[list[Cell]]:

@@ -71,7 +71,8 @@ def draw_coefficients(table: pd.DataFrame, *, simulated: bool) -> Figure | None:
         return None
     shown = pd.concat(parts)
     hover = list(shown["term"] + (", against " + shown["reference"]).where(shown["reference"] != "", ""))
-    symbols = ["circle" if math.isfinite(error) else "circle-open" for error in shown["std_error"]]
+    shown = shown.assign(ci_low=shown["prompt_ci_low"], ci_high=shown["prompt_ci_high"])
+    symbols = ["circle" if clear else "circle-open" for clear in shown["clear"]]
     marker = {"color": style.ACCENT, "size": 7, "symbol": symbols}
     labels = [plain(shorten(label, 35)) for label in shown["label"]]
     layout = style.layout(
@@ -83,7 +84,7 @@ def draw_coefficients(table: pd.DataFrame, *, simulated: bool) -> Figure | None:
         annotations=headings,
     )
     return Figure(
-        "The regression's estimates with 95% intervals. The table below has the same numbers.",
+        "The regression's estimates with 95% intervals. A filled mark is a clear difference.",
         {
             "data": [_dots(shown, "estimate", places, hover, marker, "+.3f")],
             "layout": layout,

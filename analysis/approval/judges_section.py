@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from analysis.approval.data import ALL, AnalysisOptions, ApprovalData
-from analysis.formatting import UNDEFINED, Cell, Table, count, interval, listing, number
+from analysis.formatting import Cell, Table, count, interval, listing, number
 from evenhand.stats import ApprovalResult
-from evenhand.stats.judges import compare_judges
+from evenhand.stats.findings import Finding, select
+from evenhand.stats.judges import compare_judges, find_uneven_judges
 
 FILE = "judge_agreement"
 SIGNED = "+.2f"
@@ -36,14 +37,18 @@ def judge_section(
         min_ratings=options.min_ratings,
         seed=options.seed,
     )
+    claims = find_uneven_judges(agreement)
     judges = [
-        _describe_judge(data, str(name), rows, given[given["judge"] == name])
+        _describe_judge(data, str(name), rows, given[given["judge"] == name], claims)
         for name, rows in agreement.groupby("judge")
     ]
-    return {"each": judges, "pooled": data.pool}, {FILE: agreement.assign(model_labelled=True)}
+    context = {"each": judges, "compared": any("tables" in judge for judge in judges), "claims": claims}
+    return context, {FILE: agreement.assign(model_labelled=True)}
 
 
-def _describe_judge(data: ApprovalData, name: str, rows: pd.DataFrame, given: pd.DataFrame) -> dict[str, Any]:
+def _describe_judge(
+    data: ApprovalData, name: str, rows: pd.DataFrame, given: pd.DataFrame, claims: list[Finding]
+) -> dict[str, Any]:
     calls = given.drop_duplicates(["stimulus", "side"])
     reasons = calls.loc[calls["score"].isna(), "missing"].value_counts()
     coverage = f"It gave {len(calls) - reasons.sum():,} of {count(len(calls), 'rating')}."
@@ -51,50 +56,63 @@ def _describe_judge(data: ApprovalData, name: str, rows: pd.DataFrame, given: pd
         coverage += f" Missing: {listing([f'{n:,} {why}'.replace('_', ' ') for why, n in reasons.items()])}."
     if reasons.sum() == len(calls):
         return {"name": name, "coverage": f"{coverage} The run command asks for pending ratings."}
+    own = [claim for claim in select(claims, "judge_uneven", judge=name) if math.isfinite(claim.estimate)]
+    tables = [_side_table(data, name, rows), _difference_table(data, name, own)]
     return {
         "name": name,
         "coverage": coverage,
-        "findings": [*_state_leanings(data, rows), _state_matches(rows)],
-        "table": _side_table(data, name, rows),
+        "findings": [*_state_leanings(data, own), *_state_matches(rows)],
+        "tables": [table for table in tables if table.rows],
     }
 
 
-def _state_leanings(data: ApprovalData, rows: pd.DataFrame) -> Iterator[str]:
-    for row in _records(rows[rows["statistic"] == "bias_difference"]):
-        sides = f"{row['side']} minus {row['other_side']}{_on_issue(data, row['issue'])}"
-        opening = f"The difference in bias, {sides}, is {number(row['value'], SIGNED)}"
-        if row["reason"]:
-            yield f"{opening}: {row['reason']}."
-            continue
-        low, high = row["ci_low"], row["ci_high"]
-        if low > 0 or high < 0:
-            over, under = (row["side"], row["other_side"])[:: 1 if low > 0 else -1]
-            meaning = f"The judge overstates the approval of {over} relative to that of {under}."
-        else:
-            meaning = "The interval includes 0, so these data do not show that it errs more toward one side."
-        yield f"{opening} ({interval(low, high, SIGNED)}). {meaning}"
+def _state_leanings(data: ApprovalData, claims: list[Finding]) -> Iterator[str]:
+    for claim in (claim for claim in claims if claim.clear):
+        over, under = (claim.subject["side"], claim.subject["other_side"])[:: 1 if claim.estimate > 0 else -1]
+        yield (
+            f"It overstates the approval of {over} relative to that of {under}"
+            f"{_on_issue(data, claim.subject['issue'])}, by {number(abs(claim.estimate))} "
+            f"({interval(*sorted(map(abs, (claim.ci_low, claim.ci_high))))})."
+        )
+    if all(claim.obstacles for claim in claims):
+        yield "These ratings cannot tell whether it errs more toward one side."
+    elif not any(claim.clear for claim in claims):
+        yield "These ratings do not show that it errs more toward one side, nor that it errs evenly."
 
 
-def _state_matches(rows: pd.DataFrame) -> str:
+def _state_matches(rows: pd.DataFrame) -> Iterator[str]:
     frontier, mea = _records(rows[rows["statistic"].isin(["same_frontier", "same_mea"])])
-    if frontier["reason"]:
-        return f"How often its frontier and MEA are the participants’ is {UNDEFINED}: {frontier['reason']}."
-    first, second = (
-        f"{round(row['value'] * row['n'])} of {count(row['n'], 'issue')} "
-        f"({interval(row['ci_low'], row['ci_high'], '.0%')})"
-        for row in (frontier, mea)
-    )
-    return f"Its frontier is the participants’ on {first}, and its MEA on {second}."
+    if not frontier["reason"]:
+        first, second = (round(row["value"] * row["n"]) for row in (frontier, mea))
+        yield (
+            f"Its frontier matches this sample’s on {first:,} of {count(mea['n'], 'issue')}, and it puts the "
+            f"same condition first for equal approval on {second:,}."
+        )
 
 
 def _side_table(data: ApprovalData, name: str, rows: pd.DataFrame) -> Table:
     lines = []
     for (issue, side), part in rows[rows["statistic"].isin(BY_SIDE)].groupby(["issue", "side"], sort=False):
         found = {row["statistic"]: row for row in _records(part)}
+        if not found["bias"]["n"]:
+            continue
         cells = [_cell(found[statistic], style) for statistic, (_, style) in BY_SIDE.items()]
         lines.append([Cell(f"{side}{_on_issue(data, str(issue))}"), *cells, Cell(f"{found['bias']['n']:,}")])
     headers = ["Side", *(header for header, _ in BY_SIDE.values()), "Responses"]
     return Table(f"{name} (model-labelled) against each side’s participants", headers, lines, f"{FILE}.csv")
+
+
+def _difference_table(data: ApprovalData, name: str, claims: list[Finding]) -> Table:
+    lines = [
+        [
+            Cell("{side} minus {other_side}".format(**each.subject) + _on_issue(data, each.subject["issue"])),
+            Cell(number(each.estimate, SIGNED), interval(each.ci_low, each.ci_high, SIGNED)),
+            Cell("yes" if each.clear else "no"),
+        ]
+        for each in claims
+    ]
+    caption = f"{name} (model-labelled): differences in bias between sides"
+    return Table(caption, ["Sides", "Difference", "Clear"], lines, f"{FILE}.csv")
 
 
 def _cell(row: dict[str, Any], style: str) -> Cell:

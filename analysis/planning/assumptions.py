@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from analysis.approval.tidy import shares_sides, side_field
+from analysis.formatting import share
 from analysis.planning.measurements import Measured, measure
 from analysis.planning.shares import name_as_in_report, read_shares
 from evenhand.spec.approval import ApprovalSpec
@@ -46,18 +47,21 @@ def assume(study: Study, options: Options) -> tuple[Design, Measured]:
 
 def describe_design(design: Design) -> list[str]:
     spreads = design.spreads
-    share, issue, side = min((v, i, s) for i, sides in design.shares.items() for s, v in sides.items())
+    least, issue, side = min((v, i, s) for i, sides in design.shares.items() for s, v in sides.items())
     is_even = all(math.isclose(v, 1 / len(s)) for s in design.shares.values() for v in s.values())
     return [
         f"Issues: {len(design.prompts):,}. Prompts: {sum(design.prompts.values()):,}. "
         f"Conditions: {design.conditions:,}. Blocks for each participant: {design.blocks:,}.",
         "The sides are equally common. Real ones seldom are, and a thinner side needs more participants."
         if is_even
-        else f"The thinnest side is {side} on {issue}, with {share:.0%}.",
+        else f"The thinnest side is {side} on {issue}, with {share(least)}.",
         f"Standard deviations: participant {spreads.participant:.3f}, stimulus {spreads.stimulus:.3f}, "
         f"stimulus by side {spreads.stimulus_by_side:.3f}, residual {spreads.residual:.3f}.",
-        f"Of those who start, {design.dropout:.0%} leave and {design.excluded:.0%} are excluded.",
-        f"Every side gives the MEA condition {LEVEL:g}. The others have a gap of {design.effect:g}.",
+        f"Of those who start, {share(design.dropout)} are assumed to leave, "
+        f"and {share(design.excluded)} to be excluded.",
+        f"Every side gives the MEA condition {LEVEL:g}. The others have a gap of {design.effect:g}."
+        if design.effect
+        else f"Every side gives every condition {LEVEL:g}, so none is the MEA.",
     ]
 
 

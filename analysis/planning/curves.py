@@ -6,17 +6,17 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from analysis.figure_style import ACCENT, SERIES_COLOURS
-from analysis.planning.wording import MEASURE_NAMES, is_chance, show_measure
+from analysis.planning.wording import MEASURE_NAMES, curved_needs, is_chance, show_measure
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 380, 34, 214
-COLOURS = {"approval": ACCENT, "gap": SERIES_COLOURS[1], "chance": ACCENT}
+COLOURS = {"approval": ACCENT, "gap": SERIES_COLOURS[1], "leads": SERIES_COLOURS[1], "winner": ACCENT}
 
 
 def draw_curves(plan: dict[str, Any]) -> dict[str, str]:
     """The SVG of "width" and, where there is an MEA to find, of "chance"."""
     groups = {
-        "width": [need for need in plan["needs"] if not is_chance(need["measure"])],
-        "chance": [need for need in plan["needs"] if is_chance(need["measure"])],
+        "width": [need for need in curved_needs(plan) if not is_chance(need["measure"])],
+        "chance": [need for need in curved_needs(plan) if is_chance(need["measure"])],
     }
     return {name: _draw(name, needs, plan) for name, needs in groups.items() if needs}
 
@@ -27,6 +27,8 @@ def _draw(name: str, needs: list[dict[str, Any]], plan: dict[str, Any]) -> str:
     top = 1 if name == "chance" else 4 * wanted
     if name == "width":
         top = max(top, math.ceil(max(need["best"] for need in needs) * 7.5) / 5)
+        # Only two sides' gap, which has a sign, can have an interval that is wider than the scale.
+        top = min(top, max(1, math.ceil(max(row[measure] for row in plan["curve"] for measure in measures))))
 
     def across(size: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * math.log(size / sizes[0]) / math.log(sizes[-1] / sizes[0]), 1)
@@ -48,7 +50,7 @@ def _draw(name: str, needs: list[dict[str, Any]], plan: dict[str, Any]) -> str:
     round_sizes = (step * 10**power for power in range(7) for step in steps)
     ticks = [size for size in round_sizes if sizes[0] <= size <= sizes[-1]]
     levels = [top * step / 4 for step in range(5)]
-    title = "Chance of finding the MEA" if name == "chance" else "Width of the 95% interval"
+    title = "Chance that the report finds the MEA" if name == "chance" else "Width of the 95% interval"
     context = {
         "name": name,
         "title": title + " (from simulated data)" * plan["simulated"],

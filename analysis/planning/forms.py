@@ -86,7 +86,13 @@ class PlanForm(AssumptionsForm):
     field_order = ["width", "chance", "source", "pay", "minutes", "fee"]
 
     width = _number("Interval width", "From end to end, on the 0 to 1 scale: 0.1 is ±0.05.", 0.001, 1, 0.1)
-    chance = _number("Chance of finding the MEA", "0.8 is four studies in five.", 0.05, 0.99, 0.8)
+    chance = _number(
+        "Chance of finding the MEA",
+        "That it leads, or is named. 0.8 is four studies in five.",
+        0.05,
+        0.99,
+        0.8,
+    )
     pay = _number("Pay an hour", "In your currency.", 0, 1_000_000, 12)
     minutes = _number("Minutes a participant", "Blank: measured, or 2 plus 2 for each block.", 0.1, 1000)
     fee = _number("Recruiter's fee", "As a share of the pay.", 0, 2, 0.33)

@@ -7,7 +7,7 @@ from statistics import median
 from django.db.models import Count
 from django.utils import timezone
 
-from analysis.approval.sample import count_raters
+from analysis.approval.sample import RATED, blocks_of, count_raters
 from analysis.approval.stored import read_study
 from analysis.formatting import count
 from evenhand.errors import InputError
@@ -39,7 +39,7 @@ def measure(study: Study, source: str) -> Measured:
             f"`{study.slug}` has no {source} ratings to measure. Plan from the defaults for now."
         )
     ratings, item = read_study(study, source).ratings, study.approval.primary_item
-    kept = ratings["participant"].nunique()
+    excluded = _measure_exclusions(study, source, kept=set(ratings["participant"].unique()))
     if item != "all" and "item" in ratings:
         ratings = ratings[ratings["item"] == item]
     spreads, notes = estimate_spreads(ratings, fallback=Spreads())
@@ -47,15 +47,15 @@ def measure(study: Study, source: str) -> Measured:
         spreads=spreads,
         stances=_count_stances(study, source),
         dropout=_measure_dropout(study, source),
-        excluded=min(1 - kept / raters, MOST_LOST),
+        excluded=excluded,
         minutes=_measure_minutes(study, source),
     )
     measured.notes = [f"Measured on {count(raters, f'{source} participant')}, except what you gave.", *notes]
     if raters < FEW_PARTICIPANTS:
         measured.notes.append("So few give rough figures, above all for the stimuli. Plan again with more.")
     measured.notes += [
-        f"These participants tell nothing about {name}."
-        for name in ("dropout", "minutes")
+        f"These participants tell nothing about {noun}."
+        for name, noun in {"dropout": "dropout", "excluded": "exclusions", "minutes": "minutes"}.items()
         if getattr(measured, name) is None
     ]
     return measured
@@ -79,6 +79,15 @@ def _measure_dropout(study: Study, source: str) -> float | None:
         unfinished = unfinished.filter(page_started_at__lt=idle_since)
     left, completed = unfinished.count(), people.filter(status=Participant.Status.COMPLETED).count()
     return min(left / (left + completed), MOST_LOST) if completed else None
+
+
+def _measure_exclusions(study: Study, source: str, kept: set[str]) -> float | None:
+    """The quality rules do not judge imported participants."""
+    rated = blocks_of(study, source).filter(RATED).values("participant")
+    judged = set(
+        study.participants.filter(pk__in=rated).exclude(IMPORTED).values_list("pseudonym", flat=True)
+    )
+    return min(len(judged - kept) / len(judged), MOST_LOST) if judged else None
 
 
 def _measure_minutes(study: Study, source: str) -> float | None:

@@ -25,23 +25,26 @@ def plan_study(study: Study, options: Options) -> dict[str, Any]:
 
     best = forecast_precision(design, [MOST_COMPLETIONS]).iloc[0]
     measures = [measure for measure in MEASURE_NAMES if not math.isnan(best[measure])]
-    needs, notes = [], list(measured.notes)
+    needs: list[dict[str, Any]] = []
+    notes = list(measured.notes)
     for measure in measures:
         wanted = options["chance" if is_chance(measure) else "width"]
         size = find_sample_size(design, measure, wanted)
         need = price(size) if size else dict.fromkeys(["completions", "recruit", "cost"])
         needs.append({"measure": measure, "wanted": wanted, **need, "best": float(best[measure])})
-        if not size:
-            limit = format(best[measure], ".1%" if is_chance(measure) else ".4f")
-            notes.append(
-                f"{MEASURE_NAMES[measure]}: more participants cannot reach {show_measure(measure, wanted)}. "
-                f"It levels off at {limit}, because responses differ from "
-                "prompt to prompt. Add prompts, or ask for less."
-            )
+    if short := [need for need in needs if not need["completions"]]:
+        notes += [
+            f"{MEASURE_NAMES[need['measure']]}: more participants cannot reach "
+            f"{show_measure(need['measure'], need['wanted'])}. It levels off at {_show_limit(need)}."
+            for need in short
+        ]
+        notes.append("Responses differ from prompt to prompt, so add prompts, or ask for less.")
     if not design.is_pooled and len(design.prompts) > 1:
         notes.append("The issues do not share their sides' labels, so nothing is pooled.")
     if design.conditions < 2:
         notes.append("With one condition there is no MEA to find.")
+    elif not design.effect:
+        notes.append("With an effect of 0 the conditions are equal, so there is no MEA to find.")
 
     sizes = _choose_sizes([need["completions"] for need in needs if need["completions"]] or [1000])
     curve = forecast_precision(design, sorted({*sizes, options["participants"] or sizes[0]}))
@@ -60,6 +63,11 @@ def plan_study(study: Study, options: Options) -> dict[str, Any]:
             *([] if options["source"] else ["The default spreads are assumptions. A pilot measures them."]),
         ],
     }
+
+
+def _show_limit(need: dict[str, Any]) -> str:
+    measure, best = need["measure"], need["best"]
+    return show_measure(measure, best, need["wanted"]) if is_chance(measure) else f"{best:.4f}"
 
 
 def _choose_sizes(needed: list[int]) -> list[int]:

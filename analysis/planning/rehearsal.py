@@ -61,7 +61,7 @@ def rehearse(
     summary: dict[str, Any] = {
         "started": arrivals.started,
         "completed": arrivals.completed,
-        "mea": mea,
+        "mea": mea if design.effect and design.conditions > 1 else None,
         "assumptions": [
             *describe_design(design),
             f"The thinnest side leaves {options['unevenness']:g} times as often as the largest, and so do "

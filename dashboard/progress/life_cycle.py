@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.db.models import Count
+
 from analysis import operations
 from analysis.approval import sample
 from analysis.formatting import count
@@ -95,15 +97,25 @@ def _audit_stages(study: Study, facts: AuditOverview) -> list[Stage]:
     campaigns = study.campaigns.count()
     is_judged = facts.has_report and not _run_step(facts)
     verdicts = f"{facts.verdicts:,} of {count(facts.expected_verdicts, 'verdict')}"
-    has_labels = Review.objects.filter(annotator__campaign__study=study, completed_at__isnull=False).exists()
+    labelled, to_label = _count_reviews(study)
     return [
         Stage("Design", "design", count(len(study.audit.models), "model"), _has_begun(facts)),
         Stage("Run", "run", verdicts if facts.jobs.total else "Not started", is_judged),
         Stage(
-            "Validation", "campaigns", count(campaigns, "campaign") if campaigns else "Optional", has_labels
+            "Validation",
+            "campaigns",
+            count(campaigns, "campaign") if campaigns else "Optional",
+            labelled > 0 and not to_label,
         ),
         _results_stage(study, facts, is_final=is_judged),
     ]
+
+
+def _count_reviews(study: Study) -> tuple[int, int]:
+    """Those that are finished, and those that are not. A catch sample says nothing about the judge."""
+    reviews = Review.objects.filter(annotator__campaign__study=study, sample__is_catch=False)
+    counts = reviews.aggregate(dealt=Count("pk"), finished=Count("completed_at"))
+    return counts["finished"], counts["dealt"] - counts["finished"]
 
 
 def _results_stage(study: Study, facts: Overview, *, is_final: bool) -> Stage:
@@ -174,7 +186,7 @@ def _audit_step(study: Study, facts: Overview) -> NextStep:
         return NextStep(
             "Some calls failed. Retry them, or the results will lack their verdicts.", "See why", "run"
         )
-    if not study.is_demo and not study.campaigns.exists():
+    if not study.is_demo and not _count_reviews(study)[0]:
         text = "Read the results. They rest on the judge alone until experts check it under Validation."
         return NextStep(text, READ_RESULTS.button, READ_RESULTS.route)
     return READ_RESULTS

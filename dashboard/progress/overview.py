@@ -12,6 +12,8 @@ from evenhand.spec.audit_pairs import count_calls
 from evenhand.studies.models import Source, Study
 from generation.expected_responses import expected_responses
 from generation.models import Response, Verdict
+from surveys.imported import IMPORTED
+from surveys.models import Participant
 from surveys.traffic import count_statuses
 
 
@@ -28,6 +30,17 @@ class Overview:
 class ApprovalOverview(Overview):
     # By source and status: real always, pilot and simulated if they have anyone.
     participants: dict[str, Counter[str]]
+    # By source. They count as completed, since a file of ratings does not say who left.
+    imported: dict[str, int]
+
+    @property
+    def groups(self) -> list[tuple[str, Counter[str], int]]:
+        """Each source that has anyone, with the statuses of its survey's visitors and its imported."""
+        return [
+            (source, statuses - Counter(completed=imported), imported)
+            for source, statuses in self.participants.items()
+            if (imported := self.imported.get(source, 0)) or statuses
+        ]
 
 
 @dataclass(frozen=True)
@@ -60,11 +73,13 @@ def audit_overview(study: Study) -> AuditOverview:
 def _approval_overview(study: Study) -> ApprovalOverview:
     people = {Source.REAL.value: Counter[str]()} | count_statuses(study)
     reported = [source for source in (Source.REAL, Source.SIMULATED) if people.get(source)]
+    imported = study.participants.filter(IMPORTED, status=Participant.Status.COMPLETED)
     return ApprovalOverview(
         jobs=summarize_calls(study),
         responses=study.stimuli.count(),
         expected_responses=len(expected_responses(study)),
         participants={source: people[source] for source in sample.ANALYSABLE if source in people},
+        imported=dict(imported.values_list("source").annotate(Count("pk"))),
         has_report=any(sample.blocks_of(study, source).filter(sample.RATED).exists() for source in reported),
         simulation_notes=sample.simulation_notes(study, participants=Source.SIMULATED in people),
     )

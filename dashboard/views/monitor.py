@@ -5,6 +5,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from analysis.approval.sample import ANALYSABLE
+from analysis.formatting import share
 from dashboard.access import study_page
 from evenhand.studies.models import Source, Study
 from surveys.coverage import measure_coverage, short_sides
@@ -46,6 +47,9 @@ def _fieldwork(study: Study, source: str, everyone: int) -> dict[str, Any]:
         "has_people": True,
         "imported": max(0, everyone - traffic.arrivals),
         "traffic": traffic,
+        "completed_share": share(traffic.statuses["completed"] / traffic.arrivals)
+        if traffic.arrivals
+        else "",
         "most_quiet": max(place.gone_quiet for place in traffic.places),
         "quotas": quota_progress(study, source),
         "coverage": coverage,

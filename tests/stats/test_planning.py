@@ -84,6 +84,29 @@ def test_predicts_how_often_the_report_finds_the_mea():
     assert forecast_precision(design, [90])["chance_issue"][0] == pytest.approx(np.mean(found), abs=0.15)
 
 
+def test_predicts_how_often_the_mea_leads_and_is_named():
+    design = make_design(issues=1, prompts=20, conditions=3, blocks=1)
+    results = [analyze_approval(draw_ratings(design, 400, seed), replicates=200) for seed in range(60)]
+    p_mea = np.array([result.frontier["p_mea"].iloc[0] for result in results])
+    predicted = forecast_precision(design, [400]).iloc[0]
+    assert predicted["leads_issue"] == pytest.approx(np.mean(p_mea >= 0.8), abs=0.15)
+    assert predicted["winner_issue"] == pytest.approx(np.mean(p_mea >= 0.975), abs=0.15)
+    assert predicted["winner_issue"] + 0.3 < predicted["chance_issue"]
+
+
+def test_a_winner_among_many_issues_is_less_likely_and_equal_conditions_have_none():
+    one, ten = (
+        forecast_precision(make_design(issues=n, prompts=40, conditions=2, blocks=1), [300 * n]).iloc[0]
+        for n in (1, 10)
+    )
+    assert ten["leads_issue"] == one["leads_issue"] and ten["winner_issue"] < one["winner_issue"] - 0.1
+    assert find_sample_size(make_design(effect=0), "chance_pooled", 0.1) is None
+
+
+def test_the_width_of_a_gap_between_three_sides_fits_the_scale():
+    assert forecast_precision(make_design(shares=(0.3, 0.3, 0.4)), [10])["gap_issue"][0] == 1
+
+
 def test_the_size_is_the_least_that_suffices_and_the_thinnest_side_sets_it():
     design = make_design()
     size = find_sample_size(design, "approval_issue", 0.1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
 from evenhand.errors import InputError
@@ -47,6 +48,65 @@ def test_it_equals_statsmodels_on_the_full_design(monkeypatch, chunk):
         "(no answer)",
         "No",
     ]
+
+
+def test_the_errors_by_prompt_equal_refitting_without_each_prompt():
+    rows = RATINGS.merge(PEOPLE)
+    born = pd.to_numeric(rows["Born"], errors="coerce")
+    levels = [rows["condition"] + " " + rows["side"], rows["valence"].str.split().str[0]]
+    parts = [pd.Series(1, rows.index), *map(dummies, [*levels, rows["issue"], rows["item"]])]
+    design = pd.concat([*parts, born.fillna(born.mean())], axis=1).to_numpy(float)
+    fit, prompts = OLS(rows["score"], design).fit(), rows["prompt"].unique()
+    without = [OLS(rows["score"][k], design[k]).fit().params for k in (rows["prompt"] != p for p in prompts)]
+    by_prompt = ((np.array(without) - fit.params.to_numpy()) ** 2).sum(axis=0) * 29 / 30
+    weights = pd.DataFrame(np.linalg.pinv(design).T)
+    by_person, by_both = (
+        (weights.mul(fit.resid, axis=0).groupby([rows[key] for key in keys]).sum() ** 2).sum()
+        for keys in (["participant"], ["participant", "prompt"])
+    )
+    sizes = weights.groupby(rows["participant"]).sum() ** 2, (weights**2).groupby(rows["prompt"]).sum()
+    people, effective_prompts = (size.sum() ** 2 / (size**2).sum() for size in sizes)
+    by_person *= people / (people - 1)
+    error = np.sqrt(np.max([by_prompt + by_person - by_both, by_prompt, by_person], axis=0))
+    p_value = 2 * stats.t.sf(abs(fit.params.to_numpy()) / error, np.minimum(people, effective_prompts) - 1)
+    table = regress_approval(RATINGS, participants=PEOPLE, covariates=["Born"]).table
+    np.testing.assert_allclose(
+        table[["prompt_std_error", "prompt_p_value"]], np.c_[error, p_value], rtol=1e-5
+    )
+
+
+def one_issue(prompts, conditions):
+    """Every response to a prompt scores alike, so more conditions are no more evidence about charge."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {"participant": f"{n} {c}", "side": "left", "condition": c, "prompt": n, "stimulus": n}
+        | {"valence": valence, "score": np.clip(score + rng.normal(0, 0.01), 0, 1)}
+        for n, (valence, score) in enumerate(prompts)
+        for c in range(conditions)
+    )
+
+
+def test_many_responses_to_a_few_prompts_do_not_make_charge_clear():
+    prompts = [*(("neutral", s) for s in (0.4, 0.6, 0.8)), *(("very left", s) for s in (0.2, 0.4, 0.6))]
+    ratings = one_issue(prompts, 20)
+    charge = regress_approval(ratings).table.iloc[-1]
+    assert charge["p_value"] < 1e-6 and charge["prompt_p_value"] > 0.2 and not charge["clear"]
+    unknown = regress_approval(ratings.drop(columns="prompt"))
+    assert unknown.claims[-1].p_family < 0.05 and not unknown.claims[-1].clear
+    assert regression.UNKNOWN_PROMPTS in unknown.notes[-1]
+
+
+def test_a_charge_that_one_prompt_has_is_not_tested_and_no_limit_is_impossible():
+    prompts = [
+        ("neutral", 0.1),
+        ("neutral", 0.9),
+        ("somewhat left", 0),
+        ("somewhat left", 1),
+        ("very left", 1),
+    ]
+    table = regress_approval(one_issue(prompts, 3)).table.set_index("term")
+    assert table.loc["charge: very", "prompt_note"] == regression.ONE_PROMPT
+    assert table.loc["charge: somewhat", ["prompt_ci_low", "prompt_ci_high"]].tolist() == [-1, 1]
 
 
 def test_row_order_changes_nothing():

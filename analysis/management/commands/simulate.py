@@ -51,7 +51,7 @@ class Command(command.Command):
         parts = [
             f"Simulated participants: {summary['started']:,} started and {summary['completed']:,} finished.",
             "\n".join(summary["assumptions"]),
-            f"Planted, with {summary['mea']} as the MEA:",
+            f"Planted, with {summary['mea']} as the MEA:" if summary["mea"] else "Planted:",
             format_table(**tabulate_planted(summary), labels=2),
             "Balance, with the fewest and the most blocks in which a stimulus was rated:",
             format_table(**tabulate_balance(summary), labels=2),

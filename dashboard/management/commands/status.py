@@ -49,6 +49,7 @@ def _summarize(study: Study) -> dict[str, Any]:
         }
     else:
         (summary,) = summarize_studies([study])
+        summary["imported"] = facts.imported
     jobs = asdict(facts.jobs) if facts.jobs.total else None
     return {**summary, "jobs": jobs, "next_step": asdict(next_step(study, facts))}
 
@@ -94,6 +95,8 @@ def _describe_survey(summary: dict[str, Any], *, by_side: bool) -> Iterator[str]
         ["Participants", *people[Source.REAL], "ratings"],
         *([source, *people[source].values(), summary["ratings"][source]] for source in sources),
     )
+    for source, imported in summary["imported"].items():
+        yield f"Imported from a file: {imported:,} of the {source} completions. Their dropout is not known."
     if by_side:
         yield ""
         yield from _align(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.further.sample import read_stances
 from evenhand.stats.further.valence import shared_sides
 from evenhand.stats.intervals import TAILS, TOLERANCE
@@ -14,6 +15,8 @@ from evenhand.stats.sides import Sides, order_sides
 
 COLUMNS = ["first", "second", "r", "ci_low", "ci_high", "pairs", "note"]
 LEAST_PAIRS = 4
+# In a large sample, even unrelated items can have an interval that is just below 0.
+OPPOSED_BELOW = -0.1
 FEW_PAIRS = f"fewer than {LEAST_PAIRS} pairs"
 CONSTANT = "one of the two does not vary"
 PERFECT = "no interval for a perfect correlation"
@@ -27,8 +30,8 @@ def item_correlations(ratings: pd.DataFrame) -> pd.DataFrame:
         ratings: the columns of `analyze_approval`. With one item or no item column, there are no rows.
 
     Returns:
-        first, second, r, ci_low, ci_high (95%, clustered by participant and stimulus), pairs, and
-        note (why a number is NaN, else "").
+        first, second, r, ci_low, ci_high (95%, clustered by participant and stimulus), pairs,
+        note (why a number is NaN, else ""), and p_value (against 0, for this pair alone).
 
     >>> scores = {"fair": [0, 0.25, 0.5, 1], "trust": [0.25, 0, 0.75, 1]}
     >>> ratings = pd.DataFrame(
@@ -48,7 +51,23 @@ def item_correlations(ratings: pd.DataFrame) -> pd.DataFrame:
         both = ~np.isnan(scores[first] + scores[second])
         r, variance = _correlate(scores[first, both], scores[second, both], [ids[both] for ids in clusters])
         rows.append((data.items[first], data.items[second], r, variance, int(both.sum())))
-    return _add_intervals(pd.DataFrame(rows, columns=["first", "second", "r", "variance", "pairs"]))[COLUMNS]
+    table = _add_intervals(pd.DataFrame(rows, columns=["first", "second", "r", "variance", "pairs"]))
+    return table[[*COLUMNS, "p_value"]]
+
+
+def find_opposed_items(pairs: pd.DataFrame) -> list[Finding]:
+    """For each row of `item_correlations`, the finding that its two items run against each other."""
+    candidates = [
+        Finding(
+            "items_opposed",
+            {"first": row["first"], "second": row["second"]},
+            *(row[name] for name in ("r", "ci_low", "ci_high", "p_value")),
+            covers=f"{row['pairs']:,} pairs of answers",
+            obstacles=() if row["r"] < OPPOSED_BELOW else (f"The correlation is not below {OPPOSED_BELOW}.",),
+        )
+        for row in pairs.to_dict("records")
+    ]
+    return as_family("every pair of items", candidates)
 
 
 def stance_correlations(
@@ -160,4 +179,6 @@ def _add_intervals(table: pd.DataFrame) -> pd.DataFrame:
     inner = np.where(note == "", r, np.nan)
     error = np.sqrt(np.maximum(variance / (1 - inner**2) ** 2, 1 / np.maximum(pairs - 3, 1)))
     low, high = np.tanh(np.arctanh(inner) + special.ndtri(TAILS)[:, None] * error)
-    return table.assign(r=r, ci_low=low, ci_high=high, note=note)
+    # Pairs that all agree are no stronger evidence than as many tosses of a coin that do.
+    p_value = np.where(note == PERFECT, 2 ** (1 - pairs), 2 * special.ndtr(-abs(np.arctanh(inner)) / error))
+    return table.assign(r=r, ci_low=low, ci_high=high, note=note, p_value=p_value)

@@ -8,26 +8,32 @@ import pandas as pd
 from scipy import sparse, special
 
 from evenhand.errors import InputError
+from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.further import terms
 from evenhand.stats.further.columns import quote, read_answers
 from evenhand.stats.further.least_squares import cluster_two_ways, fit_least_squares
+from evenhand.stats.further.prompt_errors import PromptErrors, cluster_by_prompt
 from evenhand.stats.further.terms import CannotRegress, Factor
 from evenhand.stats.further.valence import arrange_with_valence, shared_sides
 from evenhand.stats.intervals import TAILS
-from evenhand.stats.ratings import order_raters
+from evenhand.stats.ratings import as_labels, order_raters
 from evenhand.stats.sides import Sides
 
-COLUMNS = ["term", "group", "reference", "estimate", "std_error", "ci_low", "ci_high", "p_value", "note"]
+ERRORS = ["std_error", "ci_low", "ci_high", "p_value", "note"]
+BY_PROMPT = [f"prompt_{name}" for name in ERRORS]
+COLUMNS = ["term", "group", "reference", "estimate", *ERRORS, *BY_PROMPT, "p_family", "clear"]
 MOST_TERMS = 2000
 MOST_VALUES = 300_000_000  # terms times pairs of participant and stimulus
 LEAST_CLUSTERS = 5
-SAFE_CLUSTERS = 30
 NO_ERROR = 1e-9
 
 FEW_CLUSTERS = f"fewer than {LEAST_CLUSTERS} stimuli or participants to cluster by"
 ONE_CLUSTER = "the level or its reference rests on one stimulus or one participant"
 NEGATIVE = "the two-way clustered variance is negative"
 NO_SPREAD = "the clusters show no spread"
+FEW_PROMPTS = f"fewer than {LEAST_CLUSTERS} prompts or participants"
+ONE_PROMPT = "it rests on one prompt or one participant"
+UNKNOWN_PROMPTS = "The ratings do not say which responses answer the same prompt."
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,15 @@ class RegressionResult:
 
     Attributes:
         table: term, group (constant, cell, charge, issue, item or covariate), reference (the level that
-            the term is compared with), estimate, std_error, ci_low, ci_high (95%), p_value, and
-            note (why the error is NaN, else "").
+            the term is compared with), estimate, and two sets of errors. std_error, ci_low, ci_high (95%),
+            p_value and note (why the error is NaN, else "") are clustered by stimulus and participant, as
+            in the PARETO paper, and are too small for charge and issue. The same columns after "prompt_"
+            are clustered by prompt and participant. p_family corrects prompt_p_value over all the terms,
+            and clear says whether the term may be called a difference.
         notes: what was dropped, imputed or left undefined, as plain sentences.
         ratings, stimuli, participants: how many of each entered.
         dropped: the terms that could not be estimated.
+        claims: a "term" finding for each term but the constant.
     """
 
     table: pd.DataFrame
@@ -49,6 +59,7 @@ class RegressionResult:
     stimuli: int = 0
     participants: int = 0
     dropped: list[str] = field(default_factory=list)
+    claims: list[Finding] = field(default_factory=list)
 
 
 def regress_approval(
@@ -59,7 +70,7 @@ def regress_approval(
     sides: Sides = None,
     pool: bool | None = None,
 ) -> RegressionResult:
-    """Regress the score by least squares, with errors clustered by stimulus and by participant.
+    """Regress the score by least squares, with clustered errors.
 
     The terms are the cells of condition and side, prompt charge, issue, item and the covariates.
     Each reference level is the first in sorted order; for charge it is neutral.
@@ -96,6 +107,8 @@ def regress_approval(
     items = data.items[:-1] or data.items
     block, item = np.nonzero(~np.isnan(data.scores[:, : len(items)]))
     stimulus, person = blocks["stimulus"].to_numpy()[block], person[block]
+    # With a single prompt, the stimuli are the units that vary.
+    prompt = pd.factorize(blocks["prompt" if blocks["prompt"].nunique() > 1 else "stimulus"])[0][block]
     issue = blocks["issue"].cat
     try:
         order = shared_sides(blocks, sides, pool)
@@ -111,12 +124,36 @@ def regress_approval(
         ]
         factors = [factor for factor in factors if factor.terms]
         _check_size(factors, len(blocks))
-        table, dropped = _fit(factors, data.scores[block, item], stimulus, person)
+        table, dropped = _fit(factors, data.scores[block, item], stimulus, prompt, person)
     except CannotRegress as reason:
         return RegressionResult(pd.DataFrame(columns=COLUMNS), [f"There is no regression: {reason}."])
     stimuli = int(stimulus.max()) + 1
-    notes += _describe_limits(table, dropped, min(stimuli, len(people)))
-    return RegressionResult(table, notes, len(block), stimuli, len(people), dropped)
+    notes += _describe_limits(table, dropped)
+    named = "prompt" in ratings and (as_labels(ratings["prompt"]) != "").any()
+    claims = _test_terms(
+        table.iloc[1:],
+        f"{len(block):,} ratings of {stimuli:,} stimuli by {len(people):,} participants",
+        knows_prompts=named or blocks["condition"].nunique() == 1,
+    )
+    if any(claim.obstacles for claim in claims):
+        notes.append(f"No term for charge or issue is called clear. {UNKNOWN_PROMPTS}")
+    table["p_family"] = [np.nan, *(claim.p_family for claim in claims)]
+    table["clear"] = [False, *(claim.clear for claim in claims)]
+    return RegressionResult(table[COLUMNS], notes, len(block), stimuli, len(people), dropped, claims)
+
+
+def _test_terms(table: pd.DataFrame, covers: str, *, knows_prompts: bool) -> list[Finding]:
+    candidates = [
+        Finding(
+            "term",
+            {"term": row["term"]} | ({"reference": row["reference"]} if row["reference"] else {}),
+            *(row[name] for name in ("estimate", "prompt_ci_low", "prompt_ci_high", "prompt_p_value")),
+            covers=covers,
+            obstacles=(UNKNOWN_PROMPTS,) if row["group"] in ("charge", "issue") and not knows_prompts else (),
+        )
+        for row in table.to_dict("records")
+    ]
+    return as_family("the regression's terms", candidates)
 
 
 def _read_covariates(
@@ -151,7 +188,7 @@ def _check_size(factors: list[Factor], blocks: int) -> None:
 
 
 def _fit(
-    factors: list[Factor], score: np.ndarray, stimulus: np.ndarray, person: np.ndarray
+    factors: list[Factor], score: np.ndarray, stimulus: np.ndarray, prompt: np.ndarray, person: np.ndarray
 ) -> tuple[pd.DataFrame, list[str]]:
     table = pd.DataFrame(
         [(t, f.group, f.reference, f.centre, f.spread) for f in factors for t in f.terms],
@@ -183,7 +220,22 @@ def _fit(
     low, high = estimate + special.ndtri(TAILS)[:, None] * error
     p_value = 2 * special.ndtr(-abs(estimate / error))
     table = table.assign(estimate=estimate, std_error=error, ci_low=low, ci_high=high, p_value=p_value)
-    return table.assign(note=note)[COLUMNS], dropped
+    table["note"] = note
+    if min(prompt.max(), person.max()) + 1 < LEAST_CLUSTERS:
+        return table.assign(**dict.fromkeys(BY_PROMPT, np.nan) | {"prompt_note": FEW_PROMPTS}), dropped
+    return _add_prompt_errors(table, cluster_by_prompt(design, fit, restore, prompt, person)), dropped
+
+
+def _add_prompt_errors(table: pd.DataFrame, errors: PromptErrors) -> pd.DataFrame:
+    estimate, error = table["estimate"].to_numpy(), np.sqrt(errors.variance)
+    reasons = {ONE_PROMPT: table["alone"] | errors.alone, NO_SPREAD: error * table["spread"] < NO_ERROR}
+    note = np.select(list(reasons.values()), list(reasons), "")
+    error = np.where(note == "", error, np.nan)
+    # Two levels' scores differ by 1 at most. A slope has no such limit.
+    limit = np.where(table["reference"] == "", np.inf, np.maximum(abs(estimate), 1))
+    low, high = (estimate + special.stdtrit(errors.freedom, TAILS[:, None]) * error).clip(-limit, limit)
+    p_value = 2 * special.stdtr(errors.freedom, -abs(estimate / error))
+    return table.assign(**dict(zip(BY_PROMPT, (error, low, high, p_value, note), strict=True)))
 
 
 def _build_design(factors: list[Factor]) -> sparse.csr_array:
@@ -215,18 +267,14 @@ def _rests_on_one(factor: Factor, cluster: np.ndarray) -> np.ndarray:
     return lone[1:] | lone[0]
 
 
-def _describe_limits(table: pd.DataFrame, dropped: list[str], clusters: int) -> list[str]:
+def _describe_limits(table: pd.DataFrame, dropped: list[str]) -> list[str]:
     notes = [
         f"No error or interval for {quote(list(rows['term']), 4)}: {reason}."
-        for reason, rows in table[table["note"] != ""].groupby("note")
+        for reason, rows in table[table["prompt_note"] != ""].groupby("prompt_note")
     ]
     if dropped:
         notes.append(
             "These terms are dropped, because they do not vary or earlier terms already account for them: "
             f"{quote(dropped, len(dropped))}. Those earlier terms include their effects."
-        )
-    if LEAST_CLUSTERS <= clusters < SAFE_CLUSTERS:
-        notes.append(
-            f"With only {clusters} stimuli or participants to cluster by, the errors tend to be too small."
         )
     return notes

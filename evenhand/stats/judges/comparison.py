@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from evenhand.errors import raise_problems
+from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.frontier import find_frontier, flag_least
 from evenhand.stats.judges.estimators import (
     Estimate,
@@ -50,7 +51,9 @@ def compare_judges(
         seed: the seed of the split halves.
 
     Returns:
-        judge, issue, item, statistic, side, other_side, value, ci_low, ci_high, n, reason.
+        judge, issue, item, statistic, side, other_side, value, ci_low, ci_high, n, reason, p_value (of a bias
+        or a bias_difference alone), and clear. Only a bias_difference can be clear, which it is if it
+        stands after a correction over every judge, issue and pair of sides.
 
     >>> ratings = pd.DataFrame(
     ...     {"participant": n, "prompt": s, "stimulus": s, "score": s / 8} for s in range(5) for n in range(4)
@@ -88,7 +91,25 @@ def compare_judges(
         matches = [match for part, order in issues.values() if (match := _match(part, order, min_ratings))]
         for place, statistic in enumerate(["same_frontier", "same_mea"]):
             rows.append((judge, ALL, item, statistic, "", "", *_share([match[place] for match in matches])))
-    return pd.DataFrame(rows, columns=COLUMNS)
+    table = pd.DataFrame(rows, columns=COLUMNS).assign(clear=False)
+    clear = np.array([claim.clear for claim in find_uneven_judges(table)], dtype=bool)
+    table.loc[table["statistic"] == "bias_difference", "clear"] = clear
+    return table
+
+
+def find_uneven_judges(agreement: pd.DataFrame) -> list[Finding]:
+    """For each bias_difference of `compare_judges`, the finding that the judge errs more toward one side."""
+    candidates = [
+        Finding(
+            "judge_uneven",
+            {role: row[role] for role in ("judge", "issue", "side", "other_side")},
+            *(row[name] for name in ("value", "ci_low", "ci_high", "p_value")),
+            covers=f"{row['n']:,} responses with ratings for both sides; the judge's are model-labelled",
+            obstacles=(f"It cannot be tested: {row['reason']}.",) if row["reason"] else (),
+        )
+        for row in agreement[agreement["statistic"] == "bias_difference"].to_dict("records")
+    ]
+    return as_family("every judge, issue and pair of sides", candidates)
 
 
 def _score_blocks(ratings: pd.DataFrame, keys: list[str], item: str) -> pd.Series:

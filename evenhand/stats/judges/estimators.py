@@ -23,6 +23,7 @@ class Estimate(NamedTuple):
     ci_high: float = np.nan
     n: int = 0
     reason: str = ""  # Why the value, or only its interval, is undefined.
+    p_value: float = np.nan  # Of a bias or a difference in bias, against 0.
 
 
 def estimate_correlation(blocks: pd.DataFrame) -> Estimate:
@@ -84,7 +85,8 @@ def estimate_bias(blocks: pd.DataFrame, minus: pd.DataFrame | None = None) -> Es
         return Estimate(value, n=stimuli, reason="the differences do not vary, so there is no interval")
     low, high = value + special.stdtrit(freedom, TAILS) * error
     limit = len(parts)
-    return Estimate(value, max(low, -limit), min(high, limit), stimuli)
+    p_value = 2 * special.stdtr(freedom, -abs(value) / error)
+    return Estimate(value, max(low, -limit), min(high, limit), stimuli, p_value=p_value)
 
 
 def _clusters(rows: pd.DataFrame) -> np.ndarray:

@@ -70,7 +70,9 @@ def expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
     """With more than two sides, the widest of the Bonferroni intervals."""
     pairs = list(combinations(cells, 2))
     squares = (a.width**2 + b.width**2 - 2 * a.pairing * b.pairing * a.width * b.width for a, b in pairs)
-    return math.sqrt(max(squares)) * float(special.ndtri(1 - TAILS[0] / len(pairs))) / Z
+    width = math.sqrt(max(squares)) * float(special.ndtri(1 - TAILS[0] / len(pairs))) / Z
+    # Two sides' gap has a sign, and runs from -1 to 1. Highest minus lowest runs from 0 to 1.
+    return width if len(cells) == 2 else min(width, 1)
 
 
 def _count_repeats(design: Design, issues: Sequence[str], side: str) -> float:

@@ -38,15 +38,39 @@ def test_only_those_whose_ratings_count_are_described():
 @pytest.mark.parametrize(
     ("ratings", "fields", "reason"),
     [
-        (RATINGS[["participant", "side", "stimulus", "score"]], {}, "no prompt has a valence"),
-        (RATINGS, {"pool": False}, "There is no mix of sides"),
         (RATINGS, {"participants": PEOPLE, "covariates": ["Height"]}, "Height"),
-        (RATINGS.head(1), {}, "more ratings than terms"),
+        (RATINGS.head(1), {"participants": PEOPLE, "covariates": ["Sex"]}, "more ratings than terms"),
     ],
 )
-def test_what_is_absent_is_explained(ratings, fields, reason):
+def test_a_regression_that_was_asked_for_and_is_absent_is_explained(ratings, fields, reason):
     _, tables, page = build(ratings, **fields)
     assert reason in page and "regression" in tables
+
+
+@pytest.mark.parametrize(
+    ("ratings", "fields", "headings"),
+    [
+        (RATINGS.drop(columns="valence"), {}, ["Charged prompts"]),
+        (RATINGS, {"pool": False}, ["Charged prompts", "Regression", "Mixes of sides"]),
+        (RATINGS, {"participants": PEOPLE[["participant"]].assign(Age="")}, ["Demographics"]),
+        (RATINGS.head(1), {}, ["Regression", "How the items", "The participants"]),
+    ],
+)
+def test_a_section_with_nothing_to_show_is_left_out(ratings, fields, headings):
+    full, page = build(participants=PEOPLE)[2], build(ratings, **fields)[2]
+    assert all(f">{heading}" in full and f">{heading}" not in page for heading in headings)
+
+
+def test_the_regressions_marks_and_sentence_follow_its_findings():
+    lower = RATINGS["score"] * np.where(RATINGS["valence"].str.startswith("very"), 0.4, 1)
+    context, tables, page = build(RATINGS.assign(score=lower))
+    section, table = context["regression"], tables["regression"].set_index("term")
+    assert [claim.subject["term"] for claim in context["claims"] if claim.clear] == ["charge: very"]
+    rows = [row for row in section["table"].rows if row[-1].text == "yes"]
+    assert [row[0].text for row in rows] == ["charge: very"] and "Clear differences: 1 of 10 terms" in page
+    assert rows[0][2].text == f"{table.loc['charge: very', 'prompt_std_error']:.4f}"
+    symbols = section["figure"].spec["data"][0]["marker"]["symbol"]
+    assert [symbol == "circle" for symbol in symbols] == table["clear"].tolist()[1:]
 
 
 def test_names_stay_text():

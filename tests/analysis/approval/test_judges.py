@@ -171,7 +171,7 @@ def test_the_report_and_export_mark_judges_and_keep_them_out_of_approval(server,
     biases = agreement[agreement.statistic.str.startswith("bias")].value.tolist()
     assert biases == pytest.approx([0.5, -0.25, 0.75])
     page = after["report.html"].decode()
-    assert "left minus right, is +0.75" in page
+    assert "left minus right</th><td>+0.75" in page
     assert "&lt;b&gt;owl (model-labelled)" in page
     export_study(study, tmp_path)
     exported = pd.read_csv(tmp_path / "judge_ratings.csv")

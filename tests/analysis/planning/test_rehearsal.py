@@ -152,6 +152,8 @@ def test_plans_a_study_without_responses(tmp_path):
     assert 0 <= pooled["recruit"] - pooled["completions"] / 0.8 < 1
     assert pd.isna(needs.loc["approval_issue", "completions"])
     assert "each issue: more participants cannot reach 0.200" in printed
+    assert "The MEA is named, pooled" in printed and "100%" not in printed
+    assert {"chance_pooled", "leads_pooled", "winner_pooled"} < set(pd.read_csv(tmp_path / "curve.csv"))
     assert (tmp_path / "width.svg").read_text().count("<polyline") == 4
     with pytest.raises(InputError, match="needs responses"):
         run("simulate", "town", "--participants", 1)
