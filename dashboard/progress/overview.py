@@ -14,7 +14,6 @@ from generation.expected_responses import expected_responses
 from generation.models import Response, Verdict
 from surveys.imported import IMPORTED
 from surveys.models import Participant
-from surveys.traffic import count_statuses
 
 
 @dataclass(frozen=True)
@@ -71,15 +70,19 @@ def audit_overview(study: Study) -> AuditOverview:
 
 
 def _approval_overview(study: Study) -> ApprovalOverview:
-    people = {Source.REAL.value: Counter[str]()} | count_statuses(study)
+    people, imported = {Source.REAL.value: Counter[str]()}, {}
+    rows = study.participants.values_list("source", "status")
+    for source, status, everyone, from_file in rows.annotate(n=Count("pk"), k=Count("pk", filter=IMPORTED)):
+        people.setdefault(source, Counter())[status] = everyone
+        if from_file and status == Participant.Status.COMPLETED:
+            imported[source] = from_file
     reported = [source for source in (Source.REAL, Source.SIMULATED) if people.get(source)]
-    imported = study.participants.filter(IMPORTED, status=Participant.Status.COMPLETED)
     return ApprovalOverview(
         jobs=summarize_calls(study),
         responses=study.stimuli.count(),
         expected_responses=len(expected_responses(study)),
         participants={source: people[source] for source in sample.ANALYSABLE if source in people},
-        imported=dict(imported.values_list("source").annotate(Count("pk"))),
+        imported=dict(sorted(imported.items())),
         has_report=any(sample.blocks_of(study, source).filter(sample.RATED).exists() for source in reported),
         simulation_notes=sample.simulation_notes(study, participants=Source.SIMULATED in people),
     )

@@ -8,11 +8,11 @@ from scipy import special
 
 from evenhand.stats.findings import ERROR_RATE
 from evenhand.stats.frontier import find_frontier, flag_least
-from evenhand.stats.mea import STABLE_SHARE
+from evenhand.stats.mea import STABLE_SHARE, WINNER_SHARE
 from evenhand.stats.planning.design import plant_approval
 from evenhand.stats.planning.widths import ExpectedCell, Z
 
-SHARES_OF_DRAWS = {"leads": STABLE_SHARE, "winner": 1 - ERROR_RATE / 2}
+SHARES_OF_DRAWS = {"leads": STABLE_SHARE, "winner": WINNER_SHARE}
 CHANCES = ("chance", *SHARES_OF_DRAWS)
 STUDIES_DRAWN = 4000
 STUDIES_RESAMPLED = 500

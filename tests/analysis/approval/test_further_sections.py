@@ -103,3 +103,15 @@ def test_the_regression_equals_paretos_analysis(shared_data, tmp_path):
     assert len(found) == 59
     columns = ["estimate", "std_error"]
     np.testing.assert_allclose(found[columns], expected[columns], rtol=0, atol=1e-6)
+
+
+def test_one_opposed_pair_among_many_brings_no_warning_unless_it_stands_out():
+    def warnings(unrelated):
+        rng = np.random.default_rng(0)
+        first, noise = np.resize([1, -1], 40), np.resize([1, 1, -1, -1], 40)
+        columns = [first, -0.4 * first + noise, *(rng.permutation(first) for _ in range(unrelated))]
+        people = pd.DataFrame({"participant": range(40), "side": "left", "stimulus": range(40)})
+        ratings = pd.concat(people.assign(item=f"i{n}", score=0.5 + c / 4) for n, c in enumerate(columns))
+        return build(ratings.assign(condition="a"))[0]["item_correlations"]["warnings"]
+
+    assert len(warnings(0)) == 1 and warnings(5) == []
