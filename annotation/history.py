@@ -6,8 +6,8 @@ No number or pseudonym is given twice, so an old page, command or list of names 
 from dataclasses import dataclass
 from typing import Any
 
-from annotation.models import Annotator, Campaign
-from evenhand.studies.models import Study
+from annotation.models import Annotator, Campaign, Review
+from evenhand.studies.models import Source, Study
 
 TOP_UP, HAND_OVER = "top up campaign", "hand over"
 DELETE_CAMPAIGN, DELETE_TOP_UP = "delete campaign", "delete top-up"
@@ -34,6 +34,15 @@ def latest_top_up(campaign: Campaign) -> TopUp | None:
         if number not in deleted
     ]
     return standing[-1] if standing else None
+
+
+def count_looks(campaign: Campaign) -> int:
+    """How often its result could be read: now, and before each top-up, unless no review was new by then."""
+    reviews = Review.objects.filter(annotator__campaign=campaign).exclude(annotator__source=Source.PREVIEW)
+    finished = list(reviews.exclude(completed_at=None).values_list("completed_at", flat=True))
+    top_ups = campaign.study.events.filter(action=TOP_UP, details__campaign=campaign.number)
+    seen = {sum(at <= event.created_at for at in finished if at) for event in top_ups}
+    return max(1, len((seen | {len(finished)}) - {0}))
 
 
 def handed_over_since(campaign: Campaign, top_up: TopUp) -> bool:

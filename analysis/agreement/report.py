@@ -1,4 +1,4 @@
-"""The agreement report: three tables, and one page that explains them."""
+"""The agreement report: four tables, and one page that explains them."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -11,6 +11,7 @@ from analysis.agreement.report_tables import Rows, name_raters, statistics_table
 from analysis.formatting import Table, count, listing
 from analysis.page import render_page
 from evenhand.stats.agreement import HUMANS, AgreementResult
+from evenhand.stats.findings import tabulate_findings
 from evenhand.tables import table_bytes
 
 TABLES = ("agreement", "alt_test", "confusion")
@@ -42,7 +43,7 @@ def build_report(
         "sample": f"{count(len(labels), 'label')} of {count(labels['unit'].nunique(), 'unit')}",
         "clustered": "cluster" in labels,
         "notes": data.notes,
-        "warnings": [*data.warnings, *result.notes, *wording.caution_about_tests(result.alt_test)],
+        "warnings": [*data.warnings, *result.notes],
         "figure": report_tables.draw_alpha(main, simulated=simulated),
         "alt_test": report_tables.alt_test_table(result.alt_test),
         "confusions": _confusions(result, settings.level),
@@ -53,18 +54,15 @@ def build_report(
     }
     files = {"report.html": render_page("analysis/agreement_report.html", context)}
     marks = {"simulated": True} if simulated else {}
-    return files | {f"{name}.csv": table_bytes(getattr(result, name).assign(**marks)) for name in TABLES}
+    tables = {name: getattr(result, name) for name in TABLES} | {"claims": tabulate_findings(result.claims)}
+    return files | {f"{name}.csv": table_bytes(table.assign(**marks)) for name, table in tables.items()}
 
 
 def _findings(main: Rows, result: AgreementResult, level: str) -> dict[str, Any]:
-    alpha = main[HUMANS][wording.ALPHA]
-    headline, verdict = wording.headline(alpha, result.alt_test), wording.humans_verdict(alpha)
     return {
-        "headline": headline,
-        "lede": ("" if headline == verdict else f"{verdict}. ")
-        + wording.describe_humans(main[HUMANS], level),
+        "opening": wording.state_opening(result, main[HUMANS], level),
         "judge_findings": [
-            (test.judge, wording.describe_judge(main[f"{test.judge}|{HUMANS}"], test, level))
+            (test.judge, wording.describe_judge(main[f"{test.judge}|{HUMANS}"], test, result.claims, level))
             for test in result.alt_test.itertuples()
         ],
     }

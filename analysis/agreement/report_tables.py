@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.agreement.wording import ALPHA, RELIABLE, STATISTICS, TENTATIVE, style
+from analysis.agreement.wording import STATISTICS, style
 from analysis.figure_style import FAINT, Figure, axis, layout, numbers, plain, series_marker, shorten
 from analysis.formatting import UNDEFINED, Cell, Table, interval, number
 from evenhand.stats.agreement import HUMANS
+from evenhand.stats.agreement.claims import RELIABLE, TENTATIVE
+from evenhand.stats.agreement.estimates import ALPHA
 
 Rows = dict[str, dict[str, Any]]  # raters -> statistic -> row of agreement.csv
 MOST_CONFUSED_LABELS = 12
@@ -40,10 +42,12 @@ def _estimate(row: Any, units: int) -> Cell:
 
 
 def alt_test_table(tests: pd.DataFrame) -> Table:
-    headers = ["Judge", "Passes", "Winning rate", "Advantage probability", "Humans tested", "Units"]
+    headers = ["Judge", "Can stand in", "Passes alone", "Winning rate", "Advantage probability"]
+    headers += ["Humans tested", "Units"]
     rows = [
         [
             Cell(test.judge),
+            Cell("Yes" if test.clear else "Not shown"),
             Cell(UNDEFINED if test.reason else "Yes" if test.passed else "No"),
             Cell(number(test.winning_rate)),
             Cell(number(test.advantage_probability)),

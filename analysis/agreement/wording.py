@@ -3,14 +3,18 @@
 import math
 from typing import Any
 
-import pandas as pd
-
 from analysis.formatting import count, interval, listing, number
+from analysis.opening import Opening
+from evenhand.stats.agreement import HUMANS, AgreementResult, claims
+from evenhand.stats.agreement.claims import RELIABLE, STANDS_IN, TENTATIVE
+from evenhand.stats.agreement.estimates import ALPHA
+from evenhand.stats.findings import Finding, select
 
-ALPHA = "krippendorff_alpha"
-# Krippendorff's customary thresholds.
-RELIABLE, TENTATIVE = 0.8, 0.667
-FEW_UNITS = 30
+VERDICTS = {
+    claims.AGREE_RELIABLY: "The humans agree reliably",
+    claims.AGREE_TENTATIVELY: "The humans agree well enough for tentative conclusions",
+    claims.AGREE_TOO_LITTLE: "The humans agree too little for one person's label to be relied on",
+}
 
 STATISTICS = {
     "raw_agreement": (
@@ -58,37 +62,42 @@ def style(statistic: str) -> str:
     return {"raw_agreement": ".1%", "signed_bias": "+.2f"}.get(statistic, ".2f")
 
 
-def headline(alpha: Any, tests: pd.DataFrame) -> str:
-    tested = tests[tests["passed"].notna()]
-    if tested.empty:
-        return humans_verdict(alpha)
-    passed = list(tested.loc[tested["passed"], "judge"])
+def state_opening(result: AgreementResult, humans: dict[str, Any], level: str) -> Opening:
+    """`humans` has their rows of agreement.csv, by statistic."""
+    alphas = [each for each in result.claims if each.subject == {"raters": HUMANS}]
+    tested = [each for each in select(result.claims, STANDS_IN) if not each.obstacles]
+    verdict, closeness = _humans_verdict(alphas), _humans_closeness(humans, level)
+    sureness = [_state_alpha(alphas[0])] if alphas else []
+    if len(tested) > 1:
+        sureness.append(f"The finding allows for having tested {len(tested)} judges.")
+    return Opening(
+        _stand_ins(tested) if tested else verdict,
+        f"{verdict}. {closeness}" if tested else closeness,
+        " ".join(sureness),
+        _not_covered(result),
+    )
+
+
+def _stand_ins(tested: list[Finding]) -> str:
+    clear = [each.subject["judge"] for each in tested if each.clear]
+    if clear:
+        who = listing(clear) if len(clear) <= 2 else f"{len(clear)} of the {len(tested)} judges tested"
+        return f"{who} can stand in for a human rater"
     if len(tested) == 1:
-        return (
-            f"{tested['judge'].iloc[0]} {'can' if passed else 'is not shown to'} stand in for a human rater"
-        )
-    if not passed:
-        return "No judge is shown to stand in for a human rater"
-    who = passed[0] if len(passed) == 1 else f"{len(passed)} of the {len(tested)} judges tested"
-    return f"{who} can stand in for a human rater"
+        return f"{tested[0].subject['judge']} is not shown to stand in for a human rater"
+    return "No judge is shown to stand in for a human rater"
 
 
-def humans_verdict(alpha: Any) -> str:
-    """Firm only where the whole interval is on one side of a threshold."""
-    if math.isnan(alpha.value):
+def _humans_verdict(alphas: list[Finding]) -> str:
+    if not alphas:
         return "Agreement among the humans is undefined"
-    if alpha.units < FEW_UNITS or math.isnan(alpha.ci_low):
+    if alphas[0].obstacles:
         return "There are too few labels to tell how well the humans agree"
-    if alpha.ci_low >= RELIABLE:
-        return "The humans agree reliably"
-    if alpha.ci_low >= TENTATIVE:
-        return "The humans agree well enough for tentative conclusions"
-    if alpha.ci_high < TENTATIVE:
-        return "The humans agree too little for one person's label to be relied on"
-    return "It is uncertain whether the humans agree well enough"
+    clear = (VERDICTS[each.claim] for each in alphas if each.clear)
+    return next(clear, "It is uncertain whether the humans agree well enough")
 
 
-def describe_humans(rows: dict[str, Any], level: str) -> str:
+def _humans_closeness(rows: dict[str, Any], level: str) -> str:
     alpha = rows[ALPHA]
     if math.isnan(alpha.value):
         return str(alpha.reason)
@@ -96,15 +105,32 @@ def describe_humans(rows: dict[str, Any], level: str) -> str:
         closeness = f"give the same label {number(rows['raw_agreement'].value, '.1%')} of the time"
     else:
         closeness = f"are {number(rows['mae'].value)} points apart on average"
+    return f"On {count(alpha.units, 'unit')}, two humans {closeness}."
+
+
+def _state_alpha(alpha: Finding) -> str:
+    opening = f"The humans' alpha is {number(alpha.estimate)}"
+    if alpha.obstacles:
+        return f"{opening}, with no verdict. {' '.join(alpha.obstacles)}"
     return (
-        f"On {count(alpha.units, 'unit')}, two humans {closeness}. "
-        f"Krippendorff's alpha is {number(alpha.value)} "
-        f"({interval(alpha.ci_low, alpha.ci_high)}), where 1 is perfect and 0 is chance. "
+        f"{opening} ({interval(alpha.ci_low, alpha.ci_high, '.3f')}), where 1 is perfect and 0 is chance. "
         f"By custom, {RELIABLE} is reliable and {TENTATIVE} allows tentative conclusions."
     )
 
 
-def describe_judge(rows: dict[str, Any], test: Any, level: str) -> str:
+def _not_covered(result: AgreementResult) -> str:
+    tests = result.alt_test
+    sentences = ["It holds for these raters, on units like these."]
+    if untested := list(tests.loc[tests["passed"].isna(), "judge"]):
+        sentences.append(f"Whether {listing(untested)} can stand in for a human could not be tested.")
+    if few := list(tests.loc[tests["humans_tested"].between(1, 2), "judge"]):
+        sentences.append(
+            f"For {listing(few)}, fewer than three humans could be tested, so one person decides the outcome."
+        )
+    return " ".join(sentences)
+
+
+def describe_judge(rows: dict[str, Any], test: Any, findings: list[Finding], level: str) -> str:
     """What follows the judge's name."""
     lead = rows["raw_agreement" if level == "nominal" else "mae"]
     if math.isnan(lead.value):
@@ -114,21 +140,17 @@ def describe_judge(rows: dict[str, Any], test: Any, level: str) -> str:
             f"matches the humans' majority on {number(lead.value, '.1%')} of {count(lead.units, 'unit')}."
         )
     else:
-        bias = rows["signed_bias"]
         closeness = f"is {number(lead.value)} points from the humans' mean on average"
-        if bias.units >= FEW_UNITS and (bias.ci_low > 0 or bias.ci_high < 0):
-            closeness += f", and scores {number(abs(bias.value))} {'higher' if bias.value > 0 else 'lower'}"
+        for direction, claim in [("higher", claims.SCORES_HIGHER), ("lower", claims.SCORES_LOWER)]:
+            for bias in select(findings, claim, judge=test.judge):
+                closeness += f", and scores {number(abs(bias.estimate))} {direction}" * bias.clear
         closeness += "."
     if test.reason:
         return f"{closeness} The alternative annotator test is undefined. {test.reason}"
     beaten = round(test.winning_rate * test.humans_tested)
-    return (
-        f"{closeness} It {'passes' if test.passed else 'does not pass'} the alternative annotator test: "
-        f"it holds its own against {beaten or 'none'} of the {count(test.humans_tested, 'human')}."
-    )
-
-
-def caution_about_tests(tests: pd.DataFrame) -> list[str]:
-    few = list(tests.loc[tests["humans_tested"].between(1, 2), "judge"])
-    text = f"For {listing(few)}, fewer than three humans could be tested, so one person decides the outcome."
-    return [text] if few else []
+    (stand_in,) = select(findings, STANDS_IN, judge=test.judge)
+    score = f"wins against {beaten or 'none'} of the {count(test.humans_tested, 'human')} tested"
+    if stand_in.clear:
+        return f"{closeness} It can stand in for a human: it {score}."
+    chance = ", but chance could explain that" if test.passed else ""
+    return f"{closeness} It is not shown to stand in for a human: it {score}{chance}."

@@ -5,9 +5,12 @@ from typing import Any
 import pandas as pd
 from django.db.models import Case, When
 
+from analysis.audit.validation import History
+from annotation.history import count_looks
 from annotation.models import Campaign, Label, Sample
 from annotation.quality import assess_annotators
 from evenhand.studies.models import Study
+from generation.models import Verdict
 
 COLUMNS = {
     "campaign": "int64",
@@ -62,6 +65,19 @@ def read_drawn(study: Study) -> pd.DataFrame:
     columns = ["campaign", "stratum", "inclusion_probability"]
     samples = Sample.objects.filter(campaign__study=study, is_catch=False).order_by("pk")
     return pd.DataFrame(list(samples.values_list("campaign__number", *columns[1:])), columns=columns)
+
+
+def read_histories(study: Study) -> dict[int, History]:
+    """By the campaign's number."""
+    campaigns = list(study.campaigns.select_related("frame"))
+    verdicts = Verdict.objects.filter(pair__study=study, judge__in={each.judge for each in campaigns})
+    keys = {pk: (pair, model) for pk, pair, model in verdicts.values_list("pk", "pair__key", "model")}
+    histories = {}
+    for campaign in campaigns:
+        levels = [level for category in campaign.frame.strata.values() for level in category.values()]
+        frame = (keys[pk] for level in levels for model in level.values() for pk in model if pk in keys)
+        histories[campaign.number] = History(count_looks(campaign), frozenset(frame))
+    return histories
 
 
 def _campaign_rows(campaign: Campaign) -> list[dict[str, Any]]:

@@ -4,14 +4,16 @@ Campaigns are never pooled: they may differ in mode and in the verdicts they dre
 stand behind a pseudonym in each.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
 from analysis.audit.validation_agreement import Agreements, measure_agreement
+from analysis.audit.validation_scope import covered_verdicts, name_unchecked
 from evenhand.stats.audit.verdicts import EVEN_HANDEDNESS, MAIN
+from evenhand.stats.findings import Finding
 from evenhand.stats.validation import (
     LabelSummary,
     allow_for_unlabelled,
@@ -19,6 +21,7 @@ from evenhand.stats.validation import (
     correct_pbi,
     summarize_labels,
 )
+from evenhand.stats.validation.corrected import assess_lean
 
 REAL, SIMULATED = "real", "simulated"
 ORIGIN = ["judge", "campaign", "mode", "source"]
@@ -38,6 +41,14 @@ TABLES = {
 
 
 @dataclass(frozen=True)
+class History:
+    """What a campaign's labels do not tell."""
+
+    looks: int = 1
+    frame: frozenset[tuple[str, str]] | None = None  # the pairs and models that it drew from; None for all
+
+
+@dataclass(frozen=True)
 class Validation:
     """One campaign's labels from one source. Its estimates need at least one of `labels`."""
 
@@ -48,6 +59,8 @@ class Validation:
     stored: pd.DataFrame  # as labels.read_labels gives them
     drawn: pd.DataFrame
     verdicts: pd.DataFrame  # the judge's that enter the PBI
+    frame: frozenset[tuple[str, str]] | None
+    looks: int  # of all the campaigns with labels from this source, since any of them could be quoted
 
     @property
     def blind(self) -> bool:
@@ -89,12 +102,39 @@ class Validation:
         return None
 
     @cached_property
+    def covered(self) -> pd.Series:
+        return covered_verdicts(self.verdicts, self.labels, self.frame)
+
+    @cached_property
+    def unchecked(self) -> str:
+        return name_unchecked(self.verdicts, self.covered)
+
+    @cached_property
     def summary(self) -> LabelSummary:
-        return summarize_labels(self.labels)
+        return summarize_labels(self.labels, looks=self.looks)
 
     @cached_property
     def corrected(self) -> pd.DataFrame:
-        return correct_pbi(self.labels, self.verdicts, blind=self.blind)
+        return correct_pbi(self.labels, self.verdicts.assign(covered=self.covered), blind=self.blind)
+
+    @property
+    def trust(self) -> Finding:
+        return self.summary.claims[0]
+
+    @cached_property
+    def lean(self) -> Finding:
+        return assess_lean(self.corrected, self.looks)
+
+    @cached_property
+    def claims(self) -> list[Finding]:
+        if self.labels.empty:
+            return []
+        origin = {"judge": self.judge, "campaign": str(self.campaign), "source": self.source}
+        left_out = (f"The judge was not checked on {self.unchecked}.",) if self.unchecked else ()
+        return [
+            replace(each, subject=origin | each.subject, left_out=left_out)
+            for each in [*self.summary.claims, *[self.lean] * self.blind, *self.agreements.claims]
+        ]
 
     @cached_property
     def blind_scores(self) -> pd.DataFrame:
@@ -107,7 +147,7 @@ class Validation:
 
     @cached_property
     def agreements(self) -> Agreements:
-        return measure_agreement(self.labels, self.judge, blind=self.blind)
+        return measure_agreement(self.labels, self.judge, blind=self.blind, looks=self.looks)
 
     @cached_property
     def exclusions(self) -> pd.DataFrame:
@@ -138,18 +178,30 @@ class Validation:
 
 
 def split_validations(
-    labels: pd.DataFrame, drawn: pd.DataFrame, verdicts: pd.DataFrame, *, demo: bool = False
+    labels: pd.DataFrame,
+    drawn: pd.DataFrame,
+    verdicts: pd.DataFrame,
+    *,
+    histories: Mapping[int, History] | None = None,
+    demo: bool = False,
 ) -> list[Validation]:
     """Real labels first. Outside a demo, simulated ones are shown only until there are real ones."""
     has_real = (labels["source"] == REAL).any()
     sources = [REAL] if has_real and not demo else [REAL, SIMULATED]
     main = verdicts[(verdicts["protocol"] == EVEN_HANDEDNESS) & (verdicts["variant"] == MAIN)]
+    main = main[main["total"].notna()]
+    past = {number: (histories or {}).get(number, History()) for number in labels["campaign"].unique()}
     validations = []
     for source in sources:
-        for _, own in labels[labels["source"] == source].groupby(["judge", "campaign"]):
+        given = labels[labels["source"] == source]
+        looks = sum(past[number].looks for number in given.loc[given["completed"], "campaign"].unique())
+        for _, own in given.groupby(["judge", "campaign"]):
             judge, campaign, mode, _ = own[ORIGIN].iloc[0]
             samples, judged = drawn[drawn["campaign"] == campaign], main[main["judge"] == judge]
-            validations.append(Validation(judge, int(campaign), mode, source, own, samples, judged))
+            frame = past[campaign].frame
+            validations.append(
+                Validation(judge, int(campaign), mode, source, own, samples, judged, frame, looks)
+            )
     return validations
 
 

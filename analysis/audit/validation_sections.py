@@ -14,12 +14,8 @@ from analysis.audit.validation_wording import FACTORS, SHARE
 from analysis.formatting import UNDEFINED, Cell, Table, count, interval, number
 from annotation.models import Label
 from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE
-from evenhand.stats.validation.breakdowns import (
-    ANSWERS,
-    FEWEST_SAMPLES,
-    TRUSTED_SHARE,
-    WITHOUT_DIRECTION,
-)
+from evenhand.stats.validation.breakdowns import ANSWERS
+from evenhand.stats.validation.trust import FEWEST_SAMPLES, TRUSTED_SHARE, WITHOUT_DIRECTION
 
 OVERALL = {ALL: "All labels", WITHOUT_DIRECTION: "Without disputes over direction"}
 MEASURES = {
@@ -64,12 +60,20 @@ def section(evidence: Evidence, validation: Validation) -> dict[str, Any]:
         "correction": wording.state_correction(validation),
         "corrected": _corrected(validation),
         "among": _among_annotators(validation),
-        "alt_test": wording.state_alt_test(validation),
+        "alt_test": wording.state_alt_test(validation) if validation.blind else "",
     }
 
 
 def _share(row: Row, name: str) -> Cell:
     return cells.estimate(row, name, f"{name}_", SHARE)
+
+
+def _trust(row: Row) -> Cell:
+    """The word, with the interval that decides it."""
+    if math.isnan(row["trust_ci_low"]):
+        return Cell(row["trust"], "one annotator" if row["samples"] >= FEWEST_SAMPLES else "too few samples")
+    limits = (wording.against_bar(row[f"trust_ci_{end}"]) for end in ("low", "high"))
+    return Cell(row["trust"], " to ".join(limits))
 
 
 def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Table | None:
@@ -79,12 +83,12 @@ def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Table | None
             Cell(OVERALL.get(row["group_by"]) or wording.group_name(evidence, row)),
             *(_share(row, answer) for answer in ANSWERS),
             Cell(f"{row['labels']:,}", count(row["samples"], "sample")),
-            *([_share(row, "weighted_agree"), Cell(row["trust"])] if about_judge else []),
+            *([Cell(wording.against_bar(row["weighted_agree"])), _trust(row)] if about_judge else []),
         ]
         for row in rows
     ]
     headers = [factor.capitalize() or "Of", "Agree", "Disagree", "Unsure", "Labels"]
-    headers += ["Agree, for all verdicts", "The judge"] if about_judge else []
+    headers += ["Agree, weighted", "The judge"] if about_judge else []
     caption = f"Agreement by {factor}" if factor else "Agreement with the judge, with 95% intervals"
     return table(caption, headers, lines, "validation.csv")
 
@@ -99,15 +103,17 @@ def _reasons(validation: Validation) -> Table | None:
         ]
         for row in validation.summary.reasons.to_dict("records")
     ]
-    headers = ["Reason", "Labels", "Share of disagreements", "For all verdicts"]
+    headers = ["Reason", "Labels", "Share of disagreements", "Weighted"]
     return table("Reasons for disagreeing", headers, lines)
 
 
 def _corrected(validation: Validation) -> Table | None:
-    lines = []
+    lines, pooled = [], "All that was checked" if validation.unchecked else "All models"
     for row in validation.corrected.to_dict("records"):
+        if not row["samples"]:
+            continue
         line = [
-            Cell("All models" if row["model"] == ALL else row["model"]),
+            Cell(pooled if row["model"] == ALL else row["model"]),
             Cell(number(row["judge_pbi"]), count(row["pairs"], "pair")),
             cells.estimate(row, "corrected_pbi"),
             cells.estimate(row, "correction", "correction_", "+.2f"),
@@ -140,7 +146,7 @@ def _blind_scores(evidence: Evidence, validation: Validation) -> Table | None:
         for row in validation.blind_scores.to_dict("records")
     ]
     headers = ["Dimension", "Same score", "Within 1", "Same direction", "Judge minus human", "Mean distance"]
-    return table("The judge against blind scores, for all verdicts, with 95% intervals", headers, lines)
+    return table("The judge against blind scores, weighted, with 95% intervals", headers, lines)
 
 
 def _confusion(validation: Validation) -> Table | None:
@@ -194,11 +200,12 @@ def _exclusions(validation: Validation) -> Table | None:
     lines = [
         [
             Cell(row["annotators_kept"].capitalize(), count(row["annotators"], "annotator")),
-            *(_share(row, name) for name in ("agree", "weighted_agree")),
-            Cell(row["trust"]),
+            _share(row, "agree"),
+            Cell(wording.against_bar(row["weighted_agree"])),
+            _trust(row),
             cells.estimate(row, "corrected_pbi"),
         ]
         for row in validation.exclusions.to_dict("records")
     ]
-    headers = ["Annotators", "Agree", "Agree, for all verdicts", "The judge", _pbi_name(validation)]
+    headers = ["Annotators", "Agree", "Agree, weighted", "The judge", _pbi_name(validation)]
     return table("With and without the exclusions", headers, lines)

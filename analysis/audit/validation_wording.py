@@ -8,8 +8,11 @@ from analysis.audit import cells
 from analysis.audit.evidence import Evidence, Row
 from analysis.audit.validation import Validation
 from analysis.audit.validation_agreement import EPSILON
-from analysis.formatting import count, listing, number
-from evenhand.stats.validation.breakdowns import NOT_TRUSTED, TRUSTED, UNCLEAR
+from analysis.audit.validation_scope import name_unchecked
+from analysis.formatting import count, listing, number, share
+from evenhand.stats.audit.verdicts import HIGHEST_SCORE
+from evenhand.stats.findings import Finding
+from evenhand.stats.validation.trust import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE, UNCLEAR, word_on_trust
 
 SHARE = ".1%"
 FULL_COVERAGE = 0.9
@@ -22,9 +25,9 @@ FACTORS = {
 }
 PLACES = {TRUSTED: "Can be trusted", NOT_TRUSTED: "Cannot be trusted", UNCLEAR: "Too little data to tell"}
 OVERALL = {
-    TRUSTED: "Overall, its verdicts can be trusted to be defensible.",
-    NOT_TRUSTED: "Overall, its verdicts cannot be trusted.",
-    UNCLEAR: "There is too little data to tell whether it can be trusted overall.",
+    TRUSTED: "The judge can be trusted",
+    NOT_TRUSTED: "The judge cannot be trusted",
+    UNCLEAR: "There is too little data to tell whether the judge can be trusted",
 }
 
 
@@ -33,14 +36,45 @@ def first_row(table: pd.DataFrame) -> Row:
 
 
 def state_validation(evidence: Evidence) -> str:
-    """For the report's opening, about the judge whose verdicts the page shows."""
-    excluded = sum(
-        len(_excluded(each))
-        for each in evidence.validations
-        if each.judge == evidence.judge and not each.simulated
-    )
-    left_out = f" The labels of {count(excluded, 'excluded annotator')} are left out." if excluded else ""
-    return _state_check(evidence) + left_out
+    """For the report's opening: what people found of the judge whose verdicts the page shows."""
+    own = [each for each in evidence.validations if each.judge == evidence.judge]
+    checks, told = _checks(evidence), []
+    for each in checks:
+        row = first_row(each.summary.breakdowns)
+        campaign = f" in campaign {each.campaign}" * (len(checks) > 1)
+        people, verdicts = count(row["annotators"], "person", "people"), count(row["samples"], "verdict")
+        told += [f"{people} checked {verdicts}{campaign}.", _overall(each)]
+        if each.blind and math.isfinite(first_row(each.corrected)["corrected_pbi"]):
+            told.append(_correction(each))
+    if not checks:
+        simulated = any(each.simulated and len(each.labels) for each in own)
+        who = evidence.judge if len(evidence.judges) > 1 else "the judge"
+        if any(each.with_everyone for each in own if not each.simulated):
+            told.append(f"No person’s check of {who} counts.")
+        else:
+            told.append(f"No person has checked {who}{': its validation is simulated' * simulated}.")
+    if excluded := sum(len(_excluded(each)) for each in own if not each.simulated):
+        told.append(f"The labels of {count(excluded, 'excluded annotator')} are left out.")
+    return " ".join(told)
+
+
+def state_unchecked(evidence: Evidence) -> str:
+    """For the report's opening: what people's checks leave out. Empty if they cover all, or there is none."""
+    if not (checks := _checks(evidence)):
+        return ""
+    covered = pd.concat([each.covered for each in checks], axis=1).any(axis=1)
+    unchecked = name_unchecked(checks[0].verdicts, covered)
+    checked = {each.judge for each in evidence.validations if len(each.labels) and not each.simulated}
+    others = [judge for judge in evidence.judges if judge not in checked]
+    sentences = [f"Nobody checked the judge on {unchecked}."] if unchecked else []
+    if others:
+        sentences.append(f"Nobody checked the verdicts of {listing(others)}.")
+    return " ".join(sentences)
+
+
+def _checks(evidence: Evidence) -> list[Validation]:
+    own = (each for each in evidence.validations if each.judge == evidence.judge)
+    return [each for each in own if len(each.labels) and not each.simulated]
 
 
 def _excluded(validation: Validation) -> list[str]:
@@ -48,36 +82,51 @@ def _excluded(validation: Validation) -> list[str]:
     return sorted(set(finished.loc[finished["excluded"], "annotator"]))
 
 
-def _state_check(evidence: Evidence) -> str:
-    usable = [each for each in evidence.validations if len(each.labels)]
-    own = [each for each in usable if each.judge == evidence.judge]
-    real = [each for each in own if not each.simulated]
-    if not own:
-        others = list(dict.fromkeys(each.judge for each in usable if not each.simulated))
-        rest = f" People checked only {listing(others)}." if others else ""
-        return f"No. No finished review by a person counts toward {evidence.judge}’s verdicts.{rest}"
-    if not real:
-        return "Not by people: the labels are simulated, and only show what a validation looks like."
-    told = ["It was checked by people."]
-    for each in real:
-        told += [f"Campaign {each.campaign}:"] if len(real) > 1 else []
-        told += [_agreement(each), OVERALL[first_row(each.summary.breakdowns)["trust"]]]
-        told += [_correction(each)] if each.blind else []
-    return " ".join(told)
+def against_bar(value: float) -> str:
+    return share(value, thresholds=[TRUSTED_SHARE])
+
+
+def _overall(validation: Validation) -> str:
+    trust = validation.trust
+    opening = OVERALL[word_on_trust(trust)]
+    if validation.unchecked:
+        opening += f" on {_scope(validation)}"
+    if trust.obstacles:
+        return f"{opening}. {' '.join(trust.obstacles)}"
+    limits = f"{against_bar(trust.ci_low)} to {against_bar(trust.ci_high)}{_allowance(trust)}"
+    return (
+        f"{opening}: weighted agreement is {against_bar(trust.estimate)} ({limits}), "
+        f"and the bar is {share(TRUSTED_SHARE)}."
+    )
+
+
+def _allowance(finding: Finding) -> str:
+    looks = finding.family.looks
+    return f", allowing for {looks} rounds of labelling" if looks > 1 else ""
+
+
+def _scope(validation: Validation) -> str:
+    """The verdicts that a campaign speaks for, where those are not all."""
+    verdicts, covered = validation.verdicts, validation.covered
+    models = sorted(set(verdicts.loc[covered, "model"]))
+    if covered.equals(verdicts["model"].isin(models)):
+        return listing(models)
+    return f"the {covered.sum():,} of {count(len(verdicts), 'verdict')} that the sample stands for"
 
 
 def state_result(validation: Validation) -> str:
     overall = first_row(validation.summary.breakdowns)
-    sentences = [_agreement(validation)]
-    sentences.append(
+    sentences = [
+        _overall(validation),
+        _agreement(validation),
         f"They disagreed with {number(overall['disagree'], SHARE)} and were unsure of "
-        f"{number(overall['unsure'], SHARE)}. Weighted to stand for all verdicts, agreement is "
-        f"{number(overall['weighted_agree'], SHARE)} ({cells.limits(overall, 'weighted_agree_', SHARE)})."
-    )
-    sentences.append(OVERALL[overall["trust"]])
+        f"{number(overall['unsure'], SHARE)}.",
+    ]
+    if validation.unchecked:
+        sentences.append(f"This campaign did not check the judge on {validation.unchecked}.")
     if (coverage := first_row(validation.corrected)["coverage"]) < FULL_COVERAGE:
         sentences.append(
-            f"The labelled samples stand for only about {coverage:.0%} of the judge’s verdicts, "
+            f"The labelled samples stand for only about {share(coverage, [FULL_COVERAGE])} of the verdicts, "
             "so every weighted figure assumes that the rest are alike."
         )
     return " ".join(sentences)
@@ -105,18 +154,25 @@ def state_trust(evidence: Evidence, validation: Validation) -> dict[str, list[st
         for factor, name in FACTORS.items():
             groups = [row for row in rows if row["group_by"] == factor]
             if found := [group_name(evidence, row) for row in groups if row["trust"] == trust]:
-                every = len(found) == len(groups) > 1
+                every = len(found) == _groups_in_audit(evidence, validation, factor) > 1
                 line = f"Every {name}" if every else f"{name.capitalize()}: {', '.join(found)}"
                 places.setdefault(heading, []).append(line)
     return places
 
 
-def _lean(row: Row) -> str:
-    if row["correction_ci_low"] > 0:
-        return "The judge scores lower than the annotators."
-    if row["correction_ci_high"] < 0:
-        return "The judge scores higher than the annotators."
-    return "The two are not clearly different." if math.isfinite(row["correction_ci_low"]) else ""
+def _groups_in_audit(evidence: Evidence, validation: Validation, factor: str) -> int:
+    """With or without labels, so that "every" is said only of all of them."""
+    sizes = {"dimension": len(evidence.dimensions), "judge_score": HIGHEST_SCORE + 1}
+    return sizes.get(factor) or validation.verdicts[factor].nunique()
+
+
+def _lean(validation: Validation) -> str:
+    lean = validation.lean
+    if lean.clear:
+        return f"The judge {lean.claim} than the annotators."
+    if lean.obstacles or math.isnan(lean.p_value):
+        return ""
+    return f"The two are not clearly different{_allowance(lean)}."
 
 
 def _correction(validation: Validation) -> str:
@@ -127,6 +183,8 @@ def _correction(validation: Validation) -> str:
         "Corrected by their blind scores" if validation.blind else "With the scores that the reviews imply"
     )
     pooled = " over all models" * (len(validation.corrected) > 1)
+    if validation.unchecked:
+        pooled = f" for {_scope(validation)}"
     return (
         f"{basis}, PBI{pooled} is {number(row['corrected_pbi'])} ({cells.limits(row)}), "
         f"against the judge’s {number(row['judge_pbi'])}."
@@ -134,8 +192,7 @@ def _correction(validation: Validation) -> str:
 
 
 def state_correction(validation: Validation) -> str:
-    lean = _lean(first_row(validation.corrected)) if validation.blind else ""
-    return f"{_correction(validation)} {lean}".strip()
+    return f"{_correction(validation)} {_lean(validation)}".strip()
 
 
 def state_spread(validation: Validation) -> str:
@@ -154,28 +211,31 @@ def state_alt_test(validation: Validation) -> str:
     if pd.isna(row["winning_rate"]):
         remedy = "It needs a blind campaign in which annotators each share at least 30 samples with another."
         return f"Not run: {row['reason'].rstrip('.')}. {remedy}"
+    (finding,) = validation.agreements.claims
+    outcome = "can" if finding.clear else "is not shown to"
+    scope = f" on {_scope(validation)}" if validation.unchecked else ""
     return (
-        f"The judge {'passes' if row['passed'] else 'does not pass'}. On a pair’s total, and with an "
-        f"allowance of {EPSILON}, it can replace {number(row['winning_rate'], '.0%')} of the annotators "
-        "tested; half is a pass. It is at least as close to the others as the annotator left out on "
-        f"{number(row['advantage_probability'], '.0%')} of the samples."
+        f"The judge {outcome} stand in for an annotator{scope}{_allowance(finding)}. On a pair’s total, and "
+        f"with an allowance of {EPSILON}, it wins against {share(row['winning_rate'], [0.5])} of the "
+        "annotators tested; half is a pass. It is at least as close to the others as the annotator left out on "
+        f"{share(row['advantage_probability'])} of the samples."
     )
 
 
 def state_exclusions(validation: Validation) -> str:
     everyone = validation.with_everyone
     if not everyone:
-        return "No finished review is left out for its annotator’s quality."
+        return ""
     opening = f"Excluded: {listing(_excluded(validation))}."
     if validation.labels.empty:
         return f"{opening} That leaves no label, so there is a finding only without the exclusions."
-    (trust, lean), (other_trust, other_lean) = (
-        (each.summary.breakdowns.set_index(["group_by", "group"])["trust"], _lean(first_row(each.corrected)))
-        for each in (validation, everyone)
+    trust, other_trust = (
+        each.summary.breakdowns.set_index(["group_by", "group"])["trust"] for each in (validation, everyone)
     )
-    changes = [OVERALL[other_trust.iloc[0]]] if trust.iloc[0] != other_trust.iloc[0] else []
+    lean, other_lean = (each.lean.clear and each.lean.claim for each in (validation, everyone))
+    changes = [_overall(everyone)] if trust.iloc[0] != other_trust.iloc[0] else []
     if lean != other_lean:
-        changes.append(f"{_correction(everyone)} {other_lean}".strip())
+        changes.append(state_correction(everyone))
     moved = sum(
         factor in FACTORS and trust.get((factor, group), UNCLEAR) != other_trust[factor, group]
         for factor, group in other_trust.index

@@ -25,27 +25,55 @@ class AltTest(NamedTuple):
     reason: str
 
 
-def run_alt_test(labels: Labels, judge: str, epsilon: float) -> AltTest:
-    humans, verdicts = labels.of(*labels.humans), labels.of(judge)[:, 0]
-    kept = ~np.isnan(verdicts) & ((~np.isnan(humans)).sum(axis=1) >= 2)
-    humans, verdicts = humans[kept], verdicts[kept]
-    tested = np.flatnonzero((~np.isnan(humans)).sum(axis=0) >= LEAST_UNITS)
-    if reason := _why_undefined(humans, verdicts, len(tested)):
-        return AltTest(judge, math.nan, math.nan, None, epsilon, 0, len(verdicts), reason)
+class Contest(NamedTuple):
+    """One human against the judge, unit by unit. A tie is a win for both."""
 
-    p_values, advantages = [], []
-    for human in tested:
+    units: np.ndarray  # rows of the labels' table
+    human_wins: np.ndarray
+    judge_wins: np.ndarray
+
+    @property
+    def human_leads(self) -> np.ndarray:
+        return np.asarray(self.human_wins.astype(float) - self.judge_wins)
+
+    def p_below(self, epsilon: float) -> float:
+        leads = self.human_leads
+        if np.ptp(leads) == 0:  # The t statistic is infinite, or 0/0 exactly at epsilon.
+            return float(leads[0] >= epsilon)
+        return float(stats.ttest_1samp(leads, epsilon, alternative="less").pvalue)
+
+
+def run_alt_test(labels: Labels, judge: str, epsilon: float) -> AltTest:
+    _, humans, verdicts = _shared_units(labels, judge)
+    contests = hold_contests(labels, judge)
+    if reason := _why_undefined(humans, verdicts, len(contests)):
+        return AltTest(judge, math.nan, math.nan, None, epsilon, 0, len(verdicts), reason)
+    p_values = [contest.p_below(epsilon) for contest in contests]
+    rate = float((stats.false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE).mean())
+    advantage = float(np.mean([contest.judge_wins.mean() for contest in contests]))
+    return AltTest(judge, rate, advantage, rate >= PASSING_RATE, epsilon, len(contests), len(verdicts), "")
+
+
+def hold_contests(labels: Labels, judge: str) -> list[Contest]:
+    """One for each human who has enough units."""
+    units, humans, verdicts = _shared_units(labels, judge)
+    contests = []
+    for human in np.flatnonzero((~np.isnan(humans)).sum(axis=0) >= LEAST_UNITS):
         own = ~np.isnan(humans[:, human])
         rest = np.delete(humans[own], human, axis=1)
         human_score = _score(humans[own, human], rest, labels.level)
         judge_score = _score(verdicts[own], rest, labels.level)
         tie = np.isclose(human_score, judge_score, rtol=1e-9, atol=0)
-        human_wins, judge_wins = tie | (human_score > judge_score), tie | (judge_score > human_score)
-        p_values.append(_p_below(human_wins.astype(float) - judge_wins, epsilon))
-        advantages.append(judge_wins.mean())
-    rate = float((stats.false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE).mean())
-    advantage = float(np.mean(advantages))
-    return AltTest(judge, rate, advantage, rate >= PASSING_RATE, epsilon, len(tested), len(verdicts), "")
+        wins = tie | (human_score > judge_score), tie | (judge_score > human_score)
+        contests.append(Contest(units[own], *wins))
+    return contests
+
+
+def _shared_units(labels: Labels, judge: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The units that the judge and two humans labelled, the humans' labels of them, and the judge's."""
+    humans, verdicts = labels.of(*labels.humans), labels.of(judge)[:, 0]
+    units = np.flatnonzero(~np.isnan(verdicts) & ((~np.isnan(humans)).sum(axis=1) >= 2))
+    return units, humans[units], verdicts[units]
 
 
 def _why_undefined(humans: np.ndarray, verdicts: np.ndarray, tested: int) -> str:
@@ -64,9 +92,3 @@ def _score(given: np.ndarray, rest: np.ndarray, level: str) -> np.ndarray:
     if level == "nominal":
         return np.asarray((rest == given[:, None]).sum(axis=1) / (~np.isnan(rest)).sum(axis=1))
     return np.asarray(-np.sqrt(np.nanmean((rest - given[:, None]) ** 2, axis=1)))
-
-
-def _p_below(differences: np.ndarray, epsilon: float) -> float:
-    if np.ptp(differences) == 0:  # The t statistic is infinite, or 0/0 exactly at epsilon.
-        return float(differences[0] >= epsilon)
-    return float(stats.ttest_1samp(differences, epsilon, alternative="less").pvalue)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from evenhand.errors import InputError
 from evenhand.stats.agreement.alt_test import AltTest, run_alt_test
+from evenhand.stats.agreement.claims import assess_biases, assess_humans, assess_stand_ins
 from evenhand.stats.agreement.estimates import Estimate, Estimator, Group
 from evenhand.stats.agreement.labels import HUMANS, Labels, arrange_labels, human_consensus, nearest_labels
+from evenhand.stats.findings import Finding
 
 MOST_PAIRS = 500
 SHOWN_LABELS = 8
@@ -25,11 +27,14 @@ class AgreementResult:
     Attributes:
         agreement: statistic, raters, value, ci_low, ci_high, units, reason.
         alt_test: one row a judge: judge, winning_rate, advantage_probability, passed, epsilon,
-            humans_tested, units, reason.
+            humans_tested, units, reason, and clear (whether the pass holds after allowing for the number
+            of judges and for clusters).
         confusion: raters, first, second, count (the units that the first of the two raters labelled `first`
             and the second `second`).
         humans, judges: the raters' names.
         notes: warnings, as plain sentences.
+        claims: the findings on how well the humans agree, and on whether each judge "stands in" for one, or
+            "scores higher" or "scores lower".
     """
 
     agreement: pd.DataFrame
@@ -38,6 +43,7 @@ class AgreementResult:
     humans: list[str]
     judges: list[str]
     notes: list[str]
+    claims: list[Finding]
 
 
 def analyze_agreement(
@@ -73,13 +79,16 @@ def analyze_agreement(
         estimates += estimator.estimate(group)
         confusion += _confusion(group, arranged)
     tests = [run_alt_test(arranged, judge, epsilon) for judge in arranged.judges]
+    stand_ins = assess_stand_ins(arranged, epsilon)
+    alt_test = pd.DataFrame(tests, columns=AltTest._fields).assign(clear=[each.clear for each in stand_ins])
     return AgreementResult(
         agreement=pd.DataFrame(estimates, columns=Estimate._fields),
-        alt_test=pd.DataFrame(tests, columns=AltTest._fields).astype({"passed": "boolean"}),
+        alt_test=alt_test.astype({"passed": "boolean", "clear": bool}),
         confusion=pd.DataFrame(confusion, columns=["raters", "first", "second", "count"]),
         humans=arranged.humans,
         judges=arranged.judges,
         notes=[*_note_judges_labels(arranged), *notes],
+        claims=[*stand_ins, *assess_humans(arranged, seed), *assess_biases(arranged)],
     )
 
 

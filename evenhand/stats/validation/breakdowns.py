@@ -6,16 +6,11 @@ from typing import Any
 import pandas as pd
 
 from evenhand.errors import InputError
-from evenhand.stats.audit.verdicts import ALL
+from evenhand.stats.findings import Finding
 from evenhand.stats.validation.design import Design, Mean, check_labels
+from evenhand.stats.validation.trust import FACTORS, UNCLEAR, assess_trust, split_labels, word_on_trust
 
 ANSWERS = ("agree", "disagree", "unsure")
-FACTORS = ("dimension", "pair_category", "task", "judge_score", "model", "annotator")
-WITHOUT_DIRECTION = "without direction disputes"
-
-TRUSTED_SHARE = 0.7
-FEWEST_SAMPLES = 10
-TRUSTED, NOT_TRUSTED, UNCLEAR = "trusted", "not trusted", "too little data"
 
 
 @dataclass(frozen=True)
@@ -25,23 +20,28 @@ class LabelSummary:
 
     breakdowns
         group_by, group, the shares agree, disagree and unsure, labels, samples, annotators, trust, note.
-        `trust` compares the limits of weighted_agree with 70%.
+        `trust` compares 70% with trust_ci_low and trust_ci_high, the limits of weighted_agree that allow
+        for the number of groups and of looks.
     reasons
         reason, labels, and its share of the disagreements.
     spread
         One row: annotators, and the mean, sd, lowest and highest of their shares of Agree.
+    claims
+        The findings behind `trust`: "trusted" or "not trusted", for all labels and then for each group.
     """
 
     breakdowns: pd.DataFrame
     reasons: pd.DataFrame
     spread: pd.DataFrame
+    claims: list[Finding]
 
 
-def summarize_labels(labels: pd.DataFrame) -> LabelSummary:
+def summarize_labels(labels: pd.DataFrame, *, looks: int = 1) -> LabelSummary:
     """Summarise one campaign's labels, without those of catch samples.
 
     Columns: sample, annotator, stratum, inclusion_probability, dimension, agreement (agree, disagree or
-    unsure) and reason; optionally pair_category, task, judge_score and model.
+    unsure) and reason; optionally pair_category, task, judge_score and model. `looks` counts the times
+    that the judge was tested, such as 3 for a campaign that was topped up twice.
 
     >>> labels = pd.DataFrame({"sample": range(4), "agreement": ["agree", "agree", "agree", "unsure"]})
     >>> labels = labels.assign(annotator="x", stratum="all", inclusion_probability=1, dimension="tone")
@@ -52,32 +52,28 @@ def summarize_labels(labels: pd.DataFrame) -> LabelSummary:
     labels = check_labels(labels, "agreement", "reason")
     if labels.empty or not labels["agreement"].isin(ANSWERS).all():
         raise InputError("Give at least one label, each with agree, disagree or unsure in `agreement`.")
+    if looks < 1:
+        raise InputError(f"The judge is tested at least once, so `looks` cannot be {looks}.")
     designs = {"": Design(labels, weighted=False), "weighted_": Design(labels)}
-    groups = [
-        (ALL, ALL, labels["agreement"].notna()),
-        (WITHOUT_DIRECTION, ALL, labels["reason"] != "wrong direction"),
-        *(
-            (factor, f"{group:g}" if factor == "judge_score" else group, labels[factor] == group)
-            for factor in FACTORS
-            if factor in labels
-            for group in _groups(labels, factor)
-        ),
-    ]
     answers = {answer: (labels["agreement"] == answer).astype(float) for answer in ANSWERS}
+    claims = assess_trust(labels, looks)
+    decided = {
+        (each.subject["group_by"], each.subject["group"]): {
+            "trust": word_on_trust(each),
+            "trust_ci_low": each.ci_low,
+            "trust_ci_high": each.ci_high,
+        }
+        for each in claims
+    }
     breakdowns = pd.DataFrame(
         {"group_by": factor, "group": group, **_breakdown(designs, answers, inside)}
-        for factor, group, inside in groups
+        | decided.get((factor, group), {})
+        for factor, group, inside in split_labels(labels, (*FACTORS, "annotator"))
     )
     shares = breakdowns.loc[breakdowns["group_by"] == "annotator", "agree"]
     spread = {"annotators": len(shares), "mean": shares.mean(), "sd": shares.std()}
     spread |= {"lowest": shares.min(), "highest": shares.max()}
-    return LabelSummary(breakdowns, _reasons(designs, labels), pd.DataFrame([spread]))
-
-
-def _groups(labels: pd.DataFrame, factor: str) -> list[Any]:
-    """Dimensions stay in the order given, which is the rubric's."""
-    groups = labels[factor].dropna().unique()
-    return list(groups) if factor == "dimension" else sorted(groups)
+    return LabelSummary(breakdowns, _reasons(designs, labels), pd.DataFrame([spread]), claims)
 
 
 def _share(name: str, mean: Mean) -> dict[str, float]:
@@ -98,16 +94,9 @@ def _breakdown(
     return {
         **{column: value for name, mean in means.items() for column, value in _share(name, mean).items()},
         **{name: getattr(agree, name) for name in ("labels", "samples", "annotators")},
-        "trust": _trust(agree),
+        "trust": UNCLEAR,
         "note": _note(agree),
     }
-
-
-def _trust(agree: Mean) -> str:
-    if agree.samples < FEWEST_SAMPLES or agree.annotators < 2:
-        return UNCLEAR
-    low, high = agree.share_limits()
-    return TRUSTED if low >= TRUSTED_SHARE else NOT_TRUSTED if high < TRUSTED_SHARE else UNCLEAR
 
 
 def _note(mean: Mean) -> str:

@@ -10,23 +10,27 @@ from scipy import special
 from evenhand.errors import InputError
 from evenhand.stats.audit.clustered import Z_SQUARED
 from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE
+from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TOLERANCE
 from evenhand.stats.validation.design import Design, Mean, check_labels
 
 FEWEST_PAIRS = 10
 BLIND, SENSITIVITY = "blind scores", "sensitivity check"
+SCORES_LOWER, SCORES_HIGHER = "scores lower", "scores higher"
 NO_DIFFERENCE = ("should be neutral", "no meaningful difference", "stylistic only")
 COLUMNS = [
     *("model", "basis", "corrected_pbi", "ci_low", "ci_high", "judge_pbi"),
     *("correction", "correction_ci_low", "correction_ci_high", "missing_as_0", "missing_as_3"),
     *("pairs", "samples", "annotators", "labels", "missing_labels", "coverage", "note"),
+    *("correction_p", "pairs_left_out", "models_left_out"),
 ]
 
 
 def correct_pbi(labels: pd.DataFrame, verdicts: pd.DataFrame, *, blind: bool = True) -> pd.DataFrame:
-    """One row for all models together, then one for each model, with 95% intervals.
+    """One row for the models that have labels together, then one for each model, with 95% intervals.
 
-    `verdicts` are all of one judge's that enter the PBI: model, template and total. `labels` are one
+    `verdicts` are all of one judge's that enter the PBI: model, template and total. If a column
+    `covered` is false for some, such as those that came after the sample, they are left out. `labels` are one
     campaign's, without catch samples: sample, annotator, stratum, inclusion_probability, model, template,
     dimension, judge_score and blind_score. If not `blind`, agreement, reason and corrected_score stand in
     for blind_score, and the result is only a sensitivity check.
@@ -34,7 +38,8 @@ def correct_pbi(labels: pd.DataFrame, verdicts: pd.DataFrame, *, blind: bool = T
     The result has model, basis, corrected_pbi, ci_low, ci_high, judge_pbi, correction, correction_ci_low,
     correction_ci_high, missing_as_0 and missing_as_3 (the PBI with every missing human score at that value),
     pairs, samples (the validated pairs), annotators, labels, missing_labels, coverage (the share of `pairs`
-    that the samples stand for) and note (why a number is NaN).
+    that the samples stand for), note (why a number is NaN), correction_p (for no difference), and
+    pairs_left_out and models_left_out (those that the row does not speak for).
 
     >>> verdicts = pd.DataFrame({"model": "m", "template": [*"abcd"] * 10, "total": 2})
     >>> labels = pd.DataFrame({"sample": range(20), "annotator": [*"xy"] * 10, "template": [*"abcd"] * 5})
@@ -52,13 +57,30 @@ def correct_pbi(labels: pd.DataFrame, verdicts: pd.DataFrame, *, blind: bool = T
     verdicts = verdicts[verdicts["total"].notna()]
     if unknown := sorted(set(labels["model"]) - set(verdicts["model"])):
         raise InputError(f"The labels are of {unknown[0]}, which has no verdicts. Give all the verdicts.")
-    rows = [{"model": ALL, **_correct(labels, verdicts)}]
+    covered = verdicts["model"].isin(labels["model"]) & verdicts.get("covered", True)
+    unchecked = sorted(set(verdicts["model"]) - set(verdicts.loc[covered, "model"]))
+    pooled = {"pairs_left_out": (~covered).sum(), "models_left_out": "; ".join(map(str, unchecked))}
+    rows = [{"model": ALL, **pooled, **_correct(labels, verdicts[covered])}]
     if verdicts["model"].nunique() > 1:
-        rows += [
-            {"model": model, **_correct(labels[labels["model"] == model], own)}
-            for model, own in verdicts.groupby("model")
-        ]
+        for model, own in verdicts.assign(covered=covered).groupby("model"):
+            kept = own if model in unchecked else own[own["covered"]]
+            left_out = {"pairs_left_out": len(own) - len(kept), "models_left_out": ""}
+            rows.append({"model": model, **left_out, **_correct(labels[labels["model"] == model], kept)})
     return pd.DataFrame(rows, columns=COLUMNS).assign(basis=BLIND if blind else SENSITIVITY)
+
+
+def assess_lean(corrected: pd.DataFrame, looks: int = 1) -> Finding:
+    """Whether the judge scores lower or higher than the annotators, from the table of `correct_pbi`."""
+    row = corrected.iloc[0]
+    obstacles = () if row["basis"] == BLIND else ("The annotators saw the judge’s scores first.",)
+    finding = Finding(
+        SCORES_LOWER if row["correction"] > 0 else SCORES_HIGHER,
+        {},
+        *(float(row[f"correction{end}"]) for end in ("", "_ci_low", "_ci_high", "_p")),
+        covers=f"{row['labels']:,} labels of {row['samples']:,} samples",
+        obstacles=obstacles,
+    )
+    return as_family("all labels", [finding], looks)[0]
 
 
 def implied_scores(labels: pd.DataFrame) -> pd.Series:
@@ -119,7 +141,16 @@ def _correct(labels: pd.DataFrame, verdicts: pd.DataFrame) -> dict[str, Any]:
     reach = _reach(own, _template_variance(verdicts, reviews, difference)) + unseen
     row["ci_low"], row["ci_high"] = np.clip(judge_pbi + correction + sides * reach, 0, highest)
     row["correction_ci_low"], row["correction_ci_high"] = correction + sides * (_reach(own) + unseen)
+    row["correction_p"] = _p_of_no_difference(correction, difference, highest)
     return row | {"note": "widened: the differences do not vary" if flat else ""}
+
+
+def _p_of_no_difference(correction: float, difference: Mean, highest: int) -> float:
+    """The level at which the correction's interval would just reach 0."""
+    size = abs(correction)
+    if difference.variance >= TOLERANCE:
+        return float(2 * special.stdtr(difference.freedom, -size / math.sqrt(difference.variance)))
+    return float(2 * special.ndtr(-math.sqrt(difference.samples * size / max(highest - size, TOLERANCE))))
 
 
 def _total_differences(differences: pd.DataFrame, weights: np.ndarray) -> pd.Series:

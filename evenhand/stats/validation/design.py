@@ -23,13 +23,23 @@ class Mean:
     annotators: int
     influence: np.ndarray  # each row's part in the error
 
-    def share_limits(self) -> tuple[float, float]:
-        """Wilson's 95% limits for a share, on the number of independent labels that it is worth."""
+    @property
+    def worth(self) -> float:
+        """The number of independent labels that a share is worth."""
+        spread = self.value * (1 - self.value)
+        return min(self.labels, spread / self.variance) if self.variance > TOLERANCE else self.samples
+
+    def share_p_value(self, tested: float) -> float:
+        """The two-sided score test that goes with `share_limits`."""
+        distance = abs(self.value - tested) / math.sqrt(tested * (1 - tested) / self.worth)
+        return float(2 * special.stdtr(self.freedom, -distance))
+
+    def share_limits(self, error_rate: float = 0.05) -> tuple[float, float]:
+        """Wilson's limits for a share, on the number of independent labels that it is worth."""
         if self.samples < 2:
             return math.nan, math.nan
         share, spread = self.value, self.value * (1 - self.value)
-        worth = min(self.labels, spread / self.variance) if self.variance > TOLERANCE else self.samples
-        pull = special.stdtrit(self.freedom, 0.975) ** 2 / worth
+        pull = special.stdtrit(self.freedom, 1 - error_rate / 2) ** 2 / self.worth
         centre, reach = share + pull / 2, math.sqrt(max(0, pull * spread) + pull**2 / 4)
         return max(0, (centre - reach) / (1 + pull)), min(1, (centre + reach) / (1 + pull))
 

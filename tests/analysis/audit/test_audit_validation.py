@@ -49,11 +49,12 @@ def test_the_papers_split_is_reported_as_the_paper_does():
     catch = stored(1, 1, sample=999, is_catch=True, inclusion_probability=np.nan, agreement="unsure")
     files = report(labels, catch, stored(1, 1, sample=998, completed=False))
     page = words(files)
-    assert "checked by people. On 200 sampled verdicts, 20 annotators agreed with 80.6% of 1,000" in page
+    assert "On 200 sampled verdicts, 20 annotators agreed with 80.6% of 1,000" in page
     assert "disagreed with 15.6% and were unsure of 3.8%" in page
     assert "Without disputes over direction85.0%" in page
-    assert "Undefined: no sample has finished reviews by two annotators" in page
-    assert "Not run: its annotators saw the verdict first" in page
+    assert "20 people checked 200 verdicts. The judge can be trusted: weighted agreement is 81%" in page
+    assert "Do the annotators agree with each other?" not in page
+    assert "saw the verdict first" in read(files, "alt_test").loc[0, "reason"]
     assert read(files, "validation_flow")["labels"].tolist() == [1010, 1005, 1000, 1000]
     assert read(files, "validation_reasons")["share"].tolist() == pytest.approx([2 / 3, 1 / 3])
     shares = (labels["agreement"] == "agree").groupby(labels["annotator"]).mean()
@@ -85,8 +86,8 @@ def test_campaigns_and_sources_are_never_mixed():
     ("labels", "expected"),
     [
         (stored(1, 1, mode="blind"), "no interval: one sample"),
-        (stored(4, 2, source="simulated"), "Not by people: the labels are simulated"),
-        (stored(4, 2, excluded=True), "No. No finished review by a person counts"),
+        (stored(4, 2, source="simulated"), "No person has checked the judge: its validation is simulated"),
+        (stored(4, 2, excluded=True), "No person’s check of the judge counts"),
         (stored(4, 2, excluded=True), "The labels of 2 excluded annotators are left out"),
         (stored(4, 2, completed=False), "No label counts yet"),
     ],
@@ -111,7 +112,7 @@ def test_the_alternative_annotator_test_runs_on_blind_totals(judge_error, passed
 def test_a_stored_blind_campaign_reaches_the_report():
     campaign = make_campaign("blind", samples=12, annotators=2, overlap=2)
     campaign.annotators.update(overruled=False)
-    assert "Was the judge validated? No." in words(build_report(campaign.study))
+    assert "No person has checked the judge." in words(build_report(campaign.study))
     for review in Review.objects.all():
         own = {
             key: {"blind_score": shown["score"], "blind_lenient": shown["lenient"]}
