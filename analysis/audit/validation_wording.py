@@ -217,8 +217,8 @@ def state_alt_test(validation: Validation) -> str:
     return (
         f"The judge {outcome} stand in for an annotator{scope}{_allowance(finding)}. On a pair’s total, and "
         f"with an allowance of {EPSILON}, it wins against {share(row['winning_rate'], [0.5])} of the "
-        "annotators tested; half is a pass. It is at least as close to the others as the annotator left out on "
-        f"{share(row['advantage_probability'])} of the samples."
+        "annotators tested; half is a pass. It is at least as close to the others as the annotator "
+        f"left out on {share(row['advantage_probability'])} of the samples."
     )
 
 

@@ -110,7 +110,7 @@ def as_labels(humans: np.ndarray, judges: np.ndarray, level: str = "nominal") ->
 
 
 def stand_in(rng: np.random.Generator, planted: bool, judges: int) -> dict[str, bool]:
-    """With humans right in 90% of units, a judge's shortfall is (0.9 - its accuracy) x 0.8: epsilon at 65%."""
+    """Humans are right in 90% of units, so a judge falls short by 0.8 x (0.9 - its accuracy)."""
     accuracy = np.array([0.9] * 3 + [0.85 if planted else 0.65] + [0.65] * (judges - 1))
     given = (rng.random((150, 1)) < 0.5) ^ (rng.random((150, len(accuracy))) > accuracy)
     findings = claims.assess_stand_ins(as_labels(given[:, :3], given[:, 3:]), epsilon=0.2)
