@@ -17,7 +17,8 @@ def covered_verdicts(
     """Whether each verdict could have been drawn, and is of a model and a category that have labels."""
     covered = pd.Series(True, verdicts.index)
     if frame is not None:
-        covered &= [key in frame for key in zip(verdicts["pair"], verdicts["model"], strict=True)]
+        keys = zip(verdicts["pair"], verdicts["model"], strict=True)
+        covered = pd.Series([key in frame for key in keys], verdicts.index, dtype=bool)
     for column in (column for column in STRATIFIED if column in labels):
         covered &= verdicts[column].isin(labels[column])
     return covered

@@ -143,7 +143,7 @@ def test_a_stored_campaign_counts_its_looks_and_its_later_verdicts():
     assert read_histories(campaign.study)[campaign.number].looks == 2
 
     for verdict in Verdict.objects.filter(model=campaign.samples.first().verdict.model):
-        verdict.pk, verdict.model = None, "later"
+        verdict.pk, verdict.model, verdict.job = None, "later", None
         verdict.save()
     assert "later" not in {model for _, model in read_histories(campaign.study)[campaign.number].frame}
     files = build_report(campaign.study)
