@@ -79,10 +79,7 @@ def _prompts(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
         parts.append({"kind": kind, "figure": figure, "table": _prompt_table(rows, kind, levels)})
     if not parts:
         return {}
-    item = "the mean of the items" if data.primary_item == ALL else f"the item {data.primary_item}"
-    if data.primary_item in data.reversed_items:
-        item += ", reversed so that higher means more approval"
-    return {"parts": parts, "notes": notes, "item": item if "item" in ratings else ""}
+    return {"parts": parts, "notes": notes}
 
 
 def _prompt_table(rows: pd.DataFrame, kind: str, levels: list[str]) -> Table:

@@ -20,6 +20,7 @@ from dashboard.imports.people import add_people, check_source, find_people
 from dashboard.imports.places import Places
 from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
 from evenhand.stats import item_correlations
+from evenhand.stats.further.correlations import find_opposed_items
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.tables import read_table
@@ -39,7 +40,7 @@ def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: b
     warnings = doubt_scale(data.scale)
     if not study and "item" in data.ratings:
         # An existing study reverses its own items, whatever the flags say.
-        warnings += doubt_items(item_correlations(data.ratings))
+        warnings += doubt_items(find_opposed_items(item_correlations(data.ratings)))
     with transaction.atomic():
         lines = store_ratings(study or create_study(slug, data, path.name), data, path, options, matched)
         transaction.set_rollback(dry_run)
