@@ -16,15 +16,15 @@ STRATEGIES = {"c0": "balanced", "c1": "one-sided", "c2": "one-sided"}
 WINNER, COST = "has the maximum equal approval", "the cost of balance is a loss or a gain"
 
 
-def rate(rng: np.random.Generator, approval: np.ndarray, prompts: int) -> pd.DataFrame:
+def rate(rng: np.random.Generator, approval: np.ndarray, prompts: int, people: int = PEOPLE) -> pd.DataFrame:
     """Five-point ratings, allocated at random. `approval` is issues x conditions x sides."""
     issues, conditions, sides = approval.shape
-    person = np.repeat(np.arange(PEOPLE), BLOCKS)
-    side = (rng.random(PEOPLE) < 0.45).astype(int)[person]
+    person = np.repeat(np.arange(people), BLOCKS)
+    side = (rng.random(people) < 0.45).astype(int)[person]
     issue, condition, prompt = rng.integers([issues, conditions, prompts], size=(len(person), 3)).T
     score = (
         approval[issue, condition, side]
-        + rng.normal(0, PERSON, PEOPLE)[person]
+        + rng.normal(0, PERSON, people)[person]
         + rng.normal(0, PROMPT, (issues, prompts))[issue, prompt]
         + rng.normal(0, STIMULUS, (issues, conditions, prompts, sides))[issue, condition, prompt, side]
         + rng.normal(0, NOISE, len(person))
@@ -76,8 +76,9 @@ def gaps_that_cancel(rng: np.random.Generator, planted: bool) -> Mapping[str, bo
 
 def many_issues(rng: np.random.Generator, planted: bool) -> Mapping[str, bool]:
     approval = np.full((20, 2, 2), 0.5)
-    approval[:5, 0] += 0.3 * planted
-    result = analyze_approval(rate(rng, approval, 10), pool=False, strategies=STRATEGIES)
+    approval[:5, 0] += 0.25 * planted
+    # As many ratings a response as in PARETO. With 300 people, one issue has too few to show much.
+    result = analyze_approval(rate(rng, approval, 10, people=1800), pool=False, strategies=STRATEGIES)
     issues = [{"issue": str(issue)} for issue in range(5 if planted else 20)]
     return {
         "a clear winner on some issue": any(names_winner(result, planted, **issue) for issue in issues),
@@ -124,7 +125,9 @@ TRIALS = [
         runs=60,
         quick_runs=8,
     ),
-    Trial("2 equal conditions on 20 unpooled issues, 300 people", "0.30 higher on 5 issues", many_issues, 80),
+    Trial(
+        "2 equal conditions on 20 unpooled issues, 1,800 people", "0.25 higher on 5 issues", many_issues, 80
+    ),
     Trial("2 conditions at 0.50 from both sides", "0.40 and 0.25", at_the_midpoint, runs=160, quick_runs=20),
     Trial(
         "a balanced and two one-sided conditions, all equal",
