@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from analysis.approval.comparison import Comparison, compare, issue_name
@@ -10,17 +9,16 @@ from analysis.approval.data import ALL, ApprovalData, Exclusions
 from analysis.approval.report_tables import comparison_table
 from analysis.formatting import UNDEFINED, Cell, Table, count, listing
 from evenhand.stats import ApprovalResult
+from evenhand.stats.findings import Finding
+from evenhand.stats.quality.evenness import compare_exclusions
 
-SHUFFLES = 1999
-UNEVEN_P = 0.05
-UNEVEN_GAP = 0.1  # A gap this wide can bias a small study, even where chance explains it.
 NO_SIDE_YET = Cell("–")
 
 
 def exclusion_section(
     data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult, seed: int
 ) -> dict[str, Any] | None:
-    """`unfiltered` is the result without the exclusions."""
+    """`unfiltered` is the result without the exclusions. The key `claims` has the section's findings."""
     if (exclusions := data.exclusions) is None:
         return None
     decisions = exclusions.decisions
@@ -28,6 +26,7 @@ def exclusion_section(
     blocks = _name_sides(exclusions.all_ratings.drop_duplicates(["participant", "stimulus"]), data)
     blocks = blocks.assign(excluded=blocks["participant"].isin(excluded).astype(bool))
     section = {
+        "claims": [],
         "excluded": len(excluded),
         "summary": f"{len(excluded):,} of the {count(len(decisions), 'participant')} who rated "
         f"{'was' if len(excluded) == 1 else 'were'} excluded for quality.",
@@ -112,40 +111,26 @@ def _signal_table(flags: pd.DataFrame, excluded: set[str]) -> Table | None:
 
 
 def _evenness(blocks: pd.DataFrame, seed: int) -> dict[str, Any]:
+    claims = compare_exclusions(blocks, seed)
+    harder = [_describe_harder_hit(blocks, claim) for claim in claims if claim.clear]
     shares = blocks.groupby("side")["excluded"].mean()
-    if shares.nunique() < 2:
-        return {"is_uneven": False, "evenness": ""}
-    p = uneven_exclusion_p(blocks, seed)
-    chance = (
-        "Chance is an unlikely cause" if p < UNEVEN_P else "Chance could explain a difference of this size"
+    unclear = (
+        f"The sides lost from {shares.min():.1%} to {shares.max():.1%} of their blocks. "
+        "Chance could explain that difference."
+        if shares.nunique() > 1
+        else ""
     )
-    return {
-        "is_uneven": p < UNEVEN_P or shares.max() - shares.min() >= UNEVEN_GAP,
-        "evenness": f"The side “{shares.idxmax()}” lost {shares.max():.1%} of its blocks, and "
-        f"“{shares.idxmin()}” lost {shares.min():.1%}. {chance} "
-        f"({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'}, from shuffling who is excluded).",
-    }
+    return {"claims": claims, "is_uneven": bool(harder), "evenness": " ".join(harder) or unclear}
 
 
-def uneven_exclusion_p(blocks: pd.DataFrame, seed: int) -> float:
-    """How often excluding as many people at random would spread the lost blocks as unevenly over the sides.
-
-    People are shuffled rather than blocks, because a person is excluded whole and may be on several sides.
-    """
-    counts = blocks.groupby(["participant", "side"]).size().unstack(fill_value=0).to_numpy()
-    totals, rng = counts.sum(axis=0), np.random.default_rng(seed)
-    excluded = np.flatnonzero(blocks.groupby("participant")["excluded"].any())
-    # Sorted by their counts, so that the shuffles do not depend on the pseudonyms.
-    pool = counts[np.lexsort(counts.T)]
-
-    def unevenness(people: np.ndarray) -> float:
-        lost = people.sum(axis=0)
-        expected = totals * lost.sum() / totals.sum()
-        return float(((lost - expected) ** 2 / expected).sum())
-
-    observed = unevenness(counts[excluded])
-    shuffled = (unevenness(rng.choice(pool, len(excluded), replace=False)) for _ in range(SHUFFLES))
-    return (1 + sum(value >= observed - 1e-9 for value in shuffled)) / (1 + SHUFFLES)
+def _describe_harder_hit(blocks: pd.DataFrame, claim: Finding) -> str:
+    side = claim.subject["side"]
+    shares = blocks.groupby(blocks["side"] == side)["excluded"].mean()
+    return (
+        f"The side “{side}” lost {shares.loc[True]:.1%} of its blocks, against {shares.loc[False]:.1%} "
+        f"for the rest (a gap of {100 * claim.estimate:.0f} points, 95% interval "
+        f"{100 * claim.ci_low:.0f} to {100 * claim.ci_high:.0f})."
+    )
 
 
 def _sensitivity(data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult) -> dict[str, Any]:

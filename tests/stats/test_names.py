@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.approval.exclusion_section import uneven_exclusion_p
 from evenhand.stats import analyze_approval
 from evenhand.stats.judges import compare_judges
+from evenhand.stats.quality.evenness import compare_exclusions
 
 
 @pytest.fixture
@@ -42,4 +42,5 @@ def test_split_halves_ignore_names(ratings):
 
 def test_the_shuffles_of_exclusions_ignore_names(ratings):
     blocks = ratings.assign(excluded=ratings["participant"].isin([0, 2, 4, 6, 7, 8, 9]))
-    assert 0.01 < uneven_exclusion_p(blocks, seed=0) == uneven_exclusion_p(renamed(blocks), seed=0) < 0.99
+    found = compare_exclusions(blocks, seed=0)
+    assert found == compare_exclusions(renamed(blocks), seed=0) and 0.01 < found[0].p_value < 0.99

@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 from scipy.spatial import distance
 
-from benchmarks.quality_rules import CAREFUL, KINDS, TARGETED, Design, excluded_shares, simulate
+from benchmarks.quality_rules import CAREFUL, KINDS, TARGETED, Design, excluded_shares, mean_shares, simulate
 from evenhand.errors import InputError
 from evenhand.stats.quality import QualityRules, mahalanobis, screen_participants
 
 STEADY = [[3, 3, 1, 4, 3, 3, 2]] * 4
-SCATTERED = [[0, 4, 2, 1, 4, 0, 3]] * 4
+SCATTERED = [[0, 4, 2, 1, 4, 0, 3], [4, 3, 0, 0, 1, 0, 4], [1, 0, 4, 4, 3, 0, 4], [4, 0, 1, 1, 4, 3, 0]]
+SPLIT, OTHER_WAY = [4, 4, 0, 4, 0, 0, 0], [0, 0, 4, 0, 4, 4, 4]
+FOR, AGAINST = [4, 4, 0, 4, 4, 4, 4], [0, 0, 4, 0, 0, 0, 0]
 
 
 def ratings_of(pages, reversed_item=2):
@@ -45,7 +47,7 @@ def outcome(ratings, points=5, **tables):
         ([[3] * 7] * 2 + [[1, 1, 3, 1, 1, 1, 1]] * 2, {"long_run", "contradiction"}, False),
         (SCATTERED, {"spread"}, True),
         (SCATTERED[:1], {"spread"}, False),
-        ([[4, 4, 0, 4, 0, 4, 4]] * 4, {"spread"}, False),
+        ([[4, 4, 0, 4, 0, 4, 4]] * 4, set(), False),
         ([[0, 4, 2]] * 4, set(), False),
     ],
 )
@@ -54,16 +56,43 @@ def test_patterns_read_the_same_from_either_end(pages, signals, excluded):
     assert outcome(ratings_of(4 - np.array(pages))) == (signals, excluded)
 
 
+@pytest.mark.parametrize(
+    "pages",
+    [
+        [SPLIT] * 4,
+        [SPLIT],
+        [SPLIT, AGAINST],
+        [SPLIT, FOR, SPLIT, AGAINST],
+        [SPLIT, OTHER_WAY] * 2,
+        [SPLIT, [4, None, 0, 4, 0, 0, 0], SPLIT, [4, 4, 0, 4, 0, None, 0]],
+        [[3, 4, 3, 4, 4, 3, 3]] * 4,
+    ],
+)
+def test_a_pattern_of_ones_own_is_kept_even_beside_a_failed_check(pages):
+    assert not outcome(ratings_of(pages), checks=checks_of(True, False))[1]
+
+
+def test_agreeing_with_opposites_joins_a_failed_check_if_the_answer_never_varies():
+    found = outcome(ratings_of([[4] * 7]), checks=checks_of(True, False))
+    assert found == ({"attention", "contradiction"}, True)
+
+
 def test_a_run_is_not_extreme_without_reversed_items_or_on_two_points():
     assert outcome(ratings_of([[4] * 7] * 4, reversed_item=None)) == ({"long_run"}, False)
     assert outcome(ratings_of([[1] * 7] * 4), points=2) == ({"long_run"}, False)
 
 
 def test_a_run_joins_a_failed_check_only_if_it_crosses_a_reversed_item():
-    pages, checks = [[1] * 7] * 2, checks_of(True, False)
+    pages, checks = [[1] * 7] * 4, checks_of(True, False)
     signals = {"attention", "long_run"}
     assert outcome(ratings_of(pages), points=2, checks=checks) == (signals, True)
     assert outcome(ratings_of(pages, reversed_item=None), points=2, checks=checks) == (signals, False)
+
+
+@pytest.mark.parametrize("pages", [[[1] * 7] * 3, [[1] * 7] * 4 + [[1, 1, 0, 1, 1, 1, 1]]])
+def test_on_two_points_a_short_or_broken_run_only_flags(pages):
+    found = outcome(ratings_of(pages), points=2, checks=checks_of(True, False))
+    assert found == ({"attention", "long_run"}, False)
 
 
 def test_runs_follow_the_order_shown():
@@ -109,12 +138,13 @@ def test_checks_and_speed(passed, seconds, signals, excluded):
 
 
 def test_decisions_say_why_and_whether_the_ratings_were_needed():
-    ratings = ratings_of(SCATTERED[:1])
+    ratings = ratings_of([[4, 0, 2, 4, 0, 2, 2], [3, 3, 2, 1, 1, 4, 0]])
     by_pattern = screen_participants(ratings, points=5, checks=checks_of(True, False)).decisions.iloc[0]
-    # The plain answers 0, 4, 1, 4, 0, 3 have variance 3.6, and uniform clicks 2.
+    # The pages' plain answers are uncorrelated, with variances 3.2 and 2.4. Uniform clicks have 2.
     assert by_pattern["reason"] == (
         "Failed 1 of 2 attention checks. "
-        "Answers on the same page are 134% as scattered as random clicks would be."
+        "Answers are 118% as scattered as random clicks would be, "
+        "even allowing for a pattern that repeats from page to page."
     )
     assert not by_pattern["blind_to_ratings"]
     by_checks = screen_participants(ratings, points=5, checks=checks_of(False, False)).decisions.iloc[0]
@@ -175,19 +205,27 @@ def test_mahalanobis_matches_the_published_distances(shared_data):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_default_rules_in_simulation(seed):
-    shares = excluded_shares(400, seed)
+    shares = excluded_shares(600, seed)
     assert shares[list(TARGETED)].min() >= 0.9
     assert shares[list(CAREFUL)].max() <= 0.02
 
 
 @pytest.mark.parametrize(
     "design",
-    [Design(blocks=1), Design(items=3), Design(has_reversed=False), Design(points=2), Design(points=3)],
+    [
+        Design(blocks=1),
+        Design(blocks=2),
+        Design(items=3),
+        Design(has_reversed=False),
+        Design(points=2),
+        Design(points=3),
+    ],
     ids=str,
 )
+@pytest.mark.slow
 def test_short_designs_spare_careful_people(design):
-    assert excluded_shares(300, 1, design, CAREFUL).max() <= 0.02
-    assert excluded_shares(300, 1, design, CAREFUL, checks_seen=True).max() <= 0.005
+    assert mean_shares(500, [1, 2, 3], design, CAREFUL).max() <= 0.02
+    assert excluded_shares(1000, 1, design, CAREFUL, checks_seen=True).max() <= 0.005
 
 
 @pytest.mark.parametrize("points", [4, 5, 7])

@@ -3,7 +3,6 @@
 They take ratings with `lean`, the raw answer placed from -1 to 1, and `page`, the block's place in order.
 """
 
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -17,11 +16,9 @@ CLEAR_LEAN = 0.5 - 1e-9
 MIN_POINTS = 3
 MIN_EXTREME_POINTS = 4
 MIN_EXTREME_CONTRADICTIONS = 3
-MIN_SPREAD_ITEMS = 3
-MIN_SPREAD_FREEDOM = 5
-MIN_EXTREME_SPREAD_FREEDOM = 15
-# A firm view with one dissenting item is widely spread too, but unlike random clicks it leans to one side.
-MAX_EXTREME_SPREAD_LEAN = 0.35
+# Some careful people agree with opposite statements too, but they vary how strongly.
+MIN_SAME_ANSWERS = 0.9
+MIN_ANSWERS = 7
 SEVERITY = ["extreme", "mixed", "length"]
 
 
@@ -45,6 +42,10 @@ def worst_runs(ratings: pd.DataFrame, points: int, rules: QualityRules) -> pd.Da
         & (points >= MIN_EXTREME_POINTS)
     )
     runs["mixed"] = opposed > 0
+    if points < MIN_POINTS:
+        # With one way to agree, people who agree with most things make long runs too.
+        answers = ratings.groupby("participant").size().reindex(runs.index, level="participant")
+        runs["mixed"] &= (runs["length"] == answers) & (runs["length"] > rules.extreme_run)
     return runs.sort_values(SEVERITY).groupby("participant").tail(1)
 
 
@@ -63,40 +64,14 @@ def flag_contradiction(ratings: pd.DataFrame, points: int, rules: QualityRules) 
     leans = leans.reindex(columns=[False, True]).dropna()
     contradicts = (leans >= CLEAR_LEAN).all(axis=1) | (leans <= -CLEAR_LEAN).all(axis=1)
     people = contradicts.groupby("participant").agg(["sum", "size"])
-    for participant, count, total in people[
-        people["sum"] / people["size"] >= rules.contradiction
-    ].itertuples():
+    answers = ratings.groupby(["participant", "lean"]).size().groupby("participant").agg(["max", "sum"])
+    people["unvaried"] = (answers["max"] / answers["sum"] >= MIN_SAME_ANSWERS) & (
+        answers["sum"] >= MIN_ANSWERS
+    )
+    flagged = people[people["sum"] / people["size"] >= rules.contradiction]
+    for participant, count, total, unvaried in flagged.itertuples():
         reason = (
             f"Answered reversed and plain items alike, though they say opposite things, "
             f"on {count} of {total} page{'s' if total > 1 else ''}."
         )
-        yield Flag(participant, "contradiction", reason)
-
-
-def flag_spread(ratings: pd.DataFrame, points: int, rules: QualityRules) -> Iterator[Flag]:
-    if points < MIN_POINTS:
-        return
-    pages = (
-        ratings[~ratings["reversed"]].groupby(["participant", "page"])["lean"].agg(["var", "mean", "size"])
-    )
-    pages = pages[pages["size"] >= MIN_SPREAD_ITEMS]
-    freedom = pages["size"] - 1
-    people = (
-        pages.assign(squares=pages["var"] * freedom, freedom=freedom, lean=pages["mean"].abs())
-        .groupby("participant")
-        .agg({"squares": "sum", "freedom": "sum", "lean": "mean"})
-    )
-    # Against uniform clicking, so that one threshold suits every length of scale.
-    random_spread = math.sqrt((points + 1) / (3 * (points - 1)))
-    people["ratio"] = (people["squares"] / people["freedom"]) ** 0.5 / random_spread
-    people = people.round(9)
-    scattered = people[(people["ratio"] >= rules.spread) & (people["freedom"] >= MIN_SPREAD_FREEDOM)]
-    for participant, _, degrees, lean, ratio in scattered.itertuples():
-        extreme = (
-            ratio >= rules.extreme_spread
-            and degrees >= MIN_EXTREME_SPREAD_FREEDOM
-            and lean <= MAX_EXTREME_SPREAD_LEAN
-            and points >= MIN_EXTREME_POINTS
-        )
-        reason = f"Answers on the same page are {ratio:.0%} as scattered as random clicks would be."
-        yield Flag(participant, "spread", reason, extreme)
+        yield Flag(participant, "contradiction", reason, only_flags=not unvaried)

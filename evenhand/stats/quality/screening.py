@@ -12,7 +12,8 @@ from evenhand.quality_rules import Flag, QualityRules, ground_for_exclusion
 from evenhand.stats.quality.conduct import flag_attention, flag_repeated_entry, flag_speed
 from evenhand.stats.quality.free_text import flag_free_text
 from evenhand.stats.quality.outliers import flag_outliers, item_means
-from evenhand.stats.quality.patterns import flag_contradiction, flag_long_run, flag_spread, worst_runs
+from evenhand.stats.quality.patterns import flag_contradiction, flag_long_run, worst_runs
+from evenhand.stats.quality.spread import flag_spread
 
 READ_RATINGS = frozenset({"long_run", "contradiction", "spread", "mahalanobis"})
 DEFAULT_RULES = QualityRules()

@@ -3,10 +3,8 @@ import io
 import pandas as pd
 import pytest
 from django.core.management import call_command
-from scipy.stats import fisher_exact
 
 from analysis.approval.data import AnalysisOptions
-from analysis.approval.exclusion_section import uneven_exclusion_p
 from analysis.approval.export import export_study
 from analysis.approval.report import build_report
 from analysis.approval.screening import screen_study
@@ -53,7 +51,7 @@ def row_of(page, caption, header):
     return [cell.split("<")[0].strip() for cell in cells.split("<td>")[1:]]
 
 
-def test_the_report_gives_the_flow_the_warning_and_both_results():
+def test_the_report_gives_the_flow_and_both_results():
     page, tables = report(tilted_study())
     assert left_approval_of_even(tables["approval.csv"]) == 1
     assert left_approval_of_even(tables["approval_without_exclusions.csv"]) == pytest.approx(4 / 13)
@@ -62,7 +60,17 @@ def test_the_report_gives_the_flow_the_warning_and_both_results():
     assert row_of(page, "Participants from", "right")[2:] == ["5", "4", "0", "4", "0.0%"]
     assert row_of(page, "Blocks excluded", "even") == ["52.9%", "69.2%", "0.0%"]
     assert row_of(page, "The overall", "All issues") == ["Clear winner: even", "Clear winner: plain"]
-    assert "the finding changes" in page and "hit one side harder" in page
+    assert "the finding changes" in page
+
+
+def test_the_report_names_a_side_that_was_clearly_hit_harder():
+    study = tilted_study()
+    for number in range(4):
+        careful = person(study, f"right{number}")
+        rate(careful, "tax1-plain", "against", good="Unsure", biased="Unsure")
+    page, _ = report(study)
+    assert "hit one side harder" in page
+    assert "The side “left” lost 69.2% of its blocks, against 0.0% for the rest" in page
 
 
 def test_even_exclusions_that_change_nothing_say_so():
@@ -147,12 +155,13 @@ def test_the_screening_follows_the_studys_rules_and_new_evidence():
     assert Participant.objects.get().overruled is None
 
 
-def test_unevenness_matches_fishers_test_however_many_blocks_a_person_has():
-    people = pd.DataFrame({"participant": range(60), "side": ["a", "b"] * 30})
-    people["excluded"] = people["participant"].isin([0, 2, 4, 6, 8, 10, 12, 1, 3])
-    exact = fisher_exact([[7, 23], [2, 28]]).pvalue
-    for blocks in (1, 4):
-        assert uneven_exclusion_p(pd.concat([people] * blocks), seed=0) == pytest.approx(exact, abs=0.025)
+def test_a_wide_gap_that_chance_explains_names_no_side():
+    study = tilted_study()
+    study.participants.filter(pseudonym__startswith="careless").delete()
+    study.participants.filter(pseudonym="careful0").update(overruled=True)
+    page, _ = report(study)
+    assert "The sides lost from 0.0% to 25.0% of their blocks" in page
+    assert "one side harder" not in page and "The side “" not in page
 
 
 def test_ids_and_addresses_typed_into_a_comment_stay_out_of_the_report():
