@@ -18,7 +18,7 @@ MIN_EXTREME_POINTS = 4
 MIN_EXTREME_CONTRADICTIONS = 3
 # Some careful people agree with opposite statements too, but they vary how strongly.
 MIN_SAME_ANSWERS = 0.9
-MIN_ANSWERS = 7
+MIN_ANSWERS = 6
 SEVERITY = ["extreme", "mixed", "length"]
 
 

@@ -18,14 +18,14 @@ pytestmark = pytest.mark.django_db
 OPTIONS = AnalysisOptions(replicates=50)
 
 
-def tilted_study(**overrides):
+def tilted_study(times=1, **overrides):
     """Eight careful people prefer `even`. Nine careless ones, all on the left, prefer `plain`."""
     study = stored_study(primary_item="good", **overrides)
-    for number, side in enumerate(["for", "against"] * 4):
+    for number, side in enumerate(["for", "against"] * 4 * times):
         careful = person(study, f"careful{number}")
         rate(careful, "tax1-plain", side, good="Unsure", biased="Unsure")
         rate(careful, "tax1-even", side, good="Yes", biased="No")
-    for number in range(9):
+    for number in range(9 * times):
         careless = person(study, f"careless{number}")
         rate(careless, "tax1-plain", good="Unsure", biased="Unsure")
         fail_checks(rate(careless, "tax1-even", good="No", biased="Yes"))
@@ -59,6 +59,15 @@ def test_the_report_gives_the_flow_and_both_results():
     assert row_of(page, "Participants from", "left")[2:] == ["13", "13", "9", "4", "69.2%"]
     assert row_of(page, "Participants from", "right")[2:] == ["5", "4", "0", "4", "0.0%"]
     assert row_of(page, "Blocks excluded", "even") == ["52.9%", "69.2%", "0.0%"]
+    assert row_of(page, "The overall", "All issues") == [
+        "No clear winner; even leads",
+        "No clear winner; plain leads",
+    ]
+    assert "the finding changes" in page
+
+
+def test_exclusions_that_change_the_winner_say_so():
+    page, _ = report(tilted_study(times=4))
     assert row_of(page, "The overall", "All issues") == ["Clear winner: even", "Clear winner: plain"]
     assert "the finding changes" in page
 
@@ -68,7 +77,9 @@ def test_the_report_names_a_side_that_was_clearly_hit_harder():
     for number in range(4):
         careful = person(study, f"right{number}")
         rate(careful, "tax1-plain", "against", good="Unsure", biased="Unsure")
-    page, _ = report(study)
+    page, tables = report(study)
+    claims = tables["claims.csv"].query("claim == 'exclusions_hit_harder'")
+    assert claims[["subject", "clear"]].values.tolist() == [["side: left", True], ["side: right", False]]
     assert "hit one side harder" in page
     assert "The side “left” lost 69.2% of its blocks, against 0.0% for the rest" in page
 
@@ -171,3 +182,23 @@ def test_ids_and_addresses_typed_into_a_comment_stay_out_of_the_report():
     rate(writer, feedback="Fair enough. I am worker-77x, write to someone@example.org")
     page, _ = report(study)
     assert "Fair enough. I am [ID removed], write to [e-mail address removed]" in page
+
+
+def test_two_close_conditions_that_swap_places_are_no_change_of_finding():
+    study = stored_study(primary_item="good")
+    for number, side in enumerate(["for", "against"] * 8):
+        rater = person(study, f"rater{number}")
+        first, second = ("Yes", "No") if number % 4 < 2 else ("No", "Yes")
+        rate(rater, "tax1-plain", side, good=first)
+        rate(rater, "tax1-even", side, good=second)
+    rate(person(study, "kept"), "tax1-even", good="Unsure")
+    rate(person(study, "tipping"), "tax1-plain", good="No")
+    for number in range(2):
+        rate(person(study, f"excluded{number}", overruled=True), "tax1-even", good="No")
+    page, tables = report(study)
+    ahead = [
+        tables[name].query("issue == 'all' and item == 'good' and mea_gap")["condition"].item()
+        for name in ("frontier.csv", "frontier_without_exclusions.csv")
+    ]
+    assert ahead == ["even", "plain"]
+    assert "the finding is the same" in page and "The overall finding" not in page
