@@ -1,9 +1,12 @@
 """Made-up studies of realistic shape, for looking at whole reports."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from analysis.approval.data import ApprovalData
+from analysis.approval.data import ApprovalData, Exclusions
+from analysis.approval.screening import DECISION_COLUMNS, FLAG_COLUMNS
 
 FIVE_SIDES = [
     "Progressive environmentalists and their allies",
@@ -39,3 +42,26 @@ def made_up_study(sides=("left", "right"), issues=ISSUES, balanced=0.75, **field
     ratings["score"] = rng.binomial(4, ratings["score"]) / 4
     settings = {"primary_item": "fair", "item_texts": ITEMS, "reversed_items": ["slanted"], "simulated": True}
     return ApprovalData("Made-up study", ratings, issue_names=issues, **settings | fields)
+
+
+def with_every_section(data):
+    """As if it were a stored study, with a judge, dropout, demographics and one excluded participant."""
+    ratings = data.ratings
+    people = ratings[["participant"]].drop_duplicates()
+    excluded = people["participant"].iloc[0]
+    decisions = people.assign(source="simulated", excluded=people["participant"] == excluded)
+    decisions = decisions.reindex(columns=list(DECISION_COLUMNS)).astype({"reason": object})
+    flags = pd.DataFrame({"participant": [excluded], "signal": "speeding"}).reindex(
+        columns=list(FLAG_COLUMNS)
+    )
+    stances = ratings[["participant", "issue", "side"]].drop_duplicates()
+    judged = ratings.drop_duplicates(["stimulus", "side", "item"]).drop(columns="participant")
+    dropout = ratings[["condition", "side"]].drop_duplicates().assign(assigned=9, rated=8, dropped=1)
+    return replace(
+        data,
+        ratings=ratings[ratings["participant"] != excluded],
+        exclusions=Exclusions(len(people), len(people), stances, ratings, decisions, flags),
+        judge_ratings=judged.assign(judge="a-judge"),
+        dropout=dropout,
+        participants=people.assign(party=np.resize(FIVE_SIDES, len(people))),
+    )
