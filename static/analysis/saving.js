@@ -71,7 +71,7 @@ const saving = (() => {
     // Each part is cut from its middle, because names tend to differ at their ends.
     const parts = [marks.length && "simulated", issue, item, title.replace(`${issueName}: `, "")]
       .filter(Boolean)
-      .map((part) => part.replace(/^(.{36}).+(.{24})$/su, "$1 $2"));
+      .map((part) => part.replace(/^(.{45}).{10,}(.{25})$/su, "$1 $2"));
     const name = parts.join(" ").toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu)?.join("-") ?? "report";
     const href = URL.createObjectURL(blob);
     element("a", { href, download: `${name}.${extension}` }).click();

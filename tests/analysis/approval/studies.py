@@ -49,8 +49,11 @@ def with_every_section(data):
     ratings = data.ratings
     people = ratings[["participant"]].drop_duplicates()
     excluded = people["participant"].iloc[0]
-    decisions = people.assign(source="simulated", excluded=people["participant"] == excluded)
-    decisions = decisions.reindex(columns=list(DECISION_COLUMNS)).astype({"reason": object})
+    is_excluded = people["participant"] == excluded
+    decisions = people.assign(
+        source="simulated", excluded=is_excluded, by_rules=is_excluded, reason="speeding"
+    )
+    decisions = decisions.reindex(columns=list(DECISION_COLUMNS)).astype(DECISION_COLUMNS)
     flags = pd.DataFrame({"participant": [excluded], "signal": "speeding"}).reindex(
         columns=list(FLAG_COLUMNS)
     )
@@ -60,8 +63,10 @@ def with_every_section(data):
     return replace(
         data,
         ratings=ratings[ratings["participant"] != excluded],
-        exclusions=Exclusions(len(people), len(people), stances, ratings, decisions, flags),
-        judge_ratings=judged.assign(judge="a-judge"),
+        exclusions=Exclusions(
+            len(people), len(people), stances, ratings, decisions, flags.astype(FLAG_COLUMNS)
+        ),
+        judge_ratings=judged.assign(judge="a-judge", missing=""),
         dropout=dropout,
         participants=people.assign(party=np.resize(FIVE_SIDES, len(people))),
     )
