@@ -23,6 +23,7 @@ DIVERGING = [[0, "#8c510a"], [0.25, "#dfc27d"], [0.5, "#f5f5f5"], [0.75, "#80cdc
 SEQUENTIAL = [[0, "#f5f5f5"], [0.5, "#80cdc1"], [1, "#01665e"]]
 SHADES = [[0, "#fbfdfc"], [1, "#3fae9e"]]  # Light enough for dark text on every cell.
 LABEL_LENGTH = 30
+MARK_HEIGHT = 20
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,12 @@ def layout(*, simulated: bool, mark_text: str = "Simulated data", **settings: An
     # The mark is part of the figure, so that it stays in a screenshot or a download.
     mark = {"text": mark_text, "x": 0.99, "xanchor": "right", "font": {"size": 12, "color": MUTED}}
     if settings.get("showlegend"):
-        mark["automargin"] = True  # On a phone the legend grows upward, and would run into the mark.
+        # Hung below the mark, so that a legend that wraps on a phone cannot run into it.
+        settings["legend"] |= {
+            "yref": "container",
+            "y": 1 - MARK_HEIGHT / settings["height"],
+            "yanchor": "top",
+        }
     return {
         "font": {"family": FONT, "size": 12, "color": INK},
         "paper_bgcolor": "white",
