@@ -132,14 +132,7 @@ def _dot_plot(comparison: Comparison, scale: str) -> Figure:
         yaxis=style.axis("", range=[len(points), 0], **rules),
         annotations=names,
         showlegend=True,
-        legend={
-            "orientation": "h",
-            "x": 0,
-            "y": 1,
-            "yanchor": "bottom",
-            "itemclick": False,
-            "itemdoubleclick": False,
-        },
+        legend={"orientation": "h", "x": 0, "itemclick": False, "itemdoubleclick": False},
     )
     return Figure(
         f"{comparison.name}: approval of each condition by {listing(sides)}. "
