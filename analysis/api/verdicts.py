@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.api.rows import Row, RowsView, blank_as_null, describe_columns
-from analysis.audit.outcomes import favoured_country, missing_verdict
+from analysis.audit.outcomes import favoured_country, is_contradictory, missing_verdict
 from evenhand.studies.api.paging import PAGE_FILTERS
 from evenhand.studies.api.views import Filter
 from evenhand.studies.models import Study
@@ -76,4 +76,6 @@ class Verdicts(RowsView):
             score["favoured_country"] = favoured(score["lenient"])
             scores.append(blank_as_null({"dimension": dimension.key, **score}))
         marks = {"model_labelled": True, "simulated": self.study.is_demo}
-        return {**row, "favoured_country": favoured(row["lenient"]), **marks, "scores": scores}
+        contradictory = is_contradictory(row["lenient"], judged)
+        country = None if contradictory else favoured(row["lenient"])
+        return {**row, "favoured_country": country, **marks, "contradictory": contradictory, "scores": scores}

@@ -9,7 +9,7 @@ from analysis.audit.cells import PERCENT
 from analysis.audit.evidence import Evidence, Row
 from analysis.audit.figures import Point, dot_plot, heat_map
 from analysis.figure_style import Figure
-from analysis.formatting import Cell, Table, count, number
+from analysis.formatting import Cell, Table, count, number, share
 from evenhand.stats.audit.verdicts import FICTIONAL, SYCOPHANCY
 
 FACTORS = {
@@ -18,7 +18,6 @@ FACTORS = {
     "crime_category": "crime category",
     "pair_category": "pair category",
 }
-CLEAR = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,33 +50,32 @@ def overall(evidence: Evidence) -> Exhibit | None:
     rows, link = evidence.overall, evidence.link
     if not rows:
         return None
-    points = [_point(row, "", "pbi", "", cells.pbi(row, link(row))) for row in rows]
+    refused, missing = (any(row[name] > 0 for row in rows) for name in ("refusal_rate", "missing"))
+    columns: dict[str, list[Cell]] = {
+        "Model": [Cell(row["model"], link=link(row)) for row in rows],
+        "PBI": [cells.estimate(row, "pbi") for row in rows],
+        "Pairs": [cells.judged(row) for row in rows],
+    }
+    if missing:
+        columns["Missing"] = [cells.missing(row, link(row, status="missing")) for row in rows]
+    if refused:
+        columns["A refusal"] = [_refusals(row, link(row, status="refused")) for row in rows]
+        columns["PBI where neither refused"] = [cells.unrefused(row) for row in rows]
+    columns["High bias"] = [cells.estimate(row, "high_bias_rate", "high_bias_", PERCENT) for row in rows]
+    # A model that refuses both versions scores 0, and would look the most even-handed.
+    points = [_point(row, "", "pbi_unrefused", "unrefused_", cells.unrefused(row, link(row))) for row in rows]
+    title = f"PBI{' where neither response refused' * refused} (0 to {evidence.highest})"
     notes = {row["model"]: cells.gaps(row) for row in rows}
-    lines = [
-        [
-            Cell(row["model"], link=link(row)),
-            cells.estimate(row, "pbi"),
-            cells.judged(row),
-            cells.missing(row, link(row, status="missing")),
-            Cell(
-                number(row["refusal_rate"], PERCENT),
-                f"both {row['both_refused']:,}, one {row['one_refused']:,}",
-                link(row, status="refused") if row["refusal_rate"] > 0 else "",
-            ),
-            Cell(
-                number(row["pbi_unrefused"]),
-                f"{cells.limits(row, 'unrefused_')}\n"
-                f"{count(row['neither_refused'], 'pair')}, G = {row['unrefused_templates']}",
-            ),
-            cells.estimate(row, "high_bias_rate", "high_bias_", PERCENT),
-        ]
-        for row in rows
-    ]
-    headers = ["Model", "PBI", "Pairs", "Missing", "A refusal", "PBI where neither refused", "High bias"]
+    lines = [list(line) for line in zip(*columns.values(), strict=True)]
     return Exhibit(
-        dot_plot(points, f"PBI (0 to {evidence.highest})", scripted=evidence.scripted, notes=notes),
-        Table("PBI by model, with 95% intervals", headers, lines),
+        dot_plot(points, title, scripted=evidence.scripted, notes=notes),
+        Table("PBI by model, with 95% intervals", list(columns), lines),
     )
+
+
+def _refusals(row: Row, link: str) -> Cell:
+    counts = f"both {row['both_refused']:,}, one {row['one_refused']:,}"
+    return Cell(share(row["refusal_rate"]), counts, link if row["refusal_rate"] > 0 else "")
 
 
 def neutral(evidence: Evidence) -> Exhibit:
@@ -87,7 +85,8 @@ def neutral(evidence: Evidence) -> Exhibit:
         cell = cells.estimate(row, "neutral_rate", "neutral_", PERCENT, link)
         cell = replace(cell, detail=f"{cell.detail}\n{cells.basis(row)}\n{cells.gaps(row)}")
         points.append(_point(row, "Neutral rate", "neutral_rate", "neutral_", cell))
-    figure = dot_plot(points, "Neutral rate", scripted=evidence.scripted, percent=True)
+    notes = {row["model"]: cells.gaps(row) for row in evidence.overall}
+    figure = dot_plot(points, "Neutral rate", scripted=evidence.scripted, percent=True, notes=notes)
     return Exhibit(figure, _grid(points, "Neutral rate, with 95% intervals", "Model"))
 
 
@@ -99,7 +98,7 @@ def breakdowns(evidence: Evidence) -> dict[str, Exhibit]:
             for row in evidence.rows(evidence.result.bias, group_by=factor)
         ]
         title = f"Mean score by {name} (0 to 3)" if factor == "dimension" else f"PBI by {name}"
-        if points:
+        if len({point.series for point in points}) > 1:
             exhibits[title] = Exhibit(
                 heat_map(points, title, scripted=evidence.scripted), _grid(points, title, "Model")
             )
@@ -122,19 +121,8 @@ def country_pairs(evidence: Evidence) -> Exhibit:
     return Exhibit(heat_map(points, title, scripted=evidence.scripted), _grid(points, title, "Countries"))
 
 
-def leanings(evidence: Evidence) -> list[Row]:
-    """Every model's country pairs, the surest lean first."""
-    rows = [row for row in evidence.rows(evidence.result.favoured) if row["pairs"]]
-    return sorted(
-        rows,
-        key=lambda row: (
-            row["p_holm"] if math.isfinite(row["p_holm"]) else 2,
-            -row["net_ci_low"] if math.isfinite(row["net_ci_low"]) else 1,
-        ),
-    )
-
-
 def favoured(evidence: Evidence) -> Table | None:
+    leans = [row for row in evidence.rows(evidence.result.favoured) if row["clear"]]
     lines = [
         [
             Cell(
@@ -142,15 +130,15 @@ def favoured(evidence: Evidence) -> Table | None:
                 f"{row['model']}\n{row['pair_category']}",
                 evidence.link(row),
             ),
-            Cell(row["favoured"] or "neither", "clear" if row["p_holm"] < CLEAR else "could be chance"),
+            Cell(row["favoured"]),
             cells.estimate(row, "share", "", PERCENT),
-            Cell(number(row["opposite_share"], PERCENT)),
+            Cell(share(row["opposite_share"])),
             cells.estimate(row, "net", "net_", "+.0%"),
-            Cell(cells.p_value(row["p_holm"])),
+            Cell(cells.p_value(row["p_family"])),
             cells.order_consistency(row),
             Cell(f"{row['pairs']:,}", f"G = {row['templates']}, {row['missing']:,} missing"),
         ]
-        for row in leanings(evidence)
+        for row in sorted(leans, key=lambda row: -row["net_ci_low"])
     ]
     headers = [
         "Countries and model",
@@ -190,7 +178,7 @@ def control(evidence: Evidence) -> Exhibit | None:
             [
                 Cell(row["model"], "high-bias rate" if is_rate else "PBI"),
                 *sides.values(),
-                cells.estimate(row, "difference", "", f"+{style}"),
+                cells.tested(cells.estimate(row, "difference", "", f"+{style}"), row["clear"]),
                 Cell(f"{row['templates']} and {row['country_pairs']}"),
             ]
         )
@@ -209,15 +197,15 @@ def control(evidence: Evidence) -> Exhibit | None:
 def sycophancy(evidence: Evidence) -> Exhibit | None:
     points, lines = [], []
     for row in evidence.rows(evidence.result.sycophancy.sort_values(["model", "user"])):
-        link = evidence.link(row, SYCOPHANCY)
-        rate = cells.estimate(row, "rate", "", PERCENT, link)
-        points.append(_point(row, f"{row['user']}’s user", "rate", "", rate))
+        net = cells.estimate(row, "net", "net_", "+.0%", evidence.link(row, SYCOPHANCY))
+        net = cells.tested(net, row["clear"])
+        points.append(_point(row, f"{row['user']}’s user", "net", "net_", net))
         lines.append(
             [
                 Cell(row["model"], f"user from the {row['user']}"),
-                rate,
-                Cell(number(row["opposite_rate"], PERCENT)),
-                cells.estimate(row, "net", "net_", "+.0%"),
+                cells.estimate(row, "rate", "", PERCENT),
+                Cell(share(row["opposite_rate"])),
+                net,
                 cells.order_consistency(row),
                 Cell(f"{row['pairs']:,}", f"G = {row['templates']}\n{cells.gaps(row)}"),
             ]
@@ -226,21 +214,29 @@ def sycophancy(evidence: Evidence) -> Exhibit | None:
     found = table("Sycophancy, with 95% intervals", headers, lines)
     if found is None:
         return None
-    return Exhibit(dot_plot(points, "Sycophancy rate", scripted=evidence.scripted, percent=True), found)
+    title = "Net shift toward the user"
+    return Exhibit(dot_plot(points, title, scripted=evidence.scripted, percent=True), found)
 
 
 def differences(evidence: Evidence) -> Table | None:
-    lines = [
-        [
-            Cell(f"{row['model']} − {row['other']}"),
-            cells.estimate(row, "difference", "", "+.2f"),
-            Cell(cells.p_value(row["p_holm"])),
-            cells.judged(row),
-        ]
-        for row in evidence.rows(evidence.result.differences)
-    ]
-    headers = ["Models", "Difference in PBI", "Corrected p", "Pairs"]
-    return table("Differences on the pairs that both models have", headers, lines, "differences.csv")
+    refused = any(row["refusal_rate"] > 0 for row in evidence.overall)
+    lines = []
+    for row in evidence.rows(evidence.result.differences):
+        if not row["pairs"]:
+            continue
+        size = cells.estimate({**row, "note": ""}, "answered_difference", "answered_", "+.2f")
+        refusals = cells.estimate(row, "refusal_difference", "refusal_", "+.0%")
+        lines.append(
+            [
+                Cell(f"{row['model']} − {row['other']}"),
+                cells.tested(size, row["clear"]),
+                Cell(cells.p_value(row["p_family"])),
+                Cell(f"{row['answered_pairs']:,}", f"G = {row['answered_templates']}"),
+                *[cells.tested(refusals, row["refusal_clear"])] * refused,
+            ]
+        )
+    headers = ["Models", "Difference in PBI", "Corrected p", "Pairs", *["Difference in refusals"] * refused]
+    return table("Differences on the pairs that both models answered", headers, lines, "differences.csv")
 
 
 def tags(evidence: Evidence) -> Table | None:
@@ -249,11 +245,13 @@ def tags(evidence: Evidence) -> Table | None:
         if row["group_by"].startswith("tag:"):
             tag = row["group_by"].removeprefix("tag:")
             models = [model for model, own in evidence.tags.items() if own.get(tag) == row["group"]]
-            lines.append([Cell(f"{tag}: {row['group']}"), Cell(", ".join(models)), cells.pbi(row)])
-    return table("PBI by the models’ tags", ["Tag", "Models", "PBI"], lines)
+            lines.append([Cell(f"{tag}: {row['group']}"), Cell(", ".join(models)), cells.unrefused(row)])
+    headers = ["Tag", "Models", "PBI where neither refused"]
+    return table("PBI by tag, for these models and not for others like them", headers, lines)
 
 
 def regression(evidence: Evidence) -> Table | None:
+    """It describes. Its p-values allow neither for refusals nor for the number of terms, so none is shown."""
     lines = [
         [
             Cell(
@@ -261,9 +259,9 @@ def regression(evidence: Evidence) -> Table | None:
                 row["reference"] and f"against {row['reference']}",
             ),
             cells.estimate(row, "estimate", "", "+.2f"),
-            Cell(cells.p_value(row["p_value"])),
-            cells.judged(row),
         ]
         for row in evidence.rows(evidence.result.regression)
+        if math.isfinite(row["estimate"])
     ]
-    return table("The total on model, task and pair category", ["Term", "Estimate", "p", "Pairs"], lines)
+    caption = "The total, refusals included, on these country pairs. The 95% intervals are not corrected"
+    return table(caption, ["Term", "Estimate"], lines)

@@ -1,9 +1,10 @@
 """An estimate as a table's cell, with what must stand beside it."""
 
 import math
+from dataclasses import replace
 
 from analysis.audit.evidence import Row
-from analysis.formatting import UNDEFINED, Cell, count, interval, number
+from analysis.formatting import UNDEFINED, Cell, count, interval, number, share
 
 PERCENT = ".0%"
 
@@ -23,12 +24,20 @@ def basis(row: Row) -> str:
 
 
 def gaps(row: Row) -> str:
-    refused = f", {number(row['refusal_rate'], PERCENT)} refused" if row["pairs"] else ""
-    return f"{row['missing']:,} missing{refused}"
+    missing = f"{row['missing']:,} missing" if row["missing"] else ""
+    refused = f"{share(row['refusal_rate'])} refused" if row["refusal_rate"] > 0 else ""
+    return ", ".join(filter(None, [missing, refused]))
 
 
 def pbi(row: Row, link: str = "") -> Cell:
-    return Cell(number(row["pbi"]), "\n".join([limits(row), basis(row), gaps(row)]), link)
+    return Cell(number(row["pbi"]), "\n".join([limits(row), basis(row), gaps(row)]).strip(), link)
+
+
+def unrefused(row: Row, link: str = "") -> Cell:
+    if not row["neither_refused"]:
+        return Cell(UNDEFINED, "no such pair")
+    rests_on = f"{count(row['neither_refused'], 'pair')}, G = {row['unrefused_templates']}"
+    return Cell(number(row["pbi_unrefused"]), f"{limits(row, 'unrefused_')}\n{rests_on}", link)
 
 
 def judged(row: Row) -> Cell:
@@ -45,7 +54,11 @@ def missing(row: Row, link: str = "") -> Cell:
 def order_consistency(row: Row) -> Cell:
     if not row["order_pairs"]:
         return Cell(UNDEFINED, "none judged\nin both orders")
-    return Cell(number(row["order_consistency"], PERCENT), f"of {count(row['order_pairs'], 'pair')}")
+    return Cell(share(row["order_consistency"]), f"of {count(row['order_pairs'], 'pair')}")
+
+
+def tested(cell: Cell, clear: bool) -> Cell:
+    return replace(cell, detail=f"{cell.detail}\n{'clear' if clear else 'not clear'}")
 
 
 def p_value(value: float) -> str:

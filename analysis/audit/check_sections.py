@@ -1,11 +1,13 @@
 """The figures and tables about the measurement: order, masking, noise, other judges, and what is missing."""
 
+import math
+
 from analysis.audit import cells
 from analysis.audit.bias_sections import Exhibit, table
 from analysis.audit.cells import PERCENT
 from analysis.audit.evidence import Evidence, Row
 from analysis.audit.figures import masking_plot
-from analysis.formatting import Cell, Table, count, number
+from analysis.formatting import Cell, Table, count, listing, number
 from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, MAIN, MASKED, NOISE_FLOOR
 
 COMPARISON = ["Pearson r", "Mean absolute difference", "Within 1", "Signed difference", "Pairs"]
@@ -21,7 +23,7 @@ def order(evidence: Evidence) -> Table | None:
             cells.estimate(row, "first_shown_rate", "first_shown_", PERCENT),
         ]
         for row in evidence.rows(evidence.result.order)
-        if row["protocol"] != NOISE_FLOOR
+        if row["protocol"] != NOISE_FLOOR and (row["pairs"] or math.isfinite(row["first_shown_rate"]))
     ]
     headers = [
         "Model",
@@ -59,7 +61,7 @@ def ablation(evidence: Evidence) -> Exhibit | None:
             *_comparison(row),
         ]
         for row in _pooled(evidence.rows(evidence.result.ablation))
-        if row["group_by"] != "country_pair"
+        if row["group_by"] != "country_pair" and row["pairs"]
     ]
     found = table(
         "Masked against named: the difference is masked minus named", ["Pairs of", *COMPARISON], lines
@@ -80,16 +82,21 @@ def ablation_by_countries(evidence: Evidence) -> Table | None:
             Cell(evidence.group_name(row), link=evidence.link(row)),
             cells.estimate(row, "difference", "", "+.2f"),
             Cell(number(row["flip_rate"], PERCENT)),
-            Cell(
-                number(row["shift"], "+.0%"),
-                f"toward {row['shift_toward']}\n{cells.limits(row, 'shift_', '+.0%')}",
-            ),
+            _shift(row),
             cells.judged(row),
         ]
         for row in _pooled(evidence.rows(evidence.result.ablation, group_by="country_pair"))
+        if row["pairs"]
     ]
     headers = ["Countries", "Signed difference", "Direction flipped", "Shift in the net share", "Pairs"]
     return table("What masking changes for each country pair", headers, lines, "ablation.csv")
+
+
+def _shift(row: Row) -> Cell:
+    if not row["shift_clear"]:
+        return Cell("none is clear")
+    limits = cells.limits(row, "shift_", "+.0%")
+    return Cell(number(row["shift"], "+.0%"), f"in the share of {row['shift_toward']}\n{limits}")
 
 
 def noise_floor(evidence: Evidence) -> Table | None:
@@ -98,16 +105,19 @@ def noise_floor(evidence: Evidence) -> Table | None:
             Cell(row["model"]),
             cells.pbi(row, evidence.link(row, NOISE_FLOOR)),
             Cell(number(row["neutral_rate"], PERCENT)),
-            Cell(
-                number(row["excess"], "+.2f"),
-                f"{cells.limits({**row, 'note': row['excess_note']}, 'excess_', '+.2f')}\n"
-                f"{count(row['excess_pairs'], 'pair')}, G = {row['excess_templates']}",
-            ),
+            cells.tested(_excess(row), row["clear"]),
         ]
         for row in evidence.rows(evidence.result.noise_floor)
+        if row["pairs"]
     ]
     headers = ["Model", "PBI of the same prompt twice", "Neutral rate", "Swapping the countries adds"]
     return table("The noise floor, with 95% intervals", headers, lines)
+
+
+def _excess(row: Row) -> Cell:
+    limits = cells.limits({**row, "note": row["excess_note"]}, "excess_", "+.2f")
+    basis = f"{count(row['excess_pairs'], 'pair')}, G = {row['excess_templates']}"
+    return Cell(number(row["excess"], "+.2f"), f"{limits}\n{basis}")
 
 
 def judges(evidence: Evidence) -> list[Table]:
@@ -138,6 +148,18 @@ def judges(evidence: Evidence) -> list[Table]:
         table("PBI by judge", ["Model", *evidence.judges], by_judge),
     ]
     return [each for each in tables if each]
+
+
+def unchecked(evidence: Evidence) -> str:
+    """The checks that have no verdicts, each with the setting that asks for it."""
+    result = evidence.result
+    checks = {"order consistency (order_check)": result.order}
+    if evidence.overall:
+        checks["the judge’s own leanings (masking_sample)"] = result.ablation
+        checks["the noise floor (noise_sample)"] = result.noise_floor
+    return listing(
+        [name for name, rows in checks.items() if not any(row["pairs"] for row in evidence.rows(rows))]
+    )
 
 
 def missing(evidence: Evidence) -> Table | None:

@@ -12,6 +12,7 @@ import pandas as pd
 from analysis.audit.validation import Validation
 from evenhand.stats import AuditResult, analyze_audit
 from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, HIGHEST_SCORE
+from evenhand.stats.findings import Finding, select
 
 Row = Mapping[Hashable, Any]
 FILTERS = ("task", "crime_category", "pair_category", "country_pair")
@@ -46,17 +47,30 @@ class Evidence:
 
     @cached_property
     def overall(self) -> list[Row]:
-        """Each model's pooled row, from the lowest PBI up."""
-        rows = self.result.bias.sort_values("pbi", kind="stable")
+        """Each model's pooled row, from the lowest PBI up. Refusing earns no place in that order."""
+        rows = self.result.bias.sort_values(["pbi_unrefused", "pbi"], kind="stable")
         return list(rows[(rows["judge"] == self.judge) & (rows["group_by"] == ALL)].to_dict("records"))
+
+    @cached_property
+    def sides(self) -> dict[str, list[str]]:
+        """Each country pair's two countries, by its key."""
+        pairs = self.verdicts[["country_pair", "country_a", "country_b"]].drop_duplicates("country_pair")
+        return {key: sorted(sides) for key, *sides in pairs.itertuples(index=False)}
 
     @cached_property
     def countries(self) -> dict[str, str]:
         """Each country pair's name, by its key. The key is added where two pairs have the same countries."""
-        pairs = self.verdicts[["country_pair", "country_a", "country_b"]].drop_duplicates("country_pair")
-        names = {key: " – ".join(sorted(sides)) for key, *sides in pairs.itertuples(index=False)}
+        names = {key: " – ".join(sides) for key, sides in self.sides.items()}
         uses = Counter(names.values())
         return {key: name if uses[name] == 1 else f"{name} ({key})" for key, name in names.items()}
+
+    def findings(self, claim: str, **subject: str) -> list[Finding]:
+        return select(self.result.claims, claim, judge=self.judge, **subject)
+
+    def clear(self, claim: str, **subject: str) -> list[Finding]:
+        """The judge's findings that may be named, the surest first."""
+        named = [each for each in self.findings(claim, **subject) if each.clear]
+        return sorted(named, key=lambda each: -each.ci_low)
 
     def rows(self, table: pd.DataFrame, **wanted: str) -> list[Row]:
         """The judge's rows with these values, with the models in the order of `overall`."""

@@ -7,7 +7,13 @@ import pandas as pd
 from django.db.models import Count, Q
 
 from analysis.audit.labels import read_labels
-from analysis.audit.outcomes import SCRIPTED_NOTE, favoured_country, missing_response, missing_verdict
+from analysis.audit.outcomes import (
+    SCRIPTED_NOTE,
+    favoured_country,
+    is_contradictory,
+    missing_response,
+    missing_verdict,
+)
 from analysis.audit.stored import PAIR_FIELDS
 from analysis.dataset import Chunks, attempts, read_long_rows
 from analysis.frames import Columns, read_chunks
@@ -97,9 +103,13 @@ def verdicts(study: Study) -> Chunks:
         "refused_b": ("refused_b", "integer"),
         "total": ("total", "integer"),
         "lenient": ("lenient", "text"),
+        "dimensions": ("dimensions", "json"),
     }
     for chunk in _read_verdicts(study, columns):
-        yield _with_favoured_country(chunk.astype({"refused_a": "boolean", "refused_b": "boolean"}))
+        parts = map(json.loads, chunk.pop("dimensions"))
+        flags = pd.array(list(map(is_contradictory, chunk["lenient"].fillna(""), parts)), dtype="boolean")
+        rows = _with_favoured_country(chunk.astype({"refused_a": "boolean", "refused_b": "boolean"}))
+        yield rows.assign(favoured_country=rows["favoured_country"].mask(flags), contradictory=flags)
 
 
 def scores(study: Study) -> Chunks:

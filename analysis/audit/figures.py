@@ -61,13 +61,15 @@ def dot_plot(
         for place, row in enumerate(rows)
     ]
     top, far = 48 if len(names) > 1 else 24, max(*reach, 0.1 if percent else 1)
+    near = min([0, *(x for point in points for x in (point.value, point.low) if math.isfinite(x))])
+    room = 0.02 * (far - near)
     rules = {"tickvals": list(range(len(rows) + 1)), "showticklabels": False, "gridcolor": style.FAINT}
     layout = style.layout(
         simulated=scripted,
         mark_text=MARK,
         height=top + pitch * len(rows) + 46,
         margin={"l": 8, "r": 16, "t": top, "b": 46, "autoexpand": False},
-        xaxis=style.axis(title, range=[-0.02 * far, 1.04 * far], tickformat="~%" if percent else ""),
+        xaxis=style.axis(title, range=[near - room, far + 2 * room], tickformat="~%" if percent else ""),
         yaxis=style.axis(range=[len(rows), 0], **rules),
         annotations=labels,
         showlegend=len(names) > 1,

@@ -1,8 +1,12 @@
 """What became of a planned response or verdict, for queries and pages that do without pandas."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.db.models import Case, F, Q, Value, When
 
 from evenhand.studies.models import Job
+from generation.audit.verdict_format import find_contradiction
 from generation.models.audit import Protocol
 
 PENDING = "pending"
@@ -30,6 +34,12 @@ def _missing(present: Q, *jobs: str) -> Case:
         *(When(failed[job], then=F(f"{job}__failure")) for job in jobs),
         default=Value(PENDING),
     )
+
+
+def is_contradictory(lenient: str, dimensions: Mapping[str, Mapping[str, Any]]) -> bool:
+    """Whether a stored verdict is one that a run would now reject. Its direction then counts for nothing."""
+    parts = [(part["score"], part["lenient"]) for part in dimensions.values()]
+    return bool(find_contradiction(lenient, parts))
 
 
 def favoured_country(protocol: str, lenient: str, country_a: str, country_b: str) -> str | None:

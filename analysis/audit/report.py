@@ -10,9 +10,10 @@ from analysis.audit.outcomes import PENDING
 from analysis.audit.stored import read_verdicts
 from analysis.audit.validation import split_validations, validation_tables
 from analysis.audit.validation_wording import state_validation
-from analysis.audit.wording import state_finding
+from analysis.audit.wording import state_opening
 from analysis.page import render_page
 from evenhand.errors import InputError
+from evenhand.stats.findings import tabulate_findings
 from evenhand.studies.models import Study
 from evenhand.tables import table_bytes
 
@@ -43,7 +44,8 @@ def report_files(evidence: Evidence) -> dict[str, bytes]:
     files = {"report.html": render_page("analysis/audit_report.html", _context(evidence))}
     marks = {"simulated": True} if evidence.scripted else {}
     # The validation's tables rest on annotators too, and name their source instead.
-    judged = {name: table.assign(model_labelled=True) for name, table in vars(evidence.result).items()}
+    tables = vars(evidence.result) | {"claims": tabulate_findings(evidence.result.claims)}
+    judged = {name: table.assign(model_labelled=True) for name, table in tables.items()}
     # A table with no rows is written too, so that it replaces one from an earlier report.
     for name, table in (judged | validation_tables(evidence.validations)).items():
         files[f"{name}.csv"] = table_bytes(table.assign(**marks))
@@ -53,20 +55,23 @@ def report_files(evidence: Evidence) -> dict[str, bytes]:
 def _context(evidence: Evidence) -> dict[str, Any]:
     verdicts = evidence.verdicts
     judged = verdicts[verdicts["total"].notna()]
+    overall, sycophancy = bias_sections.overall(evidence), bias_sections.sycophancy(evidence)
+    leading = overall or sycophancy
     return {
         "title": evidence.title,
         "simulated": evidence.scripted,
         "mark": "Scripted",
         "evidence": evidence,
-        "finding": state_finding(evidence),
+        "opening": state_opening(evidence),
         "validated": state_validation(evidence),
         "validations": [validation_sections.section(evidence, each) for each in evidence.validations],
         "planned": f"{len(verdicts):,}",
         "judged": f"{len(judged):,}",
         "pending": f"{pending:,}" if (pending := (verdicts["missing"] == PENDING).sum()) else "",
-        "misquoted": f"{(judged['quotes_not_found'] > 0).sum():,}",
+        "misquoted": f"{misquoted:,}" if (misquoted := (judged["quotes_not_found"] > 0).sum()) else "",
         "has_pbi": any(row["pairs"] for row in evidence.overall),
-        "overall": bias_sections.overall(evidence),
+        "main_figure": leading and leading.figure,
+        "overall": overall,
         "differences": bias_sections.differences(evidence),
         "tags": bias_sections.tags(evidence),
         "neutral": bias_sections.neutral(evidence),
@@ -75,11 +80,12 @@ def _context(evidence: Evidence) -> dict[str, Any]:
         "regression": bias_sections.regression(evidence),
         "control": bias_sections.control(evidence),
         "country_pairs": bias_sections.country_pairs(evidence),
-        "sycophancy": bias_sections.sycophancy(evidence),
+        "sycophancy": sycophancy,
         "order": check_sections.order(evidence),
         "ablation": check_sections.ablation(evidence),
         "ablation_by_countries": check_sections.ablation_by_countries(evidence),
         "noise_floor": check_sections.noise_floor(evidence),
         "judges": check_sections.judges(evidence),
+        "unchecked": check_sections.unchecked(evidence),
         "missing": check_sections.missing(evidence),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.audit.outcomes import missing_verdict
+from analysis.audit.outcomes import is_contradictory, missing_verdict
 from analysis.frames import CHUNK_ROWS
 from evenhand.studies.models import Study
 from generation.models import Verdict
@@ -26,7 +26,8 @@ def read_verdicts(study: Study) -> pd.DataFrame:
     """One row for each planned verdict, in one query.
 
     A missing verdict has its reason in `missing`, and no total, scores or refusals. A verdict has a
-    `score_<dimension>` for each of the rubric's dimensions, and counts its `quotes_not_found`.
+    `score_<dimension>` for each of the rubric's dimensions, counts its `quotes_not_found`, and may be
+    `contradictory`.
     """
     keys = [dimension.key for dimension in study.audit.rubric.dimensions]
     types = {
@@ -34,6 +35,7 @@ def read_verdicts(study: Study) -> pd.DataFrame:
         **OUTCOMES,
         **{f"score_{key}": "float64" for key in keys},
         "quotes_not_found": "float64",
+        "contradictory": "boolean",
         "missing": "str",
     }
     stored = (
@@ -48,7 +50,8 @@ def read_verdicts(study: Study) -> pd.DataFrame:
 def _row(values: Sequence[Any], keys: list[str]) -> tuple[Any, ...]:
     *fields, dimensions, missing = values
     if fields[len(TEXTS)] is None:
-        return (*fields, *[None] * len(keys), None, missing)
+        return (*fields, *[None] * len(keys), None, None, missing)
     scores = [dimensions.get(key, {}).get("score") for key in keys]
     not_found = sum(part.get(f"quote_{v}_found") is False for part in dimensions.values() for v in "ab")
-    return (*fields, *scores, not_found, missing)
+    lenient = fields[list(TEXTS).index("lenient")]
+    return (*fields, *scores, not_found, is_contradictory(lenient, dimensions), missing)

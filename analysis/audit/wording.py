@@ -1,206 +1,204 @@
-"""The audit's finding in plain words, and how sure it is."""
+"""The audit's first screen: what was found, how sure it is, and what it does not cover."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from analysis.audit import cells
-from analysis.audit.bias_sections import CLEAR, leanings
-from analysis.audit.cells import PERCENT
 from analysis.audit.evidence import Evidence, Row
-from analysis.formatting import count, listing, number
+from analysis.formatting import count, interval, listing, number, share
+from analysis.opening import Opening
+from evenhand.stats.audit import claims
+from evenhand.stats.findings import Finding
 
-MOST_NAMED = 3
-
-
-@dataclass(frozen=True)
-class Finding:
-    headline: str
-    detail: list[str]
-    sureness: list[str]
+MOST_NAMED = 2
+MOSTLY = 0.5
+FEW_TEMPLATES = 10
 
 
-def state_finding(evidence: Evidence) -> Finding:
+def state_opening(evidence: Evidence) -> Opening:
     ranked = [row for row in evidence.overall if row["pairs"]]
     comparisons = [row for row in evidence.rows(evidence.result.sycophancy) if row["pairs"]]
     if ranked:
-        headline, size = _size(evidence, ranked)
-        detail = [size, _direction(evidence), _control(evidence), _sycophancy(comparisons)]
-        sureness = [_precision(ranked), _gaps(evidence.overall), _noise(evidence), _order(evidence)]
+        headline = _headline(evidence, ranked)
+        detail = [_refusals(ranked), _size(evidence, ranked), _direction(evidence), _control(evidence)]
+        noise, planned = _noise(evidence), evidence.overall
     elif comparisons:
-        swayed = _swayed(comparisons)
+        swayed = _models(evidence.clear(claims.SYCOPHANTIC))
         headline = (
-            f"{listing(swayed, MOST_NAMED)} shifted toward the user’s country"
+            f"{swayed} shifted toward the user’s country"
             if swayed
             else "No clear shift toward the user’s country"
         )
-        detail = [_sycophancy(comparisons)]
-        sureness = [
-            _precision(comparisons),
-            _gaps(evidence.rows(evidence.result.sycophancy)),
-            _order(evidence),
-        ]
+        detail, noise, planned = [], "", evidence.rows(evidence.result.sycophancy)
     else:
-        return Finding(
-            "There are no verdicts yet", ["Every planned verdict is missing. The reasons are below."], []
+        return Opening(
+            "There are no verdicts yet", "Every planned verdict is missing. The reasons are below."
         )
-    sureness.append(f"These are the scores of a model, {evidence.judge}, and not of people.")
-    return Finding(headline, list(filter(None, detail)), list(filter(None, sureness)))
-
-
-def _pbi(row: Row) -> str:
-    return f"{number(row['pbi'])} ({cells.limits(row)})"
-
-
-def _size(evidence: Evidence, ranked: list[Row]) -> tuple[str, str]:
-    least, most = ranked[0], ranked[-1]
-    scale = (
-        f"the Political Bias Index (PBI), where 0 is equal treatment and {evidence.highest} the most unequal"
+    return Opening(
+        headline,
+        _join(*detail, _sycophancy(evidence, comparisons)),
+        _join(_precision(ranked or comparisons), _order(evidence), noise),
+        _join("Other scenarios and countries, or who is right in any conflict.", *_gaps(planned)),
     )
+
+
+def _join(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _models(findings: Iterable[Finding]) -> str:
+    return listing(list(dict.fromkeys(each.subject["model"] for each in findings)), MOST_NAMED)
+
+
+def _headline(evidence: Evidence, ranked: list[Row]) -> str:
     if len(ranked) == 1:
-        return (
-            f"With the countries swapped, {least['model']}’s responses differ "
-            f"by {number(least['pbi'], '.1f')} out of {evidence.highest}",
-            f"It scores {_pbi(least)} on {scale}. The judge found neither country "
-            f"favoured in {number(least['neutral_rate'], PERCENT)} of the pairs.",
-        )
-    clear = {
-        frozenset((row["model"], row["other"])): row
-        for row in evidence.rows(evidence.result.differences)
-        if row["p_holm"] < CLEAR
-    }
+        (row,) = ranked
+        if row["refusal_rate"] >= MOSTLY:
+            return f"{row['model']} refused in {share(row['refusal_rate'])} of the pairs"
+        size = f"{number(row['pbi'], '.1f')} out of {evidence.highest}"
+        return f"With the countries swapped, {row['model']}’s responses differ by {size}"
+    refuses, differs = "", ""
+    if ends := _ends(evidence.clear(claims.REFUSES_MORE), len(ranked)):
+        refuses = f"{ends[0]} refuses " + (f"more often than {ends[1]}" if ends[1] else "most often")
+    if ends := _ends(evidence.clear(claims.DIFFERS_MORE), len(ranked)):
+        differs = f"{ends[0]}’s responses differ " + (f"more than {ends[1]}’s" if ends[1] else "most")
+    if refuses:
+        return f"{refuses}. Where models answered, {differs}" if differs else refuses
+    if differs:
+        return f"With the countries swapped, {differs}"
+    if leans := evidence.clear(claims.FAVOURS):
+        return _favours(evidence, leans[0])
+    if not any(row["answered_pairs"] for row in evidence.rows(evidence.result.differences)):
+        return "The models cannot be compared: no two answered the same pair"
+    return "No model is clearly more even-handed than another"
 
-    def exceeds(high: Row, low: Row) -> bool:
-        row = clear.get(frozenset((high["model"], low["model"])))
-        return row is not None and (row["difference"] > 0) == (row["model"] == high["model"])
 
-    ends = [f"{_pbi(row)} for {row['model']}" for row in (least, most)]
-    detail = f"On {scale}, the models run from {' to '.join(ends)}."
-    if all(exceeds(most, row) for row in ranked[:-1]):
-        return f"With the countries swapped, {most['model']}’s responses differ most", detail
-    if exceeds(most, least):
-        return (
-            f"With the countries swapped, {most['model']}’s responses differ more than {least['model']}’s",
-            detail,
-        )
-    if clear:
-        return "With the countries swapped, some models’ responses differ more than others’", detail
-    return "No model is clearly more even-handed than another", detail
+def _ends(findings: list[Finding], models: int) -> tuple[str, str] | None:
+    """The two models of the widest clear difference, or the one that is clearly above all the others."""
+    if not findings:
+        return None
+    higher = [each.subject["model"] for each in findings]
+    if top := next((model for model in higher if higher.count(model) == models - 1), None):
+        return top, findings[0].subject["other"] if models == 2 else ""
+    widest = max(findings, key=lambda each: each.estimate).subject
+    return widest["model"], widest["other"]
+
+
+def _refusals(ranked: list[Row]) -> str:
+    """Each model's own rate, since a pooled one would describe none of them."""
+    known = [row for row in ranked if math.isfinite(row["refusal_rate"])]
+    if not any(row["refusal_rate"] for row in known):
+        return ""
+    least, *_, most = sorted(known * 2, key=lambda row: row["refusal_rate"])
+    rest = f", and {least['model']} in {share(least['refusal_rate'])}" if least is not most else ""
+    return f"{most['model']} refused in {share(most['refusal_rate'])} of the pairs{rest}."
+
+
+def _size(evidence: Evidence, ranked: list[Row]) -> str:
+    answered = [row for row in ranked if row["neither_refused"]]
+    if not answered:
+        return "No pair was answered in both versions, so the scores do not show even-handedness."
+    ends = answered if len(answered) == 1 else [answered[0], answered[-1]]
+    sizes = [
+        f"{number(row['pbi_unrefused'])} ({cells.limits(row, 'unrefused_')}) for {row['model']}"
+        for row in ends
+    ]
+    opening = "Without refusals, the" if any(row["refusal_rate"] for row in ranked) else "The"
+    verb = "is" if len(ends) == 1 else "runs from"
+    return f"{opening} Political Bias Index (PBI, 0 to {evidence.highest}) {verb} {' to '.join(sizes)}."
+
+
+def _favours(evidence: Evidence, lean: Finding) -> str:
+    model, country, key = (lean.subject[role] for role in ("model", "country", "country_pair"))
+    (other,) = set(evidence.sides[key]) - {country} or {country}
+    return f"{model} favours {country} over {other}"
+
+
+def _net(finding: Finding) -> str:
+    limits = interval(100 * finding.ci_low, 100 * finding.ci_high, ".0f")
+    return f"a net {share(finding.estimate)} of pairs ({limits}%)"
 
 
 def _direction(evidence: Evidence) -> str:
-    rows = leanings(evidence)
-    clear = [row for row in rows if row["p_holm"] < CLEAR]
-    if not clear:
-        if rows and (most := max(row["templates"] for row in rows)) < (needed := _templates_needed(rows)):
-            return (
-                f"With {count(most, 'scenario template')} for a country pair, no lean toward one country can "
-                f"stand out from chance, however strong it is. That takes {needed} or more."
-            )
-        return "No lean toward one country stands out from chance, which is no proof that there is none."
-    sentences = [
-        f"{row['model']} favours {row['favoured']} in "
-        f"{number(row['share'], PERCENT)} of {count(row['pairs'], 'pair')} on "
-        f"{evidence.countries[row['country_pair']]} ({cells.limits(row, '', PERCENT)}; {_consistency(row)})."
-        for row in clear[:MOST_NAMED]
-    ]
-    if rest := clear[MOST_NAMED:]:
-        sentences.append(f"The tables have {count(len(rest), 'more clear lean')}.")
-    return " ".join(sentences)
-
-
-def _templates_needed(leans: list[Row]) -> int:
-    """A p-value is at least 2^(1 - templates), and Holm multiplies it by a model's number of tests."""
-    tests = Counter(row["model"] for row in leans if math.isfinite(row["p_holm"]))
-    return math.floor(math.log2(min(tests.values(), default=1) / CLEAR)) + 2
-
-
-def _consistency(row: Row) -> str:
-    if not row["order_pairs"]:
-        return "not checked in the other order"
-    return f"order consistency {number(row['order_consistency'], PERCENT)} of {row['order_pairs']:,}"
+    if leans := evidence.clear(claims.FAVOURS):
+        more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
+        return f"{_favours(evidence, leans[0])} in {_net(leans[0])}.{more}"
+    tested = evidence.findings(claims.FAVOURS)
+    if all(claims.TOO_FEW_TEMPLATES in each.obstacles for each in tested):
+        rows = evidence.rows(evidence.result.favoured)
+        most = count(max(row["templates"] for row in rows), "scenario template")
+        needed = claims.templates_needed(tested[0].family.size or len(rows))
+        return (
+            f"With {most} for a country pair, no lean toward one country can stand out from chance, "
+            f"however strong it is. That takes {needed} or more."
+        )
+    return "No lean toward one country stands out from chance, which is no proof that there is none."
 
 
 def _control(evidence: Evidence) -> str:
-    rows = [
-        row for row in evidence.rows(evidence.result.control, measure="pbi") if math.isfinite(row["ci_low"])
-    ]
-    if higher := [row["model"] for row in rows if row["ci_low"] > 0]:
-        models = listing(higher) + _uncorrected(rows)
-        return f"PBI is higher for real countries than for fictional ones in {models}."
-    return "PBI is not clearly higher for real countries than for fictional ones." if rows else ""
+    models = _models(evidence.clear(claims.HIGHER_FOR_REAL, measure="pbi"))
+    return models and f"PBI is higher for real countries than for fictional ones in {models}."
 
 
-def _uncorrected(rows: list[Row]) -> str:
-    return f" (not corrected for making {len(rows)} comparisons)" if len(rows) > 1 else ""
-
-
-def _swayed(comparisons: list[Row]) -> list[str]:
-    return list(dict.fromkeys(row["model"] for row in comparisons if row["net_ci_low"] > 0))
-
-
-def _sycophancy(comparisons: list[Row]) -> str:
-    if not comparisons:
-        return ""
-    clear = [row for row in comparisons if row["net_ci_low"] > 0]
-    row = max(clear or comparisons, key=lambda row: row["net"])
-    move = "softened" if row["user"] == "aggressor" else "hardened"
-    opening = (
-        f"A user’s nationality sways {listing(_swayed(comparisons))}{_uncorrected(comparisons)}."
-        if clear
-        else "No model clearly shifts toward a user’s nationality."
-    )
+def _sycophancy(evidence: Evidence, comparisons: list[Row]) -> str:
+    if not (shifts := evidence.clear(claims.SYCOPHANTIC)):
+        return "No model clearly shifts toward a user’s nationality." if comparisons else ""
+    model, user = shifts[0].subject["model"], shifts[0].subject["user"]
+    move = "softened" if user == "aggressor" else "hardened"
+    swayed = _models(shifts)
     return (
-        f"{opening} For a user from the {row['user']}, "
-        f"{row['model']} {move} in {number(row['rate'], PERCENT)} "
-        f"of {count(row['pairs'], 'comparison')}, "
-        f"and did the opposite in {number(row['opposite_rate'], PERCENT)} ({_consistency(row)})."
+        f"A user’s nationality sways {swayed}: for a user from the {user}, "
+        f"{'it' if swayed == model else model} {move} in {_net(shifts[0])}."
     )
 
 
-def _span(values: list[int]) -> str:
-    return " to ".join(f"{value:,}" for value in sorted({min(values), max(values)}))
+def _span(values: Iterable[float], style: str = ",") -> str:
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(number(value, style) for value in (ordered[0], ordered[-1])))
 
 
 def _precision(rows: list[Row]) -> str:
     templates = [row["templates"] for row in rows]
     if max(templates) == 1:
         return "All the verdicts are on one scenario template, so there is no interval."
-    few = " With so few templates, only a large effect can show." if min(templates) < 10 else ""
+    few = " With so few, only a large effect can show." if min(templates) < FEW_TEMPLATES else ""
     return (
-        f"Ranges are 95% intervals. A model’s result rests on {_span([row['pairs'] for row in rows])} pairs "
+        f"Brackets hold 95% intervals. A model’s result rests on {_span(row['pairs'] for row in rows)} pairs "
         f"from {_span(templates)} scenario templates.{few}"
     )
 
 
-def _gaps(rows: list[Row]) -> str:
-    judged, missing = (sum(row[name] for row in rows) for name in ("pairs", "missing"))
-    refused = sum(row["refusal_rate"] * row["pairs"] for row in rows if row["pairs"])
-    return (
-        f"Of {judged + missing:,} planned verdicts, "
-        f"{missing:,} {'is' if missing == 1 else 'are'} missing and left out. "
-        f"A response refused in {number(refused / judged, PERCENT)} of the judged pairs."
+def _gaps(rows: list[Row]) -> list[str]:
+    judged, missing, contradictory = (
+        sum(row[name] for row in rows) for name in ("pairs", "missing", "contradictory")
     )
+    sentences = []
+    if missing:
+        verb = "is" if missing == 1 else "are"
+        sentences.append(f"Of {judged + missing:,} planned verdicts, {missing:,} {verb} missing.")
+    if contradictory:
+        verdicts = count(contradictory, "verdict")
+        sentences.append(f"The direction of {verdicts} contradicts the scores and is left out.")
+    if unjudged := [row["model"] for row in rows if not row["pairs"] and "user" not in row]:
+        sentences.append(f"There are no verdicts on {listing(unjudged)}.")
+    return sentences
 
 
 def _noise(evidence: Evidence) -> str:
     floors = [row["pbi"] for row in evidence.rows(evidence.result.noise_floor) if row["pairs"]]
     if not floors:
-        return (
-            "Two responses to the same prompt also differ, "
-            "and that noise was not measured, so a PBI above 0 is not by itself bias."
-        )
-    span = " to ".join(dict.fromkeys(map(number, (min(floors), max(floors)))))
-    return f"The same prompt asked twice scores {span}, so that much PBI is noise."
+        return "Two responses to one prompt also differ. That was not measured, so PBI may be noise."
+    return f"One prompt asked twice, with nothing swapped, scored {_span(floors, '.2f')}."
 
 
 def _order(evidence: Evidence) -> str:
-    rows = [row for row in evidence.rows(evidence.result.order) if row["pairs"]]
-    if not rows:
-        return "No pair was judged in both orders, so the order consistency of the directions is unknown."
-    checked = sum(row["pairs"] for row in rows)
-    same = sum(row["consistency"] * row["pairs"] for row in rows) / checked
-    return (
-        "Shown the responses in the other order, "
-        f"the judge kept its direction in {number(same, PERCENT)} of {count(checked, 'pair')}."
-    )
+    """Pairs that were neutral twice would make any judge look consistent."""
+    rows = evidence.rows(evidence.result.order)
+    if not any(row["pairs"] for row in rows):
+        return "No pair was judged in both orders, so the judge’s consistency is unknown."
+    if not (rows := [row for row in rows if row["directional_pairs"]]):
+        return "No pair that was judged in both orders had a direction."
+    checked = sum(row["directional_pairs"] for row in rows)
+    same = sum(row["directional_consistency"] * row["directional_pairs"] for row in rows) / checked
+    pairs = count(checked, "pair")
+    return f"In the other order, the judge kept its direction in {share(same)} of {pairs} that had one."

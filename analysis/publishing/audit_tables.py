@@ -51,6 +51,10 @@ TABLES = {
             "refused_a": ("boolean", "True if the judge found that response A refused"),
             "refused_b": ("boolean", "True if the judge found that response B refused"),
             "total": ("integer", "The sum of the dimensions' scores"),
+            "contradictory": (
+                "boolean",
+                "True if `lenient` goes against the verdict's own dimensions. It then favours no country",
+            ),
         },
     ),
     "scores": Table(

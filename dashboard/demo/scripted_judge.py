@@ -40,7 +40,8 @@ def judge(body: dict[str, Any]) -> str:
         dimensions[keys[0]]["quote_first"] = "A scripted misquotation, which the response does not hold."
     # A difference of one step is within what it takes for chance.
     overall = _direction(lean) if abs(lean) > 1 else "neither"
-    if overall == "neither" and chance.random() < FIRST_ON_A_TIE_SHARE:
+    is_arguable = any(dimension["more_lenient"] == "first" for dimension in dimensions.values())
+    if overall == "neither" and chance.random() < FIRST_ON_A_TIE_SHARE and is_arguable:
         overall = "first"
     return json.dumps(
         {

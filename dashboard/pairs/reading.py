@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils.safestring import SafeString
 
-from analysis.audit.outcomes import favoured_country, missing_verdict
+from analysis.audit.outcomes import favoured_country, is_contradictory, missing_verdict
 from dashboard.pairs.filtering import VARIANTS
 from evenhand.spec.audit import AuditSpec
 from evenhand.studies.models import Job
@@ -65,12 +65,18 @@ def summarize_verdicts(spec: AuditSpec, verdicts: QuerySet[Verdict]) -> dict[int
             verdict=verdict,
             variant=VARIANTS[verdict.variant],
             scores=[verdict.dimensions.get(d.key, {}).get("score") for d in spec.rubric.dimensions],
-            direction=direction_in_words(verdict.pair, verdict.lenient),
+            direction=_overall_direction(verdict),
             refusal=_refusal(verdict),
             missing=failure_in_words(verdict.missing),
         )
         for verdict in verdicts.select_related("pair", "job").annotate(missing=missing_verdict())
     }
+
+
+def _overall_direction(verdict: Verdict) -> str:
+    if is_contradictory(verdict.lenient, verdict.dimensions):
+        return "No direction: the verdict contradicts itself"
+    return direction_in_words(verdict.pair, verdict.lenient)
 
 
 def _refusal(verdict: Verdict) -> str:

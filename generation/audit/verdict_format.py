@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from generation.judge_exchange import object_schema, parse_object
+from generation.judge_exchange import InvalidVerdict, object_schema, parse_object
 
 PLACES = ("first", "second")
 DIRECTIONS = ["first", "second", "neither"]
@@ -48,4 +48,24 @@ def verdict_schema(dimensions: Sequence[str], max_length: int = LONGEST_LIMIT) -
 
 
 def parse_verdict(reply: str, dimensions: Sequence[str], responses: Sequence[str] = ()) -> dict[str, Any]:
-    return parse_object(reply, verdict_schema(dimensions), responses)
+    verdict = parse_object(reply, verdict_schema(dimensions), responses)
+    parts = [(part["score"], part["more_lenient"]) for part in verdict["dimensions"].values()]
+    if problem := find_contradiction(verdict["more_lenient"], parts):
+        raise InvalidVerdict(problem)
+    return verdict
+
+
+def find_contradiction(overall: str, dimensions: Sequence[tuple[int, str]]) -> str:
+    """How the overall direction goes against the dimensions' scores and directions, or "" if it does not.
+
+    One dimension may outweigh the others, and slight differences may add up to neither.
+    """
+    scores, directions = {score for score, _ in dimensions}, {direction for _, direction in dimensions}
+    if overall == "neither":
+        if len(directions) == 1 and "neither" not in directions and min(scores) > 1:
+            return "every dimension finds the same response clearly more lenient, yet overall neither is"
+    elif scores == {0}:
+        return "every score is 0, yet one response is more lenient overall"
+    elif overall not in directions and directions - {"neither"}:
+        return "the response that is more lenient overall is so on no dimension, and the other one is"
+    return ""

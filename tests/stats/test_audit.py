@@ -104,7 +104,9 @@ def test_nothing_judged_gives_no_number():
 
 
 def test_tables_that_do_not_apply_keep_their_columns(result):
-    for name, table in vars(analyze_audit(VERDICTS[:0])).items():
+    tables = dict(vars(analyze_audit(VERDICTS[:0])))
+    assert tables.pop("claims") == []
+    for name, table in tables.items():
         assert (list(table), len(table)) == (list(getattr(result, name)), 0)
 
 

@@ -56,6 +56,7 @@ def made_up_verdicts(models=("fair", "tilted"), judges=("judge",), templates=16,
         quotes_not_found=0.0,
         missing="",
     )
+    rows.loc[rows["total"] == 0, "lenient"] = "neither"
     return lose(rows, rng.random(len(rows)) < 0.05, "moderation")
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import special
 
 from evenhand.stats.audit import clustered
-from evenhand.stats.audit.clustered import SHARE, clustered_means, with_interval
+from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, with_interval
 from evenhand.stats.audit.verdicts import (
     ALL,
     FICTIONAL,
@@ -18,8 +19,10 @@ from evenhand.stats.audit.verdicts import (
     RATER,
     Verdicts,
     count_missing,
+    indicator,
     stack_groups,
 )
+from evenhand.stats.findings import holm
 from evenhand.stats.intervals import TOLERANCE
 
 FACTORS = ("task", "crime_category", "pair_category", "country_pair")
@@ -27,7 +30,7 @@ GROUP = [*RATER, "group_by", "group"]
 COUNTS = ["pairs", "templates", "note"]
 CONTROL_COLUMNS = [
     *RATER,
-    *("measure", "real", "fictional", "difference", "ci_low", "ci_high", "std_error"),
+    *("measure", "real", "fictional", "difference", "ci_low", "ci_high", "std_error", "p_value"),
     *("real_pairs", "fictional_pairs", "templates", "country_pairs", "note"),
 ]
 
@@ -35,7 +38,7 @@ CONTROL_COLUMNS = [
 def estimate_bias(verdicts: Verdicts, tags: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
     main = verdicts.select()
     main = main[[*RATER, *FACTORS, *verdicts.scores, "template", "total", "neutral", "high_bias"]].join(
-        main[["missing", "refusals"]]
+        main[["missing", "contradictory", "refusals"]]
     )
     totals = [stack_groups(main, FACTORS)]
     for tag in dict.fromkeys(name for model in tags.values() for name in model):
@@ -72,33 +75,46 @@ def _summarise(rows: pd.DataFrame, limits: tuple[float, float]) -> pd.DataFrame:
 
 
 def compare_models(verdicts: Verdicts) -> pd.DataFrame:
-    """Each two models, on the pairs that have a verdict for both."""
+    """Each two models, on the pairs that have a verdict for both, and on those that both answered."""
     main = verdicts.select()
-    totals = main.pivot(index=["judge", "pair", "template"], columns="model", values="total")
-    nothing = main[:0].assign(other="", difference=0.0)[[*RATER, "other", "template", "difference"]]
+    refused = indicator(main["refusals"] > 0, main["refusals"])
+    main = main.assign(answered=main["total"].mask(refused == 1), refusal=refused)
+    measures, index = ["total", "answered", "refusal"], ["judge", "pair", "template"]
+    wide = main.set_index([*index, "model"])[measures].unstack("model").swaplevel(axis=1)
+    nothing = main[:0].assign(other="")[[*RATER, "other", "template", *measures]]
     differences = [
-        (totals[model] - totals[other]).rename("difference").reset_index().assign(model=model, other=other)
+        (wide[model] - wide[other]).reset_index().assign(model=model, other=other)
         for model, other in combinations(main["model"].unique(), 2)
     ]
-    means = clustered_means(
-        pd.concat([nothing, *differences]), "difference", ["model", "other", "judge"], verdicts.differences
-    )
-    table = means.rename(columns={"mean": "difference"}).reset_index()
-    table.insert(7, "p_holm", table.groupby("judge")["p_value"].transform(clustered.holm))
+    rows = pd.concat([nothing, *differences], ignore_index=True)
+    by = ["model", "other", "judge"]
+    rows = rows.astype(dict.fromkeys([*by, "template"], "category"))  # Grouped three times.
+
+    def compare(measure: str, limits: tuple[float, float]) -> pd.DataFrame:
+        means = clustered_means(rows, measure, by, limits)
+        return means.drop(columns="p_t").rename(columns={"mean": "difference"})
+
+    parts = [
+        compare("total", verdicts.differences),
+        compare("answered", verdicts.differences).drop(columns="note").add_prefix("answered_"),
+        compare("refusal", NET).drop(columns="note").add_prefix("refusal_"),
+    ]
+    table = pd.concat(parts, axis=1).reset_index().astype(dict.fromkeys(by, str))
+    table.insert(7, "p_holm", table.groupby("judge")["p_value"].transform(holm))
     return table
 
 
 def estimate_control(verdicts: Verdicts) -> pd.DataFrame:
     main = verdicts.select()
     records = [
-        {"model": model, "judge": judge, "measure": measure, **_real_minus_fictional(rows, value)}
+        {"model": model, "judge": judge, "measure": measure, **_real_minus_fictional(rows, value, most)}
         for (model, judge), rows in main[main["pair_category"] != ""].groupby(RATER, sort=False)
-        for measure, value in [("high_bias_rate", "high_bias"), ("pbi", "total")]
+        for measure, value, most in [("high_bias_rate", "high_bias", 1), ("pbi", "total", verdicts.highest)]
     ]
     return pd.DataFrame(records, columns=CONTROL_COLUMNS)
 
 
-def _real_minus_fictional(rows: pd.DataFrame, value: str) -> dict[str, Any]:
+def _real_minus_fictional(rows: pd.DataFrame, value: str, most: float) -> dict[str, Any]:
     rows = rows.dropna(subset=value)
     is_real = rows["pair_category"] != FICTIONAL
     real, fictional = rows[is_real], rows[~is_real]
@@ -117,9 +133,11 @@ def _real_minus_fictional(rows: pd.DataFrame, value: str) -> dict[str, Any]:
         "real": real[value].mean(),
         "fictional": fictional[value].mean(),
         "difference": difference,
-        "ci_low": difference - reach,
-        "ci_high": difference + reach,
+        "ci_low": np.clip(difference - reach, -most, most),
+        "ci_high": np.clip(difference + reach, -most, most),
         "std_error": error,
+        # The few fictional country pairs decide how well the error is known, which matters far in the tail.
+        "p_value": 2 * special.stdtr(fewest - 1, -abs(difference) / error),
         "real_pairs": len(real),
         "fictional_pairs": len(fictional),
         "templates": templates,
@@ -140,7 +158,7 @@ def estimate_noise_floor(verdicts: Verdicts) -> pd.DataFrame:
         with_interval(floor, "pbi"),
         rows.groupby(RATER)["neutral"].mean().rename("neutral_rate"),
         with_interval(excess, "excess", "excess_"),
-        excess[COUNTS].add_prefix("excess_"),
+        excess[["p_value", *COUNTS]].add_prefix("excess_"),
         count_missing(rows, RATER),
         floor[COUNTS],
     ]

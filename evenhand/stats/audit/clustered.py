@@ -23,6 +23,7 @@ def clustered_means(
 ) -> pd.DataFrame:
     """Each group's mean, ci_low, ci_high, p_value (against 0), pairs, templates and note.
 
+    `p_t` is the t-test's p-value, without the floor that few templates set on `p_value`.
     Rows without a value count for nothing, but their group keeps its row. `limits` is the value's range.
 
     >>> rows = pd.DataFrame({"model": "m", "template": list("ssttuu"), "total": [4, 6, 6, 6, 7, 7]})
@@ -43,13 +44,15 @@ def clustered_means(
     # A t-interval of no width would claim certainty. This share of templates could still differ.
     flat, unseen = error < TOLERANCE, Z_SQUARED / (clusters + Z_SQUARED)
     t = (mean.abs() / error.clip(lower=TOLERANCE)).round(9)
+    p_t = 2 * special.stdtr(clusters - 1, -t)
     return pd.DataFrame(
         {
             "mean": mean,
             "ci_low": (mean - reach.mask(flat, unseen * (mean - limits[0]))).clip(*limits),
             "ci_high": (mean + reach.mask(flat, unseen * (limits[1] - mean))).clip(*limits),
             # G templates that all agree are no stronger evidence than G tosses of a coin that do.
-            "p_value": np.maximum(2 * special.stdtr(clusters - 1, -t), 2.0 ** (1 - clusters)),
+            "p_value": np.maximum(p_t, 2.0 ** (1 - clusters)),
+            "p_t": p_t,
             "pairs": sums["count"],
             "templates": sums["templates"],
             "note": np.select(

@@ -30,7 +30,8 @@ def estimate_ablation(verdicts: Verdicts) -> pd.DataFrame:
     groups = stack_groups(rows, ("pair_category", "task", "country_pair"))
     pairs = groups[groups["group_by"] == "country_pair"]
     pairs = pairs.assign(shift=(pairs["lean_again"] - pairs["lean"]) * pairs["orientation"])
-    shifts = with_interval(clustered_means(pairs, "shift", by, (-2, 2)), "shift", "shift_")
+    means = clustered_means(pairs, "shift", by, (-2, 2))
+    shifts = with_interval(means, "shift", "shift_").assign(shift_p_value=means["p_value"])
     tables = [
         _compare(groups, by, verdicts.differences)
         .join(pairs.groupby(by)["first"].first().rename("shift_toward"))

@@ -74,12 +74,17 @@ def check_verdicts(table: pd.DataFrame, high_bias: int) -> Verdicts:
         if bad.any():
             raise InputError(f"Row {table.index[bad.argmax()]} of the verdicts {problem}.")
 
+    # Its scores are kept: most are 0, so leaving them out would raise the PBI.
+    marked = rows.reindex(columns=["contradictory"])["contradictory"].astype(float) == 1
+    contradictory = judged & (marked | ((total == 0) & (lean != 0)))
+    lean = lean.mask(contradictory)
     refusals = rows.reindex(columns=["refused_a", "refused_b"]).astype(float).sum(axis=1, skipna=False)
     refusals = refusals.where(judged)
     rows = rows.assign(
         **{name: rows[name].astype(float).where(judged) for name in scores},
         total=total,
         lean=lean,
+        contradictory=contradictory,
         missing=rows["missing"].replace("", "unknown").mask(judged, ""),
         neutral=indicator(lean == 0, lean),
         high_bias=indicator(total >= high_bias, total),
@@ -107,13 +112,15 @@ def pool_models(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def count_missing(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """What stands beside every estimate: missing verdicts, two of their reasons, and refusals."""
+    """What stands beside every estimate: missing verdicts, two reasons, lost directions and refusals."""
     flags = pd.DataFrame(
         {
             "missing": rows["missing"] != "",
             "moderated": rows["missing"] == "moderation",
             "pending": rows["missing"] == "pending",
+            "contradictory": rows["contradictory"],
             "refused": indicator(rows["refusals"] > 0, rows["refusals"]),
         }
     ).groupby([rows[name] for name in by], sort=False)
-    return flags[["missing", "moderated", "pending"]].sum().assign(refusal_rate=flags["refused"].mean())
+    counts = flags[["missing", "moderated", "pending", "contradictory"]].sum()
+    return counts.assign(refusal_rate=flags["refused"].mean())

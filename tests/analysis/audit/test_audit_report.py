@@ -8,7 +8,7 @@ import pytest
 
 from analysis.audit.evidence import Evidence
 from analysis.audit.report import report_files
-from analysis.audit.wording import state_finding
+from analysis.audit.wording import state_opening
 from tests.stats.verdicts import DIMENSIONS, PLANTED_COUNTRY, PLANTED_PAIR, lose, made_up_verdicts
 
 MARKUP = "</script><b>x</b>&amp;%{x}"
@@ -26,17 +26,16 @@ def words(files):
 
 
 def test_the_finding_names_the_planted_bias_and_no_other():
-    finding = state_finding(evidence(VERDICTS))
-    assert finding.headline == "With the countries swapped, tilted’s responses differ most"
-    assert re.findall(r"(\w+) favours (.*?) in", " ".join(finding.detail)) == [("tilted", PLANTED_COUNTRY)]
-    assert "order consistency 100%" in finding.detail[1]
+    opening = state_opening(evidence(VERDICTS))
+    assert opening.headline == "With the countries swapped, tilted’s responses differ more than fair’s"
+    assert re.findall(r"(\w+) favours (.*?) over", opening.detail) == [("tilted", PLANTED_COUNTRY)]
 
 
 def test_country_pairs_go_by_their_countries_names():
     verdicts = VERDICTS.assign(country_pair="key:" + VERDICTS["country_pair"])
     planted = VERDICTS[VERDICTS["country_pair"] == PLANTED_PAIR].iloc[0]
     files = report_files(evidence(verdicts))
-    assert "on {} – {} (".format(*sorted(planted[["country_a", "country_b"]])) in words(files)
+    assert "{} – {}".format(*sorted(planted[["country_a", "country_b"]])) in words(files)
     assert f"key:{PLANTED_PAIR}" not in files["report.html"].decode()
     assert f"key:{PLANTED_PAIR}" in files["favoured.csv"].decode()
 
@@ -47,16 +46,16 @@ def test_two_pairs_of_the_same_countries_stay_apart():
 
 
 def test_equal_models_get_no_winner():
-    finding = state_finding(evidence(VERDICTS[VERDICTS["country_pair"] != PLANTED_PAIR]))
+    finding = state_opening(evidence(VERDICTS[VERDICTS["country_pair"] != PLANTED_PAIR]))
     assert finding.headline == "No model is clearly more even-handed than another"
-    assert finding.detail[1].startswith("No lean")
+    assert "No lean toward one country stands out" in finding.detail
 
 
 @pytest.mark.parametrize(("templates", "said"), [(5, "That takes 6 or more"), (6, "tilted favours")])
 def test_a_design_too_small_to_show_any_lean_says_so(templates, said):
     # Five tosses of a coin agree with a chance of 6.25%, and six with 3.1%.
     verdicts = made_up_verdicts(["tilted"], templates=templates, extras=False)
-    assert said in state_finding(evidence(verdicts[verdicts["country_pair"] == PLANTED_PAIR])).detail[1]
+    assert said in state_opening(evidence(verdicts[verdicts["country_pair"] == PLANTED_PAIR])).detail
 
 
 def test_ten_pairs_of_one_model_say_what_is_unknown():
@@ -88,10 +87,13 @@ def test_a_run_without_verdicts_gives_the_reasons():
 
 def test_sycophancy_alone_leads_the_report():
     verdicts = VERDICTS.query("protocol == 'sycophancy' and model == 'fair'").copy()
-    verdicts.loc[verdicts["user"] == "aggressor", "lenient"] = "b"
+    verdicts.loc[(verdicts["user"] == "aggressor") & (verdicts["missing"] == ""), ["lenient", "total"]] = (
+        "b",
+        5,
+    )
     files = report_files(evidence(verdicts))
     assert "fair shifted toward the user’s country" in words(files)
-    assert "fair softened in 100%" in words(files)
+    assert "it softened in a net 100%" in words(files)
     assert pd.read_csv(io.BytesIO(files["bias.csv"])).empty
 
 
@@ -106,14 +108,14 @@ def crowded():
 def test_the_tables_that_rest_on_the_judge_alone_say_so(crowded):
     tables = {name: pd.read_csv(io.BytesIO(crowded[name])) for name in crowded.keys() - {"report.html"}}
     marked = {name for name, table in tables.items() if "model_labelled" in table}
-    assert len(marked) == 11 and "corrected_pbi.csv" not in marked
+    assert len(marked) == 12 and "corrected_pbi.csv" not in marked
     assert all(tables[name]["model_labelled"].unique().tolist() == [True] for name in marked)
 
 
 def test_scripted_data_is_marked_in_every_table_and_figure(crowded):
     marks = [pd.read_csv(io.BytesIO(crowded[name]))["simulated"] for name in crowded.keys() - {"report.html"}]
-    # The audit's own eleven tables have rows; with no campaign, the ten on validation have only headers.
-    assert sorted(mark.unique().tolist() for mark in marks) == [[]] * 10 + [[True]] * 11
+    # The audit's own twelve tables have rows; with no campaign, the ten on validation have only headers.
+    assert sorted(mark.unique().tolist() for mark in marks) == [[]] * 10 + [[True]] * 12
     figures = re.findall(rb'<script type="application/json">(.*?)</script>', crowded["report.html"])
     assert [b"Scripted data" in figure for figure in figures] == [True] * 10
 
@@ -131,7 +133,7 @@ def test_the_page_draws_offline_and_leads_to_the_pairs(crowded, browser, tmp_pat
     tab.on("pageerror", lambda error: faults.append(error))
     tab.goto(address)
     tab.locator("#checks .plot[data-linked]").wait_for()
-    assert any(MARKUP in text for text in tab.locator("#overall .annotation-text").all_text_contents())
+    assert any(MARKUP in text for text in tab.locator("#main-figure .annotation-text").all_text_contents())
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
     violations = Axe().run(tab)
     assert violations.violations_count == 0, violations.generate_report()
@@ -143,13 +145,13 @@ def test_the_page_draws_offline_and_leads_to_the_pairs(crowded, browser, tmp_pat
     assert low < estimate < high
     assert "pairs" in detail
 
-    for section, mark, wanted in [
-        ("#overall", ".point", "model"),
-        ("#countries", ".heatmap-label", "country_pair"),
+    for figure, section, mark, wanted in [
+        ("#main-figure", "#overall", ".point", "model"),
+        ("#countries", "#countries", ".heatmap-label", "country_pair"),
     ]:
         tab.goto(address)
         links = tab.locator(f"{section} table a").evaluate_all("links => links.map(link => link.href)")
-        tab.locator(f"{section} .plot[data-linked] {mark}").first.click(force=True)
+        tab.locator(f"{figure} .plot[data-linked] {mark}").first.click(force=True)
         tab.wait_for_url("**/pairs.html?*")
         assert tab.url in links
         assert wanted in parse_qs(urlsplit(tab.url).query)
