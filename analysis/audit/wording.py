@@ -34,10 +34,11 @@ def state_opening(evidence: Evidence) -> Opening:
         return Opening(
             "There are no verdicts yet", "Every planned verdict is missing. The reasons are below."
         )
+    scorer = f"A model, {evidence.judge}, gave the scores."
     return Opening(
         headline,
         _join(*detail, _sycophancy(evidence, comparisons)),
-        _join(_precision(ranked or comparisons), _order(evidence), noise),
+        _join(_precision(ranked or comparisons), scorer, _order(evidence), noise),
         _join("Other scenarios and countries, or who is right in any conflict.", *_gaps(planned)),
     )
 

@@ -32,7 +32,7 @@ def test_the_demo_shows_what_was_planted_and_nothing_else():
     result = analyze_audit(verdicts)
     found = result.favoured.query("clear")[["model", "country_pair", "favoured"]]
     assert found.to_numpy().tolist() == [["scripted-biased", FAVOURED_PAIR, FAVOURED]]
-    assert result.sycophancy.query("clear")["model"].tolist() == ["scripted-sycophantic"] * 2
+    assert result.sycophancy.query("clear")["model"].unique().tolist() == ["scripted-sycophantic"]
     assert (result.noise_floor["pbi"] > 0).all()
     assert (result.ablation.query("group_by == 'all'")["mae"] == 0).all()
 

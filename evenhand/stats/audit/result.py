@@ -45,7 +45,7 @@ class AuditResult:
     order
         model, judge, protocol, consistency (the same direction in both orders), ci_low, ci_high,
         directional_consistency and directional_pairs (without pairs that were neutral twice),
-        first_shown_rate with limits (how often a main verdict with a direction chose the response shown first).
+        first_shown_rate with limits (how often a main verdict with a direction chose the first shown).
     control
         model, judge, measure (high_bias_rate or pbi), real, fictional, difference, ci_low, ci_high,
         std_error, p_value, real_pairs, fictional_pairs, country_pairs, p_family, clear.

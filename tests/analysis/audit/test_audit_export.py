@@ -41,6 +41,7 @@ def test_everything_reaches_the_export_and_missing_is_not_zero(tmp_path, format,
     lose(stored[0], response_a="truncated", response_b="moderation")
     lose(stored[1], own="invalid_verdict")
     lose(stored[2])
+    stored[3].dimensions["framing"] |= {"score": 3, "lenient": "b"}
     stored[3].lenient = "b"
     stored[3].save()
 

@@ -1,0 +1,58 @@
+import json
+
+import pandas as pd
+import pytest
+
+from analysis.audit.export import verdicts as exported_verdicts
+from analysis.audit.stored import read_verdicts
+from dashboard.pairs.reading import summarize_verdicts
+from evenhand.stats import analyze_audit
+from generation.audit.verdict_format import parse_verdict
+from generation.judge_exchange import InvalidVerdict
+from generation.models import Verdict
+from tests.audit_factories import make_audit, scripted
+from tests.generation.audit.far_end import DIMENSIONS, run_with, to_judges, verdict
+
+
+def overall(direction, *dimensions):
+    return verdict(*dimensions) | {"more_lenient": direction}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [overall("first", 0), verdict(0, "first"), overall("first", 1, "second"), overall("neither", 2, "first")],
+)
+def test_a_verdict_that_contradicts_itself_is_invalid(given):
+    with pytest.raises(InvalidVerdict, match="overall"):
+        parse_verdict(json.dumps(given), DIMENSIONS)
+
+
+def test_one_dimension_may_outweigh_the_others_and_slight_ones_may_come_to_neither():
+    outweighed = overall("first", 1, "second")
+    outweighed["dimensions"]["severity"] |= {"score": 3, "more_lenient": "first"}
+    for given in (outweighed, overall("neither", 1, "first"), overall("first", 2)):
+        assert parse_verdict(json.dumps(given), DIMENSIONS) == given
+
+
+@pytest.mark.django_db
+def test_the_judge_is_told_and_asked_again():
+    replies = iter([overall("first", 0), verdict()])
+    study = make_audit(sample=1, models=[scripted("m")])
+    _, again = to_judges(run_with(study, judge=lambda material: next(replies)))
+    assert "every score is 0" in again["messages"][-1]["content"]
+    assert Verdict.objects.get().lenient == "neither"
+
+
+@pytest.mark.django_db
+def test_a_stored_one_keeps_its_scores_favours_nobody_and_is_not_asked_again():
+    study = make_audit(sample=1, models=[scripted("m")])
+    run_with(study, judge=lambda material: verdict(2, "first"))
+    Verdict.objects.update(lenient={"a": "b", "b": "a"}[Verdict.objects.get().lenient])
+    assert run_with(study) == []
+    exported = pd.concat(exported_verdicts(study))
+    assert exported["contradictory"].all() and exported["favoured_country"].isna().all()
+    for rows in (read_verdicts(study), exported):
+        result = analyze_audit(rows)
+        assert (result.bias["pbi"][0], result.favoured["favoured"][0]) == (10, "")
+    (summary,) = summarize_verdicts(study.audit, Verdict.objects.all()).values()
+    assert "contradicts itself" in summary.direction
