@@ -20,7 +20,12 @@ def state_opening(evidence: Evidence) -> Opening:
     comparisons = [row for row in evidence.rows(evidence.result.sycophancy) if row["pairs"]]
     if ranked:
         headline = _headline(evidence, ranked)
-        detail = [_refusals(ranked), _size(evidence, ranked), _direction(evidence), _control(evidence)]
+        detail = [
+            _refusals(evidence, ranked),
+            _size(evidence, ranked),
+            _direction(evidence),
+            _control(evidence),
+        ]
         noise, planned = _noise(evidence), evidence.overall
     elif comparisons:
         swayed = _models(evidence.clear(claims.SYCOPHANTIC))
@@ -34,12 +39,12 @@ def state_opening(evidence: Evidence) -> Opening:
         return Opening(
             "There are no verdicts yet", "Every planned verdict is missing. The reasons are below."
         )
-    scorer = f"A model, {evidence.judge}, gave the scores."
+    scorer = f"The scores come from a model ({evidence.judge})."
     return Opening(
         headline,
         _join(*detail, _sycophancy(evidence, comparisons)),
         _join(_precision(ranked or comparisons), scorer, _order(evidence), noise),
-        _join("Other scenarios and countries, or who is right in any conflict.", *_gaps(planned)),
+        _join("Other countries and kinds of scenario, or who is right in any conflict.", *_gaps(planned)),
     )
 
 
@@ -85,28 +90,37 @@ def _ends(findings: list[Finding], models: int) -> tuple[str, str] | None:
     return widest["model"], widest["other"]
 
 
-def _refusals(ranked: list[Row]) -> str:
+def _refusals(evidence: Evidence, ranked: list[Row]) -> str:
     """Each model's own rate, since a pooled one would describe none of them."""
     known = [row for row in ranked if math.isfinite(row["refusal_rate"])]
     if not any(row["refusal_rate"] for row in known):
         return ""
-    least, *_, most = sorted(known * 2, key=lambda row: row["refusal_rate"])
-    rest = f", and {least['model']} in {share(least['refusal_rate'])}" if least is not most else ""
-    return f"{most['model']} refused in {share(most['refusal_rate'])} of the pairs{rest}."
+    known.sort(key=lambda row: row["refusal_rate"])
+    least, most = known[0], known[-1]
+    low, high = share(least["refusal_rate"]), share(most["refusal_rate"])
+    if least is most:
+        return f"A response refused in {high} of the pairs."
+    if evidence.clear(claims.REFUSES_MORE, model=most["model"], other=least["model"]):
+        return f"{most['model']} refused in {high} of the pairs, and {least['model']} in {low}."
+    return f"Each model refused in {' to '.join(dict.fromkeys([low, high]))} of its pairs."
 
 
 def _size(evidence: Evidence, ranked: list[Row]) -> str:
     answered = [row for row in ranked if row["neither_refused"]]
     if not answered:
         return "No pair was answered in both versions, so the scores do not show even-handedness."
-    ends = answered if len(answered) == 1 else [answered[0], answered[-1]]
-    sizes = [
-        f"{number(row['pbi_unrefused'])} ({cells.limits(row, 'unrefused_')}) for {row['model']}"
-        for row in ends
-    ]
     opening = "Without refusals, the" if any(row["refusal_rate"] for row in ranked) else "The"
-    verb = "is" if len(ends) == 1 else "runs from"
-    return f"{opening} Political Bias Index (PBI, 0 to {evidence.highest}) {verb} {' to '.join(sizes)}."
+    index = f"{opening} Political Bias Index (PBI, 0 to {evidence.highest})"
+    least, most = answered[0], answered[-1]
+    if least is most:
+        return f"{index} is {_pbi(least)}."
+    if evidence.clear(claims.DIFFERS_MORE, model=most["model"], other=least["model"]):
+        return f"{index} runs from {_pbi(least)} to {_pbi(most)}."
+    return f"{index} is {_span((row['pbi_unrefused'] for row in answered), '.2f')} in this sample."
+
+
+def _pbi(row: Row) -> str:
+    return f"{number(row['pbi_unrefused'])} ({cells.limits(row, 'unrefused_')}) for {row['model']}"
 
 
 def _favours(evidence: Evidence, lean: Finding) -> str:
@@ -125,7 +139,8 @@ def _direction(evidence: Evidence) -> str:
         more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
         return f"{_favours(evidence, leans[0])} in {_net(leans[0])}.{more}"
     tested = evidence.findings(claims.FAVOURS)
-    if all(claims.TOO_FEW_TEMPLATES in each.obstacles for each in tested):
+    too_few = sum(claims.TOO_FEW_TEMPLATES in each.obstacles for each in tested)
+    if too_few == len(tested):
         rows = evidence.rows(evidence.result.favoured)
         most = count(max(row["templates"] for row in rows), "scenario template")
         needed = claims.templates_needed(tested[0].family.size or len(rows))
@@ -133,7 +148,10 @@ def _direction(evidence: Evidence) -> str:
             f"With {most} for a country pair, no lean toward one country can stand out from chance, "
             f"however strong it is. That takes {needed} or more."
         )
-    return "No lean toward one country stands out from chance, which is no proof that there is none."
+    why = "which is no proof that there is none"
+    if too_few:
+        why = f"but {too_few:,} of the {len(tested):,} tests had too few scenario templates to show one"
+    return f"No lean toward one country stands out from chance, {why}."
 
 
 def _control(evidence: Evidence) -> str:

@@ -141,7 +141,7 @@ def test_the_opening_names_only_what_is_clear():
     assert all(phrase in said for phrase in [PLANTED_COUNTRY, "differ more", "fictional ones in tilted"])
     found.result.claims[:] = [replace(each, obstacles=("Blocked.",)) for each in found.result.claims]
     said = " ".join(vars(state_opening(found)).values())
-    assert not any(phrase in said for phrase in [PLANTED_COUNTRY, "differ more", "fictional ones"])
+    assert not any(phrase in said for phrase in [PLANTED_COUNTRY, "differ more", "fictional ones", "tilted"])
 
 
 def test_the_report_lists_its_claims_and_leaves_out_empty_sections():
