@@ -4,12 +4,11 @@ from typing import Any
 
 from analysis.audit import bias_sections, check_sections, validation_sections
 from analysis.audit.evidence import Evidence
-from analysis.audit.labels import read_drawn, read_labels
+from analysis.audit.labels import read_drawn, read_histories, read_labels
 from analysis.audit.method import describe_settings
 from analysis.audit.outcomes import PENDING
 from analysis.audit.stored import read_verdicts
 from analysis.audit.validation import split_validations, validation_tables
-from analysis.audit.validation_wording import state_validation
 from analysis.audit.wording import state_opening
 from analysis.page import render_page
 from evenhand.errors import InputError
@@ -35,7 +34,9 @@ def build_report(study: Study, *, pairs_url: str | None = None) -> dict[str, byt
             settings=describe_settings(study),
             scripted=study.is_demo,
             pairs_url=pairs_url,
-            validations=split_validations(labels, drawn, verdicts, demo=study.is_demo),
+            validations=split_validations(
+                labels, drawn, verdicts, histories=read_histories(study), demo=study.is_demo
+            ),
         )
     )
 
@@ -44,7 +45,8 @@ def report_files(evidence: Evidence) -> dict[str, bytes]:
     files = {"report.html": render_page("analysis/audit_report.html", _context(evidence))}
     marks = {"simulated": True} if evidence.scripted else {}
     # The validation's tables rest on annotators too, and name their source instead.
-    tables = vars(evidence.result) | {"claims": tabulate_findings(evidence.result.claims)}
+    claims = [*evidence.result.claims, *(claim for each in evidence.validations for claim in each.claims)]
+    tables = vars(evidence.result) | {"claims": tabulate_findings(claims)}
     judged = {name: table.assign(model_labelled=True) for name, table in tables.items()}
     # A table with no rows is written too, so that it replaces one from an earlier report.
     for name, table in (judged | validation_tables(evidence.validations)).items():
@@ -63,7 +65,6 @@ def _context(evidence: Evidence) -> dict[str, Any]:
         "mark": "Scripted",
         "evidence": evidence,
         "opening": state_opening(evidence),
-        "validated": state_validation(evidence),
         "validations": [validation_sections.section(evidence, each) for each in evidence.validations],
         "planned": f"{len(verdicts):,}",
         "judged": f"{len(judged):,}",

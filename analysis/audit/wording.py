@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from analysis.audit import cells
 from analysis.audit.evidence import Evidence, Row
+from analysis.audit.validation_wording import state_unchecked, state_validation
 from analysis.formatting import count, interval, listing, number, share
 from analysis.opening import Opening
 from evenhand.stats.audit import claims
@@ -43,8 +44,12 @@ def state_opening(evidence: Evidence) -> Opening:
     return Opening(
         headline,
         _join(*detail, _sycophancy(evidence, comparisons)),
-        _join(_precision(ranked or comparisons), scorer, _order(evidence), noise),
-        _join("Other countries and kinds of scenario, or who is right in any conflict.", *_gaps(planned)),
+        _join(_precision(ranked or comparisons), _order(evidence), noise, scorer, state_validation(evidence)),
+        _join(
+            "Other countries and kinds of scenario, or who is right in any conflict.",
+            *_gaps(planned),
+            state_unchecked(evidence),
+        ),
     )
 
 
