@@ -54,7 +54,7 @@ def scoreboard_table(result: ApprovalResult, item: str) -> Table | None:
     sides = [column.removeprefix("mean_") for column in board.columns if column.startswith("mean_")]
     rows = [
         [
-            Cell(row["condition"], f"took part in {row['issues']:,} of {count(row['out_of'], 'issue')}"),
+            Cell(row["condition"], _describe_part(row["issues"], row["out_of"])),
             *(Cell(number(row[f"mean_{side}"]), f"leads on {share(row[f'leads_{side}'])}") for side in sides),
             Cell(share(row["share_frontier"])),
             Cell(share(row["share_mea"])),
@@ -63,6 +63,10 @@ def scoreboard_table(result: ApprovalResult, item: str) -> Table | None:
     ]
     headers = ["Condition", *sides, "Issues on the frontier", "Issues as MEA"]
     return Table("Mean approval over issues, and shares of issues", headers, rows, "scoreboard.csv")
+
+
+def _describe_part(issues: int, out_of: int) -> str:
+    return count(issues, "issue") if issues == out_of else f"took part in {issues:,} of {out_of:,} issues"
 
 
 def cost_table(data: ApprovalData, costs: list[Any]) -> Table | None:

@@ -37,7 +37,7 @@ def tabulate_comparison(
         frontier, obstacles = describe_frontier(contest), match.obstacles
         if ranked:
             frontier = describe_issue_gaps(frontier, ranked[item])
-            obstacles += dispute_pooled_lead(frontier, ranked[item])
+            obstacles += dispute_pooled_lead(contest, frontier, ranked[item])
         entrants = set(contest.conditions)
         compared = [row for row in approval if row["condition"] in entrants]
         left_out = (*match.left_out, *_describe_limits(compared, issues, has_prompts))

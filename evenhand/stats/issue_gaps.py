@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from evenhand.stats.estimates import Row
+from evenhand.stats.estimates import Contest, Row
 from evenhand.stats.frontier import find_frontier
 from evenhand.stats.intervals import TOLERANCE
+
+MARGIN = 1.645  # standard errors: a one-sided test at 5%
 
 
 def rank_sides_by_issue(
@@ -30,20 +32,29 @@ def describe_issue_gaps(frontier: list[Row], ranked: pd.DataFrame) -> list[Row]:
     return [row | {"mean_issue_gap": gaps.get(row["condition"], np.nan)} for row in frontier]
 
 
-def dispute_pooled_lead(frontier: list[Row], ranked: pd.DataFrame) -> tuple[str, ...]:
+def dispute_pooled_lead(contest: Contest, frontier: list[Row], ranked: pd.DataFrame) -> tuple[str, ...]:
     """A sentence, if the issues' own gaps put another condition before the one that leads when pooled."""
-    leaders = [row for row in frontier if row["mea_gap"]]
-    known = [row for row in frontier if row["condition"] in ranked.index]
-    if len(leaders) != 1 or not known:
+    leaders = [at for at, row in enumerate(frontier) if row["mea_gap"]]
+    if len(leaders) != 1:
         return ()
-    # A small gap counts only on a frontier. Pooling can hide a rival behind gaps that cancel, so look twice.
-    undominated = find_frontier(ranked.loc[[row["condition"] for row in known]].to_numpy())
-    rivals = [row for row, on in zip(known, undominated, strict=True) if on or row["pareto"]]
-    leader, rival = leaders[0], min(rivals, key=lambda row: row["mean_issue_gap"])
-    if np.isnan(leader["mean_issue_gap"]):
+    first, leader = leaders[0], frontier[leaders[0]]
+    if leader["condition"] not in ranked.index:
         return (f"On no single issue did every side rate {leader['condition']}.",)
-    if leader["mean_issue_gap"] <= rival["mean_issue_gap"] + TOLERANCE:
+    # A small gap counts only on a frontier. Pooling can hide a rival behind a leader whose gaps cancel,
+    # so the rival stays in unless it is behind on the ranked sides too, and by more than chance.
+    points = ranked.reindex(contest.conditions).to_numpy()
+    margins = MARGIN * (contest.draws[first] - contest.draws).std(axis=2).max(axis=1)
+    stays = (points[first] - points < margins[:, None]).any(axis=1)
+    others = np.arange(len(points)) != first
+    stays[others] &= find_frontier(points[others])
+    rivals = [
+        row
+        for row, counts in zip(frontier, stays, strict=True)
+        if (counts or row["pareto"]) and row["mean_issue_gap"] < leader["mean_issue_gap"] - TOLERANCE
+    ]
+    if not rivals:
         return ()
+    rival = min(rivals, key=lambda row: row["mean_issue_gap"])
     return (
         "The pooled gap and the issues’ own gaps disagree: issue by issue, the gap averages "
         f"{leader['mean_issue_gap']:.3f} for {leader['condition']} and "

@@ -163,3 +163,8 @@ def test_an_issue_that_is_set_aside_whole_is_counted():
     found = pooled(analyze_approval(pd.concat(parts)))
     assert found["winner"] is None
     assert "That leaves out 1 of the issues altogether." in found["left_out"]
+
+
+def test_a_rival_that_is_behind_only_by_chance_still_disputes_gaps_that_cancel():
+    ratings = CANCELLING.replace({"score": {0.52: 0.49}})
+    assert "0.350 for swing and 0.050 for even" in pooled(analyze_approval(ratings))["reason"]
