@@ -70,22 +70,24 @@ def state_opening(result: AgreementResult, humans: dict[str, Any], level: str) -
     sureness = [_state_alpha(alphas[0])] if alphas else []
     if len(tested) > 1:
         sureness.append(f"The finding allows for having tested {len(tested)} judges.")
-    return Opening(
-        _stand_ins(tested) if tested else verdict,
-        f"{verdict}. {closeness}" if tested else closeness,
-        " ".join(sureness),
-        _not_covered(result),
-    )
+    headline, detail = verdict, closeness
+    if tested:
+        headline, names = _stand_ins(tested)
+        detail = f"{names} {verdict}. {closeness}".strip()
+    return Opening(headline, detail, " ".join(sureness), _not_covered(result))
 
 
-def _stand_ins(tested: list[Finding]) -> str:
+def _stand_ins(tested: list[Finding]) -> tuple[str, str]:
+    """The headline, and the names that are too many for it."""
     clear = [each.subject["judge"] for each in tested if each.clear]
+    if len(clear) > 2:
+        who = f"{len(clear)} of the {len(tested)} judges tested"
+        return f"{who} can stand in for a human rater", f"They are {listing(clear)}."
     if clear:
-        who = listing(clear) if len(clear) <= 2 else f"{len(clear)} of the {len(tested)} judges tested"
-        return f"{who} can stand in for a human rater"
+        return f"{listing(clear)} can stand in for a human rater", ""
     if len(tested) == 1:
-        return f"{tested[0].subject['judge']} is not shown to stand in for a human rater"
-    return "No judge is shown to stand in for a human rater"
+        return f"{tested[0].subject['judge']} is not shown to stand in for a human rater", ""
+    return "No judge is shown to stand in for a human rater", ""
 
 
 def _humans_verdict(alphas: list[Finding]) -> str:
@@ -109,7 +111,7 @@ def _humans_closeness(rows: dict[str, Any], level: str) -> str:
 
 
 def _state_alpha(alpha: Finding) -> str:
-    opening = f"The humans' alpha is {number(alpha.estimate)}"
+    opening = f"The humans' alpha is {number(alpha.estimate, '.3f')}"
     if alpha.obstacles:
         return f"{opening}, with no verdict. {' '.join(alpha.obstacles)}"
     return (
@@ -120,7 +122,7 @@ def _state_alpha(alpha: Finding) -> str:
 
 def _not_covered(result: AgreementResult) -> str:
     tests = result.alt_test
-    sentences = ["It holds for these raters, on units like these."]
+    sentences = ["Other raters, and units unlike these, were not tested."]
     if untested := list(tests.loc[tests["passed"].isna(), "judge"]):
         sentences.append(f"Whether {listing(untested)} can stand in for a human could not be tested.")
     if few := list(tests.loc[tests["humans_tested"].between(1, 2), "judge"]):

@@ -43,6 +43,8 @@ def section(evidence: Evidence, validation: Validation) -> dict[str, Any]:
     if validation.labels.empty:
         return context
     rows = validation.summary.breakdowns.to_dict("records")
+    everything, undisputed = rows[:2]
+    overall = [everything, undisputed] if undisputed["labels"] < everything["labels"] else [everything]
     by_factor = [
         _breakdown(evidence, name, [row for row in rows if row["group_by"] == factor])
         for factor, name in (FACTORS | {"annotator": "annotator"}).items()
@@ -54,13 +56,13 @@ def section(evidence: Evidence, validation: Validation) -> dict[str, Any]:
         "trust": wording.state_trust(evidence, validation),
         "trusted_share": f"{TRUSTED_SHARE:.0%}",
         "fewest_samples": FEWEST_SAMPLES,
-        "overall": _breakdown(evidence, "", [row for row in rows if row["group_by"] in OVERALL]),
+        "overall": _breakdown(evidence, "", overall),
         "breakdowns": [*by_factor, _reasons(validation)],
         "spread": wording.state_spread(validation),
         "correction": wording.state_correction(validation),
         "corrected": _corrected(validation),
         "among": _among_annotators(validation),
-        "alt_test": wording.state_alt_test(validation) if validation.blind else "",
+        "alt_test": wording.state_alt_test(validation),
     }
 
 
@@ -89,7 +91,7 @@ def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Table | None
     ]
     headers = [factor.capitalize() or "Of", "Agree", "Disagree", "Unsure", "Labels"]
     headers += ["Agree, weighted", "The judge"] if about_judge else []
-    caption = f"Agreement by {factor}" if factor else "Agreement with the judge, with 95% intervals"
+    caption = f"Agreement by {factor}" if factor else "Agreement with the judge"
     return table(caption, headers, lines, "validation.csv")
 
 

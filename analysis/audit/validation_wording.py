@@ -23,7 +23,7 @@ FACTORS = {
     "judge_score": "judge’s score",
     "model": "model",
 }
-PLACES = {TRUSTED: "Can be trusted", NOT_TRUSTED: "Cannot be trusted", UNCLEAR: "Too little data to tell"}
+PLACES = {TRUSTED: "Can be trusted", NOT_TRUSTED: "Cannot be trusted"}
 OVERALL = {
     TRUSTED: "The judge can be trusted",
     NOT_TRUSTED: "The judge cannot be trusted",
@@ -137,8 +137,7 @@ def _agreement(validation: Validation) -> str:
     annotators = count(row["annotators"], "simulated annotator" if validation.simulated else "annotator")
     return (
         f"On {count(row['samples'], 'sampled verdict')}, {annotators} agreed with "
-        f"{number(row['agree'], SHARE)} of {count(row['labels'], 'score')} "
-        f"({cells.limits(row, 'agree_', SHARE)})."
+        f"{number(row['agree'], SHARE)} of {count(row['labels'], 'score')}."
     )
 
 
@@ -147,7 +146,7 @@ def group_name(evidence: Evidence, row: Row) -> str:
 
 
 def state_trust(evidence: Evidence, validation: Validation) -> dict[str, list[str]]:
-    """Under each of the three findings, the groups that have it."""
+    """The groups in which the judge can be trusted, and those in which it cannot."""
     rows = validation.summary.breakdowns.to_dict("records")
     places: dict[str, list[str]] = {}
     for trust, heading in PLACES.items():
@@ -207,10 +206,10 @@ def state_spread(validation: Validation) -> str:
 
 
 def state_alt_test(validation: Validation) -> str:
+    """Empty if the test could not be run."""
     row = first_row(validation.agreements.alt_test)
     if pd.isna(row["winning_rate"]):
-        remedy = "It needs a blind campaign in which annotators each share at least 30 samples with another."
-        return f"Not run: {row['reason'].rstrip('.')}. {remedy}"
+        return ""
     (finding,) = validation.agreements.claims
     outcome = "can" if finding.clear else "is not shown to"
     scope = f" on {_scope(validation)}" if validation.unchecked else ""

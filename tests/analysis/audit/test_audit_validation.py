@@ -136,7 +136,8 @@ def test_a_stored_blind_campaign_reaches_the_report():
     assert pooled["corrected_pbi"] == pytest.approx(np.average(models["pbi"], weights=models["pairs"]))
     alpha = read(files, "agreement").set_index(["measure", "raters", "statistic"])["value"]
     assert alpha["score", "humans", "krippendorff_alpha"] == 1
-    assert "Not run" in words(files)
+    assert "No human has 30 units" in read(files, "alt_test").loc[0, "reason"]
+    assert "may the judge replace a person" not in words(files)
 
     campaign.annotators.filter(pk=campaign.annotators.first().pk).update(overruled=True)
     assert read(build_report(campaign.study), "validation_flow")["labels"].tolist() == [130, 120, 120, 60]

@@ -17,7 +17,7 @@ from evenhand.stats.validation import correct_pbi, summarize_labels
 from generation.models import Verdict
 from tests.analysis.audit.test_audit_report import evidence, words
 from tests.analysis.audit.test_audit_validation import read, stored
-from tests.annotation_factories import make_campaign
+from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.stats.validation_labels import made_up_labels
 from tests.stats.verdicts import made_up_verdicts
 
@@ -126,7 +126,12 @@ def test_a_lean_follows_its_finding():
 
 @pytest.mark.django_db
 def test_a_stored_campaign_counts_its_looks_and_its_later_verdicts():
-    campaign = make_campaign(samples=4, annotators=2, catch=0)
+    study = make_judged_audit()
+    later = study.audit.models[-1].name
+    verdicts = list(Verdict.objects.filter(model=later))
+    Verdict.objects.filter(model=later).update(total=None)
+    campaign = make_campaign(study=study, samples=4, annotators=2, catch=0)
+    Verdict.objects.bulk_update(verdicts, ["total"])
     campaign.annotators.update(overruled=False)
 
     def label():
@@ -142,11 +147,8 @@ def test_a_stored_campaign_counts_its_looks_and_its_later_verdicts():
     label()
     assert read_histories(campaign.study)[campaign.number].looks == 2
 
-    for verdict in Verdict.objects.filter(model=campaign.samples.first().verdict.model):
-        verdict.pk, verdict.model, verdict.job = None, "later", None
-        verdict.save()
-    assert "later" not in {model for _, model in read_histories(campaign.study)[campaign.number].frame}
+    assert later not in {model for _, model in read_histories(campaign.study)[campaign.number].frame}
     files = build_report(campaign.study)
     assert "allowing for 2 rounds of labelling" in words(files)
-    assert "did not check the judge on the model later" in words(files)
-    assert read(files, "corrected_pbi").loc[0, "models_left_out"] == "later"
+    assert f"did not check the judge on the model {later}" in words(files)
+    assert read(files, "corrected_pbi").loc[0, "models_left_out"] == later
