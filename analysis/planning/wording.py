@@ -30,9 +30,9 @@ def is_chance(measure: str) -> bool:
 
 
 def show_measure(measure: str, value: float, wanted: float | None = None) -> str:
-    """A chance is counted over drawn studies, which cannot show that it is certain."""
+    """A chance is counted over drawn studies, which cannot show that it is certain or impossible."""
     if is_chance(measure):
-        return share(min(value, 0.999), thresholds=[value if wanted is None else wanted])
+        return share(min(max(value, 0.001), 0.999), thresholds=[wanted or value])
     return f"{value:.3f}"
 
 
