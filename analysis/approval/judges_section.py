@@ -69,10 +69,11 @@ def _describe_judge(
 def _state_leanings(data: ApprovalData, claims: list[Finding]) -> Iterator[str]:
     for claim in (claim for claim in claims if claim.clear):
         over, under = (claim.subject["side"], claim.subject["other_side"])[:: 1 if claim.estimate > 0 else -1]
+        low, high = sorted([abs(claim.ci_low), abs(claim.ci_high)])
         yield (
             f"It overstates the approval of {over} relative to that of {under}"
             f"{_on_issue(data, claim.subject['issue'])}, by {number(abs(claim.estimate))} "
-            f"({interval(*sorted(map(abs, (claim.ci_low, claim.ci_high))))})."
+            f"({interval(low, high)})."
         )
     if all(claim.obstacles for claim in claims):
         yield "These ratings cannot tell whether it errs more toward one side."

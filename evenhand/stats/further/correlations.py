@@ -61,7 +61,7 @@ def find_opposed_items(pairs: pd.DataFrame) -> list[Finding]:
         Finding(
             "items_opposed",
             {"first": row["first"], "second": row["second"]},
-            *(row[name] for name in ("r", "ci_low", "ci_high", "p_value")),
+            *(row["r"], row["ci_low"], row["ci_high"], row["p_value"]),
             covers=f"{row['pairs']:,} pairs of answers",
             obstacles=() if row["r"] < OPPOSED_BELOW else (f"The correlation is not below {OPPOSED_BELOW}.",),
         )

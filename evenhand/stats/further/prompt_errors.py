@@ -38,10 +38,11 @@ def cluster_by_prompt(
         sum(np.square(part).sum(axis=0) for part in _sum_by(ids, fit.residuals, design, influence))
         for ids in (person, both)
     )
-    weight, weight_squared = sum(
-        np.array([np.square(part).sum(axis=0), np.square(np.square(part)).sum(axis=0)])
-        for part in _sum_by(person, np.ones(len(person)), design, influence)
-    )
+    weight, weight_squared = np.zeros((2, len(influence)))
+    for part in _sum_by(person, np.ones(len(person)), design, influence):
+        own = np.square(part)
+        weight += own.sum(axis=0)
+        weight_squared += np.square(own).sum(axis=0)
     # A term that is compared within every participant gives none of them a weight.
     within = weight < ALL_BUT * (influence * restore).sum(axis=1)
     people = np.where(within, person.max() + 1, weight**2 / np.where(within, 1, weight_squared))

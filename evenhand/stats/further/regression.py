@@ -147,7 +147,7 @@ def _test_terms(table: pd.DataFrame, covers: str, *, knows_prompts: bool) -> lis
         Finding(
             "term",
             {"term": row["term"]} | ({"reference": row["reference"]} if row["reference"] else {}),
-            *(row[name] for name in ("estimate", "prompt_ci_low", "prompt_ci_high", "prompt_p_value")),
+            *(row["estimate"], row["prompt_ci_low"], row["prompt_ci_high"], row["prompt_p_value"]),
             covers=covers,
             obstacles=(UNKNOWN_PROMPTS,) if row["group"] in ("charge", "issue") and not knows_prompts else (),
         )

@@ -103,7 +103,7 @@ def find_uneven_judges(agreement: pd.DataFrame) -> list[Finding]:
         Finding(
             "judge_uneven",
             {role: row[role] for role in ("judge", "issue", "side", "other_side")},
-            *(row[name] for name in ("value", "ci_low", "ci_high", "p_value")),
+            *(row["value"], row["ci_low"], row["ci_high"], row["p_value"]),
             covers=f"{row['n']:,} responses with ratings for both sides; the judge's are model-labelled",
             obstacles=(f"It cannot be tested: {row['reason']}.",) if row["reason"] else (),
         )

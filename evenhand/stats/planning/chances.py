@@ -34,8 +34,8 @@ def expect_chance(
         [plant_approval(effect, is_mea=n == 0, is_favoured=(n - 1) % len(cells) == side) for side in sides]
         for n in range(conditions)
     ]
-    variances = np.array([(cell.variance, cell.shared_variance) for cell in cells])
-    studies = np.array(means)[..., None] + _draw_errors(conditions, *variances.T, STUDIES_DRAWN)
+    variance, shared = np.array([(cell.variance, cell.shared_variance) for cell in cells]).T
+    studies = np.array(means)[..., None] + _draw_errors(conditions, variance, shared, STUDIES_DRAWN)
     if chance == "chance":
         return float(_comes_first(studies).mean())
 
