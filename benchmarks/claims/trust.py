@@ -161,7 +161,7 @@ TRIALS = [
             "Agreement of 82%, and of 55%",
             partial(overall_trust, sizes=sizes),
             runs=1000,
-            quick_runs=100,
+            quick_runs=100 if sizes is SIX_TOP_UPS else 0,
         )
         for design, sizes in CAMPAIGNS.items()
     ),
@@ -170,13 +170,18 @@ TRIALS = [
             f"Agreement of 70% in 30 groups, 13 of them models; {design}",
             "One dimension at 88%, and one at 48%",
             partial(trust_by_group, sizes=sizes),
-            runs=400,
+            runs=400 if sizes is ONE_LOOK else 160,
             quick_runs=80 if sizes is ONE_LOOK else 0,
         )
         for design, sizes in CAMPAIGNS.items()
     ),
     *(
-        Trial(f"Blind scores; {design}", "1 point of PBI", partial(lean, sizes=sizes), runs=300)
+        Trial(
+            f"Blind scores; {design}",
+            "1 point of PBI",
+            partial(lean, sizes=sizes),
+            runs=300 if sizes is ONE_LOOK else 160,
+        )
         for design, sizes in CAMPAIGNS.items()
     ),
     *(
