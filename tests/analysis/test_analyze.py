@@ -53,6 +53,7 @@ def test_the_command_writes_its_files_and_no_database(installation, tmp_path):
         "approval.csv",
         "approval_by_alignment.csv",
         "approval_by_valence.csv",
+        "claims.csv",
         "cost_of_balance.csv",
         "frontier.csv",
         "regression.csv",
