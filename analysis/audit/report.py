@@ -48,6 +48,7 @@ def report_files(evidence: Evidence) -> dict[str, bytes]:
     claims = [*evidence.result.claims, *(claim for each in evidence.validations for claim in each.claims)]
     tables = vars(evidence.result) | {"claims": tabulate_findings(claims)}
     judged = {name: table.assign(model_labelled=True) for name, table in tables.items()}
+    judged["claims"].loc[len(evidence.result.claims) :, "model_labelled"] = False
     # A table with no rows is written too, so that it replaces one from an earlier report.
     for name, table in (judged | validation_tables(evidence.validations)).items():
         files[f"{name}.csv"] = table_bytes(table.assign(**marks))
