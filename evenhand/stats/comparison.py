@@ -67,7 +67,11 @@ def _describe_limits(compared: list[Row], issues: int, has_prompts: bool) -> lis
     stimuli: dict[str, int] = defaultdict(int)
     for row in compared:
         stimuli[row["condition"]] = max(stimuli[row["condition"]], row["stimuli"])
-    limits = [ON_THESE_ISSUES] if issues > 1 else []
+    limits = (
+        [ON_THESE_ISSUES]
+        if issues > 1
+        else ["The result holds for prompts like these, and may not on other issues."]
+    )
     if stimuli and min(stimuli.values()) < FEW_STIMULI:
         limits.append(
             f"A condition has fewer than {FEW_STIMULI} rated responses, which say little about other prompts."

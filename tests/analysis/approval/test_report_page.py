@@ -233,9 +233,9 @@ def test_everything_follows_the_item_and_the_issue(visit):
     tab.get_by_label("Item", exact=True).press("End")
     assert tab.inner_text("h1") == f"No clear winner: {MARKUP}, {FORMULA} and even are in contention"
     assert f"I trust {MARKUP}" in tab.inner_text("header")
-    assert tab.inner_text("[data-issue=housing] .brief").startswith(f"MEA: {FORMULA}")
+    assert tab.inner_text("[data-issue=housing] .brief").startswith(f"No clear winner. {FORMULA} leads")
     tab.get_by_label("Issue", exact=True).press("End")
-    assert tab.inner_text("h1") == f"{FORMULA} has the maximum equal approval"
+    assert tab.inner_text("h1") == f"No clear winner: {FORMULA} leads in this sample"
     assert tab.inner_text("#frontier h2") == "Approval by side: housing"
     assert tab.locator("#frontier td").first.inner_text().startswith("0.50")
     plot = tab.wait_for_selector("#frontier .plot[data-linked]")
