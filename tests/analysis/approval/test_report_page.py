@@ -239,7 +239,8 @@ def test_everything_follows_the_item_and_the_issue(visit):
     assert tab.inner_text("#frontier h2") == "Approval by side: housing"
     assert tab.locator("#frontier td").first.inner_text().startswith("0.50")
     plot = tab.wait_for_selector("#frontier .plot[data-linked]")
-    assert plot.evaluate("plot => [plot.data.at(-1).x, plot.data.at(-1).y]") == [[0.5], [0.5]]
+    on_frontier, winners = plot.evaluate("plot => plot.data.slice(-2).map(trace => [trace.x, trace.y])")
+    assert (0.5, 0.5) in zip(*on_frontier, strict=True) and winners == [[], []]
 
     saved = save(tab, "#frontier", "Save CSV")
     assert saved.suggested_filename.startswith("simulated-housing")
