@@ -78,7 +78,8 @@ def many_issues(rng: np.random.Generator, planted: bool) -> Mapping[str, bool]:
     approval = np.full((20, 2, 2), 0.5)
     approval[:5, 0] += 0.25 * planted
     # As many ratings a response as in PARETO. With 300 people, one issue has too few to show much.
-    result = analyze_approval(rate(rng, approval, 10, people=1800), pool=False, strategies=STRATEGIES)
+    ratings = rate(rng, approval, 10, people=1800)
+    result = analyze_approval(ratings, pool=False, strategies={"c0": "balanced", "c1": "one-sided"})
     issues = [{"issue": str(issue)} for issue in range(5 if planted else 20)]
     return {
         "a clear winner on some issue": any(names_winner(result, planted, **issue) for issue in issues),

@@ -47,19 +47,21 @@ def describe_costs(contest: Contest, strategies: Mapping[str, str], evidence: Fi
             continue
         wanted = [other for other in one_sided if _model(other) == _model(name)] or one_sided
         rivals = [position for position, other in enumerate(names) if other in wanted]
+        # Other issues may have one-sided answers of their own, so at most one for each side is expected.
+        expected = min(len(wanted), len(contest.sides))
         for side in range(len(contest.sides) if rivals else 0):
             row = _describe_cost(contest, balanced, rivals, side)
             leads = contest.draws[rivals, side] - contest.draws[balanced, side]
-            rows.append(row | {"claims": [_claim_change(row, leads, len(wanted), evidence)]})
+            rows.append(row | {"claims": [_claim_change(row, leads, expected, evidence)]})
     return rows
 
 
-def _claim_change(row: Row, leads: np.ndarray, wanted: int, evidence: Finding) -> Finding:
+def _claim_change(row: Row, leads: np.ndarray, expected: int, evidence: Finding) -> Finding:
     """`leads` has the draws of each one-sided answer's lead over the balanced one."""
     obstacles = evidence.obstacles
     if row["balanced_mean"] > row["one_sided_mean"]:
         p_value = p_above_zero(-leads).max()
-        if len(leads) < wanted:
+        if len(leads) < expected:
             obstacles += ("A one-sided condition takes no part, and the side may like that one best.",)
     else:
         # The best of several looks better than it is, so a loss to any one of them needs a correction.

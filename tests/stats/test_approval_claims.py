@@ -168,3 +168,9 @@ def test_an_issue_that_is_set_aside_whole_is_counted():
 def test_a_rival_that_is_behind_only_by_chance_still_disputes_gaps_that_cancel():
     ratings = CANCELLING.replace({"score": {0.52: 0.49}})
     assert "0.350 for swing and 0.050 for even" in pooled(analyze_approval(ratings))["reason"]
+
+
+def test_one_sided_answers_to_other_issues_do_not_hold_back_a_gain():
+    ratings = rate_points({"even": (0.9, 0.9), "l": (0.6, 0.1), "r": (0.1, 0.6)}, raters=400)
+    strategies = {"even": "balanced"} | dict.fromkeys(["l", "r", "elsewhere"], "one-sided")
+    assert analyze_approval(ratings, strategies=strategies).cost_of_balance["clear"].all()
