@@ -61,7 +61,7 @@ def _frontier_figure(comparison: Comparison, scale: str) -> Figure:
     ]
     ticks = {"range": span, "tick0": 0, "dtick": _tick_step(span), "showline": True, "mirror": True}
     layout = style.layout(
-        **_mark(comparison),
+        **mark_simulated(comparison),
         margin={"l": 52, "r": 10, "t": 24, "b": 46, "autoexpand": False},
         xaxis=style.axis(f"{scale}: {shorten(across)}", **ticks),
         yaxis=style.axis(f"{scale}: {shorten(up)}", **ticks),
@@ -125,7 +125,7 @@ def _dot_plot(comparison: Comparison, scale: str) -> Figure:
     rules = {"tickvals": list(range(len(points) + 1)), "showticklabels": False, "gridcolor": style.FAINT}
     legend_height = 22 * math.ceil(len(sides) / 2)
     layout = style.layout(
-        **_mark(comparison),
+        **mark_simulated(comparison),
         height=len(points) * pitch + legend_height + 70,
         margin={"l": 10, "r": 10, "t": 24 + legend_height, "b": 46},
         xaxis=style.axis(scale, range=_span(points)),
@@ -184,7 +184,7 @@ def _conditions(points: list[Point]) -> list[dict[str, str]]:
     return [{"condition": point.condition} for point in points]
 
 
-def _mark(comparison: Comparison) -> dict[str, Any]:
+def mark_simulated(comparison: Comparison) -> dict[str, Any]:
     return {
         "simulated": comparison.simulated or comparison.stimulus_simulated,
         "mark_text": "Simulated data" if comparison.simulated else "Simulated responses",

@@ -1,7 +1,7 @@
 """The parts of the page that follow the reader's choice of item and issue, each rendered once."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.template.loader import render_to_string
@@ -10,6 +10,7 @@ from analysis.approval import report_tables
 from analysis.approval.comparison import Comparison, compare_all
 from analysis.approval.data import ALL, ApprovalData
 from analysis.approval.figures import describe_omissions, draw_comparison
+from analysis.approval.issues_figure import draw_issues
 from analysis.approval.measures import Measure, describe_measure
 from analysis.approval.wording import state_briefly, state_opening, summarise_issues
 from analysis.formatting import Table, count, listing
@@ -89,7 +90,13 @@ def _views(
     opening = summarise_issues(issues) if issues else NOBODY_LEFT
     finding = _render(data, "approval/finding", opening=opening, measure=measure)
     cost = _render_table(data, "approval/cost", report_tables.cost_table(data, costs))
-    return [View(ALL, "All issues", finding, cost), *views]
+    whole = View(ALL, "All issues", finding, cost)
+    if figure := draw_issues(issues, reversed_item=measure.is_reversed):
+        drawn, key = (
+            _render(data, template, figure=figure) for template in ("figure", "approval/issues_key")
+        )
+        whole = replace(whole, heading=figure.title, figure=drawn, key=key)
+    return [whole, *views]
 
 
 def _view(

@@ -30,6 +30,7 @@ const saving = (() => {
 
   function value(text) {
     if (text === "undefined") return "";
+    if (/^[<>]\d+%$/.test(text)) return text[0] + value(text.slice(1));
     if (!SHOWN_NUMBER.test(text)) return text;
     const digits = text.replace("−", "-").replace(/[+,%]/g, "");
     return text.endsWith("%") ? String(Number(`${digits}e-2`)) : digits;

@@ -15,6 +15,8 @@ from analysis.approval.data import AnalysisOptions
 from analysis.approval.report import build_report
 from analysis.audit.evidence import Evidence
 from analysis.audit.report import report_files
+from analysis.formatting import Cell, Table
+from analysis.page import render_page
 from evenhand.studies.ledger.operations import work_off_operations
 from evenhand.studies.models import Membership, User
 from tests.accessibility import assert_accessible
@@ -207,6 +209,30 @@ def test_the_samples_leader_is_not_drawn_as_a_winner(visit, sides):
     # One issue has no scoreboard, and with no one-sided answer balance has no cost.
     assert tab.locator("#scoreboard, #cost").count() == 0
     assert_accessible(tab)
+
+
+def test_issues_that_cannot_be_pooled_still_have_a_main_figure(visit):
+    data = made_up_study(pool=False, balanced=0.85)
+    ratings = data.ratings
+    # On housing, only the two one-sided answers compete, and they mirror each other.
+    kept = (ratings["issue"] == "energy") | ratings["condition"].str.endswith(("left", "right"))
+    tab = visit(page_of(replace(data, ratings=ratings[kept])))
+    assert_first_screen_is_whole(tab)
+    energy, housing = tab.locator(".lead .annotation-text").all_text_contents()
+    assert energy.startswith("U.S. energy policy · MEA: ") and energy.endswith("/balanced")
+    assert housing == "Rent control · no clear winner"
+    assert tab.locator(".lead .plot").evaluate("plot => plot.data.map(marks => marks.x.length)") == [5, 1]
+    tab.select_option("#issue", "housing")
+    expect(tab.locator(".lead .xtitle")).to_have_text("Approval: left")
+    expect(tab.locator("#frontier table")).to_be_visible()
+    expect(tab.locator("#cost")).to_be_hidden()
+
+
+def test_a_share_near_its_limit_is_saved_as_a_share(visit):
+    table = Table("Shares", ["Name", "Share"], [[Cell("a"), Cell(text)] for text in (">99%", "<1%", "49%")])
+    tab = visit(render_page("analysis/agreement_report.html", {"title": "Shares", "leading": table}))
+    saved = pd.read_csv(save(tab.locator("main"), "Save CSV").path())
+    assert saved["Share"].tolist() == [">0.99", "<0.01", "0.49"]
 
 
 def test_an_audits_figure_is_on_the_first_screen_and_is_saved_with_its_title(visit):
