@@ -241,7 +241,7 @@ def test_an_audits_figure_is_on_the_first_screen_and_is_saved_with_its_title(vis
     evidence = Evidence("Thirteen models", verdicts, names, list(verdicts["judge"].unique()), scripted=True)
     tab = visit(report_files(evidence)["report.html"])
     assert_first_screen_is_whole(tab)
-    assert "by model Simulated: Thirteen models · Audit report" in words_in(
+    assert "by model Scripted: Thirteen models · Audit report" in words_in(
         save(tab.locator("main"), "Save SVG")
     )
 
