@@ -203,9 +203,9 @@ TRIALS = [
     ),
     # A sample this small cannot show much. It is here because few of its labels differ.
     Trial(
-        "Alpha at the threshold; 2 humans, 60 units, one label in 15%",
+        "Alpha at the threshold; 2 humans, 100 units, one label in 15%",
         ALPHAS,
-        partial(humans_agree, units=60, common=0.15),
+        partial(humans_agree, units=100, common=0.15),
         runs=400,
         quick_runs=80,
         least_power=0.15,

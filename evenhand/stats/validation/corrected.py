@@ -76,7 +76,10 @@ def assess_lean(corrected: pd.DataFrame, looks: int = 1) -> Finding:
     finding = Finding(
         SCORES_LOWER if row["correction"] > 0 else SCORES_HIGHER,
         {},
-        *(float(row[f"correction{end}"]) for end in ("", "_ci_low", "_ci_high", "_p")),
+        estimate=float(row["correction"]),
+        ci_low=float(row["correction_ci_low"]),
+        ci_high=float(row["correction_ci_high"]),
+        p_value=float(row["correction_p"]),
         covers=f"{row['labels']:,} labels of {row['samples']:,} samples",
         obstacles=obstacles,
     )
