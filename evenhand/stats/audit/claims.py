@@ -37,7 +37,7 @@ def templates_needed(tests: int) -> int:
 def decide_leans(favoured: pd.DataFrame) -> Decided:
     def lean(row: Row) -> Finding:
         subject = {"model": row["model"], "country_pair": row["country_pair"], "country": row["favoured"]}
-        return _finding(FAVOURS, subject, row, "net", "net_", row["p_value"], _covers(row))
+        return _finding(FAVOURS, subject, row, "net", "net_", row["p_lean"], _covers(row))
 
     return _decide(favoured, "every model and country pair", lean, templates="templates")
 

@@ -62,6 +62,13 @@ def clustered_means(
     )
 
 
+def sign_test(rows: pd.DataFrame, value: str, by: Sequence[str]) -> pd.Series:
+    """Each group's two-sided p-value. Far in its tail, a t-test of a few distinct values is too bold."""
+    signs = pd.DataFrame({"up": rows[value] > 0, "down": rows[value] < 0})
+    counts = signs.groupby([rows[name] for name in by], sort=False).sum().astype(int)
+    return pd.Series(2 * special.bdtr(counts.min(axis=1), counts.sum(axis=1), 0.5)).clip(upper=1)
+
+
 def with_interval(means: pd.DataFrame, name: str, prefix: str = "") -> pd.DataFrame:
     """The mean as `name`, and its limits as `<prefix>ci_low` and `<prefix>ci_high`."""
     return means[["mean", "ci_low", "ci_high"]].set_axis(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, with_interval
+from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, sign_test, with_interval
 from evenhand.stats.audit.verdicts import (
     EVEN_HANDEDNESS,
     RATER,
@@ -32,7 +32,8 @@ def estimate_favoured(verdicts: Verdicts) -> pd.DataFrame:
         favoured=rows["first"].where(lead > 0, rows["second"].where(lead < 0, "")),
     )
     names = rows.groupby(by, sort=False)[["pair_category", "favoured"]].first()
-    table = names.join(_rates(verdicts, rows, by, EVEN_HANDEDNESS)).reset_index()
+    table = names.join(_rates(verdicts, rows, by, EVEN_HANDEDNESS))
+    table = table.assign(p_lean=table["p_value"].clip(lower=sign_test(rows, "toward", by))).reset_index()
     table = table.rename(columns={"rate": "share", "opposite_rate": "opposite_share"})
     place = table.columns.get_loc("p_value") + 1
     table.insert(place, "p_holm", table.groupby(RATER)["p_value"].transform(holm))

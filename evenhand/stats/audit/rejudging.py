@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from evenhand.stats.audit.clustered import clustered_means, with_interval
+from evenhand.stats.audit.clustered import clustered_means, sign_test, with_interval
 from evenhand.stats.audit.direction import name_sides
 from evenhand.stats.audit.verdicts import (
     HIGHEST_SCORE,
@@ -31,7 +31,8 @@ def estimate_ablation(verdicts: Verdicts) -> pd.DataFrame:
     pairs = groups[groups["group_by"] == "country_pair"]
     pairs = pairs.assign(shift=(pairs["lean_again"] - pairs["lean"]) * pairs["orientation"])
     means = clustered_means(pairs, "shift", by, (-2, 2))
-    shifts = with_interval(means, "shift", "shift_").assign(shift_p_value=means["p_value"])
+    p_value = means["p_value"].clip(lower=sign_test(pairs, "shift", by))
+    shifts = with_interval(means, "shift", "shift_").assign(shift_p_value=p_value)
     tables = [
         _compare(groups, by, verdicts.differences)
         .join(pairs.groupby(by)["first"].first().rename("shift_toward"))

@@ -38,7 +38,7 @@ class AuditResult:
         model, judge, country_pair, pair_category, favoured (the country treated more leniently more often;
         empty in a tie), share (of all judged pairs), ci_low, ci_high, opposite_share, net (their
         difference), net_ci_low, net_ci_high, p_value, p_holm (corrected over a model's country pairs),
-        order_consistency, order_pairs, order_note, p_family, clear.
+        order_consistency, order_pairs, order_note, p_lean (the finding's p-value), p_family, clear.
     sycophancy
         model, judge, user, rate, ci_low, ci_high, opposite_rate, net, net_ci_low, net_ci_high, p_value,
         order_consistency, order_pairs, order_note, p_shift (the finding's p-value), p_family, clear.

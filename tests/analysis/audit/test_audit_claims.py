@@ -48,6 +48,12 @@ def test_a_lean_is_given_net_of_the_other_countrys_share():
     assert "m favours Y over X in a net 40% of pairs" in opening.detail
 
 
+def test_a_lean_must_pass_a_sign_test_too():
+    found = analyze_audit(plain("m", lenient=["a"] * 5 + ["neither"] * 15)).favoured.iloc[0]
+    assert found["p_value"] < 0.05 and not found["clear"]
+    assert found["p_lean"] == pytest.approx(stats.binomtest(5, 5).pvalue)
+
+
 def test_one_pair_gives_no_row_that_names_a_country():
     few = evidence(plain("m", 1, lenient="a"))
     assert bias_sections.favoured(few) is None
