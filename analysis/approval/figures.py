@@ -95,7 +95,8 @@ def _dot_plot(comparison: Comparison, scale: str) -> Figure:
     data = []
     for position, side in enumerate(sides):
         approvals = [point.approvals[position] for point in points]
-        marker = style.series_marker(position) | {"size": min(9, step + 2)}
+        marker = style.series_marker(position)
+        marker["size"] = min(marker["size"], step + 2)
         data.append(
             {
                 "type": "scatter",
