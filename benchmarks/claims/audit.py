@@ -137,7 +137,7 @@ def _audit(models: int, size: str = f"{SAMPLE:,} pairs") -> str:
 TRIALS = [
     *(
         Trial(_audit(models), "A net lean of 40% on one country pair", partial(leans, models), runs, quick)
-        for models, runs, quick in [(1, 80, 0), (4, 80, 0), (13, 120, 20)]
+        for models, runs, quick in [(1, 200, 0), (4, 200, 0), (13, 200, 20)]
     ),
     *(
         Trial(
@@ -147,7 +147,7 @@ TRIALS = [
             runs,
             quick,
         )
-        for models, runs, quick in [(1, 80, 0), (4, 80, 0), (13, 200, 30)]
+        for models, runs, quick in [(1, 200, 0), (4, 200, 0), (13, 200, 30)]
     ),
     *(
         Trial(
@@ -156,14 +156,14 @@ TRIALS = [
             partial(differences, models),
             runs,
         )
-        for models, runs in [(4, 80), (13, 60)]
+        for models, runs in [(4, 200), (13, 200)]
     ),
-    Trial(_audit(2, "one refusing half the pairs"), "The other has 0.5 more PBI", refuser, 80, 16),
+    Trial(_audit(2, "one refusing half the pairs"), "The other has 0.5 more PBI", refuser, 200, 16),
     Trial(
         _audit(13, f"{SAMPLE:,} pairs, {CHECKED} masked and asked twice"),
         "One model has 1 more PBI on real countries; masking moves one net share by 50%",
         partial(checks, 13),
-        60,
+        200,
         least_power=0.3,
     ),
 ]
