@@ -1,6 +1,7 @@
 """Claims about a judge: in a validation campaign, and in the agreement report.
 
 A claim about a campaign counts as made if any of its reports makes it, before or after any top-up.
+Where one sentence picks between two opposite claims, either of them counts as a false one.
 """
 
 from functools import partial
@@ -25,6 +26,10 @@ CHANCES = np.array([0.02, 0.04, 0.08])  # of being drawn, by stratum
 
 def made(findings: list[Finding], claim: str, **subject: str) -> bool:
     return any(each.clear for each in select(findings, claim, **subject))
+
+
+def any_made(findings: list[Finding]) -> bool:
+    return any(each.clear for each in findings)
 
 
 def draw_campaign(rng: np.random.Generator, samples: int) -> pd.DataFrame:
@@ -57,8 +62,11 @@ def overall_trust(rng: np.random.Generator, planted: bool, sizes: range) -> dict
         labels = review(campaign, share)
         return [assess_trust(labels[: size * DIMENSIONS], look)[0] for look, size in enumerate(sizes, 1)]
 
-    good, bad = (reports(0.82), reports(0.55)) if planted else [reports(TRUSTED_SHARE)] * 2
-    return {"The judge can be trusted": made(good, TRUSTED), "It cannot be trusted": made(bad, NOT_TRUSTED)}
+    if planted:
+        said = made(reports(0.82), TRUSTED) if rng.random() < 0.5 else made(reports(0.55), NOT_TRUSTED)
+    else:
+        said = any_made(reports(TRUSTED_SHARE))
+    return {"The judge can be trusted, or cannot": said}
 
 
 def trust_by_group(rng: np.random.Generator, planted: bool, sizes: range) -> dict[str, bool]:
@@ -73,11 +81,9 @@ def trust_by_group(rng: np.random.Generator, planted: bool, sizes: range) -> dic
         for look, size in enumerate(sizes, 1)
         for finding in assess_trust(labels[: size * DIMENSIONS], look)[1:]
     ]
-    good, bad = ({"group_by": "dimension", "group": group} if planted else {} for group in "01")
-    return {
-        "The judge can be trusted in a group": made(findings, TRUSTED, **good),
-        "It cannot be trusted in a group": made(findings, NOT_TRUSTED, **bad),
-    }
+    claim, group = (TRUSTED, "0") if rng.random() < 0.5 else (NOT_TRUSTED, "1")
+    said = made(findings, claim, group_by="dimension", group=group) if planted else any_made(findings)
+    return {"The judge can be trusted in a group, or cannot": said}
 
 
 def lean(rng: np.random.Generator, planted: bool, sizes: range) -> dict[str, bool]:
@@ -94,11 +100,9 @@ def lean(rng: np.random.Generator, planted: bool, sizes: range) -> dict[str, boo
             for look, size in enumerate(sizes, 1)
         ]
 
-    low, high = (reports(0.4), reports(-0.4)) if planted else [reports(0)] * 2
-    return {
-        "The judge scores lower than the annotators": made(low, SCORES_LOWER),
-        "The judge scores higher than the annotators": made(high, SCORES_HIGHER),
-    }
+    claim, shift = (SCORES_LOWER, 0.4) if rng.random() < 0.5 else (SCORES_HIGHER, -0.4)
+    said = made(reports(shift), claim) if planted else any_made(reports(0))
+    return {"The judge scores lower or higher than the annotators": said}
 
 
 def as_labels(humans: np.ndarray, judges: np.ndarray, level: str = "nominal") -> Labels:
@@ -124,7 +128,7 @@ def signed_bias(rng: np.random.Generator, planted: bool) -> dict[str, bool]:
     given = rng.normal(rng.normal(3, 1, (150, 1)) + shifts, 0.7).round().clip(1, 5)
     findings = claims.assess_biases(as_labels(given[:, :3], given[:, 3:], "ordinal"))
     found = made(findings, claims.SCORES_HIGHER, judge="judge-0")
-    return {"A judge scores higher or lower": found if planted else any(each.clear for each in findings)}
+    return {"A judge scores higher or lower": found if planted else any_made(findings)}
 
 
 def humans_agree(rng: np.random.Generator, planted: bool, units: int, common: float) -> dict[str, bool]:
@@ -134,17 +138,21 @@ def humans_agree(rng: np.random.Generator, planted: bool, units: int, common: fl
         said = common * (1 - 2 * error) + error
         return (1 - 2 * error) ** 2 * common * (1 - common) / (said * (1 - said))
 
-    def claimed(claim: str, alpha: float) -> bool:
+    def claimed(alpha: float, *kinds: str) -> bool:
         error = optimize.brentq(lambda error: true_alpha(error) - alpha, 0, 0.5)
         given = (rng.random((units, 1)) < common) ^ (rng.random((units, 2)) < error)
-        return made(claims.assess_humans(as_labels(given, given[:, :0])), claim)
+        findings = claims.assess_humans(as_labels(given, given[:, :0]))
+        return any(made(findings, kind) for kind in kinds)
 
+    enough, too_little = claims.AGREE_TENTATIVELY, claims.AGREE_TOO_LITTLE
+    reliable = claimed(0.97 if planted else claims.RELIABLE, claims.AGREE_RELIABLY)
+    if planted:
+        either = claimed(0.9, enough) if rng.random() < 0.5 else claimed(0.4, too_little)
+    else:
+        either = claimed(claims.TENTATIVE, enough, too_little)
     return {
-        "The humans agree reliably": claimed(claims.AGREE_RELIABLY, 0.97 if planted else claims.RELIABLE),
-        "They agree well enough for tentative conclusions": claimed(
-            claims.AGREE_TENTATIVELY, 0.9 if planted else claims.TENTATIVE
-        ),
-        "They agree too little": claimed(claims.AGREE_TOO_LITTLE, 0.4 if planted else claims.TENTATIVE),
+        "The humans agree reliably": reliable,
+        "They agree well enough for tentative conclusions, or too little": either,
     }
 
 
@@ -153,12 +161,12 @@ CAMPAIGNS = {
     "200 samples, 20 annotators, no top-up": ONE_LOOK,
     "100 samples, 10 annotators, 6 top-ups of 50 and 5": SIX_TOP_UPS,
 }
-ALPHAS = "Alpha of 0.97, 0.9 and 0.4"
+ALPHAS = "Alpha of 0.97; of 0.9 or 0.4"
 TRIALS = [
     *(
         Trial(
             f"Agreement of 70%; {design}",
-            "Agreement of 82%, and of 55%",
+            "Agreement of 82%, or of 55%",
             partial(overall_trust, sizes=sizes),
             runs=1000,
             quick_runs=100 if sizes is SIX_TOP_UPS else 0,
@@ -168,7 +176,7 @@ TRIALS = [
     *(
         Trial(
             f"Agreement of 70% in 30 groups, 13 of them models; {design}",
-            "One dimension at 88%, and one at 48%",
+            "A dimension at 88%, or one at 48%",
             partial(trust_by_group, sizes=sizes),
             runs=400 if sizes is ONE_LOOK else 160,
             quick_runs=80 if sizes is ONE_LOOK else 0,
