@@ -26,9 +26,7 @@ def _draw(name: str, needs: list[dict[str, Any]], plan: dict[str, Any]) -> str:
     sizes = [row["completions"] for row in plan["curve"]]
     top = 1 if name == "chance" else 4 * wanted
     if name == "width":
-        top = max(top, math.ceil(max(need["best"] for need in needs) * 7.5) / 5)
-        # Only two sides' gap, which has a sign, can have an interval that is wider than the scale.
-        top = min(top, max(1, math.ceil(max(row[measure] for row in plan["curve"] for measure in measures))))
+        top = min(max(top, math.ceil(max(need["best"] for need in needs) * 7.5) / 5), 1)
 
     def across(size: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * math.log(size / sizes[0]) / math.log(sizes[-1] / sizes[0]), 1)

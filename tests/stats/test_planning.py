@@ -103,8 +103,9 @@ def test_a_winner_among_many_issues_is_less_likely_and_equal_conditions_have_non
     assert find_sample_size(make_design(effect=0), "chance_pooled", 0.1) is None
 
 
-def test_the_width_of_a_gap_between_three_sides_fits_the_scale():
-    assert forecast_precision(make_design(shares=(0.3, 0.3, 0.4)), [10])["gap_issue"][0] == 1
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.3, 0.3, 0.4)])
+def test_the_width_of_a_gap_fits_the_scale(shares):
+    assert forecast_precision(make_design(shares=shares), [10])["gap_issue"][0] == 1
 
 
 def test_the_size_is_the_least_that_suffices_and_the_thinnest_side_sets_it():

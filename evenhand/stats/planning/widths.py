@@ -71,8 +71,8 @@ def expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
     pairs = list(combinations(cells, 2))
     squares = (a.width**2 + b.width**2 - 2 * a.pairing * b.pairing * a.width * b.width for a, b in pairs)
     width = math.sqrt(max(squares)) * float(special.ndtri(1 - TAILS[0] / len(pairs))) / Z
-    # Two sides' gap has a sign, and runs from -1 to 1. Highest minus lowest runs from 0 to 1.
-    return width if len(cells) == 2 else min(width, 1)
+    # A gap's size lies between 0 and 1, so at that width a study already says nothing about it.
+    return min(width, 1)
 
 
 def _count_repeats(design: Design, issues: Sequence[str], side: str) -> float:
