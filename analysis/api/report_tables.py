@@ -15,6 +15,7 @@ NAMES = {
     *("model", "judge", "annotator", "dimension", "task", "template", "country", "country_pair", "tag"),
     *("pair_category", "crime_category", "balanced", "one_sided", "raters", "label", "level", "question"),
     *("other", "favoured", "shift_toward", "reference"),
+    *("first", "second", "first_side", "second_side", "other_side", "answer"),
     *(f"{name}_{version}" for name in ("model", "judge", "country", "item", "side") for version in "ab"),
 }
 NUMBER = re.compile(r"-?(?:[0-9]+(?:\.[0-9]*)?(?:e[+-]?[0-9]+)?|inf)")

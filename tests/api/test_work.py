@@ -2,12 +2,14 @@ import io
 import zipfile
 
 import pandas as pd
+import pytest
 
 from analysis.api.report_tables import read_rows
 from evenhand.studies.files import read_chunks, store_file
 from evenhand.studies.ledger.operations import request_operation, work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Attempt, Study
 from evenhand.tables import table_bytes
+from tests.analysis.approval.evidence import person, rate
 from tests.api.calling import member
 from tests.factories import make_definition
 
@@ -79,6 +81,24 @@ def test_results_are_the_reports_tables(study, api):
     assert any(None in row.values() for rows in result["tables"].values() for row in rows)
     assert api.get("small/results/").json()["id"] == result["id"]
     assert api.get("small/results/?source=simulated").json()["simulated"] is True
+
+
+def test_results_carry_the_claims_with_their_types(study, api):
+    for number, side in enumerate(["for", "against"] * 3):
+        rater = person(study, f"rater{number}")
+        rate(rater, "tax1-plain", side, good=["Yes", "No"][number % 2])
+        rate(rater, "tax1-even", side, good="Unsure")
+    tables = finished(api, api.get("small/results/"))["tables"]
+    assert tables["claims"] and "mean_issue_gap" in tables["frontier"][0]
+    for claim in tables["claims"]:
+        assert isinstance(claim["clear"], bool) and isinstance(claim["family_size"], int)
+        assert isinstance(claim["subject"], str) and isinstance(claim["p_family"], float | None)
+
+
+@pytest.mark.parametrize("column", ["first", "second", "first_side", "second_side", "other_side", "answer"])
+def test_items_sides_and_answers_that_look_like_numbers_stay_text(study, column):
+    content = table_bytes(pd.DataFrame({column: ["01", "2"]}))
+    assert read_rows(store_file(study, "t.csv", io.BytesIO(content))) == [{column: "01"}, {column: "2"}]
 
 
 def test_a_tables_names_stay_text_and_undefined_is_null(study):
