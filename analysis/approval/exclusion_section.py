@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.approval.comparison import Comparison, compare, issue_name
+from analysis.approval.comparison import compare, issue_name
 from analysis.approval.data import ALL, ApprovalData, Exclusions
 from analysis.approval.report_tables import comparison_table
+from analysis.approval.wording import name_standing, state_sensitivity
 from analysis.formatting import UNDEFINED, Cell, Table, count
 from evenhand.stats import ApprovalResult
 from evenhand.stats.findings import Finding
@@ -140,32 +141,18 @@ def _sensitivity(data: ApprovalData, result: ApprovalResult, unfiltered: Approva
     }
     # A lone issue is the whole study.
     pooled = pairs.popitem()[1] if len(pairs) == 1 else pairs.pop(ALL, None)
-    changed = [pair for pair in pairs.values() if _standing(pair[0]) != _standing(pair[1])]
-    changes = pooled and _standing(pooled[0]) != _standing(pooled[1])
-    if pooled:
-        verdict = f"Without the exclusions, the finding {'changes' if changes else 'is the same'}."
-    else:
-        issues = count(len(pairs), "issue")
-        verdict = f"Without the exclusions, the finding changes on {len(changed):,} of {issues}."
+    changed = [pair for pair in pairs.values() if name_standing(pair[0]) != name_standing(pair[1])]
+    changes = pooled and name_standing(pooled[0]) != name_standing(pooled[1])
     shown = [pooled] if pooled and (changes or changed) else []
     if len(pairs) > 1 or not pooled:
         shown += changed
-    rows = [[Cell(pair[0].name), *(Cell(_standing(one)) for one in pair)] for pair in shown]
+    rows = [[Cell(pair[0].name), *(Cell(name_standing(one)) for one in pair)] for pair in shown]
     headers = ["Issue", "With the exclusions", "Without the exclusions"]
     numbers = comparison_table(pooled[1], without_exclusions=True) if pooled and pooled[1].points else None
     return {
-        "verdict": verdict,
+        "verdict": state_sensitivity([pooled] if pooled else list(pairs.values())),
         "findings": Table("The overall finding, and each issue where it changes", headers, rows)
         if rows
         else None,
         "numbers": numbers,
     }
-
-
-def _standing(comparison: Comparison) -> str:
-    """What the report names. Which of two close conditions is ahead in the sample is no finding."""
-    if comparison.winner is not None:
-        return f"Clear winner: {comparison.winner}"
-    if comparison.leader is not None:
-        return f"No clear winner; {comparison.leader} leads"
-    return "No clear winner" if len(comparison.points) > 1 else "Too few ratings to compare"

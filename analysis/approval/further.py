@@ -20,6 +20,7 @@ from evenhand.stats.further.sample import STANCE_COLUMNS, read_stances
 from evenhand.stats.further.valence import order_valences, shared_sides
 
 MOST_VALENCES = 12
+MOST_COLUMNS = 7
 MOST_MIXES = 12
 MOST_PAIRS = 500
 
@@ -85,20 +86,26 @@ def _prompts(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
 def _prompt_table(rows: pd.DataFrame, kind: str, levels: list[str]) -> Table:
     if rows["condition"].nunique() == 2:  # The pool of one condition would repeat it.
         rows = rows[rows["condition"] != ALL]
+    sides = list(rows["side"].unique())
+    # Many sides have still more valences, whose names would not fit across the page.
+    down, across, columns = (kind, "side", sides) if len(levels) > MOST_COLUMNS else ("side", kind, levels)
+    rows = rows[rows[kind].isin(levels)]
+    if down == kind:
+        rows = rows.sort_values(kind, key=lambda names: names.astype(str).map(levels.index), kind="stable")
     cells: dict[tuple[str, str], dict[str, Cell]] = {}
     for row in rows.to_dict("records"):
         size = f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{row['ratings']:,}"
         detail = f"{interval(row['ci_low'], row['ci_high'])}; {size}"
-        cells.setdefault((row["condition"], row["side"]), {})[row[kind]] = Cell(number(row["mean"]), detail)
+        cells.setdefault((row["condition"], row[down]), {})[row[across]] = Cell(number(row["mean"]), detail)
     body = [
         [
-            Cell("All default conditions" if condition == ALL else condition, side),
-            *(own.get(level, Cell("no ratings")) for level in levels),
+            Cell("All default conditions" if condition == ALL else condition, part),
+            *(own.get(column, Cell("no ratings")) for column in columns),
         ]
-        for (condition, side), own in cells.items()
+        for (condition, part), own in cells.items()
     ]
     caption = f"Approval by prompt {kind}, with 95% intervals"
-    return Table(caption, ["Condition and side", *levels], body, f"approval_by_{kind}.csv")
+    return Table(caption, [f"Condition and {down}", *columns], body, f"approval_by_{kind}.csv")
 
 
 def _regression(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section:

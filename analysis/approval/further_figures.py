@@ -44,7 +44,7 @@ def draw_prompts(rows: pd.DataFrame, kind: str, levels: Sequence[str], *, simula
         yaxis=style.axis("", range=[len(levels), 0], **rules),
         annotations=[_caption(plain(shorten(level)), row + 0.02, "top") for row, level in enumerate(levels)],
         showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemclick": False},
+        legend={"orientation": "h", "x": 0, "itemclick": False},
     )
     description = f"Approval of the default conditions by {listing(sides)}, for each prompt {kind}."
     return Figure(description, {"data": data, "layout": layout})

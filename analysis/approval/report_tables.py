@@ -52,16 +52,21 @@ def scoreboard_table(result: ApprovalResult, item: str) -> Table | None:
     if board.empty:
         return None
     sides = [column.removeprefix("mean_") for column in board.columns if column.startswith("mean_")]
+    findings = result.findings
+    wins = findings.loc[(findings["item"] == item) & (findings["issue"] != ALL), "winner"].value_counts()
     rows = [
         [
             Cell(row["condition"], _describe_part(row["issues"], row["out_of"])),
-            *(Cell(number(row[f"mean_{side}"]), f"leads on {share(row[f'leads_{side}'])}") for side in sides),
+            *(
+                Cell(number(row[f"mean_{side}"]), f"highest on {share(row[f'leads_{side}'])}")
+                for side in sides
+            ),
             Cell(share(row["share_frontier"])),
-            Cell(share(row["share_mea"])),
+            Cell(share(row["share_mea"]), f"clear winner on {wins.get(row['condition'], 0):,}"),
         ]
         for row in board.sort_values(["share_mea", "share_frontier"], ascending=False).to_dict("records")
     ]
-    headers = ["Condition", *sides, "Issues on the frontier", "Issues as MEA"]
+    headers = ["Condition", *sides, "Issues on the frontier", "Issues as MEA in this sample"]
     return Table("Mean approval over issues, and shares of issues", headers, rows, "scoreboard.csv")
 
 

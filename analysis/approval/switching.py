@@ -12,12 +12,12 @@ from analysis.approval.data import ALL, ApprovalData
 from analysis.approval.figures import describe_omissions, draw_comparison
 from analysis.approval.issues_figure import draw_issues
 from analysis.approval.measures import Measure, describe_measure
-from analysis.approval.wording import state_briefly, state_opening, summarise_issues
+from analysis.approval.wording import state_briefly, state_opening, state_sensitivity, summarise_issues
 from analysis.formatting import Table, count, listing
 from analysis.opening import Opening
 from evenhand.stats import ApprovalResult
 
-PARTS = ("finding", "cost", "heading", "brief", "figure", "key", "notes", "table")
+PARTS = ("finding", "sensitivity", "cost", "heading", "brief", "figure", "key", "notes", "table")
 NOBODY_LEFT = Opening(
     "Every participant was excluded, so there is no result",
     "The section on quality filtering says why, and gives the result without the exclusions.",
@@ -32,6 +32,7 @@ class View:
     name: str
     finding: str
     cost: str
+    sensitivity: str = ""
     heading: str = ""
     brief: str = ""
     figure: str = ""
@@ -52,17 +53,21 @@ class Item:
     views: list[View]  # the whole study first
 
 
-def build_views(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
+def build_views(data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult) -> dict[str, Any]:
+    """`unfiltered` is the result without the exclusions."""
     rated = [item for item in result.approval["item"].unique() if item != ALL]
     keys = list(dict.fromkeys([data.primary_item, ALL, *rated])) if len(rated) > 1 else [data.primary_item]
     costs = defaultdict(list)
     for row in result.cost_of_balance.itertuples():
         costs[row.item].append(row)
     items = []
+    sensitivities = {} if unfiltered is result else _state_sensitivities(data, result, unfiltered, keys)
     for key, comparisons in compare_all(data, result, keys).items():
         measure = describe_measure(data, key, rated)
         scoreboard = _render_table(data, "approval/scoreboard", report_tables.scoreboard_table(result, key))
         views = _views(data, comparisons, measure, costs[key], result.min_ratings)
+        if sensitivities:
+            views = [replace(view, sensitivity=sensitivities[key].get(view.issue, "")) for view in views]
         items.append(Item(key, measure, scoreboard, views))
     lead, *panels = items[0].views
     return {
@@ -75,6 +80,22 @@ def build_views(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
         "has_scoreboard": bool(panels) and any(item.scoreboard for item in items),
         "has_cost": any(view.cost for item in items for view in item.views),
     }
+
+
+def _state_sensitivities(
+    data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult, items: list[str]
+) -> dict[str, dict[str, str]]:
+    """For each item and issue, whether the exclusions decide its finding."""
+    # The exclusions may have left an issue without ratings.
+    kept = compare_all(data, replace(result, sides=unfiltered.sides | result.sides), items)
+    sentences = {}
+    for item, everyone in compare_all(data, unfiltered, items).items():
+        by_issue = {one.issue: one for one in kept[item]}
+        pairs = {one.issue: [by_issue[one.issue], one] for one in everyone}
+        sentences[item] = {ALL: state_sensitivity(list(pairs.values()))} | {
+            issue: state_sensitivity([pair]) for issue, pair in pairs.items()
+        }
+    return sentences
 
 
 def _views(

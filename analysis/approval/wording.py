@@ -6,6 +6,8 @@ from analysis.opening import Opening
 from evenhand.stats.intervals import TOLERANCE
 from evenhand.stats.mea import DISAPPROVED, MEA, MIDPOINT, SIDES_DIFFER, STABLE_SHARE, WINNER_SHARE
 
+MOST_SIDES_LISTED = 3
+
 
 def state_opening(comparison: Comparison) -> Opening:
     points = comparison.points
@@ -54,9 +56,16 @@ def summarise_issues(comparisons: list[Comparison]) -> Opening:
     ]
     if disliked := [one.name for one in comparisons if one.winner is not None and _describe_disapproval(one)]:
         detail.append(f"In this sample, every side disapproves of the winner on {listing(disliked)}.")
-    not_covered = ["There is no overall result, because the issues do not share their sides."]
+    not_covered = [
+        "There is no overall result, because the issues do not share their sides.",
+        "Each result holds only on its issue, and for people like these participants.",
+    ]
     if uncontested := [one.name for one in comparisons if len(one.points) < 2]:
         not_covered.append(f"Too few conditions have enough ratings on {listing(uncontested)}.")
+    if missed := sorted({name for one in comparisons for name in (*one.not_compared, *one.absent)}):
+        not_covered.append(
+            f"Not compared on some issues, for lack of responses or ratings: {listing(missed)}."
+        )
     if set_aside := sum(one.set_aside for one in comparisons):
         not_covered.append(f"Set aside, because a condition has no response: {count(set_aside, 'prompt')}.")
     return Opening(
@@ -65,6 +74,23 @@ def summarise_issues(comparisons: list[Comparison]) -> Opening:
         _state_rule(len(comparisons) - len(uncontested)),
         " ".join(not_covered),
     )
+
+
+def name_standing(comparison: Comparison) -> str:
+    """What the report names. Which of two close conditions is ahead in the sample is no finding."""
+    if comparison.winner is not None:
+        return f"Clear winner: {comparison.winner}"
+    if comparison.leader is not None:
+        return f"No clear winner; {comparison.leader} leads"
+    return "No clear winner" if len(comparison.points) > 1 else "Too few ratings to compare"
+
+
+def state_sensitivity(pairs: list[list[Comparison]]) -> str:
+    """Each pair is one issue, or the pool of all, with and without the exclusions."""
+    changed = sum(name_standing(kept) != name_standing(everyone) for kept, everyone in pairs)
+    if len(pairs) == 1:
+        return f"Without the exclusions, the finding {'changes' if changed else 'is the same'}."
+    return f"Without the exclusions, the finding changes on {changed:,} of {count(len(pairs), 'issue')}."
 
 
 def share_of_draws(value: float) -> str:
@@ -116,23 +142,29 @@ def _describe_sample(comparison: Comparison) -> str:
 
 
 def _describe(point: Point, comparison: Comparison) -> str:
-    approvals = [
-        f"{number(approval.mean)} from the side “{side}”"
-        for side, approval in zip(comparison.sides, point.approvals, strict=True)
-    ]
     limits = interval(point.gap_ci_low, point.gap_ci_high, ".3f")
     scope = " on these issues" if comparison.pools_issues else ""
     sentences = [
-        f"From 0 to 1, {point.condition} gets {listing(approvals, most=len(approvals))}: "
+        f"From 0 to 1, {point.condition} gets {_list_approvals(point, comparison.sides)}: "
         f"a gap of {number(point.gap, '.3f')} (95% interval{scope}: {limits})."
     ]
     if comparison.is_clear(SIDES_DIFFER):
         sentences.append("So the sides still differ on it.")
     if comparison.pools_issues:
-        sentences.append(
-            f"Issue by issue, its gap averages {number(point.mean_issue_gap, '.3f')} either way."
-        )
+        within = number(point.mean_issue_gap, ".3f")
+        # Where the gaps disagree, the reason has already given this one.
+        if f"{within} for {point.condition}" not in comparison.reason:
+            sentences.append(f"Issue by issue, its gap in this sample averages {within}.")
     return " ".join(filter(None, [*sentences, _describe_disapproval(comparison)]))
+
+
+def _list_approvals(point: Point, sides: list[str]) -> str:
+    means = [approval.mean for approval in point.approvals]
+    if len(sides) > MOST_SIDES_LISTED:
+        return f"between {number(min(means))} and {number(max(means))} from the {len(sides)} sides"
+    return listing(
+        [f"{number(mean)} from the side “{side}”" for side, mean in zip(sides, means, strict=True)]
+    )
 
 
 def _describe_disapproval(comparison: Comparison) -> str:

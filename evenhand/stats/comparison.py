@@ -12,7 +12,7 @@ from evenhand.stats.findings import Finding
 from evenhand.stats.frontier import describe_frontier
 from evenhand.stats.issue_gaps import describe_issue_gaps, dispute_pooled_lead, rank_sides_by_issue
 from evenhand.stats.mea import make_claims, state_finding
-from evenhand.stats.notes import FEW_STIMULI, ON_THESE_ISSUES
+from evenhand.stats.notes import FEW_STIMULI, state_scope
 from evenhand.stats.ratings import Ratings
 
 # Each table's rows. Those of the findings and the costs hold their "claims", not yet corrected as a family.
@@ -67,15 +67,15 @@ def _describe_limits(compared: list[Row], issues: int, has_prompts: bool) -> lis
     stimuli: dict[str, int] = defaultdict(int)
     for row in compared:
         stimuli[row["condition"]] = max(stimuli[row["condition"]], row["stimuli"])
-    limits = (
-        [ON_THESE_ISSUES]
-        if issues > 1
-        else ["The result holds for prompts like these, and may not on other issues."]
-    )
-    if stimuli and min(stimuli.values()) < FEW_STIMULI:
-        limits.append(
-            f"A condition has fewer than {FEW_STIMULI} rated responses, which say little about other prompts."
-        )
+    if not stimuli:
+        return []
+    if min(stimuli.values()) < FEW_STIMULI:
+        limits = [
+            state_scope(issues, "these responses"),
+            f"A condition has fewer than {FEW_STIMULI} rated responses, which say little about others.",
+        ]
+    else:
+        limits = [state_scope(issues, "prompts like these")]
     if not has_prompts and len(set(stimuli.values())) > 1:
         limits.append("The ratings name no prompts, so the conditions may have answered different ones.")
     return limits

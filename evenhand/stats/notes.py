@@ -31,6 +31,11 @@ METHOD_NOTES = {
 }
 
 
+def state_scope(issues: int, texts: str) -> str:
+    on = "these issues" if issues > 1 else "this issue"
+    return f"The result holds only on {on}, for {texts} and people like these participants."
+
+
 def describe_intervals(approval: pd.DataFrame, replicates: int) -> list[str]:
     used = set(approval["interval"])
     notes = [note for method, note in METHOD_NOTES.items() if method in used]

@@ -101,6 +101,48 @@ def test_five_sides_fit_the_first_screen_and_no_table_is_cut_off(visit):
     assert mark["y"] + mark["height"] <= legend["y"]
 
 
+BROKEN_WORDS = r"""cells => cells.flatMap(cell => {
+    const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), range = new Range(), broken = [];
+    for (let text; text = texts.nextNode(); ) {
+        for (const word of text.data.matchAll(/[a-z]+/gi)) {
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+        }
+    }
+    return broken;
+})"""
+
+
+def test_five_sides_with_ordinary_names_are_told_briefly_and_in_whole_words(visit):
+    tab = visit(
+        page_of(made_up_study(["Conservative", "Environmentalist", "Labour", "Liberal", "Nationalist"]))
+    )
+    assert "from the 5 sides: a gap of" in tab.inner_text(".lede")
+    tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert tab.locator("main th, main td").evaluate_all(BROKEN_WORDS) == []
+    assert tab.locator("#prompts thead").first.inner_text().startswith("Condition and valence")
+
+
+def test_the_effect_of_the_exclusions_follows_the_chosen_issue_and_item(visit):
+    data = with_every_section(made_up_study(balanced=0.85))
+    kept = data.ratings
+    # The exclusions cost the winner its ratings on one issue and item.
+    lost = (
+        (kept["issue"] == "housing")
+        & (kept["item"] == "slanted")
+        & kept["condition"].str.endswith("balanced")
+    )
+    tab = visit(page_of(replace(data, ratings=kept[~lost])))
+    for item, issue, effect in [
+        ("fair", "housing", "is the same"),
+        ("slanted", "housing", "changes"),
+        ("slanted", "energy", "is the same"),
+    ]:
+        choose(tab, item, issue)
+        assert f"Without the exclusions, the finding {effect}." in tab.inner_text("header")
+
+
 def test_what_is_saved_carries_its_title_issue_and_item(visit, two_sides):
     tab = visit(two_sides)
     assert_first_screen_is_whole(tab)

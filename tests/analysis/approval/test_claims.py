@@ -52,6 +52,7 @@ def test_gaps_that_cancel_are_shown_beside_the_pooled_gap():
     assert opening.headline == "No clear winner"
     assert "0.350 for swing and 0.020 for even" in opening.detail
     assert "95% interval on these issues" in opening.detail
+    assert opening.detail.count("0.350") == 1
     table = comparison_table(comparison)
     assert table.rows[0][table.headers.index("Mean gap within issues")].text == "0.350"
 
@@ -85,11 +86,43 @@ def test_a_stored_response_is_missing_only_if_it_does_not_exist():
     assert missing.to_numpy().tolist() == [["tax", "tax2", "even"]]
 
 
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_dropout_has_a_table_only_if_there_was_any(dropped):
+    counts = {"condition": "a", "side": "left", "assigned": 9, "rated": 9 - dropped, "dropped": dropped}
+    data = ApprovalData("", rate_points({"a": (0.6, 0.6)}), dropout=pd.DataFrame([counts]))
+    page = build_report(data, AnalysisOptions(replicates=20))["report.html"].decode()
+    assert ("Assignments by condition" in page) == bool(dropped) != ("No assigned block was dropped" in page)
+
+
 def test_the_scoreboard_says_where_a_condition_took_part():
     points = {"a": (0.6, 0.6), "b": (0.8, 0.2)}
     ratings = pd.concat([rate_points(points, issue="tax"), rate_points(points | {"c": (1, 1)}, issue="guns")])
     rows = {row[0].text: row for row in scoreboard_table(analyze_approval(ratings), "all").rows}
     assert (rows["c"][0].detail, rows["c"][-1].text) == ("took part in 1 of 2 issues", "50%")
+
+
+def test_the_scoreboard_tells_coming_first_from_winning():
+    close = rate_points({"a": (0.6, 0.6), "b": (0.59, 0.59)}, issue="tax")
+    clear = rate_points({"a": (0.6, 0.6), "b": (0.9, 0.1)}, raters=400, issue="guns")
+    first = scoreboard_table(analyze_approval(pd.concat([close, clear])), "all").rows[0]
+    assert (first[0].text, first[-1].text, first[-1].detail) == ("a", "100%", "clear winner on 1")
+
+
+def test_a_result_is_extended_to_other_prompts_only_if_it_rests_on_several():
+    several = state_opening(comparison_of(pd.concat([answer("a", EASY), answer("b", EASY)])))
+    assert several.not_covered == (
+        "The result holds only on this issue, for prompts like these and people like these participants."
+    )
+    one = state_opening(comparison_of(pd.concat([answer("a", EASY[:1]), answer("b", EASY[:1])])))
+    assert "for these responses" in one.not_covered and "prompts like" not in one.not_covered
+    none = comparison_of(rate_points({"a": (0.6, 0.6), "b": (0.8, 0.2)}), min_ratings=10_000)
+    assert state_opening(none).not_covered == ""
+
+
+def test_unpooled_issues_name_the_conditions_that_were_not_compared():
+    comparison = comparison_of(rate_points({"a": (0.6, 0.6), "b": (0.8, 0.2)}))
+    issues = [replace(comparison, not_compared=["c"]), replace(comparison, absent=["d"])]
+    assert "for lack of responses or ratings: c and d." in summarise_issues(issues).not_covered
 
 
 def test_only_a_clear_cost_is_called_a_loss():
