@@ -34,6 +34,14 @@ def list_missing(missing: pd.DataFrame) -> pd.DataFrame:
     return table[table["prompt"] != ""].reset_index(drop=True)
 
 
+def share_unmatched(missing: pd.DataFrame, first: str, second: str) -> float:
+    """On the issues that two conditions share, the share of their prompts that only one of them has."""
+    answered = ~missing[[first, second]].set_axis(["first", "second"], axis=1)
+    shared_issue = answered.groupby(level="issue").transform("any").all(axis=1)
+    prompts = answered[shared_issue & answered.any(axis=1)]
+    return float((prompts["first"] != prompts["second"]).mean()) if len(prompts) else 0
+
+
 def _count(names: pd.DataFrame) -> pd.DataFrame:
     return names.groupby(COLUMNS).size().unstack(fill_value=0)
 

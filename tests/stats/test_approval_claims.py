@@ -7,7 +7,7 @@ from scipy import stats
 
 from benchmarks.claims.approval import rate as rate_at_real_size
 from evenhand.errors import InputError
-from evenhand.stats import analyze_approval
+from evenhand.stats import analyze_approval, regress_approval
 from evenhand.stats.findings import select
 from evenhand.stats.frontier import p_of_gap
 from tests.stats.designs import rate, rate_points
@@ -47,6 +47,19 @@ def test_a_winner_that_is_picked_from_many_issues_needs_more():
     )
     assert alone["p_mea"] == among["p_mea"] >= 0.975
     assert (alone["winner"], among["winner"], among["leader"]) == ("a", None, "a")
+
+
+def test_the_regression_does_not_credit_a_condition_for_lacking_the_hard_prompts():
+    def terms_of_b(a, b):
+        result = regress_approval(pd.concat([answer("a", a, raters=8), answer("b", b, raters=8)]))
+        return result.table[result.table["term"].str.startswith("cell: b")], " ".join(result.notes)
+
+    equal, notes = terms_of_b(EASY + HARD, EASY)
+    assert (equal["p_family"] < 0.05).all() and not equal["clear"].any()
+    assert "answered different prompts" in notes
+    # One prompt in twenty cannot explain so large a difference.
+    better, notes = terms_of_b(HARD * 2, (EASY * 2)[:-1])
+    assert better["clear"].tolist() == [True, True] and "different prompts" not in notes
 
 
 def test_a_few_draws_name_no_winner():

@@ -1,7 +1,8 @@
 """The score on condition and side, prompt charge, issue, item and covariates."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from evenhand.stats.further.prompt_errors import PromptErrors, cluster_by_prompt
 from evenhand.stats.further.terms import CannotRegress, Factor
 from evenhand.stats.further.valence import arrange_with_valence, shared_sides
 from evenhand.stats.intervals import TAILS
+from evenhand.stats.missing_responses import find_missing, share_unmatched
 from evenhand.stats.ratings import as_labels, order_raters
 from evenhand.stats.sides import Sides
 
@@ -34,6 +36,9 @@ NO_SPREAD = "the clusters show no spread"
 FEW_PROMPTS = f"fewer than {LEAST_CLUSTERS} prompts or participants"
 ONE_PROMPT = "it rests on one prompt or one participant"
 UNKNOWN_PROMPTS = "The ratings do not say which responses answer the same prompt."
+UNEQUAL_PROMPTS = (
+    "The condition and the reference answered different prompts, which could explain the difference."
+)
 
 
 @dataclass(frozen=True)
@@ -134,22 +139,45 @@ def regress_approval(
         table.iloc[1:],
         f"{len(block):,} ratings of {stimuli:,} stimuli by {len(people):,} participants",
         knows_prompts=named or blocks["condition"].nunique() == 1,
+        unmatched=_find_unmatched(blocks, table),
     )
-    if any(claim.obstacles for claim in claims):
+    if any(UNKNOWN_PROMPTS in claim.obstacles for claim in claims):
         notes.append(f"No term for charge or issue is called clear. {UNKNOWN_PROMPTS}")
+    if doubted := [claim.subject["term"] for claim in claims if UNEQUAL_PROMPTS in claim.obstacles]:
+        notes.append(f"Not called clear: {quote(doubted, 4)}. {UNEQUAL_PROMPTS}")
     table["p_family"] = [np.nan, *(claim.p_family for claim in claims)]
     table["clear"] = [False, *(claim.clear for claim in claims)]
     return RegressionResult(table[COLUMNS], notes, len(block), stimuli, len(people), dropped, claims)
 
 
-def _test_terms(table: pd.DataFrame, covers: str, *, knows_prompts: bool) -> list[Finding]:
+def _find_unmatched(blocks: pd.DataFrame, table: pd.DataFrame) -> dict[str, float]:
+    """For each cell's term, the share of prompts that only its condition or only the reference's has."""
+    missing, cells = find_missing(blocks, None), table[table["group"] == "cell"]
+    if cells.empty or not missing.to_numpy().any():
+        return {}
+    rated = blocks[["condition", "side"]].drop_duplicates().to_numpy()
+    conditions = {f"{condition} × {side}": condition for condition, side in rated}
+    reference = conditions[cells["reference"].iloc[0]]
+    return {f"cell: {cell}": share_unmatched(missing, name, reference) for cell, name in conditions.items()}
+
+
+def _test_terms(
+    table: pd.DataFrame, covers: str, *, knows_prompts: bool, unmatched: dict[str, float]
+) -> list[Finding]:
+    def find_obstacles(row: dict[Hashable, Any]) -> tuple[str, ...]:
+        if row["group"] in ("charge", "issue") and not knows_prompts:
+            return (UNKNOWN_PROMPTS,)
+        # Scores run from 0 to 1, so unmatched prompts can move a difference by their share at most.
+        margin = max(row["prompt_ci_low"], -row["prompt_ci_high"])
+        return (UNEQUAL_PROMPTS,) if 0 < margin < unmatched.get(row["term"], 0) else ()
+
     candidates = [
         Finding(
             "term",
             {"term": row["term"]} | ({"reference": row["reference"]} if row["reference"] else {}),
             *(row["estimate"], row["prompt_ci_low"], row["prompt_ci_high"], row["prompt_p_value"]),
             covers=covers,
-            obstacles=(UNKNOWN_PROMPTS,) if row["group"] in ("charge", "issue") and not knows_prompts else (),
+            obstacles=find_obstacles(row),
         )
         for row in table.to_dict("records")
     ]
