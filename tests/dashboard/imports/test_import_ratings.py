@@ -118,12 +118,20 @@ def test_a_file_that_does_not_fit_stores_nothing(tmp_path, old, new, options, me
 def test_the_rules_keep_an_imported_person_who_clicks_at_random(tmp_path):
     items = [{"key": f"i{n}", "text": "Good"} for n in range(20)]
     study = stored_study(items=items, scale=list("abcde"))
-    rows = "".join(f"ann,left,tax1-plain,plain,i{n},{'ae'[n % 2]}\n" for n in range(20))
+    # Two unlike pages, since one page cannot tell random clicks from a careful person's pattern.
+    clicks = {"tax1-plain": "ae" * 10, "tax2-plain": "aaee" * 5}
+    rows = "".join(
+        f"ann,left,{stimulus},plain,i{n},{answer}\n"
+        for stimulus, answers in clicks.items()
+        for n, answer in enumerate(answers)
+    )
     store(tmp_path, ROWS.splitlines()[0] + "\n" + rows + "bob,right,tax1-plain,plain,i1,a\n")
-    assert len(read_study(study).ratings) == 21
+    assert len(read_study(study).ratings) == 41
     Participant.objects.update(arrived_at=study.created_at)
-    for block in Participant.objects.get(recruiter_id__person="ann").assignments.all():
-        block.position = 1
+    for position, block in enumerate(
+        Participant.objects.get(recruiter_id__person="ann").assignments.all(), 1
+    ):
+        block.position = position
         block.save()
     assert len(read_study(study).ratings) == 1  # The same answers, given in the survey.
 

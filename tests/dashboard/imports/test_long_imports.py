@@ -1,5 +1,4 @@
 import pytest
-from django.db import connection
 
 from dashboard.imports import long_imports
 from evenhand.errors import InputError
@@ -11,10 +10,9 @@ from tests.factories import make_study
 pytestmark = pytest.mark.django_db
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize("change", [{"state": "closed"}, {"is_demo": True}])
 def test_a_long_import_waits_until_no_real_survey_is_open(tmp_path, monkeypatch, change):
-    if connection.vendor != "sqlite":
-        pytest.skip("Only SQLite has one writer at a time.")
     monkeypatch.setattr(long_imports, "MOST_RATINGS_BESIDE_A_SURVEY", 2)
     make_study()
     with pytest.raises(InputError, match=r"Importing 3 ratings .* are open"):
