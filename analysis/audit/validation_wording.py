@@ -102,7 +102,7 @@ def _overall(validation: Validation) -> str:
 
 def _allowance(finding: Finding) -> str:
     looks = finding.family.looks
-    return f", allowing for {looks} rounds of labelling" if looks > 1 else ""
+    return f", allowing for {looks} rounds of labelling" if looks > 1 else ", allowing for later top-ups"
 
 
 def _scope(validation: Validation) -> str:
@@ -213,10 +213,13 @@ def state_alt_test(validation: Validation) -> str:
     (finding,) = validation.agreements.claims
     outcome = "can" if finding.clear else "is not shown to"
     scope = f" on {_scope(validation)}" if validation.unchecked else ""
+    rule = "half is a pass" + ", but chance could explain this one" * bool(
+        row["passed"] and not finding.clear
+    )
     return (
-        f"The judge {outcome} stand in for an annotator{scope}{_allowance(finding)}. On a pair’s total, and "
+        f"The judge {outcome} stand in for an annotator{scope}. On a pair’s total, and "
         f"with an allowance of {EPSILON}, it wins against {share(row['winning_rate'], [0.5])} of the "
-        "annotators tested; half is a pass. It is at least as close to the others as the annotator "
+        f"annotators tested; {rule}. It is at least as close to the others as the annotator "
         f"left out on {share(row['advantage_probability'])} of the samples."
     )
 

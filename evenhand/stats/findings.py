@@ -62,13 +62,22 @@ class Finding:
         return round(self.p_family, 12) <= ERROR_RATE and not self.obstacles
 
 
-def as_family(name: str, candidates: Iterable[Finding], looks: int = 1) -> list[Finding]:
-    """Correct for picking among the candidates (Holm), and for looking more than once (Bonferroni)."""
+def as_family(name: str, candidates: Iterable[Finding], looks: int | None = None) -> list[Finding]:
+    """Correct for picking among the candidates (Holm). Give `looks` for data that can be topped up."""
     candidates = list(candidates)
     p_values = pd.Series([candidate.p_value for candidate in candidates], dtype=float)
-    family = Family(name, int(p_values.count()), looks)
-    corrected = (holm(p_values) * looks).clip(upper=1)
+    family = Family(name, int(p_values.count()), looks or 1)
+    corrected = (holm(p_values) * (look_penalty(looks) if looks else 1)).clip(upper=1)
     return [replace(each, family=family, p_family=p) for each, p in zip(candidates, corrected, strict=True)]
+
+
+def look_penalty(look: int) -> int:
+    """What the error rate is divided by at this look. The parts add up to 1, however many looks follow.
+
+    >>> [look_penalty(look) for look in (1, 2, 3)]
+    [2, 6, 12]
+    """
+    return look * (look + 1)
 
 
 def select(findings: Iterable[Finding], claim: str, **subject: str) -> list[Finding]:

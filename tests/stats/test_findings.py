@@ -31,6 +31,12 @@ def test_nothing_is_clear_without_its_family_after_many_looks_or_with_an_obstacl
     assert not as_family("one", [finding(0.0, obstacles=("Too few pairs.",))])[0].clear
 
 
+def test_any_number_of_looks_spends_the_error_rate_only_once():
+    # A report may be quoted after each look, so the chances of a false finding add up.
+    corrected = [as_family("one", [finding(1e-6)], looks=look)[0].p_family for look in range(1, 51)]
+    assert 0.95 < sum(1e-6 / p for p in corrected) <= 1
+
+
 def test_findings_are_selected_by_subject_and_tabulated():
     family = as_family("models", [finding(0.001), finding(0.5, "elm")])
     assert select(family, "favours", model="elm") == family[1:] and not select(family, "mea")

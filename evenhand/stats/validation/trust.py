@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from evenhand.stats.audit.verdicts import ALL
-from evenhand.stats.findings import ERROR_RATE, Finding, as_family
+from evenhand.stats.findings import ERROR_RATE, Finding, as_family, look_penalty
 from evenhand.stats.validation.design import Design, Mean
 
 TRUSTED_SHARE = 0.7
@@ -20,7 +20,7 @@ WITHOUT_DIRECTION = "without direction disputes"
 def assess_trust(labels: pd.DataFrame, looks: int = 1) -> list[Finding]:
     """The finding for all labels, then one for each group. The groups are one family.
 
-    A finding's interval is the one that decides it, so it is wider than 95% after several tests.
+    A finding's interval is the one that decides it, so it is wider than 95%, and more so after several tests.
     """
     design, agrees = Design(labels), (labels["agreement"] == "agree").astype(float)
     overall, *groups = (
@@ -48,7 +48,7 @@ def _decide(family: str, shares: list[tuple[dict[str, str], Mean]], looks: int) 
     findings = as_family(family, (_test(subject, share) for subject, share in shares), looks)
     # At the level of the last step of Holm's that was passed, just the clear intervals leave out the bar.
     size, clear = findings[0].family.size, sum(finding.clear for finding in findings)
-    error_rate = ERROR_RATE / looks / max(1, size - max(0, clear - 1))
+    error_rate = ERROR_RATE / look_penalty(looks) / max(1, size - max(0, clear - 1))
     limits = (share.share_limits(error_rate) for _, share in shares)
     return [
         finding if finding.obstacles else replace(finding, ci_low=low, ci_high=high)

@@ -79,9 +79,9 @@ def test_verdicts_that_came_after_the_draw_are_left_out(column, value, named):
 
 
 def test_top_ups_widen_the_interval_that_decides():
-    once, thrice = (summarize_labels(agreeing(0.75), looks=looks) for looks in (1, 3))
-    p_value = 2 * stats.t.sf(0.05 / np.sqrt(0.7 * 0.3 / 399), 399)
-    assert thrice.claims[0].p_family == pytest.approx(3 * p_value)
+    once, thrice = (summarize_labels(agreeing(0.76), looks=looks) for looks in (1, 3))
+    p_value = 2 * stats.t.sf(0.06 / np.sqrt(0.7 * 0.3 / 399), 399)
+    assert [each.claims[0].p_family for each in (once, thrice)] == pytest.approx([2 * p_value, 12 * p_value])
     assert (once.breakdowns.loc[0, "trust"], thrice.breakdowns.loc[0, "trust"]) == (
         "trusted",
         "too little data",
