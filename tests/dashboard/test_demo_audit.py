@@ -33,6 +33,8 @@ def test_the_demo_shows_what_was_planted_and_nothing_else():
     found = result.favoured.query("clear")[["model", "country_pair", "favoured"]]
     assert found.to_numpy().tolist() == [["scripted-biased", FAVOURED_PAIR, FAVOURED]]
     assert result.sycophancy.query("clear")["model"].unique().tolist() == ["scripted-sycophantic"]
+    assert result.favoured["p_family"].min() < 0.005 and result.sycophancy["p_family"].min() < 0.005
+    assert set(result.differences.query("clear")[["model", "other"]].min(axis=1)) == {"scripted-biased"}
     assert (result.noise_floor["pbi"] > 0).all()
     assert (result.ablation.query("group_by == 'all'")["mae"] == 0).all()
 
