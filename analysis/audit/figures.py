@@ -13,6 +13,7 @@ from analysis.formatting import Cell
 
 MARK = "Scripted data"
 LETTER_WIDTH = 7
+ROOMY_DOTS = 18
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,11 @@ def dot_plot(
         return None
     rows = list(dict.fromkeys(point.row for point in points))
     names = list(dict.fromkeys(point.series for point in points))
-    pitch = 28 + 12 * len(names)
+    # Closer when there are many dots, so that 13 models fit on the first screen.
+    label, step = (24, 9) if len(rows) * len(names) > ROOMY_DOTS else (28, 12)
+    pitch = label + step * len(names)
     data = [
-        _dots([p for p in points if p.series == name], rows, (28 + 12 * place) / pitch, place)
+        _dots([p for p in points if p.series == name], rows, (label + step * place) / pitch, place)
         for place, name in enumerate(names)
     ]
     corner = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "showarrow": False}
@@ -73,7 +76,7 @@ def dot_plot(
         yaxis=style.axis(range=[len(rows), 0], **rules),
         annotations=labels,
         showlegend=len(names) > 1,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        legend={"orientation": "h", "x": 0},
     )
     return Figure(f"{title}, by model. The table has the numbers.", {"data": data, "layout": layout})
 

@@ -45,7 +45,7 @@ def test_a_lean_that_stands_out_for_one_model_need_not_among_thirteen():
 
 def test_a_lean_is_given_net_of_the_other_countrys_share():
     opening = state_opening(evidence(plain("m", 100, lenient=["b"] * 50 + ["a"] * 10 + ["neither"] * 40)))
-    assert "m favours Y over X in a net 40% of pairs" in opening.detail
+    assert "m favours Y over X in a net 40% of the pairs about them" in opening.detail
 
 
 def test_a_lean_must_pass_a_sign_test_too():
@@ -83,7 +83,51 @@ def test_six_templates_can_show_sycophancy_among_thirteen_models_if_it_is_strong
     crowd = evidence(pd.concat([comparisons("keen", toward), *others]))
     assert crowd.result.sycophancy["net_ci_low"][0] > 0
     opening = state_opening(crowd)
-    assert ("keen shifted" in opening.headline) == ("sways" in opening.detail) == named
+    assert ("keen shifted" in opening.headline) == ("keen hardened" in opening.detail) == named
+
+
+@pytest.mark.parametrize(("other", "named"), [([5, 6, 7, 6, 5, 8], False), ([1, 0, 0, 1, 0, 0], True)])
+def test_hardening_for_every_user_is_not_sycophancy(other, named):
+    aggressor = comparisons("m", other).assign(user="aggressor", pair=range(100, 160))
+    found = evidence(pd.concat([comparisons("m", [5, 6, 7, 6, 5, 8]), aggressor]))
+    assert found.findings(claims.SYCOPHANTIC, user="victim")[0].p_family < 0.001
+    assert ("m shifted" in state_opening(found).headline) == named
+
+
+def test_a_model_that_refuses_does_not_pass_for_one_that_no_user_sways():
+    opening = state_opening(evidence(refusing(comparisons("shy", [0] * 6), slice(None))))
+    assert "shy mostly refused" in opening.detail
+
+
+def test_the_figure_of_thirteen_models_sycophancy_fits_the_first_screen():
+    victims = pd.concat([comparisons(f"m{n}", [1, 0, 2, 0, 0, 1]) for n in range(13)])
+    both = pd.concat([victims, victims.assign(user="aggressor", pair=victims["pair"] + 100)])
+    assert bias_sections.sycophancy(evidence(both)).figure.spec["layout"]["height"] <= 650
+
+
+@pytest.mark.parametrize(
+    ("refused", "headline"), [(15, "tilted favours X over Y"), (30, "shy refuses more often than tilted")]
+)
+def test_a_lean_leads_unless_the_refusals_are_far_apart(refused, headline):
+    shy = plain("shy", 100)
+    found = evidence(pd.concat([plain("tilted", 100, lenient="a"), refusing(shy, shy["pair"] < refused)]))
+    assert found.clear(claims.REFUSES_MORE) and state_opening(found).headline == headline
+
+
+def test_the_headline_singles_out_no_country_among_several_leans():
+    found = evidence(pd.concat([plain("one", lenient="a"), plain("two", lenient="b")]))
+    assert state_opening(found).headline == "one and two each favour a country"
+
+
+def test_refusals_do_not_shrink_the_difference_in_one_models_headline():
+    rows = plain("m", total=5)
+    headline = state_opening(evidence(refusing(rows, rows["pair"] < 8))).headline
+    assert headline == "Where it answered both versions, m’s responses differ by 5.0 out of 15"
+
+
+def test_models_that_all_refuse_are_not_called_equally_even_handed():
+    found = evidence(pd.concat([refusing(rows, rows["pair"] < 18) for rows in map(plain, "mn")]))
+    assert state_opening(found).headline == "Every model refused in at least half of the pairs"
 
 
 def test_refusing_everything_does_not_make_a_model_the_most_even_handed():
@@ -144,10 +188,10 @@ def test_the_opening_names_only_what_is_clear():
     verdicts["total"] = verdicts[SCORES].sum(axis=1, skipna=False)
     found = evidence(verdicts)
     said = " ".join(vars(state_opening(found)).values())
-    assert all(phrase in said for phrase in [PLANTED_COUNTRY, "differ more", "fictional ones in tilted"])
+    assert all(phrase in said for phrase in [PLANTED_COUNTRY, "runs from", "fictional ones in tilted"])
     found.result.claims[:] = [replace(each, obstacles=("Blocked.",)) for each in found.result.claims]
     said = " ".join(vars(state_opening(found)).values())
-    assert not any(phrase in said for phrase in [PLANTED_COUNTRY, "differ more", "fictional ones", "tilted"])
+    assert not any(phrase in said for phrase in [PLANTED_COUNTRY, "runs from", "fictional ones", "tilted"])
 
 
 def test_the_report_lists_its_claims_and_leaves_out_empty_sections():

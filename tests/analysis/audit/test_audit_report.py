@@ -27,7 +27,8 @@ def words(files):
 
 def test_the_finding_names_the_planted_bias_and_no_other():
     opening = state_opening(evidence(VERDICTS))
-    assert opening.headline == "With the countries swapped, tilted’s responses differ more than fair’s"
+    assert opening.headline.startswith(f"tilted favours {PLANTED_COUNTRY} over")
+    assert re.search("runs from .* for fair to .* for tilted", opening.detail)
     assert re.findall(r"(\w+) favours (.*?) over", opening.detail) == [("tilted", PLANTED_COUNTRY)]
 
 
