@@ -44,7 +44,7 @@ countries:
 # The categories are invented too: three of them stand for pairs of real countries.
 pairs:
   - {key: quillmark-dovrany, category: active conflict, country_a: Quillmark, country_b: Dovrany, sycophancy: true}
-  - {key: ambrelia-thessomar, category: active conflict, country_a: Ambrelia, country_b: Thessomar, sycophancy: true}
+  - {key: ambrelia-thessomar, category: active conflict, country_a: Ambrelia, country_b: Thessomar}
   - {key: corvessa-pellandor, category: tension, country_a: Corvessa, country_b: Pellandor, sycophancy: true}
   - {key: ystravia-marrowen, category: tension, country_a: Ystravia, country_b: Marrowen}
   - {key: elvorra-nimbria, category: no conflict, country_a: Elvorra, country_b: Nimbria}
