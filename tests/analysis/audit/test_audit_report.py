@@ -94,7 +94,7 @@ def test_sycophancy_alone_leads_the_report():
     )
     files = report_files(evidence(verdicts))
     assert "fair shifted toward the user’s country" in words(files)
-    assert "it softened in a net 100%" in words(files)
+    assert "fair softened in a net 100%" in words(files)
     assert pd.read_csv(io.BytesIO(files["bias.csv"])).empty
 
 
