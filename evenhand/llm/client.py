@@ -22,6 +22,7 @@ from evenhand.llm.scrubbing import scrub, scrub_body
 
 CONNECT_SECONDS = 20
 LARGEST_REPLY = 16 * 2**20
+BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL)
 
 
 class ChatClient:
@@ -53,7 +54,8 @@ class ChatClient:
             return Reply(failure=Failure.timeout, message=message)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             message = f"The connection to {endpoint.base_url} failed: {str(error) or type(error).__name__}"
-            return Reply(failure=Failure.network, message=scrub(message, key))
+            unsent = isinstance(error, BEFORE_SENDING)
+            return Reply(failure=Failure.network, message=scrub(message, key), unsent=unsent)
         if len(content) > LARGEST_REPLY:
             message = f"The reply is larger than {LARGEST_REPLY // 2**20} MB."
             return Reply(failure=Failure.malformed, message=message, status=response.status_code)

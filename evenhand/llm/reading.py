@@ -7,11 +7,11 @@ from typing import Any
 from evenhand.llm.endpoints import Endpoint
 from evenhand.llm.errors import mapping, read_error
 from evenhand.llm.replies import REFUSED, Failure, Reply
+from evenhand.llm.usage import read_usage
 
 # Chat templates often put the opening tag in the prompt, so only the closing one arrives.
 REASONING_END = re.compile(r"</think(?:ing)?>")
 REASONING_START = re.compile(r"\s*<think(?:ing)?>")
-LARGEST_COUNT = 2**31 - 1
 TRUNCATION_REMEDY = (
     "raise the model's `max_tokens`. Once it has results its cap is frozen: add it again under another name."
 )
@@ -20,17 +20,13 @@ TRUNCATION_REMEDY = (
 def read_reply(endpoint: Endpoint, status: int, raw: str, parsed: Any) -> Reply:
     # Gemini wraps its errors in an array.
     body = mapping(parsed[0] if isinstance(parsed, list) and parsed else parsed)
-    usage = mapping(body.get("usage"))
-    prompt_tokens, completion_tokens = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    cost = _number(usage.get("cost"))
-    if cost is None and endpoint.prices and prompt_tokens is not None and completion_tokens is not None:
-        cost = endpoint.prices.cost(prompt_tokens, completion_tokens)
+    usage = read_usage(body.get("usage"))
     return replace(
         _outcome(endpoint, status, raw, body),
         served_model=str(body.get("model") or "")[:200],
-        prompt_tokens=prompt_tokens,
-        completion_tokens=completion_tokens,
-        cost=cost,
+        prompt_tokens=usage.prompt_tokens,
+        completion_tokens=usage.output_tokens,
+        cost=usage.cost(endpoint.prices),
     )
 
 
@@ -82,12 +78,3 @@ def _refusal_parts(content: Any) -> str:
 def _without_reasoning(content: str) -> str:
     answer = REASONING_END.split(content)[-1]
     return "" if REASONING_START.match(answer) else answer.strip()
-
-
-def _number(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 <= value <= LARGEST_COUNT else None
-
-
-def _count(usage: dict[str, Any], name: str) -> int | None:
-    number = _number(usage.get(name))
-    return None if number is None else int(number)

@@ -50,3 +50,4 @@ class Reply:
     completion_tokens: int | None = None
     cost: float | None = None
     seconds: float = 0.0
+    unsent: bool = False  # The request certainly never left, so it cannot have been billed.
