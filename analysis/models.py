@@ -21,4 +21,6 @@ class TextReview(models.Model):
 @receiver(post_delete, sender=TextReview)
 def delete_calls(instance: TextReview, **details: Any) -> None:
     """The job's attempts quote the participant, so they go when the participant does."""
-    Job.objects.filter(pk=instance.job_id).delete()
+    from evenhand.studies.ledger.leases import delete_jobs  # The ledger is slow to import.
+
+    delete_jobs([instance.job_id])

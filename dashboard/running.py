@@ -18,7 +18,7 @@ from surveys.models import Assignment
 
 ESTIMATE, START = "estimate", "start"
 PENDING = [Operation.State.QUEUED, Operation.State.RUNNING]
-NO_KEY = re.compile(r"^Set (.+) in the environment: there is no key for (.+)\.$")
+NO_KEY = re.compile(r"^Set (.+) in the environment: there is no key for (.+)\.$", re.MULTILINE)
 
 
 def request_estimate(study: Study, user: User | None, retry_all: bool = False) -> Operation:
@@ -31,12 +31,19 @@ def request_start(
     max_cost: float | None = None,
     retry_all: bool = False,
     *,
+    no_cap: bool = False,
     plan: bool = True,
 ) -> Operation:
-    """Without `plan`, it goes on with the calls that were started before and adds none."""
+    """The cap stays, unless `max_cost` replaces it or `no_cap` removes it.
+
+    Without `plan`, it goes on with the calls that were started before and adds none.
+    """
     if max_cost is not None and not 0 <= max_cost < math.inf:
         raise InputError("Give the cap as an amount in US dollars, such as 25.")
-    return _request(study, START, {"max_cost": max_cost, "retry_all": retry_all, "plan": plan}, user)
+    if no_cap and max_cost is not None:
+        raise InputError("Nothing was started. Give a new cap or remove the cap, but not both.")
+    params = {"max_cost": max_cost, "no_cap": no_cap, "retry_all": retry_all, "plan": plan}
+    return _request(study, START, params, user)
 
 
 def _request(study: Study, kind: str, params: dict[str, Any], user: User | None) -> Operation:
@@ -109,6 +116,7 @@ def start(operation: Operation) -> Outcome:
         runs.start_run(
             study,
             max_cost=params["max_cost"],
+            no_cap=params.get("no_cap", False),  # A start that was queued before an upgrade has none.
             retry_all=params["retry_all"],
             plan=params["plan"],
             user=operation.user,

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from analysis.publishing.addresses import ModelAddresses
 from dashboard.progress.calls import INCOMPLETE, summarize_calls
 from dashboard.running import estimated_models, pause, request_estimate, request_start
+from evenhand.errors import InputError
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.operations import OperationSerializer, find_operation, operation_response
 from evenhand.studies.api.views import StudyView
@@ -18,12 +19,19 @@ from evenhand.studies.models import Operation, Run, Study
 from evenhand.studies.permissions import may_change
 
 
+class Cause(serializers.Serializer[Any]):
+    reason = serializers.CharField()
+    model = serializers.CharField()
+    count = serializers.IntegerField()
+    message = serializers.CharField(allow_blank=True)
+
+
 class Progress(serializers.Serializer[Any]):
     state = serializers.ChoiceField(
         ["not_started", *Run.State.values, INCOMPLETE],
         help_text="`incomplete`: it had finished, and the study has gained calls since.",
     )
-    message = serializers.CharField(allow_null=True, help_text="Why it is paused.")
+    message = serializers.CharField(allow_null=True, help_text="Why it is paused: a line for each reason.")
     total = serializers.IntegerField(help_text="Planned jobs. Each is one call, with its retries.")
     jobs = serializers.DictField(
         child=serializers.IntegerField(), help_text="By state: waiting, ready, running, done and failed."
@@ -31,17 +39,23 @@ class Progress(serializers.Serializer[Any]):
     unplanned = serializers.IntegerField(help_text="Calls that the design has gained since the last start.")
     blocked = serializers.IntegerField(help_text="Waiting jobs that depend on a failed one.")
     failures = serializers.DictField(child=serializers.IntegerField(), help_text="Failed jobs by reason.")
+    causes = Cause(many=True, help_text="Failed jobs by reason, model and message, commonest first.")
     spend = serializers.FloatField(allow_null=True, help_text="US dollars. Null while no cost is known.")
+    unconfirmed = serializers.FloatField(
+        help_text="The most that calls in flight, cut off or without a cost may add. The cap counts it."
+    )
     unpriced = serializers.IntegerField(help_text="Answered calls of unknown cost, which `spend` lacks.")
     max_cost = serializers.FloatField(allow_null=True)
 
 
 class NewRun(Body):
     max_cost = serializers.FloatField(
+        required=False,
         allow_null=True,
         min_value=0,
         max_value=10**9,
-        help_text="A cap in US dollars on all that the study has spent and will spend. Null sets no cap.",
+        help_text="A cap in US dollars on all that the study has spent and will spend. Null means no cap. "
+        "Leave it out to keep the study's cap; a study without one requires it.",
     )
     retry_all = serializers.BooleanField(default=False, help_text="Pay again for every failed job.")
 
@@ -69,11 +83,14 @@ class RunOperationSerializer(OperationSerializer):
 
 
 def _progress(request: Request, study: Study) -> Response:
-    jobs, run = summarize_calls(study), Run.objects.filter(study=study).first() or Run()
-    message = jobs.message
-    if not may_change(request, study):
-        message = ModelAddresses(study.spec).remove_from_error(message, Counter())
-    facts = {"state": jobs.state or "not_started", "message": message or None, "max_cost": run.max_cost}
+    jobs = summarize_calls(study)
+    addresses = None if may_change(request, study) else ModelAddresses(study.spec)
+
+    def shown(message: str) -> str:
+        return addresses.remove_from_error(message, Counter()) if addresses else message
+
+    causes = [vars(cause) | {"message": shown(cause.message)} for cause in jobs.causes]
+    facts = {"state": jobs.state or "not_started", "message": shown(jobs.message) or None, "causes": causes}
     counts = {"total": jobs.total - jobs.unplanned, "jobs": jobs.counts, "spend": jobs.spend}
     return Response(Progress(vars(jobs) | facts | counts).data)
 
@@ -104,7 +121,12 @@ class Start(StudyView):
     @extend_schema(operation_id="start_run", summary="Start or resume", request=NewRun)
     def post(self, request: Request, slug: str) -> Response:
         """This spends money. The operation is `done` once the calls are planned; then follow `runs/`."""
-        return _show(request, request_start(self.study, self.user, **NewRun.read(request.data)))
+        body = NewRun.read(request.data)
+        if "max_cost" in body:
+            body["no_cap"] = body["max_cost"] is None
+        elif not Run.objects.filter(study=self.study, max_cost__isnull=False).exists():
+            raise InputError("The study has no cap to keep. Give `max_cost`: US dollars, or null for no cap.")
+        return _show(request, request_start(self.study, self.user, **body))
 
 
 @extend_schema(tags=["runs"], responses=Progress)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -47,12 +48,22 @@ class CapForm(forms.Form):
         min_value=0,
         help_text="Optional. The run pauses before the study's whole spend could pass it.",
     )
+    no_cap = forms.BooleanField(label="Remove the cap", required=False)
+
+    def show_cap(self, cap: float | None) -> None:
+        """The box stays empty, so that a tab left open cannot bring back an earlier cap."""
+        if cap is None:
+            del self.fields["no_cap"]
+        else:
+            self.fields["max_cost"].label = "New cap in US dollars"
+            self.fields["max_cost"].help_text = f"Leave it empty to keep the cap of {dollars(cap)}."
 
 
 @study_page()
 def run_page(request: HttpRequest, study: Study) -> HttpResponse:
     run = Run.objects.filter(study=study).first() or Run()
-    form = CapForm(initial={"max_cost": run.max_cost})
+    form = CapForm()
+    form.show_cap(run.max_cost)
     if request.method == "POST":
         try:
             _act(request, study, CapForm(request.POST))
@@ -67,7 +78,9 @@ def run_page(request: HttpRequest, study: Study) -> HttpResponse:
         context["obstacle"] = as_shown(request, study, str(error))
     context["pause_message"] = as_shown(request, study, context["pause_message"])
     for failure in context["failures"]:
-        failure["example"] = as_shown(request, study, failure["example"])
+        failure["causes"] = [
+            replace(cause, message=as_shown(request, study, cause.message)) for cause in failure["causes"]
+        ]
     return render(request, "dashboard/running/run.html", context)
 
 
@@ -87,13 +100,13 @@ def _act(request: HttpRequest, study: Study, form: CapForm) -> None:
     elif not form.is_valid():
         raise InputError("Nothing was started. Give the cap as an amount in US dollars, such as 25.")
     elif action == "resume":
-        running.request_start(study, user, form.cleaned_data["max_cost"], plan=False)
+        running.request_start(study, user, plan=False, **form.cleaned_data)
     elif action == "start":
         shown = _latest(study, running.ESTIMATE)
         is_shown = shown and shown.token == request.POST.get("estimate")
         if not (shown and is_shown and running.is_current_estimate(shown, study)):
             raise InputError("Nothing was started, because the estimate is out of date. Estimate again.")
-        running.request_start(study, user, form.cleaned_data["max_cost"], shown.params["retry_all"])
+        running.request_start(study, user, retry_all=shown.params["retry_all"], **form.cleaned_data)
     else:
         raise InputError("Nothing was done. Use one of the buttons on this page.")
 
@@ -123,6 +136,7 @@ def _progress(study: Study, run: Run) -> dict[str, Any]:
         "untaken": untaken_calls(run),
         "pause_message": running.in_browser_words(run.message),
         "spend": _money(jobs.spend),
+        "unconfirmed": jobs.unconfirmed and dollars(jobs.unconfirmed),
         "cap": run.max_cost is not None and dollars(run.max_cost),
         "calls_a_minute": rate and 60 * rate,
         "time_left": rate and _duration(left / rate),
@@ -136,7 +150,7 @@ def _failures(jobs: Summary) -> list[dict[str, Any]]:
         {
             "reason": REASONS.get(reason, reason),
             "count": count,
-            "example": jobs.examples[reason],
+            "causes": [cause for cause in jobs.causes if cause.reason == reason],
             "passing": reason in PASSING,
         }
         for reason, count in jobs.failures.items()

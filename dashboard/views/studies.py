@@ -44,6 +44,7 @@ def overview_page(request: HttpRequest, study: Study) -> HttpResponse:
         "pause_reason": as_shown(request, study, in_browser_words(facts.jobs.message)),
         "reasons": [REASONS.get(reason, reason) for reason in facts.jobs.failures],
         "spend": None if facts.jobs.spend is None else dollars(facts.jobs.spend),
+        "unconfirmed": facts.jobs.unconfirmed and dollars(facts.jobs.unconfirmed),
         "events": recent_events(study),
     }
     return render(request, f"dashboard/{study.kind}_study.html", context)

@@ -13,6 +13,7 @@ from evenhand.spec.audit_pairs import PlannedPair, planned_pairs
 from evenhand.spec.changes import differences
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Renames
+from evenhand.studies.ledger.leases import delete_jobs
 from evenhand.studies.ledger.planning import rename_endpoints
 from evenhand.studies.locks import hold_workers
 from evenhand.studies.models import Job, Lease, Study
@@ -121,7 +122,7 @@ def _drop_jobs(jobs: list[int]) -> None:
     # Last first, because a verdict is planned after its responses.
     for ids in batches(jobs[::-1], BATCH):
         Verdict.objects.filter(job__in=ids).delete()
-        Job.objects.filter(pk__in=ids).delete()
+        delete_jobs(ids)
 
 
 def _update_pairs(study: Study, pairs: list[PlannedPair]) -> None:

@@ -7,7 +7,7 @@ import pytest
 from analysis.api.report_tables import read_rows
 from evenhand.studies.files import read_chunks, store_file
 from evenhand.studies.ledger.operations import request_operation, work_off_operations
-from evenhand.studies.models import AllowedEndpoint, Attempt, Study
+from evenhand.studies.models import AllowedEndpoint, Attempt, Run, Study
 from evenhand.tables import table_bytes
 from tests.analysis.approval.evidence import person, rate
 from tests.api.calling import member
@@ -67,6 +67,11 @@ def test_a_run_is_estimated_started_with_a_cap_and_paused(db):
     progress = api.get("first/runs/").json()
     assert [progress[key] for key in ("state", "total", "max_cost", "spend")] == ["active", 6, 1.5, None]
     assert api.post("first/runs/pause/").json()["state"] == "paused"
+    Run.objects.update(unconfirmed=0.25)
+    for body, cap in [({}, 1.5), ({"max_cost": 2}, 2), ({"max_cost": None}, None)]:
+        finished(api, api.post("first/runs/start/", body))
+        progress = api.get("first/runs/").json()
+        assert (progress["max_cost"], progress["unconfirmed"], progress["causes"]) == (cap, 0.25, [])
     assert not Attempt.objects.exists()
 
 

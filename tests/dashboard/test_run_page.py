@@ -142,6 +142,34 @@ def test_caps_and_missing_prices_are_explained_without_flags(study, server, clie
     assert "a cap needs prices" in page and "--" not in page
 
 
+def test_the_page_keeps_the_cap_unless_it_is_changed_or_removed(study, server, client):
+    start(client, max_cost="0.01")
+    for fields, cap in [({"max_cost": ""}, 0.01), ({"max_cost": "0.02"}, 0.02), ({}, 0.02)]:
+        drain()
+        assert "Leave it empty to keep the cap of $0.0" in client.get(RUN).text
+        press(client, "resume", **fields)
+        assert Run.objects.get().max_cost == cap
+    drain()
+    assert "not both" in press(client, "resume", max_cost="5", no_cap="on")
+    assert server.requests == []
+    press(client, "resume", no_cap="on")
+    assert Run.objects.get().max_cost is None
+
+
+def test_the_pages_show_unconfirmed_spend_and_each_cause(study, server, client):
+    start(client)
+    Run.objects.update(state="paused", message="One reason.\nAnother.", unconfirmed=1.25)
+    first, second = study.jobs.order_by("pk")[:2]
+    for job, message in [(first, "Too long."), (second, "Not in your plan.")]:
+        study.jobs.filter(pk=job.pk).update(state="failed", failure="rejected", message=message)
+    page = client.get(RUN).text
+    assert "Too long." in page and "Not in your plan." in page
+    for text in (page, client.get("/studies/town/").text):
+        assert (
+            "Up to <strong>$1.25</strong> more is unconfirmed" in text and "One reason.<br>Another." in text
+        )
+
+
 def test_a_missing_key_is_left_to_an_administrator(study, server, client):
     define(server, model={"api_key_env": "UNSET_TEST_KEY"})
     AllowedEndpoint.objects.update(api_key_env="UNSET_TEST_KEY")

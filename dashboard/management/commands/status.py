@@ -72,18 +72,22 @@ def _describe(summary: dict[str, Any], *, by_side: bool) -> Iterator[str]:
 def _describe_jobs(jobs: dict[str, Any]) -> Iterator[str]:
     counts = jobs["counts"] | {"not planned yet": jobs["unplanned"]}
     yield "Jobs: " + ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
-    for reason, count in jobs["failures"].items():
-        example = jobs["examples"][reason]
+    for cause in jobs["causes"]:
         # A server wrote it, so it must not steer the terminal.
-        yield f"  {count:,} failed as {reason}" + (f", such as {example!r}" if example else "")
+        example = f", such as {cause['message']!r}" if cause["message"] else ""
+        yield f"  {cause['count']:,} failed as {cause['reason']} for {cause['model']}{example}"
     if jobs["blocked"]:
         yield f"  {jobs['blocked']:,} of those waiting need a job that failed"
     spend = "not known" if jobs["spend"] is None else f"${jobs['spend']:,.4f}"
     yield f"Spend: {spend}" + (
         f" ({jobs['unpriced']:,} calls have no known cost)" if jobs["unpriced"] else ""
     )
+    if jobs["unconfirmed"]:
+        yield f"Unconfirmed: up to ${jobs['unconfirmed']:,.4f} more may have been billed"
+    if jobs["max_cost"] is not None:
+        yield f"Cap: ${jobs['max_cost']:,.4f}"
     if jobs["state"] == Run.State.PAUSED:
-        yield f"Paused: {jobs['message']}"
+        yield from (f"Paused: {reason}" for reason in jobs["message"].splitlines())
 
 
 def _describe_survey(summary: dict[str, Any], *, by_side: bool) -> Iterator[str]:

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import Q, Sum
+from django.db.models import Q
 
 from evenhand.studies.ledger import budget, clock
 from evenhand.studies.ledger.calls import Call
@@ -33,8 +33,7 @@ def claim(
             job.study = study
             if call := _prepare(run, job, lane, handlers):
                 calls.append(call)
-    if calls and run.max_cost is not None:
-        calls = _affordable(run, run.max_cost, calls)
+    calls = budget.affordable(run, calls)
     if not calls:
         return []
     Job.objects.filter(pk__in=[call.job.pk for call in calls]).update(state=Job.State.RUNNING)
@@ -73,27 +72,5 @@ def _prepare(run: Run, job: Job, lane: Lane, handlers: Handlers) -> Call | None:
             state=Job.State.FAILED, failure=HANDLER_ERROR, message=repr(error)
         )
         return None
-    endpoint = job.study.spec.endpoints[job.model].endpoint()
-    return Call(job, endpoint, lane.address, request, budget.worst_case(run, job.model, request))
-
-
-def _affordable(run: Run, cap: float, calls: list[Call]) -> list[Call]:
-    if unpriced := {call.job.model for call in calls} - run.prices.keys():
-        run.pause(f"The cost cap has no prices to go by for `{min(unpriced)}`.")
-        return []
-    own = Lease.objects.filter(job__study=run.study_id, job__state=Job.State.RUNNING)
-    reserved = own.aggregate(total=Sum("reserved"))["total"]
-    left = cap - run.spent - run.unconfirmed - (reserved or 0)
-    affordable = []
-    for call in calls:
-        if call.reserved <= left:
-            left -= call.reserved
-            affordable.append(call)
-    # Calls in flight mostly cost less than their worst case, which makes room again.
-    if not affordable and reserved is None:
-        lost = f", and {budget.dollars(run.unconfirmed)} at most on calls that gave no cost"
-        run.pause(
-            f"The next call could pass the cost cap of {budget.dollars(cap)}. The study has spent "
-            f"{budget.dollars(run.spent)}{lost if run.unconfirmed else ''}. Raise the cap to go on."
-        )
-    return affordable
+    endpoint = budget.priced(run, job.model, job.study.spec.endpoints[job.model].endpoint())
+    return Call(job, endpoint, lane.address, request, budget.worst_case(run, job.model, endpoint, request))

@@ -82,18 +82,23 @@ def describe_totals(summary: Summary) -> str:
     return f"{summary.done:,} of {summary.total:,} jobs done, {_spend(summary)}{unpriced}."
 
 
-def describe_unfinished(summary: Summary, slug: str, max_cost: float | None) -> str:
-    # Whoever copies the command must not lose their cap.
-    command = f"evenhand run {slug}" + ("" if max_cost is None else f" --max-cost {max_cost:g}")
+def describe_unfinished(summary: Summary, slug: str) -> str:
+    command = f"evenhand run {slug}"
     lines = []
     if summary.failures:
         lines.append(f"{summary.failed:,} failed:")
         for reason, count in summary.failures.items():
-            lines.append(f"  {count:>7,}  {reason}: {_one_line(summary.examples[reason])}")
+            lines.append(f"  {count:>7,}  {reason}:")
+            lines += [
+                f"           {cause.count:,} of {_one_line(cause.model)}: {_one_line(cause.message)}"
+                for cause in summary.causes
+                if cause.reason == reason
+            ]
     if summary.blocked:
         lines.append(f"{summary.blocked:,} cannot start, because a job that they need has failed.")
     if summary.state == Run.State.PAUSED:
-        lines.append(f"The run is paused. {_one_line(summary.message, 600)}")
+        reasons = [_one_line(reason, 600) for reason in summary.message.splitlines()]
+        lines.append("The run is paused. " + "\n".join(reasons))
         lines.append(f"`{command}` goes on from here.")
     elif summary.failures.keys() & PASSING:
         lines.append(f"`{command}` tries again those that failed for a passing reason.")
@@ -102,7 +107,13 @@ def describe_unfinished(summary: Summary, slug: str, max_cost: float | None) -> 
     return "\n".join(lines) or f"Jobs are left. `{command}` goes on from here."
 
 
+def describe_cap(cap: float) -> str:
+    return f"The cap of {dollars(cap)} holds until --max-cost changes it or --no-cap removes it."
+
+
 def _spend(progress: Progress) -> str:
+    if progress.unconfirmed:
+        return f"{dollars(progress.spend or 0)} spent and up to {dollars(progress.unconfirmed)} unconfirmed"
     if progress.spend is not None:
         return f"{dollars(progress.spend)} spent"
     return "spend unknown" if progress.done or progress.failed else "no spend yet"

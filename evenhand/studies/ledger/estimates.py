@@ -8,7 +8,7 @@ from django.db.models import Count, Sum
 from django.utils.module_loading import import_string
 
 from evenhand.llm import Reply
-from evenhand.studies.ledger.budget import dollars, look_up_prices, price
+from evenhand.studies.ledger.budget import dollars, look_up_prices, price, reserved_by_model
 from evenhand.studies.ledger.handlers import Handlers
 from evenhand.studies.ledger.planning import plan_study
 from evenhand.studies.ledger.runs import jobs_to_do, refuse_demo
@@ -44,7 +44,7 @@ def estimate_run(study: Study, retry_all: bool = False) -> Estimate:
         model.cost = price(prices, model.prompt_tokens, model.completion_tokens)
         model.worst_cost = price(prices, model.most_prompt_tokens, model.most_completion_tokens)
     run = Run.objects.filter(study=study).first() or Run()
-    return Estimate(models, run.spent + run.unconfirmed)
+    return Estimate(models, run.spent + run.unconfirmed + sum(reserved_by_model(run).values()))
 
 
 def count_by_planning(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
@@ -117,10 +117,11 @@ def describe(estimate: Estimate, max_cost: float | None) -> str:
     if unpriced := [name for name, model in models.items() if model.cost is None]:
         lines.append(f"No prices are known for {', '.join(unpriced)}: give input_price and output_price.")
     if max_cost is not None and total.cost is None:
-        lines.append("--max-cost would have no prices to go by.")
+        lines.append("The cap would have no prices to go by.")
     elif max_cost is not None and estimate.spent + (total.cost or 0) > max_cost:
         lines.append(
-            f"With {dollars(estimate.spent)} spent so far, --max-cost would probably stop the run early."
+            f"With up to {dollars(estimate.spent)} spent so far, the cap of {dollars(max_cost)} "
+            "would probably stop the run early."
         )
     return "\n".join([*lines, "Nothing was called or stored."])
 

@@ -49,3 +49,11 @@ def write_off(run: Run, leases: QuerySet[Lease]) -> None:
     Lease.objects.filter(job__in=lost).delete()
     run.unconfirmed += sum(lost.values())
     run.save(update_fields=["unconfirmed"])
+
+
+def delete_jobs(ids: list[int]) -> None:
+    """Call with the run locked. A call that was under way still counts, although its lease goes."""
+    leases = Lease.objects.filter(job__in=ids)
+    for run in Run.objects.filter(study__in=leases.values("job__study")):
+        write_off(run, leases.filter(job__study=run.study_id))
+    Job.objects.filter(pk__in=ids).delete()

@@ -141,7 +141,8 @@ def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
         study.jobs.filter(model=old).update(model=new)
     for run in Run.objects.filter(study=study):
         run.prices |= {new: run.prices[old] for old, new in names.items() if old in run.prices}
-        run.save(update_fields=["prices"])
+        run.overruns |= {new: run.overruns[old] for old, new in names.items() if old in run.overruns}
+        run.save(update_fields=["prices", "overruns"])
 
 
 def retire_jobs(jobs: QuerySet[Job]) -> None:

@@ -25,10 +25,10 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
     held = set(Lease.objects.filter(pk__in=[call.lease for call, _ in landed]).values_list("pk", flat=True))
     attempts, done, successes = [], [], Counter[str]()
     for call, reply in sorted(landed, key=lambda each: each[0].address):
-        cost = budget.charge(run, call, reply, held=call.lease in held)
+        budget.charge(run, call, reply, held=call.lease in held)
         if not (job := jobs.get(call.job.pk)):
             continue
-        attempt = _attempt(job, reply, cost)
+        attempt = _attempt(job, reply)
         attempts.append(attempt)
         # A good reply whose lease ran out is still paid for, and stands unless another worker took the job.
         if call.lease not in held and (reply.failure or job.state != Job.State.READY):
@@ -43,7 +43,7 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
             job.save(update_fields=OUTCOME)
         successes[call.address] += reply.failure is None
         if reason := outages.notice(call, reply):
-            run.pause(_storable(reason))
+            run.pause_also(_storable(reason))
 
     Attempt.objects.bulk_create(attempts)
     Lease.objects.filter(pk__in=held).delete()
@@ -52,7 +52,7 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
         _release_dependents(done)
     for address, count in successes.items():
         throttling.speed_up(address, count)
-    run.save(update_fields=["spent", "unconfirmed", "prices"])
+    run.save(update_fields=["spent", "unconfirmed", "overruns"])
     return [attempt.pk for attempt in attempts]
 
 
@@ -80,7 +80,7 @@ def _release_dependents(done: list[int]) -> None:
     Job.objects.filter(pk__in=freed, state=Job.State.WAITING).update(state=Job.State.READY, priority=1)
 
 
-def _attempt(job: Job, reply: Reply, cost: float | None) -> Attempt:
+def _attempt(job: Job, reply: Reply) -> Attempt:
     return Attempt(
         job_id=job.pk,
         request=reply.request,
@@ -91,7 +91,7 @@ def _attempt(job: Job, reply: Reply, cost: float | None) -> Attempt:
         served_model=_storable(reply.served_model)[:200],
         prompt_tokens=_count(reply.prompt_tokens),
         completion_tokens=_count(reply.completion_tokens),
-        cost=cost,
+        cost=reply.cost,
         seconds=reply.seconds,
     )
 

@@ -30,8 +30,8 @@ class NoPrices(InputError):
     def __init__(self, names: list[str]) -> None:
         self.names = ", ".join(names)
         super().__init__(
-            f"--max-cost has no prices to go by for {self.names}. Give input_price and output_price "
-            "in the study file (0 for a model that is free) and load it again, or leave out --max-cost."
+            f"The cost cap has no prices to go by for {self.names}. Give input_price and output_price "
+            "in the study file (0 for a model that is free) and load it again, or run with --no-cap."
         )
 
 
@@ -100,11 +100,15 @@ def start_run(
     *,
     stand_in: bool = False,
     max_cost: float | None = None,
+    no_cap: bool = False,
     retry_all: bool = False,
     plan: bool = True,
     user: User | None = None,
 ) -> None:
-    """Plan the study and let workers at it. With `stand_in`, no real endpoint will be asked anything."""
+    """Plan the study and let workers at it. With `stand_in`, no real endpoint will be asked anything.
+
+    The study's cap stays as it is, unless `max_cost` replaces it or `no_cap` removes it.
+    """
     if not stand_in:
         refuse_demo(study)
     if plan:
@@ -112,7 +116,11 @@ def start_run(
     needed = set(jobs_to_do(study, retry_all).values_list("model", flat=True).distinct())
     names = [name for name in study.spec.endpoints if name in needed]
     no_key = "" if stand_in else missing_keys(study, names)
-    prices = {} if max_cost is None or no_key else _require_prices(study, names, stand_in)
+    capped = cap_after(study, max_cost, no_cap) is not None
+    prices = _find_prices(study, names, stand_in, needed=capped and not no_key)
+    unpriced = [name for name in names if capped and name not in prices]
+    if unpriced and not no_key:
+        raise NoPrices(unpriced)
     with transaction.atomic():
         run, _ = Run.objects.select_for_update().get_or_create(study=study)
         failed = Job.objects.filter(study=study, state=Job.State.FAILED)
@@ -122,13 +130,25 @@ def start_run(
         else:
             failed.filter(failure__in=retries.PASSING).update(**afresh)
         run.state, run.message, run.started_at = Run.State.ACTIVE, "", timezone.now()
-        run.max_cost, run.prices = max_cost, prices
+        run.max_cost = cap_after(study, max_cost, no_cap)
+        run.prices = {
+            name: rates for name, rates in run.prices.items() if name in prices or name not in names
+        }
+        budget.adopt_prices(run, prices)
         run.save()
         wake_workers()
         if no_key:
             run.pause(no_key)
+            budget.pause_for_prices(run, [name for name in unpriced if not unset_keys(study, [name])])
         elif names:
-            study.log("run", user, max_cost=max_cost, retry_all=retry_all)
+            study.log("run", user, max_cost=run.max_cost, retry_all=retry_all)
+
+
+def cap_after(study: Study, max_cost: float | None, no_cap: bool) -> float | None:
+    """The cap that a start with these choices leaves."""
+    if no_cap or max_cost is not None:
+        return max_cost
+    return Run.objects.filter(study=study).values_list("max_cost", flat=True).first()
 
 
 def refuse_demo(study: Study) -> None:
@@ -149,14 +169,11 @@ def unset_keys(study: Study, names: list[str]) -> str:
     return f"Set {variables} in the environment: there is no key for {', '.join(unset)}."
 
 
-def _require_prices(study: Study, names: list[str], stand_in: bool) -> dict[str, list[float]]:
-    specs = study.spec.endpoints
-    prices = budget.look_up_prices(
-        study, [n for n in names if not stand_in or specs[n].input_price is not None]
-    )
-    if unpriced := [name for name in names if name not in prices]:
-        raise NoPrices(unpriced)
-    return prices
+def _find_prices(study: Study, names: list[str], stand_in: bool, *, needed: bool) -> dict[str, list[float]]:
+    """The study's own, and the listed ones of `names`. Unless `needed`, a missing key spares the look-up."""
+    own = [name for name, spec in study.spec.endpoints.items() if spec.input_price is not None]
+    listed = [] if stand_in else [name for name in names if needed or not unset_keys(study, [name])]
+    return budget.look_up_prices(study, {*own, *listed})
 
 
 @transaction.atomic

@@ -19,6 +19,10 @@ class Run(models.Model):
     message = models.TextField(blank=True, help_text="Why it is paused.")
     max_cost = models.FloatField(null=True, help_text="A cap on `spent` and `unconfirmed` together.")
     prices = models.JSONField(default=dict, help_text="For each model: dollars a token, in and out.")
+    overruns = models.JSONField(
+        default=dict,
+        help_text="For each model that has answered: the most that a call cost beyond its prices.",
+    )
     spent = models.FloatField(default=0, help_text="The known costs of all the study's attempts.")
     unconfirmed = models.FloatField(default=0, help_text="The worst case of calls that gave no cost.")
     started_at = models.DateTimeField(default=timezone.now)
@@ -28,6 +32,15 @@ class Run(models.Model):
         if self.state == self.State.ACTIVE:
             self.state, self.message = self.State.PAUSED, message
             self.save(update_fields=["state", "message"])
+
+    def pause_also(self, reason: str) -> None:
+        """Give a paused run a line for each reason. Their first sentences tell them apart."""
+        reason, given = " ".join(reason.split()), self.message.splitlines()
+        if self.state != self.State.PAUSED:
+            self.pause(reason)
+        elif reason.partition(". ")[0] not in (line.partition(". ")[0] for line in given):
+            self.message = "\n".join([*given, reason])
+            self.save(update_fields=["message"])
 
 
 class Job(models.Model):

@@ -18,18 +18,27 @@ class Command(command.Command):
         parser.add_argument(
             "--dry-run", action="store_true", help="give calls, tokens and cost; call nothing"
         )
-        parser.add_argument(
+        cap = parser.add_mutually_exclusive_group()
+        cap.add_argument(
             "--max-cost",
             type=float,
             metavar="USD",
-            help="stop before the study's spend, earlier runs included, could pass this",
+            help="stop before the study's spend, earlier runs included, could pass this; later runs keep it",
         )
+        cap.add_argument("--no-cap", action="store_true", help="remove the cap that an earlier run set")
         parser.add_argument(
             "--retry-all", action="store_true", help="also ask again jobs that failed for a lasting reason"
         )
 
     def handle(
-        self, *args: Any, slug: str, dry_run: bool, max_cost: float | None, retry_all: bool, **options: Any
+        self,
+        *args: Any,
+        slug: str,
+        dry_run: bool,
+        max_cost: float | None,
+        no_cap: bool,
+        retry_all: bool,
+        **options: Any,
     ) -> None:
         from evenhand.studies.ledger import display, estimates, interrupts, runs, waking
 
@@ -37,10 +46,13 @@ class Command(command.Command):
             raise InputError(f"--max-cost is {max_cost}. Give an amount in US dollars, such as 25.")
         waking.check_broker()
         study = find_study(slug)
+        cap = runs.cap_after(study, max_cost, no_cap)
         if dry_run:
-            self.stdout.write(estimates.describe(estimates.estimate_run(study, retry_all), max_cost))
+            self.stdout.write(estimates.describe(estimates.estimate_run(study, retry_all), cap))
             return
-        runs.start_run(study, max_cost=max_cost, retry_all=retry_all)
+        runs.start_run(study, max_cost=max_cost, no_cap=no_cap, retry_all=retry_all)
+        if cap is not None:
+            self.progress(display.describe_cap(cap))
         if settings.BROKER_URL:
             self.progress("A broker is set, so calls wait for an `evenhand worker` that has their keys.")
         with interrupts.stop_on_interrupt() as stop, display.showing_progress(sys.stderr) as show:
@@ -52,4 +64,4 @@ class Command(command.Command):
         self.stdout.write(display.describe_totals(summary))
         self.stdout.flush()
         if not summary.complete:
-            raise WorkError(display.describe_unfinished(summary, slug, max_cost))
+            raise WorkError(display.describe_unfinished(summary, slug))
