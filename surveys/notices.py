@@ -14,7 +14,7 @@ from evenhand.spec.wording import Wording
 from evenhand.studies.database_faults import DATABASE_FAULTS, despite_deadlocks
 from evenhand.studies.models import Source, Study
 from surveys.models import Participant, RecruiterId
-from surveys.recruiters import RECRUITERS, Recruiter, return_link
+from surveys.recruiters import CLOUDRESEARCH, RECRUITERS, Owed, Recruiter, return_link
 
 logger = logging.getLogger(__name__)
 
@@ -68,8 +68,7 @@ def ending(request: HttpRequest, participant: Participant) -> HttpResponse:
     study, code = participant.study, participant.completion_code
     if participant.source == Source.PREVIEW:
         code = study.approval.wording.preview_code
-    completed = participant.status == Participant.Status.COMPLETED
-    way_back = _way_back(study, recruiter_of(participant), code, completed=completed)
+    way_back = _way_back(study, recruiter_of(participant), code, _owed(participant))
     return notice(request, study, participant.status, participant=participant, **way_back)
 
 
@@ -83,7 +82,7 @@ def turn_away(
     """`reason` is `closed`, `full` or `took_part`. Nothing is stored, so they may come again."""
     codes = study.approval.completion_codes
     code = codes.full if reason == "full" else codes.closed
-    way_back = _way_back(study, recruiter, code or "", completed=False)
+    way_back = _way_back(study, recruiter, code or "", "nothing")
     return notice(
         request, study, reason, participant=participant, at_entrance=reason == "took_part", **way_back
     )
@@ -94,12 +93,20 @@ def recruiter_of(participant: Participant) -> Recruiter | None:
     return RECRUITERS.get(entry.recruiter) if entry else None
 
 
-def _way_back(study: Study, recruiter: Recruiter | None, code: str, *, completed: bool) -> dict[str, Any]:
+def _owed(participant: Participant) -> Owed:
+    if participant.status == Participant.Status.COMPLETED:
+        return "all"
+    return "part" if participant.consented_at else "nothing"
+
+
+def _way_back(study: Study, recruiter: Recruiter | None, code: str, owed: Owed) -> dict[str, Any]:
     if recruiter is None:
         return {"code": code}
+    if recruiter == CLOUDRESEARCH and owed == "nothing":  # Connect has no code for them.
+        return {"instruction": study.approval.wording.return_unpaid.format(recruiter=recruiter.name)}
     return {
         "code": code,
-        "link": return_link(recruiter, study.approval, code, completed=completed),
+        "link": return_link(recruiter, study.approval, code, owed),
         "label": study.approval.wording.return_link.format(recruiter=recruiter.name),
     }
 

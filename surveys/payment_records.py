@@ -64,3 +64,12 @@ def count_anonymous_completions(study: Study) -> int:
 def id_list(ids: list[str]) -> str:
     """One line with commas, as Prolific's bulk approval takes it."""
     return ",".join(ids)
+
+
+def connect_approvals(ids: list[str]) -> bytes:
+    """A row for each person, as Connect's approval by CSV upload takes it."""
+    import pandas as pd
+
+    from evenhand.tables import table_bytes
+
+    return table_bytes(pd.DataFrame({"Participant or Assignment": ids, "Message": ""}))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import quote
 
 from django.http import QueryDict
@@ -30,6 +31,8 @@ PROLIFIC = Recruiter(
 CLOUDRESEARCH = Recruiter("cloudresearch", "CloudResearch Connect", "participantId", "assignmentId")
 RECRUITERS = {recruiter.key: recruiter for recruiter in [PROLIFIC, CLOUDRESEARCH]}
 PROLIFIC_EXIT = "https://app.prolific.com/submissions/complete?cc="
+# How much of the reward someone has earned.
+Owed = Literal["all", "part", "nothing"]
 
 _PLAIN_ID = re.compile(r"[\w.@-]{1,200}", re.ASCII)
 
@@ -50,9 +53,9 @@ def entry_links(study: Study) -> dict[str, str]:
     return links | ({"Anonymous link": study.survey_url} if study.approval.anonymous_link else {})
 
 
-def return_link(recruiter: Recruiter, spec: ApprovalSpec, code: str, *, completed: bool) -> str | None:
-    if recruiter == CLOUDRESEARCH:
-        return spec.cloudresearch.complete if completed else spec.cloudresearch.partial
+def return_link(recruiter: Recruiter, spec: ApprovalSpec, code: str, owed: Owed) -> str | None:
+    if recruiter == CLOUDRESEARCH:  # Both of its links pay.
+        return {"all": spec.cloudresearch.complete, "part": spec.cloudresearch.partial, "nothing": None}[owed]
     return PROLIFIC_EXIT + quote(code, safe="") if code else None
 
 

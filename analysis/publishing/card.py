@@ -60,6 +60,7 @@ def _header(contents: Contents) -> dict[str, Any]:
             {"config_name": written.name, "data_files": [{"split": "train", "path": written.parquet}]}
             | ({"default": True} if written is main else {})
             for written in contents.tables
+            if written.counts["rows"]  # `datasets` cannot load a table without rows.
         ],
     }
 

@@ -63,6 +63,7 @@ LABELS = {
         "full_text": "Study full: text",
         "code_intro": "Above the completion code",
         "return_link": "Button back to the recruiter",
+        "return_unpaid": "For someone from Connect who did not begin",
     },
     "Turned away": {
         "closed_heading": "Study closed: heading",

@@ -9,8 +9,8 @@ from dashboard.access import current_user, study_page
 from dashboard.uploads.forms import ExportForm
 from dashboard.uploads.receiving import receive
 from evenhand.studies.models import Operation, Study
-from surveys.payment_records import completed_ids, count_anonymous_completions, id_list
-from surveys.recruiters import RECRUITERS
+from surveys.payment_records import completed_ids, connect_approvals, count_anonymous_completions, id_list
+from surveys.recruiters import CLOUDRESEARCH, RECRUITERS
 
 KIND = "reconcile"
 owners_page = study_page(kind=Study.Kind.APPROVAL, owners_only=True)
@@ -51,6 +51,11 @@ def completed(request: HttpRequest, study: Study, recruiter: str) -> HttpRespons
 
 
 @owners_page
+def connect_csv(request: HttpRequest, study: Study) -> HttpResponse:
+    return _attachment("approve-on-connect.csv", connect_approvals(completed_ids(study, CLOUDRESEARCH.key)))
+
+
+@owners_page
 def advice(request: HttpRequest, study: Study, token: str, name: str) -> HttpResponse:
     from surveys.reconciliation import Reconciliation
 
@@ -69,5 +74,6 @@ def _attachment(name: str, content: bytes) -> HttpResponse:
 urlpatterns = [
     path("payments/", payments, name="payments"),
     path("payments/completed-<slug:recruiter>.txt", completed, name="payments-completed"),
+    path("payments/approve-on-connect.csv", connect_csv, name="payments-connect"),
     path("payments/<slug:token>/<str:name>", advice, name="payments-file"),
 ]

@@ -20,7 +20,7 @@ UNFROZEN: dict[str, Any] = {
     "history": True,
     # These ask nothing, and a study that was opened before they existed must be able to translate them.
     "wording": {
-        *("text_warning", "text_not_saved"),
+        *("text_warning", "text_not_saved", "return_unpaid"),
         *("used_browser_heading", "used_browser_text", "used_browser_resume", "used_browser_new"),
     },
     "items": {"__all__": {"reverse"}},

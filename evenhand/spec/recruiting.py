@@ -59,7 +59,7 @@ HttpsUrl = Annotated[Text, AfterValidator(_https)]
 
 
 class ReturnLinks(Section):
-    """CloudResearch Connect gives each project one address for those who finish and one for the rest."""
+    """CloudResearch Connect has one address for those who finish, and one that pays for being screened."""
 
     complete: HttpsUrl | None = None
     partial: HttpsUrl | None = None

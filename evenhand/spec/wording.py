@@ -51,6 +51,7 @@ class Wording(Section):
     full_text: Text = "It has all the participants that it needs. Thank you for your time."
     code_intro: Text = "Your completion code"
     return_link: Text = "Return to {recruiter}"
+    return_unpaid: Text = "Please go back to {recruiter} and return this study there. You need no code."
     closed_heading: Text = "This study is not open"
     closed_text: Text = "It is not taking new participants. Thank you for your interest."
     took_part_heading: Text = "You have already taken part"

@@ -11,7 +11,7 @@ from django.utils import timezone
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.models import Study
+from evenhand.studies.models import Membership, Study, User
 from surveys.enrolment import start_preview
 from surveys.fielding import close_survey, launch_check, open_survey, pause_survey, start_pilot
 from surveys.models import Cell, Participant, QuotaCount, Rating, RecruiterId
@@ -49,6 +49,41 @@ def test_cloudresearch_gets_its_two_redirects():
     assert links["complete"] not in "".join(done.received[:-1] + out.received)
     stored = RecruiterId.objects.values_list("recruiter", "person", "submission").earliest("pk")
     assert stored == ("cloudresearch", "A1", "B1")
+
+
+def test_connect_pays_nobody_who_did_not_begin():
+    links = {"complete": "https://connect.example/done", "partial": "https://connect.example/partial"}
+    study = make_study(
+        completion_codes=ALL_CODES, cloudresearch=links, max_participants=1, quality={"exclude": False}
+    )
+    declined = visit("?participantId=A1").post({"consent": "no"})
+    late = visit("?participantId=A2")
+    visit("?participantId=A3").finish()
+    visitors = [declined, late.advance(), visit("?participantId=A4")]
+    close_survey(study)
+    visitors.append(visit("?participantId=A5"))
+    headings = [
+        "You have not taken part",
+        "This study is full",
+        "This study is full",
+        "This study is not open",
+    ]
+    assert [each.form.heading for each in visitors] == headings
+    for page in (each.form.html for each in visitors):
+        assert "return this study there" in page
+        assert "connect.example" not in page and "completion-code" not in page
+
+
+def test_payments_offers_connects_csv_of_those_who_completed(client):
+    study = make_study()
+    for query in ("?participantId=B2", "?participantId=A1", "?PROLIFIC_PID=P1"):
+        visit(query).finish()
+    visit("?participantId=C3").post({"consent": "no"})
+    Membership.objects.create(study=study, user=(user := User.objects.create(username="olive")), role="owner")
+    client.force_login(user)
+    address = reverse("payments-connect", args=["town"])
+    assert address in client.get(reverse("payments", args=["town"])).text
+    assert client.get(address).content == b"Participant or Assignment,Message\nA1,\nB2,\n"
 
 
 def test_a_paused_study_gives_the_closed_code_and_reopens(arrive):
