@@ -85,7 +85,7 @@ def test_every_word_on_every_page_comes_from_the_study_file(db):
     to_the_end(visit(f"p/{start_preview(study).token}/"))
     study.participants.update(source="pilot")
     Study.objects.update(state="closed")
-    visit("?PROLIFIC_PID=b&SESSION_ID=2"), visit("")
+    visit("?PROLIFIC_PID=b&SESSION_ID=2"), visit(""), visit("?participantId=e")
 
     pages = [page[page.index("<!doctype") :] for v in visitors for page in v.received if "<!doctype" in page]
     assert all('<html lang="ar" dir="rtl">' in page for page in pages)
