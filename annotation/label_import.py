@@ -58,9 +58,21 @@ class Receipt:
     saved: str  # When its file was saved, if known.
 
 
-@transaction.atomic
 def import_labels(study: Study, path: Path, *, simulated: bool = False, dry_run: bool = False) -> LabelCounts:
-    rows, problems = read_rows(study, path)
+    # Read before the transaction, which makes a live survey's saves wait.
+    return _store(study, path, *read_rows(study, path), simulated=simulated, dry_run=dry_run)
+
+
+@transaction.atomic
+def _store(
+    study: Study,
+    path: Path,
+    rows: list[Row],
+    problems: list[tuple[int, str]],
+    *,
+    simulated: bool,
+    dry_run: bool,
+) -> LabelCounts:
     annotators = list({row.review.annotator_id: row.review.annotator for row in rows}.values())
     counts = LabelCounts([annotator.name for annotator in annotators])
     for annotator in annotators:

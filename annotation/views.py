@@ -18,6 +18,7 @@ from annotation.models import Annotator, Review
 from annotation.sample_form import Outcome, Posted
 from annotation.screen import REASON_MEANINGS, frame, sample_screen
 from evenhand.studies.database_faults import DATABASE_FAULTS, despite_deadlocks
+from evenhand.studies.models import Study
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ def for_annotator(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
     @functools.wraps(view)
     def guarded(request: HttpRequest, token: str, **kwargs: int) -> HttpResponse:
         try:
-            annotator = Annotator.objects.select_related("campaign__study").filter(token=token).first()
+            known = Annotator.objects.filter(token=token, campaign__study__in=Study.objects.all())
+            annotator = known.select_related("campaign__study").first()
             if annotator is None:
                 return _notice(request, "unknown", 404)
             if annotator.revoked_at:

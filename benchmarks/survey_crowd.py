@@ -27,6 +27,7 @@ class Tally:
     """A submit is a POST, its redirect and the GET of the next page. Entering takes time and is no submit."""
 
     waits: list[float] = field(default_factory=list)
+    answered_at: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     finished: int = 0
     seconds: float = 0
@@ -105,6 +106,7 @@ async def _visit(port: int, entry: str, number: int, tally: Tally, turns: Iterat
             await asyncio.sleep(due - time.monotonic())
             await browser.open(browser.path, body)
             tally.waits.append(time.monotonic() - due)
+            tally.answered_at.append(time.monotonic())
         if 'id="completion-code"' not in browser.html:
             raise VisitError("no completion code after the last page")
         tally.finished += 1

@@ -1,6 +1,11 @@
 """The synthetic studies of the survey's benchmarks. Import it with Django set up on a new database."""
 
+import csv
+import io
+import math
+import os
 import random
+from collections import defaultdict
 from datetime import timedelta
 from pathlib import Path
 
@@ -18,6 +23,8 @@ from dashboard.loading import load_study
 from evenhand.spec import starter
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
+from evenhand.studies.erasure import delete_study
+from evenhand.studies.files import store_file
 from evenhand.studies.ledger.runs import start_run
 from evenhand.studies.models import Job, Operation, Study
 from evenhand.studies.sign_in import administrator
@@ -106,7 +113,7 @@ def _add_evidence(study: Study) -> None:
 
 
 def is_all_stored(finished: int, submits: int) -> bool:
-    people = Participant.objects.exclude(pseudonym__startswith=FILLER)
+    people = Participant.objects.exclude(pseudonym__startswith=FILLER).exclude(arrived_at=None)
     blocks = Assignment.objects.filter(participant__in=people, state="rated", feedback=FEEDBACK)
     places = Assignment.objects.filter(participant__places_freed=False).count()
     return (
@@ -146,3 +153,47 @@ def report_state() -> tuple[str, str]:
 
 def count_jobs() -> dict[str, int]:
     return {state: Job.objects.filter(state=state).count() for state in Job.State.values}
+
+
+def scale() -> str:
+    return ",".join(Study.objects.get(slug=SLUG).approval.scale)
+
+
+def write_ratings(path: Path, at_least: int) -> int:
+    """Random answers to the open study's responses. Returns how many."""
+    study, rng = Study.objects.get(slug=SLUG), random.Random(0)
+    spec, people = study.approval, math.ceil(at_least / (BLOCKS * ITEMS))
+    stimuli = defaultdict(list)
+    columns = "prompt__issue__key", "key", "prompt__key", "condition__name"
+    for key, *names in study.stimuli.values_list(*columns):
+        stimuli[key].append(names)
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["participant", "issue", "side", "stimulus", "prompt", "condition", "item", "answer"])
+        for person in range(people):
+            for issue in rng.sample(spec.issues, BLOCKS):
+                block = (
+                    f"person-{person}",
+                    issue.key,
+                    rng.choice(issue.sides).label,
+                    *rng.choice(stimuli[issue.key]),
+                )
+                table.writerows((*block, item.key, rng.choice(spec.scale)) for item in spec.items)
+    return people * BLOCKS * ITEMS
+
+
+def run(*arguments: str) -> None:
+    call_command(*arguments, stdout=io.StringIO())
+
+
+def delete(slug: str) -> None:
+    delete_study(Study.objects.get(slug=slug))
+
+
+def store_large_file(megabytes: int) -> None:
+    store_file(Study.objects.get(slug=SLUG), "dataset.zip", io.BytesIO(os.urandom(megabytes * 10**6)))
+
+
+def count_imported() -> int:
+    """Hidden ones too."""
+    return Rating._base_manager.filter(assignment__participant__arrived_at=None).count()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import RestrictedError
 
 from analysis.formatting import count
@@ -60,7 +60,11 @@ def load_study(
     user: User | None = None,
 ) -> Study:
     """All or nothing. Loading the same definition again changes nothing."""
-    study, _ = Study.objects.get_or_create(slug=spec.slug, defaults={"kind": spec.kind, "is_demo": is_demo})
+    try:
+        defaults = {"kind": spec.kind, "is_demo": is_demo}
+        study, _ = Study.objects.get_or_create(slug=spec.slug, defaults=defaults)
+    except IntegrityError:
+        raise InputError(f"A study `{spec.slug}` is being imported. Choose another `slug`.") from None
     study = lock_study(study)
     if (study.kind, study.is_demo) != (spec.kind, is_demo):
         owner = "the demo" if study.is_demo else "another study"

@@ -23,7 +23,8 @@ def check_regeneration(stimulus: Stimulus) -> Regeneration:
     """Raises InputError with the reason if it may not be done now."""
     study = stimulus.study
     regeneration = plan_regeneration(stimulus)
-    given = Assignment.objects.filter(stimulus__in=regeneration.stimuli)
+    # With those of an import that is under way.
+    given = Assignment._base_manager.filter(stimulus__in=regeneration.stimuli)
     if (
         not is_before_launch(study)
         or given.filter(participant__source__in=[Source.REAL, Source.PILOT]).exists()

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from django.db import transaction
-
-from evenhand.errors import raise_problems
+from evenhand.batching import batches
+from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten, suggest
 from evenhand.studies.models import Source, Study
+from evenhand.studies.pieces import in_pieces
+from evenhand.studies.staging import importing, last_step, staged_step
 from evenhand.tables import fold
 from generation.models import Stimulus
 from generation.response_table import Response, read_responses
 
 KEY_LENGTH = 500
+AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,6 @@ def import_responses(
     return store_responses(study, responses, simulated=simulated, dry_run=dry_run, replace=replace)
 
 
-@transaction.atomic
 def store_responses(
     study: Study,
     responses: Sequence[Response],
@@ -54,12 +55,40 @@ def store_responses(
     replace: bool = False,
 ) -> ResponseCounts:
     """All or nothing. Storing the same responses again adds nothing."""
-    Study.objects.select_for_update(no_key=True).get(pk=study.pk)
-    written = [response for response in responses if response.text]
-    stored = {(s.prompt_id, s.condition_id): s for s in study.stimuli.all()}
+    with importing(study.slug, dry_run=dry_run):
+        added, replaced, counts = _compare(study, responses, simulated=simulated, replace=replace)
+        if (added or replaced) and not dry_run:
+            in_pieces(batches(added, AT_ONCE), Stimulus.objects.bulk_create, staged_step)
+            last_step(lambda: _replace(study, replaced))
+            last_step(lambda: study.log("import responses", simulated=simulated, **asdict(counts)))
+    return counts
+
+
+def _replace(study: Study, replaced: list[Stimulus]) -> None:
+    if not replaced:
+        return
+    if _given_out(study) & {stimulus.pk for stimulus in replaced}:
+        raise InputError(
+            "During the import, a participant was given a response that it would replace, so nothing was "
+            "stored. Import again to see which."
+        )
+    study.participants.filter(source=Source.PREVIEW).delete()
+    Stimulus.objects.bulk_update(replaced, ["key", "text", "simulated", "created_at"], batch_size=AT_ONCE)
+
+
+def _given_out(study: Study) -> set[int]:
     counted = [source for source in Source if source != Source.PREVIEW]
     given = study.stimuli.filter(assignments__participant__source__in=counted)
-    assigned = set(given.values_list("pk", flat=True).distinct())
+    return set(given.values_list("pk", flat=True).distinct())
+
+
+def _compare(
+    study: Study, responses: Sequence[Response], *, simulated: bool, replace: bool
+) -> tuple[list[Stimulus], list[Stimulus], ResponseCounts]:
+    """The responses to add, and those to replace."""
+    written = [response for response in responses if response.text]
+    stored = {(s.prompt_id, s.condition_id): s for s in study.stimuli.all()}
+    assigned = _given_out(study)
     cells_by_key = {fold(stimulus.key): cell for cell, stimulus in stored.items()}
     seen: dict[tuple[int, int], Response] = {}
     added, replaced, problems = [], [], list[str]()
@@ -92,13 +121,7 @@ def store_responses(
 
     unchanged = len(written) - len(added) - len(replaced)
     counts = ResponseCounts(len(added), len(replaced), unchanged, blank=len(responses) - len(written))
-    if (added or replaced) and not dry_run:
-        if replaced:
-            study.participants.filter(source=Source.PREVIEW).delete()
-        Stimulus.objects.bulk_create(added)
-        Stimulus.objects.bulk_update(replaced, ["key", "text", "simulated", "created_at"], batch_size=100)
-        study.log("import responses", simulated=simulated, **asdict(counts))
-    return counts
+    return added, replaced, counts
 
 
 def _match(

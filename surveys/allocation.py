@@ -85,7 +85,7 @@ def give_back_cells(people: list[int]) -> None:
     blocks = Assignment.objects.filter(participant__in=people, stance__side__isnull=False)
     # Reservations expire under their side's lock, so the states are read after taking it.
     lock_sides(Side.objects.filter(pk__in=blocks.values("stance__side")))
-    for side, source, stimulus, places in _count_places(blocks):
+    for side, source, stimulus, places in count_places(blocks):
         Cell.objects.filter(side=side, source=source, stimulus=stimulus).update(filled=F("filled") - places)
 
 
@@ -93,7 +93,7 @@ def recount_cells(study: Study) -> None:
     """Set every cell from the assignments, after some were stored without being allocated."""
     sides = Side.objects.filter(issue__in=study.issues.all())
     lock_sides(sides)
-    counts = _count_places(Assignment.objects.filter(participant__study=study))
+    counts = count_places(Assignment.objects.filter(participant__study=study))
     Cell.objects.filter(side__in=sides).delete()
     Cell.objects.bulk_create(
         Cell(side_id=side, source=source, stimulus_id=stimulus, filled=filled)
@@ -106,7 +106,7 @@ def lock_sides(sides: QuerySet[Side]) -> None:
     list(sides.order_by("pk").select_for_update(no_key=True).values_list("pk"))
 
 
-def _count_places(blocks: QuerySet[Assignment]) -> list[Any]:
+def count_places(blocks: QuerySet[Assignment]) -> list[Any]:
     """For each cell: its side, source and stimulus, and the places that these blocks hold in it."""
     cells = blocks.filter(HOLDS_A_PLACE).values_list("stance__side", "participant__source", "stimulus")
     return list(cells.annotate(places=Count("pk")))

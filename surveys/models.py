@@ -5,7 +5,7 @@ import secrets
 from django.db import models
 from django.utils import timezone
 
-from evenhand.studies.models import Source, Study
+from evenhand.studies.models import PublishedRows, Source, Study
 from evenhand.studies.tokens import new_seed, new_token
 from generation.models import Issue, Item, Side, Stimulus
 
@@ -63,6 +63,8 @@ class Participant(models.Model):
     )
     places_freed = models.BooleanField(default=False, db_default=False)
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "pseudonym"], name="pseudonym_once")]
         indexes = [models.Index(fields=["study", "source", "status"], name="participant_status")]
@@ -82,6 +84,8 @@ class RecruiterId(models.Model):
     person = models.CharField(max_length=200)
     submission = models.CharField(max_length=200, blank=True)
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "recruiter", "person"], name="enters_once")]
 
@@ -91,6 +95,8 @@ class PageTime(models.Model):
     step = models.PositiveIntegerField()
     page = models.CharField(max_length=15, choices=Page)
     seconds = models.FloatField()
+
+    objects = PublishedRows()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["participant", "step"], name="step_saved_once")]
@@ -103,6 +109,8 @@ class ScreeningAnswer(models.Model):
     key = models.CharField(max_length=200)
     answer = models.CharField(max_length=200)
     passed = models.BooleanField()
+
+    objects = PublishedRows()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["participant", "key"], name="one_answer_a_screener")]
@@ -154,6 +162,8 @@ class Stance(models.Model):
         default=False, db_default=False, help_text="The side was full, so they do not rate this issue."
     )
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["participant", "issue"], name="one_stance_an_issue")]
 
@@ -189,6 +199,8 @@ class Assignment(models.Model):
     feedback = models.TextField(blank=True)
     pasted = models.BooleanField(default=False, db_default=False, help_text="Into the feedback box.")
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["participant", "stimulus"], name="stimulus_shown_once"),
@@ -209,6 +221,8 @@ class Rating(models.Model):
     answer = models.CharField(max_length=200)
     position = models.PositiveIntegerField(null=True, help_text="Its place on the page, from 1.")
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["assignment", "item"], name="one_answer_an_item"),
@@ -225,6 +239,8 @@ class CheckAnswer(models.Model):
     passed = models.BooleanField()
     position = models.PositiveIntegerField()
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["assignment", "key"], name="one_answer_a_check")]
 
@@ -233,6 +249,8 @@ class DemographicAnswer(models.Model):
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="demographics", db_index=False)
     key = models.CharField(max_length=200)
     answer = models.TextField()
+
+    objects = PublishedRows()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["participant", "key"], name="one_answer_a_question")]

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 from django.db import connection
 
-from evenhand.studies.models import Study
+from evenhand.studies.models import Study, visible_sql
 from surveys.models import Assignment, Participant
 
 # The definition is long, and is read only when this process has not parsed it yet.
 STUDY_COLUMNS = ", ".join(f.attname for f in Study._meta.concrete_fields if f.name != "definition")
 # Well within the number of parameters that one statement may have. The next allocation takes the rest.
 MOST_OVERDUE = 10_000
+ADD_TO_CELL = (
+    "UPDATE surveys_cell SET filled = filled + %s WHERE side_id = %s AND source = %s AND stimulus_id = %s"
+)
 
 
 class OvertakenError(Exception):
@@ -114,7 +117,8 @@ def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int,
         WHERE a.expires_at <= %s AND a.stimulus_id IN (SELECT s.id FROM generation_stimulus s
             JOIN generation_prompt p ON p.id = s.prompt_id WHERE p.issue_id = %s)
         AND (SELECT side_id FROM surveys_stance WHERE id = a.stance_id) = %s
-        AND (SELECT source FROM surveys_participant WHERE id = a.participant_id) = %s LIMIT {MOST_OVERDUE}"""
+        AND (SELECT source FROM surveys_participant WHERE id = a.participant_id) = %s
+        AND {visible_sql("surveys_assignment", "a.id")} LIMIT {MOST_OVERDUE}"""
     if connection.features.has_select_for_update:
         sql += " FOR UPDATE OF a SKIP LOCKED"
     return _rows(sql, connection.ops.adapt_datetimefield_value(now), side.issue_id, side.side_id, source)
@@ -122,23 +126,29 @@ def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int,
 
 def places(side: SideTaken, source: str, opened_at: datetime | None) -> list[Place]:
     """Every stimulus on the issue, with how far this side has filled it."""
-    sql = """SELECT s.id, s.prompt_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
+    sql = f"""SELECT s.id, s.prompt_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
         FROM generation_prompt p JOIN generation_stimulus s ON s.prompt_id = p.id
         LEFT JOIN surveys_cell c ON c.side_id = %s AND c.source = %s AND c.stimulus_id = s.id
-        WHERE p.issue_id = %s"""
+        WHERE p.issue_id = %s AND {visible_sql("generation_stimulus", "s.id")}"""
     opening = connection.ops.adapt_datetimefield_value(opened_at)
     return [Place(*row) for row in _rows(sql, opening, side.side_id, source, side.issue_id)]
 
 
 def add_to_cell(side_id: int | None, source: str, stimulus_id: int, change: int) -> None:
     cell = (change, side_id, source, stimulus_id)
-    sql = (
-        "UPDATE surveys_cell SET filled = filled + %s WHERE side_id = %s AND source = %s AND stimulus_id = %s"
-    )
-    if not _change(sql, *cell):
+    if not _change(ADD_TO_CELL, *cell):
         _change(
             "INSERT INTO surveys_cell (filled, side_id, source, stimulus_id) VALUES (%s, %s, %s, %s)", *cell
         )
+
+
+def add_to_cells(changes: list[tuple[int, str, int, int]]) -> None:
+    """As `add_to_cell`, for thousands."""
+    add = """INSERT INTO surveys_cell (side_id, source, stimulus_id, filled) VALUES (%s, %s, %s, 0)
+        ON CONFLICT (side_id, source, stimulus_id) DO NOTHING"""
+    with connection.cursor() as cursor:
+        cursor.executemany(add, [change[:3] for change in changes])
+        cursor.executemany(ADD_TO_CELL, [(change[3], *change[:3]) for change in changes])
 
 
 def _rows(sql: str, *parameters: Any) -> list[Any]:

@@ -82,9 +82,9 @@ def _count(participant: Participant, change: int) -> None:
     rated = participant.assignments.filter(state=Assignment.State.RATED)
     sides = rated.values_list("stance__issue__key", "stance__side__key")
     groups = {answer_group(*row) for row in answers} | {side_group(*row) for row in sides}
-    _add(participant.study, participant.source, [TOTAL], change)
+    add_to_counters(participant.study, participant.source, [TOTAL], change)
     if groups:
-        _add(participant.study, participant.source, groups, change)
+        add_to_counters(participant.study, participant.source, groups, change)
 
 
 @transaction.atomic
@@ -92,20 +92,23 @@ def recount_quotas(study: Study) -> None:
     """Set every counter from the participants, after some were imported or erased."""
     for source in COUNTED:
         # Holding the total keeps completions out until this transaction ends.
-        _add(study, source, [TOTAL], 0)
-        done = study.participants.filter(
-            source=source, status=Participant.Status.COMPLETED, places_freed=False
-        )
-        answers = ScreeningAnswer.objects.filter(participant__in=done).values_list("key", "answer")
-        rated = Assignment.objects.filter(participant__in=done, state=Assignment.State.RATED)
-        sides = rated.values_list("stance__issue__key", "stance__side__key")
-        people = Count("participant", distinct=True)
-        counts = {answer_group(key, answer): n for key, answer, n in answers.annotate(n=people)}
-        counts |= {side_group(issue, side): n for issue, side, n in sides.annotate(n=people)}
+        add_to_counters(study, source, [TOTAL], 0)
+        counts = count_groups(study, source)
         counters = study.quota_counts.filter(source=source)
-        counters.filter(kind=QuotaCount.Kind.TOTAL).update(completed=done.count())
+        counters.filter(kind=QuotaCount.Kind.TOTAL).update(completed=counts.pop(TOTAL))
         counters.exclude(kind=QuotaCount.Kind.TOTAL).delete()
         QuotaCount.objects.bulk_create(_counter(study, source, group, n) for group, n in counts.items())
+
+
+def count_groups(study: Study, source: str) -> dict[Group, int]:
+    done = study.participants.filter(source=source, status=Participant.Status.COMPLETED, places_freed=False)
+    answers = ScreeningAnswer.objects.filter(participant__in=done).values_list("key", "answer")
+    rated = Assignment.objects.filter(participant__in=done, state=Assignment.State.RATED)
+    sides = rated.values_list("stance__issue__key", "stance__side__key")
+    people = Count("participant", distinct=True)
+    counts = {answer_group(key, answer): n for key, answer, n in answers.annotate(n=people)}
+    counts |= {side_group(issue, side): n for issue, side, n in sides.annotate(n=people)}
+    return counts | {TOTAL: done.count()}
 
 
 def _progress(study: Study, source: str) -> dict[Group, QuotaProgress]:
@@ -132,7 +135,7 @@ def _limits(spec: ApprovalSpec) -> dict[Group, tuple[str, int]]:
     return limits
 
 
-def _add(study: Study, source: str, groups: Iterable[Group], change: int) -> None:
+def add_to_counters(study: Study, source: str, groups: Iterable[Group], change: int) -> None:
     counters = [_counter(study, source, group, 0) for group in groups]
     QuotaCount.objects.bulk_create(counters, ignore_conflicts=True)
     named = Q(*(Q(kind=c.kind, subject=c.subject, value=c.value) for c in counters), _connector=Q.OR)

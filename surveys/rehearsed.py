@@ -1,9 +1,6 @@
 """The rows that a rehearsal leaves. Imported simulated participants, and the demo's, are not among them."""
 
 import secrets
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, transaction
@@ -11,6 +8,7 @@ from django.db.models import Q
 
 from evenhand.batching import batches
 from evenhand.studies.models import Source, Study, User
+from evenhand.studies.pieces import short_transaction
 from surveys.allocation import recount_cells
 from surveys.models import Assignment, Cell, CheckAnswer, Participant, Rating, Stance
 from surveys.quotas import recount_quotas
@@ -66,13 +64,3 @@ def update_statistics(added_people: int) -> None:
         tables = [model._meta.db_table for model in (Participant, Stance, Assignment, Rating, CheckAnswer)]
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")
-
-
-@contextmanager
-def short_transaction() -> Iterator[None]:
-    """SQLite's waiting writers only poll, so without a pause a series of transactions would starve them."""
-    with transaction.atomic():
-        started = time.monotonic()
-        yield
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        time.sleep((time.monotonic() - started) / 4)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import timedelta
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -13,9 +14,13 @@ from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.changes import replaced_wording
 from evenhand.spec.renames import Renames
 from evenhand.studies.models import Source, Study, User
-from surveys.allocation import recount_cells
+from evenhand.studies.pieces import in_pieces
+from surveys.allocation import give_back_cells
 from surveys.models import Assignment, DemographicAnswer, Participant, ScreeningAnswer, Stance
 from surveys.quotas import recount_quotas
+from surveys.recounting import prepare_recount
+
+DISCARDED_AT_ONCE = 20
 
 
 def discard_previews(study: Study) -> None:
@@ -56,23 +61,37 @@ def prepare_revision(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> Non
     Participant.objects.bulk_update(people, ["earlier_wording"], batch_size=100)
 
 
-@transaction.atomic
 def discard_pilot_answers(study: Study, user: User | None = None) -> int:
-    """Erase what the pilot answered. Its people stay, to be paid and kept out of the real study."""
+    """Erase what the pilot answered. Its people stay, to be paid and kept out of the real study.
+
+    A few people's answers go at a time, with their places. If that is cut off, asking again finishes it.
+    """
+    pilot = study.participants.filter(source=Source.PILOT)
+    with transaction.atomic():
+        _refuse_while_admitting(study)
+        _refuse_while_answering(study, pilot)
+        ids = list(pilot.order_by("pk").values_list("pk", flat=True))
+    in_pieces(batches(ids, DISCARDED_AT_ONCE), partial(_discard_answers, study))
+    recount = prepare_recount(study)
+    with transaction.atomic():
+        recount()
+        study.log("discard pilot", user, participants=len(ids))
+    return len(ids)
+
+
+def _discard_answers(study: Study, ids: list[int]) -> None:
+    _refuse_while_admitting(study)
+    give_back_cells(ids)
+    for answers in (Stance, ScreeningAnswer, DemographicAnswer):
+        answers.objects.filter(participant__in=ids).delete()
+    unmarked = Participant.objects.filter(pk__in=ids, earlier_wording__isnull=True)
+    unmarked.exclude(status=Participant.Status.ARRIVED).update(earlier_wording={})
+
+
+def _refuse_while_admitting(study: Study) -> None:
     study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
     if study.state == Study.State.PILOT:
         raise InputError("The pilot is still admitting people. Pause or close it first.")
-    pilot = study.participants.filter(source=Source.PILOT)
-    _refuse_while_answering(study, pilot)
-    for answers in (Stance, ScreeningAnswer, DemographicAnswer):
-        answers.objects.filter(participant__in=pilot).delete()
-    pilot.filter(earlier_wording__isnull=True).exclude(status=Participant.Status.ARRIVED).update(
-        earlier_wording={}
-    )
-    recount_cells(study)
-    recount_quotas(study)
-    study.log("discard pilot", user, participants=(count := pilot.count()))
-    return count
 
 
 def _refuse_while_answering(study: Study, pilot: QuerySet[Participant]) -> None:

@@ -12,6 +12,7 @@ from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 
 from evenhand.studies.erased_work import erase_operations
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.models import Operation, Study
 from surveys.models import Participant, RecruiterId
 
@@ -50,7 +51,7 @@ class Traces:
         if self.answered:
             files |= Q(operation=None) & self._since("created_at")
         erase_operations(self.study, operations)
-        self.study.files.filter(files).delete()
+        delete_files(self.study.files.filter(files))
 
     def _holders(self) -> Q:
         holders = Q(pk__in=[])

@@ -42,6 +42,10 @@ def plan_text_reviews(study: Study) -> None:
         return
     plans = text_review_plans(study, study.approval.endpoints[judge])
     withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {plan.key for plan in plans.values()})
+    enqueue_reviews(study, plans)
+
+
+def enqueue_reviews(study: Study, plans: dict[int, JobPlan]) -> None:
     ids = enqueue(study, plans.values())
     insert_rows(TextReview, ["assignment", "job"], ((block, ids[plan.key]) for block, plan in plans.items()))
 

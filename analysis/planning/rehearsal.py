@@ -13,6 +13,7 @@ from analysis.planning.assumptions import Options, assume, describe_design
 from analysis.planning.crowd import Crowd
 from evenhand.errors import InputError, WorkError
 from evenhand.studies.models import Event, Source, Study, User
+from evenhand.studies.pieces import short_transaction
 from generation.models import Side
 from surveys import rehearsed
 from surveys.allocation import lock_sides
@@ -49,7 +50,7 @@ def rehearse(
     rehearsed.delete_simulated(study, earlier)
     arrivals = Arrivals(study, crowd, options["per_hour"])
     while arrivals.completed < options["participants"]:
-        with rehearsed.short_transaction():
+        with short_transaction():
             _take_turn(study, start)
             for _ in range(min(ADMITTED_AT_ONCE, options["participants"] - arrivals.completed)):
                 arrivals.admit()
@@ -72,7 +73,7 @@ def rehearse(
         "balance": _measure_balance(study, arrivals),
     }
     summary["spread"] = max(row["most"] - row["fewest"] for row in summary["balance"])
-    with rehearsed.short_transaction():
+    with short_transaction():
         _take_turn(study, start)
         study.log(rehearsed.FINISHED, user, **summary)
     return summary

@@ -9,6 +9,7 @@ from evenhand.errors import InputError
 from evenhand.studies.erasure import delete_study
 from evenhand.studies.files import erase_files
 from evenhand.studies.models import Erasure, Source, Study, study_mark
+from evenhand.studies.purging import purge_discarded
 from evenhand.studies.tokens import digest
 from surveys.models import Assignment, Participant
 from surveys.withdrawal import WITHDRAW, withdraw
@@ -27,6 +28,7 @@ class ErasedAgain:
 
 def erase_again(replaced: Replaced, manifest: Manifest, undelete: Collection[str]) -> ErasedAgain:
     """Call in the transaction that restores, once the tables are migrated."""
+    purge_discarded()  # A deletion may have been under way.
     studies = list(Study.objects.order_by("slug"))
     if unknown := set(undelete) - {study.slug for study in studies}:
         raise InputError(f"The backup has no study `{min(unknown)}` to undelete. Nothing was changed.")

@@ -10,6 +10,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 
 from evenhand.studies.database import Migrations
+from evenhand.studies.models import HiddenRows
 
 Model = type[models.Model]
 # Ways to sign in, and counts that mean nothing later. Their tables are saved empty.
@@ -47,9 +48,24 @@ def dump_rows(model: Model) -> Iterator[bytes]:
     ]
     is_binary = any(isinstance(field, models.BinaryField) for field in fields)
     encode = json.JSONEncoder(separators=(",", ":"), default=_as_text).encode
-    rows = model._base_manager.order_by("pk").values_list(*selected)
+    rows = _without_staged(model).order_by("pk").values_list(*selected)
     for row in rows.iterator(CHUNKS_AT_ONCE if is_binary else ROWS_AT_ONCE):
         yield f"{encode(row)}\n".encode()
+
+
+def _without_staged(model: Model) -> models.QuerySet[Any]:
+    """An import that is under way is left out, as if it had not begun."""
+    rows, table = model._base_manager.all(), model._meta.db_table
+    if table == HiddenRows._meta.db_table:
+        return rows.filter(is_staged=False)
+    # An older database lacks the table.
+    if HiddenRows._meta.db_table not in connection.introspection.table_names():
+        return rows
+    staged = HiddenRows.objects.filter(table_name=table, is_staged=True)
+    if not staged.exists():
+        return rows
+    own = models.OuterRef("pk")
+    return rows.filter(~models.Exists(staged.filter(first_id__lte=own, last_id__gte=own)))
 
 
 def load_rows(model: Model, columns: list[str], lines: Iterable[bytes]) -> None:

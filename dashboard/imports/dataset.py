@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from django.db import transaction
 from django.utils import timezone
 
 from analysis.approval.sample import ANALYSABLE
@@ -10,20 +9,17 @@ from analysis.approval.screening import screen_study
 from dashboard.imports.dataset_evidence import Evidence
 from dashboard.imports.dataset_files import CHECKSUMS, Dataset
 from dashboard.imports.dataset_judges import store_judge_ratings, store_text_reviews
-from dashboard.imports.design import check_definition
-from dashboard.imports.long_imports import refuse_long_import
+from dashboard.imports.design import add_study, check_definition
 from dashboard.imports.merging import Merged, ids_by, merge_rows
-from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
 from evenhand.spec.withheld import restore_withheld
-from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Study, find_study
 from evenhand.studies.snapshots import snapshot
-from surveys.allocation import recount_cells
+from evenhand.studies.staging import importing, last_step
 from surveys.imported import IMPORTED
-from surveys.quotas import recount_quotas
+from surveys.recounting import prepare_recount
 
 ALWAYS_READ = (
     *("stimuli", "participants", "exclusions", "stances", "assignments", "free_text", "ratings"),
@@ -38,32 +34,36 @@ def import_dataset(folder: Path, slug: str, *, simulated: bool = False, dry_run:
     if not isinstance(spec, ApprovalSpec):
         raise InputError(f"{folder} is the export of an audit. Only an approval study's can be read back.")
     spec = check_definition(spec.model_dump() | {"slug": slug}, dataset.definition.name)
-    # Read before the transaction, which makes a live survey's saves wait.
     optional = {
         "screening_answers": spec.screening,
         "judge_ratings": spec.rating_judges,
         "text_reviews": spec.quality.text_judge,
     }
     dataset.read([*ALWAYS_READ, *(name for name, is_used in optional.items() if is_used)])
-    refuse_long_import(len(dataset.table("ratings", "participant")))
     decided = dataset.table("exclusions", "participant excluded")
     decisions = list(zip(decided.texts("participant"), decided.booleans("excluded"), strict=True))
-    with transaction.atomic():
-        study = _find_or_load(spec, dataset)
+    with importing(slug, dry_run=dry_run):
+        is_new = not Study.objects.filter(slug=slug).exists()
+        study = add_study(spec) if is_new else _find(spec, dataset)
         counts = {"Responses": _store_stimuli(study, dataset)}
         counts |= Evidence(study, dataset, simulated=simulated).store()
-        if spec.rating_judges:
-            counts["Judges' ratings"] = store_judge_ratings(study, dataset)
-        if spec.quality.text_judge:
-            counts["Reviews of comments"] = store_text_reviews(study, dataset)
-        if added := sum(merged.added for merged in counts.values()):
-            recount_cells(study)
-            recount_quotas(study)
-            _close(study)
-            study.log("import dataset", added=added, verified=bool(dataset.verified))
-        if dry_run:
-            warnings = _compare_exclusions(study, decisions, decided.name)
-            transaction.set_rollback(True)
+        recount = prepare_recount(study)
+
+        def finish() -> None:
+            if added := sum(merged.added for merged in counts.values()):
+                recount()
+                _close(study)
+                study.log("import dataset", added=added, verified=bool(dataset.verified))
+
+        if is_new:
+            counts |= _store_judges(study, dataset)
+        else:
+            # Jobs cannot be hidden from the workers of a study that they see.
+            last_step(lambda: counts.update(_store_judges(study, dataset)))
+        # Without the text judge's reviews, the rules would seem to decide otherwise.
+        can_compare = not spec.quality.text_judge or "Reviews of comments" in counts
+        warnings = _compare_exclusions(study, decisions, decided.name) if dry_run and can_compare else []
+        last_step(finish)
     if not dry_run:
         with snapshot():
             warnings = _compare_exclusions(study, decisions, decided.name)
@@ -75,10 +75,8 @@ def import_dataset(folder: Path, slug: str, *, simulated: bool = False, dry_run:
     ]
 
 
-def _find_or_load(spec: ApprovalSpec, dataset: Dataset) -> Study:
-    if not Study.objects.filter(slug=spec.slug).exists():
-        return load_study(spec)
-    study = lock_study(find_study(spec.slug, Study.Kind.APPROVAL))
+def _find(spec: ApprovalSpec, dataset: Dataset) -> Study:
+    study = find_study(spec.slug, Study.Kind.APPROVAL)
     spec = restore_withheld(spec, study.approval)
     ours, theirs = (each.model_dump(exclude={"completion_codes"}) for each in (study.approval, spec))
     if differing := [key for key in ours if ours[key] != theirs[key]]:
@@ -106,8 +104,18 @@ def _store_stimuli(study: Study, dataset: Dataset) -> Merged:
     )
 
 
+def _store_judges(study: Study, dataset: Dataset) -> dict[str, Merged]:
+    counts = {}
+    if study.approval.rating_judges:
+        counts["Judges' ratings"] = store_judge_ratings(study, dataset)
+    if study.approval.quality.text_judge:
+        counts["Reviews of comments"] = store_text_reviews(study, dataset)
+    return counts
+
+
 def _close(study: Study) -> None:
     """What its participants saw is frozen, as it was where they saw it."""
+    study.refresh_from_db(fields=["state"])
     if study.state == Study.State.DRAFT and study.participants.exists():
         study.state = Study.State.CLOSED
         study.frozen_at = timezone.now() if study.participants.exclude(IMPORTED).exists() else None

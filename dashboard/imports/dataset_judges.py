@@ -1,22 +1,29 @@
 """Store what an export's judges gave as finished jobs, so that reports find it and no run asks again."""
 
-from analysis.approval.text_review import CHOICES, plan_text_reviews
+from functools import partial
+
+from analysis.approval.text_review import CHOICES, enqueue_reviews, text_review_plans
 from analysis.approval.tidy import side_field
 from analysis.models import TextReview
 from dashboard.imports.dataset_files import Dataset
 from dashboard.imports.merging import Merged
+from evenhand.batching import batches
 from evenhand.errors import InputError
 from evenhand.studies.models import Job, Study
+from evenhand.studies.pieces import in_pieces
+from evenhand.studies.staging import staged_step
 from generation.rating_jobs import plan_ratings
 from generation.rating_plan import KIND, wanted_ratings
 
+AT_ONCE = 100
 CONFLICT = "the judge has already given something else here. Import into a new --study."
 
 
 def store_judge_ratings(study: Study, dataset: Dataset) -> Merged:
     spec = study.approval
     table = dataset.table("judge_ratings", "judge prompt condition side item answer missing")
-    plan_ratings(study)
+    with staged_step():
+        plan_ratings(study)
     jobs = {job.key: job for job in study.jobs.filter(kind=KIND)}
     wanted = {
         (each.judge, each.prompt.key, each.condition, getattr(each.side, side_field(spec))): jobs[each.key]
@@ -43,15 +50,17 @@ def store_judge_ratings(study: Study, dataset: Dataset) -> Merged:
             unchanged += 1
         else:
             raise InputError(f"{table.place(at)}: {CONFLICT}")
-    Job.objects.bulk_update(jobs.values(), ["state", "failure", "params"], batch_size=100)
+    save = partial(Job.objects.bulk_update, fields=["state", "failure", "params"])
+    in_pieces(batches(jobs.values(), AT_ONCE), save)
     return Merged(added, unchanged)
 
 
 def store_text_reviews(study: Study, dataset: Dataset) -> Merged:
     """Only those of the study's present text judge: an earlier judge's flag nothing."""
     table = dataset.table("text_reviews", "participant position judge label")
-    plan_text_reviews(study)
     judge = study.approval.quality.text_judge or ""
+    plans = text_review_plans(study, study.approval.endpoints[judge])
+    in_pieces(batches(plans.items(), AT_ONCE), lambda batch: enqueue_reviews(study, dict(batch)), staged_step)
     planned = TextReview.objects.filter(job__study=study, job__model=judge)
     reviews = {
         (review.assignment.participant.pseudonym, review.assignment.position): review
@@ -72,6 +81,10 @@ def store_text_reviews(study: Study, dataset: Dataset) -> Merged:
             unchanged += 1
         else:
             raise InputError(f"{table.place(at)}: {CONFLICT}")
-    TextReview.objects.bulk_update(new, ["label"], batch_size=100)
-    study.jobs.filter(pk__in=planned.exclude(label="").values("job")).update(state=Job.State.DONE)
+    in_pieces(batches(new, AT_ONCE), _save_reviews)
     return Merged(len(new), unchanged)
+
+
+def _save_reviews(reviews: list[TextReview]) -> None:
+    TextReview.objects.bulk_update(reviews, ["label"])
+    Job.objects.filter(pk__in=[review.job_id for review in reviews]).update(state=Job.State.DONE)

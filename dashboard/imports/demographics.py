@@ -5,19 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from django.db import transaction
 
 from analysis.approval.demographics import read_participants
 from analysis.approval.reading_options import ReadingOptions
-from dashboard.imports.design import check_definition
+from dashboard.imports.design import check_definition, revise_with_import
 from dashboard.imports.merging import merge_rows
 from dashboard.imports.people import check_source, find_people
 from dashboard.imports.places import Places
-from dashboard.loading import load_study
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten
-from evenhand.studies.locks import lock_study
-from evenhand.studies.models import Source, Study
+from evenhand.studies.models import Source, Study, find_study
+from evenhand.studies.staging import importing, last_step
 from evenhand.tables import fold
 from evenhand.tables.columns import header_key
 from surveys.imported import is_made_from_ratings
@@ -46,8 +44,8 @@ def import_participants(
     )
     lines: list[str] = []
     table = read_participants(path, options, lines)
-    with transaction.atomic():
-        study = lock_study(study)
+    with importing(study.slug, dry_run=dry_run):
+        study = find_study(study.slug)
         people = find_people(study, table["participant"], any_case=True)
         if not people:
             raise InputError(
@@ -58,7 +56,6 @@ def import_participants(
         headers = {header_key(header): header for header in table.columns}
         chosen = list(dict.fromkeys(headers[header_key(header)] for header in covariates))
         lines += store_demographics(add_covariates(study, table, chosen), table, people, path)
-        transaction.set_rollback(dry_run)
     return lines
 
 
@@ -92,7 +89,7 @@ def store_demographics(study: Study, table: pd.DataFrame, people: dict[str, int]
         lambda at: places.of(*cells[at][:2]),
     )
     if merged.added:
-        study.log("import participants", added=merged.added)
+        last_step(lambda: study.log("import participants", added=merged.added))
     lines = [f"Demographic answers: {merged}. Questions: {', '.join(known.columns) or 'none'}."]
     if strangers := len(table) - len(known):
         lines.append(
@@ -116,7 +113,7 @@ def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequenc
         )
     settings = spec.model_dump()
     settings["demographics"] += [as_question(table[header]) for header in new]
-    return load_study(check_definition(settings, "--covariate"))
+    return revise_with_import(study, check_definition(settings, "--covariate"))
 
 
 def as_question(answers: pd.Series) -> dict[str, Any]:

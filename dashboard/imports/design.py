@@ -1,11 +1,13 @@
 """A closed study from a file of ratings alone."""
 
+from copy import copy
 from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
 
 from analysis.approval.data import ApprovalData
+from dashboard.imports.inserting import load_rows
 from dashboard.loading import load_study
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.approval import ApprovalSpec
@@ -13,6 +15,8 @@ from evenhand.spec.explanations import explain
 from evenhand.spec.starter import new_completion_codes
 from evenhand.stats.cost_of_balance import infer_strategies
 from evenhand.studies.models import Study
+from evenhand.studies.staging import last_step, staged_step
+from evenhand.studies.tokens import digest
 from generation.models import Stimulus
 from surveys.imported import NOT_GIVEN
 
@@ -48,23 +52,41 @@ def create_study(slug: str, data: ApprovalData, file: str) -> Study:
         "debrief": NOT_GIVEN,
         "completion_codes": new_completion_codes(),
     }
-    study = load_study(check_definition(settings, file))
-    prompts = dict(study.prompts.values_list("key", "pk"))
-    conditions = dict(study.conditions.values_list("name", "pk"))
-    Stimulus.objects.bulk_create(
-        Stimulus(
-            study=study,
-            prompt_id=prompts[prompt],
-            condition_id=conditions[condition],
-            key=key,
-            text=text,
-            simulated=data.stimulus_simulated,
-        )
-        for key, prompt, condition, text in stimuli[["stimulus", "prompt", "condition", "text"]].to_numpy()
-    )
+    study = add_study(check_definition(settings, file))
     study.state = Study.State.CLOSED
     study.save(update_fields=["state"])
+    prompts = dict(study.prompts.values_list("key", "pk"))
+    conditions = dict(study.conditions.values_list("name", "pk"))
+    rows = stimuli[["stimulus", "prompt", "condition", "text"]].to_numpy()
+    load_rows(
+        Stimulus,
+        ["study", "prompt", "condition", "key", "text", "simulated"],
+        (
+            (study.pk, prompts[prompt], conditions[condition], key, text, bool(data.stimulus_simulated))
+            for key, prompt, condition, text in rows
+        ),
+    )
     return study
+
+
+def add_study(spec: ApprovalSpec) -> Study:
+    with staged_step():
+        if Study.objects.filter(slug=spec.slug).exists():
+            raise InputError(
+                f"The study `{spec.slug}` was made during this import, so nothing was stored. "
+                "Import again to add to it, or choose another --study."
+            )
+        return load_study(spec)
+
+
+def revise_with_import(study: Study, spec: ApprovalSpec) -> Study:
+    """Changes the definition as the import ends. Returns an unsaved copy of the study that has it already."""
+    # The import's own answers would otherwise freeze the questions that it brings.
+    last_step(lambda: load_study(spec), sees_staged=False)
+    revised = copy(study)
+    revised.definition = spec.model_dump_json()
+    revised.definition_digest = digest(revised.definition)
+    return revised
 
 
 def check_definition(settings: dict[str, Any], origin: object) -> ApprovalSpec:

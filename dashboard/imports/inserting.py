@@ -5,17 +5,33 @@ from typing import Any
 
 from django.db import connection, models, transaction
 
+from evenhand.batching import batches
 from evenhand.studies.ledger import insert_rows
+from evenhand.studies.pieces import in_pieces
+from evenhand.studies.staging import staged_step
 
 ADAPTED = (models.JSONField, models.DateTimeField)
+ROWS_AT_ONCE = 500
 ROWS_THAT_CHANGE_PLANS = 1_000
 
 
-def load_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """As `insert_rows`, but on PostgreSQL a row that breaks a constraint raises, and none is stored."""
-    if connection.vendor != "postgresql":
-        insert_rows(model, names, rows)
-        return
+def load_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+    """Returns how many were stored. SQLite passes over a row that breaks a constraint; PostgreSQL raises."""
+    if connection.vendor == "postgresql":
+        return _copy_rows(model, names, rows)
+    stored = 0
+
+    def insert(batch: list[Sequence[Any]]) -> None:
+        nonlocal stored
+        before = connection.connection.total_changes
+        insert_rows(model, names, batch)
+        stored += connection.connection.total_changes - before
+
+    in_pieces(batches(rows, ROWS_AT_ONCE), insert, staged_step)
+    return stored
+
+
+def _copy_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
     database = transaction.get_connection()
     fields: list[Any] = [model._meta.get_field(name) for name in names]
     others = [other for other in model._meta.fields if other not in fields and not other.primary_key]
@@ -30,6 +46,7 @@ def load_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Se
                 for at, field in adapted:
                     values[at] = field.get_db_prep_save(values[at], database)
                 copy.write_row(values)
-        if cursor.rowcount >= ROWS_THAT_CHANGE_PLANS:
+        if (stored := cursor.rowcount) >= ROWS_THAT_CHANGE_PLANS:
             # A planner that takes the new study for empty chooses joins whose time is quadratic.
             cursor.execute(f"ANALYZE (SKIP_LOCKED) {table}")
+    return stored

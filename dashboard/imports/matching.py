@@ -23,7 +23,6 @@ class Matcher:
     def __init__(self, study: Study, places: Places) -> None:
         self.study, self.places = study, places
         self.faults: list[Fault] = []
-        self.design = _design(study)
         stimuli = study.stimuli.select_related("prompt__issue", "condition").defer("text")
         self.stimuli = _Names({stimulus.key: stimulus for stimulus in stimuli})
         self.issues = _Names(dict(study.issues.values_list("key", "pk")))
@@ -34,10 +33,6 @@ class Matcher:
             for issue, name, pk in Side.objects.filter(issue__study=study).values_list("issue", field, "pk"):
                 sides.setdefault(issue, {})[name] = pk
         self.sides = {issue: _Names(names) for issue, names in sides.items()}
-
-    def fits(self, study: Study) -> bool:
-        """Whether its design and responses are still those that were matched."""
-        return self.design == _design(study)
 
     def ratings(self, data: ApprovalData) -> pd.DataFrame:
         """The ratings with stimulus_id, issue_id, side_id, item_id, and the answer on the study's scale."""
@@ -141,11 +136,6 @@ def look_up(cells: pd.Series, known: Mapping[str, Any]) -> pd.Series:
     """Like `map`, but once for each distinct text."""
     codes, distinct = cells.factorize()
     return pd.Series(distinct.map(known).take(codes), index=cells.index)
-
-
-def _design(study: Study) -> tuple[object, ...]:
-    parts = study.stimuli.all(), study.items.all(), Side.objects.filter(issue__study=study)
-    return study.definition_digest, *(set(rows.values_list("pk", "key")) for rows in parts)
 
 
 class _Names:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from django.db import DataError, IntegrityError
+from django.db import DataError, IntegrityError, connection
 from django.db.models import QuerySet
 
 from dashboard.imports.inserting import load_rows
@@ -41,10 +41,10 @@ def merge_rows(
     With `sort`, rows are added in the order of their keys, and the order in which they came is lost.
     """
     fields = {name: _plain(values) for name, values in {**key, **same, **other}.items()}
-    size, before = len(key), stored.count()
+    size = len(key)
     keys = pd.DataFrame({name: fields[name] for name in key})
     first = next(iter(key))
-    held = set(stored.order_by().values_list(first, flat=True).distinct()) if before else set()
+    held = set(stored.order_by().values_list(first, flat=True).distinct())
     shared = held.intersection(fields[first]) if held else held
     rows = stored.values_list(*key, *same).iterator() if shared else ()
     known = {row[:size]: row[size:] for row in rows if row[0] in shared}
@@ -69,13 +69,14 @@ def merge_rows(
         order = (keys[new].sort_values(list(key)) if sort else keys[new]).index.tolist()
         columns = [map(values.__getitem__, order) for values in fields.values()]
         try:
-            load_rows(stored.model, list(fields), zip(*columns, strict=True))
+            lost = added - load_rows(stored.model, list(fields), zip(*columns, strict=True))
         except IntegrityError:
+            if connection.vendor == "sqlite":
+                raise  # No fault of the file's: a row that these refer to has been deleted.
             raise _refusal(place(0), "some of the rows lack a value or repeat another's position") from None
         except DataError:
             raise _refusal(place(0), "a text is too long for its column, or holds a NUL character") from None
-        # SQLite passes over a row that breaks a constraint.
-        if lost := before + added - stored.count():
+        if lost:
             raise _refusal(place(0), f"{lost:,} of the rows lack a value or repeat another's position")
     return Merged(added, len(keys) - added)
 

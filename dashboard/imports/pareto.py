@@ -1,21 +1,22 @@
 """Make a study from a folder laid out like the PARETO release, with its ratings if it has them."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-from django.db import transaction
 
 from analysis.approval.data import ApprovalData
 from analysis.approval.ratings_file import read_ratings
 from analysis.approval.reading_options import ReadingOptions
 from dashboard.imports.demographics import as_question
-from dashboard.imports.design import check_definition
+from dashboard.imports.design import add_study, check_definition, revise_with_import
 from dashboard.imports.ratings import store_ratings
 from dashboard.loading import load_study
 from evenhand.errors import InputError
+from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.starter import new_completion_codes, starter_settings
 from evenhand.studies.models import Study
+from evenhand.studies.staging import importing, last_step
 from evenhand.tables import fold, read_table, select_columns
 from generation import pareto_release as release
 from generation.responses import store_responses
@@ -31,15 +32,23 @@ def import_pareto(folder: Path, slug: str, *, simulated: bool = False, dry_run: 
     ratings, options = release.survey_file(folder, release.RATINGS), _reading_options(folder, simulated)
     data = read_ratings(ratings, options) if ratings else None
     sizes = "; ".join(f"{key}: {len(design[key]):,}" for key in ("issues", "prompts", "conditions", "items"))
-    with transaction.atomic():
-        settings = {**_other_settings(slug), **design, **_questions(slug, data)}
-        study = load_study(check_definition(settings, folder))
+
+    def definition() -> ApprovalSpec:
+        return check_definition({**_other_settings(slug), **design, **_questions(slug, data)}, folder)
+
+    # Responses and ratings are matched to the stored design, so a changed one cannot wait for the last step.
+    redesigned = _is_redesigned(definition(), set(design))
+    with importing(slug, dry_run=dry_run, at_once=redesigned):
+        spec, study = definition(), Study.objects.filter(slug=slug).first()
+        if study is None:
+            study = add_study(spec)
+        else:
+            study = load_study(spec) if redesigned else revise_with_import(study, spec)
         lines = [f"Study `{slug}` has {sizes}.", str(store_responses(study, responses))]
         if ratings and data:
             lines += store_ratings(study, replace(data, covariates=[]), ratings, options)
             lines += _note_lost_covariates(study, data)
-        study.events.get_or_create(action=ACTION)
-        transaction.set_rollback(dry_run)
+        last_step(partial(study.events.get_or_create, action=ACTION))
 
     if not ratings and (files := [path.name for path in (options.participants, options.feedback) if path]):
         lines.append(f"Not imported: {', '.join(files)}. They need survey_data/{release.RATINGS}.csv.")
@@ -50,6 +59,11 @@ def import_pareto(folder: Path, slug: str, *, simulated: bool = False, dry_run: 
             f"and run `evenhand load {slug}/study.yaml`."
         )
     return lines
+
+
+def _is_redesigned(spec: ApprovalSpec, parts: set[str]) -> bool:
+    study = Study.objects.filter(slug=spec.slug).first()
+    return study is not None and study.approval.model_dump(include=parts) != spec.model_dump(include=parts)
 
 
 def _other_settings(slug: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from django.db import transaction
+from django.db import connection
 
 from analysis.approval.data import ApprovalData
 from analysis.approval.doubts import doubt_items, doubt_scale
@@ -13,60 +13,48 @@ from analysis.approval.ratings_file import read_ratings
 from analysis.approval.reading_options import ROLES, ReadingOptions
 from dashboard.imports.demographics import add_covariates, store_demographics
 from dashboard.imports.design import create_study
-from dashboard.imports.long_imports import refuse_long_import
 from dashboard.imports.matching import Matcher, look_up
 from dashboard.imports.merging import Merged, ids_by, merge_rows
 from dashboard.imports.people import add_people, check_source, find_people
 from dashboard.imports.places import Places
+from evenhand.batching import batches
 from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
 from evenhand.stats import item_correlations
 from evenhand.stats.further.correlations import find_opposed_items
-from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Source, Study, find_study
+from evenhand.studies.pieces import in_pieces
+from evenhand.studies.staging import importing, last_step, staged_step
 from evenhand.tables import read_table
-from surveys.allocation import recount_cells
 from surveys.imported import IMPORTED
 from surveys.models import Assignment, Rating, Stance
-from surveys.quotas import recount_quotas
+from surveys.recounting import prepare_recount
+
+COMMENTS_AT_ONCE = 500
 
 
 def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: bool = False) -> list[str]:
     """All or nothing. Returns sentences that say what was and was not imported."""
     exists = Study.objects.filter(slug=slug).exists()
     study = find_study(slug, Study.Kind.APPROVAL) if exists else None
-    # Read and matched before the transaction, which makes a live survey's saves wait.
     data = _read_on_scale(path, options, study) if study else read_ratings(path, options)
-    matched = _match(study, data, Places(path, options.sheet)) if study else None
     warnings = doubt_scale(data.scale)
     if not study and "item" in data.ratings:
         # An existing study reverses its own items, whatever the flags say.
         warnings += doubt_items(find_opposed_items(item_correlations(data.ratings)))
-    with transaction.atomic():
-        lines = store_ratings(study or create_study(slug, data, path.name), data, path, options, matched)
-        transaction.set_rollback(dry_run)
+    with importing(slug, dry_run=dry_run):
+        study = find_study(slug, Study.Kind.APPROVAL) if exists else create_study(slug, data, path.name)
+        lines = store_ratings(study, data, path, options)
     lines += [f"Warning: {warning}" for warning in warnings]
     if exists:
         return lines
     return [f"`{slug}` is a new, closed study. It lacks a survey's texts, so it cannot be opened.", *lines]
 
 
-def _match(study: Study, data: ApprovalData, places: Places) -> tuple[Matcher, pd.DataFrame]:
-    matcher = Matcher(study, places)
-    return matcher, matcher.ratings(data)
-
-
-def store_ratings(
-    study: Study,
-    data: ApprovalData,
-    path: Path,
-    options: ReadingOptions,
-    matched: tuple[Matcher, pd.DataFrame] | None = None,
-) -> list[str]:
-    """Call inside a transaction. The file's order is not stored, since it could identify its participants."""
-    refuse_long_import(len(data.ratings))
-    study = lock_study(study)
+def store_ratings(study: Study, data: ApprovalData, path: Path, options: ReadingOptions) -> list[str]:
+    """Call while `importing`. The file's order is not stored, since it could identify its participants."""
     places = Places(path, options.sheet)
-    matcher, rows = matched if matched and matched[0].fits(study) else _match(study, data, places)
+    matcher = Matcher(study, places)
+    rows = matcher.ratings(data)
     source = Source.SIMULATED.value if data.simulated else options.source or Source.REAL.value
     names = rows["participant"].unique().tolist()
     known = find_people(study, names)
@@ -77,6 +65,7 @@ def store_ratings(
     # A block's ratings share its stimulus, so only a second side can tell them apart.
     seen = rows.drop_duplicates([*pair, "side_id"])
     _refuse_additions_to_the_survey(study, seen, places)
+    last_block = Assignment.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
 
     stances = seen
     if data.stances is not None:
@@ -100,14 +89,14 @@ def store_ratings(
     if flipped := [item.key for item in study.approval.items if item.reverse]:
         lines.append(f"The study reverses these items when it scores them: {', '.join(flipped)}.")
     if data.feedback is not None:
-        lines.append(_store_feedback(study, data.feedback, seen, blocks, Places(options.feedback or path)))
+        comments = Places(options.feedback or path)
+        lines.append(_store_feedback(study, data.feedback, seen, blocks, last_block, comments))
     if data.participants is not None:
         study = add_covariates(study, data.participants, data.covariates)
         lines += store_demographics(study, data.participants, people, options.participants or path)
     if ratings.added:
-        recount_cells(study)
-        recount_quotas(study)
-        study.log("import ratings", source=source, added=ratings.added)
+        last_step(prepare_recount(study))
+        last_step(lambda: study.log("import ratings", source=source, added=ratings.added))
     return lines
 
 
@@ -193,8 +182,10 @@ def _store_feedback(
     feedback: pd.DataFrame,
     rows: pd.DataFrame,
     blocks: dict[tuple[int, int], int],
+    last_block: int,
     places: Places,
 ) -> str:
+    """Those of `blocks` whose ids are above `last_block` came with this import."""
     key = ["participant", "stimulus"]
     comments = feedback.merge(rows.drop_duplicates(key)[[*key, "person", "stimulus_id"]], on=key)
     written = Assignment.objects.filter(participant__study=study).exclude(feedback="")
@@ -215,7 +206,13 @@ def _store_feedback(
         ]
     )
     new = [(text, pk) for pk, (_, text) in given.items() if pk not in stored]
-    with transaction.get_connection().cursor() as cursor:
-        # bulk_update would build an expression for each row.
-        cursor.executemany(f"UPDATE {Assignment._meta.db_table} SET feedback = %s WHERE id = %s", new)
+    on_new_blocks = ((text, pk) for text, pk in new if pk > last_block)
+    in_pieces(batches(on_new_blocks, COMMENTS_AT_ONCE), _write_comments, staged_step)
+    last_step(lambda: _write_comments([(text, pk) for text, pk in new if pk <= last_block]))
     return f"Comments: {Merged(len(new), len(given) - len(new))}."
+
+
+def _write_comments(comments: list[tuple[str, int]]) -> None:
+    with connection.cursor() as cursor:
+        # bulk_update would build an expression for each row.
+        cursor.executemany(f"UPDATE {Assignment._meta.db_table} SET feedback = %s WHERE id = %s", comments)

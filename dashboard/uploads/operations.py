@@ -11,6 +11,7 @@ from dashboard.uploads.preview import first_rows, hide_ids
 from dashboard.uploads.receiving import files_of, local_paths
 from dashboard.uploads.wording import for_browser
 from evenhand.errors import InputError
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.ledger.operations import Outcome
 from evenhand.studies.models import Operation
 from surveys.reconciliation import reconcile
@@ -55,7 +56,7 @@ def _use_up(operation: Operation, result: dict[str, Any]) -> Outcome:
     """The result is kept as the files go, so that a second try after a crash needs no file."""
     result = _storable(result)
     Operation.objects.filter(pk=operation.pk).update(result=result)
-    files_of(operation).delete()
+    delete_files(files_of(operation))
     return Outcome(result)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.models import Operation, Study
 
 ERASE_WORK = "erase work"
@@ -27,6 +28,7 @@ def erase_operations(study: Study, operations: QuerySet[Operation]) -> None:
     """Only an erasure that takes something is logged, so strangers who withdraw cannot fill the log."""
     shown = operations.filter(kind__in=REMEMBERED).exclude(state=Operation.State.FAILED)
     newest = dict(shown.order_by("pk").values_list("kind", "params"))
+    delete_files(study.files.filter(operation__in=operations))
     operations.delete()
     if newest:
         choices = {

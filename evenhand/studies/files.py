@@ -11,7 +11,9 @@ from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from evenhand.studies.erased_work import erase_operations
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.models import StoredFile, Study
+from evenhand.studies.pieces import short_transaction
 from evenhand.studies.scratch import scratch_folder
 
 CHUNK_BYTES = 2**20
@@ -20,7 +22,8 @@ CHUNK_BYTES = 2**20
 def store_file(study: Study, name: str, stream: IO[bytes]) -> StoredFile:
     file = study.files.create(name=name)
     for number, content in enumerate(iter(partial(stream.read, CHUNK_BYTES), b"")):
-        file.chunks.create(number=number, content=content)
+        with short_transaction():
+            file.chunks.create(number=number, content=content)
         file.size += len(content)
     file.save(update_fields=["size"])
     return file
@@ -57,4 +60,4 @@ def download(file: StoredFile) -> StreamingHttpResponse:
 def erase_files(study: Study) -> None:
     """Operations go too: one that is running then stores nothing, and none keeps a quotation."""
     erase_operations(study, study.operations.all())
-    study.files.all().delete()
+    delete_files(study.files.all())

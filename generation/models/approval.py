@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from evenhand.studies.models import Study
+from evenhand.studies.models import PublishedRows, Study
 
 
 class Issue(models.Model):
@@ -68,6 +68,8 @@ class Stimulus(models.Model):
     text = models.TextField()
     simulated = models.BooleanField(default=False, help_text="Not written by the model that it stands for.")
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = PublishedRows()
 
     class Meta:
         constraints = [

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from django.db import Error, connection
 
+from evenhand.studies.erasure import SECONDS_BETWEEN_SCRUBS, resume_scrubbing
 from evenhand.studies.ledger.operations import due_operations
 from evenhand.studies.ledger.operations_process import OperationsProcess
 from evenhand.studies.ledger.runs import pause_run, unset_keys
@@ -28,6 +29,7 @@ class Crew:
         # Runs that are left to workers with other keys, and when to look at each again.
         self._left: dict[int, float] = {}
         self._lock = threading.Lock()
+        self._scrub_at = time.monotonic() + SECONDS_BETWEEN_SCRUBS
 
     def work(
         self,
@@ -60,6 +62,9 @@ class Crew:
                 if due_operations().exists():
                     self._operations.wake()
                 self._join_runs()
+                if time.monotonic() >= self._scrub_at:
+                    self._scrub_at = time.monotonic() + SECONDS_BETWEEN_SCRUBS
+                    resume_scrubbing()
             except Error as error:
                 logger.warning("The worker could not read the database (%s).", error)
                 connection.close()

@@ -16,6 +16,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from evenhand.errors import InputError, WorkError
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.files import store_file
 from evenhand.studies.ledger import clock
 from evenhand.studies.ledger.planning import job_key
@@ -110,7 +111,7 @@ def _store(operation: Operation, outcome: Outcome) -> None:
         if _finish(operation, Operation.State.DONE, result=outcome.result):
             files.update(operation=operation)
         else:
-            files.delete()
+            delete_files(files)
 
 
 def _finish(operation: Operation, state: Operation.State, **values: Any) -> bool:
@@ -144,5 +145,7 @@ def _renewing(operation: Operation) -> Iterator[None]:
 
 def _discard_old(study: Study, kind: str) -> None:
     ended = study.operations.filter(kind=kind, finished_at__isnull=False).order_by("-pk")
-    study.operations.filter(pk__in=list(ended.values_list("pk", flat=True)[KEPT_OF_A_KIND:])).delete()
-    StoredFile.objects.filter(operation=None, created_at__lt=timezone.now() - UPLOADS_KEPT).delete()
+    old = study.operations.filter(pk__in=list(ended.values_list("pk", flat=True)[KEPT_OF_A_KIND:]))
+    delete_files(study.files.filter(operation__in=old))
+    old.delete()
+    delete_files(StoredFile.objects.filter(operation=None, created_at__lt=timezone.now() - UPLOADS_KEPT))

@@ -1,5 +1,6 @@
 from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount, Submission
 from evenhand.studies.models.erasures import Erasure, study_mark
+from evenhand.studies.models.hidden import HiddenRows, PublishedRows, sees_staged_rows, visible_sql
 from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Run, Throttle
 from evenhand.studies.models.operations import FileChunk, Operation, StoredFile
 from evenhand.studies.models.study import (
@@ -21,11 +22,13 @@ __all__ = [
     "Erasure",
     "Event",
     "FileChunk",
+    "HiddenRows",
     "Invitation",
     "Job",
     "Lease",
     "Membership",
     "Operation",
+    "PublishedRows",
     "RateCount",
     "Run",
     "SignInLink",
@@ -36,5 +39,7 @@ __all__ = [
     "Throttle",
     "User",
     "find_study",
+    "sees_staged_rows",
     "study_mark",
+    "visible_sql",
 ]

@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from evenhand.studies.models.hidden import VisibleRows
 from evenhand.studies.models.study import Study, User
 from evenhand.studies.tokens import new_token
 
@@ -51,6 +52,8 @@ class StoredFile(models.Model):
     name = models.TextField()
     size = models.PositiveBigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = VisibleRows()
 
     def get_absolute_url(self) -> str:
         return reverse("stored-file", args=[self.study.slug, self.token])

@@ -11,6 +11,7 @@ from django.utils import timezone
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
+from evenhand.studies.models.hidden import VisibleRows
 
 
 class User(AbstractBaseUser):
@@ -73,6 +74,8 @@ class Study(models.Model):
     is_demo = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     frozen_at = models.DateTimeField(null=True)
+
+    objects = VisibleRows()
 
     @property
     def spec(self) -> ApprovalSpec | AuditSpec:

@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from evenhand.errors import InputError
 from evenhand.studies.command import Command as BaseCommand
-from evenhand.studies.erasure import finish_scrubbing
+from evenhand.studies.erasure import finish_scrubbing, is_rewrite_due
 from evenhand.studies.models import Study, find_study
 from surveys.models import Rating
 from surveys.withdrawal import find_participants, withdraw
@@ -41,4 +41,9 @@ class Command(BaseCommand):
         withdraw(participant)
         finish_scrubbing()
         self.stdout.write(f"Erased {what}.")
+        if is_rewrite_due():
+            self.stdout.write(
+                "Stray bytes may stay in the database's file until it is rewritten. The server, or the next "
+                "command, does that once nobody is taking a survey."
+            )
         self.stdout.write("Copies that were already downloaded, and backups, are yours to replace.")
