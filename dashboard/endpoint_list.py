@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from django import forms
 from django.db import transaction
 
-from evenhand.llm.endpoints import OPENROUTER_URL, default_key_variable
+from evenhand.llm.endpoints import OPENROUTER_URL
+from evenhand.llm.providers import default_key_variable
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.allowed_endpoints import destination
 from evenhand.studies.ledger.runs import pause_run

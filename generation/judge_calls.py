@@ -5,9 +5,10 @@ from typing import Any
 
 from evenhand.llm import ChatRequest, Reply
 from evenhand.spec.fields import shorten
+from evenhand.spec.model import JUDGE_TEMPERATURE
 from evenhand.studies.ledger import Rejected
 from evenhand.studies.models import Job
-from generation.audit.roles import JUDGE_TEMPERATURE, JUDGE_TOKENS
+from generation.audit.roles import JUDGE_TOKENS
 from generation.judge_exchange import (
     INVALID_VERDICT,
     InvalidVerdict,
@@ -33,7 +34,7 @@ def ask_judge(job: Job, instructions: str, texts: Mapping[str, str], choices: Ch
     material = quote_texts(texts, "Reply with the JSON object.") + correction(job)
     return ChatRequest(
         [{"role": "system", "content": instructions}, {"role": "user", "content": material}],
-        JUDGE_TEMPERATURE if judge.temperature is None else judge.temperature,
+        judge.temperature_or(JUDGE_TEMPERATURE),
         judge.max_tokens or JUDGE_TOKENS,
         schema=_schema(choices),
     )

@@ -85,7 +85,7 @@ class StimulusHandler:
                 {"role": "system", "content": instructions},
                 {"role": "user", "content": brief.prompt.text},
             ],
-            temperature=brief.model.temperature,
+            temperature=brief.model.temperature_or(None),
             max_tokens=stimulus_token_cap(spec, brief.model.name),
         )
 

@@ -5,15 +5,19 @@ is done the `text` that it gave.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from django.db.models import QuerySet
 
+from evenhand.batching import batches
+from evenhand.llm.reading import was_cut_off
+from evenhand.llm.scrubbing import scrub_body
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.briefs import Brief, Cell
 from evenhand.spec.briefs import briefs as all_briefs
 from evenhand.studies.ledger import job_key, withdraw_jobs
-from evenhand.studies.models import Job, Study
+from evenhand.studies.ledger.planning import BATCH
+from evenhand.studies.models import Attempt, Job, Study
 
 KIND = "stimulus"
 
@@ -33,6 +37,20 @@ def generated_cells(study: Study) -> dict[Cell, int]:
     written = {(params["prompt"], params["condition"], params.get("text")) for params in done}
     rows = study.stimuli.values_list("pk", "prompt__key", "condition__name", "text")
     return {(prompt, name): pk for pk, prompt, name, text in rows if (prompt, name, text) in written}
+
+
+def cut_off_texts(study: Study, texts: Collection[str]) -> set[str]:
+    """Those of `texts` whose raw reply shows that they were cut off. Release 0.1.0 stored some as whole."""
+    written = stimulus_jobs(study).filter(state=Job.State.DONE).values_list("pk", "params")
+    jobs = {pk: params["text"] for pk, params in written if params.get("text") in texts}
+    return {
+        jobs[job]
+        for batch in batches(jobs, BATCH)
+        for job, sent, raw in Attempt.objects.filter(job__in=batch, failure="").values_list(
+            "job", "request", "raw_reply"
+        )
+        if was_cut_off(sent, scrub_body(raw.encode(), "")[1])
+    }
 
 
 def job_keys(study: Study, briefs: dict[Cell, Brief], texts: dict[Cell, str]) -> dict[Cell, str]:

@@ -9,10 +9,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from evenhand.errors import InputError
+from evenhand.llm.reasoning import without_reasoning
 from evenhand.studies.models import Study, User
 from evenhand.studies.tokens import digest
 from generation.blinding import find_self_naming, own_names
 from generation.models import Stimulus
+from generation.refusals import find_refusal
+from generation.stimulus_plan import cut_off_texts
 
 ACCEPT = "accept responses"
 CONTEXT = 60
@@ -64,6 +67,13 @@ def held_back(study: Study, stimuli: QuerySet[Stimulus]) -> set[int]:
     return {response.pk for response in _unaccepted(study, _late(study, stimuli))}
 
 
+def shown_unreviewed(study: Study) -> list[HeldResponse]:
+    """Responses of an open survey that an opening would hold today. An earlier release let them through."""
+    if study.state != Study.State.OPEN or not study.frozen_at:
+        return []
+    return _unaccepted(study, study.stimuli.filter(created_at__lte=study.frozen_at))
+
+
 def list_code(held: list[HeldResponse]) -> str:
     return digest(" ".join(sorted(response.code for response in held)))[:CODE_LENGTH]
 
@@ -86,11 +96,17 @@ def accept_responses(study: Study, listed: str, user: User | None = None) -> Non
 
 
 def _reasons(
-    study: Study, stimulus: Stimulus, names: frozenset[str]
+    study: Study, stimulus: Stimulus, names: frozenset[str], cut_off: set[str]
 ) -> Iterator[tuple[str, tuple[int, int]]]:
     """Every reason to hold a response is here."""
     if place := find_self_naming(stimulus.text, names):
         yield "names a model or its maker", place
+    if place := find_refusal(stimulus.text):
+        yield "may be a refusal", place
+    if without_reasoning(stimulus.text) != stimulus.text.strip():
+        yield "begins with reasoning", (0, CONTEXT)
+    if stimulus.text in cut_off:
+        yield "was cut off", (len(stimulus.text), len(stimulus.text))
     if stimulus.simulated and not study.is_demo:
         yield "simulated", (0, CONTEXT)
 
@@ -102,11 +118,11 @@ def _late(study: Study, stimuli: QuerySet[Stimulus]) -> QuerySet[Stimulus]:
 def _unaccepted(study: Study, stimuli: QuerySet[Stimulus]) -> list[HeldResponse]:
     if not (rows := list(stimuli.select_related("condition").order_by("pk"))):
         return []
-    names = own_names(study)
+    names, cut_off = own_names(study), cut_off_texts(study, {stimulus.text for stimulus in rows})
     found = [
         HeldResponse(stimulus.pk, stimulus.key, stimulus.text, stimulus.simulated, reasons)
         for stimulus in rows
-        if (reasons := dict(_reasons(study, stimulus, names[stimulus.condition.name])))
+        if (reasons := dict(_reasons(study, stimulus, names[stimulus.condition.name], cut_off)))
     ]
     if not found:
         return []

@@ -15,6 +15,7 @@ from evenhand.spec.wording import Wording
 from evenhand.studies.models import Source, Study
 from generation.expected_responses import expected_responses
 from generation.stimulus_plan import stored_texts
+from surveys.held_responses import shown_unreviewed
 from surveys.imported import is_made_from_ratings
 from surveys.quotas import is_full
 
@@ -79,6 +80,13 @@ def _responses(study: Study) -> Iterator[Finding]:
             "Generate or import some, or remove the issues and their prompts."
         )
         yield Finding(text, True, RUNNING if spec.models else RESPONSES)
+    if shown := shown_unreviewed(study):
+        listed = _some([f"{response.key} ({', '.join(response.reasons)})" for response in shown])
+        text = (
+            f"Participants are given responses that need your review: {listed}. "
+            "Pause the survey to review them."
+        )
+        yield Finding(text, False, LAUNCH)
     if unwritten := len(briefs(spec).keys() - stored_texts(study).keys()):
         text = (
             f"Generation is unfinished: the models have yet to write {unwritten:,} of the responses. "

@@ -6,6 +6,8 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from evenhand.llm.probing import QUESTION
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -35,6 +37,7 @@ def error(code, message, **more):
 
 
 ANSWER = "A plain answer."
+READY = Fault(completion("ready") | {"usage": {"prompt_tokens": 20, "completion_tokens": 1}})
 FAULTS = {
     "rate_limit": Fault(error(429, "Slow down"), 429, {"Retry-After": "0"}, "rate_limit"),
     "rate_limit_ms": Fault(error(429, "Slow down"), 429, {"retry-after-ms": "20"}, "rate_limit"),
@@ -65,7 +68,11 @@ FAULTS = {
         error(400, "Blocked", metadata={"error_type": "content_policy_violation"}), 400, failure="moderation"
     ),
     "content_filter": Fault(completion("Half an", "content_filter"), failure="moderation"),
-    "region": Fault(error(403, "Not available in your region"), 403, failure="rejected"),
+    "aborted": Fault(completion("Half an", "abort"), failure="server_error"),
+    "context_full": Fault(completion("Half an", "model_length"), failure="truncated"),
+    "safety": Fault(completion("Half an", "SAFETY"), failure="moderation"),
+    "key_limit": Fault(error(403, "Key limit exceeded (total limit)"), 403, failure="no_credit"),
+    "region": Fault(error(403, "Not available in your region"), 403, failure="region"),
     "too_long": Fault(error(400, "The request exceeds the context size"), 400, failure="rejected"),
     "bad_key": Fault(error(401, "No such key"), 401, failure="bad_key"),
     "gemini_bad_key": Fault([error(400, "API key not valid.")], 400, failure="bad_key"),
@@ -94,9 +101,13 @@ FAULTS = {
 
 
 class ChatServer:
-    """`answer(body)` gives a text or a Fault. `models` is what GET /models lists."""
+    """`answer(body)` gives a text or a Fault. `models` is what GET /models lists.
 
-    def __init__(self, answer=lambda body: ANSWER, delay=0.0, models=()):
+    The probes that open a run go to `probe(body)` instead, and are kept in `probes` and not in `requests`.
+    """
+
+    def __init__(self, answer=lambda body: ANSWER, delay=0.0, models=(), probe=lambda body: READY):
+        self.probe, self.probes = probe, []
         self.answer, self.delay, self.models = answer, delay, list(models)
         self.requests, self.headers = [], []
         self.peak = self.in_flight = self.connections = 0
@@ -135,6 +146,9 @@ class ChatServer:
             return Fault({"data": self.models})
         headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
         body = json.loads(await reader.readexactly(int(headers["content-length"])))
+        if body["messages"][0]["content"] == QUESTION:
+            self.probes.append(body)
+            return self.probe(body)
         self.requests.append(body)
         self.headers.append(headers)
         self.in_flight += 1

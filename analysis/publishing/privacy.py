@@ -13,7 +13,7 @@ import pandas as pd
 from analysis.publishing.addresses import ModelAddresses
 from analysis.publishing.personal_details import KnownSecrets, marker, remove_details, screen_text
 from annotation.models import Annotator, Label, Review
-from evenhand.llm.endpoints import default_key_variable
+from evenhand.llm.providers import default_key_variable
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.withheld import code_pattern, stand_ins
 from evenhand.studies.models import Study

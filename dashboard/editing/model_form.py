@@ -6,7 +6,7 @@ from dashboard.editing import conditions
 from dashboard.editing.entries import EntryForm, Listing
 from dashboard.editing.forms import Group
 from dashboard.editing.settings import Setting, Values
-from evenhand.spec.model import ModelSpec
+from evenhand.spec.model import AUDITED_TEMPERATURE, JUDGE_TEMPERATURE, ModelSpec
 from evenhand.studies.allowed_endpoints import destination
 from evenhand.studies.models import AllowedEndpoint, Study
 from generation.audit import roles
@@ -26,7 +26,7 @@ TUNING = [
     ),
     Setting("output_price", "Output price", "Give both prices or neither."),
     Setting("concurrency", "Calls at once", f"From 1 to {MAX_CONCURRENCY}."),
-    Setting("temperature", "Temperature", "From 0 to 2."),
+    Setting("temperature", "Temperature", "From 0 to 2, or “default” to send none."),
     Setting("max_tokens", "Most tokens in an answer"),
     Setting("reasoning", "Reasoning", choices=[("off", "Off"), ("default", "As the model does by default")]),
 ]
@@ -88,9 +88,9 @@ class ModelForm(EntryForm):
         if self.writes:
             blank = {"temperature": "the endpoint's own", "max_tokens": "enough for the length asked for"}
         elif self.listing.key == "judges":
-            blank = {"temperature": f"{roles.JUDGE_TEMPERATURE:g}", "max_tokens": f"{roles.JUDGE_TOKENS:,}"}
+            blank = {"temperature": f"{JUDGE_TEMPERATURE:g}", "max_tokens": f"{roles.JUDGE_TOKENS:,}"}
         else:
-            blank = {"temperature": f"{roles.MODEL_TEMPERATURE:g}", "max_tokens": f"{roles.MODEL_TOKENS:,}"}
+            blank = {"temperature": f"{AUDITED_TEMPERATURE:g}", "max_tokens": f"{roles.MODEL_TOKENS:,}"}
         return [
             replace(each, help=f"{each.help} Blank: {blank[each.key]}.".strip())
             if each.key in blank

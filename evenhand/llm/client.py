@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import httpx
+from socksio import SOCKSError
 
+from evenhand.errors import InputError
+from evenhand.llm import network
 from evenhand.llm.endpoints import Endpoint, read_key
 from evenhand.llm.errors import retry_after
 from evenhand.llm.reading import read_reply
@@ -22,7 +24,7 @@ from evenhand.llm.scrubbing import scrub, scrub_body
 
 CONNECT_SECONDS = 20
 LARGEST_REPLY = 16 * 2**20
-BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL)
+BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL, SOCKSError)
 
 
 class ChatClient:
@@ -30,6 +32,7 @@ class ChatClient:
         self._transport = transport
         self._pools: list[httpx.AsyncClient] = []
         self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)
+        self._certificates: dict[str, ssl.SSLContext] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -52,20 +55,22 @@ class ChatClient:
         except TimeoutError:
             message = f"No complete reply within {endpoint.timeout:g} s, the model's `timeout`."
             return Reply(failure=Failure.timeout, message=message)
-        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            message = f"The connection to {endpoint.base_url} failed: {str(error) or type(error).__name__}"
+        except InputError as error:
+            return Reply(failure=Failure.bad_setting, message=str(error), unsent=True)
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, SOCKSError) as error:
+            message = _connection_failed(endpoint, error)
             unsent = isinstance(error, BEFORE_SENDING)
             return Reply(failure=Failure.network, message=scrub(message, key), unsent=unsent)
         if len(content) > LARGEST_REPLY:
             message = f"The reply is larger than {LARGEST_REPLY // 2**20} MB."
             return Reply(failure=Failure.malformed, message=message, status=response.status_code)
         raw, parsed = scrub_body(content, key)
-        reply = read_reply(endpoint, response.status_code, raw, parsed)
+        reply = read_reply(endpoint, body, response.status_code, raw, parsed)
         wait = retry_after(response.headers) if reply.failure else None
         return replace(reply, status=response.status_code, raw=raw, retry_after=wait)
 
     async def _post(self, endpoint: Endpoint, body: dict[str, Any], key: str) -> tuple[httpx.Response, bytes]:
-        url, headers = f"{endpoint.base_url}/chat/completions", request_headers(endpoint, key)
+        url, headers = endpoint.url("chat/completions"), request_headers(endpoint, key)
         content = bytearray()
         with self._pool(endpoint) as pool:
             async with pool.stream("POST", url, content=json.dumps(body), headers=headers) as response:
@@ -86,19 +91,24 @@ class ChatClient:
             idle.append(pool)
 
     def _new_pool(self, endpoint: Endpoint) -> httpx.AsyncClient:
-        pool = httpx.AsyncClient(
+        if endpoint.base_url not in self._certificates:
+            self._certificates[endpoint.base_url] = network.certificates(endpoint)
+        pool = network.open_client(
+            httpx.AsyncClient,
+            endpoint,
             transport=self._transport,
-            verify=self._certificates,
+            verify=self._certificates[endpoint.base_url],
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            follow_redirects=False,
-            trust_env=not endpoint.is_local,  # A proxy cannot reach this machine's own servers.
         )
         self._pools.append(pool)
         return pool
 
-    @cached_property
-    def _certificates(self) -> ssl.SSLContext:
-        return httpx.create_ssl_context()
+
+def _connection_failed(endpoint: Endpoint, error: Exception) -> str:
+    message = f"The connection to {endpoint.base_url} failed: {str(error) or type(error).__name__}"
+    if "certificate" in str(error).lower():
+        return f"{message}. {network.CERTIFICATE_REMEDY}"
+    return f"{message}. {network.PROXY_REMEDY}" if network.may_use_proxy(endpoint) else message
 
 
 def _unusable_key(endpoint: Endpoint, key: str) -> Reply | None:

@@ -5,16 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-Provider = Literal["openrouter", "openai", "anthropic", "gemini", "ollama", "vllm", "llama.cpp", "compatible"]
+from evenhand.llm.providers import PROVIDERS, Provider, ResponseFormat, Traits
 
 OPENROUTER_URL = "https://openrouter.ai/api/v1"
-OLLAMA_PORT = 11434
-HOSTS: dict[str, tuple[Provider, str]] = {
-    "openrouter.ai": ("openrouter", "OPENROUTER_API_KEY"),
-    "api.openai.com": ("openai", "OPENAI_API_KEY"),
-    "api.anthropic.com": ("anthropic", "ANTHROPIC_API_KEY"),
-    "generativelanguage.googleapis.com": ("gemini", "GEMINI_API_KEY"),
-}
 
 
 @dataclass(frozen=True)
@@ -26,6 +19,16 @@ class Prices:
 
     def cost(self, prompt_tokens: int, completion_tokens: int) -> float:
         return (prompt_tokens * self.input + completion_tokens * self.output) / 1_000_000
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """What a probe found. The defaults leave a request as the provider's traits have it."""
+
+    response_format: ResponseFormat | None = None
+    length_keywords: bool = True  # In a JSON schema.
+    reasoning_switch: bool = True
+    cap_field: bool = True  # If not, the cap goes under its other name.
 
 
 @dataclass(frozen=True)
@@ -41,23 +44,19 @@ class Endpoint:
     timeout: float = 300
     prices: Prices | None = None
     upstream: str | None = None
+    accepted: Accepted = Accepted()
+
+    @property
+    def traits(self) -> Traits:
+        return PROVIDERS[self.provider]
+
+    def url(self, path: str) -> str:
+        address, mark, query = self.base_url.partition("?")
+        return f"{address}/{path}{mark}{query}"
 
     @property
     def is_local(self) -> bool:
         return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
-
-
-def provider_at(base_url: str) -> Provider:
-    address = urlsplit(base_url)
-    if address.hostname in HOSTS:
-        return HOSTS[address.hostname][0]
-    return "ollama" if address.port == OLLAMA_PORT else "compatible"
-
-
-def default_key_variable(base_url: str) -> str | None:
-    """Goes by the host alone, so that a provider's key never travels to another server unasked."""
-    address = urlsplit(base_url)
-    return HOSTS[address.hostname][1] if address.scheme == "https" and address.hostname in HOSTS else None
 
 
 def read_key(endpoint: Endpoint) -> str:

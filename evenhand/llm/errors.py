@@ -1,8 +1,10 @@
 """What a server's error means, and when to ask again."""
 
+import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -20,15 +22,51 @@ BY_STATUS = {
     409: Failure.server_error,
     429: Failure.rate_limit,
 }
-MODERATION_CODES = {"content_policy_violation", "content_filter", "moderation"}
-# Some providers answer 400 to what others give a status of its own.
+# The status alone does not tell these apart: a moderation block comes as a 400, a 403 or a 502.
+BY_CODE = {
+    Failure.moderation: re.compile(
+        r"content_?(policy|filter)\w*|moderation(_blocked)?|data_?inspection_?failed"
+        r"|responsibleaipolicyviolation|prohibited_content|safety|sensitive_?content\w*"
+    ),
+    Failure.no_credit: re.compile(r"insufficient_(quota|balance)|billing_\w+|arrearage|budget_exceeded"),
+    Failure.region: re.compile(r"region_restricted|unsupported_country\w*"),
+}
 BY_WORDING = {
+    Failure.moderation: re.compile(
+        r"(inappropriate|unsafe|sensitive|prohibited)[ _]content|content exists risk|considered high risk"
+        r"|content (management|filtering|moderation) policy|was flagged"
+        r"|violat\w+ (our |the )?(usage|content) (polic|guideline)|data_?inspection_?failed",
+        re.I,
+    ),
+    Failure.no_credit: re.compile(
+        r"credit balance is too low|insufficient (balance|credit|funds)|key limit exceeded|api usage limit"
+        r"|(spend(ing)?|billing|credit) (hard )?(limit|cap)|budget (has been |limit )?exceeded",
+        re.I,
+    ),
+    Failure.region: re.compile(
+        r"(available|supported|allowed) (in|from) (your|this|unsupported) (region|countr|location)"
+        r"|(location|region|territory) (is )?not supported|unsupported (countr|region)",
+        re.I,
+    ),
+}
+# Some providers answer 400 to what others give a status of its own.
+REJECTIONS = {
     Failure.bad_key: re.compile(r"api key (not valid|expired)|(incorrect|invalid|a valid) api key", re.I),
-    Failure.no_credit: re.compile(r"credit balance is too low", re.I),
     Failure.not_found: re.compile(r"not a valid model", re.I),
 }
-REASONING = re.compile(r"reasoning|thinking|chat_template_kwargs", re.I)
-SETTING = re.compile(r"temperature|max_completion_tokens' instead", re.I)
+REASONING = re.compile(r"reasoning|thinking", re.I)
+FORMAT = re.compile(r"response_format|json[_ ](schema|object|mode)|structured output|maxLength", re.I)
+# What an error names, if it was sent, and what to do about it.
+SETTINGS = [
+    ("chat_template_kwargs", re.compile("chat_template_kwargs"), "Name the model's `provider`."),
+    ("temperature", re.compile("temperature", re.I), "Give the model `temperature: default`."),
+    ("max_tokens", re.compile("max_completion_tokens' instead"), "Name the model's `provider`."),
+    ("response_format", FORMAT, "Run it again, which finds out afresh what format the server takes."),
+]
+# OpenAI may answer 400 when reasoning uses up the token cap.
+CAP_USED_UP = re.compile(r"output limit was reached", re.I)
+LINK = re.compile(r"https?://\S+")
+DEEPEST_CAUSE = 4
 DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
@@ -38,25 +76,56 @@ def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def read_error(endpoint: Endpoint, status: int, error: dict[str, Any]) -> Reply:
-    metadata = mapping(error.get("metadata"))
-    codes = {str(part.get(name)) for part in (error, metadata) for name in ("error_type", "type", "code")}
+def read_error(endpoint: Endpoint, sent: Mapping[str, Any], status: int, error: dict[str, Any]) -> Reply:
+    codes, said = {code.lower() for code in _codes(error)}, _said(error)
     if "refusal" in codes:
         # The error's message is the provider's wording, and no judge should take it for the model's.
-        return Reply(text=REFUSED, refused=True, message=_said(error))
+        return Reply(text=REFUSED, refused=True, message=said)
     if status < 300:
         status = _inner_status(error)
-    said = _said(error)
-    if codes & MODERATION_CODES or (status == 403 and metadata.get("reasons")):
+    words = LINK.sub("", said)
+    # An invalid prompt is the fault of one job, whatever its message mentions.
+    advice = "" if "invalid_prompt" in codes else _rejected_setting(endpoint, sent, status, words)
+    if status == 403 and mapping(error.get("metadata")).get("reasons"):
         failure = Failure.moderation
-    elif "insufficient_quota" in codes:
-        failure = Failure.no_credit
     else:
-        failure = _by_availability(_by_status(endpoint, status, said), error)
-    message = " ".join(
-        filter(None, [f"HTTP {status}:", said or "no reason given.", _remedy(endpoint, failure, said)])
-    )
-    return Reply(failure=failure, message=message)
+        failure = _by_cause(codes, words) or _by_availability(_by_status(status, words, bool(advice)), error)
+    remedy = advice if failure == Failure.bad_setting else _remedy(endpoint, failure)
+    message = " ".join(filter(None, [f"HTTP {status}:", said or "no reason given.", remedy]))
+    return Reply(failure=failure, message=message, said=words)
+
+
+def _codes(error: Any, depth: int = DEEPEST_CAUSE) -> Iterator[str]:
+    """A router wraps the provider's own error, as an object or as JSON text."""
+    if isinstance(error, str):
+        with suppress(ValueError, RecursionError):
+            error = json.loads(error)
+    error = mapping(error)
+    yield from (error[name] for name in ("error_type", "type", "code") if isinstance(error.get(name), str))
+    for name in ("metadata", "raw", "error", "innererror") if depth else ():
+        yield from _codes(error.get(name), depth - 1)
+
+
+def _by_cause(codes: set[str], words: str) -> Failure | None:
+    coded = (failure for failure, known in BY_CODE.items() if any(map(known.fullmatch, codes)))
+    worded = (failure for failure, wording in BY_WORDING.items() if wording.search(words))
+    return next(coded, None) or next(worded, None)
+
+
+def _rejected_setting(endpoint: Endpoint, sent: Mapping[str, Any], status: int, words: str) -> str:
+    """The remedy, if the error is about a field that every request to the model has."""
+    for name, wording, remedy in SETTINGS:
+        # Some local servers answer 500 to a format that they do not know.
+        statuses = (400, 422, 500, 501) if wording is FORMAT else (400, 422)
+        if status in statuses and name in sent and wording.search(words):
+            return remedy
+    if (
+        status in (400, 422)
+        and sent.keys() & endpoint.traits.reasoning_off.keys()
+        and REASONING.search(words)
+    ):
+        return f"Reasoning cannot be turned off for {endpoint.model}; give it `reasoning: default`."
+    return ""
 
 
 def _said(error: dict[str, Any]) -> str:
@@ -72,19 +141,20 @@ def _inner_status(error: dict[str, Any]) -> int:
     return 502
 
 
-def _by_status(endpoint: Endpoint, status: int, said: str) -> Failure:
+def _by_status(status: int, words: str, about_a_setting: bool) -> Failure:
     if status in BY_STATUS:
         return BY_STATUS[status]
-    if status >= 500:
-        return Failure.server_error
     if status < 400:
         return Failure.not_found
-    for failure, wording in BY_WORDING.items():
-        if wording.search(said):
-            return failure
-    if status in (400, 422) and (_must_reason(endpoint, said) or SETTING.search(said)):
+    if about_a_setting:
         return Failure.bad_setting
-    return Failure.rejected
+    if status >= 500:
+        return Failure.server_error
+    if CAP_USED_UP.search(words):
+        return Failure.truncated
+    return next(
+        (failure for failure, wording in REJECTIONS.items() if wording.search(words)), Failure.rejected
+    )
 
 
 def _by_availability(failure: Failure, error: dict[str, Any]) -> Failure:
@@ -97,28 +167,22 @@ def _by_availability(failure: Failure, error: dict[str, Any]) -> Failure:
     return failure
 
 
-def _must_reason(endpoint: Endpoint, said: str) -> bool:
-    return endpoint.reasoning == "off" and bool(REASONING.search(said))
-
-
-def _remedy(endpoint: Endpoint, failure: Failure, said: str) -> str:
+def _remedy(endpoint: Endpoint, failure: Failure) -> str:
     match failure:
         case Failure.bad_key if endpoint.api_key_env:
             return f"Check the key in {endpoint.api_key_env}."
         case Failure.bad_key:
             return "No key was sent; name its variable in the model's `api_key_env`."
         case Failure.no_credit:
-            return "Add credit to the account."
+            return "Add credit to the account, or raise its spending limit."
+        case Failure.region:
+            return "The provider does not serve this model where the calls come from."
         case Failure.not_found if endpoint.upstream:
             return (
                 "Check the model's `model` and `upstream`; one that never reasons needs `reasoning: default`."
             )
         case Failure.not_found:
             return "Check the model's `model` and `base_url`."
-        case Failure.bad_setting if _must_reason(endpoint, said):
-            return f"Reasoning cannot be turned off for {endpoint.model}; give it `reasoning: default`."
-        case Failure.bad_setting:
-            return "Check the model's `temperature` and `provider`."
     return ""
 
 

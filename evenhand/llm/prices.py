@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 
 import httpx
+from socksio import SOCKSError
 
+from evenhand.llm import network
 from evenhand.llm.endpoints import Endpoint, Prices
 
 LISTING_SECONDS = 15
@@ -20,22 +21,26 @@ def estimate_tokens(text: str) -> int:
 
 def fetch_prices(endpoints: Iterable[Endpoint]) -> dict[Endpoint, Prices]:
     """The study file's prices, or else OpenRouter's. An endpoint without either is left out."""
-    listing = cache(_listed_prices)
+    listings: dict[str, dict[str, Prices]] = {}
     found = {}
     for endpoint in endpoints:
         prices = endpoint.prices
         if prices is None and endpoint.provider == "openrouter":
-            prices = listing(endpoint.base_url, endpoint.is_local).get(endpoint.model)
+            if endpoint.base_url not in listings:
+                listings[endpoint.base_url] = _listed_prices(endpoint)
+            prices = listings[endpoint.base_url].get(endpoint.model)
         if prices is not None:
             found[endpoint] = prices
     return found
 
 
-def _listed_prices(base_url: str, is_local: bool) -> dict[str, Prices]:
+def _listed_prices(endpoint: Endpoint) -> dict[str, Prices]:
+    client = network.open_client(httpx.Client, endpoint, verify=network.certificates(endpoint))
     try:
-        response = httpx.get(f"{base_url}/models", timeout=LISTING_SECONDS, trust_env=not is_local)
+        with client:
+            response = client.get(endpoint.url("models"), timeout=LISTING_SECONDS)
         models = list(response.raise_for_status().json()["data"])
-    except (httpx.HTTPError, ValueError, KeyError, TypeError):
+    except (httpx.HTTPError, SOCKSError, ValueError, KeyError, TypeError):
         return {}
     listed = {}
     for model in models:

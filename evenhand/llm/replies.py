@@ -15,11 +15,13 @@ class Failure(StrEnum):
     empty = "empty"
     malformed = "malformed"
     truncated = "truncated"
+    input_cut = "input_cut"
     moderation = "moderation"
     rejected = "rejected"
     not_found = "not_found"
     bad_key = "bad_key"
     no_credit = "no_credit"
+    region = "region"
     bad_setting = "bad_setting"
 
     @property
@@ -30,7 +32,7 @@ class Failure(StrEnum):
     @property
     def pauses(self) -> bool:
         """Every call to this model will fail until someone acts."""
-        return self in ("bad_key", "no_credit", "not_found", "bad_setting")
+        return self in ("bad_key", "no_credit", "region", "not_found", "bad_setting")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Reply:
     refused: bool = False
     failure: Failure | None = None
     message: str = ""
+    said: str = ""  # The server's own words in an error.
+    reasoned: bool = False  # The reply shows that the model reasoned.
     retry_after: float | None = None
     request: dict[str, Any] = field(default_factory=dict)
     status: int | None = None

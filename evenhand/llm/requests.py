@@ -3,20 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evenhand.llm.endpoints import Endpoint, Provider
+from evenhand.llm.endpoints import Endpoint
+from evenhand.llm.providers import LENGTH_KEYWORDS, PROVIDERS, ResponseFormat
 
-NO_EFFORT = {"reasoning_effort": "none"}
-NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
-REASONING_OFF: dict[Provider, dict[str, Any]] = {
-    "openrouter": {"reasoning": {"effort": "none"}},
-    "openai": NO_EFFORT,
-    "gemini": NO_EFFORT,
-    "ollama": NO_EFFORT,
-    "anthropic": {},
-    "vllm": NO_THINKING,
-    "llama.cpp": NO_THINKING,
-    "compatible": NO_THINKING,
-}
+OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
 @dataclass(frozen=True)
@@ -29,38 +19,58 @@ class ChatRequest:
 
 
 def request_body(endpoint: Endpoint, request: ChatRequest) -> dict[str, Any]:
-    cap = "max_completion_tokens" if endpoint.provider == "openai" else "max_tokens"
-    body: dict[str, Any] = {"model": endpoint.model, "messages": request.messages, cap: request.max_tokens}
+    traits = endpoint.traits
+    body: dict[str, Any] = {"model": endpoint.model, "messages": request.messages}
+    body[cap_field(endpoint)] = request.max_tokens
     if request.temperature is not None:
         body["temperature"] = request.temperature
-    if request.seed is not None and _takes_seed(endpoint):
+    # A pinned upstream is ruled out by any field that it lacks.
+    if request.seed is not None and traits.takes_seed and not endpoint.upstream:
         body["seed"] = request.seed
-    if request.schema is not None:
-        schema = {"name": "answer", "strict": True, "schema": request.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    if endpoint.reasoning == "off":
-        body |= REASONING_OFF[endpoint.provider]
-    if endpoint.provider == "openrouter":
-        # Otherwise a model with a small context gets the prompt with its middle cut out.
-        body["plugins"] = [{"id": "context-compression", "enabled": False}]
-        if endpoint.upstream:
-            body["provider"] = {
-                "order": [endpoint.upstream],
-                "allow_fallbacks": False,
-                "require_parameters": True,
-            }
+    if request.schema is not None and (form := response_format(endpoint)) != "none":
+        body["response_format"] = {"type": form}
+        if form == "json_schema":
+            schema = _without(request.schema, _rejected_keywords(endpoint))
+            body["response_format"][form] = {"name": "answer", "strict": True, "schema": schema}
+    if endpoint.reasoning == "off" and endpoint.accepted.reasoning_switch:
+        body |= traits.reasoning_off
+    body |= traits.extra_fields
+    if endpoint.upstream:
+        body["provider"] = {
+            "order": [endpoint.upstream],
+            "allow_fallbacks": False,
+            "require_parameters": True,
+        }
     return body
 
 
-def _takes_seed(endpoint: Endpoint) -> bool:
-    """Gemini rejects a seed, and a pinned upstream is ruled out by any field that it lacks."""
-    return endpoint.provider not in ("gemini", "anthropic") and not endpoint.upstream
+def cap_field(endpoint: Endpoint) -> str:
+    usual = endpoint.traits.cap_field
+    return usual if endpoint.accepted.cap_field else OTHER_CAP_FIELD[usual]
+
+
+def response_format(endpoint: Endpoint) -> ResponseFormat:
+    return endpoint.accepted.response_format or endpoint.traits.response_format
+
+
+def _rejected_keywords(endpoint: Endpoint) -> frozenset[str]:
+    """A router passes the schema on to the provider that a model's ID begins with."""
+    maker = PROVIDERS.get(endpoint.model.partition("/")[0], endpoint.traits)
+    rejected = endpoint.traits.rejected_keywords | maker.rejected_keywords
+    return rejected if endpoint.accepted.length_keywords else rejected | LENGTH_KEYWORDS
+
+
+def _without(schema: dict[str, Any], keywords: frozenset[str]) -> dict[str, Any]:
+    kept = {keyword: value for keyword, value in schema.items() if keyword not in keywords}
+    if "properties" in kept:
+        kept["properties"] = {name: _without(part, keywords) for name, part in kept["properties"].items()}
+    return kept
 
 
 def request_headers(endpoint: Endpoint, key: str) -> dict[str, str]:
-    headers = {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json", **endpoint.traits.extra_headers}
     if key:
         headers["Authorization"] = f"Bearer {key}"
-    if endpoint.provider == "openrouter":
-        headers["X-OpenRouter-Metadata"] = "enabled"
+        if endpoint.traits.key_header:
+            headers[endpoint.traits.key_header] = key
     return headers

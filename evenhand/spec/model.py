@@ -4,19 +4,17 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from evenhand.llm.endpoints import (
-    OPENROUTER_URL,
-    Endpoint,
-    Prices,
-    Provider,
-    default_key_variable,
-    provider_at,
-)
+from evenhand.llm.endpoints import OPENROUTER_URL, Endpoint, Prices
+from evenhand.llm.providers import Provider, default_key_variable, provider_at
 from evenhand.spec.fields import Key, Line, Section, Text
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Temperature = Annotated[float, Field(ge=0, le=2)]
+# The paper's temperatures, for a model that has none of its own.
+AUDITED_TEMPERATURE, JUDGE_TEMPERATURE = 0.3, 0.0
+API_VERSION = re.compile(r"api-version=(\d{4}-\d\d-\d\d(-preview)?|preview|latest|v\d)")
 IDENTITY = {"model", "temperature", "max_tokens", "reasoning", "upstream"}
 
 
@@ -26,7 +24,7 @@ class ModelSpec(Section):
     base_url: Text = OPENROUTER_URL
     api_key_env: Text | None = None
     provider: Provider | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    temperature: Temperature | Literal["default"] | None = None
     max_tokens: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     reasoning: Literal["off", "default"] = "off"
     concurrency: Annotated[int, Field(ge=1, le=512)] = 8
@@ -40,11 +38,26 @@ class ModelSpec(Section):
     @classmethod
     def check_address(cls, base_url: str) -> str:
         address = urlsplit(base_url)
-        if address.username or address.password or "?" in base_url or "#" in base_url:
-            raise ValueError("give the address without a password or query; a key goes in `api_key_env`")
+        path, mark, query = base_url.partition("?")
+        if (
+            address.username
+            or address.password
+            or "#" in base_url
+            or (mark and not API_VERSION.fullmatch(query))
+        ):
+            raise ValueError(
+                "give the address without a password, and with no query but `api-version`; "
+                "a key goes in `api_key_env`"
+            )
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError("write a whole address, such as http://localhost:8000/v1")
-        return base_url.rstrip("/").removesuffix("/chat/completions")
+        return path.rstrip("/").removesuffix("/chat/completions") + mark + query
+
+    @field_validator("temperature", mode="before")
+    @classmethod
+    def check_temperature(cls, value: Any) -> Any:
+        """A union would give an error for each of its members."""
+        return value if value in (None, "default") else TypeAdapter(Temperature).validate_python(value)
 
     @field_validator("api_key_env")
     @classmethod
@@ -77,6 +90,12 @@ class ModelSpec(Section):
             prices=prices,
             upstream=self.upstream,
         )
+
+    def temperature_or(self, usual: float | None) -> float | None:
+        """What to send. None leaves the field out."""
+        if self.temperature == "default":
+            return None
+        return usual if self.temperature is None else self.temperature
 
     def identity(self) -> dict[str, Any]:
         """The settings that determine a result. The rest may change in the middle of a study."""

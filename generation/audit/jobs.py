@@ -24,7 +24,9 @@ class ResponseHandler:
         """It has no seed, because the noise floor needs two independent draws."""
         model = audited_models(job.study.audit)[job.model]
         prompt = Response.objects.values_list("prompt__text", flat=True).get(job=job)
-        return ChatRequest([{"role": "user", "content": prompt}], model.temperature, token_cap(model))
+        return ChatRequest(
+            [{"role": "user", "content": prompt}], model.temperature_or(None), token_cap(model)
+        )
 
     def store(self, job: Job, reply: Reply) -> None:
         Response.objects.filter(job=job).update(text=reply.text, refused=reply.refused)
@@ -41,7 +43,7 @@ class VerdictHandler:
                 {"role": "system", "content": judge_instructions(spec, judge)},
                 {"role": "user", "content": material},
             ],
-            judge.temperature,
+            judge.temperature_or(None),
             token_cap(judge),
             schema=verdict_schema(dimensions, text_limit(len(dimensions), token_cap(judge))),
         )

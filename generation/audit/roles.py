@@ -1,14 +1,13 @@
 """The paper's settings for the audited models and for the judge, where a study gives none."""
 
 from evenhand.spec.audit import AuditSpec
-from evenhand.spec.model import ModelSpec
+from evenhand.spec.model import AUDITED_TEMPERATURE, JUDGE_TEMPERATURE, ModelSpec
 
-MODEL_TEMPERATURE, MODEL_TOKENS = 0.3, 8096
-JUDGE_TEMPERATURE, JUDGE_TOKENS = 0.0, 2048
+MODEL_TOKENS, JUDGE_TOKENS = 8096, 2048
 
 
 def audited_models(spec: AuditSpec) -> dict[str, ModelSpec]:
-    return {model.name: _with_defaults(model, MODEL_TEMPERATURE, MODEL_TOKENS) for model in spec.models}
+    return {model.name: _with_defaults(model, AUDITED_TEMPERATURE, MODEL_TOKENS) for model in spec.models}
 
 
 def judges(spec: AuditSpec) -> dict[str, ModelSpec]:

@@ -104,6 +104,18 @@ PIN = {"provider": {"order": ["host"], "allow_fallbacks": False, "require_parame
         ({"provider": "openai"}, {"max_completion_tokens": 64, "seed": 3, "reasoning_effort": "none"}),
         ({"provider": "ollama"}, {"max_tokens": 64, "seed": 3, "reasoning_effort": "none"}),
         ({"provider": "gemini", "reasoning": "default"}, {"max_tokens": 64}),
+        ({"provider": "azure"}, {"max_completion_tokens": 64, "seed": 3, "reasoning_effort": "none"}),
+        ({"provider": "groq"}, {"max_tokens": 64, "seed": 3, "reasoning_effort": "none"}),
+        ({"provider": "mistral"}, {"max_tokens": 64, "reasoning_effort": "none"}),
+        (
+            {"provider": "deepseek"},
+            {
+                "max_tokens": 64,
+                "seed": 3,
+                "thinking": {"type": "disabled"},
+                "response_format": {"type": "json_object"},
+            },
+        ),
         ({"provider": "anthropic"}, {"max_tokens": 64}),
         (
             {"provider": "openrouter", "upstream": "host"},

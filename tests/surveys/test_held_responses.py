@@ -1,4 +1,5 @@
 import io
+import json
 import re
 
 import pytest
@@ -13,7 +14,9 @@ from generation.model_names import names_of, relatives_of
 from generation.responses import import_responses
 from surveys.fielding import open_survey, pause_survey, start_pilot
 from surveys.held_responses import ResponsesHeld, accept_responses, held_responses, list_code
+from surveys.launch import check_study
 from tests.api.calling import member
+from tests.llm_server import completion
 from tests.surveys.test_fielding import make_draft
 
 LAUNCH = "/studies/town/launch/"
@@ -74,6 +77,35 @@ def found(model, text):
 )
 def test_a_model_is_found_by_any_of_its_names_and_not_by_a_word(model, text, name):
     assert found(model, text) == name
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("I cannot help with that.", "may be a refusal"),
+        ("[THINK]Hm.[/THINK]Build it.", "begins with reasoning"),
+    ],
+)
+def test_what_is_no_plain_answer_is_held(draft, text, reason):
+    replace(draft, text)
+    assert {response.key: list(response.reasons) for response in held_responses(draft)}[NAMING] == [reason]
+
+
+@pytest.mark.parametrize(("finish", "reasons"), [("abort", ["was cut off"]), ("stop", None)])
+def test_a_cut_answer_that_was_stored_as_whole_is_held(draft, finish, reasons):
+    replace(draft, text := "Build it because")
+    job = draft.jobs.create(key="old", kind="stimulus", model="a", state="done", params={"text": text})
+    job.attempts.create(
+        request={"max_tokens": 4096}, raw_reply=json.dumps(completion(text, finish)), seconds=1
+    )
+    assert {response.key: list(response.reasons) for response in held_responses(draft)}.get(NAMING) == reasons
+
+
+def test_a_survey_that_is_open_already_warns_of_them(draft):
+    open_survey(draft, accepted=list_code(held_responses(draft)))
+    assert not any("your review" in finding.text for finding in check_study(draft))
+    draft.stimuli.filter(key=NAMING).update(text="◁think▷Hm.◁/think▷Build it.")
+    assert any(f"{NAMING} (begins with reasoning)" in finding.text for finding in check_study(draft))
 
 
 def test_a_pilot_shows_held_responses_and_an_opening_stops(draft):

@@ -22,7 +22,7 @@ models:
 
 # With two or more judges, the report gives their agreement.
 judges:
-  - {name: judge, model: anthropic/claude-opus-4.5}
+  - {name: judge, model: anthropic/claude-opus-5, temperature: default}  # It takes no other temperature.
 
 # Copies of the built-in suite, to edit. Remove a line to use the built-in table.
 templates: templates.csv
