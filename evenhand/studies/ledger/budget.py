@@ -115,7 +115,7 @@ def charge(run: Run, call: Call, reply: llm.Reply, *, held: bool) -> None:
         run.spent += reply.cost
     elif _may_be_billed(reply):
         run.unconfirmed += call.reserved
-    if call.endpoint.prices and (reply.cost or reply.failure is None):
+    if call.endpoint.prices and not call.probe and (reply.cost or reply.failure is None):
         overrun = (reply.cost or 0) - _most_by_prices(call.endpoint, call.request)
         run.overruns[call.job.model] = max(overrun, run.overruns.get(call.job.model, 0))
 

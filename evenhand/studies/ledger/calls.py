@@ -21,6 +21,7 @@ class Call:
     request: llm.ChatRequest
     reserved: float
     lease: int = 0
+    probe: bool = False  # It only borrows the job's lease.
 
 
 Landed = tuple[Call, llm.Reply]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from django.db import InterfaceError, OperationalError
 from django.db.models import Q
 
-from evenhand.studies.ledger import budget, clock
+from evenhand import llm
+from evenhand.studies.ledger import budget, clock, probes
 from evenhand.studies.ledger.calls import Call
 from evenhand.studies.ledger.handlers import HANDLER_ERROR, Handlers
 from evenhand.studies.ledger.leases import lease_end
@@ -28,15 +29,22 @@ def claim(
 ) -> list[Call]:
     """`freed` are the leases of calls that have landed and are not yet written."""
     calls: list[Call] = []
+    borrowed = probes.jobs_to_borrow(run, study, [model for lane in lanes for model in lane.models])
     for lane in lanes:
-        for job in _next_jobs(study, lane, min(BATCH, most - len(calls), free_places(study, lane, freed))):
+        places = min(BATCH, most - len(calls), free_places(study, lane, freed))
+        if borrowed is not None:
+            for job in [job for job in borrowed if job.model in lane.models][:places]:
+                calls.append(_call(run, job, lane, probes.request_for(study, job.model), probe=True))
+            continue
+        for job in _next_jobs(study, lane, places):
             job.study = study
             if call := _prepare(run, job, lane, handlers):
                 calls.append(call)
     calls = budget.affordable(run, calls)
     if not calls:
         return []
-    Job.objects.filter(pk__in=[call.job.pk for call in calls]).update(state=Job.State.RUNNING)
+    if borrowed is None:
+        Job.objects.filter(pk__in=[call.job.pk for call in calls]).update(state=Job.State.RUNNING)
     end = lease_end()
     leases = Lease.objects.bulk_create(
         Lease(job_id=call.job.pk, worker=worker, address=call.address, reserved=call.reserved, expires_at=end)
@@ -72,5 +80,10 @@ def _prepare(run: Run, job: Job, lane: Lane, handlers: Handlers) -> Call | None:
             state=Job.State.FAILED, failure=HANDLER_ERROR, message=repr(error)
         )
         return None
-    endpoint = budget.priced(run, job.model, job.study.spec.endpoints[job.model].endpoint())
-    return Call(job, endpoint, lane.address, request, budget.worst_case(run, job.model, endpoint, request))
+    return _call(run, job, lane, request)
+
+
+def _call(run: Run, job: Job, lane: Lane, request: llm.ChatRequest, *, probe: bool = False) -> Call:
+    endpoint = budget.priced(run, job.model, probes.endpoint_of(run, job.study, job.model))
+    reserved = budget.worst_case(run, job.model, endpoint, request)
+    return Call(job, endpoint, lane.address, request, reserved, probe=probe)

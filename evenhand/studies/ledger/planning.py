@@ -142,7 +142,8 @@ def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
     for run in Run.objects.filter(study=study):
         run.prices |= {new: run.prices[old] for old, new in names.items() if old in run.prices}
         run.overruns |= {new: run.overruns[old] for old, new in names.items() if old in run.overruns}
-        run.save(update_fields=["prices", "overruns"])
+        run.probes = {names.get(name, name): probe for name, probe in run.probes.items()}
+        run.save(update_fields=["prices", "overruns", "probes"])
 
 
 def retire_jobs(jobs: QuerySet[Job]) -> None:

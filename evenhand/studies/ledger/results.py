@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Exists, OuterRef
 
 from evenhand.llm import Reply
-from evenhand.studies.ledger import budget, retries, throttling
+from evenhand.studies.ledger import budget, probes, retries, throttling
 from evenhand.studies.ledger.calls import Landed
 from evenhand.studies.ledger.handlers import HANDLER_ERROR, Rejected
 from evenhand.studies.ledger.outages import Outages
@@ -27,6 +27,10 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
     for call, reply in sorted(landed, key=lambda each: each[0].address):
         budget.charge(run, call, reply, held=call.lease in held)
         if not (job := jobs.get(call.job.pk)):
+            continue
+        if call.probe:
+            if call.lease in held and (problem := probes.record(run, job.model, call, reply)):
+                run.pause_also(_storable(problem))
             continue
         attempt = _attempt(job, reply)
         attempts.append(attempt)
@@ -52,7 +56,7 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
         _release_dependents(done)
     for address, count in successes.items():
         throttling.speed_up(address, count)
-    run.save(update_fields=["spent", "unconfirmed", "overruns"])
+    run.save(update_fields=["spent", "unconfirmed", "overruns", "probes"])
     return [attempt.pk for attempt in attempts]
 
 

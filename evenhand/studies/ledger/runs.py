@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from evenhand import llm
 from evenhand.errors import InputError
-from evenhand.studies.ledger import budget, clock, retries
+from evenhand.studies.ledger import budget, clock, probes, retries
 from evenhand.studies.ledger.planning import plan_study
 from evenhand.studies.ledger.summary import Progress, Summary, blocked_jobs, measure_progress, summarize_jobs
 from evenhand.studies.ledger.waking import wake_workers
@@ -129,6 +129,8 @@ def start_run(
             failed.update(**afresh, rejected=0)
         else:
             failed.filter(failure__in=retries.PASSING).update(**afresh)
+        if not stand_in:
+            probes.ask_for_probes(run, names)
         run.state, run.message, run.started_at = Run.State.ACTIVE, "", timezone.now()
         run.max_cost = cap_after(study, max_cost, no_cap)
         run.prices = {

@@ -23,7 +23,8 @@ class Run(models.Model):
         default=dict,
         help_text="For each model that has answered: the most that a call cost beyond its prices.",
     )
-    spent = models.FloatField(default=0, help_text="The known costs of all the study's attempts.")
+    probes = models.JSONField(default=dict, help_text="For each model: what its server accepts.")
+    spent = models.FloatField(default=0, help_text="The known costs of all the study's attempts and probes.")
     unconfirmed = models.FloatField(default=0, help_text="The worst case of calls that gave no cost.")
     started_at = models.DateTimeField(default=timezone.now)
 
