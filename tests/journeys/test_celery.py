@@ -122,7 +122,7 @@ def test_a_pause_and_a_cap_hold_for_every_worker(cluster):
 
         assert "cost cap" in cluster.installation.run("run", "audit", "--max-cost", 0.72, status=1).stderr
         assert len(server.requests) == 13
-        assert cluster.value("SELECT spent FROM studies_run") == pytest.approx(0.65)
+        assert cluster.value("SELECT spent FROM studies_run") == pytest.approx(0.654)  # With four probes.
         cluster.installation.run("run", "audit", "--no-cap")
     assert len(server.requests) == 30
     assert_one_result_each(cluster, 10)

@@ -25,11 +25,13 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
     held = set(Lease.objects.filter(pk__in=[call.lease for call, _ in landed]).values_list("pk", flat=True))
     attempts, done, successes = [], [], Counter[str]()
     for call, reply in sorted(landed, key=lambda each: each[0].address):
+        if call.probe and call.lease not in held:
+            continue  # It was written off at its worst case, and is made again.
         budget.charge(run, call, reply, held=call.lease in held)
         if not (job := jobs.get(call.job.pk)):
             continue
         if call.probe:
-            if call.lease in held and (problem := probes.record(run, job.model, call, reply)):
+            if problem := probes.record(run, job.model, call, reply):
                 run.pause_also(_storable(problem))
             continue
         attempt = _attempt(job, reply)

@@ -11,7 +11,7 @@ from tests.llm_server import ChatServer, Fault, completion
 from tests.studies.ledger.notes import make_study, plan
 
 pytestmark = pytest.mark.django_db
-# A call may cost $1 (1,000 tokens out), and the server's usual reply costs $0.05.
+# A call may cost $1 (1,000 tokens out), and the server's usual reply costs $0.05. A probe costs $0.001.
 PRICES = {"input_price": 0, "output_price": 1000}
 
 
@@ -20,10 +20,10 @@ def using(**usage):
 
 
 def test_the_cap_holds_when_every_call_in_flight_costs_its_worst():
-    with ChatServer(using(prompt_tokens=1, completion_tokens=1000), delay=0.02) as server:
+    with ChatServer(using(prompt_tokens=1, completion_tokens=999, total_tokens=1001), delay=0.02) as server:
         study = make_study(server.base_url, 20, **PRICES)
         summary = run_study(study, max_cost=3.5)
-        assert (summary.state, summary.spend, len(server.requests)) == ("paused", pytest.approx(3), 3)
+        assert (summary.state, summary.spend, len(server.requests)) == ("paused", pytest.approx(3.001), 3)
         assert "$3.50" in summary.message
         assert run_study(study, max_cost=3.5).done == 3
         assert run_study(study, max_cost=21).complete
@@ -32,11 +32,11 @@ def test_the_cap_holds_when_every_call_in_flight_costs_its_worst():
 def test_what_calls_did_not_cost_is_spent_on_more():
     with ChatServer() as server:
         summary = run_study(make_study(server.base_url, 40, **PRICES), max_cost=2.02)
-    assert (summary.done, summary.spend) == (21, pytest.approx(1.05))
+    assert (summary.done, summary.spend) == (21, pytest.approx(1.051))
 
 
 def test_calls_that_give_no_usage_count_at_their_worst():
-    with ChatServer(using()) as server:
+    with ChatServer(using(), probe=using()) as server:
         summary = run_study(make_study(server.base_url, 20, **PRICES), max_cost=3.5)
     assert (summary.done, summary.spend, summary.unpriced) == (3, None, 3)
 
@@ -44,7 +44,7 @@ def test_calls_that_give_no_usage_count_at_their_worst():
 def test_a_reported_cost_above_the_prices_raises_the_reserve():
     with ChatServer(using(prompt_tokens=1, completion_tokens=1, cost=3)) as server:
         summary = run_study(make_study(server.base_url, 20, concurrency=1, **PRICES), max_cost=8)
-    assert summary.spend == 6
+    assert summary.spend == pytest.approx(6.001)
 
 
 def test_a_cap_without_prices_is_refused():

@@ -48,7 +48,7 @@ def reprice(study, **prices):
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.__name__)
 def test_the_bill_never_passes_the_cap(form, workers):
     meter = Meter(form)
-    with ChatServer(meter) as server, ThreadPoolExecutor(workers) as pool:
+    with ChatServer(meter, probe=meter) as server, ThreadPoolExecutor(workers) as pool:
         study = make_study(server.base_url, 100, timeout=0.3 if form.__name__ == "stall" else 60, **PRICES)
         start_run(study, max_cost=CAP)
         # Failures may pause the run as an outage first. Starting again must forget nothing.
@@ -57,9 +57,9 @@ def test_the_bill_never_passes_the_cap(form, workers):
             if "cost cap" in (summary := summarize_jobs(study)).message:
                 break
             start_run(study)
-        calls = len(meter.bills)
-        assert "cost cap" in run_study(study).message
-    assert len(meter.bills) == calls > 0
+        calls = len(server.requests)
+        assert "cost cap" in (summary := run_study(study)).message
+    assert len(server.requests) == calls > 0
     assert meter.billed <= (summary.spend or 0) + summary.unconfirmed + 1e-9 <= CAP + 2e-9
     assert summary.spend is None or summary.spend + summary.unconfirmed > CAP * 0.7
 

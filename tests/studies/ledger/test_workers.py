@@ -7,7 +7,7 @@ import pytest
 from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
-from evenhand.studies.ledger import embedded, enqueue, leases, run_study, summarize_jobs, worker
+from evenhand.studies.ledger import embedded, enqueue, leases, run_study, runs, summarize_jobs, worker
 from evenhand.studies.ledger.runs import finish_run, start_run
 from evenhand.studies.models import Attempt, Job, Lease, Run, Study
 from tests.llm_server import ChatServer
@@ -87,7 +87,7 @@ def test_a_reply_whose_job_was_taken_is_kept_but_is_not_the_result():
 
     with ChatServer(answer) as server:
         study = make_study(server.base_url, 1, input_price=0, output_price=1000)
-        assert run_study(study).spend == pytest.approx(0.1)
+        assert run_study(study).spend == pytest.approx(0.101)  # With the probe.
     assert [event.details["text"] for event in study.events.filter(action="note")] == ["fine"]
     assert "late" in Attempt.objects.get(failure="lease_lost").raw_reply
 
@@ -107,7 +107,7 @@ def test_a_failed_write_is_tried_again_without_calling_again(table):
         with connection.execute_wrapper(failing):
             summary = finish_run(study)
     assert (failures, len(server.requests), Attempt.objects.count()) == ([], 3, 3)
-    assert (noted(study), summary.spend) == (["q0", "q1", "q2"], pytest.approx(0.15))
+    assert (noted(study), summary.spend) == (["q0", "q1", "q2"], pytest.approx(0.151))
 
 
 @pytest.mark.parametrize("table", ["studies_lease", "studies_attempt"])
@@ -118,7 +118,7 @@ def test_a_commit_that_is_never_acknowledged_strands_no_job_and_doubles_no_cost(
         raise failures.pop()
 
     def hanging_up(execute, sql, *rest):
-        if failures and sql.startswith(f'INSERT INTO "{table}"'):
+        if failures and server.probes and sql.startswith(f'INSERT INTO "{table}"'):
             transaction.on_commit(hang_up)
         return execute(sql, *rest)
 
@@ -132,7 +132,7 @@ def test_a_commit_that_is_never_acknowledged_strands_no_job_and_doubles_no_cost(
         with connection.execute_wrapper(hanging_up):
             summary = finish_run(study, on_progress=give_up_in_the_end)
     assert (failures, len(server.requests), Attempt.objects.count()) == ([], 3, 3)
-    assert (noted(study), summary.spend) == (["q0", "q1", "q2"], pytest.approx(0.15))
+    assert (noted(study), summary.spend) == (["q0", "q1", "q2"], pytest.approx(0.151))
 
 
 def test_a_result_that_fails_at_the_commit_loses_no_other():
@@ -162,9 +162,12 @@ def test_the_embedded_worker_leaves_alone_demos_paused_runs_and_keys_that_it_lac
     assert (summary.state, summary.done, summary.counts["ready"]) == ("active", 3, 1)
 
 
-def test_calls_in_flight_land_before_an_unforeseen_error_ends_the_run():
+def test_calls_in_flight_land_before_an_unforeseen_error_ends_the_run(monkeypatch):
+    monkeypatch.setattr(runs, "PROGRESS_SECONDS", 0)
+
     def closed_pipe(progress):
-        raise BrokenPipeError
+        if progress.counts["running"]:
+            raise BrokenPipeError
 
     with ChatServer(delay=0.1) as server:
         study = make_study(server.base_url, 20, concurrency=2)
