@@ -11,7 +11,7 @@ from redis import Redis
 from tests.cluster import PATIENCE, Cluster, audit
 from tests.factories import make_definition
 from tests.journeys.test_run import good_answer, good_server
-from tests.llm_server import FAULTS, ChatServer
+from tests.llm_server import FAULTS, READY, ChatServer
 from tests.services import Postgres
 
 pytestmark = pytest.mark.service
@@ -32,14 +32,14 @@ def cluster(tmp_path, postgres, redis):
 
 
 class Gate(ChatServer):
-    """Holds every reply while it is shut."""
+    """Holds every reply but a probe's while it is shut."""
 
     def __init__(self, answer=lambda body: good_answer(body, time.monotonic_ns()), delay=0.05):
         super().__init__(answer, delay)
         self.is_open = False
 
     async def _send(self, writer, fault):
-        while not self.is_open:
+        while not self.is_open and fault is not READY:
             await asyncio.sleep(0.02)
         await super()._send(writer, fault)
 

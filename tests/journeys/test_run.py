@@ -11,7 +11,7 @@ from tests.installed_database import every_row, query
 from tests.llm_server import FAULTS, ChatServer
 
 KEY = "sk-planted-0123456789abcdef"
-PAUSING = ("bad_key", "no_credit", "not_found", "bad_setting")
+PAUSING = ("bad_key", "no_credit", "region", "not_found", "bad_setting")
 
 
 def good_answer(body, number):

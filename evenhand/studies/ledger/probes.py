@@ -65,7 +65,7 @@ def record(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
             asked = min(reply.retry_after or 0, retries.LONGEST_WAIT)
             throttling.slow_down(call.address, max(asked, retries.backoff(probe["tries"])))
             return ""
-        if reply.failure == llm.Failure.network:
+        if reply.unsent:
             return f"Every call to `{name}` is failing ({reply.failure}). {reply.message}"
     if reply.failure == llm.Failure.rejected:  # In every form, so the form was not the cause.
         probe["accepted"] = {}

@@ -5,6 +5,7 @@ import pytest
 from evenhand.studies.ledger import enqueue, run_study
 from evenhand.studies.ledger.runs import start_run
 from evenhand.studies.models import Attempt, Lease, Run
+from tests.installation import free_port
 from tests.llm_server import FAULTS, READY, ChatServer, Fault, completion, error
 from tests.studies.ledger.notes import make_study, plan
 
@@ -31,7 +32,7 @@ def test_each_model_with_work_is_probed_once_with_its_own_settings():
 
 
 @pytest.mark.parametrize(
-    "fault", ["bad_key", "not_found", "must_reason", "fixed_temperature", "key_limit", "region", "hang_up"]
+    "fault", ["bad_key", "not_found", "must_reason", "fixed_temperature", "key_limit", "region"]
 )
 def test_a_judge_that_cannot_be_called_pauses_the_run_before_any_job(fault):
     with ChatServer(probe=lambda body: FAULTS[fault] if body["model"] == "two" else READY) as server:
@@ -43,12 +44,20 @@ def test_a_judge_that_cannot_be_called_pauses_the_run_before_any_job(fault):
         assert run_study(study).complete
 
 
-@pytest.mark.parametrize("fault", ["server_error", "too_long", "moderation", "truncated", "null_content"])
+@pytest.mark.parametrize(
+    "fault", ["server_error", "hang_up", "too_long", "moderation", "truncated", "null_content"]
+)
 def test_a_probe_that_shows_nothing_does_not_hold_up_the_run(fault):
     with ChatServer(probe=lambda body: FAULTS[fault]) as server:
         assert run_study(with_a_judge(server)).complete
     assert len(server.probes) <= 8
     assert Run.objects.get().probes["two"]["accepted"] == {}
+
+
+def test_a_judge_that_cannot_be_reached_pauses_the_run_before_any_job():
+    with ChatServer() as server:
+        summary = run_study(with_a_judge(server, other={"base_url": f"http://127.0.0.1:{free_port()}/v1"}))
+    assert "`two` is failing (network)" in summary.message and server.requests == []
 
 
 def test_a_field_that_the_server_does_not_know_is_left_out():
