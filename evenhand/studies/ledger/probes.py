@@ -32,7 +32,7 @@ def endpoint_of(run: Run, study: Study, name: str) -> llm.Endpoint:
 
 def jobs_to_borrow(run: Run, study: Study, names: Iterable[str]) -> list[Job] | None:
     """A job of each model whose probe can start. None says that no probe is pending, and jobs may start."""
-    jobs, in_flight = [], False
+    jobs, in_flight = list[Job](), False
     for name in names:
         if not run.probes.get(name, {}).get("pending"):
             continue
