@@ -102,7 +102,7 @@ def test_the_cost_comes_first_and_the_worker_makes_the_calls(study, server, clie
     press(client, "resume")
     drain()
     page = client.get(RUN).text
-    assert "6 of 6 calls done" in page and "$0.3000" in page and "data-live" not in page
+    assert "6 of 6 calls done" in page and "$0.3010" in page and "data-live" not in page
 
 
 def test_the_rate_and_time_left_come_from_the_last_minute(study, client, monkeypatch):
