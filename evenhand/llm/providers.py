@@ -18,6 +18,7 @@ class Traits:
     cap_field: str = "max_tokens"
     reasoning_off: Mapping[str, Any] = field(default_factory=dict)
     takes_seed: bool = True
+    drops_temperature: str | None = None  # For models whose IDs match this pattern, without saying so.
     response_format: ResponseFormat = "json_schema"  # The strictest that is worth trying.
     rejected_keywords: frozenset[str] = frozenset()  # Of JSON Schema.
     extra_fields: Mapping[str, Any] = field(default_factory=dict)
@@ -35,6 +36,7 @@ PROVIDERS = {
         hosts=("openrouter.ai", "*.openrouter.ai"),
         key_variable="OPENROUTER_API_KEY",
         reasoning_off={"reasoning": {"effort": "none"}},
+        drops_temperature=r"anthropic/claude-[a-z]+-(4[.-][7-9]|[5-9])\b",
         # Otherwise a model with a small context gets the prompt with its middle cut out.
         extra_fields={"plugins": [{"id": "context-compression", "enabled": False}]},
         extra_headers={"X-OpenRouter-Metadata": "enabled"},

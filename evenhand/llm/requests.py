@@ -1,5 +1,6 @@
 """The body of a request, in the fields that each provider takes."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,9 @@ def request_body(endpoint: Endpoint, request: ChatRequest) -> dict[str, Any]:
     traits = endpoint.traits
     body: dict[str, Any] = {"model": endpoint.model, "messages": request.messages}
     body[cap_field(endpoint)] = request.max_tokens
-    if request.temperature is not None:
+    # Reports quote the request, so it holds no temperature that is known not to be used.
+    dropped = traits.drops_temperature and re.match(traits.drops_temperature, endpoint.model)
+    if request.temperature is not None and not dropped:
         body["temperature"] = request.temperature
     # A pinned upstream is ruled out by any field that it lacks.
     if request.seed is not None and traits.takes_seed and not endpoint.upstream:

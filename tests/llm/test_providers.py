@@ -100,6 +100,12 @@ def test_a_schema_loses_only_the_keywords_that_its_provider_rejects(provider, mo
     )
 
 
+@pytest.mark.parametrize(("model", "sent"), [("opus-4.5", True), ("opus-4.7", False), ("sonnet-5", False)])
+def test_a_temperature_that_openrouter_would_drop_is_not_sent(model, sent):
+    endpoint = llm.Endpoint(f"anthropic/claude-{model}", "", "openrouter")
+    assert ("temperature" in request_body(endpoint, llm.ChatRequest(MESSAGES, 0, 64))) == sent
+
+
 def test_azure_gets_the_key_in_its_own_header():
     assert request_headers(llm.Endpoint("m", "", "azure"), "key")["api-key"] == "key"
 
