@@ -124,7 +124,7 @@ def _recruiting(study: Study) -> Iterator[Finding]:
     links = study.approval.cloudresearch
     if bool(links.complete) != bool(links.partial):
         missing, who = (
-            ("partial completion", "are turned away") if links.complete else ("completion", "finish")
+            ("partial completion", "are screened out") if links.complete else ("completion", "finish")
         )
         text = (
             f"CloudResearch participants who {who} get no link back. Give the project's {missing} link too."

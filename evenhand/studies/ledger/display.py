@@ -90,7 +90,7 @@ def describe_unfinished(summary: Summary, slug: str) -> str:
         for reason, count in summary.failures.items():
             lines.append(f"  {count:>7,}  {reason}:")
             lines += [
-                f"           {cause.count:,} of {_one_line(cause.model)}: {_one_line(cause.message)}"
+                f"           {cause.count:,} for {_one_line(cause.model)}: {_one_line(cause.message)}"
                 for cause in summary.causes
                 if cause.reason == reason
             ]

@@ -161,7 +161,8 @@ def test_each_cause_of_one_kind_of_failure_is_given():
         told = run()
     assert "4  rejected:" in told
     assert (
-        "3 of one: HTTP 400: Too long by 1 tokens" in told and "1 of one: HTTP 400: Not in your plan" in told
+        "3 for one: HTTP 400: Too long by 1 tokens" in told
+        and "1 for one: HTTP 400: Not in your plan" in told
     )
 
 
