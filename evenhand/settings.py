@@ -62,6 +62,7 @@ elif _database.get("ENGINE") != "django.db.backends.postgresql":
 elif not _key:
     raise InputError("With PostgreSQL, set EVENHAND_SECRET_KEY to a long random text that all servers share.")
 else:
+    _database["ENGINE"] = "evenhand.studies.postgresql"
     _database["CONN_HEALTH_CHECKS"] = True
     # Keepalives free a thread whose server has vanished without a word.
     _patience = {"connect_timeout": 5, "keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}

@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers on loopback, for tests and benchmarks."""
+"""Throwaway PostgreSQL, Redis, PgBouncer and Caddy servers on loopback, for tests and benchmarks."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -101,3 +102,51 @@ class Redis:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+@contextmanager
+def _listening(command, log, words, **options):
+    """`words` are what the program logs once the port is its own."""
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file, **options) as process:
+        try:
+            deadline = time.monotonic() + 60
+            while words not in log.read_text():
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.05)
+            yield
+        finally:
+            process.kill()
+
+
+@contextmanager
+def caddy(folder, upstream_port):
+    """The shipped Caddyfile, on loopback and without certificates. Yields its port."""
+    port = free_port()
+    text = (Path(__file__).resolve().parents[1] / "Caddyfile").read_text()
+    for shipped, ours in [
+        ("admin off", "admin off\n\tauto_https off\n\tdefault_bind 127.0.0.1"),
+        ("web:8000", f"127.0.0.1:{upstream_port}"),
+        (":2020", f":{free_port()}"),
+    ]:
+        assert text.count(shipped) == 1
+        text = text.replace(shipped, ours)
+    (folder / "Caddyfile").write_text(text)
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "EVENHAND_DOMAIN": f"http://127.0.0.1:{port}"}
+    with _listening(["caddy", "run"], folder / "caddy.log", "serving initial", cwd=folder, env=env):
+        yield port
+
+
+@contextmanager
+def pgbouncer(server, database_url):
+    """In transaction mode, where each transaction gets the connection idle for longest. Yields its URL."""
+    port = free_port()
+    (server.folder / "users.txt").write_text('"evenhand" ""\n')
+    (server.folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = trust\nauth_file = users.txt\npool_mode = transaction\nserver_round_robin = 1\n"
+    )
+    command = [shutil.which("pgbouncer") or "/usr/sbin/pgbouncer", "pgbouncer.ini"]
+    log = server.folder / "pgbouncer.log"
+    with _listening(command, log, "listening on", cwd=server.folder, user=server.user):
+        yield database_url.replace(f":{server.port}/", f":{port}/")

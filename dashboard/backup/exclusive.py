@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from django.db import OperationalError, connection, transaction
 
 from evenhand.errors import InputError
+from evenhand.studies.database import MIGRATION_LOCK
 
 # Long enough for a server that has just been stopped to let go.
 WAIT_SECONDS = 3.0
@@ -47,13 +48,16 @@ def _holding_sqlite() -> Iterator[None]:
 
 
 def _wait_for_postgres() -> None:
-    """Other roles do not count: a host's monitoring is always connected."""
+    """Other roles do not count, since a host's monitoring is always connected. Nor does our own lock."""
     deadline = time.monotonic() + WAIT_SECONDS
     with connection.cursor() as cursor:
         while True:
             cursor.execute(
                 "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND usename = session_user"
-                " AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
+                " AND backend_type = 'client backend' AND pid <> pg_backend_pid() AND pid NOT IN"
+                " (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted"
+                " AND classid::bigint << 32 | objid::bigint = %s)",
+                [MIGRATION_LOCK],
             )
             if not cursor.fetchone():
                 return

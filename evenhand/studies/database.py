@@ -1,8 +1,11 @@
 """Creates or upgrades the database before a command uses it."""
 
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
+from typing import Any
 
 from django.conf import settings
 from django.core.management import call_command
@@ -20,6 +23,7 @@ from evenhand.studies.erasure import finish_scrubbing
 Migrations = set[tuple[str, str]]
 # Any number will do that no other advisory lock uses.
 MIGRATION_LOCK = int.from_bytes(b"evenhand")
+LOCK_RETRY_SECONDS = 0.2
 
 
 def prepare_database() -> None:
@@ -101,13 +105,20 @@ def migration_lock() -> Iterator[None]:
                 raise InputError(f"Cannot write in {sqlite_file().parent} ({error.strerror}).") from None
         else:
             connect()
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-            held.callback(_unlock)
+            _lock_postgres(held.enter_context(closing(connection.copy())))
         yield
 
 
-def _unlock() -> None:
-    # A lost connection has given up its locks, and the error that lost it is the one to tell.
-    with suppress(Error), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+def _lock_postgres(holder: Any) -> None:
+    """For a transaction that ends when `holder` closes. In a pooler, a session's lock would outlive us."""
+    holder.set_autocommit(False)
+    with holder.cursor() as cursor:
+        for tries in count():
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [MIGRATION_LOCK])
+            if cursor.fetchone()[0]:
+                return
+            holder.rollback()  # Whoever has the lock may need this place in the pool.
+            if not tries:
+                print("Waiting for another backup, restore or upgrade to end.", file=sys.stderr)
+            time.sleep(LOCK_RETRY_SECONDS)
