@@ -40,7 +40,7 @@ class Installation:
     def serving(self, command="serve", *options):
         """Serve until the block ends, then kill -9, as a power cut would."""
         with self.log.open("a") as log:
-            process = subprocess.Popen(
+            self.server = process = subprocess.Popen(
                 [self.executable, command, "--port", str(self.port), *map(str, options)],
                 env=self.env,
                 cwd=self.folder,

@@ -1,13 +1,39 @@
-"""Whether this server can read its database, for a container's or a load balancer's check."""
+"""Whether this server can do its work, for a container's, a load balancer's or a monitor's check."""
 
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from django.db import Error, connection
 
+from evenhand.studies.database_copies import sqlite_file
 from evenhand.studies.models import Study
+from evenhand.studies.supervision import Pulse
 
 PATIENCE_SECONDS = 2
+ROOM_BYTES = 2**20
+
+
+def find_fault(pulse: Pulse | None) -> str | None:
+    """`pulse` is that of the worker beside this server, if it has one."""
+    if not has_room():  # First, because SQLite may not even open on a full disk.
+        return "disk full or not writable"
+    if not can_read_database():
+        return "database unavailable"
+    if pulse and not pulse.is_beating():
+        return "worker not running"
+    return None
+
+
+def has_room() -> bool:
+    """For temporary files and the SQLite file. It really writes, since free space does not show a quota."""
+    try:
+        for folder in [None, sqlite_file().parent] if connection.vendor == "sqlite" else [None]:
+            with TemporaryFile(dir=folder) as file:
+                file.write(bytes(ROOM_BYTES))
+    except OSError:
+        return False
+    return True
 
 
 def can_read_database() -> bool:

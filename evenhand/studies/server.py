@@ -1,17 +1,14 @@
 """The production web server, and the worker that runs beside it."""
 
-import logging
 import multiprocessing
 import os
 import signal
 import socket
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
-import django
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
@@ -20,18 +17,16 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 
 from evenhand.errors import InputError
-
-logger = logging.getLogger(__name__)
+from evenhand.studies.children import keep_working_directory_off_path
+from evenhand.studies.supervision import Pulse, Supervisor
+from evenhand.studies.whole_requests import Application, WholeRequests
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
-THREADS = 4
 # A second process takes half as many submits again. On Windows, granian runs only one.
 DEFAULT_WORKERS = 1 if os.name == "nt" else min(2, os.cpu_count() or 1)
 # Idle keep-alive connections count against this, so it has to be well above any crowd.
 CONNECTIONS = 4096
-# How long a server that is stopping waits for the model calls in flight.
-LANDING_SECONDS = 60
 
 
 def point_links_at(host: str, port: int) -> None:
@@ -54,43 +49,26 @@ def check_address(host: str, port: int) -> str:
         raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another with --port.") from None
 
 
-def load_application() -> Callable[..., Any]:
-    return get_wsgi_application()
+def load_application(pulse: Pulse | None) -> Application:
+    """In each web process."""
+    threading.Thread(target=end_with_server, daemon=True).start()
+    application = WholeRequests(get_wsgi_application())
+    return lambda environ, start_response: application(environ | {"evenhand.pulse": pulse}, start_response)
 
 
-def work_beside(server: int) -> None:
-    """The worker's process. It ends when asked to, and when the server's process is gone."""
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    django.setup()
-    from evenhand.studies.ledger.embedded import work_on_active_runs
-
-    try:
-        work_on_active_runs(stop, wanted=lambda: os.getppid() == server)
-    except Exception:
-        logger.exception("The worker stopped.")
-        sys.exit(1)
+def end_with_server() -> None:
+    """If the main process is killed, this one must not keep the port and answer without a worker."""
+    server: Any = multiprocessing.parent_process()
+    server.join()
+    os._exit(1)
 
 
-@contextmanager
-def embedded_worker() -> Iterator[None]:
-    """A process of its own, so that a run does not slow participants' pages."""
-    # Never a fork server's child, which would have another parent to watch.
-    method = "fork" if sys.platform == "linux" else "spawn"
-    context: Any = multiprocessing.get_context(method)
-    worker = context.Process(target=work_beside, args=(os.getpid(),), daemon=True)
-    worker.start()
-    try:
-        yield
-    finally:
-        # The server has taken over Ctrl-C, and one more should end the wait.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        worker.terminate()
-        try:
-            worker.join(LANDING_SECONDS)
-        finally:
-            worker.kill()
+def stop_on_hangup(server: Any) -> None:
+    """granian would take a closed terminal as a request to reload. Under `nohup` it is to be ignored."""
+    if hasattr(signal, "SIGHUP"):
+        is_ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        handler = signal.SIG_IGN if is_ignored else server.signal_handler_interrupt
+        server.on_startup(partial(signal.signal, signal.SIGHUP, handler))
 
 
 def serve(host: str, port: int, workers: int = 1) -> None:
@@ -102,7 +80,7 @@ def serve(host: str, port: int, workers: int = 1) -> None:
         port=port,
         interface=Interfaces.WSGI,
         workers=workers,
-        blocking_threads=THREADS,
+        blocking_threads=CONNECTIONS,  # Started as needed. They only wait for the network.
         backlog=CONNECTIONS,
         backpressure=CONNECTIONS,
         websockets=False,
@@ -112,6 +90,10 @@ def serve(host: str, port: int, workers: int = 1) -> None:
         respawn_failed_workers=True,
         workers_kill_timeout=5,
     )
-    with nullcontext() if settings.BROKER_URL else embedded_worker():
+    stop_on_hangup(server)
+    keep_working_directory_off_path()
+    supervisor = None if settings.BROKER_URL else Supervisor(lambda: server.interrupt_signal)
+    with supervisor.working() if supervisor else nullcontext():
         # granian's own loader would put the working directory on sys.path.
-        server.serve(target_loader=load_application, wrap_loader=False)
+        loader = partial(load_application, supervisor.pulse if supervisor else None)
+        server.serve(target_loader=loader, wrap_loader=False)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from evenhand.errors import InputError
 from evenhand.studies import invitations
 from evenhand.studies.account_forms import NewAccountForm, NewPasswordForm, SignInForm
-from evenhand.studies.health import can_read_database
+from evenhand.studies.health import find_fault
 from evenhand.studies.models import Invitation, User
 from evenhand.studies.sign_in import (
     TooManyGuessesError,
@@ -102,8 +102,8 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 @never_cache
 def health(request: HttpRequest) -> HttpResponse:
-    if not can_read_database():
-        return HttpResponse("database unavailable", status=503, content_type="text/plain")
+    if fault := find_fault(request.META.get("evenhand.pulse")):
+        return HttpResponse(fault, status=503, content_type="text/plain")
     return HttpResponse("ok", content_type="text/plain")
 
 

@@ -66,7 +66,7 @@ def lose_nothing(site, faults):
     )
     annotators = query(site, "SELECT token FROM annotation_annotator")
     with site.serving(), connect(site) as client:
-        for number, fault in enumerate(faults):
+        for number, (fault, health) in enumerate(faults):
             person, sample = f"rater{number}", f"/a/{annotators[number][0]}/1/"
             rater = Visitor(client).open(f"/s/town/?PROLIFIC_PID={person}").advance_to("Response 1")
             finisher = Visitor(client).open(f"/s/town/?PROLIFIC_PID=last{number}").advance_to("About this")
@@ -75,12 +75,14 @@ def lose_nothing(site, faults):
             labelled = agreeing(client.get(sample).text, TYPED)
 
             with fault():
+                checked = client.get("/healthz")
                 rater.post(answers | {"feedback": TYPED})
                 finisher.post({})
                 newcomer = client.get(f"/s/town/?PROLIFIC_PID=new{number}")
                 autosave = client.post(sample, data=labelled | {"intent": "autosave"})
                 labels = client.post(sample, data=labelled)
 
+            assert checked.text == health
             assert {rater.status, finisher.status, autosave.status_code} == {503}
             for response in (newcomer, labels):
                 assert response.status_code == 503 and "Try again" in response.text
@@ -112,7 +114,7 @@ def test_a_full_disk_under_sqlite(tmp_path):
     launcher.write_text(f'#!/bin/sh\necho $$ > pid\nexec {shlex.quote(site.executable)} "$@"\n')
     launcher.chmod(0o700)
     site.executable = str(launcher)
-    lose_nothing(site, [partial(no_room, pid_file)])
+    lose_nothing(site, [(partial(no_room, pid_file), "disk full or not writable")])
 
 
 @pytest.mark.service
@@ -120,4 +122,6 @@ def test_a_full_disk_under_sqlite(tmp_path):
 def test_postgres_stopped_and_then_read_only(tmp_path):
     with Postgres() as server:
         site = Installation(tmp_path, database_url=server.new_database())
-        lose_nothing(site, [partial(stopped, server), partial(read_only, server)])
+        lose_nothing(
+            site, [(partial(stopped, server), "database unavailable"), (partial(read_only, server), "ok")]
+        )

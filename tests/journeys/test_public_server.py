@@ -29,8 +29,9 @@ def application(environ, start_response):
         return StreamingHttpResponse(map(int, ["1", environ["QUERY_STRING"]]))
     raise ValueError("first line\\n    " + environ["QUERY_STRING"])
 
-server.load_application = lambda: application
-cli.main()
+server.load_application = lambda pulse: application
+if __name__ == "__main__":
+    cli.main()
 """
 
 
