@@ -1,6 +1,7 @@
 """The base of every command: a ready database, errors without a traceback, and text without escape codes."""
 
 import sys
+import traceback
 from argparse import SUPPRESS
 from typing import Any
 
@@ -15,6 +16,13 @@ from evenhand.terminal import for_terminal
 class PlainOutput(OutputWrapper):
     def write(self, msg: str = "", style_func: Any = None, ending: str | None = None) -> None:
         super().write(for_terminal(msg), style_func, ending)
+
+
+def _close_unfinished_reads(error: BaseException | None) -> None:
+    """A query that a full disk cut short would outlive its connection, and end with a traceback."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 class Command(BaseCommand):
@@ -33,7 +41,11 @@ class Command(BaseCommand):
         self.stderr = PlainOutput(options.pop("stderr", None) or sys.stderr)
         if self.needs_database:
             prepare_database()
-        return super().execute(*args, **options)
+        try:
+            return super().execute(*args, **options)
+        except (InputError, WorkError) as error:
+            _close_unfinished_reads(error)
+            raise
 
     def run_from_argv(self, argv: list[str]) -> None:
         try:
