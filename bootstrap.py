@@ -6,6 +6,7 @@ python3 bootstrap.py test    the quick tests, which need no system package
 
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -32,6 +33,8 @@ def install(target: str) -> None:
 def run(program: str, *arguments: str) -> None:
     command = [str(SCRIPTS / program), *arguments]
     if os.name == "nt":
+        # Ctrl-C reaches the program too, which needs time for its calls in flight. Python would kill it.
+        signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(command))
     os.execv(command[0], command)
 

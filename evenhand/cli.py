@@ -2,6 +2,7 @@
 
 import difflib
 import gc
+import io
 import os
 import signal
 import sys
@@ -45,7 +46,15 @@ def usage() -> str:
     return f"usage: evenhand COMMAND [options]\n\n{rows}\n\n`evenhand COMMAND --help` gives its options."
 
 
+def print_any_text() -> None:
+    """Redirected output is UTF-8. Windows would choose a code page that lacks most of the world's letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def main() -> None:
+    print_any_text()
     arguments = sys.argv[1:]
     if arguments in ([], ["-h"], ["--help"], ["help"]):
         print(usage())

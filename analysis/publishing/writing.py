@@ -70,7 +70,7 @@ def write_dataset(
     was_there = folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(folder) as drafts:
+        with scratch_folder(folder, private=False) as drafts:
             written, changes = _draft_tables(study, tables, drafts, publication, sources)
             notes = [note for table in written if (note := _convert(table, drafts, format))]
             spec = study.spec if publication.keep_personal else withhold(study.spec)

@@ -48,7 +48,7 @@ def write_files(
             [_refusal(found[name], work, name in earlier) for name in files if name in found.keys() - ours]
         )
         contents = {**files, listing: checksums_text(new).encode()}
-        with scratch_folder(folder) as drafts:
+        with scratch_folder(folder, private=False) as drafts:
             for name, content in contents.items():
                 (drafts / name).write_bytes(content)
             for name in ours - new.keys():  # Or it would pass for a part of this one.
