@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -11,6 +12,15 @@ from evenhand.studies import supervision
 from tests.faults.sites import connect
 from tests.installed_database import query
 from tests.journeys.test_run import good_server, load, running, wait_for
+
+SPAWNING = f"""#!{sys.executable}
+import multiprocessing
+from evenhand import cli
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    cli.main()
+"""
 
 
 def family(site):
@@ -27,7 +37,8 @@ def family(site):
 
 
 def worker_of(site):
-    return next((pid for pid, command in family(site).items() if "spawn_main" in command), None)
+    """It is started before the web processes."""
+    return min((pid for pid, line in family(site).items() if "spawn_main" in line), default=None)
 
 
 def test_a_killed_worker_is_replaced_until_it_keeps_dying_and_the_health_check_says_so(installation):
@@ -95,3 +106,16 @@ def test_under_nohup_a_closed_terminal_changes_nothing(installation):
             assert family(installation) == before
     finally:
         signal.signal(signal.SIGHUP, usual)
+
+
+def test_web_processes_that_are_spawned_as_on_windows_and_macos_see_the_worker(installation):
+    launcher = installation.folder / "spawning"
+    launcher.write_text(SPAWNING)
+    launcher.chmod(0o700)
+    installation.executable = str(launcher)
+    with installation.serving("serve", "--workers", 1), connect(installation) as client:
+        assert sum("spawn_main" in line for line in family(installation).values()) == 2
+        os.kill(worker_of(installation), signal.SIGKILL)
+        wait_for(lambda: client.get("/healthz").text == "worker not running")
+        installation.server.kill()
+        wait_for(lambda: not family(installation))
