@@ -1,8 +1,8 @@
 """The survey while ratings are imported, a study is deleted and someone withdraws.
 
-    python -m benchmarks.survey_bulk [--ratings 600000] [--database sqlite|postgres]
+    python -m benchmarks.survey_bulk [--ratings 600000] [--rate 20] [--import-only] [--database sqlite]
 
-Synthetic participants submit 20 pages a second throughout. It needs Linux. The exit status is 1 if a submit
+Synthetic participants submit pages at a steady rate. It needs Linux. The exit status is 1 if a submit
 fails or is not stored, if a step leaves the wrong rows, or if a step's p95 is 1 s or more.
 """
 
@@ -17,14 +17,14 @@ from typing import Any
 from benchmarks.survey_crowd import PAGES, Tally
 from benchmarks.survey_sites import DATABASES, SLUG, Site, evenhand_site, judge
 
-RATE, MOST_SECONDS, LONGEST_RUN_SECONDS = 20, 1, 1800
+MOST_SECONDS, LONGEST_RUN_SECONDS = 1, 1800
 # The crowd takes a while to enter. The server empties its log a little after a deletion.
 SETTLING_SECONDS = 8
 FILE_MB = 200
 RATINGS_EACH = 28
 
 
-def work(site: Site, path: Path, ratings: int) -> list[tuple[str, float, float, bool]]:
+def work(site: Site, path: Path, ratings: int, import_only: bool) -> list[tuple[str, float, float, bool]]:
     """Each step's name, start and end, and whether it left the right number of imported ratings."""
     importing = ("import", "ratings", str(path))
     new = (*importing, "--study=imported", f"--scale={site.call('scale')}")
@@ -37,6 +37,8 @@ def work(site: Site, path: Path, ratings: int) -> list[tuple[str, float, float, 
         (f"storing a file of {FILE_MB} MB", ("store_large_file", FILE_MB), ratings, 0),
         ("withdrawal", ("run", "withdraw", SLUG, "person-0"), ratings - RATINGS_EACH, SETTLING_SECONDS),
     ]
+    if import_only:
+        steps = [step for step in steps if step[0] in ("nothing else", "import into the open study")]
     time.sleep(2 * SETTLING_SECONDS)
     done = []
     for name, call, expected, afterwards in steps:
@@ -60,17 +62,21 @@ def report(tally: Tally, name: str, start: float, end: float, is_right: bool) ->
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ratings", type=int, default=600_000)
+    parser.add_argument("--rate", type=int, default=20, help="submits a second")
+    parser.add_argument("--import-only", action="store_true", help="only the import into the open study")
     parser.add_argument("--database", choices=DATABASES, default="sqlite")
     options = parser.parse_args()
-    if options.ratings < 100 * RATINGS_EACH:
-        parser.error(f"--ratings must be {100 * RATINGS_EACH} or more")
+    if options.ratings < 100 * RATINGS_EACH or options.rate < 1:
+        parser.error(f"--ratings must be {100 * RATINGS_EACH} or more, and --rate 1 or more")
 
     with tempfile.TemporaryDirectory() as folder, evenhand_site(options.database) as site:
         path = Path(folder, "ratings.csv")
         ratings = site.call("write_ratings", path, options.ratings)
         with ThreadPoolExecutor(1) as beside:
-            steps = beside.submit(work, site, path, ratings)
-            tally = site.send(LONGEST_RUN_SECONDS * RATE // PAGES, rate=RATE, until=steps.done).tally
+            steps = beside.submit(work, site, path, ratings, options.import_only)
+            tally = site.send(
+                LONGEST_RUN_SECONDS * options.rate // PAGES, rate=options.rate, until=steps.done
+            ).tally
         print(f"{ratings:,} ratings. Load over the last 5 minutes: {os.getloadavg()[1]:.1f}")
         met = [report(tally, *step) for step in steps.result()]
         met.append(judge(*site.check_stored()))

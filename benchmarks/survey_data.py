@@ -5,6 +5,7 @@ import io
 import math
 import os
 import random
+import time
 from collections import defaultdict
 from datetime import timedelta
 from pathlib import Path
@@ -26,7 +27,7 @@ from evenhand.spec.study_file import read_study_file
 from evenhand.studies.erasure import delete_study
 from evenhand.studies.files import store_file
 from evenhand.studies.ledger.runs import start_run
-from evenhand.studies.models import Job, Operation, Study
+from evenhand.studies.models import HiddenRows, Job, Operation, Study
 from evenhand.studies.sign_in import administrator
 from generation.models import Stimulus
 from surveys.allocation import recount_cells
@@ -188,6 +189,8 @@ def run(*arguments: str) -> None:
 
 def delete(slug: str) -> None:
     delete_study(Study.objects.get(slug=slug))
+    while HiddenRows.objects.exists():
+        time.sleep(1)
 
 
 def store_large_file(megabytes: int) -> None:

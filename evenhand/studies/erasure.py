@@ -58,7 +58,13 @@ def delete_study(study: Study) -> None:
         study.invitations.all().delete()
         rows.update(slug=f"deleted {study.pk}")
         discard(rows)
-    purge_discarded()
+    # From a large SQLite file that can take minutes, so the queued scrub does it after the reply.
+    if (
+        connection.vendor != "sqlite"
+        or connection.in_atomic_block
+        or _database_bytes() <= LARGEST_REWRITE_BYTES
+    ):
+        purge_discarded()
     transaction.on_commit(lambda: _scrub_or_queue(at_once=True), robust=True)
 
 

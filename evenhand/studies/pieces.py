@@ -12,6 +12,7 @@ Batch = TypeVar("Batch")
 PIECE_SECONDS = 0.1
 # SQLite has no queue. A writer that is kept waiting tries again after 0.1 s at most, so none misses this.
 PAUSE_SECONDS = 0.12
+MOST_PAUSES = 5
 _since_pause = threading.local()
 
 
@@ -29,7 +30,17 @@ def short_transaction() -> Iterator[None]:
 
 
 def pause() -> None:
-    time.sleep(PAUSE_SECONDS)
+    """Goes on while others write, so that a busy survey keeps most of the database's time."""
+    for _ in range(MOST_PAUSES):
+        before = _others_commits()
+        time.sleep(PAUSE_SECONDS)
+        if _others_commits() == before:
+            return
+
+
+def _others_commits() -> int:
+    with connection.cursor() as cursor:
+        return cursor.execute("PRAGMA data_version").fetchone()[0]
 
 
 def in_pieces(

@@ -7,9 +7,11 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from django.apps import apps
-from django.db import IntegrityError, models
+from django.db import IntegrityError, connection, models
+from filelock import FileLock, Timeout
 
 from evenhand.batching import batches
+from evenhand.studies.database_copies import sqlite_file
 from evenhand.studies.models import FileChunk, HiddenRows
 from evenhand.studies.pieces import in_pieces, short_transaction
 
@@ -27,7 +29,16 @@ def discard(rows: Rows) -> None:
 
 
 def purge_discarded() -> None:
-    for hidden in list(HiddenRows.objects.filter(is_staged=False).order_by("pk")):
+    """On SQLite it is left to a process that is at it already: two would fill each other's pauses."""
+    if connection.vendor != "sqlite":
+        _purge_discarded()
+    elif HiddenRows.objects.filter(is_staged=False).exists():
+        with suppress(Timeout), FileLock(f"{sqlite_file()}-purge.lock", timeout=0):
+            _purge_discarded()
+
+
+def _purge_discarded() -> None:
+    while hidden := HiddenRows.objects.filter(is_staged=False).order_by("pk").first():
         rows = _rows_of(hidden)
         # A page that was being saved can add a row behind our back. The last step takes it.
         with suppress(IntegrityError):

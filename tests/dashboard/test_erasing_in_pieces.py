@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from io import BytesIO
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection
@@ -12,6 +13,7 @@ from evenhand.studies import erasure, files, pieces, purging
 from evenhand.studies.erasure import delete_study, finish_scrubbing
 from evenhand.studies.files import store_file
 from evenhand.studies.models import FileChunk, HiddenRows, StoredFile, Study, User
+from evenhand.studies.pieces import pause
 from surveys.models import Participant, Rating
 from surveys.withdrawal import withdraw
 from tests.annotation_factories import make_campaign, make_judged_audit
@@ -111,3 +113,18 @@ def test_a_large_database_is_rewritten_only_once_the_survey_is_quiet(monkeypatch
     Participant.objects.update(page_started_at=timezone.now() - erasure.QUIET - timedelta(seconds=1))
     finish_scrubbing()
     assert not erasure.is_rewrite_due()
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(("writes", "naps"), [(0, 1), (2, 3), (9, pieces.MOST_PAUSES)])
+def test_a_pause_goes_on_while_others_write_but_not_for_ever(monkeypatch, writes, naps):
+    slept = []
+
+    def sleep(seconds):
+        slept.append(seconds)
+        if len(slept) <= writes:
+            elsewhere(lambda: User.objects.create(username=f"user{len(slept)}"))
+
+    monkeypatch.setattr(pieces, "time", SimpleNamespace(sleep=sleep))
+    pause()
+    assert len(slept) == naps
