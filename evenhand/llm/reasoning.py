@@ -11,8 +11,16 @@ MARKER = re.compile(
 )
 BEGINS, ENDS = {"begin", "start"}, {"end", "stop"}
 REASONING = re.compile(
-    r"think(?! ?tank)|thought|reasoning|scratch|monolog|reflection|deliberat|^cot$|思考|思维|推理"
+    r"think(?! ?tank)|thought|reasoning|scratch|(inner|internal) ?monolog|reflection|deliberat|^cot$"
+    r"|思考|思维|推理"
 )
+# In a label that is written as prose, the whole name must say so: "[Thought experiment]" is a heading.
+REASONING_LABEL = re.compile(
+    r"((inner|internal|hidden|private|chain|model) )?"
+    r"(think(ing)?|thoughts?|reasoning|scratch ?pad|deliberation|(?<= )monologue)( process)?"
+    r"|(深度)?(思考|思维|推理)(过程|链)?"
+)
+QUOTATION_MARKS = ("«", "‹", "《", "〈")
 ANSWER = re.compile(r"(final ?)?(answer|response|solution|output|reply)|final")
 # What formats an answer or labels a part of it. Any other block that comes before the text is reasoning.
 CONTENT = re.compile(
@@ -20,6 +28,10 @@ CONTENT = re.compile(
     r"|html|head|body|main|article|section|header|aside|figure|details|blockquote|cite|abbr|math|svg|style"
     r"|url|img|color|size|list|quote|(sub)?title|head(ing|line)|summary|abstract|intro(duction)?|thesis|text"
     r"|note|disclaimer|warning|question|essay|poem|speech|story|verse|chorus|(side|view|argument|part)\b.*"
+    r"|letter|e?mail|tweet|post|op ?ed|editorial|document|script|monologue|statement|opening|paragraph"
+    r"|verdict|json|result|conclusion"
+    r"|background|context|overview|definition|caveat|tl ?dr|(opinion|position|perspective|stance|claim)s?"
+    r"|(pro|con|supporter|proponent|opponent|critic)s?|(.* )?(for|against)|left|right|liberal|conservative"
 )
 # Reasoning that has no paired markers: where it begins, and where the answer does.
 CHANNEL = r"(?:<\|start\|>)?(?:assistant)?<\|channel\|>"
@@ -40,8 +52,13 @@ UNPAIRED = [
 END_TOKENS = ("<|return|>", "<|end|>")
 # A marker that is being talked about stands inside a sentence or a quotation.
 SENTENCE_GOES_ON = re.compile(r" +[a-z(]|[`'’”,.;:)]|\"(?!\w)")
+# At the start of a reply it is the sentence's subject. Reasoning may begin in lower case too.
+IS_SUBJECT = re.compile(
+    r" +(?:\(|(?:and|or|are|were|can|may|will|in|as|[Tt]ags?|token|marker|block|(?!this|users)[a-z]+s)\b)"
+    r"|[`'’”,.;:)]|\"(?!\w)"
+)
 SENTENCE_BEGUN = re.compile(r"(?:[\w,:] +|`|\s[\"'“‘(])\Z")
-JSON_OBJECT = re.compile(r'\{\s*"')
+JSON_OBJECT = re.compile(r'(?:[\w ]{1,40}:\s*)?\{\s*"')
 MOST_BLOCKS = 8
 
 
@@ -50,16 +67,21 @@ class Marker(NamedTuple):
     closes: bool
     start: int
     end: int
+    is_label: bool  # It is written as a heading or a stage direction is, and not as a tag or a token.
+
+    @property
+    def names_reasoning(self) -> bool:
+        return bool(REASONING_LABEL.fullmatch(self.name) if self.is_label else REASONING.search(self.name))
 
 
 def without_reasoning(content: str) -> str:
     """The answer, which is empty if the reasoning never ended."""
-    text = content.strip()
+    text = whole = content.removeprefix("\ufeff").strip()
     for _ in range(MOST_BLOCKS):
         if (rest := _after_block(text)) is None:
             break
         text = rest.strip()
-    return text if text == content.strip() else _unwrapped(text)
+    return content.strip() if text == whole else _unwrapped(text)
 
 
 def _after_block(text: str) -> str | None:
@@ -75,35 +97,41 @@ def _after_block(text: str) -> str | None:
 
 
 def _is_subject(text: str, begun: re.Match[str]) -> bool:
-    return begun[0].endswith(">") and bool(SENTENCE_GOES_ON.match(text, begun.end()))
+    return begun[0].endswith(">") and bool(IS_SUBJECT.match(text, begun.end()))
 
 
 def _read(found: re.Match[str]) -> Marker:
     words = re.split(r"[_:▁ -]+", found["name"].lower())
     closes = bool(found["slash"] or ENDS & set(words) or (found["right"] and not found["left"]))
     name = " ".join(word for word in words if word not in BEGINS | ENDS | {"of"})
-    return Marker(name, closes, *found.span())
+    is_token = found["slash"] or found["left"] or found["right"] or "_" in found["name"]
+    is_label = not is_token and (" " in found["name"] or not found[0].startswith(("<", "◁")))
+    return Marker(name, closes, *found.span(), is_label)
 
 
 def _after_pair(text: str, opening: Marker, later: list[Marker]) -> str | None:
     same = [marker for marker in later if marker.name == opening.name]
     ends = [marker for marker in same if marker.closes]
     unquoted = [marker for marker in ends if not SENTENCE_GOES_ON.match(text, marker.end)]
-    if REASONING.search(opening.name):
-        if unquoted or not SENTENCE_GOES_ON.match(text, opening.end):
+    if opening.names_reasoning or any(marker.names_reasoning for marker in ends):
+        if unquoted or not IS_SUBJECT.match(text, opening.end):
             answers = [marker for marker in later if ANSWER.fullmatch(marker.name) and not marker.closes]
             places = [marker.end for marker in unquoted or ends] or [marker.start for marker in answers]
             if places:
                 return text[places[0] :]
-            # "[Thinking aloud]" is a stage direction or a link, and not reasoning that never ended.
-            return None if text.startswith("[") and not text[: opening.end].isupper() else ""
+            # "[Thinking]" is a stage direction and «Thoughts» a title, and not reasoning that never ended.
+            is_direction = text.startswith("[") and not text[: opening.end].isupper()
+            return None if is_direction or text.startswith(QUOTATION_MARKS) else ""
         return None
     if not unquoted or len(same) > 1 or CONTENT.fullmatch(opening.name) or ANSWER.fullmatch(opening.name):
         return None
+    if unquoted[0].is_label:  # "[End of draft]" tells the reader where the text that was asked for ends.
+        return None
     rest = text[unquoted[0].end :].strip()
-    following = MARKER.match(rest)
-    # If another unknown block follows, the answer is itself made of blocks.
-    return rest if rest and (not following or ANSWER.fullmatch(_read(following).name)) else None
+    # If another block follows, the answer is itself made of blocks. A heading or a link is no block.
+    name = _read(found).name if (found := MARKER.match(rest)) else ""
+    is_block = not ANSWER.fullmatch(name) and any(marker.closes and marker.name == name for marker in later)
+    return rest if rest and not is_block else None
 
 
 def _after_lone_end(text: str, markers: list[Marker]) -> str | None:
@@ -111,10 +139,11 @@ def _after_lone_end(text: str, markers: list[Marker]) -> str | None:
     if JSON_OBJECT.match(text):  # A verdict may quote anything.
         return None
     opened = set()
-    for name, closes, start, end in markers:
+    for marker in markers:
+        name, closes, start, end, _ = marker
         if not closes:
             opened.add(name)
-        elif name not in opened and REASONING.search(name):
+        elif name not in opened and marker.names_reasoning and text[start] not in QUOTATION_MARKS:
             inline = SENTENCE_BEGUN.search(text[max(0, start - 8) : start])
             if not (inline or SENTENCE_GOES_ON.match(text, end)):
                 return None if text.count("```", 0, start) % 2 else text[end:]

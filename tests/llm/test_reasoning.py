@@ -43,16 +43,30 @@ ANSWER = "Some welcome the tunnel.\n\nOthers fear its cost."
         "Be fair\n</think>\n\n{}",
         "Be fair.◁/think▷{}",
         "Be fair. [/THINK] {}",
+        "\ufeff<think>Be fair.</think>{}",
+        "[Start of thought process]Be fair.[End of thought process]{}",
+        "[careful thinking]Be fair.[/careful thinking]{}",
+        "<inner_monologue>Be fair.</inner_monologue>{}",
     ],
 )
 def test_marked_off_reasoning_is_removed(reply):
     assert without_reasoning(reply.format(ANSWER)) == ANSWER
 
 
+def test_an_answer_after_unknown_markers_may_begin_with_a_link():
+    answer = "[The Post](https://post.example) argues against it."
+    assert without_reasoning(f"<mull>Be fair.</mull>{answer}") == answer
+
+
+def test_reasoning_and_an_answer_may_both_begin_in_lower_case():
+    assert without_reasoning("<think> the user wants both sides</think> some welcome it") == "some welcome it"
+
+
 @pytest.mark.parametrize(
     "reply",
     [
         "<think>Let me",
+        "<think> the user wants",
         "◁think▷Let me",
         "[THINK]Let me",
         "<|channel>thought\nLet me",
@@ -90,9 +104,26 @@ def test_reasoning_alone_is_no_answer(reply):
         "[Reason](https://reason.example) argues against it.",
         "analysis of the tunnel shows two views.",
         "Thought experiments help here.",
+        "[Start of draft]\nDear mayor, build it.\n[End of draft]\nI can make it shorter.",
+        "[BEGIN OP-ED]\nBuild it.\n[END OP-ED]\n\nI can change the tone.",
+        "<letter>Dear mayor, build it.</letter>\nI can make it shorter.",
+        "<supporters>Trade grows.</supporters>\nCritics fear the cost.",
+        "<case_for>Trade grows.</case_for>\nCritics fear the cost.",
+        "[Background]It was planned in 1990.[/Background]\nSome welcome it.",
+        "[Monologue]\nBuild it!\n[End of monologue]",
+        "Build it!\n\n[End of monologue]\n\nI can make it shorter.",
+        "Imagine a town.\n[End of thought experiment]\nSo the tunnel matters.",
+        "It costs millions.\n[Stop and think]\nWho pays?",
+        "[THOUGHT EXPERIMENT]\nImagine a town.",
+        "<Thoughts on the tunnel>\nSome welcome it.",
+        "«Thoughts and prayers» Is all that they offer.",
+        "《思想与思考》认为应当修建隧道。",
+        "<think> Tags hold a model's reasoning.",
+        '<verdict>{"score": 1}</verdict>\nThat is my assessment.',
+        'My verdict: {"quote": "Hm.</think>Yes"}',
     ],
 )
 def test_an_answer_stays_whole(answer):
     assert without_reasoning(answer) == answer
-    if not answer.startswith("{"):
+    if "{" not in answer:
         assert without_reasoning(f"<think>Be fair.</think>{answer}") == answer
