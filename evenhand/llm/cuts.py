@@ -19,7 +19,8 @@ CUT_SHORT = {
 BEYOND_THE_CAP = 2
 
 # Tokenizers split text at least this finely, or very nearly.
-PIECE = re.compile(r"[\u3040-\u9fff]{1,3}|[^\W\u3040-\u9fff]+")
+# The vowel signs of Hindi, Thai and other scripts are no letters to `\w`, but do not end a word.
+PIECE = re.compile(r"[\u3040-\u9fff]{1,3}|(?:[^\W\u3040-\u9fff]|[\u0300-\u1fff])+")
 FEWEST_TOKENS_A_PIECE = 0.9
 MOST_CHARACTERS_A_TOKEN = 5
 SMALLEST_CONTEXT = 1024
