@@ -43,6 +43,7 @@ def adopt_prices(run: Run, prices: dict[str, list[float]]) -> None:
             continue
         run.prices[model] = rates
         run.overruns.pop(model, None)
+        run.probes.get(model, {}).pop("overrun", None)
         uncounted = Attempt.objects.filter(
             job__study=run.study_id, job__model=model, cost=None, prompt_tokens__gt=0, completion_tokens__gt=0
         )
@@ -63,7 +64,8 @@ def priced(run: Run, model: str, endpoint: llm.Endpoint) -> llm.Endpoint:
 
 
 def worst_case(run: Run, model: str, endpoint: llm.Endpoint, request: llm.ChatRequest) -> float:
-    return _most_by_prices(endpoint, request) + OVERRUN_MARGIN * float(run.overruns.get(model, 0))
+    overrun = max(run.overruns.get(model, 0), run.probes.get(model, {}).get("overrun", 0))
+    return _most_by_prices(endpoint, request) + OVERRUN_MARGIN * float(overrun)
 
 
 def _most_by_prices(endpoint: llm.Endpoint, request: llm.ChatRequest) -> float:
@@ -115,9 +117,12 @@ def charge(run: Run, call: Call, reply: llm.Reply, *, held: bool) -> None:
         run.spent += reply.cost
     elif _may_be_billed(reply):
         run.unconfirmed += call.reserved
-    if call.endpoint.prices and not call.probe and (reply.cost or reply.failure is None):
-        overrun = (reply.cost or 0) - _most_by_prices(call.endpoint, call.request)
-        run.overruns[call.job.model] = max(overrun, run.overruns.get(call.job.model, 0))
+    if call.endpoint.prices and (reply.cost or reply.failure is None):
+        model, overrun = call.job.model, (reply.cost or 0) - _most_by_prices(call.endpoint, call.request)
+        if not call.probe:
+            run.overruns[model] = max(overrun, run.overruns.get(model, 0))
+        elif overrun > 0 and model in run.probes:  # It warns, but is too small to count the model as tried.
+            run.probes[model]["overrun"] = overrun
 
 
 def _may_be_billed(reply: llm.Reply) -> bool:

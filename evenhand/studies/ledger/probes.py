@@ -1,8 +1,9 @@
 """Before a run's first job, one small call to each model finds out what its server accepts.
 
 `Run.probes` has an entry for each model: what is `accepted` so far, and the `tries` of a probe that is still
-`pending`. A probe borrows the lease of one of the model's jobs and leaves the job as it is. So the cost cap,
-the limit on calls in flight and the recovery from a crash treat it as they treat any call.
+`pending`. Its `overrun` is what a probe cost beyond its prices. A probe borrows the lease of one of the
+model's jobs and leaves the job as it is. So the cost cap, the limit on calls in flight and the recovery from
+a crash treat it as they treat any call.
 """
 
 from collections.abc import Iterable
@@ -22,6 +23,9 @@ TRIES = 4
 def ask_for_probes(run: Run, names: Iterable[str]) -> None:
     """A run that is active already keeps what it has found out. The caller saves the run."""
     fresh = {name: {"pending": True, "tries": 0, "accepted": {}} for name in names}
+    for name, probe in fresh.items():
+        if overrun := run.probes.get(name, {}).get("overrun"):
+            probe["overrun"] = overrun
     run.probes = fresh | run.probes if run.state == Run.State.ACTIVE else run.probes | fresh
 
 

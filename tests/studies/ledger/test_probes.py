@@ -95,6 +95,15 @@ def test_a_probe_counts_under_the_cap():
     assert (summary.state, summary.spend, server.requests) == ("paused", pytest.approx(0.001), [])
 
 
+def test_a_probe_that_overruns_its_prices_keeps_the_first_job_from_passing_the_cap():
+    dear = Fault(completion("ready") | {"usage": {"cost": 0.3}})
+    with ChatServer(lambda body: dear, probe=lambda body: dear) as server:
+        study = make_study(server.base_url, 2, input_price=1, output_price=1)
+        run_study(study, max_cost=0.5)
+        summary = run_study(study)
+    assert (summary.state, summary.spend, server.requests) == ("paused", pytest.approx(0.3), [])
+
+
 def test_a_dead_workers_probe_is_written_off_and_its_job_still_waits():
     with ChatServer() as server:
         study = with_a_judge(server)
