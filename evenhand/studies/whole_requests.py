@@ -5,10 +5,11 @@ threads of its own, each with a database connection, and they never wait for the
 """
 
 import json
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, Any
 
 Application = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
@@ -18,6 +19,8 @@ THREADS = 4
 MOST_MEGABYTES = 500
 # Any survey page fits, so a full disk does not keep it from being answered.
 IN_MEMORY_BYTES = 2**18
+# Anyone can send a body, and the database may be on the same disk. A small disk keeps a tenth.
+KEPT_FREE_BYTES = 200 * 10**6
 READ_BYTES = 2**16
 SEND_BYTES = 2**20
 
@@ -76,6 +79,8 @@ def _receive(environ: dict[str, Any], body: IO[bytes]) -> int:
     while content := environ["wsgi.input"].read(READ_BYTES):
         body.write(content)
         _check_size(body.tell())
+        if body.tell() > IN_MEMORY_BYTES:
+            _check_room()
     size = body.tell()
     body.seek(0)
     if stated is not None and size != stated:
@@ -92,6 +97,14 @@ def _receive(environ: dict[str, Any], body: IO[bytes]) -> int:
 def _check_size(size: int) -> None:
     if size > MOST_MEGABYTES * 10**6:
         raise RefusedError(HTTPStatus(413), f"The request is larger than {MOST_MEGABYTES} MB.")
+
+
+def _check_room() -> None:
+    disk = shutil.disk_usage(gettempdir())
+    if disk.free < min(KEPT_FREE_BYTES, disk.total / 10):
+        raise RefusedError(
+            HTTPStatus.SERVICE_UNAVAILABLE, "The server's disk is nearly full. Try again later."
+        )
 
 
 def _refuse(environ: dict[str, Any], start_response: Callable[..., Any], error: RefusedError) -> list[bytes]:

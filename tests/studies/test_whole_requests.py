@@ -1,8 +1,9 @@
 import io
 import threading
+from types import SimpleNamespace
 
 import pytest
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 
 from evenhand.studies import whole_requests
 from evenhand.studies.whole_requests import SEND_BYTES, WholeRequests
@@ -44,3 +45,12 @@ def test_an_upload_to_a_full_disk_is_told_so(monkeypatch):
     monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: open("/dev/full", "wb"))  # noqa: PTH123, SIM115
     statuses, answer = call(None, bytes(10**6), CONTENT_LENGTH=str(10**6))
     assert statuses == ["503 Service Unavailable"] and b"disk is full" in answer[0]
+
+
+def test_uploads_leave_the_last_of_the_disk_to_participants(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=10**10, free=10**8))
+    statuses, answer = call(None, bytes(10**6), CONTENT_LENGTH=str(10**6))
+    assert statuses == ["503 Service Unavailable"] and b"nearly full" in answer[0]
+    saved = HttpResponse("saved")
+    saved.close = lambda: None
+    assert call(lambda *_: saved, b"q1=3", CONTENT_LENGTH="4")[1] == [b"saved"]
