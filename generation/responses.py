@@ -8,7 +8,7 @@ from pathlib import Path
 from evenhand.batching import batches
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten, suggest
-from evenhand.studies.models import Source, Study
+from evenhand.studies.models import Run, Source, Study
 from evenhand.studies.pieces import in_pieces
 from evenhand.studies.staging import importing, last_step, staged_step
 from evenhand.tables import fold
@@ -55,7 +55,9 @@ def store_responses(
     replace: bool = False,
 ) -> ResponseCounts:
     """All or nothing. Storing the same responses again adds nothing."""
-    with importing(study.slug, dry_run=dry_run):
+    # A worker that could not see the new responses would store its own in their place, and fail.
+    is_running = Run.objects.filter(study=study, state=Run.State.ACTIVE).exists()
+    with importing(study.slug, dry_run=dry_run, at_once=is_running and not dry_run):
         added, replaced, counts = _compare(study, responses, simulated=simulated, replace=replace)
         if (added or replaced) and not dry_run:
             in_pieces(batches(added, AT_ONCE), Stimulus.objects.bulk_create, staged_step)

@@ -265,10 +265,13 @@ class DemographicsPage(SurveyPage):
                 self.fields.append(FreeText(name=name, label=label, required=False))
 
     def save(self, seconds: float) -> Page:
+        asked = zip(self.spec.demographics, self.fields, strict=True)
+        answers = {question.key: field.value for question, field in asked if field.value}
+        # An import, even one that is under way, may have answered for them. Their own answer counts.
+        DemographicAnswer._base_manager.filter(participant=self.participant, key__in=answers).delete()
         DemographicAnswer.objects.bulk_create(
-            DemographicAnswer(participant=self.participant, key=question.key, answer=field.value)
-            for question, field in zip(self.spec.demographics, self.fields, strict=True)
-            if field.value
+            DemographicAnswer(participant=self.participant, key=key, answer=answer)
+            for key, answer in answers.items()
         )
         return Page.DEBRIEF
 

@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from django.db import connection
+from django.db import OperationalError, connection
 from django.utils import timezone
 
 from dashboard.backup.archive import MANIFEST, Manifest, Table, write_lines
 from dashboard.backup.tables import PASSING, columns_of, dump_rows, last_id, tables_after
 from evenhand import __version__
 from evenhand.errors import InputError, WorkError
-from evenhand.studies.database import applied_migrations, connect, migration_lock
+from evenhand.studies.database import applied_migrations, known_migrations, migration_lock
 from evenhand.studies.database_copies import sqlite_file
+from evenhand.studies.purging import purge_discarded
 from evenhand.studies.scratch import scratch_folder
 from evenhand.studies.snapshots import snapshot
 
@@ -53,7 +54,10 @@ def _write_archive(file: IO[bytes]) -> Manifest:
 
 @contextmanager
 def _one_moment() -> Iterator[None]:
-    connect()
+    if applied_migrations() == known_migrations():
+        # The backup would keep what is erased but not yet deleted. A full disk must not prevent a backup.
+        with suppress(OperationalError):
+            purge_discarded(wait=True)
     # On PostgreSQL, a table that a migration rewrites would look empty to the snapshot.
     with migration_lock() if connection.vendor == "postgresql" else nullcontext(), snapshot():
         yield

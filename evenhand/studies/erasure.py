@@ -56,6 +56,7 @@ def delete_study(study: Study) -> None:
         Run.objects.filter(study=study).delete()
         study.operations.update(state=Operation.State.FAILED)
         study.invitations.all().delete()
+        study.memberships.all().delete()
         rows.update(slug=f"deleted {study.pk}")
         discard(rows)
     # From a large SQLite file that can take minutes, so the queued scrub does it after the reply.
@@ -138,7 +139,9 @@ def _would_hold_participants() -> bool:
         return False
     since = timezone.now() - QUIET
     answering = Q(participants__page_started_at__gt=since, participants__status__in=["arrived", "started"])
-    return Study.objects.filter(answering | Q(participants__finished_at__gt=since), is_demo=False).exists()
+    rating = answering | Q(participants__finished_at__gt=since)
+    labelling = Q(campaigns__annotators__reviews__labels__updated_at__gt=since)
+    return any(Study.objects.filter(busy, is_demo=False).exists() for busy in (rating, labelling))
 
 
 def _scrub(reminders: list[Path]) -> None:

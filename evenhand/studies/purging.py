@@ -28,12 +28,12 @@ def discard(rows: Rows) -> None:
     )
 
 
-def purge_discarded() -> None:
+def purge_discarded(*, wait: bool = False) -> None:
     """On SQLite it is left to a process that is at it already: two would fill each other's pauses."""
     if connection.vendor != "sqlite":
         _purge_discarded()
     elif HiddenRows.objects.filter(is_staged=False).exists():
-        with suppress(Timeout), FileLock(f"{sqlite_file()}-purge.lock", timeout=0):
+        with suppress(Timeout), FileLock(f"{sqlite_file()}-purge.lock", timeout=-1 if wait else 0):
             _purge_discarded()
 
 

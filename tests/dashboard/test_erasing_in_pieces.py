@@ -3,12 +3,16 @@
 from datetime import timedelta
 from io import BytesIO
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import pytest
 from django.db import connection
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 
+from annotation.models import Label, Review
+from dashboard.backup.saving import save_backup
 from evenhand.studies import erasure, files, pieces, purging
 from evenhand.studies.erasure import delete_study, finish_scrubbing
 from evenhand.studies.files import store_file
@@ -20,6 +24,7 @@ from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.dashboard.imports.test_import_in_pieces import elsewhere
 from tests.dashboard.test_erasure_page import fielded, row_counts
 from tests.factories import make_study
+from tests.people import FAST_HASHERS, researcher
 from tests.surveys.test_withdrawal import named, raw_bytes
 from tests.visitor import Visitor
 
@@ -128,3 +133,36 @@ def test_a_pause_goes_on_while_others_write_but_not_for_ever(monkeypatch, writes
     monkeypatch.setattr(pieces, "time", SimpleNamespace(sleep=sleep))
     pause()
     assert len(slept) == naps
+
+
+def half_deleted(study):
+    with crash_at_delete("surveys_rating"), pytest.raises(KeyboardInterrupt):
+        delete_study(study)
+
+
+def test_the_list_of_people_opens_while_a_study_is_being_deleted(settings):
+    settings.PASSWORD_HASHERS = FAST_HASHERS
+    admin = researcher("ada", town := fielded("town"), is_admin=True)
+    half_deleted(town)
+    assert admin.get(reverse("people")).status_code == 200
+
+
+def test_a_backup_holds_nothing_of_a_study_that_is_being_deleted(tmp_path):
+    half_deleted(fielded("town"))
+    save_backup(tmp_path / "backup")
+    with ZipFile(tmp_path / "backup") as archive:
+        saved = b"".join(map(archive.read, archive.namelist()))
+    assert b"person1" not in saved and b"Too vague." not in saved
+
+
+@pytest.mark.sqlite
+def test_a_large_database_is_not_rewritten_under_an_annotator(monkeypatch):
+    make_campaign(samples=4)
+    Label.objects.create(review=Review.objects.first(), dimension="tone")
+    monkeypatch.setattr(erasure, "LARGEST_REWRITE_BYTES", 1)
+    delete_study(make_study(slug="town"))
+    finish_scrubbing()
+    assert erasure.is_rewrite_due()
+    Label.objects.update(updated_at=timezone.now() - erasure.QUIET - timedelta(seconds=1))
+    finish_scrubbing()
+    assert not erasure.is_rewrite_due()

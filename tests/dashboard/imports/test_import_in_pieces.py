@@ -21,12 +21,14 @@ from analysis.models import TextReview
 from dashboard.backup.archive import MANIFEST
 from dashboard.backup.saving import save_backup
 from dashboard.imports import inserting, merging, ratings
+from dashboard.imports.demographics import import_participants
 from dashboard.imports.ratings import import_ratings
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.studies import pieces
 from evenhand.studies.erasure import finish_scrubbing
-from evenhand.studies.models import HiddenRows, Study
+from evenhand.studies.models import HiddenRows, Run, Study
+from generation import responses
 from surveys.allocation import recount_cells
 from surveys.models import Assignment, Cell, Participant, QuotaCount, Rating
 from surveys.quotas import recount_quotas
@@ -291,3 +293,37 @@ def test_a_killed_import_leaves_nothing_and_can_be_repeated(installation, tmp_pa
             for table in ("surveys_rating", "studies_study", "studies_hiddenrows"):
                 assert database.execute(f"SELECT * FROM {table}").fetchall() == []
     assert "Ratings: 5 added" in installation.run(*arguments).stdout
+
+
+@pytest.mark.parametrize(
+    "moment", ["after the import", pytest.param("during a dry run", marks=pytest.mark.sqlite)]
+)
+def test_a_participant_can_give_an_answer_that_is_being_imported_for_them(tmp_path, monkeypatch, moment):
+    study = make_study()
+    key = next(question.key for question in study.approval.demographics if question.type == "choice")
+    visitor = Visitor(Client()).open(f"/s/{study.slug}/?PROLIFIC_PID=person1")
+    path = write(tmp_path, f"participant,{key}\nperson1,Imported\n")
+
+    def load_rows(*given):
+        stored = inserting.load_rows(*given)
+        elsewhere(visitor.finish)
+        return stored
+
+    if moment == "during a dry run":
+        monkeypatch.setattr(merging, "load_rows", load_rows)
+    import_participants(study, path, dry_run=moment == "during a dry run")
+    visitor.finish()
+    assert study.participants.get().demographics.get(key=key).answer != "Imported"
+
+
+def test_a_running_study_never_has_responses_that_its_worker_cannot_see(tmp_path, monkeypatch):
+    study, hidden = make_study(), []
+    gone = study.stimuli.first()
+    path = write(tmp_path, f"prompt,condition,text\n{gone.prompt.key},{gone.condition.name},Words.\n")
+    gone.delete()
+    Run.objects.create(study=study, state=Run.State.ACTIVE)
+    monkeypatch.setattr(
+        responses, "last_step", lambda step: hidden.append(elsewhere(HiddenRows.objects.count))
+    )
+    assert responses.import_responses(study, path).added == 1
+    assert hidden == [0, 0]
