@@ -23,7 +23,6 @@ from evenhand.studies.models import Study, User
 SHOWN_KEYS = 8
 
 
-@transaction.atomic
 def import_design(
     study: Study,
     paths: Mapping[str, Path],
@@ -34,12 +33,26 @@ def import_design(
     dry_run: bool = False,
 ) -> list[str]:
     """`digest` is that of the design which the preview was made against."""
-    study = lock_study(study)
+    places: dict[Location, str] = {}
+    # Read before the transaction, which makes a live survey's saves wait.
+    changes = _read_tables(paths, places)
+    with transaction.atomic():
+        lines = _revise(lock_study(study), changes, places, user, digest, drop_responses)
+        transaction.set_rollback(dry_run)
+    return lines
+
+
+def _revise(
+    study: Study,
+    changes: dict[str, Any],
+    places: dict[Location, str],
+    user: User | None,
+    digest: str,
+    drop_responses: bool,
+) -> list[str]:
     if study.definition_digest != digest:
         raise InputError("The design has changed since the preview. Upload the tables again.")
     before = study.spec
-    places: dict[Location, str] = {}
-    changes = _read_tables(paths, places)
     changes = _consequences(before, changes) | changes
     _check(before, following_renames(before, changes) | changes, places)
     # The preview shows the effect of a changed `reverse`, so confirming the import agrees to it.
@@ -47,7 +60,6 @@ def import_design(
     lines = list(_differences(before, study.spec, list(changes)))
     if study.definition_digest != digest:
         lines += describe_last_load(study)
-    transaction.set_rollback(dry_run)
     return lines
 
 

@@ -10,6 +10,7 @@ from dashboard.access import current_user, study_page
 from dashboard.uploads.forms import MAX_MEGABYTES, UploadForm
 from dashboard.uploads.kinds import Kind, kinds_of
 from dashboard.uploads.receiving import confirm, files_of, receive
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.models import Operation, Study
 
 FORMATS = ("xlsx", "csv")
@@ -47,7 +48,7 @@ def preview(request: HttpRequest, study: Study, token: str) -> HttpResponse:
     is_check = "confirms" not in operation.params
     if request.method == "POST":
         if is_check and "discard" in request.POST:
-            files_of(operation).delete()
+            delete_files(files_of(operation))
             operation.delete()
             messages.info(request, "The upload was deleted, and nothing was imported.")
             return redirect("uploads", study.slug)

@@ -2,12 +2,13 @@ import io
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from django.test import Client
 
 from annotation.models import Label
 from dashboard.editing import revise_study
 from dashboard.loading import load_study
-from dashboard.uploads import forms
+from dashboard.uploads import design, forms
 from dashboard.uploads.kinds import kinds_of
 from dashboard.uploads.operations import import_upload
 from dashboard.uploads.receiving import plain_name
@@ -233,3 +234,16 @@ def test_a_preview_does_not_keep_a_response_from_being_replaced():
     assert study.participants.exists()
     send(client, preview)
     assert (study.stimuli.first().text, study.participants.exists()) == ("New", False)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_table_of_the_design_is_read_without_holding_the_database(monkeypatch):
+    held, read = [], design.TABLE_READERS["issues"]
+
+    def read_issues(*given):
+        held.append(connection.in_atomic_block)
+        return read(*given)
+
+    monkeypatch.setitem(design.TABLE_READERS, "issues", read_issues)
+    upload(member(study := draft()), study, "design", issues=file(ISSUES))
+    assert held == [False]
