@@ -1,20 +1,24 @@
 """The flags that `analyze approval` and `import ratings` share."""
 
 import csv
+import re
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from analysis.approval.reading_options import ROLES, ReadingOptions
 from evenhand.errors import InputError
+from evenhand.table_options import add_table_flags
+
+NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
 
 
 def add_reading_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--column", action="append", default=[], metavar="ROLE=HEADER", help="a role's column; repeatable")
-    add("--scale", type=comma_list, metavar="A,B", help="the answers from least to most approving")
+    add("--scale", type=scale_list, metavar="A,B", help="the answers from least to most approving, or 0-100")
     add(
         "--missing",
         action="append",
@@ -24,6 +28,22 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     )
     add("--sides", type=comma_list, metavar="A,B", help="which sides, in order (default: all, sorted)")
     add("--reverse", action="append", default=[], metavar="ITEM", help="an item to reverse; repeatable")
+    for flag, dest, metavar, text in [
+        (
+            "--no-reverse",
+            "no_reverse",
+            "ITEM",
+            "an item not to reverse, whatever --reverse or its layout says",
+        ),
+        (
+            "--keep-item",
+            "keep_items",
+            "ITEM",
+            "an item that is rightly scored, though it runs against others",
+        ),
+        ("--keep-answer", "keep_answers", "ANSWER", "a real point of the scale that looks like no answer"),
+    ]:
+        add(flag, action="append", default=[], dest=dest, metavar=metavar, help=f"{text}; repeatable")
     add("--primary", metavar="ITEM", help="the item that leads the report (default: all)")
     for flag, text in [
         ("--participants", "joined by participant; gives demographics, and maybe the side"),
@@ -41,9 +61,12 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         help="a column of the ratings or the participants that enters the regression; repeatable",
     )
     add_demographic_flag(parser)
-    add("--sheet", metavar="NAME", help="the workbook's sheet that holds the ratings")
+    add_table_flags(parser)
     add("--wide", metavar="PATTERN", help="one row a participant, in columns like {issue}_{condition}_{item}")
-    add("--keep-unfinished", action="store_true", help="count a Qualtrics export's unfinished responses")
+    add(
+        "--number-repeats", action="store_true", help="with --wide, columns of one name rate different things"
+    )
+    add("--keep-attempts", action="store_true", help="count a person's later attempts at a survey too")
     add("--pool", action="store_true", help="pool issues even if the sides are labels like for and against")
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     add(
@@ -65,9 +88,17 @@ def add_demographic_flag(parser: ArgumentParser) -> None:
 
 
 def reading_options(options: Mapping[str, Any]) -> ReadingOptions:
-    names = {field.name for field in fields(ReadingOptions)} - {"headers", "questions"}
-    flags = {name: options[name] for name in names}
-    return ReadingOptions(parse_headers(options["column"], ROLES), **flags)
+    columns = parse_columns(options["column"], ROLES, several=("stimulus",))
+    parts = columns.pop("stimulus") if len(columns.get("stimulus", ())) > 1 else []
+    flags = {field.name: options[field.name] for field in fields(ReadingOptions) if field.name in options}
+    return ReadingOptions(
+        {role: named[0] for role, named in columns.items()}, stimulus_headers=parts, **flags
+    )
+
+
+def scale_list(text: str) -> list[str]:
+    """A range of numbers stays one value."""
+    return [text.strip()] if NUMBER_RANGE.fullmatch(text.strip()) else comma_list(text)
 
 
 def comma_list(text: str) -> list[str]:
@@ -79,11 +110,21 @@ def comma_list(text: str) -> list[str]:
 
 
 def parse_headers(pairs: list[str], roles: tuple[str, ...]) -> dict[str, str]:
-    headers: dict[str, str] = {}
+    return {role: headers[0] for role, headers in parse_columns(pairs, roles).items()}
+
+
+def parse_columns(
+    pairs: Sequence[str], roles: Sequence[str], several: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    """Each role's headers. Only the roles in `several` may have more than one."""
+    columns: dict[str, list[str]] = {}
     for pair in pairs:
         role, _, header = (part.strip() for part in pair.partition("="))
         if role.lower() not in roles or not header:
             raise InputError(f"--column {pair}: write ROLE=HEADER, where ROLE is one of: {', '.join(roles)}.")
-        if headers.setdefault(role.lower(), header) != header:
+        headers = columns.setdefault(role.lower(), [])
+        if header not in headers:
+            headers.append(header)
+        if len(headers) > 1 and role.lower() not in several:
             raise InputError(f"--column names two headers for the {role}. Keep one.")
-    return headers
+    return columns

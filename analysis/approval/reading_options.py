@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evenhand.table_options import TableOptions
+
 REQUIRED_ROLES = ("participant", "side", "stimulus", "answer")
 OPTIONAL_ROLES = ("issue", "condition", "prompt", "item", "valence")
 ROLES = REQUIRED_ROLES + OPTIONAL_ROLES
 
 
 @dataclass(frozen=True)
-class ReadingOptions:
+class ReadingOptions(TableOptions):
     """The flags of `analyze approval` and `import ratings` that say how to read the file."""
 
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -26,12 +28,17 @@ class ReadingOptions:
     covariates: Sequence[str] = ()
     feedback: Path | None = None
     stimuli: Path | None = None
-    sheet: str | None = None
     wide: str | None = None
-    keep_unfinished: bool = False
     missing: Sequence[str] = ()
     demographics: Sequence[str] = ()
     questions: Sequence[str] = ()  # No flag: the keys of the questions of the study that is imported into.
+    for_study: bool = False  # No flag: that study has settled the scale and which items are reversed.
+    stimulus_headers: Sequence[str] = ()  # Where several columns together name the stimulus.
+    keep_attempts: bool = False
+    number_repeats: bool = False
+    keep_answers: Sequence[str] = ()
+    keep_items: Sequence[str] = ()
+    no_reverse: Sequence[str] = ()
 
     @property
     def joined_files(self) -> list[Path]:
