@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 
 import krippendorff
 import numpy as np
@@ -8,9 +9,13 @@ from scipy import stats
 from statsmodels.stats import inter_rater
 
 from evenhand.errors import InputError
-from evenhand.stats.agreement import LEVELS, alpha, analyze_agreement
+from evenhand.stats.agreement import LEVELS, analyze_agreement
+from evenhand.stats.agreement.alpha import Alpha
+from evenhand.stats.agreement.alt_test import hold_contests
 from evenhand.stats.agreement.estimates import OF_CATEGORIES, OF_COMPLETE_UNITS, OF_NUMBERS
-from evenhand.stats.agreement.patterns import Patterns
+from evenhand.stats.agreement.labels import arrange_labels
+from evenhand.stats.agreement.pairs import choose_pairs
+from evenhand.stats.agreement.patterns import Given, Patterns
 
 N = None
 
@@ -93,15 +98,15 @@ def test_one_way_icc_with_missing_labels_follows_the_analysis_of_variance():
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_replicate_of_alpha_is_what_the_package_gives_on_the_drawn_units(level):
     labels = noisy(raters=4, missing=0.3)
-    patterns = Patterns(labels[(~np.isnan(labels)).sum(axis=1) > 1], None)
+    patterns = Patterns(Given.from_table(labels).with_at_least(2), None)
     weights = next(patterns.resample(3, seed=0))
     drawn = [np.repeat(patterns.labels, row.astype(int), axis=0).T for row in weights]
     expected = [krippendorff.alpha(units, level_of_measurement=level) for units in drawn]
-    assert alpha.weighted_alpha(patterns, weights, level) == pytest.approx(expected)
+    assert Alpha(patterns, level)(weights) == pytest.approx(expected)
 
 
 def test_a_replicate_of_every_other_statistic_is_its_value_on_the_drawn_units():
-    patterns = Patterns(noisy(raters=2), None)
+    patterns = Patterns(Given.from_table(noisy(raters=2)), None)
     weights = next(patterns.resample(2, seed=0))
     direct = rows(np.repeat(patterns.labels, weights[1].astype(int), axis=0), level="interval")["value"]
     statistics = OF_CATEGORIES | OF_NUMBERS | OF_COMPLETE_UNITS
@@ -113,6 +118,74 @@ def test_continuous_labels_too_many_for_the_package_still_have_an_alpha():
     labels = noisy(400, 2) + np.random.default_rng(0).random((400, 2))
     expected = 1 - np.mean(np.diff(labels) ** 2) / (2 * labels.var(ddof=1))
     assert rows(labels, level="interval").at["krippendorff_alpha", "value"] == pytest.approx(expected)
+
+
+def alpha_by_definition(units, distance):
+    labels = [label for unit in units for label in unit]
+    observed = sum(distance(*two) / (len(u) - 1) for u in units for two in itertools.permutations(u, 2))
+    return 1 - observed * (len(labels) - 1) / sum(distance(*two) for two in itertools.permutations(labels, 2))
+
+
+@pytest.mark.parametrize(("spread", "shift"), [(1, 0), (40, 0), (1, 10_000)])
+def test_ratio_alpha_of_continuous_labels_follows_its_definition(spread, shift):
+    rng = np.random.default_rng(0)
+    labels = np.exp(spread * rng.normal(rng.normal(size=(90, 1)), 0.5, (90, 3)))
+    labels = np.where(rng.random(labels.shape) < 0.05, 0, labels) + shift
+    expected = alpha_by_definition(labels.tolist(), lambda a, b: a != b and ((a - b) / (a + b)) ** 2)
+    found = rows(labels, level="ratio", replicates=1).at["krippendorff_alpha", "value"]
+    assert found == pytest.approx(expected, abs=1e-9)
+
+
+def test_alpha_of_sets_uses_the_jaccard_distance():
+    rng = np.random.default_rng(0)
+    chosen = (rng.random((40, 1, 4)) < 0.4) ^ (rng.random((40, 3, 4)) < 0.15)
+    units = [[frozenset(np.flatnonzero(label).tolist()) for label in unit] for unit in chosen]
+    expected = alpha_by_definition(units, lambda a, b: a != b and 1 - len(a & b) / len(a | b))
+    result = analyze_agreement(long(units), replicates=100)
+    alpha = result.agreement.iloc[0]
+    assert [alpha["value"], result.claims[0].estimate] == pytest.approx([expected] * 2)
+    assert alpha["ci_low"] < expected < alpha["ci_high"]
+    assert {"(none)", "0 + 1"} <= set(result.confusion["first"])
+
+
+def test_anonymous_raters_get_only_what_does_not_depend_on_who_gave_a_label():
+    found = analyze_agreement(long(noisy(raters=2)), level="interval", replicates=5, anonymous=True).agreement
+    swapped = rows(np.sort(noisy(raters=2)), level="interval")["value"]
+    assert set(found["raters"]) == {"humans"} and len(found) == 6
+    assert list(found["value"]) == pytest.approx(list(swapped[found["statistic"]]))
+
+
+def test_a_crowd_keeps_the_pairs_that_share_most_units():
+    labels = noisy(30, 230, missing=0.7)
+    given = (~np.isnan(labels)).astype(int)
+    shared, names = given.T @ given, [f"r{n:03}" for n in range(230)]
+    best = sorted(itertools.combinations([229, *range(229)], 2), key=lambda pair: -shared[pair])[:500]
+    arranged = arrange_labels(long(pd.DataFrame(labels, columns=names)), "nominal", ["r229"])
+    assert set(choose_pairs(arranged)[0]) == {(names[one], names[other]) for one, other in best}
+
+
+def test_no_table_of_units_by_raters_is_made(monkeypatch):
+    monkeypatch.setattr("evenhand.stats.agreement.pairs.MOST_PAIRS", 2)
+    cells = np.arange(12_000)
+    crowd = pd.DataFrame({"unit": cells // 2, "rater": cells % 3_000, "label": cells % 5})
+    judge = pd.DataFrame({"unit": range(6_000), "rater": "judge", "label": 1})
+    tracemalloc.start()
+    analyze_agreement(pd.concat([crowd, judge]), level="ordinal", judges=["judge"], replicates=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6_000 * 3_000 * 8 / 4
+
+
+@pytest.mark.parametrize("level", ["nominal", "interval"])
+def test_contests_are_what_leaving_each_human_out_gives(level):
+    labels = noisy(80, 5, missing=0.2)
+    contests = hold_contests(arrange_labels(long(labels / 10 + 7), level, ["4"]), "4")
+    assert len(contests) == 4
+    for human, contest in enumerate(contests):
+        rest = np.delete(labels[contest.units, :4], human, axis=1)
+        gaps = [rest - labels[contest.units, rater, None] for rater in (human, 4)]
+        own, judges = (np.nansum(np.abs(np.sign(g)) if level == "nominal" else g**2, axis=1) for g in gaps)
+        assert [*contest.human_wins, *contest.judge_wins] == [*(own <= judges), *(judges <= own)]
 
 
 def test_intervals_are_binomial_for_units_and_wider_for_clusters():

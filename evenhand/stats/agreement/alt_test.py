@@ -4,10 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from evenhand.stats.agreement.estimates import ONE_LABEL
 from evenhand.stats.agreement.labels import Labels
+from evenhand.stats.agreement.patterns import Given
 
 LEAST_UNITS = 30
 FALSE_DISCOVERY_RATE = 0.05
@@ -28,7 +30,7 @@ class AltTest(NamedTuple):
 class Contest(NamedTuple):
     """One human against the judge, unit by unit. A tie is a win for both."""
 
-    units: np.ndarray  # rows of the labels' table
+    units: np.ndarray
     human_wins: np.ndarray
     judge_wins: np.ndarray
 
@@ -44,51 +46,69 @@ class Contest(NamedTuple):
 
 
 def run_alt_test(labels: Labels, judge: str, epsilon: float) -> AltTest:
-    _, humans, verdicts = _shared_units(labels, judge)
+    humans, verdicts = _shared_units(labels, judge)
+    units = len(humans.units)
     contests = hold_contests(labels, judge)
     if reason := _why_undefined(humans, verdicts, len(contests)):
-        return AltTest(judge, math.nan, math.nan, None, epsilon, 0, len(verdicts), reason)
+        return AltTest(judge, math.nan, math.nan, None, epsilon, 0, units, reason)
     p_values = [contest.p_below(epsilon) for contest in contests]
     rate = float((stats.false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE).mean())
     advantage = float(np.mean([contest.judge_wins.mean() for contest in contests]))
-    return AltTest(judge, rate, advantage, rate >= PASSING_RATE, epsilon, len(contests), len(verdicts), "")
+    return AltTest(judge, rate, advantage, rate >= PASSING_RATE, epsilon, len(contests), units, "")
 
 
 def hold_contests(labels: Labels, judge: str) -> list[Contest]:
     """One for each human who has enough units."""
-    units, humans, verdicts = _shared_units(labels, judge)
-    contests = []
-    for human in np.flatnonzero((~np.isnan(humans)).sum(axis=0) >= LEAST_UNITS):
-        own = ~np.isnan(humans[:, human])
-        rest = np.delete(humans[own], human, axis=1)
-        human_score = _score(humans[own, human], rest, labels.level)
-        judge_score = _score(verdicts[own], rest, labels.level)
-        tie = np.isclose(human_score, judge_score, rtol=1e-9, atol=0)
-        wins = tie | (human_score > judge_score), tie | (judge_score > human_score)
-        contests.append(Contest(units[own], *wins))
-    return contests
+    humans, verdicts = _shared_units(labels, judge)
+    score = _shares_alike if labels.level == "nominal" else _negative_errors
+    human_score, judge_score = score(humans, verdicts)
+    tie = np.isclose(human_score, judge_score, rtol=1e-9, atol=0)
+    human_wins, judge_wins = tie | (human_score > judge_score), tie | (judge_score > human_score)
+    by_human = np.split(np.argsort(humans.rater, kind="stable"), np.bincount(humans.rater).cumsum())
+    return [
+        Contest(humans.unit[own], human_wins[own], judge_wins[own])
+        for own in by_human
+        if len(own) >= LEAST_UNITS
+    ]
 
 
-def _shared_units(labels: Labels, judge: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The units that the judge and two humans labelled, the humans' labels of them, and the judge's."""
-    humans, verdicts = labels.of(*labels.humans), labels.of(judge)[:, 0]
-    units = np.flatnonzero(~np.isnan(verdicts) & ((~np.isnan(humans)).sum(axis=1) >= 2))
-    return units, humans[units], verdicts[units]
+def _shared_units(labels: Labels, judge: str) -> tuple[Given, np.ndarray]:
+    """The humans' labels of the units that the judge and two humans labelled, and the judge's beside each."""
+    humans, verdicts = labels.of_humans.with_at_least(2), labels.column(judge)
+    humans = humans.where(~np.isnan(verdicts[humans.unit]))
+    return humans, verdicts[humans.unit]
 
 
-def _why_undefined(humans: np.ndarray, verdicts: np.ndarray, tested: int) -> str:
-    if humans.shape[1] < 2:
+def _why_undefined(humans: Given, verdicts: np.ndarray, tested: int) -> str:
+    if humans.raters < 2:
         return "The test needs at least two humans."
     if not len(verdicts):
         return "No unit has labels from the judge and two humans: too little overlap."
     if not tested:
         return f"No human has {LEAST_UNITS} units that the judge and another human also labelled."
-    if np.nanmin(humans) == np.nanmax(humans) == verdicts.min() == verdicts.max():
+    if humans.number.min() == humans.number.max() == verdicts.min() == verdicts.max():
         return ONE_LABEL
     return ""
 
 
-def _score(given: np.ndarray, rest: np.ndarray, level: str) -> np.ndarray:
-    if level == "nominal":
-        return np.asarray((rest == given[:, None]).sum(axis=1) / (~np.isnan(rest)).sum(axis=1))
-    return np.asarray(-np.sqrt(np.nanmean((rest - given[:, None]) ** 2, axis=1)))
+def _shares_alike(humans: Given, verdicts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each human label, the share of the unit's other humans who give it, and who give the judge's."""
+    others = _unit_sums(humans, np.ones(len(verdicts))) - 1
+    alike = pd.Series(humans.unit).groupby([humans.unit, humans.number]).transform("size").to_numpy()
+    matches = humans.number == verdicts
+    return (alike - 1) / others, (_unit_sums(humans, matches) - matches) / others
+
+
+def _negative_errors(humans: Given, verdicts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each human label, its negative RMSE against the unit's other humans, and the judge's."""
+    sizes = _unit_sums(humans, np.ones(len(verdicts)))
+    # Measured from the unit's first label, so that large numbers lose no precision.
+    origin = humans.number[np.searchsorted(humans.unit, humans.unit)]
+    own, judged = humans.number - origin, verdicts - origin
+    mean = (_unit_sums(humans, own) - own) / (sizes - 1)
+    variance = ((_unit_sums(humans, own**2) - own**2) / (sizes - 1) - mean**2).clip(0)
+    return -np.sqrt(variance + (own - mean) ** 2), -np.sqrt(variance + (judged - mean) ** 2)
+
+
+def _unit_sums(humans: Given, values: np.ndarray) -> np.ndarray:
+    return np.bincount(humans.unit, values)[humans.unit]

@@ -7,8 +7,7 @@ from evenhand.stats.agreement.patterns import Patterns, average, divide
 
 def raw_agreement(patterns: Patterns, weights: np.ndarray) -> np.ndarray:
     """The share of pairs of raters that agree on a unit, averaged over units."""
-    agreeing = patterns.counts.power(2).sum(axis=1) - patterns.sizes
-    return average(weights, agreeing / (patterns.sizes * (patterns.sizes - 1)))
+    return average(weights, patterns.equal_pairs / (patterns.sizes * (patterns.sizes - 1)))
 
 
 def cohen_kappa(patterns: Patterns, weights: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from evenhand.stats.agreement import alt_test
-from evenhand.stats.agreement.alpha import weighted_alpha
+from evenhand.stats.agreement.alpha import Alpha
 from evenhand.stats.agreement.labels import HUMANS, Labels, human_consensus
 from evenhand.stats.agreement.patterns import NEGLIGIBLE, Patterns
 from evenhand.stats.findings import ERROR_RATE, Finding, as_family
@@ -29,18 +29,18 @@ def assess_humans(labels: Labels, seed: int = 0) -> list[Finding]:
     A percentile interval shrinks to nothing where few labels happen to differ. So, as in Wilson's interval,
     the variance is taken at the value tested: it grows in proportion to the disagreement, 1 - alpha.
     """
-    humans = labels.of(*labels.humans)
-    kept = (~np.isnan(humans)).sum(axis=1) >= 2
-    if (units := int(kept.sum())) < 2:
+    humans = labels.of_humans.with_at_least(2)
+    if (units := len(humans.units)) < 2:
         return []
-    patterns = Patterns(humans[kept], None if labels.clusters is None else labels.clusters[kept])
+    patterns = Patterns(humans, labels.clusters)
     if len(patterns.values) < 2:
         return []
-    alpha = float(weighted_alpha(patterns, patterns.units[None].astype(float), labels.level)[0])
-    independent = len(np.unique(_clusters(labels)[kept]))
+    statistic = Alpha(patterns, labels.level, labels.sets)
+    alpha = float(statistic(patterns.units[None].astype(float))[0])
+    independent = len(np.unique(_clusters(labels)[humans.units]))
     obstacles = _obstacles(units, independent)
     disagreement = max(0, 1 - alpha)
-    growth = math.nan if obstacles else _variance_growth(patterns, labels.level, alpha, independent, seed)
+    growth = math.nan if obstacles else _variance_growth(statistic, alpha, independent, seed)
     pull = stats.t.isf(ERROR_RATE / 2, independent - 1) ** 2 * growth
     centre, reach = alpha - pull / 2, math.sqrt(pull * disagreement + pull**2 / 4)
     findings = []
@@ -59,11 +59,10 @@ def assess_humans(labels: Labels, seed: int = 0) -> list[Finding]:
     return findings
 
 
-def _variance_growth(patterns: Patterns, level: str, alpha: float, independent: int, seed: int) -> float:
+def _variance_growth(statistic: Alpha, alpha: float, independent: int, seed: int) -> float:
     """Alpha's variance, divided by 1 - alpha."""
-    draws = [
-        weighted_alpha(patterns, weights, level) for weights in patterns.resample(ALPHA_REPLICATES, seed)
-    ]
+    patterns = statistic.patterns
+    draws = [statistic(weights) for weights in patterns.resample(ALPHA_REPLICATES, seed)]
     variance = float(np.nanvar(np.concatenate(draws)))
     if variance > NEGLIGIBLE:
         return variance / (1 - alpha)
@@ -116,7 +115,7 @@ def assess_biases(labels: Labels) -> list[Finding]:
         return []
     consensus, findings = human_consensus(labels), []
     for judge in labels.judges:
-        differences = labels.of(judge)[:, 0] - consensus
+        differences = labels.column(judge) - consensus
         known = ~np.isnan(differences)
         if not known.any():
             continue
@@ -143,7 +142,7 @@ def assess_biases(labels: Labels) -> list[Finding]:
 
 
 def _clusters(labels: Labels) -> np.ndarray:
-    return np.arange(len(labels.table)) if labels.clusters is None else labels.clusters
+    return np.arange(labels.units) if labels.clusters is None else labels.clusters
 
 
 def _obstacles(units: int, clusters: int) -> tuple[str, ...]:

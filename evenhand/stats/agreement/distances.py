@@ -7,9 +7,7 @@ from evenhand.stats.agreement.patterns import Patterns, average, divide, midrank
 
 def mae(patterns: Patterns, weights: np.ndarray) -> np.ndarray:
     """The distance between two raters' labels of a unit, averaged over their pairs and then over units."""
-    lower, higher, times = patterns.disagreements
-    distances = times @ (patterns.values[higher] - patterns.values[lower])
-    return average(weights, 2 * distances / (patterns.sizes * (patterns.sizes - 1)))
+    return average(weights, 2 * patterns.distances / (patterns.sizes * (patterns.sizes - 1)))
 
 
 def signed_bias(patterns: Patterns, weights: np.ndarray) -> np.ndarray:

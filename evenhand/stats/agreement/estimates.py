@@ -1,7 +1,7 @@
 """Every statistic that suits a group of raters, with its interval or the reason why it is undefined."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.stats.agreement import categories, distances
-from evenhand.stats.agreement.alpha import observed_alpha, weighted_alpha
-from evenhand.stats.agreement.patterns import Patterns
+from evenhand.stats.agreement.alpha import Alpha
+from evenhand.stats.agreement.patterns import Given, Patterns
 
 Statistic = Callable[[Patterns, np.ndarray], np.ndarray]
 
@@ -35,6 +35,8 @@ OF_COMPLETE_UNITS: dict[str, Statistic] = {
     "icc_3_1": distances.icc_consistency,
 }
 FOR_TWO = {"cohen_kappa", "cohen_kappa_linear", "cohen_kappa_quadratic", "pearson", "spearman", "signed_bias"}
+FOR_NAMED_RATERS = FOR_TWO | set(OF_COMPLETE_UNITS)
+STATISTICS = OF_CATEGORIES | OF_NUMBERS | OF_COMPLETE_UNITS
 ONE_LABEL = "Only one label is used, so agreement cannot be told from chance."
 NO_VARIATION = "The labels do not vary enough from unit to unit: a rater may give one label throughout."
 
@@ -51,11 +53,11 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Group:
-    """Raters to compare, as units x raters. `categories` differs from `labels` where those hold means."""
+    """Raters to compare. `categories` differs from `labels` where those hold means."""
 
     name: str
-    labels: np.ndarray
-    categories: np.ndarray
+    labels: Given
+    categories: Given
     absent: str = ""  # why the group cannot be compared at all
 
 
@@ -65,25 +67,25 @@ class Estimator:
     clusters: np.ndarray | None
     replicates: int
     seed: int
+    sets: Sequence[frozenset] = ()
+    anonymous: bool = False
 
     def estimate(self, group: Group) -> list[Estimate]:
-        alpha: dict[str, Statistic] = {ALPHA: partial(weighted_alpha, level=self.level)}
         if self.level == "nominal":
-            return self._on_units(group, group.labels, 2, alpha | OF_CATEGORIES)
+            return self._on_units(group, group.labels, 2, [ALPHA, *OF_CATEGORIES])
         return [
-            *self._on_units(group, group.labels, 2, alpha | OF_NUMBERS),
-            *self._on_units(group, group.labels, max(2, group.labels.shape[1]), OF_COMPLETE_UNITS),
-            *self._on_units(group, group.categories, 2, OF_CATEGORIES),
+            *self._on_units(group, group.labels, 2, [ALPHA, *OF_NUMBERS]),
+            *self._on_units(group, group.labels, max(2, group.labels.raters), [*OF_COMPLETE_UNITS]),
+            *self._on_units(group, group.categories, 2, [*OF_CATEGORIES]),
         ]
 
-    def _on_units(
-        self, group: Group, labels: np.ndarray, least: int, statistics: dict[str, Statistic]
-    ) -> list[Estimate]:
+    def _on_units(self, group: Group, labels: Given, least: int, statistics: list[str]) -> list[Estimate]:
         """The statistics on the units that have at least `least` labels."""
-        if labels.shape[1] > 2:
-            statistics = {name: function for name, function in statistics.items() if name not in FOR_TWO}
-        kept = (~np.isnan(labels)).sum(axis=1) >= least
-        units = int(kept.sum())
+        unsuited = FOR_NAMED_RATERS if self.anonymous else FOR_TWO if labels.raters > 2 else set()
+        if not (statistics := [name for name in statistics if name not in unsuited]):
+            return []
+        labels = labels.with_at_least(least)
+        units = len(labels.units)
 
         def undefined(name: str, reason: str) -> Estimate:
             return Estimate(name, group.name, math.nan, math.nan, math.nan, units, reason)
@@ -93,28 +95,36 @@ class Estimator:
             reason = f"{'Only one' if units else 'No'} unit has labels from {shared}: too little overlap."
             return [undefined(name, group.absent or reason) for name in statistics]
 
-        patterns = Patterns(labels[kept], None if self.clusters is None else self.clusters[kept])
+        patterns = Patterns(labels, self.clusters)
         varied = len(patterns.values) > 1
-        usable = {name: f for name, f in statistics.items() if varied or name == "raw_agreement"}
+        usable = {
+            name: self._bind(name, patterns) for name in statistics if varied or name == "raw_agreement"
+        }
         draws: dict[str, list[float]] = {name: [] for name in usable}
         for weights in patterns.resample(self.replicates, self.seed):
             for name, statistic in usable.items():
-                draws[name] += statistic(patterns, weights).tolist()
+                draws[name] += statistic(weights).tolist()
         estimates = []
         for name in statistics:
             if name not in usable:
                 estimates.append(undefined(name, ONE_LABEL))
-            elif math.isnan(value := self._observe(name, usable[name], patterns)):
+            elif math.isnan(value := _observe(usable[name], patterns)):
                 estimates.append(undefined(name, NO_VARIATION))
             else:
                 low, high, reason = _interval(np.array(draws[name]))
                 estimates.append(Estimate(name, group.name, value, low, high, units, reason))
         return estimates
 
-    def _observe(self, name: str, statistic: Statistic, patterns: Patterns) -> float:
-        if name == ALPHA:
-            return observed_alpha(patterns, self.level)
-        return float(statistic(patterns, patterns.units[None].astype(float))[0])
+    def _bind(self, name: str, patterns: Patterns) -> Callable[[np.ndarray], np.ndarray]:
+        return (
+            Alpha(patterns, self.level, self.sets) if name == ALPHA else partial(STATISTICS[name], patterns)
+        )
+
+
+def _observe(statistic: Callable[[np.ndarray], np.ndarray], patterns: Patterns) -> float:
+    if isinstance(statistic, Alpha):
+        return statistic.observe()
+    return float(statistic(patterns.units[None].astype(float))[0])
 
 
 def _interval(draws: np.ndarray) -> tuple[float, float, str]:

@@ -1,33 +1,63 @@
-"""Checked labels as a table of units by raters, and what the humans say together."""
+"""Checked labels as numbers, and what the humans say together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.errors import InputError, raise_problems
+from evenhand.stats.agreement.patterns import Given
 
 LEVELS = ("nominal", "ordinal", "interval", "ratio")
 HUMANS = "humans"
+MOST_SETS = 2_000  # The distance between every two is kept.
 
 
 @dataclass(frozen=True)
 class Labels:
-    """`table` holds numbers, with NaN for no label. A nominal label's number is its place in `names`."""
+    """`given` numbers the humans first, then the judges. A nominal label's number is its place in `names`."""
 
-    table: pd.DataFrame
+    given: Given
     level: str
     names: list[Any]
     humans: list[str]
     judges: list[str]
     clusters: np.ndarray | None
 
-    def of(self, *raters: str) -> np.ndarray:
-        return np.asarray(self.table[list(raters)], dtype=float)
+    @property
+    def units(self) -> int:
+        return len(self.given.units)
+
+    @cached_property
+    def sets(self) -> list[frozenset]:
+        return self.names if _are_sets(self.names) else []
+
+    @cached_property
+    def of_humans(self) -> Given:
+        own = self.given.where(self.given.rater < len(self.humans))
+        return Given(own.unit, own.rater, own.number, len(self.humans))
+
+    def of(self, rater: str) -> Given:
+        return self.given.where(self._cells[rater])
+
+    def column(self, rater: str) -> np.ndarray:
+        """The rater's label of every unit, with NaN for none."""
+        own, column = self.of(rater), np.full(self.units, np.nan)
+        column[own.unit] = own.number
+        return column
+
+    @cached_property
+    def _cells(self) -> dict[str, np.ndarray]:
+        ends = np.bincount(self.given.rater, minlength=self.given.raters).cumsum()
+        cells = np.split(np.argsort(self.given.rater, kind="stable"), ends)
+        return dict(zip([*self.humans, *self.judges], cells[:-1], strict=True))
 
     def name(self, number: float) -> Any:
+        if self.sets:
+            return " + ".join(_members(self.sets[int(number)])) or "(none)"
         if self.level == "nominal":
             return self.names[int(number)]
         return int(number) if number.is_integer() else float(number)
@@ -56,8 +86,9 @@ def arrange_labels(labels: pd.DataFrame, level: str, judges: Sequence[str]) -> L
         ]
     )
     humans = sorted(set(rows["rater"].unique()) - set(judges))
-    table = rows.pivot(index="place", columns="rater", values="number").reindex(columns=[*humans, *judges])
-    return Labels(table, level, names, humans, judges, clusters)
+    raters = pd.Index([*humans, *judges]).get_indexer(pd.Index(rows["rater"]))
+    given = Given(rows["place"].to_numpy(), raters, rows["number"].to_numpy(), len(humans) + len(judges))
+    return Labels(given.where(np.lexsort((given.rater, given.unit))), level, names, humans, judges, clusters)
 
 
 def _check_raters(raters: set[str], judges: list[str]) -> None:
@@ -75,6 +106,8 @@ def _places(keys: pd.Series) -> np.ndarray:
 
 
 def _number_labels(labels: pd.Series, level: str) -> tuple[np.ndarray, list[Any]]:
+    if level == "nominal" and _are_sets(labels.head(1).tolist()):
+        return _number_sets(labels)
     if level == "nominal":
         places, names = pd.factorize(labels.astype(object), sort=True)
         return places.astype(float), list(names)
@@ -88,6 +121,28 @@ def _number_labels(labels: pd.Series, level: str) -> tuple[np.ndarray, list[Any]
     return numbers, []
 
 
+def _are_sets(labels: list[Any]) -> bool:
+    return bool(labels) and isinstance(labels[0], frozenset)
+
+
+def _members(label: frozenset) -> list[str]:
+    return sorted(map(str, label))
+
+
+def _number_sets(labels: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    distinct = set(labels)
+    raise_problems(
+        [f"The label {each!r} is not a set, as others are." for each in distinct if not _are_sets([each])]
+    )
+    if len(distinct) > MOST_SETS:
+        raise InputError(
+            f"The labels make {len(distinct):,} different sets, and at most {MOST_SETS:,} can be compared. "
+            "Merge rare labels, or leave them out."
+        )
+    places = {each: place for place, each in enumerate(sorted(distinct, key=_members))}
+    return np.array([places[each] for each in labels], dtype=float), list(places)
+
+
 def _clusters(rows: pd.DataFrame) -> np.ndarray:
     units = rows.drop_duplicates(["place", "cluster"]).sort_values("place")
     twice = units.loc[units.duplicated("place"), "unit"].unique()
@@ -97,9 +152,7 @@ def _clusters(rows: pd.DataFrame) -> np.ndarray:
 
 def human_consensus(labels: Labels) -> np.ndarray:
     """For each unit, the humans' commonest label if nominal (NaN for a tie), and otherwise their mean."""
-    humans = labels.of(*labels.humans)
-    units, raters = np.nonzero(~np.isnan(humans))
-    given = pd.DataFrame({"unit": units, "label": humans[units, raters]})
+    given = pd.DataFrame({"unit": labels.of_humans.unit, "label": labels.of_humans.number})
     if labels.level == "nominal":
         votes = given.value_counts().reset_index()
         leading = votes[votes["count"] == votes.groupby("unit")["count"].transform("max")]
@@ -107,13 +160,12 @@ def human_consensus(labels: Labels) -> np.ndarray:
     else:
         # Equal means must tie in rank, whatever the order in which they were summed.
         consensus = given.groupby("unit")["label"].mean().map(lambda mean: float(f"{mean:.13g}"))
-    return np.asarray(consensus.reindex(range(len(humans))), dtype=float)
+    return np.asarray(consensus.reindex(range(labels.units)), dtype=float)
 
 
 def nearest_labels(means: np.ndarray, labels: Labels) -> np.ndarray:
     """The label in use that is closest to each mean, or NaN for a mean halfway between two."""
-    numbers = labels.table.to_numpy(dtype=float)
-    used = np.unique(numbers[~np.isnan(numbers)])
+    used = np.unique(labels.given.number)
     if not len(used):
         return means
     above = np.searchsorted(used, means).clip(0, len(used) - 1)

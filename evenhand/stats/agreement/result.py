@@ -12,9 +12,10 @@ from evenhand.stats.agreement.alt_test import AltTest, run_alt_test
 from evenhand.stats.agreement.claims import assess_biases, assess_humans, assess_stand_ins
 from evenhand.stats.agreement.estimates import Estimate, Estimator, Group
 from evenhand.stats.agreement.labels import HUMANS, Labels, arrange_labels, human_consensus, nearest_labels
+from evenhand.stats.agreement.pairs import choose_pairs
+from evenhand.stats.agreement.patterns import Given
 from evenhand.stats.findings import Finding
 
-MOST_PAIRS = 500
 SHOWN_LABELS = 8
 # With more values than this, numbers are measurements, and most are given only once.
 MOST_SCALE_POINTS = 11
@@ -54,11 +55,14 @@ def analyze_agreement(
     epsilon: float = 0.2,
     replicates: int = 1000,
     seed: int = 0,
+    anonymous: bool = False,
 ) -> AgreementResult:
     """Compare the humans, each judge with the humans, and raters two by two.
 
     `labels` has the columns unit, rater and label, which may be missing. With a column `cluster`,
     the bootstrap draws whole clusters of units. Every rater that is not in `judges` is human.
+    Nominal labels may be frozensets, for which alpha uses the Jaccard distance. `anonymous` says that
+    `rater` only numbers each unit's labels, and leaves out whatever needs to know who gave them.
 
     >>> labels = pd.DataFrame({"unit": [*"12341234"], "rater": [*"aaaabbbb"], "label": [*"xxyyxxyx"]})
     >>> table = analyze_agreement(labels).agreement.set_index(["raters", "statistic"])
@@ -71,9 +75,11 @@ def analyze_agreement(
         )
     if replicates < 1:
         raise InputError(f"The bootstrap needs one replicate or more, not {replicates}.")
+    if anonymous and judges:
+        raise InputError("A judge cannot be told from the humans where the raters are anonymous.")
     arranged = arrange_labels(labels, level, judges)
-    estimator = Estimator(level, arranged.clusters, replicates, seed)
-    pairs, notes = _choose_pairs(arranged)
+    estimator = Estimator(level, arranged.clusters, replicates, seed, arranged.sets, anonymous)
+    pairs, notes = ([], []) if anonymous else choose_pairs(arranged)
     estimates, confusion = estimator.estimate(_among_humans(arranged)), []
     for group in _groups_of_two(arranged, pairs):
         estimates += estimator.estimate(group)
@@ -85,7 +91,7 @@ def analyze_agreement(
         agreement=pd.DataFrame(estimates, columns=Estimate._fields),
         alt_test=alt_test.astype({"passed": "boolean", "clear": bool}),
         confusion=pd.DataFrame(confusion, columns=["raters", "first", "second", "count"]),
-        humans=arranged.humans,
+        humans=[] if anonymous else arranged.humans,
         judges=arranged.judges,
         notes=[*_note_judges_labels(arranged), *notes],
         claims=[*stand_ins, *assess_humans(arranged, seed), *assess_biases(arranged)],
@@ -93,7 +99,7 @@ def analyze_agreement(
 
 
 def _among_humans(labels: Labels) -> Group:
-    humans = labels.of(*labels.humans)
+    humans = labels.of_humans
     absent = {0: "No human gave a label.", 1: "There is only one human rater."}.get(len(labels.humans), "")
     return Group(HUMANS, humans, humans, absent)
 
@@ -102,40 +108,24 @@ def _groups_of_two(labels: Labels, pairs: list[tuple[str, str]]) -> Iterator[Gro
     consensus = human_consensus(labels)
     nearest = consensus if labels.level == "nominal" else nearest_labels(consensus, labels)
     for judge in labels.judges:
-        verdicts = labels.of(judge)
-        shared = (labels.table[judge].notna() & labels.table[labels.humans].notna().any(axis=1)).sum()
+        verdicts = labels.column(judge)
+        shared = (~np.isnan(verdicts[labels.of_humans.units])).sum()
         absent = "Fewer than two units are left without those on which the humans tie." if shared > 1 else ""
         yield Group(
             f"{judge}|{HUMANS}",
-            np.column_stack([verdicts, consensus]),
-            np.column_stack([verdicts, nearest]),
+            Given.from_table(np.column_stack([verdicts, consensus])),
+            Given.from_table(np.column_stack([verdicts, nearest])),
             absent if labels.humans else "No human gave a label.",
         )
     for pair in pairs:
-        both = labels.of(*pair)
+        first, second = map(labels.of, pair)
+        units, one, other = np.intersect1d(first.unit, second.unit, assume_unique=True, return_indices=True)
+        both = Given.from_table(np.column_stack([first.number[one], second.number[other]]), units)
         yield Group("|".join(pair), both, both)
 
 
-def _choose_pairs(labels: Labels) -> tuple[list[tuple[str, str]], list[str]]:
-    """Judges come first in a pair. A crowd has too many pairs, so those that share most units are kept."""
-    raters = [*labels.judges, *labels.humans]
-    first, second = np.triu_indices(len(raters), 1)
-    notes = []
-    if len(first) > MOST_PAIRS:
-        given = (~np.isnan(labels.of(*raters))).astype(np.float32)
-        shared = (given.T @ given)[first, second]
-        kept = np.sort(np.argsort(-shared, kind="stable")[:MOST_PAIRS])
-        kept = kept[shared[kept] > 0]
-        notes.append(
-            f"Of the {len(first):,} pairs of raters, only the {len(kept):,} that share most units "
-            "are compared two by two. The results for all humans use every rater."
-        )
-        first, second = first[kept], second[kept]
-    return [(raters[one], raters[other]) for one, other in zip(first, second, strict=True)], notes
-
-
 def _confusion(group: Group, labels: Labels) -> list[tuple[str, Any, Any, int]]:
-    both = group.categories[~np.isnan(group.categories).any(axis=1)]
+    both = group.categories.with_at_least(2).number.reshape(-1, 2)
     cells, counts = np.unique(both, axis=0, return_counts=True)
     return [
         (group.name, labels.name(first), labels.name(second), int(count))
@@ -144,12 +134,11 @@ def _confusion(group: Group, labels: Labels) -> list[tuple[str, Any, Any, int]]:
 
 
 def _note_judges_labels(labels: Labels) -> Iterator[str]:
-    humans = labels.of(*labels.humans)
-    used = np.unique(humans[~np.isnan(humans)])
-    if not len(used):
+    used = np.unique(labels.of_humans.number)
+    if not len(used) or labels.sets:
         return
     for judge in labels.judges:
-        verdicts = labels.table[judge].dropna()
+        verdicts = pd.Series(labels.of(judge).number)
         if labels.level == "nominal" or len(used) <= MOST_SCALE_POINTS:
             own = verdicts[~verdicts.isin(used)]
         else:
