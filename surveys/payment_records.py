@@ -72,4 +72,5 @@ def connect_approvals(ids: list[str]) -> bytes:
 
     from evenhand.tables import table_bytes
 
-    return table_bytes(pd.DataFrame({"Participant or Assignment": ids, "Message": ""}))
+    table = table_bytes(pd.DataFrame({"Participant or Assignment": ids, "Message": ""}))
+    return table.decode("utf-8-sig").encode()  # A byte-order mark could hide the first header from Connect.

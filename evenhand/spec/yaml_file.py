@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel import yaml
 
 from evenhand.errors import InputError
 
@@ -18,7 +18,7 @@ NUMBER_SIGN = re.compile(r" #\d")
 # The parser's words, and what to do about them.
 REMEDIES = {
     "mapping values": 'Check the indentation, and put "straight quotes" around text that holds ": ".',
-    "levels of nesting": "Flatten the settings.",
+    "maximum depth": f"Use at most {MAX_NESTING} levels of nesting.",
     "undefined alias": 'Put "straight quotes" around text that begins with *.',
     "unknown escape": "Use 'single quotes' around text that holds a backslash.",
     "escape sequence": "Use 'single quotes' around text that holds a backslash.",
@@ -42,11 +42,11 @@ def read_yaml(path: Path) -> tuple[dict, dict[tuple, int]]:
 
 def parse_yaml(data: bytes, name: str) -> tuple[dict, dict[tuple, int]]:
     """`read_yaml` for bytes. Every scalar is text, or None where it is empty, `~` or `null`."""
-    from evenhand.tables.encoding import document_text
+    from evenhand.tables.encoding import document_text, find_encoding
 
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES:,} bytes. Move long texts into tables.")
-    text = document_text(data, name)
+    text = document_text(data, name, find_encoding(data))
     root = _only_document(text, name)
     if not isinstance(root, yaml.MappingNode):
         raise InputError(
@@ -58,14 +58,16 @@ def parse_yaml(data: bytes, name: str) -> tuple[dict, dict[tuple, int]]:
 
 
 def _only_document(text: str, name: str) -> yaml.Node:
+    reader = yaml.YAML(typ="base", pure=True)
+    reader.max_depth, reader.composer.warn_double_anchors = MAX_NESTING + 1, False
     try:
-        documents = [node for node in yaml.compose_all(text, _ShallowLoader) if node.value != ""]
+        documents = [node for node in reader.compose_all(text) if node.value != ""]
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(
             f"{name}, line {line}: remove the control character U+{error.character:04X}."
         ) from None
-    except yaml.MarkedYAMLError as error:
+    except yaml.error.MarkedYAMLError as error:
         raise InputError(_explain(error, text, name)) from None
     if not documents:
         raise InputError(f"{name} is empty. It needs settings such as `title: My study`.")
@@ -76,23 +78,7 @@ def _only_document(text: str, name: str) -> yaml.Node:
     return documents[0]
 
 
-class _ShallowLoader(yaml.BaseLoader):
-    """Stops at deep nesting, before the parser's recursion does."""
-
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.depth > MAX_NESTING:
-            raise yaml.MarkedYAMLError(
-                problem=f"more than {MAX_NESTING} levels of nesting", problem_mark=self.get_mark()
-            )
-        self.depth += 1
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-
-def _explain(error: yaml.MarkedYAMLError, text: str, name: str) -> str:
+def _explain(error: yaml.error.MarkedYAMLError, text: str, name: str) -> str:
     problem = " ".join(filter(None, [error.context, error.problem]))
     # An unclosed quote or bracket, or a missing colon, is noticed only further down.
     begins_earlier = any(words in problem for words in ("quoted scalar", "flow", "simple key"))

@@ -1,4 +1,4 @@
-"""The one reader and the one writer of CSV, TSV, XLSX, JSONL and Parquet.
+"""The one reader and the one writer of tables.
 
 >>> table = read_table(b"Ratings\\nID;Score\\n007;0,5\\n", name="ratings.csv")
 >>> table = select_columns(table, ["id", "score"])
@@ -8,13 +8,14 @@
 
 from evenhand.tables.columns import select_columns
 from evenhand.tables.encoding import decode_text
-from evenhand.tables.reader import read_table
+from evenhand.tables.reader import encoding_notes, read_table
 from evenhand.tables.spellings import tidy_cells, unify_spellings
 from evenhand.tables.values import fold, fold_series, to_booleans, to_numbers
 from evenhand.tables.writer import table_bytes, write_table
 
 __all__ = [
     "decode_text",
+    "encoding_notes",
     "fold",
     "fold_series",
     "read_table",

@@ -1,9 +1,11 @@
-"""Typed values, from XLSX, JSONL and Parquet, as the text that a CSV file would hold."""
+"""Typed values, from any format but CSV, as the text that a CSV file would hold."""
 
 import datetime
 import json
 import math
 from typing import Any
+
+import pyarrow as pa
 
 LARGEST_EXACT_INTEGER = 2**53
 
@@ -29,3 +31,11 @@ def cell_text(value: Any) -> str:
         case bytes():
             return value.decode()
     return str(value)
+
+
+def column_text(cells: pa.Array) -> pa.Array:
+    if isinstance(cells, pa.DictionaryArray):
+        return column_text(cells.dictionary).take(cells.indices).fill_null("")
+    if pa.types.is_float32(cells.type):  # As a Python float, 0.1 would be 0.10000000149.
+        cells = cells.cast(pa.string()).cast(pa.float64())
+    return pa.array(map(cell_text, cells.to_pylist()), pa.large_string())

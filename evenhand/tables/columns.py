@@ -15,6 +15,14 @@ def header_key(header: str) -> str:
     return re.sub(r"[ _-]", "", fold(header))
 
 
+def repeated_headers(headers: Iterable[str]) -> dict[str, list[str]]:
+    """Each header that the file repeats, with the numbered names that the reader gave its columns."""
+    copies: dict[str, list[str]] = {}
+    for numbered in filter(None, (re.fullmatch(r"(?s)(.+) \([1-9]\d*\)", str(title)) for title in headers)):
+        copies.setdefault(numbered[1], []).append(numbered[0])
+    return {header: names for header, names in copies.items() if len(names) > 1}
+
+
 def select_columns(
     frame: pd.DataFrame,
     required: Iterable[str],
@@ -30,6 +38,7 @@ def select_columns(
     required, headers = list(required), headers or {}
     found = [str(column) for column in frame.columns]
     keys = [header_key(header) for header in found]
+    repeats = {header_key(header): names for header, names in repeated_headers(found).items()}
     positions, problems = {}, []
     for role in dict.fromkeys([*required, *optional]):
         wanted = headers.get(role, role)
@@ -42,6 +51,11 @@ def select_columns(
         elif matches:
             rivals = " and ".join(repr(found[position]) for position in matches)
             problems.append(f"{name}: the columns {rivals} both match {wanted!r}. Rename or remove one.")
+        elif key in repeats:
+            problems.append(
+                f"{name} repeats the header {wanted!r}. Rename all but one, or name the one that you mean: "
+                f"{' or '.join(map(repr, repeats[key]))}, counting from the left."
+            )
         elif role in required or role in headers:
             listed = ", ".join(header[:60] for header in found[:SHOWN_HEADERS])
             more = ", ..." if len(found) > SHOWN_HEADERS else ""

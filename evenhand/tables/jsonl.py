@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
@@ -12,70 +13,53 @@ from evenhand.tables import layout, limits
 from evenhand.tables.cells import cell_text
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
-SPACE = re.compile(r"\s*")
-LIST_SPACE = re.compile(r"[\s,]*")
-LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+VALUE_START = re.compile(r"[^\s,]")
 
 
 def read_jsonl(text: str, name: str) -> pd.DataFrame:
-    header: dict[str, None] = {}
-    records, numbers = [], []
-    for line, record in _records(text, name):
-        header.update(dict.fromkeys(record))
-        records.append(record)
-        numbers.append(line)
-        limits.check_shape(len(records), len(header), name)
-    if not header:
-        raise layout.empty_error(name)
-    rows = ([record.get(key, "") for key in header] for record in records)
-    return layout.build_frame(list(header), layout.collect_columns(rows, len(header), name), numbers, name)
+    header: dict[str, str] = {}
+    columns, numbers = layout.collect_columns(_numbered_rows(text, header, name), 0, name)
+    return layout.build_frame(list(header), columns, numbers, name)
 
 
-def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each object, with the line on which it begins."""
+def _numbered_rows(text: str, header: dict[str, str], name: str) -> Iterator[tuple[int, layout.Row]]:
+    """Each object's cells, with the line on which it begins. `header` gains each new key."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    start, stop, gap = 0, len(text.rstrip()), SPACE
-    if text.lstrip().startswith("[") and text[stop - 1] == "]":
-        start, stop, gap = text.index("[") + 1, stop - 1, LIST_SPACE
-    line, end = 1, start
-    counted = 0
-    while (space := gap.match(text, end)) and (start := space.end()) < stop:
-        line += text.count("\n", counted, start)
-        counted = start
+    line, start, end, stop = 1, 0, 0, len(text)
+    if re.match(r"\s*\[", text) and text.rstrip().endswith("]"):
+        end, stop = text.index("[") + 1, text.rindex("]")
+    while found := VALUE_START.search(text, end, stop):
+        line, start = line + text.count("\n", start, found.start()), found.start()
         try:
             record, end = decoder.raw_decode(text, start)
-            cells = _cells(record)
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{name}, line {line}: this is not valid JSON ({error.msg}). "
-                "Write one whole object on each line, without comments or trailing commas."
-            ) from None
-        except RecursionError:
-            raise InputError(
-                f"{name}, line {line}: values are nested more than {limits.MAX_NESTING} deep. Flatten them."
-            ) from None
-        except ValueError as error:
-            raise InputError(f"{name}, line {line}: {error}") from None
+            if not isinstance(record, dict):
+                raise ValueError('this is not a JSON object. Write each row as {"column": "value"}.')
+            _check_nesting(record, 1)
+            header |= dict.fromkeys(record, "")
+            cells = [cell_text(value) for value in (header | record).values()]
+            "".join([*record, *cells]).encode()  # Fails on half a character.
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name}, line {line}: {_explain(error)}") from None
         yield line, cells
 
 
+def _explain(error: Exception) -> str:
+    match error:
+        case json.JSONDecodeError():
+            return (
+                f"this is not valid JSON ({error.msg}). Write each row as one whole object, without comments."
+            )
+        case UnicodeEncodeError():
+            return "a \\u escape is only half of a character, as when an emoji is cut off. Remove it."
+        case RecursionError():
+            return f"values are nested more than {limits.MAX_NESTING} deep. Flatten them."
+    return str(error)
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in record:
-            raise ValueError(f"the key {key!r} appears twice. Remove one.")
-        record[key] = value
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common()[0][0]!r} appears twice.")
     return record
-
-
-def _cells(record: Any) -> dict[str, str]:
-    if not isinstance(record, dict):
-        raise ValueError('this is not a JSON object. Write each row as {"column": "value"}.')
-    _check_nesting(record, 1)
-    cells = {key: cell_text(value) for key, value in record.items()}
-    if LONE_SURROGATE.search("".join([*cells, *cells.values()])):
-        raise ValueError("a \\u escape is only half of a character, as when an emoji is cut off. Remove it.")
-    return cells
 
 
 def _check_nesting(container: dict | list, depth: int) -> None:
@@ -89,11 +73,7 @@ def _check_nesting(container: dict | list, depth: int) -> None:
 def write_jsonl(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     encoder = json.JSONEncoder(ensure_ascii=False, default=str)
     for chunk in chunks:
-        # JSON has no infinity.
-        cells = (
-            chunk.astype(object)
-            .mask(chunk.isin([float("inf")]), "inf")
-            .mask(chunk.isin([float("-inf")]), "-inf")
-        )
-        records = cells.where(chunk.notna(), None).to_dict("records")
-        file.write("".join(f"{encoder.encode(record)}\n" for record in records).encode())
+        cells = chunk.astype(object).where(chunk.notna(), None)
+        for word in ("inf", "-inf"):  # JSON has no infinity.
+            cells = cells.mask(chunk.isin([float(word)]), word)
+        file.write("".join(f"{encoder.encode(record)}\n" for record in cells.to_dict("records")).encode())

@@ -1,7 +1,10 @@
 """Find the table in a grid of text: its header row, its columns and its filled rows."""
 
 import re
+from array import array
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -14,8 +17,9 @@ from evenhand.tables import limits, qualtrics
 from evenhand.tables.columns import header_key
 
 Row = Sequence[str]
+Columns = list[pa.ChunkedArray]
 TOP_ROWS = 100  # How far down the header is looked for.
-BATCH_CELLS = 50_000
+BATCH_ROWS = 500
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 FIGURE = re.compile(r"[-+\d., %]+")
 
@@ -52,52 +56,57 @@ def empty_error(name: str) -> InputError:
     return InputError(f"{name} is empty. It needs a header row, then the data.")
 
 
-def collect_columns(rows: Iterable[Row], width: int, name: str) -> list[pa.ChunkedArray]:
-    """Store rows of one width by column, in batches, since Python strings take several times the memory."""
-    columns: list[list[pa.Array]] = [[] for _ in range(width)]
-    count = size = 0
-    for batch in batches(rows, max(200, BATCH_CELLS // width)):
-        count += len(batch)
-        limits.check_shape(count, width, name)
-        for stored, cells in zip(columns, zip(*batch, strict=True), strict=True):
-            stored.append(pa.array(cells, pa.large_string()))
-            size += stored[-1].buffers()[2].size
-            limits.check_size(size, name)
-    return [pa.chunked_array(stored, pa.large_string()) for stored in columns]
+def collect_columns(rows: Iterable[tuple[int, Row]], width: int, name: str) -> tuple[Columns, Sequence[int]]:
+    """Numbered rows as columns, with short rows filled out. Python's strings would take far more memory."""
+    parts, numbers, size = [], array("q"), 0
+    for batch in batches(rows, BATCH_ROWS):
+        numbered, cells = zip(*batch, strict=True)
+        numbers.extend(numbered)
+        width = max(width, *map(len, cells))
+        limits.check_shape(len(numbers), width, name)
+        arrays = [pa.array(column, pa.large_string()) for column in zip_longest(*cells, fillvalue="")]
+        parts.append([*arrays, pa.array([""] * len(batch), pa.large_string())])
+        limits.check_size(size := size + sum(column.buffers()[2].size for column in arrays), name)
+    chunks = ([part[min(at, len(part) - 1)] for part in parts] for at in range(width))
+    return [pa.chunked_array(column, pa.large_string()) for column in chunks], numbers
 
 
-def build_frame(header: Row, columns: list[pa.ChunkedArray], rows: Sequence[int], name: str) -> pd.DataFrame:
+def build_frame(header: Row, columns: Columns, rows: Sequence[int], name: str) -> pd.DataFrame:
     """The table without its blank rows and unnamed blank columns, indexed by the file's row numbers."""
     numbers = np.asarray(rows, dtype=np.int64)
+    header = [re.sub(r"\r\n?", "\n", title).strip() for title in header]
     named: dict[str, pa.ChunkedArray] = {}
-    used = np.zeros(len(numbers), dtype=bool)
-    for position, (title, cells) in enumerate(zip(header, columns, strict=True), start=1):
+    used, is_header = np.zeros(len(numbers), dtype=bool), np.ones(len(numbers), dtype=bool)
+    for given, title, cells in zip(header, _distinct_titles(header), columns, strict=True):
         has_text = pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
-        title = re.sub(r"\r\n?", "\n", title).strip()
-        if not title and not has_text.any():
+        if not given and not has_text.any():
             continue
-        title = title or f"column {position}"
-        if title in named:
-            raise InputError(f"{name}: column {position} repeats the header {title!r}. Rename or remove it.")
-        too_long = pc.greater(pc.utf8_length(cells), limits.MAX_CELL_LENGTH).to_numpy()
-        if too_long.any():
+        if (too_long := pc.greater(pc.utf8_length(cells), limits.MAX_CELL_LENGTH).to_numpy()).any():
             raise limits.long_cell_error(f"{name}, row {numbers[too_long][0]}, column {title!r}")
-        named[title] = _unix_line_ends(cells)
-        used |= has_text
+        if pc.any(pc.match_substring(cells, "\r")).as_py():
+            cells = pc.replace_substring_regex(cells, "\r\n?", "\n")
+        if is_header.any():
+            is_header &= pc.equal(pc.utf8_trim(cells, " \ufeff"), given).to_numpy()
+        named[title], used = cells, used | has_text
     if not named:
         raise empty_error(name)
-    _refuse_second_header(named, numbers, name)
-    table = pa.table(named)
-    frame = (table if used.all() else table.filter(used)).to_pandas()
-    frame.index = pd.Index(numbers[used])
+    if len(named) > 1 and (again := numbers[is_header & used]).size:
+        raise InputError(f"{name}, row {again[0]}: the header row appears again. Delete this row.")
+    frame = pa.table(named).to_pandas().set_axis(numbers)
+    frame = frame if used.all() else frame[used]
     _refuse_total_row(frame, name)
     return frame
 
 
-def _unix_line_ends(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pc.any(pc.match_substring_regex(cells, "\r")).as_py():
-        return cells
-    return pc.replace_substring_regex(cells, "\r\n?", "\n")
+def _distinct_titles(header: Row) -> list[str]:
+    """A blank header is named by its position, and every copy of a repeated one is numbered."""
+    titles = [title or f"column {position}" for position, title in enumerate(header, start=1)]
+    counts, copies = Counter(titles), Counter[str]()
+    for at, title in enumerate(titles):
+        while counts[title] > 1 and titles[at] in counts:
+            copies[title] += 1
+            titles[at] = f"{title} ({copies[title]})"
+    return titles
 
 
 def _refuse_total_row(frame: pd.DataFrame, name: str) -> None:
@@ -110,14 +119,3 @@ def _refuse_total_row(frame: pd.DataFrame, name: str) -> None:
     gaps = [at for at, cell in enumerate(rest, start=1) if not cell]
     if any((frame.iloc[:-1, at] != "").all() for at in gaps):
         raise InputError(f"{name}, row {frame.index[-1]}: {label!r} is a summary, not data. Delete this row.")
-
-
-def _refuse_second_header(named: dict[str, pa.ChunkedArray], numbers: np.ndarray, name: str) -> None:
-    if len(named) < 2:
-        return
-    repeats = np.ones(len(numbers), dtype=bool)
-    for title, cells in named.items():
-        repeats &= pc.equal(pc.utf8_trim(cells, " \ufeff"), title).to_numpy()
-        if not repeats.any():
-            return
-    raise InputError(f"{name}, row {numbers[repeats][0]}: the header row appears again. Delete this row.")

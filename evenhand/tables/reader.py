@@ -13,8 +13,9 @@ from evenhand.errors import InputError
 from evenhand.tables import limits, qualtrics
 from evenhand.tables.columns import header_key
 from evenhand.tables.delimited import read_delimited
-from evenhand.tables.encoding import document_text
+from evenhand.tables.encoding import UNICODE, document_text, find_encoding, guess_notes
 from evenhand.tables.jsonl import JSON_START, read_jsonl
+from evenhand.tables.labelled import read_labelled
 from evenhand.tables.parquet import read_parquet
 from evenhand.tables.workbook import read_workbook
 
@@ -22,8 +23,6 @@ OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (.xls) or a workbook with a password",
     b"%PDF-": "a PDF document",
     b"{\\rtf": "a rich-text document",
-    b"$FL2": "an SPSS file",
-    b"<stata_dta>": "a Stata file",
     b"SQLite format 3": "a database",
     b"\xfd7zXZ": "an xz archive",
     b"7z\xbc\xaf": "a 7-Zip archive",
@@ -39,26 +38,26 @@ def read_table(
     name: str | None = None,
     expect: Iterable[str] = (),
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, XLSX, JSONL or Parquet, gzipped or not, from a path or from bytes.
+    """Read CSV, TSV, XLSX, JSONL, Parquet, SPSS or Stata, gzipped or not, from a path or from bytes.
 
     Every cell is text, and a blank one is "". The index is the row number in the file, and
     `attrs["name"]` is the file's name. `expect` lists headers that may occur, which helps to find
     the header row beneath titles and the right sheet of a workbook; `sheet` names the sheet outright.
+    `encoding` replaces detection. If one other than Unicode was detected, `attrs["encoding"]` names it.
     A Qualtrics export loses its extra header rows, and keeps all its responses.
     """
-    if isinstance(source, bytes):
-        name, data = name or "The table", source
-    else:
-        name = name or Path(source).name or str(source)
-        data = read_bytes(Path(source), limits.MAX_BYTES)
-    limits.check_size(len(data), name)
-    if data.startswith(b"\x1f\x8b"):
-        data = _gunzip(data, name)
-    frame = _read_by_content(data, name, {header_key(header) for header in expect}, sheet)
+    name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
+    frame = _read_by_content(source, name, {header_key(header) for header in expect}, sheet, encoding)
     frame = qualtrics.drop_extra_headers(frame)
     frame.attrs["name"] = name
     return frame
+
+
+def encoding_notes(table: pd.DataFrame, remedy: str = "name the right one with --encoding") -> list[str]:
+    """A sentence that names the table's encoding, if that was a guess."""
+    return guess_notes(table.attrs.get("name", "The table"), table.attrs.get("encoding", "utf-8"), remedy)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -81,33 +80,43 @@ def read_bytes(path: Path, limit: int) -> bytes:
     raise InputError(f"{path} is larger than {limit:,} bytes. Check that it is the right file, or split it.")
 
 
-def _gunzip(data: bytes, name: str) -> bytes:
+def _unpacked(source: str | Path | bytes, name: str) -> bytes:
+    data = source if isinstance(source, bytes) else read_bytes(Path(source), limits.MAX_BYTES)
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            # Measure first, so that a file which expands hugely never takes the memory.
-            limits.check_size(file.seek(limits.MAX_BYTES + 1), name)
-            file.seek(0)
-            return file.read()
+        file = gzip.GzipFile(fileobj=io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)
+        size = limits.measure(file, name)
+        file.seek(0)
+        return file.read(size)
     except (OSError, EOFError, zlib.error):
-        raise InputError(
-            f"{name} is a damaged or incomplete gzip file. Download or compress it again."
-        ) from None
+        raise InputError(f"{name} is a damaged or incomplete gzip file. Download it again.") from None
 
 
-def _read_by_content(data: bytes, name: str, expected: set[str], sheet: str | None) -> pd.DataFrame:
+def _read_by_content(
+    source: str | Path | bytes, name: str, expected: set[str], sheet: str | None, encoding: str | None
+) -> pd.DataFrame:
+    data, ending = _unpacked(source, name), Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(data, name, expected, sheet)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheet {sheet!r}. Leave the sheet out.")
     if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
         return read_parquet(data, name)
+    if data.startswith((b"$FL2", b"$FL3", b"<stata_dta>")) or ending == ".dta":  # Older ones have no mark.
+        return read_labelled(data, name)
     for signature, description in OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InputError(f"{name} is {description}. {REMEDY}")
-    text = document_text(data, name)
+    used = encoding or find_encoding(data)
+    text = document_text(data, name, used)
+    del data  # A large file need not be in memory twice.
     if MARKUP_START.match(text):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")
-    named_json = name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
-    if JSON_START.match(text) or (named_json and ("{" in text[:1000] or text.lstrip().startswith("["))):
-        return read_jsonl(text, name)
-    return read_delimited(text, name, expected)
+    named_json = ending in (".json", ".jsonl", ".ndjson") and re.match(r"\s*\[|[^{]{,1000}\{", text)
+    frame = (
+        read_jsonl(text, name)
+        if named_json or JSON_START.match(text)
+        else read_delimited(text, name, expected)
+    )
+    if not encoding and used not in UNICODE:
+        frame.attrs["encoding"] = used
+    return frame

@@ -88,10 +88,8 @@ def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) ->
     width = max(map(len, rows))
     limits.check_shape(len(rows), width, name)
     _fill_merged_cells(rows, xml, position)
-    padded = (row + [""] * (width - len(row)) for row in rows[position:])
-    header = next(padded)
-    columns = layout.collect_columns(padded, width, name)
-    return layout.build_frame(header, columns, range(position + 2, len(rows) + 1), name)
+    columns, numbers = layout.collect_columns(enumerate(rows[position + 1 :], position + 2), width, name)
+    return layout.build_frame(rows[position] + [""] * (width - len(rows[position])), columns, numbers, name)
 
 
 def _fill_merged_cells(rows: list[list[str]], xml: bytes, header: int) -> None:

@@ -197,7 +197,7 @@ def download_dataset(page):
 
 
 def rows(dataset, table):
-    return list(csv.DictReader(io.StringIO(read(dataset, f"{table}.csv"))))
+    return list(csv.DictReader(io.StringIO(read(dataset, f"{table}.csv").removeprefix("\ufeff"))))
 
 
 def read(dataset, file):

@@ -31,3 +31,16 @@ def test_rival_columns_are_refused_unless_one_is_named_exactly(table):
     with pytest.raises(InputError, match="'a b' and 'A_B' both match"):
         select_columns(table, ["ab"])
     assert select_columns(table, ["ab"], headers={"ab": "A_B"})["ab"].tolist() == ["4"]
+
+
+def test_a_repeated_header_matters_only_if_it_is_used():
+    table = read_table(b"id,Fair?,Fair?\n1,5,3\n", name="t.csv")
+    assert select_columns(table, ["id"])["id"].tolist() == ["1"]
+    assert select_columns(table, ["answer"], headers={"answer": "Fair? (2)"})["answer"].tolist() == ["3"]
+    for roles in [(["fair?"], []), ([], ["fair?"])]:
+        with pytest.raises(InputError, match=r"repeats the header.*'Fair\? \(1\)' or 'Fair\? \(2\)'"):
+            select_columns(table, *roles)
+
+
+def test_numbering_a_repeat_hides_no_other_column():
+    assert read_table(b"a,a (1),a\nx,y,z\n").loc[2].to_dict() == {"a (2)": "x", "a (1)": "y", "a (3)": "z"}

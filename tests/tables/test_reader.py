@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import InputError
-from evenhand.tables import limits, read_table, table_bytes
+from evenhand.tables import encoding_notes, limits, read_table, table_bytes
 
 CLEAN = 'id,side,text\n007,Für,"a, ""b""\nc"\nNA,Against,\n'
 RECORDS = [{"id": "007", "side": "Für", "text": 'a, "b"\nc'}, {"id": "NA", "side": "Against", "text": ""}]
@@ -77,7 +77,8 @@ def test_a_column_without_a_header_is_kept():
     [
         (b"", "is empty"),
         (b",,\n\n", "is empty"),
-        (b"a,b, a\n1,2,3\n", "column 3 repeats the header 'a'"),
+        (b"a,b,c\n1,2\n1,2,3\n", "row 2 has 2 cells"),
+        (b"a,b,c\n1;2;3\n", "row 2 has 1 cell,"),
         (b"a,b\n1,2\n1,2,3\n", "row 3 has 3 cells"),
         (b"a,b,c\n1,2,\n1,x, y,\n", "row 3 has 4 cells"),
         (b"a,b,c\n1,2,3\n1,2", "row 3 has 2 cells"),
@@ -86,9 +87,7 @@ def test_a_column_without_a_header_is_kept():
         (b"a,b\n1,2\na,b\n3,4\n", "row 3: the header row appears again"),
         (b"a,b,c\nx,y,1\nx,y,2\nTotal,,3\n", "row 4: 'Total' is a summary"),
         (b"a,b\n1,2\0\n", "line 2: there is a NUL"),
-        ("a,b\n1,Привет\n".encode("cp1251"), "line 2: the text's encoding"),
-        ("a,b\n1,café\n".encode("mac_roman"), "line 2: the text's encoding"),
-        ("a\ncafé\n".encode() + "café\n".encode("cp1252"), "line 3: the text's encoding"),
+        (b"$FL2cut", "cannot be read as SPSS"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old Excel file"),
         (b"<!DOCTYPE html><html>", "web page"),
         (SAVED["gzip"][:-9], "incomplete gzip"),
@@ -108,6 +107,66 @@ def test_a_fault_is_named_with_its_place(data, message):
         read_table(data, name="t.csv")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Levičáci nesouhlasí, odpověď je příliš dlouhá"),
+        ("cp1251", "Совершенно не согласен с этим ответом"),
+        ("cp1252", "Très équitable, déjà vu – “für” señor"),
+        ("cp1254", "Sağ görüşlü katılımcılar bu yanıtı beğenmedi"),
+        ("cp932", "この回答にはまったく同意できません"),
+        ("gb18030", "我完全不同意这个回答的观点"),
+    ],
+)
+def test_a_code_page_is_read_and_named(encoding, text):
+    data = f"id\tanswer\r\n1\t{text}\r\n".encode(encoding)
+    table = read_table(data, name="t.csv")
+    assert table["answer"].tolist() == [text]
+    assert table.attrs["encoding"] == encoding
+    assert f"t.csv is not Unicode, and was read in the encoding {encoding}" in encoding_notes(table)[0]
+    assert encoding_notes(read_table(data, encoding=encoding)) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_late_in_a_long_file_is_read(encoding):
+    table = read_table(("id,side\n" + "1,Left\n" * 60_000 + "2,Für\n").encode(encoding))
+    assert table["side"].iloc[-1] == "Für"
+    assert bool(encoding_notes(table)) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    "text", ["<meta charset=windows-1251> café", "# coding: cp1252 é", "\x1b[1m é", "+AGE-"]
+)
+def test_what_a_cell_says_does_not_change_the_encoding(text):
+    table = read_table(f"BMI,text\n1,{text}\n".encode())
+    assert (table["text"].tolist(), encoding_notes(table)) == ([text], [])
+
+
+def test_a_given_encoding_replaces_detection():
+    data = "id,side\n1,Sağ\n".encode("cp1254")
+    assert read_table(data, encoding="cp1254")["side"].tolist() == ["Sağ"]
+    with pytest.raises(InputError, match="line 2: the text's encoding is not utf-8"):
+        read_table(data, encoding="utf-8")
+    with pytest.raises(InputError, match="'turkish!!' is not an encoding"):
+        read_table(data, encoding="turkish!!")
+
+
+def test_rows_may_all_lack_the_last_columns():
+    table = read_table(b"HITId,WorkerId,Answer,Approve,Reject\nH0,W1,5\nH0,W2,4\n")
+    assert table.to_numpy().tolist() == [["H0", "W1", "5", "", ""], ["H0", "W2", "4", "", ""]]
+
+
+def test_a_key_may_first_appear_late_in_json_lines():
+    table = read_table(b'{"a": 1}\n' * 1200 + b'{"b": 2, "a": 3}\n{"a": 4}\n')
+    assert table.loc[[1, 1201, 1202]].to_numpy().tolist() == [["1", ""], ["3", "2"], ["4", ""]]
+
+
+def test_too_many_cells_are_refused_before_the_text_is_decoded(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 1000)
+    with pytest.raises(InputError, match="more than 1,000 cells"):
+        read_table(gzip.compress(b"\0" + b"1;2\n" * 501))
+
+
 def test_a_path_must_be_a_file(tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         read_table(tmp_path)
@@ -123,7 +182,7 @@ def test_limits_hold_for_what_a_small_file_expands_to(monkeypatch, format, limit
     data = gzip.compress(table_bytes(pd.DataFrame({"text": ["x" * 2000] * 30}), format))
     assert len(data) < 20_000
     monkeypatch.setattr(limits, limit, 20_000 if limit == "MAX_BYTES" else 20)
-    with pytest.raises(InputError, match=message.replace("cells", "(cells|values)")):
+    with pytest.raises(InputError, match=message):
         read_table(data)
 
 

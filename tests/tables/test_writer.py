@@ -40,8 +40,18 @@ def test_csv_escapes_formulas_but_not_numbers():
     frame = pd.DataFrame(
         {"=h": ["=1+1", " @x", "- item", "-0.5"], "n": [-0.5, None, 1, 2], "ok": [True, False, None, True]}
     )
-    assert table_bytes(frame) == b"'=h,n,ok\n'=1+1,-0.5,True\n' @x,,False\n'- item,1.0,\n-0.5,2.0,True\n"
+    expected = "'=h,n,ok\n'=1+1,-0.5,True\n' @x,,False\n'- item,1.0,\n-0.5,2.0,True\n"
+    assert table_bytes(frame) == expected.encode("utf-8-sig")
     assert list(read_table(table_bytes(frame))) == ["=h", "n", "ok"]
+
+
+@pytest.mark.parametrize("text", ["Für", "a;=1+1", "a\r=1+1", "a\t=1+1"])
+def test_csv_is_marked_as_utf8_once_and_loads_in_pandas(text):
+    frame = pd.DataFrame({"side": [text, "x"], "n": [0.1, None], "ok": [True, False]})
+    data = table_bytes([frame, frame])
+    assert data.startswith(b"\xef\xbb\xbf") and data.count(b"\xef\xbb\xbf") == 1
+    assert (f'"{text}"'.encode() in data) == ("=" in text)  # Or a spreadsheet could split off a formula.
+    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(data)), pd.concat([frame, frame], ignore_index=True))
 
 
 def test_xlsx_holds_text_as_text_and_numbers_as_numbers():
