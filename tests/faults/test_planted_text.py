@@ -68,7 +68,7 @@ def check_file(name, content):
         return "".join(str(cell.value) for cell in cells)
     if name.endswith(".parquet"):
         return ""
-    text = content.decode()
+    text = content.decode("utf-8-sig")
     if name.endswith(".html"):
         Tags().feed(text)
     elif name.endswith(".csv"):
