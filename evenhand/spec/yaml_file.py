@@ -42,11 +42,11 @@ def read_yaml(path: Path) -> tuple[dict, dict[tuple, int]]:
 
 def parse_yaml(data: bytes, name: str) -> tuple[dict, dict[tuple, int]]:
     """`read_yaml` for bytes. Every scalar is text, or None where it is empty, `~` or `null`."""
-    from evenhand.tables.encoding import document_text, find_encoding
+    from evenhand.tables.encoding import document_lines, find_encoding
 
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES:,} bytes. Move long texts into tables.")
-    text = document_text(data, name, find_encoding(data))
+    text = "".join(document_lines(data, name, find_encoding(data)))
     root = _only_document(text, name)
     if not isinstance(root, yaml.MappingNode):
         raise InputError(

@@ -1,10 +1,11 @@
 """CSV and TSV."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -16,57 +17,52 @@ from evenhand.tables.layout import Row
 
 SEPARATORS = ",;\t|"
 SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
-# Qualtrics, and joining files end to end, put a byte-order mark before later rows. One in quotes is text.
-QUOTED_CELL_OR_MARK = re.compile(r'((?<![^,;\t|\n\ufeff])"(?:[^"]++|"")*+")|(?<=\n)\ufeff+')
-LINE = re.compile(r".*\n|.+")
-SAMPLE_LENGTH = 1_000_000
 
 
-def read_delimited(text: str, name: str, expected: Collection[str]) -> pd.DataFrame:
+def read_delimited(lines: Iterator[str], sample: str, name: str, expected: Collection[str]) -> layout.Grid:
+    """`sample` is the beginning of the same text as `lines`."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_LENGTH))
-    if "\n\ufeff" in text:
-        text = QUOTED_CELL_OR_MARK.sub(r"\1", text)
-    if declared := SEPARATOR_LINE.match(text):
-        separator, text = declared[1], text[declared.end() :]
+    if declared := SEPARATOR_LINE.match(sample):
+        separator, sample, lines = declared[1], sample[declared.end() :], islice(lines, 1, None)
     else:
-        separator = max(SEPARATORS, key=lambda candidate: _fit(text, candidate, expected))
-    top = _top_rows(text, separator)
-    position = layout.find_header(top, expected)
-    if position is None or not re.search(rf"[^\s{SEPARATORS}]", text):
+        separator = max(SEPARATORS, key=lambda candidate: _fit(_top_rows(sample, candidate), expected))
+    position = layout.find_header(top := _top_rows(sample, separator), expected)
+    if position is None or not re.search(rf"[^\s{SEPARATORS}]", sample):
         raise layout.empty_error(name)
     limits.check_shape(1, max(map(len, top)), name)
     # In "a, b, c" the spaces belong to the separator, and a quoted cell may follow them.
     padded = len(top[position]) > 1 and all(cell.startswith(" ") for cell in top[position][1:] if cell)
-    rows = islice(_numbered_rows(text, separator, padded, name), position, None)
+    rows = islice(
+        _rows(lines, name, delimiter=separator, skipinitialspace=padded, strict=True), position, None
+    )
     _, header = next(rows, (0, []))
-    columns, numbers = layout.collect_columns(_even_rows(rows, header, name), len(header), name)
-    header = unescape_formulas(pa.array(header, pa.string())).to_pylist()
-    return layout.build_frame(header, [unescape_formulas(cells) for cells in columns], numbers, name)
+    titles = unescape_formulas(pa.array(header, pa.string())).to_pylist()
+    return layout.collect(titles, _even_rows(rows, header, name), name, unescape_formulas)
 
 
-def _top_rows(text: str, separator: str) -> list[Row]:
-    lines = map(re.Match.group, LINE.finditer(text, 0, SAMPLE_LENGTH))
-    return list(islice(csv.reader(lines, delimiter=separator), layout.TOP_ROWS))
+def _top_rows(sample: str, separator: str) -> list[Row]:
+    return [row for _, row in islice(_rows(io.StringIO(sample), "", delimiter=separator), layout.TOP_ROWS)]
 
 
-def _fit(text: str, separator: str, expected: Collection[str]) -> tuple[int, bool, float, int]:
+def _fit(top: list[Row], expected: Collection[str]) -> tuple[int, bool, float, int]:
     """How well a separator explains the first rows: known headers count most, then even rows."""
-    top = [row for row in _top_rows(text, separator) if layout.filled(row)]
-    if (position := layout.find_header(top, expected)) is None:
+    if (position := layout.find_header(top := list(filter(layout.filled, top)), expected)) is None:
         return (0, False, 0, 0)
-    header = top[position]
-    even = sum(len(row) == len(header) for row in top[position:]) / len(top)
-    return (layout.count_expected(header, expected), len(header) > 1, even, len(header))
+    even = sum(len(row) == len(top[position]) for row in top[position:]) / len(top)
+    return (layout.count_expected(top[position], expected), len(top[position]) > 1, even, len(top[position]))
 
 
-def _numbered_rows(text: str, separator: str, padded: bool, name: str) -> Iterator[tuple[int, Row]]:
-    # Not pandas or Arrow: both read broken quoting without complaint, and so join rows.
-    lines, number = map(re.Match.group, LINE.finditer(text)), 0
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+def _rows(lines: Iterable[str], name: str, **dialect: Any) -> Iterator[tuple[int, Row]]:
+    """Parsed by `csv`, since pandas and Arrow read broken quoting without complaint, and so join rows."""
+    number, between = 0, 0
+    # Qualtrics, and joining files end to end, put a byte-order mark before later rows. One in quotes is text.
+    unmarked = (line.lstrip("\ufeff") if at == between else line for at, line in enumerate(lines))
+    reader = csv.reader(unmarked, **dialect)
     try:
         for number, row in enumerate(reader, start=1):
             if number > limits.MAX_ROWS:
                 limits.check_shape(number - 1, 1, name)
+            between = reader.line_num
             yield number, row
     except csv.Error as error:
         if "field limit" in str(error):
@@ -106,17 +102,10 @@ def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: s
         header = _escaped(pd.Series(chunk.columns, name="header"))
         # Quotes keep a program that guesses the separator from splitting text at another one.
         rivals = rf"[\r{SEPARATORS.replace(separator, '')}]"
-        unclear = len(header) == 1 or any(
-            cells.str.contains(rivals).any() for cells in [header, *texts.values()]
-        )
-        pd.DataFrame({title: texts.get(title, cells) for title, cells in chunk.items()}).to_csv(
-            file,
-            sep=separator,
-            header=position == 0 and header.tolist(),
-            index=False,
-            lineterminator="\n",
-            quoting=csv.QUOTE_NONNUMERIC if unclear else csv.QUOTE_MINIMAL,
-        )
+        plain = len(header) > 1 and not pd.concat([header, *texts.values()]).str.contains(rivals).any()
+        quoting, titles = csv.QUOTE_MINIMAL if plain else csv.QUOTE_NONNUMERIC, position == 0 and list(header)
+        safe = pd.DataFrame(dict(chunk.items()) | texts)
+        safe.to_csv(file, sep=separator, header=titles, index=False, lineterminator="\n", quoting=quoting)
 
 
 def _escaped(column: pd.Series) -> pd.Series:

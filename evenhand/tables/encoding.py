@@ -1,6 +1,9 @@
 """Turn a file's bytes into text."""
 
+import io
 import re
+from collections.abc import Iterator
+from itertools import chain
 
 import chardet
 
@@ -8,7 +11,6 @@ from evenhand.errors import InputError
 
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS = [*UNICODE, "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
-OPENING_FENCE = re.compile(r"```\w* *(?=\n)")  # Its line stays, blank, so that line numbers hold.
 REMEDY = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
 
@@ -25,23 +27,27 @@ def guess_notes(name: str, encoding: str, remedy: str = "save it as UTF-8") -> l
 
 def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
     """The text without its byte-order mark. The encoding is detected unless it is given."""
-    encoding = encoding or find_encoding(data)
+    return "".join(_lines(data, name, encoding or find_encoding(data), newline=""))
+
+
+def document_lines(data: bytes, name: str, encoding: str) -> Iterator[str]:
+    """Lines that end in \\n, without a DOS end-of-file mark or a Markdown fence around them."""
+    lines = _lines(data, name, encoding, newline=None)
+    if re.fullmatch(r"```\w* *\n", first := next(lines, "")):
+        # The fence's line stays, blank, so that line numbers hold.
+        return io.StringIO("\n" + "".join(lines).rstrip().removesuffix("```"))
+    return (line.removesuffix("\x1a") for line in chain([first], lines))
+
+
+def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterator[str]:
+    number = 0
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(f"{name}, line {line}: the text's encoding is not {encoding}. {REMEDY}") from None
-    except (LookupError, ValueError):
+        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline), start=1):
+            if "\0" in line:
+                raise InputError(f"{name}, line {number}: there is a NUL byte, so this is not text. {REMEDY}")
+            yield line if number > 1 else line.lstrip("\ufeff")
+    except UnicodeError as error:
+        number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {REMEDY}") from None
+    except LookupError:
         raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8 or cp1252.") from None
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise InputError(f"{name}, line {line}: there is a NUL byte, so this is not plain text. {REMEDY}")
-    return text.lstrip("\ufeff")
-
-
-def document_text(data: bytes, name: str, encoding: str) -> str:
-    """Decoded text with \\n for line ends, without a DOS end-of-file mark or a Markdown fence around it."""
-    text = decode_text(data, name, encoding).removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if (fence := OPENING_FENCE.match(text)) and text.rstrip().endswith("\n```"):
-        return text[fence.end() :].rstrip().removesuffix("```")
-    return text

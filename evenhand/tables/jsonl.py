@@ -16,10 +16,9 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 VALUE_START = re.compile(r"[^\s,]")
 
 
-def read_jsonl(text: str, name: str) -> pd.DataFrame:
+def read_jsonl(text: str, name: str) -> layout.Grid:
     header: dict[str, str] = {}
-    columns, numbers = layout.collect_columns(_numbered_rows(text, header, name), 0, name)
-    return layout.build_frame(list(header), columns, numbers, name)
+    return layout.collect(header, _numbered_rows(text, header, name), name)
 
 
 def _numbered_rows(text: str, header: dict[str, str], name: str) -> Iterator[tuple[int, layout.Row]]:
@@ -46,9 +45,7 @@ def _numbered_rows(text: str, header: dict[str, str], name: str) -> Iterator[tup
 def _explain(error: Exception) -> str:
     match error:
         case json.JSONDecodeError():
-            return (
-                f"this is not valid JSON ({error.msg}). Write each row as one whole object, without comments."
-            )
+            return f"this is not valid JSON ({error.msg}). Write one whole object on each line."
         case UnicodeEncodeError():
             return "a \\u escape is only half of a character, as when an emoji is cut off. Remove it."
         case RecursionError():

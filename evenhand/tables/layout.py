@@ -3,8 +3,9 @@
 import re
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,19 @@ from evenhand.tables import limits, qualtrics
 from evenhand.tables.columns import header_key
 
 Row = Sequence[str]
-Columns = list[pa.ChunkedArray]
+ENCODED = pa.dictionary(pa.int32(), pa.large_string())
 TOP_ROWS = 100  # How far down the header is looked for.
-BATCH_ROWS = 500
+BATCH_CELLS = 100_000
+SHARED_ABOVE = 5_000_000  # Characters in a column.
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 FIGURE = re.compile(r"[-+\d., %]+")
+
+
+class Grid(NamedTuple):
+    header: Row
+    columns: list[pa.ChunkedArray]
+    numbers: Sequence[int]
+    attrs: dict
 
 
 def filled(row: Row) -> int:
@@ -56,45 +65,47 @@ def empty_error(name: str) -> InputError:
     return InputError(f"{name} is empty. It needs a header row, then the data.")
 
 
-def collect_columns(rows: Iterable[tuple[int, Row]], width: int, name: str) -> tuple[Columns, Sequence[int]]:
-    """Numbered rows as columns, with short rows filled out. Python's strings would take far more memory."""
+def collect(
+    header: Collection[str], rows: Iterable[tuple[int, Row]], name: str, mend: Callable = lambda texts: texts
+) -> Grid:
+    """Numbered rows as columns, with short rows filled out. A batch stores each repeated text once."""
     parts, numbers, size = [], array("q"), 0
-    for batch in batches(rows, BATCH_ROWS):
+    for batch in batches(rows, BATCH_CELLS // max(len(header), 50)):
         numbered, cells = zip(*batch, strict=True)
         numbers.extend(numbered)
-        width = max(width, *map(len, cells))
-        limits.check_shape(len(numbers), width, name)
-        arrays = [pa.array(column, pa.large_string()) for column in zip_longest(*cells, fillvalue="")]
-        parts.append([*arrays, pa.array([""] * len(batch), pa.large_string())])
-        limits.check_size(size := size + sum(column.buffers()[2].size for column in arrays), name)
-    chunks = ([part[min(at, len(part) - 1)] for part in parts] for at in range(width))
-    return [pa.chunked_array(column, pa.large_string()) for column in chunks], numbers
+        limits.check_shape(len(numbers), len(header), name)
+        columns = [*zip_longest(*cells, fillvalue=""), [""] * len(batch)]
+        parts.append([mend(pa.array(column, pa.large_string())).dictionary_encode() for column in columns])
+        limits.check_size(size := size + sum(column.dictionary.nbytes for column in parts[-1]), name)
+    chunks = ([part[min(at, len(part) - 1)] for part in parts] for at in range(len(header)))
+    return Grid(list(header), [pa.chunked_array(column, ENCODED) for column in chunks], numbers, {})
 
 
-def build_frame(header: Row, columns: Columns, rows: Sequence[int], name: str) -> pd.DataFrame:
+def build_frame(grid: Grid, name: str) -> pd.DataFrame:
     """The table without its blank rows and unnamed blank columns, indexed by the file's row numbers."""
-    numbers = np.asarray(rows, dtype=np.int64)
-    header = [re.sub(r"\r\n?", "\n", title).strip() for title in header]
-    named: dict[str, pa.ChunkedArray] = {}
+    numbers = np.asarray(grid.numbers, dtype=np.int64)
+    header = [re.sub(r"\r\n?", "\n", title).strip() for title in grid.header]
+    named, size = {}, 0
     used, is_header = np.zeros(len(numbers), dtype=bool), np.ones(len(numbers), dtype=bool)
-    for given, title, cells in zip(header, _distinct_titles(header), columns, strict=True):
-        has_text = pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
-        if not given and not has_text.any():
-            continue
-        if (too_long := pc.greater(pc.utf8_length(cells), limits.MAX_CELL_LENGTH).to_numpy()).any():
-            raise limits.long_cell_error(f"{name}, row {numbers[too_long][0]}, column {title!r}")
-        if pc.any(pc.match_substring(cells, "\r")).as_py():
-            cells = pc.replace_substring_regex(cells, "\r\n?", "\n")
-        if is_header.any():
-            is_header &= pc.equal(pc.utf8_trim(cells, " \ufeff"), given).to_numpy()
-        named[title], used = cells, used | has_text
+    for given, title in zip(header, _distinct_titles(header), strict=True):
+        cells = grid.columns.pop(0).dictionary_encode().combine_chunks()
+        texts, codes = pc.replace_substring_regex(cells.dictionary, "\r\n?", "\n"), cells.indices.to_numpy()
+        lengths, trimmed = pc.utf8_length(texts).to_numpy()[codes], pc.utf8_trim_whitespace(texts)
+        limits.check_size(size := size + lengths.sum(), name)
+        if (too_long := numbers[lengths > limits.MAX_CELL_LENGTH]).size:
+            raise limits.long_cell_error(f"{name}, row {too_long[0]}, column {title!r}")
+        if (has_text := np.asarray(pc.not_equal(trimmed, ""))[codes]).any() or given:
+            used, is_header = used | has_text, is_header & np.asarray(pc.equal(trimmed, given))[codes]
+            # Arrow spells out every cell. Python's strings are shared, which a large column needs.
+            storage = "python" if lengths.sum() > SHARED_ABOVE + 100 * len(texts) else "pyarrow"
+            named[title] = texts.to_pandas().astype(pd.StringDtype(storage, np.nan)).array.take(codes)
     if not named:
         raise empty_error(name)
     if len(named) > 1 and (again := numbers[is_header & used]).size:
         raise InputError(f"{name}, row {again[0]}: the header row appears again. Delete this row.")
-    frame = pa.table(named).to_pandas().set_axis(numbers)
-    frame = frame if used.all() else frame[used]
-    _refuse_total_row(frame, name)
+    frame = pd.DataFrame(named, index=numbers, copy=False)
+    _refuse_total_row(frame := frame if used.all() else frame[used], name)
+    frame.attrs = grid.attrs
     return frame
 
 

@@ -14,7 +14,7 @@ from evenhand.tables import layout, limits
 from evenhand.tables.cells import column_text
 
 
-def read_parquet(data: bytes, name: str) -> pd.DataFrame:
+def read_parquet(data: bytes, name: str) -> layout.Grid:
     try:
         about = pq.read_metadata(pa.BufferReader(data))
         limits.check_shape(about.num_rows, about.num_columns, name)
@@ -30,7 +30,7 @@ def read_parquet(data: bytes, name: str) -> pd.DataFrame:
         columns = [pa.chunked_array(map(column_text, cells.chunks)) for cells in table.columns]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{name} is damaged, or holds binary data. Export it again ({error}).") from error
-    return layout.build_frame(table.column_names, columns, range(1, len(table) + 1), name)
+    return layout.Grid(table.column_names, columns, range(1, len(table) + 1), {})
 
 
 def _full_size(array: pa.Array) -> int:
@@ -44,6 +44,7 @@ def _full_size(array: pa.Array) -> int:
 def write_parquet(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     # A column may be empty in the first chunk, so the chunks wait on disk until all types are known.
     packing = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)  # Threads would keep memory.
+    unpacking = pa.ipc.IpcReadOptions(use_threads=False)
     schemas, declared = [], {}
     with tempfile.TemporaryFile() as waiting:
         for chunk in chunks:
@@ -59,9 +60,7 @@ def write_parquet(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
         waiting.seek(0)
         with pq.ParquetWriter(file, schema) as writer:
             for _ in schemas:
-                if table := pa.ipc.open_stream(
-                    waiting, options=pa.ipc.IpcReadOptions(use_threads=False)
-                ).read_all():
+                if table := pa.ipc.open_stream(waiting, options=unpacking).read_all():
                     writer.write_table(table.cast(schema))
 
 

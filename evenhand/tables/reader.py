@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -13,9 +14,10 @@ from evenhand.errors import InputError
 from evenhand.tables import limits, qualtrics
 from evenhand.tables.columns import header_key
 from evenhand.tables.delimited import read_delimited
-from evenhand.tables.encoding import UNICODE, document_text, find_encoding, guess_notes
+from evenhand.tables.encoding import UNICODE, document_lines, find_encoding, guess_notes
 from evenhand.tables.jsonl import JSON_START, read_jsonl
 from evenhand.tables.labelled import read_labelled
+from evenhand.tables.layout import Grid, build_frame
 from evenhand.tables.parquet import read_parquet
 from evenhand.tables.workbook import read_workbook
 
@@ -23,11 +25,8 @@ OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (.xls) or a workbook with a password",
     b"%PDF-": "a PDF document",
     b"{\\rtf": "a rich-text document",
-    b"SQLite format 3": "a database",
-    b"\xfd7zXZ": "an xz archive",
-    b"7z\xbc\xaf": "a 7-Zip archive",
-    b"\x28\xb5\x2f\xfd": "a Zstandard archive",
 }
+JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 MARKUP_START = re.compile(r"\s*<(!doctype|html|table|\?xml)\b", re.IGNORECASE)
 REMEDY = "Save the table as CSV or XLSX."
 
@@ -49,8 +48,8 @@ def read_table(
     A Qualtrics export loses its extra header rows, and keeps all its responses.
     """
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
-    frame = _read_by_content(source, name, {header_key(header) for header in expect}, sheet, encoding)
-    frame = qualtrics.drop_extra_headers(frame)
+    grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), sheet, encoding)
+    frame = qualtrics.drop_extra_headers(build_frame(grid, name))
     frame.attrs["name"] = name
     return frame
 
@@ -91,10 +90,8 @@ def _unpacked(source: str | Path | bytes, name: str) -> bytes:
         raise InputError(f"{name} is a damaged or incomplete gzip file. Download it again.") from None
 
 
-def _read_by_content(
-    source: str | Path | bytes, name: str, expected: set[str], sheet: str | None, encoding: str | None
-) -> pd.DataFrame:
-    data, ending = _unpacked(source, name), Path(name.lower().removesuffix(".gz")).suffix
+def _read_grid(data: bytes, name: str, expected: set[str], sheet: str | None, encoding: str | None) -> Grid:
+    ending = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(data, name, expected, sheet)
     if sheet is not None:
@@ -107,16 +104,11 @@ def _read_by_content(
         if data.startswith(signature):
             raise InputError(f"{name} is {description}. {REMEDY}")
     used = encoding or find_encoding(data)
-    text = document_text(data, name, used)
-    del data  # A large file need not be in memory twice.
-    if MARKUP_START.match(text):
+    sample = "".join(islice(document_lines(data, name, used), 2000))[: limits.MAX_CELL_LENGTH]
+    if MARKUP_START.match(sample):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")
-    named_json = ending in (".json", ".jsonl", ".ndjson") and re.match(r"\s*\[|[^{]{,1000}\{", text)
-    frame = (
-        read_jsonl(text, name)
-        if named_json or JSON_START.match(text)
-        else read_delimited(text, name, expected)
-    )
-    if not encoding and used not in UNICODE:
-        frame.attrs["encoding"] = used
-    return frame
+    if JSON_START.match(sample) or (ending in JSON_ENDINGS and re.match(r"\s*\[|[^{]{,1000}\{", sample)):
+        grid = read_jsonl("".join(document_lines(data, name, used)), name)
+    else:
+        grid = read_delimited(document_lines(data, name, used), sample, name, expected)
+    return grid if encoding or used in UNICODE else grid._replace(attrs={"encoding": used})

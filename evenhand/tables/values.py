@@ -6,7 +6,7 @@ import unicodedata
 
 import pandas as pd
 
-from evenhand.errors import SHOWN_PROBLEMS, InputError
+from evenhand.errors import SHOWN_PROBLEMS, raise_problems
 
 # What word processors and web pages put in place of, or beside, the characters that were typed.
 TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----", "\u200b\u200e\u200f\u2060\ufeff\u00ad")
@@ -93,10 +93,6 @@ def _number(text: str) -> float:
 
 
 def _refuse(cells: pd.Series, place: str, complaint: str) -> None:
-    if cells.empty:
-        return
-    shown = cells.iloc[:SHOWN_PROBLEMS]
-    lines = [f"{place}, row {row}: {str(text)[:60]!r} {complaint}" for row, text in shown.items()]
-    if len(cells) > len(shown):
-        lines.append(f"... and {len(cells) - len(shown)} more.")
-    raise InputError("\n".join(lines))
+    shown = cells.iloc[:SHOWN_PROBLEMS].items()
+    lines = [f"{place}, row {row}: {str(text)[:60]!r} {complaint}" for row, text in shown]
+    raise_problems(lines + [""] * (len(cells) - len(lines)))  # Those past the shown ones are only counted.

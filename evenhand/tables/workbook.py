@@ -10,7 +10,6 @@ from itertools import islice
 from typing import Any
 
 import openpyxl
-import pandas as pd
 from openpyxl.utils import range_boundaries
 
 from evenhand.errors import InputError
@@ -27,7 +26,7 @@ ESCAPED_CHARACTER = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, SyntaxError)
 
 
-def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str | None) -> pd.DataFrame:
+def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str | None) -> layout.Grid:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
@@ -75,7 +74,7 @@ def _titles(sheets: list[Any]) -> str:
     return ", ".join(repr(sheet.title) for sheet in sheets)
 
 
-def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) -> pd.DataFrame:
+def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) -> layout.Grid:
     if formula := UNCALCULATED.search(xml):
         raise InputError(
             f"{name}, cell {formula[1].decode()}: the formula has no stored result. "
@@ -86,10 +85,9 @@ def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) ->
     if position is None:
         raise layout.empty_error(name)
     width = max(map(len, rows))
-    limits.check_shape(len(rows), width, name)
     _fill_merged_cells(rows, xml, position)
-    columns, numbers = layout.collect_columns(enumerate(rows[position + 1 :], position + 2), width, name)
-    return layout.build_frame(rows[position] + [""] * (width - len(rows[position])), columns, numbers, name)
+    header = rows[position] + [""] * (width - len(rows[position]))
+    return layout.collect(header, enumerate(rows[position + 1 :], start=position + 2), name)
 
 
 def _fill_merged_cells(rows: list[list[str]], xml: bytes, header: int) -> None:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import InputError
-from evenhand.tables import encoding_notes, limits, read_table, table_bytes
+from evenhand.tables import encoding_notes, layout, limits, read_table, table_bytes
 
 CLEAN = 'id,side,text\n007,Für,"a, ""b""\nc"\nNA,Against,\n'
 RECORDS = [{"id": "007", "side": "Für", "text": 'a, "b"\nc'}, {"id": "NA", "side": "Against", "text": ""}]
@@ -145,7 +145,7 @@ def test_what_a_cell_says_does_not_change_the_encoding(text):
 def test_a_given_encoding_replaces_detection():
     data = "id,side\n1,Sağ\n".encode("cp1254")
     assert read_table(data, encoding="cp1254")["side"].tolist() == ["Sağ"]
-    with pytest.raises(InputError, match="line 2: the text's encoding is not utf-8"):
+    with pytest.raises(InputError, match="line 2: the encoding is not utf-8"):
         read_table(data, encoding="utf-8")
     with pytest.raises(InputError, match="'turkish!!' is not an encoding"):
         read_table(data, encoding="turkish!!")
@@ -157,8 +157,17 @@ def test_rows_may_all_lack_the_last_columns():
 
 
 def test_a_key_may_first_appear_late_in_json_lines():
-    table = read_table(b'{"a": 1}\n' * 1200 + b'{"b": 2, "a": 3}\n{"a": 4}\n')
-    assert table.loc[[1, 1201, 1202]].to_numpy().tolist() == [["1", ""], ["3", "2"], ["4", ""]]
+    table = read_table(b'{"a": 1}\n' * 2200 + b'{"b": 2, "a": 3}\n{"a": 4}\n')
+    assert table.loc[[1, 2201, 2202]].to_numpy().tolist() == [["1", ""], ["3", "2"], ["4", ""]]
+
+
+def test_a_large_repetitive_column_shares_its_text(monkeypatch):
+    data = b"id,text\n" + b"".join(b"%d,the same long answer\n" % row for row in range(5000))
+    plain = read_table(data)
+    monkeypatch.setattr(layout, "SHARED_ABOVE", 0)
+    table = read_table(data)
+    assert table.to_dict() == plain.to_dict()
+    assert table.loc[2, "text"] is table.loc[5001, "text"]
 
 
 def test_too_many_cells_are_refused_before_the_text_is_decoded(monkeypatch):
