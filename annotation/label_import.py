@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from annotation.label_sheet import Row, read_rows, saved_at
+from annotation.label_sheet import HEADERS, Row, read_rows, saved_at
 from annotation.labelling import (
     Entry,
     fingerprint,
@@ -20,6 +20,8 @@ from annotation.models import Annotator, Label, Review
 from annotation.workbook_rows import ANSWER_COLUMNS, ROW_ID, answers, asked_columns
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Source, Study
+from evenhand.table_options import NO_OPTIONS, TableOptions
+from evenhand.tables.opening import open_table
 
 ACTION = "import labels"
 
@@ -58,9 +60,18 @@ class Receipt:
     saved: str  # When its file was saved, if known.
 
 
-def import_labels(study: Study, path: Path, *, simulated: bool = False, dry_run: bool = False) -> LabelCounts:
+def import_labels(
+    study: Study,
+    path: Path,
+    *,
+    simulated: bool = False,
+    dry_run: bool = False,
+    table: TableOptions = NO_OPTIONS,
+) -> LabelCounts:
     # Read before the transaction, which makes a live survey's saves wait.
-    return _store(study, path, *read_rows(study, path), simulated=simulated, dry_run=dry_run)
+    cells, (_, *notes) = open_table(path, table, expect=HEADERS)
+    counts = _store(study, path, *read_rows(study, path, cells), simulated=simulated, dry_run=dry_run)
+    return replace(counts, notes=[*notes, *counts.notes])
 
 
 @transaction.atomic

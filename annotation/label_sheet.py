@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from openpyxl.utils import get_column_letter
 
 from annotation.labelling import Entry
@@ -27,10 +28,11 @@ from annotation.workbook_rows import (
 )
 from evenhand.errors import InputError
 from evenhand.studies.models import Study
-from evenhand.tables import fold, read_table, select_columns
+from evenhand.tables import fold, select_columns
 from evenhand.tables.columns import header_key
 
 KEYS = [SAMPLE, DIMENSION, ROW_ID]
+HEADERS = [*KEYS, *ANSWER_COLUMNS.values()]
 PROPERTIES, LONGEST_PROPERTIES = "docProps/core.xml", 2**16
 SAVED_AT = re.compile(rb":modified[^>]*>(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 
@@ -50,9 +52,8 @@ class Row:
         return answers(self.entry, blind=self.id.blind)
 
 
-def read_rows(study: Study, path: Path) -> tuple[list[Row], list[tuple[int, str]]]:
+def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row], list[tuple[int, str]]]:
     """One row for each label, and what is wrong with the file, by row number."""
-    table = read_table(path, expect=[*KEYS, *ANSWER_COLUMNS.values()])
     ids = {number: RowId.parse(text) for number, text in select_columns(table, KEYS)[ROW_ID].items()}
     reviews = _find_reviews(study, {id.review for id in ids.values() if id}, path.name)
     stages = {id.blind for id in ids.values() if id}

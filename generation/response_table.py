@@ -6,7 +6,9 @@ from pathlib import Path
 
 from evenhand.errors import InputError
 from evenhand.spec.fields import suggest
-from evenhand.tables import read_table, select_columns
+from evenhand.table_options import NO_OPTIONS, TableOptions
+from evenhand.tables import select_columns
+from evenhand.tables.opening import open_table
 
 REQUIRED = ["prompt", "condition"]
 OPTIONAL = ["text", "response", "stimulus", "prompt_text"]
@@ -24,12 +26,15 @@ class Response:
     prompt_text: str = ""
 
 
-def read_responses(source: str | Path | bytes, headers: Mapping[str, str] | None = None) -> list[Response]:
+def read_responses(
+    source: str | Path | bytes, headers: Mapping[str, str] | None = None, options: TableOptions = NO_OPTIONS
+) -> tuple[list[Response], list[str]]:
+    """The responses, and notes on the reading."""
     headers = dict(headers or {})
     for role in headers:
         if role not in REQUIRED + OPTIONAL:
             raise InputError(f"--column: `{role}` is not a role; {suggest(role, REQUIRED + OPTIONAL)}")
-    table = read_table(source, expect=[*REQUIRED, *OPTIONAL, *headers.values()])
+    table, (_, *notes) = open_table(source, options, expect=[*REQUIRED, *OPTIONAL, *headers.values()])
     name = table.attrs["name"]
 
     synonyms = [role for role in ("text", "response") if role in headers]
@@ -47,4 +52,4 @@ def read_responses(source: str | Path | bytes, headers: Mapping[str, str] | None
     return [
         Response(f"{name}, row {number}", **{role: cell.strip() for role, cell in cells.items()})
         for number, cells in zip(frame.index, records, strict=True)
-    ]
+    ], notes

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evenhand.batching import batches
@@ -11,6 +11,7 @@ from evenhand.spec.fields import shorten, suggest
 from evenhand.studies.models import Run, Source, Study
 from evenhand.studies.pieces import in_pieces
 from evenhand.studies.staging import importing, last_step, staged_step
+from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold
 from generation.models import Stimulus
 from generation.response_table import Response, read_responses
@@ -25,12 +26,18 @@ class ResponseCounts:
     replaced: int
     unchanged: int
     blank: int
+    notes: Sequence[str] = field(default=(), compare=False)
+
+    @property
+    def numbers(self) -> dict[str, int]:
+        return {name: value for name, value in vars(self).items() if name != "notes"}
 
     def __str__(self) -> str:
-        return (
+        counts = (
             f"Responses: {self.added:,} added, {self.replaced:,} replaced, {self.unchanged:,} already there, "
             f"{self.blank:,} skipped for blank text."
         )
+        return "\n".join([*self.notes, counts])
 
 
 def import_responses(
@@ -41,9 +48,11 @@ def import_responses(
     dry_run: bool = False,
     replace: bool = False,
     headers: Mapping[str, str] | None = None,
+    table: TableOptions = NO_OPTIONS,
 ) -> ResponseCounts:
-    responses = read_responses(source, headers)
-    return store_responses(study, responses, simulated=simulated, dry_run=dry_run, replace=replace)
+    responses, notes = read_responses(source, headers, table)
+    counts = store_responses(study, responses, simulated=simulated, dry_run=dry_run, replace=replace)
+    return ResponseCounts(**counts.numbers, notes=notes)
 
 
 def store_responses(
@@ -62,7 +71,7 @@ def store_responses(
         if (added or replaced) and not dry_run:
             in_pieces(batches(added, AT_ONCE), Stimulus.objects.bulk_create, staged_step)
             last_step(lambda: _replace(study, replaced))
-            last_step(lambda: study.log("import responses", simulated=simulated, **asdict(counts)))
+            last_step(lambda: study.log("import responses", simulated=simulated, **counts.numbers))
     return counts
 
 

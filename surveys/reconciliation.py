@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from evenhand.studies.models import Study
+from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold, table_bytes
 from surveys.models import Participant
 from surveys.payment_advice import AWAITING, PAID, Advice, Ruling, advise
@@ -44,9 +45,11 @@ class Reconciliation:
         }
 
 
-def reconcile(study: Study, export: Path, *, minutes: float | None = None) -> Reconciliation:
+def reconcile(
+    study: Study, export: Path, *, minutes: float | None = None, table: TableOptions = NO_OPTIONS
+) -> Reconciliation:
     """Changes nothing. `minutes` is the length that was advertised on Prolific."""
-    submissions, notes = read_submissions(export)
+    submissions, notes = read_submissions(export, table)
     records: dict[str, Record] = {}
     # One person is two records if a link changed the case of their ID. The completed one counts.
     for known in sorted(payment_records(study, PROLIFIC.key), key=lambda record: record.is_complete):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten, suggest
-from evenhand.tables import fold, fold_series, read_table, select_columns, to_numbers
+from evenhand.table_options import NO_OPTIONS, TableOptions
+from evenhand.tables import fold, fold_series, select_columns, to_numbers
+from evenhand.tables.opening import open_table
 
 PERSON, STATUS, SUBMISSION = "Participant id", "Status", "Submission id"
 CODE, TIME = "Completion code", "Time taken"
@@ -29,9 +31,9 @@ class Submission:
     revoked: bool = field(default=False, compare=False)
 
 
-def read_submissions(path: Path) -> tuple[list[Submission], list[str]]:
+def read_submissions(path: Path, options: TableOptions = NO_OPTIONS) -> tuple[list[Submission], list[str]]:
     """Each submission once, and notes on the reading."""
-    table = read_table(path, expect=[*REQUIRED, *OPTIONAL])
+    table, (_, *notes) = open_table(path, options, expect=[*REQUIRED, *OPTIONAL], every_row=True)
     rows = select_columns(table, REQUIRED, OPTIONAL).reindex(columns=[*REQUIRED, *OPTIONAL], fill_value="")
     if rows.empty:
         raise InputError(f"{path.name} has no rows under its header. Download it again from Prolific.")
@@ -60,5 +62,5 @@ def read_submissions(path: Path) -> tuple[list[Submission], list[str]]:
             )
         repeats += first != number
     raise_problems(problems)
-    notes = [f"Repeated rows, counted once: {repeats:,}."] if repeats else []
+    notes += [f"Repeated rows, counted once: {repeats:,}."] if repeats else []
     return [submission for _, submission in found.values()], notes

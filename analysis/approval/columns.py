@@ -2,17 +2,31 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
 from analysis.approval.reading_options import ROLES
 from evenhand.errors import InputError, raise_problems
+from evenhand.table_options import TableOptions
 from evenhand.tables import fold, select_columns
 from evenhand.tables.columns import SHOWN_HEADERS
+from evenhand.tables.opening import open_table
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
 # Roles whose values are words. The others are identifiers, in which case may matter.
 WORD_ROLES = ("side", "issue", "condition", "item", "valence")
+
+
+def open_joined(
+    path: Path, options: TableOptions, *, expect: Sequence[str], every_row: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """A file beside the ratings. It may come from another tool, so --encoding only replaces a guess."""
+    table, notes = open_table(path, expect=expect, every_row=every_row)
+    if options.encoding and "encoding" in table.attrs:
+        stated = TableOptions(encoding=options.encoding)
+        table, notes = open_table(path, stated, expect=expect, every_row=every_row)
+    return table, notes[1:]  # The count of rows read is the ratings' alone.
 
 
 def find_column(table: pd.DataFrame, header: str) -> pd.Series | None:

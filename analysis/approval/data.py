@@ -50,6 +50,8 @@ class ApprovalData:
     # The answers from least to most approving, and the items whose scores were reversed.
     scale: Sequence[str] = ()
     reversed_items: Sequence[str] = ()
+    # Whether the user was asked about any doubt over those two, so that the report need not warn of it.
+    scoring_confirmed: bool = False
     # participant, then a text column for each demographic. The covariates enter the regression.
     participants: pd.DataFrame | None = None
     covariates: Sequence[str] = ()

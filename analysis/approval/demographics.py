@@ -12,12 +12,11 @@ from analysis.approval.participants_file import (
     ParticipantsFile,
     answers_by_person,
     open_file,
-    record_headers,
 )
 from analysis.approval.rating_rules import MISSING_MARKS
 from analysis.approval.reading_options import ReadingOptions
 from evenhand.errors import InputError, raise_problems
-from evenhand.tables import fold, select_columns, to_numbers
+from evenhand.tables import fold, select_columns, to_numbers, tools
 from evenhand.tables.columns import header_key
 from evenhand.tables.spellings import respell
 
@@ -30,7 +29,7 @@ MOST_CODES = 10
 
 def read_participants(path: Path, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
     """One row a participant: `participant`, then each demographic as text."""
-    people = open_file(path, options.headers, options.keep_unfinished)
+    people = open_file(path, options, joined=False)
     notes += people.notes
     for flag, wanted in _named(options):
         if not _header_in(people.table, wanted):
@@ -54,7 +53,7 @@ def gather_demographics(
     """A row for each rater in `rows`, or None without any demographic; and the covariates' columns."""
     raters = pd.Index(rows["participant"].unique(), name="participant")
     found = _for_raters(_read_file(people, options, notes), raters) if people else pd.DataFrame(index=raters)
-    table, covariates = table.drop(columns=record_headers(table)), []
+    table, covariates = table.drop(columns=tools.own_headers(table)), []
     for flag, wanted in _named(options):
         names = [name for name in found.columns if header_key(name) == header_key(wanted)]
         if header := _header_in(table, wanted):

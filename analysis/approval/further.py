@@ -154,7 +154,7 @@ def _items(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section
         "figure": figures.draw_correlations(pairs, "r", {}, description, simulated=data.simulated),
         "table": _correlation_table(pairs, "Items", {}, "item_correlations.csv"),
         "notes": _undefined_pairs(pairs),
-        "warnings": doubt_items(claims),
+        "warnings": [] if data.scoring_confirmed else doubt_items(claims),
         "claims": claims,
     }
 

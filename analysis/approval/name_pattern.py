@@ -8,9 +8,9 @@ from itertools import islice
 from evenhand.errors import InputError
 
 TOKEN = re.compile(r"\{([^{}:]*)(?::([^{}]*))?\}|(\*)|([^{}*]+)")
-# Matching tries every way to split a name, so open parts are few and long names are passed over.
+# Matching tries every way to split a name, so open parts are few and names are bounded.
 MOST_WILDCARDS = 2
-LONGEST_NAME = 300
+LONGEST_NAME = 20_000
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,12 @@ def parse_pattern(pattern: str, roles: Sequence[str], flag: str) -> list[Part]:
 def readings(parts: Sequence[Part], name: str) -> list[dict[str, str]]:
     """No way, the one way, or two of the ways in which the pattern fits a name."""
     name = " ".join(name.split())
+    if len(name) > LONGEST_NAME:
+        raise InputError(
+            f"The header {name[:60]!r}... has over {LONGEST_NAME:,} characters. Shorten it in the file."
+        )
     distinct: list[dict[str, str]] = []
-    for reading in islice(_splits(parts, name, set()), 1000) if len(name) <= LONGEST_NAME else ():
+    for reading in islice(_splits(parts, name, {}), 1000):
         if reading not in distinct:
             distinct.append(reading)
         if len(distinct) == 2:
@@ -49,18 +53,20 @@ def readings(parts: Sequence[Part], name: str) -> list[dict[str, str]]:
     return distinct
 
 
-def _splits(parts: Sequence[Part], text: str, dead_ends: set[tuple[int, int]]) -> Iterator[dict[str, str]]:
+def _splits(parts: Sequence[Part], text: str, dead_ends: dict[int, set[int]]) -> Iterator[dict[str, str]]:
     if not parts:
         yield from [] if text else [{}]
         return
-    place = (len(parts), len(text))
-    if place in dead_ends:
+    dead = dead_ends.setdefault(len(parts), set())
+    if len(text) in dead:
         return
     part, fitted = parts[0], False
     ends = [len(choice) for choice in part.choices if text[: len(choice)].lower() == choice.lower()]
-    for end in ends if part.choices else range(1 if part.role else 0, len(text) + 1):
+    least = max(1 if part.role else 0, 0 if parts[1:] else len(text))
+    for end in ends if part.choices else range(least, len(text) + 1):
         for rest in _splits(parts[1:], text[end:], dead_ends):
             fitted = True
             yield {part.role: text[:end].strip(), **rest} if part.role else rest
     if not fitted:
-        dead_ends.add(place)
+        # Where an open part finds no way in a text, it finds none in any ending of that text.
+        dead.update([len(text)] if part.choices else range(len(text) + 1))

@@ -1,16 +1,20 @@
 """A file of participants: Prolific's demographic export, PARETO's, or any table with their identifiers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from analysis.approval.columns import find_key, find_roles, has_columns
+from analysis.approval.columns import find_key, find_roles, has_columns, open_joined
+from analysis.approval.rating_rules import leave_out
+from analysis.approval.reading_options import ReadingOptions
+from analysis.identifiers import refuse_rounded_ids
 from evenhand.errors import InputError
-from evenhand.tables import fold, fold_series, qualtrics, read_table, select_columns
+from evenhand.tables import fold, fold_series, select_columns, tools
 from evenhand.tables.columns import header_key
+from evenhand.tables.opening import keep_responses, kept_reasons, open_table
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
 KEY_HEADERS = (
@@ -20,16 +24,13 @@ KEY_HEADERS = (
     "PROLIFIC_PID",
     "ResponseId",
     "_recordId",
+    "WorkerId",
     "id",
 )
 PROLIFIC_MARKS = ("Submission id", "Participant id")
 PROLIFIC_DEMOGRAPHICS = (
     *("Age", "Sex", "Ethnicity simplified", "Country of birth", "Country of residence", "Nationality"),
     *("Language", "Student status", "Employment status"),
-)
-PROLIFIC_RECORDS = (
-    *("Submission id", "Status", "Custom study tncs accepted at", "Started at", "Completed at"),
-    *("Reviewed at", "Archived at", "Time taken", "Completion code", "Total approvals"),
 )
 PARETO_MARKS = ("respondent_id", "Ethnicity simplified")
 PARETO_DEMOGRAPHICS = (*PROLIFIC_DEMOGRAPHICS, "Political spectrum (us)")
@@ -46,15 +47,24 @@ class ParticipantsFile:
     roles: pd.DataFrame  # the same rows: participant, and maybe issue and side
     notes: list[str]
     defined: set[str]  # as header keys: the demographics of its layout, if that is a known one
+    barred: pd.DataFrame  # participant (folded) and reason, for each person whose ratings must not count
 
 
-def open_file(path: Path, headers: Mapping[str, str], keep_unfinished: bool) -> ParticipantsFile:
+def open_file(path: Path, options: ReadingOptions, *, joined: bool = True) -> ParticipantsFile:
+    """The flags that choose rows, columns and a sheet are not meant for a `joined` file."""
+    headers = options.headers
     keys = [headers.get("participant", "participant"), *KEY_HEADERS]
-    table = read_table(path, expect=[*keys, headers.get("side", "side"), "Submission id", "Age"])
+    expect = [*keys, headers.get("side", "side"), "Submission id", "Age"]
+    table, notes = (open_joined if joined else open_table)(path, options, expect=expect, every_row=True)
     if table.empty:
         raise InputError(f"{path.name} has no rows under its header. It needs one row a participant.")
-    table, notes = qualtrics.keep_responses(table, unfinished=keep_unfinished)
     key = find_key(table, "participant", keys)
+    persons, reasons = tidy_cells(select_columns(table, [key])[key]), tools.find_reasons(table)
+    refuse_rounded_ids(persons, "participant", path.name)
+    barred = _find_barred(persons, reasons, options, recruits=tools.tool_of(table).recruits)
+    revoked = barred.loc[barred["reason"] == tools.REVOKED, "participant"]
+    reasons = reasons.mask(fold_series(persons).isin(revoked), tools.REVOKED)
+    table = keep_responses(table, reasons, options, notes)
     if is_ours := has_columns(table, ["question", "answer", "source"]):
         table = _spread_questions(table, key)
     roles = find_roles(table, {**headers, "participant": key})
@@ -70,23 +80,41 @@ def open_file(path: Path, headers: Mapping[str, str], keep_unfinished: bool) -> 
         roles["side"] = respell(roles["side"], lambda side: "" if side.upper() in WITHHELD else side)
     others = [header for header in table.columns if header_key(header) != header_key(key)]
     defined = set(map(header_key, others if is_ours else _layout_demographics(table)))
-    records = record_headers(table)
+    records = tools.own_headers(table)
     others = [header for header in others if header not in records]
-    return ParticipantsFile(path.name, table.loc[roles.index, others], roles, notes, defined)
+    return ParticipantsFile(path.name, table.loc[roles.index, others], roles, notes, defined, barred)
+
+
+def _find_barred(
+    persons: pd.Series, reasons: pd.Series, options: ReadingOptions, *, recruits: bool
+) -> pd.DataFrame:
+    """Prolific revokes one submission, so a person who then took part again and was accepted still counts."""
+    folded, revoked = fold_series(persons), reasons == tools.REVOKED
+    barred = revoked
+    if recruits:
+        kept = folded.isin(folded[reasons.isin(kept_reasons(options))])
+        barred = (revoked | ~kept) & ~folded.isin(folded[reasons == ""])
+    found = pd.DataFrame({"participant": folded, "reason": reasons, "revoked": revoked})
+    found = found[barred & (persons != "")].sort_values("revoked", kind="stable")
+    return found.drop_duplicates("participant", keep="last")
+
+
+def leave_out_barred(rows: pd.DataFrame, people: ParticipantsFile, notes: list[str]) -> pd.DataFrame:
+    """The ratings without those of people who revoked consent, or whose work the recruiter did not accept."""
+    if "participant" not in rows:
+        return rows
+    for reason, barred in people.barred.groupby("reason"):
+        theirs = fold_series(rows["participant"]).isin(barred["participant"])
+        rows = leave_out(rows, theirs, f"as {reason} in {people.name}", notes)
+    if rows.empty:
+        raise InputError(f"No rating is left that counts. {notes[-1]}")
+    return rows
 
 
 def _layout_demographics(table: pd.DataFrame) -> Sequence[str]:
     if has_columns(table, PROLIFIC_MARKS):
         return PROLIFIC_DEMOGRAPHICS
     return PARETO_DEMOGRAPHICS if has_columns(table, PARETO_MARKS) else ()
-
-
-def record_headers(table: pd.DataFrame) -> list[str]:
-    """The columns in which Prolific or Qualtrics describes a submission, if the table is theirs."""
-    if qualtrics.is_export(table):
-        return qualtrics.own_headers(table)
-    records = set(map(header_key, PROLIFIC_RECORDS)) if has_columns(table, PROLIFIC_MARKS) else set()
-    return [header for header in table.columns if header_key(header) in records]
 
 
 def _spread_questions(table: pd.DataFrame, key: str) -> pd.DataFrame:

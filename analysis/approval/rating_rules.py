@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import pandas as pd
 
 from analysis.approval.columns import spell_as_rated
+from analysis.identifiers import is_template, is_unusable, refuse_rounded_ids
 from evenhand.errors import InputError, raise_problems
 from evenhand.stats.sides import sort_sides
 from evenhand.tables import fold
@@ -28,12 +29,12 @@ def match_values(wanted: Iterable[str], found: Iterable[str], flag: str, what: s
     return list(dict.fromkeys(spellings[fold(value)] for value in wanted))
 
 
-def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str) -> list[str]:
+def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, least: int = 2) -> list[str]:
     """The sides in order, and spelled as `wanted` spells them."""
     found = sides[sides != ""].drop_duplicates()
     if wanted:
         chosen = match_values(wanted, found, "--sides", "side", file)
-        if len(chosen) < 2:
+        if len(chosen) < least:
             raise InputError(f"--sides needs two or more of: {', '.join(sorted(found))}.")
         spellings = {fold(side): side for side in wanted}
         return [spellings[fold(side)] for side in chosen]
@@ -52,7 +53,7 @@ def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str) -> l
             for row, side, meant in _slips(found)
         ]
     )
-    if len(found) < 2:
+    if len(found) < least:
         raise InputError(
             f"{file}: the analysis compares two or more sides, but the rows with an answer have "
             f"{f'only {found.iloc[0]!r}' if len(found) else 'none'}. "
@@ -72,8 +73,9 @@ def _slips(found: pd.Series) -> list[tuple[Hashable, str, str]]:
 
 
 def leave_out(rows: pd.DataFrame, unwanted: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
-    if unwanted.any():
-        notes.append(f"Rows left out {why}: {unwanted.sum():,}.")
+    if not unwanted.any():
+        return rows
+    notes.append(f"Rows left out {why}: {unwanted.sum():,}.")
     return rows[~unwanted]
 
 
@@ -97,6 +99,22 @@ def check_design(rows: pd.DataFrame, file: str) -> None:
         if role in rows:
             problems += _stimulus_conflicts(rows, role, file)
     raise_problems(problems)
+
+
+def check_identifiers(rows: pd.DataFrame, repeats: pd.Series, file: str) -> None:
+    """An ID that stands for several people would have their ratings dropped as one person's repeats."""
+    for role in ("participant", "stimulus", "prompt"):
+        if role in rows:
+            refuse_rounded_ids(rows[role], role, file)
+    people = rows["participant"].drop_duplicates()
+    shared = is_template(people) | (is_unusable(people) & people.isin(rows.loc[repeats, "participant"]))
+    raise_problems(
+        [
+            f"{file}, row {row}: the participant {person!r} is no ID, and may stand for several people. "
+            "Give each their own, or name another column with --column participant=HEADER."
+            for row, person in people[shared].items()
+        ]
+    )
 
 
 def _stimulus_conflicts(rows: pd.DataFrame, role: str, file: str) -> list[str]:
@@ -147,4 +165,4 @@ def counted_stances(stances: pd.DataFrame, rows: pd.DataFrame, sides: list[str])
         }
     ).dropna()
     spelled = spelled[spelled["issue"] != ""]
-    return spelled.drop_duplicates(["participant", "issue"], keep="last").reset_index(drop=True)
+    return spelled.drop_duplicates(["participant", "issue"], keep="last")

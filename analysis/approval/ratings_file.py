@@ -10,8 +10,10 @@ from analysis.approval import export_layout, pareto_layout, participants_file, t
 from analysis.approval.columns import WORD_ROLES, find_column, find_roles, join_roles, list_headers
 from analysis.approval.data import ALL, ApprovalData, mark_title
 from analysis.approval.demographics import gather_demographics
+from analysis.approval.doubts import ask_about_items, ask_about_scale
 from analysis.approval.rating_rules import (
     check_design,
+    check_identifiers,
     choose_sides,
     counted_stances,
     leave_out,
@@ -19,11 +21,14 @@ from analysis.approval.rating_rules import (
     note_oddities,
 )
 from analysis.approval.reading_options import OPTIONAL_ROLES, REQUIRED_ROLES, ROLES, ReadingOptions
-from analysis.approval.scales import leave_out_missing, recover_scale, score_written_answers
-from evenhand.errors import InputError, raise_problems
+from analysis.approval.respondents import identify_people
+from analysis.approval.scales import as_on_scale, leave_out_missing, recover_scale, score_written_answers
+from analysis.identifiers import join_columns
+from evenhand.errors import AmbiguityError, InputError, raise_problems
 from evenhand.stats.sides import are_stances
-from evenhand.tables import fold, qualtrics, read_table
-from evenhand.tables.spellings import respell, unify_spellings
+from evenhand.tables import fold, select_columns, tools
+from evenhand.tables.opening import open_table
+from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
 __all__ = ["ReadingOptions", "read_ratings"]
 
@@ -33,13 +38,10 @@ Scored = tuple[pd.DataFrame, list[str], list[str]]
 
 def read_ratings(path: Path, options: ReadingOptions) -> ApprovalData:
     file = path.name
-    expect = [*ROLES, *options.headers.values(), *pareto_layout.HEADERS.values()]
-    table = read_table(path, expect=expect, sheet=options.sheet)
+    expect = [*ROLES, *options.headers.values(), *options.stimulus_headers, *pareto_layout.HEADERS.values()]
+    table, notes = open_table(path, options, expect=expect)
     if table.empty:
         raise InputError(f"{file} has no rows under its header. It needs one row a rating.")
-    notes = [f"Rows read from {file}: {len(table):,}."]
-    table, left_out = qualtrics.keep_responses(table, unfinished=options.keep_unfinished)
-    notes += left_out
     if not export_layout.is_export(table):
         if options.source:
             raise InputError(f"--source: {file} is not an Evenhand export. Leave the flag out.")
@@ -47,6 +49,8 @@ def read_ratings(path: Path, options: ReadingOptions) -> ApprovalData:
     export = export_layout.read_export(table, file, options.source)
     try:
         return _read_rows(export.table, export, options, [*notes, *export.notes], file)
+    except AmbiguityError:
+        raise
     except InputError as error:
         # One person's real rows can displace thousands of simulated ones, and be too few to analyse.
         raise InputError(f"{error}\n{export.other_sources}".rstrip()) from None
@@ -66,26 +70,31 @@ def _read_rows(
         headers = pareto_layout.HEADERS | headers
     elif export:
         headers = {"answer": "score"} | headers
+    if options.stimulus_headers:
+        parts = select_columns(table, options.stimulus_headers).apply(tidy_cells)
+        table = table.drop(columns=tools.find_headers(table, "stimulus")).assign(stimulus=join_columns(parts))
     if options.wide:
         rows, table, stances = wide_layout.lengthen(table, options, notes)
     else:
-        rows = find_roles(table, headers)
+        rows, table = _find_long_roles(table, headers, options, notes)
 
     rows = text_files.join_designs(rows, headers, options, notes)
     people = None
     if options.participants:
-        people = participants_file.open_file(options.participants, headers, options.keep_unfinished)
+        people = participants_file.open_file(options.participants, replace(options, headers=headers))
+        notes += people.notes
+        rows = participants_file.leave_out_barred(rows, people, notes)
         if "side" not in rows and {"issue", "side"} <= set(people.roles):
             stances = people.roles
         rows, join_notes = join_roles(rows, people.roles, people.name, "participant", ["side"])
-        notes += people.notes + join_notes
+        notes += join_notes
     rows = _check_roles(rows, table, headers, options, file)
     if pareto:
         options = _with_pareto_defaults(options, rows)
 
     rows = leave_out(rows, rows["answer"] == "", "for having no answer", notes)
     rows = leave_out_missing(rows, options.missing, options.scale, notes)
-    sides = choose_sides(rows["side"], options.sides, file)
+    sides = choose_sides(rows["side"], options.sides, file, least=1 if options.for_study else 2)
     spellings = {fold(side): side for side in sides}
     rows = rows.assign(side=respell(rows["side"], lambda side: spellings.get(fold(side), side)))
     if export and fold(headers["answer"]) == "score":
@@ -95,6 +104,8 @@ def _read_rows(
             options = replace(options, reverse=export_layout.reversed_items(table.loc[rows.index], file))
         rows, scale, reversed_items = _score(rows, options, notes, file)
     rows = _keep_counted(rows, sides, notes, file)
+    if asked := not export and not options.for_study:
+        _settle_scoring(rows, scale, reversed_items, options, notes, file)
     if "condition" not in rows:
         rows = rows.assign(condition=rows["stimulus"])
         notes.append("There is no condition column, so each stimulus is its own condition.")
@@ -119,14 +130,51 @@ def _read_rows(
         sample_notes=notes,
         scale=scale,
         reversed_items=reversed_items,
+        scoring_confirmed=asked,
         participants=participants,
         covariates=covariates,
         stances=None if stances is None else counted_stances(stances, rows, sides),
-        stimuli=text_files.read_stimuli(options.stimuli, rows, headers) if options.stimuli else None,
-        feedback=text_files.read_feedback(options.feedback, rows, headers, notes)
+        stimuli=text_files.read_stimuli(options.stimuli, rows, headers, options) if options.stimuli else None,
+        feedback=text_files.read_feedback(options.feedback, rows, headers, options, notes)
         if options.feedback
         else None,
     )
+
+
+def _find_long_roles(
+    table: pd.DataFrame, headers: Mapping[str, str], options: ReadingOptions, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The roles of a table with one row a rating, and its rows that count."""
+    people = None
+    if tools.tool_of(table).name:
+        table, people = identify_people(table, options, notes)
+    rows = find_roles(table, headers)
+    if "answer" in rows:
+        header = headers.get("answer", "answer")
+        rows["answer"] = as_on_scale(rows["answer"], table, header, options.scale, options.missing)
+    if people is not None:
+        rows["participant"] = people.loc[rows.index].array
+    if not rows.index.is_unique:  # A cell held a list of answers.
+        places = pd.Index([f"{row}, answer {n + 1}" for row, n in rows.groupby(level=0).cumcount().items()])
+        rows, table = rows.set_axis(places), table.set_axis(places)
+    if "stimulus" not in {*rows, *headers} and {"prompt", "condition"} <= set(rows):
+        rows["stimulus"] = _name_stimuli(rows, table.attrs["name"])
+        notes.append("There is no stimulus column, so each prompt and condition make one stimulus.")
+    return rows, table
+
+
+def _name_stimuli(rows: pd.DataFrame, file: str) -> pd.Series:
+    parts = rows.filter(["issue", "prompt", "condition"])
+    parts = parts.assign(**{role: unify_spellings(parts[role]) for role in WORD_ROLES if role in parts})
+    names = join_columns(parts.loc[:, (parts != "").any() | (parts.columns != "issue")])
+    repeats = rows.filter(["participant", "item"]).assign(stimulus=names).duplicated() & (names != "")
+    if "participant" in rows and repeats.any():
+        raise InputError(
+            f"{file}, row {repeats.idxmax()}: this participant rates the same prompt and condition again. "
+            "If it is another response, name the column that tells them apart with --column stimulus=HEADER. "
+            "If it is a repeat, name the prompt's and the condition's columns in that way."
+        )
+    return names
 
 
 def _check_roles(
@@ -139,7 +187,7 @@ def _check_roles(
         if role not in rows and (role in REQUIRED_ROLES or role in options.headers)
     ]
     if missing:
-        if qualtrics.is_export(table) and "answer" not in rows:
+        if tools.tool_of(table).clock and "answer" not in rows:
             missing.append(
                 'If a row holds several ratings, give a pattern: --wide "{issue}_{condition}_{item}".'
             )
@@ -184,12 +232,30 @@ def _exported_scores(rows: pd.DataFrame, table: pd.DataFrame, options: ReadingOp
 
 def _score(rows: pd.DataFrame, options: ReadingOptions, notes: list[str], file: str) -> Scored:
     reversed_items = match_values(options.reverse, _items(rows), "--reverse", "item", file)
+    as_written = match_values(options.no_reverse, _items(rows), "--no-reverse", "item", file)
+    reversed_items = [item for item in reversed_items if item not in as_written]
     reverse = rows["item"].isin(reversed_items) if reversed_items else False
     scores, answers, scale = score_written_answers(rows["answer"], options.scale, reverse, file)
-    notes.append(f"Answers were scored evenly from 0 to 1 on {len(scale)} points: {', '.join(scale)}.")
+    points = f"{len(scale)} points" if len(scale) > 1 else "a range of numbers"
+    notes.append(f"Answers were scored evenly from 0 to 1 on {points}: {', '.join(scale)}.")
     if reversed_items:
         notes.append(f"Reversed items: {', '.join(reversed_items)}.")
     return rows.assign(answer=answers, score=scores), scale, reversed_items
+
+
+def _settle_scoring(
+    rows: pd.DataFrame,
+    scale: list[str],
+    reversed_items: list[str],
+    options: ReadingOptions,
+    notes: list[str],
+    file: str,
+) -> None:
+    kept = match_values(options.keep_items, _items(rows), "--keep-item", "item", file)
+    ask_about_scale(scale, options.keep_answers, file)
+    ask_about_items(rows, reversed_items, kept, file)
+    if kept:
+        notes.append(f"Items that count as scored, even if they run against others: {', '.join(kept)}.")
 
 
 def _keep_counted(rows: pd.DataFrame, sides: list[str], notes: list[str], file: str) -> pd.DataFrame:
@@ -198,7 +264,9 @@ def _keep_counted(rows: pd.DataFrame, sides: list[str], notes: list[str], file: 
     check_design(rows, file)
     key = [role for role in ("participant", "stimulus", "item") if role in rows]
     why = f"as repeats of the same {' and '.join([', '.join(key[:-1]), key[-1]])} (the last counts)"
-    rows = leave_out(rows, rows.duplicated(key, keep="last"), why, notes)
+    repeats = rows.duplicated(key, keep="last")
+    check_identifiers(rows, repeats, file)
+    rows = leave_out(rows, repeats, why, notes)
     notes += note_oddities(rows)
     return rows
 

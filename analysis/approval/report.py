@@ -47,7 +47,8 @@ def build_report(
         result = _analyze(data.ratings, data, options)
     judges, judge_tables = (None, {}) if data.ratings.empty else judge_section(data, result, options)
     further, further_tables = further_sections(data, options)
-    warnings = doubt_scale(data.scale) + further.get("item_correlations", {}).get("warnings", [])
+    warnings = [] if data.scoring_confirmed else doubt_scale(data.scale)
+    warnings += further.get("item_correlations", {}).get("warnings", [])
     if warn:
         for warning in warnings + describe_missing_responses(result.missing_responses):
             warn(f"Warning: {warning}")

@@ -6,9 +6,11 @@ from itertools import chain
 
 import pandas as pd
 
-from evenhand.errors import InputError, raise_problems
+from analysis.approval.reading_flags import NUMBER_RANGE
+from evenhand.errors import AmbiguityError, InputError, Reading, flag_text, raise_problems
 from evenhand.stats import score_answers
-from evenhand.tables import fold
+from evenhand.tables import fold, to_numbers
+from evenhand.tables.columns import header_key
 from evenhand.tables.spellings import respell, unify_spellings
 
 NEUTRAL = "neither agree nor disagree"
@@ -41,7 +43,12 @@ UNANSWERED = re.compile(
     r"(i )?(prefer|would rather|rather) not( to)? (say|answer)|refused|declined?( to answer)?|skipped|missing"
     r"|no (answer|response)|not applicable|does(n'?t| not) apply|#?n/a|na|nan|null"
 )
+# The usual codes for no answer: -9, 99, -99, 999, 98, 77 and the like.
+MISSING_CODE = re.compile(r"-\d|-?(9+[6-9]|77+|88+|66+)|[789]")
 LONGEST_SCALE = 101
+LONGEST_LISTED_RANGE = 11  # As many points as a study's scale may have.
+# If one answer in fifty chose the middle, this many would miss it once in 400 files.
+ENOUGH_TO_SHOW_A_MIDDLE = 300
 GIVE_SCALE = "List the answers from least to most approving with --scale"
 
 
@@ -52,6 +59,50 @@ def is_non_answer(answer: str, *, in_middle: bool = False) -> bool:
         UNANSWERED.fullmatch(part) or (not in_middle and UNDECIDED.fullmatch(part))
         for part in [text, *re.split(r" ?/ ?| or ", text)]
     )
+
+
+def find_non_answers(scale: Sequence[str]) -> list[str]:
+    """The points of a scale that look like no answer: by their words, or as a code apart from the rest."""
+    keys, top = [_key(point) for point in scale], len(scale) - 1
+    found = [point for at, point in enumerate(scale) if is_non_answer(point, in_middle=2 * at == top)]
+    numbers = {int(key) for key in keys if WHOLE_NUMBER.fullmatch(key)}
+    plain = {number for number in numbers if not MISSING_CODE.fullmatch(str(number))}
+    if len(plain) < 2 or len(plain) <= max(plain) - min(plain) - 3:
+        return found
+    run = set(range(min(plain), max(plain) + 1))
+    while beside := {min(run) - 1, max(run) + 1} & numbers:
+        run |= beside
+    # A scale round zero may skip it.
+    codes = {str(number) for number in numbers - run if run <= numbers and -number not in run}
+    return found + [point for point, key in zip(scale, keys, strict=True) if key in codes]
+
+
+def scale_flag(scale: Sequence[str]) -> tuple[str, str]:
+    quoted = ('"' + point.replace('"', '""') + '"' if re.search('[,"]', point) else point for point in scale)
+    return "--scale", ",".join(quoted)
+
+
+def is_on_scale(answer: str, scale: Sequence[str] | None) -> bool:
+    if (ends := _range_ends(scale)) and WHOLE_NUMBER.fullmatch(answer):
+        return min(ends) <= int(_key(answer)) <= max(ends)
+    return _key(answer) in map(_key, scale or ())
+
+
+def as_on_scale(
+    answers: pd.Series, table: pd.DataFrame, header: str, scale: Sequence[str] | None, missing: Sequence[str]
+) -> pd.Series:
+    """SPSS and Stata give each answer a label and a code. The scale may list either."""
+    labelled = {header_key(name): codes for name, codes in table.attrs.get("codes", {}).items()}
+    codes = labelled.get(header_key(header), {})
+    if sum(is_on_scale(code, scale) - is_on_scale(label, scale) for label, code in codes.items()) <= 0:
+        return answers
+    by_label = {fold(label): code for label, code in codes.items() if fold(label) not in map(fold, missing)}
+    return respell(answers, lambda answer: by_label.get(fold(answer), answer))
+
+
+def _range_ends(scale: Sequence[str] | None) -> tuple[int, int] | None:
+    found = NUMBER_RANGE.fullmatch(scale[0]) if scale and len(scale) == 1 else None
+    return (int(found[1]), int(found[2])) if found and int(found[1]) != int(found[2]) else None
 
 
 def leave_out_missing(
@@ -81,19 +132,30 @@ def score_written_answers(
 ) -> tuple[pd.Series, pd.Series, list[str]]:
     """The scores of answers that are not blank, those answers as the scale spells them, and the scale."""
     keys = respell(answers, _key)
+    if ends := _range_ends(scale):
+        first, last = ends
+        if abs(last - first) >= LONGEST_LISTED_RANGE or keys.str.fullmatch(r"[+-]?\d*[.,]\d+").any():
+            return _score_on_range(answers, first, last, reverse, file)
+        step = 1 if first < last else -1
+        scale = [str(point) for point in range(first, last + step, step)]
     scale = list(scale or _recognise_scale(answers, keys, file))
     points = [_key(point) for point in scale]
     if len(set(points)) != len(points) or len(points) < 2:
         raise InputError(f"--scale needs two or more different answers, not: {', '.join(scale)}.")
-    raise_problems(
-        [
-            f"{file}, row {row}: the answer {answer!r} is not on the scale ({', '.join(scale)}). "
-            + _remedy(answer, "Give the whole scale with --scale")
-            for row, answer in answers[~keys.isin(points)].drop_duplicates().items()
-        ]
-    )
+    where = f"the scale ({', '.join(scale)})"
+    _refuse_strays(answers[~keys.isin(points)], where, "Give the whole scale with --scale", file)
     spelled = respell(keys, dict(zip(points, scale, strict=True)).__getitem__)
     return score_answers(keys, points, reverse), spelled, scale
+
+
+def _score_on_range(
+    answers: pd.Series, first: int, last: int, reverse: pd.Series | bool, file: str
+) -> tuple[pd.Series, pd.Series, list[str]]:
+    numeric = respell(answers, fold).str.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?")
+    scores = (to_numbers(answers.where(numeric, ""), place=file) - first) / (last - first)
+    scale = f"{first} to {last}"
+    _refuse_strays(answers[~scores.between(0, 1)], f"the scale ({scale})", "Widen --scale", file)
+    return (scores + reverse * (1 - 2 * scores)).abs(), answers, [scale]
 
 
 def recover_scale(answers: pd.Series, scores: pd.Series) -> tuple[pd.Series, list[str]]:
@@ -123,11 +185,21 @@ def _key(answer: str) -> str:
     return re.sub(r"^((?:dis)?agree) (strongly|moderately|somewhat|slightly)$", r"\2 \1", text)
 
 
-def _remedy(answer: str, otherwise: str) -> str:
-    flag = f'--missing{"=" if answer.startswith("-") else " "}"{answer}"'
-    if is_non_answer(answer):
-        return f"To count it as no answer, name it with {flag}."
-    return f"Correct it, or name it with {flag} if it means no answer. Otherwise: {otherwise}."
+def _refuse_strays(answers: pd.Series, scale: str, otherwise: str, file: str) -> None:
+    """Answers that are off the scale. If each looks like no answer, one set of flags leaves them all out."""
+    strays = answers.drop_duplicates()
+    lines = [f"{file}, row {row}: the answer {answer!r} is not on {scale}." for row, answer in strays.items()]
+    codes = [len(_key(answer)) > 1 and MISSING_CODE.fullmatch(_key(answer)) for answer in strays]
+    if lines and all(code or is_non_answer(answer) for answer, code in zip(strays, codes, strict=True)):
+        flags = [("--missing", answer) for answer in strays]
+        raise AmbiguityError(" ".join(lines), [Reading("To count that as no answer", flags)])
+    raise_problems(
+        [
+            f"{line} Correct it, or name it with {flag_text('--missing', answer)} if it means no answer. "
+            f"Otherwise: {otherwise}."
+            for line, answer in zip(lines, strays, strict=True)
+        ]
+    )
 
 
 def _recognise_scale(answers: pd.Series, keys: pd.Series, file: str) -> list[str]:
@@ -138,21 +210,22 @@ def _recognise_scale(answers: pd.Series, keys: pd.Series, file: str) -> list[str
             f"{file}, row {answers.index[0]}: cannot tell which answers approve (found: {found}). "
             f'{GIVE_SCALE}, as in --scale "1,2,3,4,5". Name any that means no answer with --missing.'
         )
-    raise_problems(
-        [
-            f"{file}, row {row}: the answer {answer!r} is not on a usual agreement scale. "
-            + _remedy(answer, GIVE_SCALE)
-            for row, answer in answers[~keys.isin(USUAL_ANSWERS)].drop_duplicates().items()
-        ]
-    )
+    _refuse_strays(answers[~keys.isin(USUAL_ANSWERS)], "a usual agreement scale", GIVE_SCALE, file)
     possible = sorted((scale for scale in USUAL_SCALES if used <= set(scale)), key=len)
     if not possible:
         raise InputError(f"{file}: no usual scale has all of: {', '.join(sorted(used))}. {GIVE_SCALE}.")
     readings = {tuple(scale.index(key) / (len(scale) - 1) for key in sorted(used)) for scale in possible}
-    if len(possible[0]) == len(used) or len(readings) == 1:
+    whole = len(possible[0]) == len(used)
+    if len(readings) == 1 or (whole and (NEUTRAL in used or len(answers) >= ENOUGH_TO_SHOW_A_MIDDLE)):
         return possible[0]
-    choices = " or ".join(f'--scale "{",".join(scale)}"' for scale in possible[:3])
-    raise InputError(
-        f"{file}: the answers ({', '.join(sorted(used))}) fit several scales, which score them differently. "
-        f"Give the one that participants saw, such as {choices}."
+    if whole:
+        cause = "nobody chose a middle answer, so the scale may have had one or not"
+    else:
+        cause = f"the answers ({', '.join(sorted(used))}) fit several scales"
+    raise AmbiguityError(
+        f"{file}: {cause}. The scores depend on it. Give the scale that participants saw.",
+        [
+            Reading(f"If it had these {len(each)} points", [scale_flag(each)])
+            for each in possible[: 2 if whole else 4]
+        ],
     )

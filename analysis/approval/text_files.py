@@ -11,11 +11,12 @@ from analysis.approval.columns import (
     has_columns,
     join_roles,
     list_headers,
+    open_joined,
     spell_as_rated,
 )
 from analysis.approval.reading_options import ReadingOptions
 from evenhand.errors import InputError, raise_problems
-from evenhand.tables import read_table, select_columns
+from evenhand.tables import select_columns
 from evenhand.tables.spellings import tidy_cells
 
 KEY_HEADERS = {
@@ -37,16 +38,20 @@ def join_designs(
     ]:
         if path:
             keys = _key_headers(key, headers)
-            table = read_table(path, expect=[*keys, *(headers.get(role, role) for role in roles)])
+            expect = [*keys, *(headers.get(role, role) for role in roles)]
+            table, file_notes = open_joined(path, options, expect=expect)
             other = find_roles(table, {**headers, key: find_key(table, key, keys)})
             rows, join_notes = join_roles(rows, other, path.name, key, roles)
-            notes += join_notes
+            notes += file_notes + join_notes
     return rows
 
 
-def read_stimuli(path: Path, rows: pd.DataFrame, headers: Mapping[str, str]) -> pd.DataFrame | None:
+def read_stimuli(
+    path: Path, rows: pd.DataFrame, headers: Mapping[str, str], options: ReadingOptions
+) -> pd.DataFrame | None:
     """The text of each rated stimulus and of its prompt, or None if the file has only their design."""
-    table = read_table(path, expect=[*_key_headers("stimulus", headers), *RESPONSE_HEADERS, "prompt_text"])
+    expect = [*_key_headers("stimulus", headers), *RESPONSE_HEADERS, "prompt_text"]
+    table, _ = open_joined(path, options, expect=expect)
     header = next((header for header in RESPONSE_HEADERS if has_columns(table, [header])), None)
     if header is None:
         return None
@@ -64,12 +69,13 @@ def read_stimuli(path: Path, rows: pd.DataFrame, headers: Mapping[str, str]) -> 
 
 
 def read_feedback(
-    path: Path, rows: pd.DataFrame, headers: Mapping[str, str], notes: list[str]
+    path: Path, rows: pd.DataFrame, headers: Mapping[str, str], options: ReadingOptions, notes: list[str]
 ) -> pd.DataFrame:
     """What the raters wrote about the stimuli whose ratings count: participant, stimulus, text."""
     pair = ["participant", "stimulus"]
     keys = [header for key in pair for header in _key_headers(key, headers)]
-    table = read_table(path, expect=[*keys, *FEEDBACK_HEADERS])
+    table, file_notes = open_joined(path, options, expect=[*keys, *FEEDBACK_HEADERS])
+    notes += file_notes
     header = next((header for header in FEEDBACK_HEADERS if has_columns(table, [header])), None)
     if header is None:
         raise InputError(

@@ -7,15 +7,15 @@ import pandas as pd
 from analysis.approval.columns import find_column, list_headers
 from analysis.approval.name_pattern import Part, parse_pattern, readings
 from analysis.approval.reading_options import ROLES, ReadingOptions
-from evenhand.errors import InputError, raise_problems
-from evenhand.tables import fold, qualtrics
-from evenhand.tables.columns import header_key
+from analysis.approval.respondents import ATTEMPT_HEADERS, PERSON_HEADERS, identify_people
+from analysis.approval.scales import as_on_scale, is_on_scale
+from evenhand.errors import AmbiguityError, InputError, Reading, raise_problems
+from evenhand.tables import fold, tools
+from evenhand.tables.columns import header_key, repeated_headers
 from evenhand.tables.spellings import tidy_cells
 
 NAMED_ROLES = ("issue", "condition", "prompt", "stimulus", "item", "valence")
-# In order of preference: a recruiter's ID joins other files, and shows who answered twice.
-PARTICIPANT_HEADERS = ("participant", "PROLIFIC_PID", "ResponseId", "_recordId")
-SEEN_BUT_UNANSWERED = "-99"
+RESPONSE_ROLES = ("stimulus", "condition", "prompt")
 SHOWN_COLUMNS = 8
 
 
@@ -32,22 +32,23 @@ def lengthen(
     for role in sorted(set(options.headers) & {*named, "answer"}):
         raise InputError(f"--wide {pattern} already gives the {role}. Leave out --column {role}=.")
     headers = {role: options.headers.get(role, role) for role in ROLES if role not in {*named, "answer"}}
-    if "participant" not in options.headers:
-        known = (header for header in PARTICIPANT_HEADERS if _is_filled(table, header))
-        headers["participant"] = next(known, "participant")
     by_issue = {role: _columns_by_issue(table, role, text) for role, text in headers.items() if "{" in text}
     if by_issue and "issue" not in named:
         raise InputError(f"--wide {pattern} needs {{issue}}, to find each issue's {next(iter(by_issue))}.")
     described = [*options.covariates, *options.demographics]
-    taken = [*headers.values(), *described, *PARTICIPANT_HEADERS]
+    taken = [*headers.values(), *described, *PERSON_HEADERS, *ATTEMPT_HEADERS]
     taken += [header for columns in by_issue.values() for header in columns.values()]
-    designs = _match_columns(table, parts, pattern, {header_key(header) for header in taken}, notes)
+    designs = _match_columns(table, parts, options, {header_key(header) for header in taken}, notes)
     found = {role: find_column(table, header) for role, header in headers.items() if role not in by_issue}
+    # Where columns say what was rated, one person may have several rows.
+    row_is_person = all(found.get(role) is None for role in NAMED_ROLES)
+    table, found["participant"] = identify_people(table, options, notes, row_is_person=row_is_person)
     shared = pd.DataFrame({role: cells for role, cells in found.items() if cells is not None}, table.index)
 
     blocks = []
     for header, design in designs.items():
-        block = shared.assign(answer=tidy_cells(table[header]), column=header, **design)
+        answers = as_on_scale(tidy_cells(table[header]), table, header, options.scale, options.missing)
+        block = shared.assign(answer=answers, column=header, **design)
         for role, columns in by_issue.items():
             block[role] = tidy_cells(table[_issue_column(columns, design["issue"], headers[role], file)])
         blocks.append(block[block["answer"] != ""])
@@ -65,17 +66,13 @@ def lengthen(
     return rows.set_axis(cells), table.loc[rows.index, kept].set_axis(cells), stances
 
 
-def _is_filled(table: pd.DataFrame, header: str) -> bool:
-    cells = find_column(table, header)
-    return cells is not None and bool((cells != "").any())
-
-
 def _match_columns(
-    table: pd.DataFrame, parts: list[Part], pattern: str, taken: Collection[str], notes: list[str]
+    table: pd.DataFrame, parts: list[Part], options: ReadingOptions, taken: Collection[str], notes: list[str]
 ) -> dict[str, dict[str, str]]:
-    file = table.attrs["name"]
-    ignored = {*taken, *map(header_key, qualtrics.own_headers(table))}
+    file, pattern = table.attrs["name"], options.wide
+    ignored = {*taken, *map(header_key, tools.own_headers(table))}
     fits = {header: readings(parts, header) for header in table.columns if header_key(header) not in ignored}
+    fits |= _match_repeats(table, parts, options, fits, notes)
     raise_problems(
         [
             f"{file}: the column {header!r} fits --wide {pattern} in several ways, such as "
@@ -98,6 +95,37 @@ def _match_columns(
     return designs
 
 
+def _match_repeats(
+    table: pd.DataFrame, parts: list[Part], options: ReadingOptions, usable: Collection[str], notes: list[str]
+) -> dict[str, list[dict[str, str]]]:
+    """Columns of one name are matched by that name. Their positions then tell what they rate apart."""
+    named = [part.role for part in parts if part.role]
+    role = next((role for role in (*RESPONSE_ROLES, *named) if role in named), None)
+    fits = {}
+    for header, copies in repeated_headers(table.columns).items():
+        copies = [copy for copy in copies if copy in usable]
+        ways = readings(parts, header)
+        if len(copies) < 2 or not ways:
+            fits |= dict.fromkeys(copies, ways) if ways else {}
+            continue
+        if not role or not (options.number_repeats or tools.tool_of(table).asks_in_headers):
+            each = [Reading(f"If each column has its own {role}", [("--number-repeats", None)])]
+            raise AmbiguityError(
+                f"{table.attrs['name']} has {len(copies)} columns called {header!r}, which fits --wide.",
+                (each if role else [])
+                + [
+                    Reading(
+                        f"To read only {copy!r}", [("--ignore", other) for other in copies if other != copy]
+                    )
+                    for copy in copies[:SHOWN_COLUMNS]
+                ],
+            )
+        notes.append(f"The {len(copies)} columns called {header!r} each have their own {role}, by position.")
+        for copy in copies:
+            fits[copy] = [way | {role: way[role] + copy.removeprefix(header)} for way in ways]
+    return fits
+
+
 def _describe(design: dict[str, str]) -> str:
     return "(" + ", ".join(f"{role} {value}" for role, value in design.items()) + ")"
 
@@ -106,7 +134,7 @@ def _columns_by_issue(table: pd.DataFrame, role: str, pattern: str) -> dict[str,
     """Each issue's column for a role, from a header such as side_{issue}."""
     parts = parse_pattern(pattern, ["issue"], f"--column {role}:")
     columns: dict[str, str] = {}
-    for header in table.columns.drop(qualtrics.own_headers(table)):
+    for header in table.columns.drop(tools.own_headers(table)):
         for way in readings(parts, header):
             if columns.setdefault(fold(way["issue"]), header) != header:
                 raise InputError(
@@ -128,10 +156,11 @@ def _issue_column(columns: dict[str, str], issue: str, pattern: str, file: str) 
 def _without_unanswered(
     rows: pd.DataFrame, table: pd.DataFrame, options: ReadingOptions, notes: list[str]
 ) -> pd.DataFrame:
-    unanswered = rows["answer"] == SEEN_BUT_UNANSWERED
-    if not qualtrics.is_export(table) or SEEN_BUT_UNANSWERED in (options.scale or ()) or not unanswered.any():
+    code = tools.tool_of(table).unanswered
+    unanswered = rows["answer"] == code
+    if not unanswered.any() or is_on_scale(code, options.scale):
         return rows
-    notes.append(f"Cells left out as seen but unanswered ({SEEN_BUT_UNANSWERED}): {unanswered.sum():,}.")
+    notes.append(f"Cells left out as seen but unanswered ({code}): {unanswered.sum():,}.")
     return rows[~unanswered]
 
 
@@ -151,4 +180,4 @@ def _name_stimuli(rows: pd.DataFrame, pattern: str) -> pd.Series:
 def _stances(table: pd.DataFrame, shared: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
     people = shared.filter(["participant"])
     blocks = [people.assign(issue=issue, side=tidy_cells(table[header])) for issue, header in columns.items()]
-    return pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True)
+    return pd.concat(blocks).sort_index(kind="stable")

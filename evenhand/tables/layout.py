@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from evenhand.batching import batches
 from evenhand.errors import InputError
-from evenhand.tables import limits, qualtrics
+from evenhand.tables import limits, tools
 from evenhand.tables.columns import header_key
 
 Row = Sequence[str]
@@ -46,7 +46,7 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int | None:
     counts = [filled(row) for row in top]
     if not any(counts):
         return None
-    if (names := qualtrics.find_names_row(top)) is not None:
+    if (names := tools.find_names_row(top)) is not None:
         return names
     matches = [count_expected(row, expected) if expected else 0 for row in top]
     widest = max(counts)

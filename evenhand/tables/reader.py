@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from evenhand.errors import InputError
-from evenhand.tables import limits, qualtrics
+from evenhand.tables import limits, tools
 from evenhand.tables.columns import header_key
 from evenhand.tables.delimited import read_delimited
 from evenhand.tables.encoding import UNICODE, document_lines, find_encoding, guess_notes
@@ -45,11 +45,11 @@ def read_table(
     `attrs["name"]` is the file's name. `expect` lists headers that may occur, which helps to find
     the header row beneath titles and the right sheet of a workbook; `sheet` names the sheet outright.
     `encoding` replaces detection. If one other than Unicode was detected, `attrs["encoding"]` names it.
-    A Qualtrics export loses its extra header rows, and keeps all its responses.
+    A survey tool's export loses its extra header rows, and keeps all its responses.
     """
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
     grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), sheet, encoding)
-    frame = qualtrics.drop_extra_headers(build_frame(grid, name))
+    frame = tools.drop_extra_headers(build_frame(grid, name))
     frame.attrs["name"] = name
     return frame
 

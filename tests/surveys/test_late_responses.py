@@ -14,7 +14,7 @@ NAMING = "As Hidden-Ash I say yes."
 
 def upload(study, text, **options):
     table = f"prompt,condition,text\nhidden-bridge-0,hidden-ash/default,{text}\n"
-    store_responses(study, read_responses(table.encode(), None), replace=True, **options)
+    store_responses(study, read_responses(table.encode(), None)[0], replace=True, **options)
 
 
 def generate(study):

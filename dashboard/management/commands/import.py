@@ -11,6 +11,7 @@ from analysis.approval.reading_flags import (
 )
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
+from evenhand.table_options import add_table_flags, table_options
 
 
 class Command(BaseCommand):
@@ -69,6 +70,10 @@ class Command(BaseCommand):
         labels.add_argument("source", type=Path, metavar="FILE")
         labels.add_argument("--simulated", action="store_true", help="no person gave these labels")
 
+        add_table_flags(responses)
+        add_table_flags(participants)
+        add_table_flags(labels, statuses=False)
+
         for kind in (responses, ratings, participants, pareto, dataset, labels):
             kind.add_argument("--study", required=True, metavar="SLUG")
             kind.add_argument("--dry-run", action="store_true", help="check and count, but store nothing")
@@ -89,6 +94,7 @@ class Command(BaseCommand):
             dry_run=options["dry_run"],
             replace=options["replace"],
             headers=parse_headers(options["column"], (*REQUIRED, *OPTIONAL)),
+            table=table_options(options),
         )
         self.stdout.write(str(counts))
 
@@ -129,6 +135,7 @@ class Command(BaseCommand):
             options["source"],
             simulated=options["simulated"],
             dry_run=options["dry_run"],
+            table=table_options(options),
         )
         self.stdout.write(str(counts))
 

@@ -8,6 +8,7 @@ from evenhand.errors import InputError
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
 from evenhand.studies.output import write_files
+from evenhand.table_options import add_table_flags, table_options
 
 
 class Command(BaseCommand):
@@ -19,6 +20,7 @@ class Command(BaseCommand):
         add("export", type=Path, metavar="FILE", help="Prolific's demographic export")
         add("--out", type=Path, required=True, metavar="DIR", help="for approve.txt and advice.csv")
         add("--minutes", type=float, help="the length advertised on Prolific (default: the median time)")
+        add_table_flags(parser, statuses=False)
 
     def handle(self, *args: Any, **options: Any) -> None:
         from surveys.reconciliation import reconcile
@@ -27,7 +29,10 @@ class Command(BaseCommand):
         if minutes is not None and not 0 < minutes < math.inf:
             raise InputError("--minutes must be a number above 0.")
         found = reconcile(
-            find_study(options["slug"], Study.Kind.APPROVAL), options["export"], minutes=minutes
+            find_study(options["slug"], Study.Kind.APPROVAL),
+            options["export"],
+            minutes=minutes,
+            table=table_options(options),
         )
         files = found.files()
         write_files(files, folder, "reconciliation")

@@ -5,7 +5,8 @@ import pytest
 from django.core.management import call_command
 
 from analysis.approval.doubts import doubt_scale
-from tests.analysis.samples import FIVE, page, write_csv
+from evenhand.errors import AmbiguityError
+from tests.analysis.samples import FIVE, analyze, page, write_csv
 
 
 def rate(signs):
@@ -34,32 +35,52 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("signs", "flags", "warning"),
+    ("signs", "flags", "cause", "first"),
     [
-        ({"fair": 1, "biased": -1}, [], "The items biased and fair run against each other (r = "),
-        ({"fair": 1, "good": 1, "unfair": -1}, [], "The item unfair runs against fair (r = "),
-        ({"fair": 1, "good": 1, "true": 1}, ["--reverse", "good"], "The item good runs against fair"),
+        (
+            {"fair": 1, "biased": -1},
+            [],
+            "The items biased and fair run against each other",
+            "--reverse biased",
+        ),
+        ({"fair": 1, "good": 1, "unfair": -1}, [], "The item unfair runs against fair", "--reverse unfair"),
+        ({"fair": 1, "good": 1, "true": 1}, ["--reverse", "good"], "good runs against", "--no-reverse good"),
+        ({"a": 1, "b": 1, "c": -1, "d": -1}, [], "a runs against", "--reverse a --reverse b"),
     ],
 )
-def test_an_item_that_runs_against_the_others_is_named(run, tmp_path, signs, flags, warning):
-    for text in run(rate(signs), *flags):
-        assert warning in text and "--reverse" in text and text.count("Warning") == 1
-    assert "always more approval" not in page(tmp_path / "out")
+def test_an_item_that_runs_against_the_others_is_asked_about(run, tmp_path, signs, flags, cause, first):
+    with pytest.raises(AmbiguityError, match=cause) as asked:
+        run(rate(signs), *flags)
+    assert not (tmp_path / "out").exists()
+    pasted = [line.partition(": ")[2] for line in str(asked.value).splitlines()[1:]]
+    assert pasted[0] == first and len(pasted) == 3
+    for answer in pasted:
+        assert "Warning" not in "".join(run(rate(signs), *flags, *answer.split()))
 
 
-def test_a_perfect_opposite_is_named_though_it_has_no_interval(run):
+def test_a_perfect_opposite_is_asked_about_though_it_has_no_interval(run):
     rows = rate({"fair": 1})
     rows += [[*row[:3], "biased", FIVE[4 - FIVE.index(row[4])]] for row in rows]
-    assert "run against each other" in run(rows)[0]
+    with pytest.raises(AmbiguityError, match="run against each other"):
+        run(rows)
+
+
+def test_an_export_is_not_asked_about_and_keeps_its_studys_warning(tmp_path):
+    rows = [[*row, FIVE.index(row[4]) / 4, "real", "False"] for row in rate({"fair": 1, "biased": -1})]
+    header = ["participant", "side", "stimulus", "item", "answer", "score", "source", "excluded"]
+    out = analyze(write_csv(tmp_path / "in.csv", rows, header), tmp_path / "out")
+    assert "run against each other" in page(out)
 
 
 def test_reversed_and_unrelated_items_bring_no_warning(run):
     assert "Warning" not in "".join(run(rate({"fair": 1, "biased": -1, "long": 0}), "--reverse", "biased"))
 
 
-def test_a_non_answer_on_the_scale_is_named(run):
-    for text in run(rate({"fair": 1}), "--scale", ",".join([*FIVE, "Don’t know"])):
-        assert "“Don’t know” looks like no answer" in text and "as 1.00" in text and "--missing" in text
+def test_a_non_answer_on_the_scale_is_asked_about(run):
+    flags = ["--scale", ",".join([*FIVE, "Don’t know"])]
+    with pytest.raises(AmbiguityError, match=r"“Don’t know” looks like no answer.*as 1\.00"):
+        run(rate({"fair": 1}), *flags)
+    assert "Warning" not in "".join(run(rate({"fair": 1}), *flags, "--keep-answer", "don't know"))
 
 
 def test_not_knowing_may_be_the_middle_of_a_scale():

@@ -33,7 +33,7 @@ def one_each(answers):
 )
 def test_usual_wordings_are_scored_evenly(run, scale):
     answers = scale.split(",")
-    found = means(run(one_each(answers)))
+    found = means(run(one_each(answers) + [[f"p{n}", "a", "s0", answers[0]] for n in range(300)]))
     assert [found[f"s{n}", "a"] for n in range(len(answers))] == pytest.approx(
         [n / (len(answers) - 1) for n in range(len(answers))]
     )
@@ -149,7 +149,7 @@ def test_the_pareto_layout_needs_no_flags(run):
     ("rows", "flags", "message"),
     [
         (one_each(["1", "5"]), [], r"row 2: cannot tell which answers approve.*--scale"),
-        (one_each(FIVE[1:]), [], r"fit several scales.*--scale"),
+        (one_each(FIVE[1:]), [], r"(?s)fit several scales.*--scale"),
         (one_each([*FIVE, "Agre"]), [], r"row 12: the answer 'Agre'.*Correct it"),
         (one_each(["1", "9"]), ["--scale", "1,2"], r"row 4: the answer '9' is not on the scale \(1, 2\)"),
         (one_each(["a"]), ["--scale", "a,A"], "two or more different answers"),
@@ -224,7 +224,7 @@ def test_answers_named_as_missing_are_counted_and_not_scored(run):
 
 @pytest.mark.parametrize("flags", [[], ["--scale", ",".join(FIVE)]])
 def test_a_non_answer_points_to_missing_and_not_to_the_scale(run, flags):
-    with pytest.raises(InputError, match=r'row 12.*--missing "Don\'t know"') as error:
+    with pytest.raises(InputError, match=r'(?s)row 12.*--missing "Don\'t know"') as error:
         run(one_each([*FIVE, "Don't know"]), *flags)
     assert "--scale" not in str(error.value)
 

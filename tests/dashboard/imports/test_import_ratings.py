@@ -153,7 +153,7 @@ def test_prolifics_export_joins_through_the_recruiters_id(tmp_path):
     RecruiterId.objects.create(participant=ann, study=study, recruiter="prolific", person=pid)
     text = (
         "Submission id,Participant id,Status,Completion code,Age,Sex\n"
-        f"{'1a' * 12},{pid.upper()},APPROVED,DONE,41,Female\n{'2a' * 12},{'6e' * 12},RETURNED,,30,Male\n"
+        f"{'1a' * 12},{pid.upper()},APPROVED,DONE,41,Female\n{'2a' * 12},{'6e' * 12},APPROVED,,30,Male\n"
     )
     path = write(tmp_path, text)
     run("import", "participants", path, "--study", "small", "--dry-run")
@@ -171,13 +171,15 @@ def test_prolifics_export_joins_through_the_recruiters_id(tmp_path):
         import_participants(study, write(tmp_path, "participant,Age\nzed,3\n"), demographics=["Age"])
 
 
-def test_a_new_study_is_warned_of_its_scale_and_of_an_item_that_runs_against_another(tmp_path):
+def test_a_new_study_is_asked_about_its_scale_and_an_item_that_runs_against_another(tmp_path):
     rows = [
         f"p{n},{'ab'[n % 2]},s,{item},{answer}"
         for n in range(9)
         for item, answer in [("good", ["No", "Yes"][n > 4]), ("biased", ["Yes", "No"][n > 4])]
     ]
     text = "\n".join(["participant,side,stimulus,item,answer", *rows])
-    said = store(tmp_path, text, dry_run=True, scale=["No", "Yes", "N/A"])
-    assert "“N/A” looks like no answer" in said and "biased and good run against each other" in said
+    with pytest.raises(InputError, match="“N/A” looks like no answer"):
+        store(tmp_path, text, scale=["No", "Yes", "N/A"])
+    with pytest.raises(InputError, match="biased and good run against each other"):
+        store(tmp_path, text, scale=["No", "Yes"])
     assert "Warning" not in store(tmp_path, text, scale=["No", "Yes"], reverse=["biased"])

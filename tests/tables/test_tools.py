@@ -4,7 +4,9 @@ import openpyxl
 import pytest
 
 from evenhand.errors import InputError
-from evenhand.tables import qualtrics, read_table
+from evenhand.table_options import TableOptions
+from evenhand.tables import read_table
+from evenhand.tables.opening import open_table
 
 NAMES = ["StartDate", "EndDate", "Status", "Finished", "ResponseId", "Q1"]
 LABELS = ["Anfangsdatum", "Enddatum", "Antworttyp", "Beendet", "Antwort-ID", "Fair?"]
@@ -64,25 +66,29 @@ def test_a_byte_order_mark_inside_a_quoted_cell_is_text():
 )
 def test_what_is_no_response_is_left_out_and_counted(statuses):
     rows = [response(at, status) for at, status in enumerate(statuses)] + [response(9, finished="False")]
-    table = read_table(delimited([NAMES, LABELS, *rows]).encode(), name="q.csv")
-    kept, notes = qualtrics.keep_responses(table)
+    saved = delimited([NAMES, LABELS, *rows]).encode()
+    kept, notes = open_table(saved)
     assert kept["ResponseId"].tolist() == ["R_0", "R_1"]
     counts = ["previews: 2", "spam: 1", "tests: 1", "unfinished: 1"]
-    assert notes == [f"Rows of q.csv left out as {count}." for count in counts]
-    assert qualtrics.keep_responses(table, unfinished=True)[0]["ResponseId"].tolist() == ["R_0", "R_1", "R_9"]
+    assert notes[1:] == [f"Rows of The table left out as {count}." for count in counts]
+    assert open_table(saved, TableOptions(keep_unfinished=True))[0]["ResponseId"].tolist() == [
+        "R_0",
+        "R_1",
+        "R_9",
+    ]
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
         (response(1, status="Umfragevorschau"), "row 2: cannot tell whether the Status"),
-        (response(1, finished="perhaps"), "row 2: Finished is 'perhaps'"),
+        (response(1, finished="perhaps"), "row 2: cannot tell whether the Finished 'perhaps'"),
         (response(1, status="1"), "no response that counts"),
     ],
 )
 def test_unclear_or_empty_exports_are_refused(row, message):
     with pytest.raises(InputError, match=message):
-        qualtrics.keep_responses(read_table(delimited([NAMES, row]).encode()))
+        open_table(delimited([NAMES, row]).encode())
 
 
 @pytest.mark.parametrize(
@@ -97,4 +103,45 @@ def test_real_exports(shared_data, file, shape, finished):
     table = read_table(shared_data / "qualtrics" / file)
     assert table.shape == shape
     assert table.iloc[:, 0].str.match(r"20\d\d-").all()
-    assert len(qualtrics.keep_responses(table)[0]) == finished
+    assert len(open_table(shared_data / "qualtrics" / file)[0]) == finished
+
+
+MTURK = b"HITId,WorkerId,AssignmentStatus,n,a=b\nH,1,Approved,1.0,x\nH,2,Rejected,2,x\nH,3,Submitted,3,y\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "workers"),
+    [
+        ({}, "13"),
+        ({"keep_unfinished": True}, "13"),
+        ({"ignore": ["assignment status", "HITId"]}, "13"),
+        ({"keep_rejected": True}, "123"),
+        ({"where": ["N=1"]}, "1"),
+        ({"where": ["n=1", "n=3"]}, "13"),
+        ({"where": ["n=1", "n=3", "a=b=Y"]}, "3"),
+    ],
+)
+def test_flags_choose_rows(options, workers):
+    assert "".join(open_table(MTURK, TableOptions(**options))[0]["WorkerId"]) == workers
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"where": ["n"]}, "write HEADER=VALUE"),
+        ({"where": ["m=1"]}, "no column 'm'"),
+        ({"where": ["n=4"]}, "no row has that value. The column holds: '1.0', '2', '3'"),
+        ({"where": ["n=1", "a=b=y"]}, "meets every --where"),
+        ({"where": ["n=2"]}, "To count the rejected rows: --keep-rejected"),
+        ({"ignore": ["m"]}, "no column 'm'"),
+    ],
+)
+def test_flags_that_fit_nothing_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        open_table(MTURK, TableOptions(**options))
+
+
+def test_a_repeated_header_is_ignored_whole_or_by_position():
+    saved = b"id,Q,Q\n1,a,b\n"
+    assert list(open_table(saved, TableOptions(ignore=["q"]))[0]) == ["id"]
+    assert open_table(saved, TableOptions(ignore=["Q (1)"]))[0].to_dict("list") == {"id": ["1"], "Q": ["b"]}
