@@ -1,13 +1,18 @@
-"""Typed values, from any format but CSV, as the text that a CSV file would hold."""
+"""Typed values, and the files that consist of them (Parquet, SPSS and Stata), as the text of a CSV file."""
 
 import datetime
+import io
 import json
 import math
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pyreadstat
 
-LARGEST_EXACT_INTEGER = 2**53
+from evenhand.errors import InputError
+from evenhand.tables import layout, limits
 
 
 def cell_text(value: Any) -> str:
@@ -18,11 +23,9 @@ def cell_text(value: Any) -> str:
     match value:
         case str():
             return value
-        case None:
+        case None | float() if value is None or math.isnan(value):
             return ""
-        case float() if math.isnan(value):
-            return ""
-        case float() if value.is_integer() and abs(value) <= LARGEST_EXACT_INTEGER:
+        case float() if value.is_integer() and abs(value) <= 2**53:  # Larger ones are not exact.
             return str(int(value))
         case datetime.datetime() if value.tzinfo is None and value.time() == datetime.time():
             return value.date().isoformat()
@@ -33,9 +36,59 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def column_text(cells: pa.Array) -> pa.Array:
+def _column_text(cells: pa.Array) -> pa.Array:
     if isinstance(cells, pa.DictionaryArray):
-        return column_text(cells.dictionary).take(cells.indices).fill_null("")
+        return _column_text(cells.dictionary).take(cells.indices).fill_null("")
     if pa.types.is_float32(cells.type):  # As a Python float, 0.1 would be 0.10000000149.
         cells = cells.cast(pa.string()).cast(pa.float64())
     return pa.array(map(cell_text, cells.to_pylist()), pa.large_string())
+
+
+def read_parquet(data: bytes, name: str) -> layout.Grid:
+    try:
+        about = pq.read_metadata(pa.BufferReader(data))
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+        leaves = [group.column(at) for group in groups for at in range(about.num_columns)]
+        size, cells = sum(group.total_byte_size for group in groups), sum(leaf.num_values for leaf in leaves)
+        limits.check(name, rows=about.num_rows, columns=about.num_columns, size=size, cells=cells)
+        # Repeated text is stored once. Keep it so until its full size is known.
+        file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=[leaf.path for leaf in about.schema])
+        parts = [file.read_row_group(at) for at in range(len(groups))]
+        table = pa.concat_tables([file.schema_arrow.empty_table(), *parts])
+        limits.check(name, size=sum(_full_size(chunk) for cells in table.columns for chunk in cells.chunks))
+        columns = [pa.chunked_array(map(_column_text, cells.chunks)) for cells in table.columns]
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{name} is damaged, or holds binary data. Export it again ({error}).") from error
+    return layout.Grid(table.column_names, columns, range(1, len(table) + 1), {})
+
+
+def _full_size(array: pa.Array) -> int:
+    if isinstance(array, pa.DictionaryArray) and not pa.types.is_primitive(array.dictionary.type):
+        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if isinstance(array, pa.StructArray):
+        return sum(map(_full_size, array.flatten()))
+    return _full_size(array.values) if pa.types.is_nested(array.type) else array.nbytes
+
+
+def read_labelled(data: bytes, name: str) -> layout.Grid:
+    """User-missing values are blank. A column holds its labels if each of its values has a different one."""
+    read = pyreadstat.read_sav if data.startswith(b"$FL") else pyreadstat.read_dta
+    try:
+        if data.startswith(b"<stata_dta>") and not data.endswith(b"</stata_dta>"):  # Its labels come last.
+            raise pyreadstat.ReadstatError("it is cut short")
+        _, about = read(io.BytesIO(data), metadataonly=True)
+        limits.check(name, rows=about.number_rows or 0, columns=len(about.column_names))
+        values, about = read(io.BytesIO(data), output_format="dict", row_limit=limits.MAX_ROWS + 1)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError, OverflowError) as error:
+        raise InputError(f"{name} cannot be read as SPSS or Stata ({error}). Save it again.") from error
+    columns, codes = [], {}
+    for title, kind in about.readstat_variable_types.items():
+        stored = pa.array(values.pop(title), pa.float32() if kind == "float" else None, from_pandas=True)
+        cells, given = _column_text(stored).dictionary_encode(), about.variable_value_labels.get(title, {})
+        labels = {"": "", **{cell_text(code): label.strip() for code, label in given.items()}}
+        spelled = [labels.get(code) for code in cells.dictionary.to_pylist()]
+        if given and None not in spelled and len(set(labels.values())) == len(labels):
+            cells = pa.DictionaryArray.from_arrays(cells.indices, pa.array(spelled, pa.large_string()))
+            codes[title] = {label: code for code, label in labels.items() if code}
+        columns.append(pa.chunked_array([cells]))
+    return layout.Grid(about.column_names, columns, range(1, (about.number_rows or 0) + 1), {"codes": codes})

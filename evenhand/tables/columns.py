@@ -41,8 +41,7 @@ def select_columns(
     repeats = {header_key(header): names for header, names in repeated_headers(found).items()}
     positions, problems = {}, []
     for role in dict.fromkeys([*required, *optional]):
-        wanted = headers.get(role, role)
-        key = header_key(wanted)
+        key = header_key(wanted := headers.get(role, role))
         matches = [position for position, other in enumerate(keys) if other == key]
         if role in headers and wanted in found:
             positions[role] = found.index(wanted)
@@ -63,6 +62,4 @@ def select_columns(
                 f"{name} has no column {wanted!r}. Add it, or rename one. Its headers are: {listed}{more}."
             )
     raise_problems(problems)
-    selected = frame.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")
-    selected.attrs = dict(frame.attrs)
-    return selected
+    return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")

@@ -1,18 +1,17 @@
-"""CSV and TSV."""
+"""Read CSV and TSV."""
 
 import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from evenhand.errors import InputError
 from evenhand.tables import layout, limits
-from evenhand.tables.escaping import escape_formulas, unescape_formulas
+from evenhand.tables.escaping import unescape_formulas
 from evenhand.tables.layout import Row
 
 SEPARATORS = ",;\t|"
@@ -29,15 +28,13 @@ def read_delimited(lines: Iterator[str], sample: str, name: str, expected: Colle
     position = layout.find_header(top := _top_rows(sample, separator), expected)
     if position is None or not re.search(rf"[^\s{SEPARATORS}]", sample):
         raise layout.empty_error(name)
-    limits.check_shape(1, max(map(len, top)), name)
+    limits.check(name, columns=max(map(len, top)))
     # In "a, b, c" the spaces belong to the separator, and a quoted cell may follow them.
     padded = len(top[position]) > 1 and all(cell.startswith(" ") for cell in top[position][1:] if cell)
-    rows = islice(
-        _rows(lines, name, delimiter=separator, skipinitialspace=padded, strict=True), position, None
-    )
-    _, header = next(rows, (0, []))
+    rows = _rows(lines, name, delimiter=separator, skipinitialspace=padded, strict=True)
+    _, header = next(islice(rows, position, None), (0, []))
     titles = unescape_formulas(pa.array(header, pa.string())).to_pylist()
-    return layout.collect(titles, _even_rows(rows, header, name), name, unescape_formulas)
+    return layout.collect(titles, _even_rows(rows, header, name), name, escaped=True)
 
 
 def _top_rows(sample: str, separator: str) -> list[Row]:
@@ -61,7 +58,7 @@ def _rows(lines: Iterable[str], name: str, **dialect: Any) -> Iterator[tuple[int
     try:
         for number, row in enumerate(reader, start=1):
             if number > limits.MAX_ROWS:
-                limits.check_shape(number - 1, 1, name)
+                limits.check(name, rows=number - 1)
             between = reader.line_num
             yield number, row
     except csv.Error as error:
@@ -85,7 +82,7 @@ def _even_rows(rows: Iterable[tuple[int, Row]], header: Row, name: str) -> Itera
             if usual or len(row) <= layout.filled(header) / 2 or layout.filled(row[width:]):
                 raise _ragged_error(f"{name}, row {number}", len(row), usual or width)
             usual, first = len(row), number
-        yield number, row if usual == width else row[:width]
+        yield number, row
 
 
 def _ragged_error(place: str, found: int, width: int) -> InputError:
@@ -93,23 +90,3 @@ def _ragged_error(place: str, found: int, width: int) -> InputError:
     if found > width:
         remedy = "Put quotation marks around any cell that holds the separator."
     return InputError(f"{place} has {found} cell{'s' * (found != 1)}, but other rows have {width}. {remedy}")
-
-
-def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: str) -> None:
-    file.write("\ufeff".encode())  # Without it, Excel takes the text for the computer's own code page.
-    for position, chunk in enumerate(chunks):
-        texts = {title: _escaped(cells) for title, cells in chunk.items() if cells.dtype.kind not in "iufb"}
-        header = _escaped(pd.Series(chunk.columns, name="header"))
-        # Quotes keep a program that guesses the separator from splitting text at another one.
-        rivals = rf"[\r{SEPARATORS.replace(separator, '')}]"
-        plain = len(header) > 1 and not pd.concat([header, *texts.values()]).str.contains(rivals).any()
-        quoting, titles = csv.QUOTE_MINIMAL if plain else csv.QUOTE_NONNUMERIC, position == 0 and list(header)
-        safe = pd.DataFrame(dict(chunk.items()) | texts)
-        safe.to_csv(file, sep=separator, header=titles, index=False, lineterminator="\n", quoting=quoting)
-
-
-def _escaped(column: pd.Series) -> pd.Series:
-    texts = column.astype("string[pyarrow]").fillna("")
-    if texts.str.contains("\0").any():
-        raise InputError(f"Column {column.name!r} holds a NUL character, which CSV cannot. Use Parquet.")
-    return escape_formulas(pa.array(texts)).to_pandas().set_axis(column.index)

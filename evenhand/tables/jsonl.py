@@ -1,12 +1,10 @@
-"""JSON Lines: one object a row. The reader also takes one JSON list of objects."""
+"""Read JSON Lines, which has one object a line, and JSON lists of objects."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
-
-import pandas as pd
+from collections.abc import Iterator
+from typing import Any
 
 from evenhand.errors import InputError
 from evenhand.tables import layout, limits
@@ -17,12 +15,15 @@ VALUE_START = re.compile(r"[^\s,]")
 
 
 def read_jsonl(text: str, name: str) -> layout.Grid:
-    header: dict[str, str] = {}
-    return layout.collect(header, _numbered_rows(text, header, name), name)
+    records = list(_records(text, name))
+    header = list({key: None for _, record in records for key in record})
+    limits.check(name, rows=len(records), columns=len(header))
+    rows = ((line, [record.get(key, "") for key in header]) for line, record in records)
+    return layout.collect(header, rows, name)
 
 
-def _numbered_rows(text: str, header: dict[str, str], name: str) -> Iterator[tuple[int, layout.Row]]:
-    """Each object's cells, with the line on which it begins. `header` gains each new key."""
+def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each object, with the line on which it begins."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     line, start, end, stop = 1, 0, 0, len(text)
     if re.match(r"\s*\[", text) and text.rstrip().endswith("]"):
@@ -34,9 +35,8 @@ def _numbered_rows(text: str, header: dict[str, str], name: str) -> Iterator[tup
             if not isinstance(record, dict):
                 raise ValueError('this is not a JSON object. Write each row as {"column": "value"}.')
             _check_nesting(record, 1)
-            header |= dict.fromkeys(record, "")
-            cells = [cell_text(value) for value in (header | record).values()]
-            "".join([*record, *cells]).encode()  # Fails on half a character.
+            cells = {key: cell_text(value) for key, value in record.items()}
+            "".join([*cells, *cells.values()]).encode()  # Fails on half a character.
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name}, line {line}: {_explain(error)}") from None
         yield line, cells
@@ -65,12 +65,3 @@ def _check_nesting(container: dict | list, depth: int) -> None:
     for value in container.values() if isinstance(container, dict) else container:
         if isinstance(value, dict | list):
             _check_nesting(value, depth + 1)
-
-
-def write_jsonl(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
-    encoder = json.JSONEncoder(ensure_ascii=False, default=str)
-    for chunk in chunks:
-        cells = chunk.astype(object).where(chunk.notna(), None)
-        for word in ("inf", "-inf"):  # JSON has no infinity.
-            cells = cells.mask(chunk.isin([float(word)]), word)
-        file.write("".join(f"{encoder.encode(record)}\n" for record in cells.to_dict("records")).encode())

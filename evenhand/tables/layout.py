@@ -3,8 +3,8 @@
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from evenhand.batching import batches
 from evenhand.errors import InputError
 from evenhand.tables import limits, tools
 from evenhand.tables.columns import header_key
+from evenhand.tables.escaping import unescape_formulas
 
 Row = Sequence[str]
 ENCODED = pa.dictionary(pa.int32(), pa.large_string())
@@ -65,20 +66,24 @@ def empty_error(name: str) -> InputError:
     return InputError(f"{name} is empty. It needs a header row, then the data.")
 
 
-def collect(
-    header: Collection[str], rows: Iterable[tuple[int, Row]], name: str, mend: Callable = lambda texts: texts
-) -> Grid:
+def collect(header: Row, rows: Iterable[tuple[int, Row]], name: str, escaped: bool = False) -> Grid:
     """Numbered rows as columns, with short rows filled out. A batch stores each repeated text once."""
-    parts, numbers, size = [], array("q"), 0
-    for batch in batches(rows, BATCH_CELLS // max(len(header), 50)):
-        numbered, cells = zip(*batch, strict=True)
-        numbers.extend(numbered)
-        limits.check_shape(len(numbers), len(header), name)
-        columns = [*zip_longest(*cells, fillvalue=""), [""] * len(batch)]
-        parts.append([mend(pa.array(column, pa.large_string())).dictionary_encode() for column in columns])
-        limits.check_size(size := size + sum(column.dictionary.nbytes for column in parts[-1]), name)
-    chunks = ([part[min(at, len(part) - 1)] for part in parts] for at in range(len(header)))
-    return Grid(list(header), [pa.chunked_array(column, ENCODED) for column in chunks], numbers, {})
+    width, numbers, size = len(header), array("q"), 0
+    columns: list[list[pa.Array]] = [[] for _ in header]
+
+    def whole_rows() -> Iterator[Row]:
+        for number, row in rows:
+            numbers.append(number)
+            yield row if len(row) == width else [*row, *[""] * width][:width]
+
+    # One flat list a batch, since a list a row keeps the garbage collector busy.
+    for cells in batches(chain.from_iterable(whole_rows()), width * (200 + BATCH_CELLS // (width + 1))):
+        for at, chunks in enumerate(columns):
+            texts = pa.array(cells[at::width], pa.large_string())
+            chunks.append((unescape_formulas(texts) if escaped else texts).dictionary_encode())
+            size += chunks[-1].dictionary.nbytes
+        limits.check(name, rows=len(numbers), columns=width, size=size)
+    return Grid(header, [pa.chunked_array(chunks, ENCODED) for chunks in columns], numbers, {})
 
 
 def build_frame(grid: Grid, name: str) -> pd.DataFrame:
@@ -91,7 +96,7 @@ def build_frame(grid: Grid, name: str) -> pd.DataFrame:
         cells = grid.columns.pop(0).dictionary_encode().combine_chunks()
         texts, codes = pc.replace_substring_regex(cells.dictionary, "\r\n?", "\n"), cells.indices.to_numpy()
         lengths, trimmed = pc.utf8_length(texts).to_numpy()[codes], pc.utf8_trim_whitespace(texts)
-        limits.check_size(size := size + lengths.sum(), name)
+        limits.check(name, size=(size := size + lengths.sum()))
         if (too_long := numbers[lengths > limits.MAX_CELL_LENGTH]).size:
             raise limits.long_cell_error(f"{name}, row {too_long[0]}, column {title!r}")
         if (has_text := np.asarray(pc.not_equal(trimmed, ""))[codes]).any() or given:

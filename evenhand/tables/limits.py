@@ -14,23 +14,11 @@ MAX_CELL_LENGTH = 1_000_000
 MAX_NESTING = 50
 
 
-def _check(count: int, limit: int, unit: str, name: str) -> None:
-    if count > limit:
-        raise InputError(f"{name} has more than {limit:,} {unit}. Split it into smaller files.")
-
-
-def check_size(size: int, name: str) -> None:
-    _check(size, MAX_BYTES, "bytes of data", name)
-
-
-def check_cells(cells: int, name: str) -> None:
-    _check(cells, MAX_CELLS, "cells", name)
-
-
-def check_shape(rows: int, columns: int, name: str) -> None:
-    _check(rows, MAX_ROWS, "rows", name)
-    _check(columns, MAX_COLUMNS, "columns", name)
-    check_cells(rows * columns, name)
+def check(name: str, *, rows: int = 0, columns: int = 0, cells: int = 0, size: int = 0) -> None:
+    limits = {"bytes of data": MAX_BYTES, "rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
+    for unit, count in zip(limits, [size, rows, columns, max(cells, rows * columns)], strict=True):
+        if count > limits[unit]:
+            raise InputError(f"{name} has more than {limits[unit]:,} {unit}. Split it into smaller files.")
 
 
 def measure(file: BufferedIOBase, name: str) -> int:
@@ -38,13 +26,10 @@ def measure(file: BufferedIOBase, name: str) -> int:
     counts = np.zeros(5, dtype=np.int64)
     while len(block := np.frombuffer(file.read(1 << 20), np.uint8)):
         counts += [np.count_nonzero(block == mark) for mark in b"\n,;\t|"]
-        check_size(file.tell(), name)
-        check_cells(counts[0] + counts[1:].max(), name)
+        check(name, size=file.tell(), cells=counts[0] + counts[1:].max())
     return file.tell()
 
 
 def long_cell_error(place: str) -> InputError:
-    return InputError(
-        f"{place}: a cell is longer than {MAX_CELL_LENGTH:,} characters. "
-        "Shorten it, or look for a quotation mark that is never closed."
-    )
+    remedy = "Shorten it, or look for a quotation mark that is never closed."
+    return InputError(f"{place}: a cell is longer than {MAX_CELL_LENGTH:,} characters. {remedy}")

@@ -12,13 +12,12 @@ import pandas as pd
 
 from evenhand.errors import InputError
 from evenhand.tables import limits, tools
+from evenhand.tables.cells import read_labelled, read_parquet
 from evenhand.tables.columns import header_key
 from evenhand.tables.delimited import read_delimited
-from evenhand.tables.encoding import UNICODE, document_lines, find_encoding, guess_notes
+from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_encoding
 from evenhand.tables.jsonl import JSON_START, read_jsonl
-from evenhand.tables.labelled import read_labelled
 from evenhand.tables.layout import Grid, build_frame
-from evenhand.tables.parquet import read_parquet
 from evenhand.tables.workbook import read_workbook
 
 OTHER_FORMATS = {
@@ -26,7 +25,6 @@ OTHER_FORMATS = {
     b"%PDF-": "a PDF document",
     b"{\\rtf": "a rich-text document",
 }
-JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 MARKUP_START = re.compile(r"\s*<(!doctype|html|table|\?xml)\b", re.IGNORECASE)
 REMEDY = "Save the table as CSV or XLSX."
 
@@ -56,26 +54,23 @@ def read_table(
 
 def encoding_notes(table: pd.DataFrame, remedy: str = "name the right one with --encoding") -> list[str]:
     """A sentence that names the table's encoding, if that was a guess."""
-    return guess_notes(table.attrs.get("name", "The table"), table.attrs.get("encoding", "utf-8"), remedy)
+    name, guess = table.attrs.get("name"), table.attrs.get("encoding")
+    return [GUESSED.format(name=name, encoding=guess, remedy=remedy)] if guess else []
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """A file's content, or a message that says why it cannot be had."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file inside it.")
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file inside it.")
-        if path.stat().st_size <= limit:
-            with path.open("rb") as file:
-                # A pipe reports no size.
-                data = file.read() if path.is_file() else file.read(limit + 1)
-            if len(data) <= limit:
+        with path.open("rb") as file:
+            wanted = -1 if path.is_file() else limit + 1  # A pipe reports no size.
+            if path.stat().st_size <= limit and len(data := file.read(wanted)) <= limit:
                 return data
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the name and the folder.") from None
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be read ({error.strerror}). Check its permissions, or close it elsewhere."
-        ) from None
+        raise InputError(f"{path} cannot be read ({error.strerror}). Is it open elsewhere?") from None
     raise InputError(f"{path} is larger than {limit:,} bytes. Check that it is the right file, or split it.")
 
 
@@ -107,7 +102,7 @@ def _read_grid(data: bytes, name: str, expected: set[str], sheet: str | None, en
     sample = "".join(islice(document_lines(data, name, used), 2000))[: limits.MAX_CELL_LENGTH]
     if MARKUP_START.match(sample):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")
-    if JSON_START.match(sample) or (ending in JSON_ENDINGS and re.match(r"\s*\[|[^{]{,1000}\{", sample)):
+    if JSON_START.match(sample) or ("json" in ending and re.match(r"\s*\[|[^{]{,1000}\{", sample)):
         grid = read_jsonl("".join(document_lines(data, name, used)), name)
     else:
         grid = read_delimited(document_lines(data, name, used), sample, name, expected)

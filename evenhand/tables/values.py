@@ -35,13 +35,10 @@ def fold(text: str) -> str:
 
 def fold_series(series: pd.Series) -> pd.Series:
     """`fold` for each cell. A missing cell becomes empty text."""
-    if isinstance(series.dtype, pd.StringDtype | pd.CategoricalDtype):
-        codes, distinct = series.factorize()
-        # A missing cell has the code -1, and so takes the last.
-        folded = pd.array([*(fold(str(text)) for text in distinct.tolist()), ""], dtype="str")
-        return pd.Series(folded.take(codes), index=series.index, name=series.name)
-    texts = series.astype(object).where(series.notna(), "").astype(str)
-    return texts.map({text: fold(text) for text in texts.unique()}).astype(str)
+    codes, distinct = (series if series.dtype in ("str", "category") else series.astype(str)).factorize()
+    # A missing cell has the code -1, and so takes the last.
+    folded = pd.array([*(fold(str(text)) for text in distinct.tolist()), ""], dtype="str")
+    return pd.Series(folded.take(codes), index=series.index, name=series.name)
 
 
 def to_numbers(series: pd.Series, *, place: str) -> pd.Series:
@@ -52,17 +49,10 @@ def to_numbers(series: pd.Series, *, place: str) -> pd.Series:
     decimal_marks = {_decimal_mark(text) for text in distinct}
     # A point is a decimal point unless the column uses decimal commas; a comma needs evidence.
     certain_mark = "." if "," not in decimal_marks else "," if "." not in decimal_marks else None
-    unclear = [
-        text
-        for text in distinct
-        if THOUSANDS_OR_DECIMALS.fullmatch(text) and (certain_mark is None or certain_mark not in text)
-    ]
-    _refuse(
-        series[texts.isin(unclear)],
-        place,
-        "could have a thousands separator or a decimal mark. "
-        "Remove the separator, or add a final 0 to the decimals.",
-    )
+    doubtful = filter(THOUSANDS_OR_DECIMALS.fullmatch, distinct)
+    unclear = texts.isin([text for text in doubtful if not certain_mark or certain_mark not in text])
+    remedy = "Remove the separator, or add a final 0 to the decimals."
+    _refuse(series[unclear], place, f"could have a thousands separator or a decimal mark. {remedy}")
     numbers = texts.map({text: _number(text) for text in distinct}).astype(float)
     _refuse(series[numbers.isna() & (texts != "")], place, "is not a number. Correct it, or leave it blank.")
     return numbers

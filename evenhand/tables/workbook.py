@@ -30,20 +30,16 @@ def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
-            limits.check_size(sum(member.file_size for member in archive.infolist()), name)
+            limits.check(name, size=sum(member.file_size for member in archive.infolist()))
             if "[Content_Types].xml" not in archive.namelist():
-                raise InputError(
-                    f"{name} is a ZIP archive or an OpenDocument file. Unpack it, or save it as XLSX."
-                )
+                raise InputError(f"{name} is a ZIP archive or OpenDocument. Unpack it, or save it as XLSX.")
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             chosen = _choose_sheet(book.worksheets, name, expected, sheet)
             return _read_sheet(chosen, archive.read(chosen._worksheet_path), name, expected)
     except InputError:
         raise
     except DAMAGE as error:
-        raise InputError(
-            f"{name} is damaged or is not an XLSX workbook. Save it again as XLSX or CSV."
-        ) from error
+        raise InputError(f"{name} is damaged or is not an XLSX workbook. Save it again.") from error
 
 
 def _choose_sheet(sheets: list[Any], name: str, expected: Collection[str], wanted: str | None) -> Any:
@@ -81,12 +77,10 @@ def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) ->
             "Open the file in a spreadsheet program and save it."
         )
     rows = list(_rows(sheet, name))
-    position = layout.find_header(rows[: layout.TOP_ROWS], expected)
-    if position is None:
+    if (position := layout.find_header(rows[: layout.TOP_ROWS], expected)) is None:
         raise layout.empty_error(name)
-    width = max(map(len, rows))
     _fill_merged_cells(rows, xml, position)
-    header = rows[position] + [""] * (width - len(rows[position]))
+    header = rows[position] + [""] * (max(map(len, rows)) - len(rows[position]))
     return layout.collect(header, enumerate(rows[position + 1 :], start=position + 2), name)
 
 
@@ -107,8 +101,7 @@ def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
         row = [_text(cell) for cell in cells]
         while row and not row[-1]:
             row.pop()
-        width = max(width, len(row))
-        limits.check_shape(number, width, name)
+        limits.check(name, rows=number, columns=(width := max(width, len(row))))
         yield row
 
 
