@@ -16,6 +16,7 @@ from evenhand.tables.spellings import respell, unify_spellings
 NEUTRAL = "neither agree nor disagree"
 NEUTRAL_WORDING = re.compile(r"neutral|neither( (dis)?agree n?or (dis)?agree)?")
 WHOLE_NUMBER = re.compile(r"([+-]?\d+)([.,]0+)?")
+SCIENTIFIC = re.compile(r"[+-]?\d([.,]\d+)?e[+-]?\d\d?")  # As a spreadsheet may show 5: 5.00E+00.
 # How each half of a usual scale is graded, from its end towards the middle.
 GRADES = [
     ("strongly", ""),
@@ -180,6 +181,8 @@ def _key(answer: str) -> str:
     text = fold(answer)
     if number := WHOLE_NUMBER.fullmatch(text):
         return str(int(number[1]))
+    if SCIENTIFIC.fullmatch(text) and (value := float(text.replace(",", "."))).is_integer():
+        return str(int(value))
     if NEUTRAL_WORDING.fullmatch(text):
         return NEUTRAL
     return re.sub(r"^((?:dis)?agree) (strongly|moderately|somewhat|slightly)$", r"\2 \1", text)

@@ -1,6 +1,7 @@
 """The tables that a study file may name in place of a list."""
 
 import difflib
+import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,15 +11,19 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.spec.audit_parts import Country, CountryPair, Dimension, Task, Template
 from evenhand.spec.fields import Location, Section, composed
 
+logger = logging.getLogger(__name__)
+
 Row = dict[str, str]
 
 
 def read_rows(path: Path, required: list[str], optional: list[str]) -> Iterator[tuple[str, Row]]:
     """Each row's place, for messages, and its stripped cells. An absent optional column is blank."""
     # Here, because every server process imports this module and only some need pandas.
-    from evenhand.tables import fold, read_table, select_columns
+    from evenhand.tables import encoding_notes, fold, read_table, select_columns
 
     table = read_table(path, expect=[*required, *optional])
+    for note in encoding_notes(table, "save it as UTF-8"):
+        logger.warning(note)
     frame = select_columns(table, required, optional)
     # Other columns are the user's own notes, unless one looks like a slip for a column that is absent.
     others = [fold(header) for header in table.columns if fold(header) not in frame]

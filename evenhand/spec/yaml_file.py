@@ -1,5 +1,6 @@
 """Read a study file as strict YAML: text stays text, and every value knows its line."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ USUAL_REMEDY = "Check the indentation and the quotation marks, here and on the l
 NON_BREAKING = re.compile(r"[ -]*(\w+:?)?\xa0")
 NON_BREAKING_REMEDY = "a non-breaking space, as web pages have, is not a space in YAML. Use ordinary spaces."
 
+logger = logging.getLogger(__name__)
+
 KeyPath = tuple[str | int, ...]
 
 
@@ -42,11 +45,13 @@ def read_yaml(path: Path) -> tuple[dict, dict[tuple, int]]:
 
 def parse_yaml(data: bytes, name: str) -> tuple[dict, dict[tuple, int]]:
     """`read_yaml` for bytes. Every scalar is text, or None where it is empty, `~` or `null`."""
-    from evenhand.tables.encoding import document_lines, find_encoding
+    from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_encoding
 
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES:,} bytes. Move long texts into tables.")
-    text = "".join(document_lines(data, name, find_encoding(data)))
+    text = "".join(document_lines(data, name, encoding := find_encoding(data)))
+    if encoding not in UNICODE:
+        logger.warning(GUESSED.format(name=name, encoding=encoding, remedy="save it as UTF-8"))
     root = _only_document(text, name)
     if not isinstance(root, yaml.MappingNode):
         raise InputError(

@@ -9,16 +9,16 @@ import chardet
 
 from evenhand.errors import InputError
 
-UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-ENCODINGS = [*UNICODE, "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
+EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and chardet copies all that it examines.
 GUESSED = "{name} is not Unicode, and was read in the encoding {encoding}. If letters look wrong, {remedy}."
 REMEDY = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
 
 def find_encoding(data: bytes) -> str:
-    # Left to itself, chardet reads only the beginning, and misses an accent late in a long file.
-    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) or 1, compat_names=False)
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=EXAMINED, compat_names=False)
+    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
 
 
 def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:

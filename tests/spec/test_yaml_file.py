@@ -12,7 +12,7 @@ MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_a_study_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+def test_a_study_reads_the_same_however_it_was_saved(tmp_path, caplog, encoding, newline):
     path = tmp_path / "study.yaml"
     path.write_bytes(STUDY.replace("\n", newline).encode(encoding))
     study, lines = read_yaml(path)
@@ -21,6 +21,7 @@ def test_a_study_reads_the_same_however_it_was_saved(tmp_path, encoding, newline
         "consent": "One.\nTwo.\n",
         "issues": [{"key": "NO", "code": "007", "note": None}],
     }
+    assert ("read in the encoding cp125" in caplog.text) == (encoding == "cp1252")
     assert (lines["issues",], lines["issues", 0], lines["issues", 0, "code"]) == (5, 6, 7)
 
 
