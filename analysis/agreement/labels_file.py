@@ -1,34 +1,24 @@
-"""Reading a file with one row a label, or one row a unit and one column a rater."""
+"""Reading a file of labels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from unicodedata import normalize
 
 import pandas as pd
 
-from analysis.agreement.spellings import as_categories, as_numbers, doubt_spellings, recode_labels
+from analysis.agreement import label_questions
+from analysis.agreement.layouts import arrange_rows
+from analysis.agreement.options import ROLES, ReadingOptions
+from analysis.agreement.spellings import as_categories, as_numbers, recode_labels
 from analysis.formatting import listing
+from analysis.nested import parse_cell
 from evenhand.errors import InputError, raise_problems
-from evenhand.tables import fold, read_table, select_columns
-from evenhand.tables.columns import header_key
-from evenhand.tables.spellings import unify_spellings
+from evenhand.tables import fold, fold_series, tidy_cells, unify_spellings
+from evenhand.tables.cells import cell_text
+from evenhand.tables.opening import open_table
+from evenhand.tables.spellings import respell
 
-ROLES = ("unit", "rater", "label", "cluster")
-
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    """The flags of `analyze agreement` that say how to read the file."""
-
-    headers: Mapping[str, str] = field(default_factory=dict)
-    level: str = "nominal"
-    wide: bool = False
-    judges: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    mappings: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    sheet: str | None = None
+EMPTY_SET = "[]"
 
 
 @dataclass(frozen=True)
@@ -42,93 +32,102 @@ class LabelsFile:
 
 def read_labels_file(path: Path, options: ReadingOptions) -> LabelsFile:
     file = path.name
-    expect = [
-        *ROLES,
-        *options.headers.values(),
-        *([*options.judges, *options.ignore] if options.wide else []),
-    ]
-    table = read_table(path, expect=expect, sheet=options.sheet)
+    if options.sets is not None and (not options.sets or options.no_sets or options.level != "nominal"):
+        raise InputError("--sets needs a separator, and cannot go with --no-sets or a --level of numbers.")
+    expect = [*ROLES, *(header for headers in options.headers.values() for header in headers)]
+    expect += [*options.judges, *options.ignore] if options.wide else []
+    table, notes = open_table(path, options, expect=expect, ignore_may_miss=True)
     if table.empty:
-        raise InputError(f"{file} has no rows under its header. Add the labels.")
-    rows = _stack_raters(table, options, file) if options.wide else _select_roles(table, options)
-    rows = rows.apply(_tidy).assign(rater=lambda rows: unify_spellings(rows["rater"]))
-    raters = [rater for rater in rows["rater"].unique() if rater]
-    # In a long file, a column that has no role is ignored anyway.
-    headers = [] if options.wide else list(map(fold, table.columns))
-    ignore = [name for name in options.ignore if fold(name) not in headers or fold(name) in map(fold, raters)]
-    ignored = _find_raters("--ignore", ignore, raters, file)
-    judges = _find_raters("--judge", options.judges, raters, file)
+        raise InputError(f"{file} has no rows to read under its header. Add the labels.")
     raise_problems(
-        [f"{name} is given to both --judge and --ignore. Keep one." for name in judges if name in ignored]
+        [
+            f"{name} is given to both --judge and --ignore. Keep one."
+            for name in options.judges
+            if fold(name) in map(fold, options.ignore)
+        ]
     )
-    rows = rows[~rows["rater"].isin(ignored)]
-
-    cells, changes, warnings = recode_labels(rows["label"], options.mappings, options.missing)
-    rows = rows.assign(label=cells)[cells.map(fold) != ""]
-    if rows.empty:
-        raise InputError(f"{file} has no labels left to compare. Check --column, --ignore and --missing.")
-    _check_keys(rows, file)
-    if options.level == "nominal":
-        labels, doubts = as_categories(rows["label"])
-        warnings += [*doubts, *doubt_spellings(labels, "labels")]
-    else:
-        labels = as_numbers(rows["label"], options.level, file)
-    notes = [f"Rows read from {file}: {len(table):,}.", *changes]
+    rows, raters = arrange_rows(table, options, notes)
+    rows = rows.assign(rater=unify_spellings(rows["rater"]))
+    spelled = {fold(rater): rater for rater in [*raters, *rows["rater"].unique()] if rater}
+    known = {} if options.counts else spelled
+    ignore = [name for name in options.ignore if name not in table.attrs["ignored"] or fold(name) in known]
+    ignored = _find_raters("--ignore", ignore, known, file)
+    judges = _find_raters("--judge", options.judges, known, file)
     if ignored:
-        notes.append(f"Left out by --ignore: {listing(ignored, 20)}.")
-    rows = _drop_repeats(rows.assign(label=labels.to_numpy()), notes, file)
+        notes.append(f"Raters left out by --ignore: {listing(ignored, 20)}.")
 
-    labelled = set(rows["rater"])
-    if silent := [rater for rater in raters if rater not in labelled and rater not in ignored]:
+    rows, warnings = _read_labels(rows[~rows["rater"].isin(ignored)], judges, options, notes, file)
+    labelled = set(rows["rater"].unique())
+    if silent := [rater for rater in known.values() if rater not in labelled and rater not in ignored]:
         warnings.append(f"No label was given by {listing(silent)}.")
-    warnings += [*doubt_spellings(rows["unit"], "units"), *_doubt_raters(rows, judges, options)]
+    for role in ("rater", "unit"):
+        rows[role] = label_questions.settle_names(rows[role], role, options, file)
+    rows = _drop_repeats(rows, notes, file)
     # A judge with no labels stays, so that its results say why they are undefined.
     blank = [pd.DataFrame({"rater": [judge]}) for judge in judges if judge not in labelled]
     return LabelsFile(file, pd.concat([rows, *blank], ignore_index=True), judges, notes, warnings)
 
 
-def _tidy(cells: pd.Series) -> pd.Series:
-    return cells.map({cell: " ".join(normalize("NFC", cell).split()) for cell in cells.unique()})
-
-
-def _select_roles(table: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
-    roles = [role for role in ROLES if role != "cluster" or role in options.headers]
-    try:
-        return select_columns(table, roles, headers=options.headers)
-    except InputError as error:
-        raise InputError(
-            f"{error}\nName columns with --column ROLE=HEADER. If each rater has a column, give --wide."
-        ) from None
-
-
-def _stack_raters(table: pd.DataFrame, options: ReadingOptions, file: str) -> pd.DataFrame:
-    if {"rater", "label"} & set(options.headers) or {"rater", "label"} <= set(map(fold, table.columns)):
-        raise InputError(
-            f"--wide reads one column a rater, but {file} has a rater or label column. Leave it out."
-        )
-    roles = ["unit", *({"cluster"} & set(options.headers))]
-    try:
-        keys = select_columns(table, roles, headers=options.headers)
-    except InputError as error:
-        raise InputError(f"{error}\nName the units' column with --column unit=HEADER.") from None
-    taken = {header_key(options.headers.get(role, role)) for role in roles}
-    raters = [header for header in table.columns if header_key(header) not in taken]
-    if not raters:
-        raise InputError(f"{file} has no raters' columns beside the unit. Add one for each rater.")
-    stacked = [keys.assign(rater=rater, label=table[rater]) for rater in raters]
-    return pd.concat(stacked).sort_index(kind="stable")
-
-
-def _find_raters(flag: str, names: Sequence[str], raters: list[str], file: str) -> list[str]:
-    known = {fold(rater): rater for rater in raters}
+def _find_raters(flag: str, names: Sequence[str], known: dict[str, str], file: str) -> list[str]:
+    kind = "column or rater" if flag == "--ignore" else "rater"
+    choices = f" Choose from: {listing(sorted(known.values()), 40)}." if known else ""
     raise_problems(
-        [
-            f"{flag} {name}: {file} has no such rater. Choose from: {listing(sorted(raters), 40)}."
-            for name in names
-            if fold(name) not in known
-        ]
+        [f"{flag} {name}: {file} has no such {kind}.{choices}" for name in names if fold(name) not in known]
     )
     return list(dict.fromkeys(known[fold(name)] for name in names))
+
+
+def _read_labels(
+    rows: pd.DataFrame, judges: list[str], options: ReadingOptions, notes: list[str], file: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that have a label, with it as a category, a set or a number; and warnings."""
+    if options.sets:
+        rows = _split_sets(rows, options.sets)
+    cells = tidy_cells(respell(rows["label"], _out_of_list) if not options.sets else rows["label"])
+    cells, changes, warnings = recode_labels(cells, options.mappings, options.missing, options.level)
+    notes += changes
+    rows = rows.assign(label=cells)[fold_series(cells) != ""]
+    if rows.empty:
+        raise InputError(f"{file} has no labels left to compare. Check --column, --ignore and --missing.")
+    _check_keys(rows, file)
+    if options.level != "nominal":
+        rows = rows.assign(label=as_numbers(rows["label"], options.level, file))
+        label_questions.ask_about_missing(rows["label"], options, file)
+        return rows, warnings
+    rows = rows.assign(label=as_categories(rows["label"]))
+    for ask in (
+        label_questions.ask_about_missing,
+        label_questions.ask_about_sets,
+        label_questions.ask_about_slips,
+    ):
+        ask(rows["label"], options, file)
+    label_questions.ask_about_judges(rows[rows["label"] != EMPTY_SET], judges, options, file)
+    return _gather_sets(rows) if options.sets else rows, warnings
+
+
+def _out_of_list(cell: str) -> str:
+    """Label Studio keeps even a single choice in a list."""
+    value = parse_cell(cell)
+    return "".join(map(cell_text, value)) if isinstance(value, list) and len(value) < 2 else cell
+
+
+def _split_sets(rows: pd.DataFrame, separator: str) -> pd.DataFrame:
+    """One row a member, so that members are read as other labels are. `cell` says which belong together."""
+
+    def members(cell: str) -> list[str]:
+        value = parse_cell(cell)
+        return [*map(cell_text, value)] or [EMPTY_SET] if isinstance(value, list) else cell.split(separator)
+
+    lists = pd.Series(list(map(members, rows["label"])), dtype=object)
+    return rows.assign(cell=range(len(rows)), label=lists.array).explode("label").astype({"label": "str"})
+
+
+def _gather_sets(rows: pd.DataFrame) -> pd.DataFrame:
+    sets: dict[int, set[str]] = {}
+    for cell, member in zip(rows["cell"], rows["label"], strict=True):
+        sets.setdefault(cell, set()).add(member)
+    labels = pd.Series([frozenset(members - {EMPTY_SET}) for members in sets.values()])
+    return rows.drop_duplicates("cell").drop(columns="cell").assign(label=labels.array)
 
 
 def _check_keys(rows: pd.DataFrame, file: str) -> None:
@@ -139,6 +138,10 @@ def _check_keys(rows: pd.DataFrame, file: str) -> None:
             for row in rows.index[rows[role] == ""].unique()
         ]
     )
+
+
+def _show(label: object) -> str:
+    return repr(sorted(label) if isinstance(label, frozenset) else label)
 
 
 def _drop_repeats(rows: pd.DataFrame, notes: list[str], file: str) -> pd.DataFrame:
@@ -152,23 +155,9 @@ def _drop_repeats(rows: pd.DataFrame, notes: list[str], file: str) -> pd.DataFra
     raise_problems(
         [
             f"{file}, rows {row.row_first} and {row.row}: {row.rater} labels unit {row.unit!r} both "
-            f"{row.label_first!r} and {row.label!r}. Keep one, or give the units different names."
+            f"{_show(row.label_first)} and {_show(row.label)}. Keep one. If they are different units, "
+            "name each column that tells them apart with --column unit=HEADER."
             for row in conflicts.itertuples()
         ]
     )
     return rows
-
-
-def _doubt_raters(rows: pd.DataFrame, judges: list[str], options: ReadingOptions) -> list[str]:
-    """A column of comments or keys in a wide file would otherwise pass for a human who always disagrees."""
-    used = rows[["rater", "label"]].drop_duplicates()
-    if not options.wide or used["rater"].nunique() < 3:
-        return []
-    shared = used["label"].duplicated(keep=False).groupby(used["rater"]).mean()
-    typical = shared.median()
-    return [
-        f"{rater} is taken as a human, but no other rater uses most of its labels. "
-        f"If it is not a rater, give --ignore {rater}."
-        for rater in shared.index[(shared < 0.25) & (typical > 0.5)]
-        if rater not in judges
-    ]

@@ -26,7 +26,12 @@ class Settings:
 
 
 def build_report(
-    data: LabelsFile, result: AgreementResult, settings: Settings, *, simulated: bool = False
+    data: LabelsFile,
+    result: AgreementResult,
+    settings: Settings,
+    *,
+    simulated: bool = False,
+    counted: bool = False,
 ) -> dict[str, bytes]:
     groups: Rows = {}
     for row in result.agreement.itertuples():
@@ -41,6 +46,8 @@ def build_report(
         "humans": result.humans,
         "judges": result.judges,
         "sample": f"{count(len(labels), 'label')} of {count(labels['unit'].nunique(), 'unit')}",
+        "counted": counted,
+        "of_sets": isinstance(labels["label"].iloc[0], frozenset),
         "clustered": "cluster" in labels,
         "notes": data.notes,
         "warnings": [*data.warnings, *result.notes],

@@ -6,46 +6,52 @@ from collections.abc import Sequence
 import pandas as pd
 
 from analysis.formatting import listing
-from evenhand.errors import InputError
-from evenhand.tables import fold, to_numbers
-from evenhand.tables.spellings import unify_spellings
+from evenhand.errors import InputError, flag_text
+from evenhand.tables import fold, fold_series, to_numbers
+from evenhand.tables.spellings import respell, unify_spellings
 
+NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 # "1,2" may be two categories and "1,000" a thousand, so of decimal commas only ",0" and ",00" are dropped.
-NUMBER = re.compile(r"([+-]?)0*([0-9]+)(?:\.([0-9]*?)0*|,00?)?")
-USUALLY_MISSING = {"na", "n/a", "#n/a", "nan", "null", "-", ".", "?", "missing", "\\n"}
+WHOLE_NUMBER = re.compile(r"([+-]?)0*([0-9]+)(?:\.0*|,00?)?")
 
 
 def tidy_label(text: str) -> str:
-    """
-    >>> [tidy_label(text) for text in (" 1.0", "+01", "-0.50", "10", "Too  low")]
-    ['1', '1', '-0.5', '10', 'Too low']
+    """Only whole numbers are respelled, since 1.1 and 1.10 are different codes in a codebook.
+
+    >>> [tidy_label(text) for text in (" 1.0", "+01", "1.10", "10", "Too  low")]
+    ['1', '1', '1.10', '10', 'Too low']
     """
     text = " ".join(text.split())
-    if not (number := NUMBER.fullmatch(text.replace("−", "-"))):
+    if not (number := WHOLE_NUMBER.fullmatch(text.replace("−", "-"))):
         return text
-    size = f"{number[2]}.{number[3]}" if number[3] else number[2]
-    return f"-{size}" if number[1] == "-" and size != "0" else size
+    return f"-{number[2]}" if number[1] == "-" and number[2] != "0" else number[2]
 
 
 def label_key(text: str) -> str:
     return fold(tidy_label(text))
 
 
+def _number_key(text: str) -> str:
+    key = label_key(text)
+    return repr(float(key)) if "." in key and NUMBER.fullmatch(key) else key
+
+
 def recode_labels(
-    cells: pd.Series, mappings: Sequence[str], missing: Sequence[str]
+    cells: pd.Series, mappings: Sequence[str], missing: Sequence[str], level: str
 ) -> tuple[pd.Series, list[str], list[str]]:
     """The cells after --map and --missing, with "" for no label; notes on what changed; and warnings."""
-    keys = cells.map({cell: label_key(cell) for cell in cells.unique()})
+    key = label_key if level == "nominal" else _number_key
+    keys = respell(cells, key)
     notes, warnings = [], []
     for old, new in _parse_mappings(mappings).items():
-        if (found := keys == old).any():
+        if (found := keys == key(old)).any():
             cells = cells.mask(found, new)
             notes.append(f"Labels {old!r} read as {new!r}: {found.sum():,}.")
         else:
             warnings.append(f"--map changed nothing for {old!r}: no label is written so.")
-    mapped = cells.map({cell: label_key(cell) for cell in cells.unique()})
+    mapped = respell(cells, key)
     for label in missing:
-        if (found := mapped == label_key(label)).any():
+        if (found := mapped == key(label)).any():
             cells = cells.mask(found, "")
             notes.append(f"Labels {label!r} taken as missing: {found.sum():,}.")
         else:
@@ -64,42 +70,38 @@ def _parse_mappings(mappings: Sequence[str]) -> dict[str, str]:
     return parsed
 
 
-def as_categories(cells: pd.Series) -> tuple[pd.Series, list[str]]:
-    """One spelling for each label, and warnings of labels that look like missing ones."""
-    labels = unify_spellings(cells.map({cell: tidy_label(cell) for cell in cells.unique()}))
-    return labels, [
-        f"{label!r} counts as a label. If it means that there is none, give --missing {label}."
-        for label in sorted(labels.unique())
-        if fold(label) in USUALLY_MISSING
-    ]
+def as_categories(cells: pd.Series) -> pd.Series:
+    return unify_spellings(respell(cells, tidy_label))
 
 
-def doubt_spellings(cells: pd.Series, noun: str) -> list[str]:
-    """A warning of names that are kept apart although they look like one, such as the units 7 and 7.0."""
-    alike: dict[str, list[str]] = {}
-    for cell in sorted(cells.unique()):
-        alike.setdefault(label_key(cell.strip("*\"'").rstrip(".")), []).append(cell)
-    rivals = [" and ".join(map(repr, names)) for key, names in alike.items() if key and len(names) > 1]
-    text = (
-        f"These count as different {noun}: {'; '.join(rivals[:3])}. If they are the same, write them alike."
-    )
-    return [text] if rivals else []
+def look_alikes(cells: pd.Series) -> list[tuple[object, str, str]]:
+    """The row, the name and its likely meaning, for such pairs as `Ann.` and `Ann`, or `7.0` and `7`."""
+    first = cells.drop_duplicates()
+    alike: dict[str, list[tuple[object, str]]] = {}
+    for row, cell in zip(first.index, first.tolist(), strict=True):
+        if key := label_key(cell.strip("*\"' ").rstrip(".,;:")):
+            alike.setdefault(key, []).append((row, cell))
+    groups = (sorted(names, key=lambda each: len(each[1])) for names in alike.values() if len(names) > 1)
+    return [(row, name, meant) for (_, meant), *slips in groups for row, name in slips]
 
 
 def as_numbers(cells: pd.Series, level: str, file: str) -> pd.Series:
-    first = cells[~cells.map(fold).duplicated()]
+    first = cells[~fold_series(cells).duplicated()]
     words = first[~first.str.contains(r"\d")]
     if len(words):
         named = listing([f"{word[:40]!r} (row {row})" for row, word in words.items()], 8)
+        flags = " ".join(flag_text("--missing", word) for word in words.head(8) if len(word) <= 40)
         raise InputError(
             f"{file}: --level {level} needs numbers, but the labels include {named}. "
-            "Give each a number with --map OLD=NEW, leave it out with --missing, or use --level nominal. "
+            "Give each a number with --map OLD=NEW, or use --level nominal. "
             "If its column is not a rater's, give --ignore HEADER."
+            + (f" If it means no label: {flags}" if flags else "")
         )
     numbers = to_numbers(cells, place=file)
     if level == "ratio" and len(negative := numbers[numbers < 0]):
         raise InputError(
             f"{file}, row {negative.index[0]}: --level ratio allows no negative label, "
-            f"such as {negative.iloc[0]:g}. Use --level interval, or --missing if it means no label."
+            f"such as {negative.iloc[0]:g}. Use --level interval, or if it means no label: "
+            + flag_text("--missing", f"{negative.iloc[0]:g}")
         )
     return numbers

@@ -12,7 +12,7 @@ from django.urls import URLResolver, get_resolver
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from analysis.agreement import labels_file
+from analysis.agreement import options as labels_options
 from analysis.approval import reading_options
 from analysis.publishing.contents import TABLES
 from evenhand import settings as settings_module
@@ -33,7 +33,7 @@ def commands():
     for name in COMMANDS:
         parser = load_command_class(get_commands()[name], name).create_parser("evenhand", name)
         yield from _command(f"evenhand {name}", parser, djangos)
-    for analysis, module in [("approval", reading_options), ("agreement", labels_file)]:
+    for analysis, module in [("approval", reading_options), ("agreement", labels_options)]:
         yield from (f"evenhand analyze {analysis} --column {role}=HEADER" for role in module.ROLES)
 
 

@@ -1,14 +1,15 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from analysis.approval.data import AnalysisOptions
-from analysis.approval.reading_flags import add_reading_flags, parse_headers, reading_options
+from analysis.approval.reading_flags import add_reading_flags, parse_columns, reading_options
 from analysis.report_folder import write_report
 from evenhand.errors import InputError
 from evenhand.studies import command
+from evenhand.table_options import add_table_flags
 
 
 class Command(command.Command):
@@ -42,24 +43,25 @@ class Command(command.Command):
         self.write(files, options["out"], [options["file"], *reading.joined_files])
 
     def analyze_agreement(self, options: dict[str, Any]) -> None:
-        from analysis.agreement.labels_file import ROLES, ReadingOptions, read_labels_file
+        from analysis.agreement.labels_file import read_labels_file
+        from analysis.agreement.options import ROLES, ReadingOptions
         from analysis.agreement.report import Settings, build_report
         from evenhand.stats.agreement import analyze_agreement
 
-        reading = ReadingOptions(
-            headers=parse_headers(options["column"], ROLES),
-            judges=options["judge"],
-            mappings=options["map"],
-            **{flag: options[flag] for flag in ("level", "wide", "ignore", "missing", "sheet")},
-        )
+        flags = {
+            field.name: options[field.name] for field in fields(ReadingOptions) if field.name != "headers"
+        }
+        reading = ReadingOptions(headers=parse_columns(options["column"], ROLES, several=("unit",)), **flags)
         data = read_labels_file(options["file"], reading)
         for note in [*data.notes, *data.warnings]:
             self.progress(note)
         settings = Settings(**{flag: options[flag] for flag in ("level", "epsilon", "replicates", "seed")})
-        result = analyze_agreement(data.labels, judges=data.judges, **asdict(settings))
+        result = analyze_agreement(
+            data.labels, judges=data.judges, anonymous=reading.counts, **asdict(settings)
+        )
         for note in result.notes:
             self.progress(note)
-        files = build_report(data, result, settings, simulated=options["simulated"])
+        files = build_report(data, result, settings, simulated=options["simulated"], counted=reading.counts)
         self.write(files, options["out"], [options["file"]])
 
     def write(self, files: dict[str, bytes], folder: Path, sources: list[Path]) -> None:
@@ -88,16 +90,26 @@ def add_agreement_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="one row a label: unit, rater, label")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
-    add("--sheet", metavar="NAME", help="the workbook's sheet that holds the labels")
-    add("--wide", action="store_true", help="the file has one row a unit and one column a rater")
-    for flag, metavar, text in [
-        ("--column", "ROLE=HEADER", "the column for unit, rater, label or cluster"),
-        ("--judge", "NAME", "a rater that is a judge; every other rater is human"),
-        ("--ignore", "HEADER", "a column, or a rater, to leave out"),
-        ("--map", "OLD=NEW", "read one label as another"),
-        ("--missing", "LABEL", "a label that means no label"),
+    add_table_flags(parser)
+    add("--wide", action="store_true", help="one row a unit; or, with --column rater=HEADER, one row a rater")
+    add("--counts", action="store_true", help="one row a unit, and a column of counts for each label")
+    add("--sets", metavar="SEPARATOR", help="each cell is a set of labels, with this between them")
+    add("--no-sets", action="store_true", help="each cell is one label, even if it looks like several")
+    for flag, name, metavar, text in [
+        ("--column", "column", "ROLE=HEADER", "the column for unit, rater, label or cluster"),
+        ("--judge", "judges", "NAME", "a rater that is a judge; every other rater is human"),
+        ("--map", "mappings", "OLD=NEW", "read one label as another"),
+        ("--missing", "missing", "LABEL", "a label that means no label"),
+        ("--keep-label", "keep_labels", "LABEL", "a real label, though it looks like none or like a slip"),
+        (
+            "--keep-column",
+            "keep_columns",
+            "HEADER",
+            "a column of labels, though it looks like something else",
+        ),
     ]:
-        add(flag, action="append", default=[], metavar=metavar, help=f"{text}; repeatable")
+        add(flag, action="append", default=[], dest=name, metavar=metavar, help=f"{text}; repeatable")
+    add("--look-alikes", choices=["same", "different"], help="whether names such as Ann and Ann. are one")
     levels = ["nominal", "ordinal", "interval", "ratio"]
     add("--level", choices=levels, default="nominal", help="the level of measurement (default: nominal)")
     add("--epsilon", type=float, default=0.2, metavar="X", help="the judge's allowance (default: 0.2)")

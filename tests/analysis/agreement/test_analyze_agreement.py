@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from django.core.management import call_command
 
-from analysis.agreement.labels_file import ReadingOptions, read_labels_file
+from analysis.agreement.labels_file import read_labels_file
+from analysis.agreement.options import ReadingOptions
 from evenhand.errors import InputError
 
 LONG = "unit,rater,label\n"
@@ -64,19 +65,13 @@ def test_spellings_of_a_label_are_one_and_a_repeat_counts_once(saved, tmp_path):
     assert list(confusion["first"] + ">" + confusion["second"]) == ["1>1", "10>1", "Too low>Too low"]
 
 
-def test_look_alikes_are_kept_apart_with_a_warning(saved):
-    file = saved(LONG + "7,a,Fine\n7.0,b,Fine.\n8,a,NA\n")
-    warnings = " ".join(read_labels_file(file, ReadingOptions()).warnings)
-    assert "units: '7' and '7.0'" in warnings and "labels: 'Fine' and 'Fine.'" in warnings
-    assert "--missing NA" in warnings
-
-
-def test_the_report_names_raters_and_warns_of_a_judges_own_labels(saved, tmp_path):
+def test_the_report_names_raters_and_warns_of_a_judges_own_numbers(saved, tmp_path):
     file = saved("id,ann,<b>bo,bot,key\n1,0,0,Tie,p\n2,1,1,1,q\n3,1,0,oops,r\n4,1,1,0,s\n")
     flags = ["--wide", "--column", "unit=id", "--judge", "BOT"]
-    _, page = analyze(file, tmp_path / "out", *flags)
-    assert "bot uses labels that no human uses: &#x27;Tie&#x27; (1), &#x27;oops&#x27; (1)" in page
-    assert "give --ignore key" in page
+    _, page = analyze(
+        file, tmp_path / "out", *flags, "--ignore=key", "--map=tie=2", "--map=oops=0", "--level=ordinal"
+    )
+    assert "bot uses labels that no human uses: &#x27;2&#x27; (1)" in page
 
     flags += ["--ignore", "key", "--map", "tie=0.0", "--missing", "OOPS", "--level", "ordinal", "--simulated"]
     values, page = analyze(file, tmp_path / "out", *flags)

@@ -1,0 +1,188 @@
+"""From each layout of a file to one row a label, with the columns unit, rater, label and perhaps cluster."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.agreement import column_questions
+from analysis.agreement.options import ReadingOptions
+from analysis.identifiers import join_columns, refuse_rounded_ids
+from analysis.nested import nested_paths, parse_cell, unnest
+from evenhand.errors import AmbiguityError, InputError, Reading, raise_problems
+from evenhand.tables import fold, fold_series, select_columns, tidy_cells, to_numbers
+from evenhand.tables.cells import cell_text
+from evenhand.tables.columns import header_key
+from evenhand.tables.tools import own_headers
+
+MOST_COUNTED = 2_000_000
+# Where a tool marks one answer as not given: the header, the marks, and how a note says it.
+NOT_GIVEN = [
+    ("annotations.was_cancelled", ["true"], "skipped in Label Studio"),
+    ("{answer}.status", ["draft", "discarded"], "not submitted in Argilla"),
+]
+
+
+def arrange_rows(
+    table: pd.DataFrame, options: ReadingOptions, notes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows, and the raters, with those who gave no label."""
+    if options.counts:
+        return _from_counts(table, options), []
+    if options.wide:
+        return _from_wide(table, options)
+    rows = _from_long(table, options, notes)
+    return rows, list(rows["rater"].unique())
+
+
+def _select(table: pd.DataFrame, roles: list[str], options: ReadingOptions) -> pd.DataFrame:
+    selected, problems = {}, []
+    for role in [*roles, *({"cluster"} & set(options.headers))]:
+        try:
+            parts = [select_columns(table, [role], headers=each)[role] for each in _namings(role, options)]
+        except AmbiguityError:
+            raise
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        if role != "label":
+            parts = [tidy_cells(part) for part in parts]
+            for part in parts:
+                refuse_rounded_ids(part, role, table.attrs["name"])
+        selected[role] = (
+            parts[0]
+            if len(parts) == 1
+            else join_columns(pd.DataFrame(dict(enumerate(p.array for p in parts))))
+        )
+    raise_problems([*problems, *_advise(table)] if problems and "label" in roles else problems)
+    return pd.DataFrame({role: cells.array for role, cells in selected.items()}, index=table.index)
+
+
+def _advise(table: pd.DataFrame) -> list[str]:
+    paths = ", ".join(".".join(path) for path in nested_paths(table)[:60])
+    return [
+        *([f"Inside its cells are: {paths}."] if paths else []),
+        "Name columns with --column ROLE=HEADER. If each rater has a column, give --wide. "
+        "If each rater has a row, give --wide --column rater=HEADER.",
+    ]
+
+
+def _namings(role: str, options: ReadingOptions) -> list[dict[str, str]]:
+    return [{role: header} for header in options.headers.get(role, [])] or [{}]
+
+
+def _from_long(table: pd.DataFrame, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
+    (answer,) = options.headers_of("label")
+    marks = {header.format(answer=answer.removesuffix(".value")): rest for header, *rest in NOT_GIVEN}
+    named = [header for headers in options.headers.values() for header in headers]
+    opened = unnest(table, answer, [*named, *marks])
+    rows = _select(opened, ["unit", "rater", "label"], options)
+    statuses = [header for header in marks if header in opened]
+    rows = rows.assign(**{header: opened[header].array for header in statuses})
+    rows = _spread_lists(rows, ["rater", "label", *statuses], table.attrs["name"])
+    for header in statuses:
+        values, why = marks[header]
+        if (unwanted := fold_series(rows[header]).isin(values)).any():
+            answers = set(rows.loc[unwanted, "rater"].items())  # One may fill several rows.
+            notes.append(f"Answers left out as {why}: {len(answers):,}.")
+        rows = rows[~unwanted]
+    return rows.drop(columns=statuses)
+
+
+def _spread_lists(rows: pd.DataFrame, columns: list[str], file: str) -> pd.DataFrame:
+    """Argilla writes one row a unit, with a list of raters and a list of their labels."""
+    if not rows["rater"].str.match(r"\[").any():
+        return rows
+    lists = rows[columns].astype(object).map(parse_cell)
+    sizes = lists.map(lambda cell: len(cell) if isinstance(cell, list) else -1)
+    if (sizes["rater"] < 0).all():
+        return rows
+    raise_problems(
+        [
+            f"{file}, row {row}: the list of raters is not as long as that of labels. Check --column."
+            for row in rows.index[sizes.min(axis=1) < sizes.max(axis=1)]
+        ]
+    )
+    spread = rows.assign(**{column: lists[column].array for column in columns}).explode(columns)
+    return spread.assign(**{column: spread[column].map(cell_text).astype("str").array for column in columns})
+
+
+def _from_wide(table: pd.DataFrame, options: ReadingOptions) -> tuple[pd.DataFrame, list[str]]:
+    file = table.attrs["name"]
+    if "label" in options.headers or {"rater", "label"} <= set(map(fold, table.columns)):
+        raise InputError(
+            f"--wide reads one column a rater, but {file} has a rater or label column. Leave it out."
+        )
+    by_row, by_column = ("rater", "unit") if "rater" in options.headers else ("unit", "rater")
+    if by_row == "rater" and {"unit", "cluster"} & set(options.headers):
+        raise InputError(
+            "With --wide, --column rater= makes each other column a unit, so no column holds a unit or a "
+            "cluster. Leave out one of them."
+        )
+    keys, cells = _split(table, by_row, options)
+    if by_row == "unit":
+        column_questions.ask_about_counts(cells, options, file)
+    column_questions.ask_about_strays(cells, by_column, options, file)
+    # Column by column, since a crowd leaves nearly all cells blank.
+    filled = [np.flatnonzero(cells[header] != "") for header in cells.columns]
+    labels = pd.concat([cells[header].iloc[at] for header, at in zip(cells.columns, filled, strict=True)])
+    names = tidy_cells(pd.Series(cells.columns))
+    stacked = {by_column: names.repeat(list(map(len, filled))).array, "label": labels.array}
+    rows = keys.iloc[np.concatenate(filled)].assign(**stacked).sort_index(kind="stable")
+    return rows, list(names if by_column == "rater" else keys["rater"].unique())
+
+
+def _split(table: pd.DataFrame, role: str, options: ReadingOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The columns that say whose row it is, and all the others."""
+    file = table.attrs["name"]
+    if role not in options.headers and role not in map(header_key, table.columns):
+        raise _which_way(table, options)
+    keys = _select(table, [role], options)
+    taken = {header_key(header) for each in keys.columns for header in options.headers_of(each)}
+    own = set(own_headers(table))
+    cells = table[
+        [header for header in table.columns if header_key(header) not in taken and header not in own]
+    ]
+    if cells.columns.empty:
+        raise InputError(f"{file} has no columns of labels beside the {role}. Add them.")
+    column_questions.ask_about_headers(cells, options, file)
+    return keys, cells
+
+
+def _which_way(table: pd.DataFrame, options: ReadingOptions) -> AmbiguityError:
+    names = next((header for header in table.columns if table[header].is_unique), table.columns[0])
+    roles = ["unit"] if options.counts else ["unit", "rater"]
+    return AmbiguityError(
+        f"{table.attrs['name']} has no column 'unit'. Name the column that says what each row is.",
+        [Reading(f"If each row is a {role}", [("--column", f"{role}={names}")]) for role in roles],
+    )
+
+
+def _from_counts(table: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
+    """Each counted label gets a row. Its rater is only its number within the unit."""
+    file = table.attrs["name"]
+    if options.judges or {"rater", "label"} & set(options.headers):
+        raise InputError(
+            "A table of counts does not say who gave a label, so --counts cannot go with --judge, "
+            "--column rater= or --column label=. Leave one out."
+        )
+    keys, cells = _split(table, "unit", options)
+    raise_problems(
+        [
+            f"{file}, row {row}: unit {unit!r} has a row already. Keep one, or give them different names."
+            for row, unit in keys["unit"][keys["unit"].duplicated() & (keys["unit"] != "")].items()
+        ]
+    )
+    counts = cells.apply(lambda column: to_numbers(column, place=f"{file}, column {column.name!r}")).fillna(0)
+    raise_problems(
+        [
+            f"{file}, row {row}: {cells.at[row, header]!r} in column {header!r} is not a count. "
+            "Write how many raters gave that label, or leave the column out with --ignore."
+            for header, column in counts.items()
+            for row in column.index[(column < 0) | (column % 1 != 0)]
+        ]
+    )
+    column_questions.ask_about_totals(counts, options, file)
+    if counts.to_numpy().sum() > MOST_COUNTED:
+        raise InputError(f"{file} counts more than {MOST_COUNTED:,} labels. Check that its cells are counts.")
+    row, column = np.divmod(np.repeat(np.arange(counts.size), counts.to_numpy(int).ravel()), counts.shape[1])
+    raters = pd.array(np.arange(len(row)) - np.searchsorted(row, row), dtype="str")
+    return keys.iloc[row].assign(rater=raters, label=counts.columns.array.take(column))
