@@ -81,7 +81,7 @@ def _from_long(table: pd.DataFrame, options: ReadingOptions, notes: list[str]) -
     for header in statuses:
         values, why = marks[header]
         if (unwanted := fold_series(rows[header]).isin(values)).any():
-            answers = set(rows.loc[unwanted, "rater"].items())  # One may fill several rows.
+            answers = rows[unwanted].drop_duplicates(["unit", "rater"])  # One may fill several rows.
             notes.append(f"Answers left out as {why}: {len(answers):,}.")
         rows = rows[~unwanted]
     return rows.drop(columns=statuses)
@@ -174,10 +174,10 @@ def _from_counts(table: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
     counts = cells.apply(lambda column: to_numbers(column, place=f"{file}, column {column.name!r}")).fillna(0)
     raise_problems(
         [
-            f"{file}, row {row}: {cells.at[row, header]!r} in column {header!r} is not a count. "
+            f"{file}, row {row}: {cell!r} in column {header!r} is not a count. "
             "Write how many raters gave that label, or leave the column out with --ignore."
             for header, column in counts.items()
-            for row in column.index[(column < 0) | (column % 1 != 0)]
+            for row, cell in cells[header][(column < 0) | (column % 1 != 0)].items()
         ]
     )
     column_questions.ask_about_totals(counts, options, file)
