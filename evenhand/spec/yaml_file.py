@@ -64,6 +64,7 @@ def parse_yaml(data: bytes, name: str) -> tuple[dict, dict[tuple, int]]:
 
 def _only_document(text: str, name: str) -> yaml.Node:
     reader = yaml.YAML(typ="base", pure=True)
+    reader.Reader, reader.Scanner = _Reader, _Scanner
     reader.max_depth, reader.composer.warn_double_anchors = MAX_NESTING + 1, False
     try:
         documents = [node for node in reader.compose_all(text) if node.value != ""]
@@ -81,6 +82,23 @@ def _only_document(text: str, name: str) -> yaml.Node:
             f"{name}, line {_line(documents[1])}: a second document follows `---`. Keep one study in a file."
         )
     return documents[0]
+
+
+class _Reader(yaml.reader.Reader):
+    forward = yaml.reader.Reader.forward_1_1  # Unicode's line separators, which pasted text has, end a line.
+
+
+class _Scanner(yaml.scanner.Scanner):
+    def scan_block_scalar_indentation(self) -> Any:
+        """Allows a block of text to begin with a line of a few spaces, which ruamel.yaml refuses."""
+        breaks, indent = [], 0
+        while (character := self.reader.peek()) in " \n\x85\u2028\u2029":
+            if character == " ":
+                self.reader.forward()
+                indent = max(indent, self.reader.column)
+            else:
+                breaks.append(self.scan_line_break())
+        return breaks, indent, self.reader.get_mark()
 
 
 def _explain(error: yaml.error.MarkedYAMLError, text: str, name: str) -> str:
@@ -119,7 +137,7 @@ class _Builder:
     def build(self, node: yaml.Node, path: KeyPath, line: int) -> Any:
         self.lines[path] = line
         self._count(node, len(path))
-        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+        if not (tag := str(node.tag)).startswith("tag:yaml.org,2002:") or "python" in tag:
             raise self._error(node, 'tags are not supported. Put "quotes" around text that begins with !.')
         if isinstance(node, yaml.MappingNode):
             entries = self._entries(node, len(path))

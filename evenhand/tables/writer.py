@@ -104,7 +104,7 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     # A column may be empty in the first chunk, so the chunks wait on disk until all types are known.
     packing = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)  # Threads would keep memory.
     unpacking = pa.ipc.IpcReadOptions(use_threads=False)
-    schemas, declared = [], {}
+    schemas, declared = [], dict[str, pa.DataType]()
     with tempfile.TemporaryFile() as waiting:
         for chunk in chunks:
             arrays = {str(title): _array(cells) for title, cells in chunk.items()}

@@ -29,6 +29,8 @@ def test_a_study_reads_the_same_however_it_was_saved(tmp_path, caplog, encoding,
     ("text", "expected"),
     [
         ("a: ~\nb: 'null'\nc: ''", {"a": None, "b": "null", "c": ""}),
+        ("a: |\n  \n    b\n", {"a": "\nb\n"}),
+        ("a:\u2028b: c", {"a": None, "b": "c"}),
         ("---\na: b\n---\n", {"a": "b"}),
         ("```yaml\na: b\n```\n", {"a": "b"}),
         ("a: “Fair” or “foul”", {"a": "“Fair” or “foul”"}),
