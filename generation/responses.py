@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from evenhand.batching import batches
 from evenhand.errors import InputError, raise_problems
@@ -29,7 +30,7 @@ class ResponseCounts:
     notes: Sequence[str] = field(default=(), compare=False)
 
     @property
-    def numbers(self) -> dict[str, int]:
+    def numbers(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "notes"}
 
     def __str__(self) -> str:

@@ -31,6 +31,11 @@ def read_participants(path: Path, options: ReadingOptions, notes: list[str]) -> 
     """One row a participant: `participant`, then each demographic as text."""
     people = open_file(path, options, joined=False)
     notes += people.notes
+    if revoked := (people.barred["reason"] == tools.REVOKED).sum():
+        notes.append(
+            f"People who revoked consent: {revoked:,}. If the study already holds their answers, "
+            "erase those with `evenhand withdraw`."
+        )
     for flag, wanted in _named(options):
         if not _header_in(people.table, wanted):
             raise InputError(f"{flag}: {people.name} has no demographic {wanted!r}. {_choices(people)}")

@@ -101,7 +101,7 @@ def _match_repeats(
     """Columns of one name are matched by that name. Their positions then tell what they rate apart."""
     named = [part.role for part in parts if part.role]
     role = next((role for role in (*RESPONSE_ROLES, *named) if role in named), None)
-    fits = {}
+    fits: dict[str, list[dict[str, str]]] = {}
     for header, copies in repeated_headers(table.columns).items():
         copies = [copy for copy in copies if copy in usable]
         ways = readings(parts, header)

@@ -152,3 +152,12 @@ def test_feedback_without_any_text_is_noted(read, save):
     data = read(feedback=save("participant,stimulus,text\n"))
     assert data.feedback.empty
     assert "joined.csv holds no text." in data.sample_notes
+
+
+def test_demographics_of_someone_who_revoked_consent_are_never_read(save):
+    notes, options = [], ReadingOptions(keep_unfinished=True, keep_rejected=True)
+    people = read_participants(
+        save(PROLIFIC.replace("s1, A1 ,APPROVED", "s1, A1 ,TIMED-OUT")), options, notes
+    )
+    assert people["participant"].tolist() == ["b2", "c3"]
+    assert "evenhand withdraw" in " ".join(notes)
