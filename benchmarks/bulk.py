@@ -4,7 +4,8 @@
 
 Each participant gives 28 ratings, so --participants 75000 makes 2.1 million. The study is simulated, with
 comments, demographics and the quality rules. Each step is a process of its own. The smaller study is a fifth
-of the size. The exit status is 1 if an export takes 500 MB or more, or if the rows that come out are wrong.
+of the size. The exit status is 1 if an export takes 500 MB or more, if `import ratings` takes 1 GB or more,
+or if the rows that come out are wrong.
 """
 
 import argparse
@@ -24,7 +25,8 @@ from pathlib import Path
 from tests.services import Postgres
 
 RATINGS_EACH, SMALLER_BY = 28, 5
-MOST_MB, MOST_SLOWDOWN = 500, 1.25
+MOST_SLOWDOWN = 1.25
+MOST_MB = {"export-csv": 500, "export-parquet": 500, "export-zip": 500, "import-ratings": 1000}
 EVENHAND = str(Path(sysconfig.get_path("scripts")) / "evenhand")
 STUDY = [sys.executable, "-m", "benchmarks.bulk_study"]
 # The others read or are compared with the first.
@@ -44,7 +46,7 @@ class Usage:
     megabytes: float
 
 
-def run(command: list[str], environment: dict[str, str]) -> tuple[Usage, str]:
+def run(command: list[str], environment: dict[str, str], expected_status: int = 0) -> tuple[Usage, str]:
     """This process stays small, because Linux counts its memory towards the child's peak."""
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
@@ -52,7 +54,7 @@ def run(command: list[str], environment: dict[str, str]) -> tuple[Usage, str]:
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         output.seek(0)
-        if status:
+        if os.waitstatus_to_exitcode(status) != expected_status:
             raise SystemExit(f"{' '.join(command)} failed:\n{output.read()}")
         return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6), output.read()
 
@@ -114,10 +116,10 @@ def main() -> int:
         slowdown = used.seconds / small[step].seconds * sizes[0] / sizes[1]
         verdict = "met   " if slowdown <= MOST_SLOWDOWN else "missed"
         print(f"{verdict} {step}: {slowdown:.2f} times as long a row when larger (at most {MOST_SLOWDOWN})")
-        if step.startswith("export"):
-            verdict = "met   " if used.megabytes < MOST_MB else "MISSED"
-            print(f"{verdict} {step}: {used.megabytes:.0f} MB (under {MOST_MB}, firm)")
-            fits &= used.megabytes < MOST_MB
+        if most := MOST_MB.get(step):
+            verdict = "met   " if used.megabytes < most else "MISSED"
+            print(f"{verdict} {step}: {used.megabytes:.0f} MB (under {most}, firm)")
+            fits &= used.megabytes < most
     return 0 if fits else 1
 
 
