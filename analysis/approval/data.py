@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
+    from analysis.approval.participants_file import ParticipantsFile
+
 ALL = "all"
 
 
@@ -24,6 +26,16 @@ class Exclusions:
     flags: pd.DataFrame  # see screening.FLAG_COLUMNS
     screened_out: int = 0
     full: int = 0
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where ratings were read from, so that an import can name the row that does not fit its study."""
+
+    file: str
+    rows: pd.Index  # one for each rating
+    people: ParticipantsFile | None
+    side_is_joined: bool
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,8 @@ class ApprovalData:
     stances: pd.DataFrame | None = None  # participant, issue, side; also of issues that were not rated
     stimuli: pd.DataFrame | None = None  # stimulus, prompt_text, text
     feedback: pd.DataFrame | None = None  # participant, stimulus, text
+    # Only a file has this. The index of its stances and of its feedback is then their row in the file.
+    origins: Origins | None = None
     # Only a stored study has these three.
     responses: pd.DataFrame | None = None  # issue, prompt, condition: those that could be rated
     exclusions: Exclusions | None = None

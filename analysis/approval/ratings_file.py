@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.approval import export_layout, pareto_layout, participants_file, text_files, wide_layout
 from analysis.approval.columns import WORD_ROLES, find_column, find_roles, join_roles, list_headers
-from analysis.approval.data import ALL, ApprovalData, mark_title
+from analysis.approval.data import ALL, ApprovalData, Origins, mark_title
 from analysis.approval.demographics import gather_demographics
 from analysis.approval.doubts import ask_about_items, ask_about_scale
 from analysis.approval.rating_rules import (
@@ -69,7 +69,8 @@ def _read_rows(
         table = table.assign(condition=pareto_layout.name_conditions(table))
         headers = pareto_layout.HEADERS | headers
     elif export:
-        headers = {"answer": "score"} | headers
+        # A study stores the answers, and scores them itself.
+        headers = {"answer": "answer" if options.for_study else "score"} | headers
     if options.stimulus_headers:
         parts = select_columns(table, options.stimulus_headers).apply(tidy_cells)
         table = table.drop(columns=tools.find_headers(table, "stimulus")).assign(stimulus=join_columns(parts))
@@ -79,12 +80,12 @@ def _read_rows(
         rows, table = _find_long_roles(table, headers, options, notes)
 
     rows = text_files.join_designs(rows, headers, options, notes)
-    people = None
+    people, has_side = None, "side" in rows
     if options.participants:
         people = participants_file.open_file(options.participants, replace(options, headers=headers))
         notes += people.notes
         rows = participants_file.leave_out_barred(rows, people, notes)
-        if "side" not in rows and {"issue", "side"} <= set(people.roles):
+        if not has_side and {"issue", "side"} <= set(people.roles):
             stances = people.roles
         rows, join_notes = join_roles(rows, people.roles, people.name, "participant", ["side"])
         notes += join_notes
@@ -128,6 +129,7 @@ def _read_rows(
         simulated=simulated,
         stimulus_simulated=made_up > 0,
         sample_notes=notes,
+        origins=Origins(file, rows.index, people, side_is_joined=not has_side),
         scale=scale,
         reversed_items=reversed_items,
         scoring_confirmed=asked,

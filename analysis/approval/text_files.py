@@ -84,7 +84,9 @@ def read_feedback(
     texts = select_columns(table, [header])[header].str.strip()
     written = pd.DataFrame({key: _rated(table, rows, key, headers) for key in pair}).assign(text=texts)
     written = written[texts != ""]
-    matched = written.dropna().astype(str).merge(rows[pair].drop_duplicates(), on=pair)
+    matched = (
+        written.dropna().astype(str).reset_index(names="row").merge(rows[pair].drop_duplicates(), on=pair)
+    )
     if len(written) and matched.empty:
         raise InputError(
             f"{path.name} has no participant and stimulus of the ratings that count. "
@@ -99,7 +101,7 @@ def read_feedback(
     ]:
         if count:
             notes.append(f"Texts in {path.name} left out {why}: {count:,}.")
-    return kept.reset_index(drop=True)
+    return kept.set_index("row")
 
 
 def _key_headers(key: str, headers: Mapping[str, str]) -> list[str]:

@@ -1,21 +1,24 @@
 """Store a table of participants' demographics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from analysis.approval.demographics import read_participants
+from analysis.approval.participants_file import open_file
 from analysis.approval.reading_options import ReadingOptions
 from dashboard.imports.design import check_definition, revise_with_import
 from dashboard.imports.merging import merge_rows
 from dashboard.imports.people import check_source, find_people
-from dashboard.imports.places import Places
+from dashboard.imports.places import place_of_answer
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.studies.staging import importing, last_step
+from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold
 from evenhand.tables.columns import header_key
 from surveys.imported import is_made_from_ratings
@@ -34,6 +37,7 @@ def import_participants(
     demographics: Sequence[str] = (),
     simulated: bool = False,
     dry_run: bool = False,
+    table: TableOptions = NO_OPTIONS,
 ) -> list[str]:
     """All or nothing. Returns sentences that say what was imported."""
     options = ReadingOptions(
@@ -41,25 +45,34 @@ def import_participants(
         covariates=covariates,
         demographics=demographics,
         questions=[question.key for question in study.approval.demographics],
+        **vars(table),
     )
     lines: list[str] = []
-    table = read_participants(path, options, lines)
+    answers = read_participants(path, options, lines)
+    opened = cache(lambda: open_file(path, options, joined=False))  # Only for a message.
+
+    def place(participant: str, header: str) -> str:
+        return place_of_answer(opened(), participant, header)
+
     with importing(study.slug, dry_run=dry_run):
         study = find_study(study.slug)
-        people = find_people(study, table["participant"], any_case=True)
+        people = find_people(study, answers["participant"], any_case=True)
         if not people:
             raise InputError(
                 f"{path.name} holds no participant of `{study.slug}`. Import the ratings first, "
                 "and check that both use the same identifiers."
             )
         check_source(study, people, Source.SIMULATED if simulated else Source.REAL, path.name)
-        headers = {header_key(header): header for header in table.columns}
+        headers = {header_key(header): header for header in answers.columns}
         chosen = list(dict.fromkeys(headers[header_key(header)] for header in covariates))
-        lines += store_demographics(add_covariates(study, table, chosen), table, people, path)
+        lines += store_demographics(add_covariates(study, answers, chosen), answers, people, path.name, place)
     return lines
 
 
-def store_demographics(study: Study, table: pd.DataFrame, people: dict[str, int], path: Path) -> list[str]:
+def store_demographics(
+    study: Study, table: pd.DataFrame, people: dict[str, int], file: str, place: Callable[[str, str], str]
+) -> list[str]:
+    """`place` names the row of a participant's answer to a question."""
     stored = DemographicAnswer.objects.filter(participant__study=study)
     keys = sorted(stored.values_list("key", flat=True).distinct()) + [
         q.key for q in study.approval.demographics
@@ -67,7 +80,7 @@ def store_demographics(study: Study, table: pd.DataFrame, people: dict[str, int]
     spellings = {fold(key): key for key in keys}
     raise_problems(
         [
-            f"{path.name}: the header `{shorten(header)}` has over {KEY_LENGTH} characters. Shorten it."
+            f"{file}: the header `{shorten(header)}` has over {KEY_LENGTH} characters. Shorten it."
             for header in table.columns
             if len(header) > KEY_LENGTH
         ]
@@ -80,21 +93,18 @@ def store_demographics(study: Study, table: pd.DataFrame, people: dict[str, int]
         for key, answer in zip(questions, answers, strict=True)
         if answer
     ]
-    places = Places(path)
     merged = merge_rows(
         stored,
         {"participant": [people[cell[0]] for cell in cells], "key": [cell[1] for cell in cells]},
         {"answer": [cell[2] for cell in cells]},
         {},
-        lambda at: places.of(*cells[at][:2]),
+        lambda at: place(*cells[at][:2]),
     )
     if merged.added:
         last_step(lambda: study.log("import participants", added=merged.added))
     lines = [f"Demographic answers: {merged}. Questions: {', '.join(known.columns) or 'none'}."]
     if strangers := len(table) - len(known):
-        lines.append(
-            f"Rows of {path.name} left out, as their participant is not in the study: {strangers:,}."
-        )
+        lines.append(f"Rows of {file} left out, as their participant is not in the study: {strangers:,}.")
     return lines
 
 

@@ -1,8 +1,10 @@
 """Match the names in a file of ratings to a study's issues, sides, items, stimuli and scale."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.approval.data import ApprovalData
@@ -15,14 +17,14 @@ from evenhand.tables import fold
 from generation.models import Side
 from surveys.imported import NOT_GIVEN
 
-# The values that find a row of the file, and what is wrong there. The words are slow to make.
-Fault = tuple[tuple[str, ...], Callable[[], str]]
+# Words that are slow to make, and so are made only if they are shown.
+Words = Callable[[], str]
 
 
 class Matcher:
     def __init__(self, study: Study, places: Places) -> None:
         self.study, self.places = study, places
-        self.faults: list[Fault] = []
+        self.faults: list[tuple[Words, Words]] = []
         stimuli = study.stimuli.select_related("prompt__issue", "condition").defer("text")
         self.stimuli = _Names({stimulus.key: stimulus for stimulus in stimuli})
         self.issues = _Names(dict(study.issues.values_list("key", "pk")))
@@ -35,12 +37,12 @@ class Matcher:
         self.sides = {issue: _Names(names) for issue, names in sides.items()}
 
     def ratings(self, data: ApprovalData) -> pd.DataFrame:
-        """The ratings with stimulus_id, issue_id, side_id, item_id, and the answer on the study's scale."""
-        rows = data.ratings
+        """The ratings by their row in the file, with ids for their names and answers on the study's scale."""
+        rows = data.ratings.set_axis(self.places.origins.rows)
         if "item" not in rows:
             rows = rows.assign(item=self._only_item())
-        stimuli = {key: self._find(self.stimuli, key, "a response") for key in rows["stimulus"].unique()}
-        items = {key: self._find(self.items, key, "an item") for key in rows["item"].unique()}
+        stimuli = self._find_each(self.stimuli, rows["stimulus"], "a response")
+        items = self._find_each(self.items, rows["item"], "an item")
         self._raise()
         self._check_design(rows, stimuli)
         raise_problems(
@@ -50,7 +52,7 @@ class Matcher:
                 if key in items and not items[key].reverse
             ]
         )
-        rows = rows[["participant", "stimulus", "item", "side"]].assign(
+        rows = rows.filter(["participant", "stimulus", "issue", "side"]).assign(
             stimulus_id=look_up(rows["stimulus"], {key: found.pk for key, found in stimuli.items()}),
             issue_id=look_up(rows["stimulus"], {key: each.prompt.issue_id for key, each in stimuli.items()}),
             item_id=look_up(rows["item"], {key: found.pk for key, found in items.items()}),
@@ -59,24 +61,30 @@ class Matcher:
         return self._with_sides(rows)
 
     def stances(self, stances: pd.DataFrame) -> pd.DataFrame:
-        issues = {key: self._find(self.issues, key, "an issue") for key in stances["issue"].unique()}
+        issues = {
+            key: self._find(self.issues, key, "an issue", partial(self.places.side, stances, at))
+            for at, key in stances["issue"].reset_index(drop=True).drop_duplicates().items()
+        }
         self._raise()
         return self._with_sides(stances.assign(issue_id=stances["issue"].map(issues)))
 
     def _with_sides(self, rows: pd.DataFrame) -> pd.DataFrame:
-        pairs = rows[["issue_id", "side"]].drop_duplicates()
+        pairs = rows.groupby(["issue_id", "side"], sort=False).ngroup().to_numpy()
+        firsts = rows[~pd.Index(pairs).duplicated()]
         keys = {pk: key for key, pk in self.issues.exact.items()}
-        pairs["side_id"] = [
-            self._find(self.sides[issue], side, f"a side on `{keys[issue]}`", keys[issue])
-            for issue, side in pairs.itertuples(index=False)
+        sides = [
+            self._find(
+                self.sides[issue], side, f"a side on `{keys[issue]}`", partial(self.places.side, firsts, at)
+            )
+            for at, (issue, side) in enumerate(zip(firsts["issue_id"], firsts["side"], strict=True))
         ]
         self._raise()
-        return rows.merge(pairs, how="left", on=["issue_id", "side"])
+        return rows.assign(side_id=np.array(sides, dtype=int)[pairs])
 
     def _only_item(self) -> str:
         if len(self.items.exact) > 1:
             raise InputError(
-                f"{self.places.path.name} has no item column, and `{self.study.slug}` has several items. "
+                f"{self.places.origins.file} has no item column, and `{self.study.slug}` has several items. "
                 "Name it with --column item=HEADER."
             )
         return next(iter(self.items.exact))
@@ -88,14 +96,15 @@ class Matcher:
         theirs = list(data.scale or ours)
         if len(theirs) != len(ours) or any(points.get(fold(a), at) != at for at, a in enumerate(theirs)):
             raise InputError(
-                f"{self.places.path.name} is on the scale {', '.join(theirs)}, but `{self.study.slug}` has "
-                f"{', '.join(ours)}. Give --scale the file's answer for each of the study's, in that order."
+                f"{self.places.origins.file} is on the scale {', '.join(theirs)}, but "
+                f"`{self.study.slug}` has {', '.join(ours)}. "
+                "Give --scale the file's answer for each of the study's, in that order."
             )
         return dict(zip(theirs, ours, strict=True))
 
     def _check_design(self, rows: pd.DataFrame, stimuli: dict[str, Any]) -> None:
         roles = [role for role in ("issue", "prompt", "condition") if role in rows]
-        for key, *given in rows.drop_duplicates("stimulus")[["stimulus", *roles]].itertuples(index=False):
+        for row, key, *given in rows.drop_duplicates("stimulus")[["stimulus", *roles]].itertuples(name=None):
             prompt = stimuli[key].prompt
             stored = {
                 "issue": prompt.issue.key,
@@ -109,25 +118,29 @@ class Matcher:
                     words = (
                         f"this response's {role} is `{stored[role]}` in the study, not `{value}`; correct it"
                     )
-                    self.faults.append(((key,), words.__str__))
+                    self.faults.append((partial(self.places.rating, row), words.__str__))
         self._raise()
 
-    def _find(self, names: "_Names", value: str, what: str, *nearby: str) -> Any:
+    def _find_each(self, names: "_Names", cells: pd.Series, what: str) -> dict[str, Any]:
+        return {
+            key: self._find(names, key, what, partial(self.places.rating, row))
+            for row, key in cells.drop_duplicates().items()
+        }
+
+    def _find(self, names: "_Names", value: str, what: str, place: Words) -> Any:
         found = names.get(value)
         if found is None:
             fault = f"`{shorten(value)}` is not {what} in `{self.study.slug}`"
             known = [name for name in names.exact if name]
             remedy = "import its responses first"
-            self.faults.append(
-                ((value, *nearby), lambda: f"{fault}; {suggest(value, known) if known else remedy}")
-            )
+            self.faults.append((place, lambda: f"{fault}; {suggest(value, known) if known else remedy}"))
         return found
 
     def _raise(self) -> None:
         raise_problems(
             [
-                f"{self.places.of(*values)}: {words()}" if shown < SHOWN_PROBLEMS else ""
-                for shown, (values, words) in enumerate(self.faults)
+                f"{place()}: {words()}" if shown < SHOWN_PROBLEMS else ""
+                for shown, (place, words) in enumerate(self.faults)
             ]
         )
 

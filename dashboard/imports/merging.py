@@ -86,7 +86,7 @@ def _refusal(place: str, fault: str) -> InputError:
 
 
 def ids_by(stored: QuerySet[Any], *key: str) -> dict[Any, int]:
-    rows = stored.values_list("pk", *key)
+    rows = stored.values_list("pk", *key).iterator()
     return {(row[1:] if len(key) > 1 else row[1]): row[0] for row in rows}
 
 

@@ -1,29 +1,46 @@
-"""Find the row of a file that a message is about."""
+"""Name the row of a file that a message is about."""
 
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Hashable
 
 import pandas as pd
 
-from analysis.approval.reading_options import ROLES
-from evenhand.tables import fold, fold_series, read_table
+from analysis.approval.columns import join_keys
+from analysis.approval.data import ApprovalData
+from analysis.approval.participants_file import ParticipantsFile
+from evenhand.tables.columns import header_key
 
 
 class Places:
-    """Reads the file again, and only if there is a problem to report."""
+    """A side or a demographic may come from the participants' file, and is then placed there."""
 
-    def __init__(self, path: Path, sheet: str | None = None) -> None:
-        self.path, self.sheet = path, sheet
+    def __init__(self, data: ApprovalData) -> None:
+        assert data.origins
+        self.origins, self.raters = data.origins, data.ratings["participant"]
 
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        return read_table(self.path, expect=ROLES, sheet=self.sheet).apply(fold_series).astype("category")
+    def rating(self, row: Hashable) -> str:
+        return f"{self.origins.file}, row {row}"
 
-    def of(self, *values: object) -> str:
-        """The first row with all the values. They are named too, as a wide file has some as headers."""
-        rows, texts = self.cells, [str(value) for value in values]
-        for text in texts:
-            holding = rows[rows.isin([fold(text)]).any(axis="columns")]
-            rows = rows if holding.empty else holding
-        row = f", row {rows.index[0]}" if len(rows) < len(self.cells) or len(rows) == 1 else ""
-        return f"{self.path.name}{row} ({', '.join(texts)})"
+    def side(self, rows: pd.DataFrame, at: int) -> str:
+        """For the nth of these ratings or stances, whose index is their row in the file."""
+        people = self.origins.people
+        if not (people and self.origins.side_is_joined):
+            return self.rating(rows.index[at])
+        keys = [key for key in ("participant", "issue") if key in rows and key in people.roles]
+        return f"{people.name}, row {_rows_of(people, rows[keys].iloc[[at]])[0]}"
+
+    def demographic(self, participant: str, header: str) -> str:
+        people = self.origins.people
+        if people and header_key(header) in map(header_key, people.table.columns):
+            return place_of_answer(people, participant, header)
+        return f"{self.rating(self.origins.rows[(self.raters == participant).argmax()])} ({header})"
+
+
+def place_of_answer(people: ParticipantsFile, participant: str, header: str) -> str:
+    rows = _rows_of(people, pd.DataFrame({"participant": [participant]}))
+    cells = people.table.loc[rows, people.table.columns.map(header_key) == header_key(header)]
+    return f"{people.name}, row {rows[(cells != '').any(axis='columns').argmax()]} ({header})"
+
+
+def _rows_of(people: ParticipantsFile, person: pd.DataFrame) -> pd.Index:
+    ours, theirs = join_keys(person, people.roles, list(person.columns))
+    return theirs.index[theirs == ours.iloc[0]]

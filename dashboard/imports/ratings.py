@@ -7,10 +7,8 @@ import pandas as pd
 from django.db import connection
 
 from analysis.approval.data import ApprovalData
-from analysis.approval.doubts import doubt_items, doubt_scale
-from analysis.approval.export_layout import is_export
 from analysis.approval.ratings_file import read_ratings
-from analysis.approval.reading_options import ROLES, ReadingOptions
+from analysis.approval.reading_options import ReadingOptions
 from dashboard.imports.demographics import add_covariates, store_demographics
 from dashboard.imports.design import create_study
 from dashboard.imports.matching import Matcher, look_up
@@ -18,13 +16,10 @@ from dashboard.imports.merging import Merged, ids_by, merge_rows
 from dashboard.imports.people import add_people, check_source, find_people
 from dashboard.imports.places import Places
 from evenhand.batching import batches
-from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
-from evenhand.stats import item_correlations
-from evenhand.stats.further.correlations import find_opposed_items
+from evenhand.errors import SHOWN_PROBLEMS, raise_problems
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.studies.pieces import in_pieces
 from evenhand.studies.staging import importing, last_step, staged_step
-from evenhand.tables import read_table
 from surveys.imported import IMPORTED
 from surveys.models import Assignment, Rating, Stance
 from surveys.recounting import prepare_recount
@@ -37,14 +32,9 @@ def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: b
     exists = Study.objects.filter(slug=slug).exists()
     study = find_study(slug, Study.Kind.APPROVAL) if exists else None
     data = _read_on_scale(path, options, study) if study else read_ratings(path, options)
-    warnings = doubt_scale(data.scale)
-    if not study and "item" in data.ratings:
-        # An existing study reverses its own items, whatever the flags say.
-        warnings += doubt_items(find_opposed_items(item_correlations(data.ratings)))
     with importing(slug, dry_run=dry_run):
         study = find_study(slug, Study.Kind.APPROVAL) if exists else create_study(slug, data, path.name)
         lines = store_ratings(study, data, path, options)
-    lines += [f"Warning: {warning}" for warning in warnings]
     if exists:
         return lines
     return [f"`{slug}` is a new, closed study. It lacks a survey's texts, so it cannot be opened.", *lines]
@@ -52,7 +42,7 @@ def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: b
 
 def store_ratings(study: Study, data: ApprovalData, path: Path, options: ReadingOptions) -> list[str]:
     """Call while `importing`. The file's order is not stored, since it could identify its participants."""
-    places = Places(path, options.sheet)
+    places = Places(data)
     matcher = Matcher(study, places)
     rows = matcher.ratings(data)
     source = Source.SIMULATED.value if data.simulated else options.source or Source.REAL.value
@@ -78,7 +68,7 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
         {"assignment": rows[pair].merge(ids, how="left", on=pair)["block"], "item": rows["item_id"]},
         {"answer": rows["answer"]},
         {},
-        lambda at: places.of(*rows.iloc[at][["participant", "stimulus", "item"]]),
+        lambda at: places.rating(rows.index[at]),
         sort=True,
     )
     lines = [
@@ -89,11 +79,13 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
     if flipped := [item.key for item in study.approval.items if item.reverse]:
         lines.append(f"The study reverses these items when it scores them: {', '.join(flipped)}.")
     if data.feedback is not None:
-        comments = Places(options.feedback or path)
-        lines.append(_store_feedback(study, data.feedback, seen, blocks, last_block, comments))
+        file = (options.feedback or path).name
+        lines.append(_store_feedback(study, data.feedback, seen, blocks, last_block, file))
     if data.participants is not None:
         study = add_covariates(study, data.participants, data.covariates)
-        lines += store_demographics(study, data.participants, people, options.participants or path)
+        lines += store_demographics(
+            study, data.participants, people, (options.participants or path).name, places.demographic
+        )
     if ratings.added:
         last_step(prepare_recount(study))
         last_step(lambda: study.log("import ratings", source=source, added=ratings.added))
@@ -103,14 +95,8 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
 def _read_on_scale(path: Path, options: ReadingOptions, study: Study) -> ApprovalData:
     """The study's scale stands in for --scale, and its questions name demographics."""
     questions = [question.key for question in study.approval.demographics]
-    options = replace(options, scale=options.scale or study.approval.scale, questions=questions)
-    try:
-        return read_ratings(path, options)
-    except InputError:
-        # An export is read from its scores unless told otherwise, and a study stores the answers.
-        if "answer" in options.headers or not is_export(read_table(path, expect=ROLES, sheet=options.sheet)):
-            raise
-    return read_ratings(path, replace(options, headers={**options.headers, "answer": "answer"}))
+    scale = options.scale or study.approval.scale
+    return read_ratings(path, replace(options, scale=scale, questions=questions, for_study=True))
 
 
 def _pairs(rows: pd.DataFrame, column: str) -> list[tuple[int, int]]:
@@ -128,7 +114,7 @@ def _refuse_additions_to_the_survey(study: Study, rows: pd.DataFrame, places: Pl
     strays = [row for row in theirs.itertuples() if (row.person, row.stimulus_id) not in rated]
     raise_problems(
         [
-            f"{places.of(row.participant, row.stimulus)}: this participant took the study's own survey, and "
+            f"{places.rating(row.Index)}: this participant took the study's own survey, and "
             "did not rate this response there. Remove their rows, or import into a new --study."
             if shown < SHOWN_PROBLEMS
             else ""
@@ -139,14 +125,14 @@ def _refuse_additions_to_the_survey(study: Study, rows: pd.DataFrame, places: Pl
 
 def _store_stances(study: Study, rows: pd.DataFrame, places: Places) -> dict[tuple[int, int], int]:
     stances = rows.drop_duplicates(["person", "issue_id", "side_id"])
-    torn = stances[stances.duplicated(["person", "issue_id"])]
+    (torn,) = stances.duplicated(["person", "issue_id"]).to_numpy().nonzero()
     raise_problems(
         [
-            f"{places.of(row.participant, row.side)}: this participant has two sides on one issue, and a "
+            f"{places.side(stances, at)}: this participant has two sides on one issue, and a "
             "study holds one. Correct the side, or name the issue with --column issue=HEADER."
             if shown < SHOWN_PROBLEMS
             else ""
-            for shown, row in enumerate(torn.itertuples())
+            for shown, at in enumerate(torn)
         ]
     )
     stored = Stance.objects.filter(participant__study=study)
@@ -155,7 +141,7 @@ def _store_stances(study: Study, rows: pd.DataFrame, places: Places) -> dict[tup
         {"participant": stances["person"], "issue": stances["issue_id"]},
         {"side": stances["side_id"]},
         {},
-        lambda at: places.of(*stances.iloc[at][["participant", "side"]]),
+        lambda at: places.side(stances, at),
         sort=True,
     )
     return ids_by(stored, "participant", "issue")
@@ -171,7 +157,7 @@ def _store_blocks(
         {"participant": blocks["person"], "stimulus": blocks["stimulus_id"]},
         {"state": [Assignment.State.RATED.value] * len(blocks)},
         {"stance": [stances[pair] for pair in _pairs(blocks, "issue_id")]},
-        lambda at: places.of(*blocks.iloc[at][["participant", "stimulus"]]),
+        lambda at: places.rating(blocks.index[at]),
         sort=True,
     )
     return ids_by(stored, "participant", "stimulus")
@@ -183,26 +169,27 @@ def _store_feedback(
     rows: pd.DataFrame,
     blocks: dict[tuple[int, int], int],
     last_block: int,
-    places: Places,
+    file: str,
 ) -> str:
     """Those of `blocks` whose ids are above `last_block` came with this import."""
     key = ["participant", "stimulus"]
-    comments = feedback.merge(rows.drop_duplicates(key)[[*key, "person", "stimulus_id"]], on=key)
+    rated = rows.drop_duplicates(key)[[*key, "person", "stimulus_id"]]
+    comments = feedback.reset_index(names="row").merge(rated, on=key)
     written = Assignment.objects.filter(participant__study=study).exclude(feedback="")
     stored = dict(written.values_list("pk", "feedback"))
     given = {
-        blocks[pair]: (names, text)
-        for pair, (*names, text) in zip(
-            _pairs(comments, "stimulus_id"), comments[[*key, "text"]].to_numpy(), strict=True
+        blocks[pair]: (row, text)
+        for pair, row, text in zip(
+            _pairs(comments, "stimulus_id"), comments["row"], comments["text"], strict=True
         )
     }
-    conflicts = [names for pk, (names, text) in given.items() if stored.get(pk, text) != text]
+    conflicts = [row for pk, (row, text) in given.items() if stored.get(pk, text) != text]
     raise_problems(
         [
-            f"{places.of(*names)}: a different comment is already stored. Remove this row."
+            f"{file}, row {row}: a different comment is already stored. Remove this row."
             if shown < SHOWN_PROBLEMS
             else ""
-            for shown, names in enumerate(conflicts)
+            for shown, row in enumerate(conflicts)
         ]
     )
     new = [(text, pk) for pk, (_, text) in given.items() if pk not in stored]

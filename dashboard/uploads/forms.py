@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from analysis.approval.reading_flags import comma_list, parse_headers
+from analysis.approval.reading_flags import comma_list, parse_columns, scale_list
 from dashboard.uploads.kinds import Kind
 from dashboard.uploads.wording import LABELS, for_browser
 from evenhand.errors import InputError
@@ -43,7 +43,22 @@ class Options(forms.Form):
         choices=[("", "The usual"), ("real", "Real"), ("pilot", "Pilot"), ("simulated", "Simulated")],
         help_text="Only for a table that Evenhand exported.",
     )
-    keep_unfinished = forms.BooleanField()
+    covariate = forms.CharField(
+        widget=forms.Textarea({"rows": 2}), help_text="Headers, one a line. They enter the regression."
+    )
+    keep_answer = forms.CharField(
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Points of the scale that look like no answer, one a line.",
+    )
+    where = forms.CharField(
+        widget=forms.Textarea({"rows": 2}), help_text="Only those with a value. One a line, as Header=value"
+    )
+    ignore = forms.CharField(widget=forms.Textarea({"rows": 2}), help_text="Headers, one a line.")
+    encoding = forms.CharField(help_text="If letters come out wrong in the preview. Such as cp1254")
+    keep_unfinished = forms.BooleanField(help_text="Also work that was returned or timed out.")
+    keep_rejected = forms.BooleanField(help_text="On Prolific or MTurk.")
+    keep_attempts = forms.BooleanField(help_text="Otherwise only a person's first finished attempt counts.")
+    number_repeats = forms.BooleanField(help_text="If columns of one name rate different things.")
     replace = forms.BooleanField(help_text="Never one that a participant has been given.")
     drop_responses = forms.BooleanField(help_text="The preview says how many, before any is deleted.")
     simulated = forms.BooleanField(help_text="Tick this for made-up data. It is marked wherever it shows.")
@@ -81,9 +96,10 @@ class UploadForm(Options):
         return str(self.cleaned_data["columns"])
 
     def clean(self) -> None:
-        for name in ("scale", "sides"):
+        for name, parse in [("scale", scale_list), ("sides", comma_list)]:
             try:
-                values_from(self.cleaned_data.get(name, ""))
+                if text := self.cleaned_data.get(name):
+                    parse(text)
             except ArgumentTypeError:
                 self.add_error(name, "Give two or more values, with commas between them.")
         if not self.errors and not self.chosen_files():
@@ -101,15 +117,27 @@ class ExportForm(forms.Form):
 
 
 def headers_from(kind: Kind, text: str) -> dict[str, str]:
-    table = kind.tables[0]
-    return parse_headers(
-        [line for line in text.splitlines() if line.strip()], table.required + table.optional
-    )
+    table, several = kind.tables[0], ["stimulus"] if kind.key == "ratings" else []
+    columns = parse_columns(lines_from(text), table.required + table.optional, several)
+    return {role: headers[0] for role, headers in columns.items()}
 
 
 def lines_from(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def values_from(text: str) -> list[str] | None:
-    return comma_list(text) if text else None
+def is_list(name: str) -> bool:
+    """Whether the field stands for a flag that can be repeated."""
+    return isinstance(Options.base_fields[name].widget, forms.Textarea)
+
+
+def flags_from(options: dict[str, Any]) -> dict[str, Any]:
+    """The options as a command's parser would give them."""
+    plurals = {"demographic": "demographics", "covariate": "covariates", "keep_answer": "keep_answers"}
+    flags: dict[str, Any] = {"column": lines_from(options.get("columns", ""))}
+    for name, value in options.items():
+        if value and (parse := {"scale": scale_list, "sides": comma_list}.get(name)):
+            flags[name] = parse(value)
+        elif value:
+            flags[plurals.get(name, name)] = lines_from(value) if is_list(name) else value
+    return flags

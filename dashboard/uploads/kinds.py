@@ -53,6 +53,8 @@ def _parts(key: str, about: str) -> Table:
 
 
 TEMPLATE = "A template"
+TABLE_OPTIONS = ("where", "ignore", "sheet", "encoding")
+STATUS_OPTIONS = ("keep_unfinished", "keep_rejected")
 APPROVAL_DESIGN = Kind(
     "design",
     "Issues, prompts and statements",
@@ -100,7 +102,7 @@ RESPONSES = Kind(
             download=TEMPLATE,
         ),
     ),
-    ("columns", "replace", "simulated"),
+    ("columns", *TABLE_OPTIONS, *STATUS_OPTIONS, "replace", "simulated"),
 )
 PEOPLE = (
     "One row a person. The columns that are read are the study's questions, the standard demographics of "
@@ -124,8 +126,8 @@ RATINGS = Kind(
         Table("feedback", "Comments", "Free text.", ("participant", "stimulus", "text"), download=TEMPLATE),
     ),
     (
-        *("columns", "scale", "missing", "sides", "demographic", "wide", "sheet", "source"),
-        *("keep_unfinished", "simulated"),
+        *("columns", "wide", "scale", "sides", "missing", "keep_answer", "demographic", "covariate"),
+        *(*TABLE_OPTIONS, "source", *STATUS_OPTIONS, "keep_attempts", "number_repeats", "simulated"),
     ),
 )
 PARTICIPANTS = Kind(
@@ -133,7 +135,7 @@ PARTICIPANTS = Kind(
     "Participants",
     "Demographics of people who are already in the study, matched by recruiter's ID or pseudonym.",
     (Table("participants", "Participants", PEOPLE, ("participant",), needed=True, download=TEMPLATE),),
-    ("columns", "demographic", "simulated"),
+    ("columns", "demographic", "covariate", *TABLE_OPTIONS, *STATUS_OPTIONS, "simulated"),
 )
 LABELS = Kind(
     "labels",
@@ -148,7 +150,7 @@ LABELS = Kind(
             download="",
         ),
     ),
-    ("simulated",),
+    (*TABLE_OPTIONS, "simulated"),
 )
 KINDS = {"approval": (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS), "audit": (AUDIT_DESIGN, LABELS)}
 

@@ -8,9 +8,10 @@ from django.db import transaction
 from dashboard.uploads.importers import run_import
 from dashboard.uploads.kinds import kinds_of
 from dashboard.uploads.preview import first_rows, hide_ids
+from dashboard.uploads.questions import question_for
 from dashboard.uploads.receiving import files_of, local_paths
 from dashboard.uploads.wording import for_browser
-from evenhand.errors import InputError
+from evenhand.errors import AmbiguityError, InputError
 from evenhand.studies.erasure import delete_files
 from evenhand.studies.ledger.operations import Outcome
 from evenhand.studies.models import Operation
@@ -31,6 +32,12 @@ def import_upload(operation: Operation) -> Outcome:
                 result["tables"] = [table for table in tables if table]
             result["lines"] = list(map(for_browser, run_import(operation, kind, paths, dry_run=dry_run)))
     except InputError as error:
+        if (
+            dry_run
+            and isinstance(error, AmbiguityError)
+            and (question := question_for(kind, params["options"], error))
+        ):
+            return Outcome(_storable(result | {"question": question}))
         return _use_up(operation, result | _problems(hide_ids(kind, str(error))))
     if dry_run:
         return Outcome(_storable(result))

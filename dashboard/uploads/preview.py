@@ -26,7 +26,8 @@ def first_rows(kind: Kind, key: str, path: Path, options: dict[str, Any]) -> dic
     named = headers_from(kind, options.get("columns", ""))
     expect = [*table.required, *table.optional, *named.values(), *USUAL_HEADERS.get(key, [])]
     try:
-        frame = read_table(path, expect=expect, sheet=(key == kind.key and options.get("sheet")) or None)
+        sheet = (key == kind.key and options.get("sheet")) or None
+        frame = read_table(path, expect=expect, sheet=sheet, encoding=options.get("encoding") or None)
     except InputError:
         return None
     top = frame.iloc[:ROWS, :COLUMNS]

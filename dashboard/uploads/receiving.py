@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from evenhand.errors import InputError
 from evenhand.studies.files import local_copy, store_file
 from evenhand.studies.ledger.operations import request_operation
+from evenhand.studies.ledger.waking import wake_workers
 from evenhand.studies.models import Operation, StoredFile, Study, User
 
 NAME_BYTES = 120
@@ -27,6 +28,17 @@ def confirm(check: Operation, user: User) -> Operation:
     """However often it is confirmed, there is one import."""
     params = check.params | {"confirms": check.token, "digest": check.result["digest"]}
     return request_operation(check.study, check.kind, params, user=user, version=check.token)
+
+
+def answer(check: Operation, token: str) -> None:
+    """Checks the same files again with the chosen reading. Only the first answer to a question counts."""
+    for reading in check.result.get("question", {}).get("readings", []):
+        if reading["token"] == token:
+            chosen = [*check.params.get("chosen", []), *reading["settings"]]
+            params = check.params | {"options": reading["options"], "chosen": chosen}
+            asking = Operation.objects.filter(pk=check.pk, finished_at=check.finished_at)
+            asking.update(params=params, result={}, state=Operation.State.QUEUED, tries=0, finished_at=None)
+            wake_workers()
 
 
 def files_of(operation: Operation) -> QuerySet[StoredFile]:

@@ -11,7 +11,15 @@ LABELS = {
     "wide": "Pattern of the headers",
     "sheet": "Sheet",
     "source": "Whose rows",
-    "keep_unfinished": "Count unfinished Qualtrics responses",
+    "covariate": "Covariates",
+    "encoding": "Encoding",
+    "where": "Rows to read",
+    "ignore": "Columns to leave out",
+    "keep_answer": "Answers to keep",
+    "keep_unfinished": "Count unfinished work",
+    "keep_rejected": "Count rejected work",
+    "keep_attempts": "Count later attempts",
+    "number_repeats": "Number repeated headers",
     "replace": "Replace stored responses",
     "drop_responses": "Delete the responses that no longer fit",
     "simulated": "Simulated",
@@ -30,6 +38,8 @@ PHRASES = {
     "Give --simulated": "Tick --simulated",
     "leave out --simulated": "untick --simulated",
     "give --keep-unfinished": "tick --keep-unfinished",
+    "give --keep-rejected": "tick --keep-rejected",
+    "give --keep-attempts": "tick --keep-attempts",
     "Leave the flag out": "Leave that field as it was",
     "If each label names one camp throughout, give --pool.": "The study's own labels decide that.",
 }
@@ -42,6 +52,10 @@ def for_browser(message: str) -> str:
     return FLAG.sub(_field, message)
 
 
+def field_name(flag: str) -> str:
+    return "columns" if flag == "--column" else flag.removeprefix("--").replace("-", "_")
+
+
 def _field(flag: re.Match[str]) -> str:
-    name = "columns" if flag[1] == "column" else flag[1].replace("-", "_")
+    name = field_name(flag[0])
     return f"“{LABELS[name]}”" if name in LABELS else flag[0]

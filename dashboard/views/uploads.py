@@ -9,7 +9,7 @@ from django.utils.http import content_disposition_header
 from dashboard.access import current_user, study_page
 from dashboard.uploads.forms import MAX_MEGABYTES, UploadForm
 from dashboard.uploads.kinds import Kind, kinds_of
-from dashboard.uploads.receiving import confirm, files_of, receive
+from dashboard.uploads.receiving import answer, confirm, files_of, receive
 from evenhand.studies.erasure import delete_files
 from evenhand.studies.models import Operation, Study
 
@@ -52,7 +52,9 @@ def preview(request: HttpRequest, study: Study, token: str) -> HttpResponse:
             operation.delete()
             messages.info(request, "The upload was deleted, and nothing was imported.")
             return redirect("uploads", study.slug)
-        if is_check and "lines" in operation.result:
+        if "reading" in request.POST:
+            answer(operation, request.POST["reading"])
+        elif is_check and "lines" in operation.result:
             operation = confirm(operation, current_user(request))
         return redirect("upload-preview", study.slug, operation.token)
     kind = _kind(study, operation.params["what"])

@@ -167,7 +167,7 @@ def test_ratings_that_mean_no_answer_can_be_left_out():
     row = RATINGS.splitlines()[1].replace("for", "against")
     text = f"{RATINGS}{row.replace(PERSON, 'b')}\n{row.replace(PERSON, 'c').replace(';4', ';No opinion')}\n"
     _, page = upload(client, study, "ratings", ratings=file(text), **CODED)
-    assert "under “Answers to leave out”" in page and "--missing" not in page
+    assert "Answers to leave out: No opinion" in page and "--missing" not in page
     _, page = upload(client, study, "ratings", ratings=file(text), missing="N/A\r\nno opinion", **CODED)
     assert "“no opinion”: 1." in page and "Ratings: 2 added" in page
 

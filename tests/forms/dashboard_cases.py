@@ -233,6 +233,20 @@ def previewed_upload(me):
     return f"{SMALL}uploads/preview/{check.token}/"
 
 
+@case("dashboard/uploads/question:1", name="choose_reading")
+@case("dashboard/uploads/question:2", name="discard_unread_upload")
+def upload_with_a_question(me):
+    rows = (
+        "participant,side,stimulus,item,answer\nann,left,tax1-plain,good,Yes\nbob,right,tax1-plain,good,N/A\n"
+    )
+    files = {"ratings": SimpleUploadedFile("ratings.csv", rows.encode())}
+    check = receive(stored_study(), "upload", files, me.user, what="ratings", options={"simulated": False})
+    work_off_operations()
+    check.refresh_from_db()
+    assert "question" in check.result, check.result
+    return f"{SMALL}uploads/preview/{check.token}/"
+
+
 # Model calls
 
 

@@ -118,6 +118,7 @@ class Command(BaseCommand):
             header=parse_headers(options["column"], ("participant",)).get("participant"),
             covariates=options["covariate"],
             demographics=options["demographics"],
+            table=table_options(options),
             **_shared_flags(options),
         )
         self.say(lines)

@@ -222,7 +222,12 @@ def test_the_slug_of_a_study_that_is_being_imported_is_taken(study, tmp_path, mo
 
 def test_of_two_imports_into_one_new_slug_the_second_gets_a_message(tmp_path, monkeypatch):
     path, both_have_read = write(tmp_path, MORE), threading.Barrier(2, timeout=120)
-    monkeypatch.setattr(ratings, "doubt_scale", lambda scale: [] * both_have_read.wait())
+
+    def read_ratings(*given, read=ratings.read_ratings):
+        both_have_read.wait()
+        return read(*given)
+
+    monkeypatch.setattr(ratings, "read_ratings", read_ratings)
 
     def attempt(_):
         try:
