@@ -3,8 +3,8 @@
     python -m benchmarks.growth [--only STEP ...]
 
 Each step is a process of its own, on simulated files and under a cap of 2 GB of memory. The exit status is 1
-if CPU time or peak memory grows more than twelvefold, if the crowd's labels take 500 MB or more, or if a small
-gzip file of too many cells is not refused within 10 s of CPU.
+if CPU time or peak memory grows more than twelvefold, if the crowd's labels take 500 MB or more, or if a
+small gzip file of too many cells is not refused within 10 s of CPU.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from analysis.approval.columns import find_column, has_columns
@@ -30,7 +31,10 @@ def is_export(table: pd.DataFrame) -> bool:
 
 
 def read_export(table: pd.DataFrame, file: str, source: str | None = None) -> Export:
-    """Keep one source's rows that are not excluded: by default the real ones, or else the simulated."""
+    """Keep one source's rows that are not excluded: by default the real ones, or else the simulated.
+
+    This empties `table`.
+    """
     raise_problems(
         [
             f"{file} is an Evenhand export without its column {mark!r}. Put it back, or export again."
@@ -50,7 +54,7 @@ def read_export(table: pd.DataFrame, file: str, source: str | None = None) -> Ex
     counted = source or ("simulated" if "simulated" in found and "real" not in found else "real")
     other_sources = _describe_others(sources, counted)
     excluded = to_booleans(marks["excluded"], place=f"{file}, column excluded") & (sources == counted)
-    table = table[(sources == counted) & ~excluded]
+    table = _move_rows(table, ((sources == counted) & ~excluded).to_numpy())
     if table.empty:
         remedy = other_sources or "Export again once ratings count."
         raise InputError(f"{file} has no {counted} row that is not excluded. {remedy}")
@@ -62,6 +66,14 @@ def read_export(table: pd.DataFrame, file: str, source: str | None = None) -> Ex
         None if shared is None else bool(to_booleans(shared, place=f"{file}, column shared_side").all())
     )
     return Export(table, counted == "simulated", all_shared, _strategies(table), notes, other_sources)
+
+
+def _move_rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
+    """A column at a time, so that a large export is never in memory twice."""
+    columns = {header: table.pop(header).array[kept] for header in list(table.columns)}
+    moved = pd.DataFrame(columns, index=table.index[kept], copy=False)
+    moved.attrs = table.attrs
+    return moved
 
 
 def _describe_others(sources: pd.Series, counted: str) -> str:
