@@ -44,7 +44,7 @@ def has_columns(table: pd.DataFrame, headers: Sequence[str]) -> bool:
 def find_roles(table: pd.DataFrame, headers: Mapping[str, str]) -> pd.DataFrame:
     found = {role: find_column(table, headers.get(role, role)) for role in ROLES}
     return pd.DataFrame(
-        {role: cells for role, cells in found.items() if cells is not None}, index=table.index
+        {role: cells for role, cells in found.items() if cells is not None}, index=table.index, copy=False
     )
 
 

@@ -103,7 +103,8 @@ def reversed_items(table: pd.DataFrame, file: str) -> list[str]:
 
 
 def read_scores(cells: pd.Series, file: str) -> pd.Series:
-    scores = to_numbers(cells, place=f"{file}, column score")
+    distinct = to_numbers(cells.drop_duplicates(), place=f"{file}, column score")
+    scores = pd.Series(distinct.to_numpy()[cells.factorize()[0]], index=cells.index)
     raise_problems(
         [
             f"{file}, row {row}: the score {cell} is not between 0 and 1. Correct it, or export again."
@@ -117,5 +118,7 @@ def _strategies(table: pd.DataFrame) -> dict[str, str] | None:
     conditions, strategies = find_column(table, "condition"), find_column(table, "strategy")
     if conditions is None or strategies is None:
         return None
-    pairs = zip(unify_spellings(conditions), fold_series(strategies), strict=True)
+    named = pd.DataFrame({"condition": unify_spellings(conditions), "strategy": strategies})
+    named = named.drop_duplicates(keep="last")
+    pairs = zip(named["condition"], fold_series(named["strategy"]), strict=True)
     return {condition: strategy for condition, strategy in pairs if strategy} or None

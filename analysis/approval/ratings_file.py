@@ -220,7 +220,7 @@ def _exported_scores(rows: pd.DataFrame, table: pd.DataFrame, options: ReadingOp
             f"{file} is an Evenhand export, whose scores are already scaled and reversed. Leave out --scale, "
             "--missing and --reverse, or score the answers afresh by adding --column answer=answer."
         )
-    table = table.loc[rows.index]
+    table = select_columns(table, [], ["item", "reversed", "answer"]).loc[rows.index]
     scores = export_layout.read_scores(rows["answer"], file)
     marked = export_layout.reversed_items(table, file)
     reversed_items = [item for item in _items(rows) if fold(item) in map(fold, marked)]

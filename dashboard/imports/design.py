@@ -112,7 +112,7 @@ def _entry(settings: dict[str, Any], location: tuple[Any, ...]) -> str:
 
 def _stimuli(data: ApprovalData, file: str) -> pd.DataFrame:
     roles = [role for role in ("stimulus", "issue", "prompt", "condition", "valence") if role in data.ratings]
-    rows = data.ratings[roles].astype(str).drop_duplicates().sort_values("stimulus")
+    rows = data.ratings[roles].drop_duplicates().astype(str).sort_values("stimulus")
     rows = rows.assign(issue=rows.get("issue", NOT_GIVEN), valence=rows.get("valence", ""))
     if "prompt" not in rows:
         rows["prompt"] = NOT_GIVEN + " " + rows["stimulus"].rank(method="dense").astype(int).astype(str)

@@ -66,7 +66,8 @@ def merge_rows(
         ]
     )
     if added := int(new.sum()):
-        order = (keys[new].sort_values(list(key)) if sort else keys[new]).index.tolist()
+        # A list of these numbers would take five times the memory.
+        order = (keys[new].sort_values(list(key)) if sort else keys[new]).index.to_numpy().data
         columns = [map(values.__getitem__, order) for values in fields.values()]
         try:
             lost = added - load_rows(stored.model, list(fields), zip(*columns, strict=True))

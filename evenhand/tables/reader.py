@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from evenhand.errors import InputError
 from evenhand.tables import limits, tools
@@ -48,6 +49,7 @@ def read_table(
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
     grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), sheet, encoding)
     frame = tools.drop_extra_headers(build_frame(grid, name))
+    pa.default_memory_pool().release_unused()  # Or Arrow keeps what the parsing took.
     frame.attrs["name"] = name
     return frame
 
