@@ -20,8 +20,8 @@ from annotation.models import Annotator, Label, Review
 from annotation.workbook_rows import ANSWER_COLUMNS, ROW_ID, answers, asked_columns
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Source, Study
+from evenhand.studies.user_tables import open_table
 from evenhand.table_options import NO_OPTIONS, TableOptions
-from evenhand.tables.opening import open_table
 
 ACTION = "import labels"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from evenhand.errors import InputError
 from evenhand.spec.fields import suggest
+from evenhand.studies.user_tables import open_table
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import select_columns
-from evenhand.tables.opening import open_table
 
 REQUIRED = ["prompt", "condition"]
 OPTIONAL = ["text", "response", "stimulus", "prompt_text"]

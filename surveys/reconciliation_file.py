@@ -6,9 +6,9 @@ from pathlib import Path
 
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten, suggest
+from evenhand.studies.user_tables import open_table
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold, fold_series, select_columns, to_numbers
-from evenhand.tables.opening import open_table
 
 PERSON, STATUS, SUBMISSION = "Participant id", "Status", "Submission id"
 CODE, TIME = "Completion code", "Time taken"

@@ -13,9 +13,9 @@ from analysis.agreement.spellings import as_categories, as_numbers, recode_label
 from analysis.formatting import listing
 from analysis.nested import parse_cell
 from evenhand.errors import InputError, raise_problems
+from evenhand.studies.user_tables import open_table
 from evenhand.tables import fold, fold_series, tidy_cells, unify_spellings
 from evenhand.tables.cells import cell_text
-from evenhand.tables.opening import open_table
 from evenhand.tables.spellings import respell
 
 EMPTY_SET = "[]"

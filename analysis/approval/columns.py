@@ -8,10 +8,10 @@ import pandas as pd
 
 from analysis.approval.reading_options import ROLES
 from evenhand.errors import InputError, raise_problems
+from evenhand.studies.user_tables import open_table
 from evenhand.table_options import TableOptions
 from evenhand.tables import fold, select_columns
 from evenhand.tables.columns import SHOWN_HEADERS
-from evenhand.tables.opening import open_table
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
 # Roles whose values are words. The others are identifiers, in which case may matter.

@@ -12,9 +12,9 @@ from analysis.approval.rating_rules import leave_out
 from analysis.approval.reading_options import ReadingOptions
 from analysis.identifiers import refuse_rounded_ids
 from evenhand.errors import InputError
+from evenhand.studies.user_tables import keep_responses, kept_reasons, open_table
 from evenhand.tables import fold, fold_series, select_columns, tools
 from evenhand.tables.columns import header_key
-from evenhand.tables.opening import keep_responses, kept_reasons, open_table
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
 KEY_HEADERS = (

@@ -7,7 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.approval import export_layout, pareto_layout, participants_file, text_files, wide_layout
-from analysis.approval.columns import WORD_ROLES, find_column, find_roles, join_roles, list_headers
+from analysis.approval.columns import (
+    WORD_ROLES,
+    find_column,
+    find_roles,
+    has_columns,
+    join_roles,
+    list_headers,
+)
 from analysis.approval.data import ALL, ApprovalData, Origins, mark_title
 from analysis.approval.demographics import gather_demographics
 from analysis.approval.doubts import ask_about_items, ask_about_scale
@@ -24,10 +31,11 @@ from analysis.approval.reading_options import OPTIONAL_ROLES, REQUIRED_ROLES, RO
 from analysis.approval.respondents import identify_people
 from analysis.approval.scales import as_on_scale, leave_out_missing, recover_scale, score_written_answers
 from analysis.identifiers import join_columns
+from analysis.nested import unnest
 from evenhand.errors import AmbiguityError, InputError, raise_problems
 from evenhand.stats.sides import are_stances
+from evenhand.studies.user_tables import open_table
 from evenhand.tables import fold, select_columns, tools
-from evenhand.tables.opening import open_table
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
 __all__ = ["ReadingOptions", "read_ratings"]
@@ -150,6 +158,8 @@ def _find_long_roles(
     people = None
     if tools.tool_of(table).name:
         table, people = identify_people(table, options, notes)
+    if answer := options.headers.get("answer"):
+        table = _open_json_cells(table, answer, options)
     rows = find_roles(table, headers)
     if "answer" in rows:
         header = headers.get("answer", "answer")
@@ -163,6 +173,14 @@ def _find_long_roles(
         rows["stimulus"] = _name_stimuli(rows, table.attrs["name"])
         notes.append("There is no stimulus column, so each prompt and condition make one stimulus.")
     return rows, table
+
+
+def _open_json_cells(table: pd.DataFrame, answer: str, options: ReadingOptions) -> pd.DataFrame:
+    if not has_columns(table, [answer]):
+        # jsPsych puts the key presses of other trials in the same column, and they hold no such path.
+        for header in tools.find_headers(table, "responses?"):
+            table = table.assign(**{header: table[header].where(table[header].str.match(r"[\[{]"), "")})
+    return unnest(table, answer, [header for role, header in options.headers.items() if role != "answer"])
 
 
 def _name_stimuli(rows: pd.DataFrame, file: str) -> pd.Series:

@@ -126,6 +126,14 @@ CASES = {
         )
         for flag in ("", "--ignore n-votes --ignore n-agree")
     },
+    **{
+        f"jsPsych's {flags}": (
+            TRIALS,
+            f"--column stimulus=reply --scale 0-4 {flags}",
+            {"s L": 0.75, "s R": 0},
+        )
+        for flags in ("--column answer=response --where trial_type=likert", "--column answer=response.Q0")
+    },
     "no stimulus column": (
         "participant,side,prompt,condition,answer\na,L,q,x,5\na,L,r,x,2\nb,R,q,x,2\n",
         "",

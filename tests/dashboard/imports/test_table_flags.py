@@ -36,3 +36,9 @@ def test_someone_who_revoked_consent_is_never_stored(run, flags, stored):
     assert "left out as withdrawn (consent revoked) in prolific.csv: 1." in said
     assert Study.objects.get().participants.count() == Rating.objects.count() == stored
     assert not DemographicAnswer.objects.filter(answer="CONSENT_REVOKED").exists()
+
+
+def test_participants_are_read_with_the_shared_flags(run):
+    run("ratings ratings.csv --scale 1-2")
+    run("participants prolific.csv --encoding cp1254 --where Sex=male --ignore Sex --demographic Şehir")
+    assert list(DemographicAnswer.objects.values_list("key", "answer")) == [("Şehir", "Ağrı")]
