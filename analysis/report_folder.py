@@ -23,6 +23,6 @@ def _earlier_report(files: dict[str, bytes], folder: Path) -> list[Path]:
     return [folder / PAGE, *(t for t in tables if _headers(t.read_bytes()) == _headers(files[t.name]))]
 
 
-def _headers(table: bytes) -> list[bytes]:
+def _headers(table: bytes) -> list[str]:
     """Later columns depend on the sides and on whether the data is simulated."""
-    return table.partition(b"\n")[0].split(b",")[:3]
+    return table.partition(b"\n")[0].decode("utf-8-sig", "replace").replace('"', "").split(",")[:3]

@@ -1,11 +1,13 @@
 """Find responses that give away which model wrote them."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
 from evenhand.studies.models import Study
 from generation.model_names import KNOWN, introductions, mentions, names_of, relatives_of
+from generation.models import Condition
 
 # Any model may discuss these companies, so they count only in a sentence about the speaker.
 COMPANIES = frozenset(
@@ -18,18 +20,18 @@ SENTENCE_END = re.compile(r"[.!?\n]")
 def self_naming_responses(study: Study) -> dict[str, str]:
     """Each such stimulus's key, and the name found in it."""
     rows = study.stimuli.order_by("pk").values_list("key", "condition__name", "text")
-    names = own_names(study)
+    names = own_names(study, study.conditions.all())
     spans = ((key, text, find_self_naming(text, names[condition])) for key, condition, text in rows)
     return {key: text[span[0] : span[1]] for key, text, span in spans if span}
 
 
-def own_names(study: Study) -> dict[str, frozenset[str]]:
+def own_names(study: Study, conditions: Iterable[Condition]) -> dict[str, frozenset[str]]:
     """For each condition, what its model may call itself or its maker."""
     ids = {model.name: model.model for model in study.approval.models}
     names = {}
-    for condition, model in study.conditions.values_list("name", "model"):
-        labels = [model, ids.get(model, "")]
-        names[condition] = names_of(labels) | relatives_of([condition, *labels])
+    for condition in conditions:
+        labels = [condition.model, ids.get(condition.model, "")]
+        names[condition.name] = names_of(labels) | relatives_of([condition.name, *labels])
     return names
 
 

@@ -118,7 +118,8 @@ def _late(study: Study, stimuli: QuerySet[Stimulus]) -> QuerySet[Stimulus]:
 def _unaccepted(study: Study, stimuli: QuerySet[Stimulus]) -> list[HeldResponse]:
     if not (rows := list(stimuli.select_related("condition").order_by("pk"))):
         return []
-    names, cut_off = own_names(study), cut_off_texts(study, {stimulus.text for stimulus in rows})
+    names = own_names(study, {stimulus.condition for stimulus in rows})
+    cut_off = cut_off_texts(study, {stimulus.text for stimulus in rows})
     found = [
         HeldResponse(stimulus.pk, stimulus.key, stimulus.text, stimulus.simulated, reasons)
         for stimulus in rows

@@ -130,10 +130,13 @@ def _results_stage(study: Study, facts: Overview, *, is_final: bool) -> Stage:
 def _is_report_stored(study: Study, facts: Overview) -> bool:
     """`has_report` says only that there is data for one. A withdrawal erases those that were built."""
     built = study.operations.filter(kind=operations.REPORT, state=Operation.State.DONE)
-    if isinstance(facts, ApprovalOverview):
-        is_real = not study.is_demo and sample.blocks_of(study, Source.REAL).filter(sample.RATED).exists()
-        built = built.filter(params__source__in=[Source.REAL] if is_real else [Source.REAL, Source.SIMULATED])
-    return built.exists()
+    if not isinstance(facts, ApprovalOverview):
+        return built.exists()
+    sources = {params.get("source") for params in built.values_list("params", flat=True)}
+    if Source.REAL in sources or Source.SIMULATED not in sources:
+        return Source.REAL in sources
+    # A report of simulated participants counts only until real ones have rated.
+    return study.is_demo or not sample.blocks_of(study, Source.REAL).filter(sample.RATED).exists()
 
 
 def _has_begun(facts: Overview) -> bool:
