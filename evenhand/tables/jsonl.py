@@ -11,24 +11,24 @@ from evenhand.tables import layout, limits
 from evenhand.tables.cells import cell_text
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
-VALUE_START = re.compile(r"[^\s,]")
 
 
 def read_jsonl(text: str, name: str) -> layout.Grid:
     records = list(_records(text, name))
     header = list({key: None for _, record in records for key in record})
     limits.check(name, rows=len(records), columns=len(header))
-    rows = ((line, [record.get(key, "") for key in header]) for line, record in records)
-    return layout.collect(header, rows, name)
+    rows = ([record.get(key, "") for key in header] for _, record in records)
+    numbers = lines if len(lines := dict(records)) == len(records) else range(1, len(records) + 1)
+    return layout.collect(header, zip(numbers, rows, strict=True), name)
 
 
 def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each object, with the line on which it begins."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    line, start, end, stop = 1, 0, 0, len(text)
+    line, start, end, stop, filled = 1, 0, 0, len(text), re.compile(r"[^\s,]")
     if re.match(r"\s*\[", text) and text.rstrip().endswith("]"):
         end, stop = text.index("[") + 1, text.rindex("]")
-    while found := VALUE_START.search(text, end, stop):
+    while found := filled.search(text, end, stop):
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
             record, end = decoder.raw_decode(text, start)

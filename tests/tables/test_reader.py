@@ -52,6 +52,10 @@ def test_the_index_is_the_row_that_the_user_sees(data, rows):
     assert read_table(data).index.tolist() == rows
 
 
+def test_records_that_share_a_line_are_counted():
+    assert read_table(b'[{"a": 1}, {"a": 2},\n{"a": 3}]').index.tolist() == [1, 2, 3]
+
+
 def test_decimal_commas_are_not_taken_for_separators():
     assert read_table(b"a;b\n1,5;2,5\n3,5;4,5\n").to_dict("list") == {
         "a": ["1,5", "3,5"],
