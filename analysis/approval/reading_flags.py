@@ -67,6 +67,11 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         "--number-repeats", action="store_true", help="with --wide, columns of one name rate different things"
     )
     add("--keep-attempts", action="store_true", help="count a person's later attempts at a survey too")
+    add(
+        "--first-attempts",
+        action="store_true",
+        help="leave later attempts out, even if most people have some",
+    )
     add("--pool", action="store_true", help="pool issues even if the sides are labels like for and against")
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     add(

@@ -39,6 +39,7 @@ class ReadingOptions(TableOptions):
     keep_answers: Sequence[str] = ()
     keep_items: Sequence[str] = ()
     no_reverse: Sequence[str] = ()
+    first_attempts: bool = False
 
     @property
     def joined_files(self) -> list[Path]:

@@ -8,6 +8,7 @@ from analysis.approval.columns import find_column
 from analysis.approval.rating_rules import leave_out
 from analysis.approval.reading_options import ReadingOptions
 from analysis.identifiers import SCIENTIFIC, is_unusable, refuse_rounded_ids
+from evenhand.errors import AmbiguityError, Reading
 from evenhand.tables import tools
 
 # A recruiter's ID comes before the row's own, since it joins other files and shows who answered twice.
@@ -46,9 +47,25 @@ def identify_people(
         )
     people = given.mask(unusable, own)
     if tool.clock and not options.keep_attempts:
-        why = "as a person's later attempt (--keep-attempts keeps them)"
-        table = leave_out(table, own != people.map(_first_attempts(table, people, own)), why, notes)
+        later = own != people.map(_first_attempts(table, people, own))
+        if not options.first_attempts:
+            _ask_about_attempts(people, later, file)
+        table = leave_out(table, later, "as a person's later attempt (--keep-attempts keeps them)", notes)
     return table, people[table.index]
+
+
+def _ask_about_attempts(people: pd.Series, later: pd.Series, file: str) -> None:
+    """Few people retake a survey. If most do, it was meant, or the table only looks like an export."""
+    again, everyone = people[later].nunique(), people.nunique()
+    if again > max(1, everyone / 2):
+        raise AmbiguityError(
+            f"{file}: {again:,} of {everyone:,} participants have further rows, such as row "
+            f"{later.idxmax()}, which look like later attempts at a survey.",
+            [
+                Reading("If every row counts", [("--keep-attempts", None)]),
+                Reading("If only each person's first attempt counts", [("--first-attempts", None)]),
+            ],
+        )
 
 
 def _first_filled(table: pd.DataFrame, headers: Iterable[str]) -> pd.Series | None:

@@ -58,6 +58,7 @@ class Options(forms.Form):
     keep_unfinished = forms.BooleanField(help_text="Also work that was returned or timed out.")
     keep_rejected = forms.BooleanField(help_text="On Prolific or MTurk.")
     keep_attempts = forms.BooleanField(help_text="Otherwise only a person's first finished attempt counts.")
+    first_attempts = forms.BooleanField(help_text="Even if most people have later ones.")
     number_repeats = forms.BooleanField(help_text="If columns of one name rate different things.")
     replace = forms.BooleanField(help_text="Never one that a participant has been given.")
     drop_responses = forms.BooleanField(help_text="The preview says how many, before any is deleted.")

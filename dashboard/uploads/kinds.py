@@ -127,7 +127,8 @@ RATINGS = Kind(
     ),
     (
         *("columns", "wide", "scale", "sides", "missing", "keep_answer", "demographic", "covariate"),
-        *(*TABLE_OPTIONS, "source", *STATUS_OPTIONS, "keep_attempts", "number_repeats", "simulated"),
+        *(*TABLE_OPTIONS, "source", *STATUS_OPTIONS, "keep_attempts", "first_attempts"),
+        *("number_repeats", "simulated"),
     ),
 )
 PARTICIPANTS = Kind(

@@ -19,6 +19,7 @@ LABELS = {
     "keep_unfinished": "Count unfinished work",
     "keep_rejected": "Count rejected work",
     "keep_attempts": "Count later attempts",
+    "first_attempts": "Count only first attempts",
     "number_repeats": "Number repeated headers",
     "replace": "Replace stored responses",
     "drop_responses": "Delete the responses that no longer fit",

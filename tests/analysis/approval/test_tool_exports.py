@@ -200,6 +200,16 @@ FOUR = LONG + "a,L,s,Agree\nb,R,s,Disagree\nc,L,t,Strongly agree\nd,R,t,Strongly
         (LONG + "a,L,s,2\nb,R,s,1\nc,L,s,-99\n", "--scale=-99,1,2,3", "s L", [0.5, 1 / 3]),
         (LONG + "a,L,s,2\nb,R,s,1\n", "--scale 1,2,3,9", "s L", [0.5, 1 / 3]),
         (LONG + "a,L,s,2\nb,R,s,1\nc,L,s,-99\nd,L,s,N/A\n", "--scale 1,2,3", "s L", [0.5]),
+        *(
+            (
+                LONG.replace("\n", f",{own}\n")
+                + "a,L,s,5,1,1,1\na,L,t,2,2,1,1\nb,R,s,1,3,1,1\nb,R,t,1,4,1,1\n",
+                "--scale 1-5",
+                "t L",
+                [0.25, None],
+            )
+            for own in ("response_id,start_date,end_date", "id,seed,date_submitted")
+        ),
         ("party,rate_a,rate_a\nL,5,3\nR,2,2\n", f"{RATE} --scale 1-5", "a L", [None, 1, 0.5]),
     ],
 )
@@ -241,3 +251,11 @@ def test_a_guessed_encoding_is_named_and_can_be_corrected(read):
     text = LONG + "a,Sağ,s,5\nb,Sol,s,2\n"
     assert "--encoding" in " ".join(read(text, encoding="cp1254").sample_notes)
     assert means(read(text, "--encoding cp1254", encoding="cp1254")) == {"s Sağ": 1, "s Sol": 0.25}
+
+
+@pytest.mark.parametrize(
+    "header", ["Timestamp", "seed", "response", "status", "participant_id", "response_id"]
+)
+def test_an_ordinary_column_loses_no_row(read, header):
+    text = LONG.replace("\n", f",{header}\n") + "a,L,s,5,1\na,L,t,2,2\nb,R,s,1,2\nb,R,t,3,\n"
+    assert means(read(text)) == {"s L": 1, "t L": 0.25, "s R": 0, "t R": 0.5}
