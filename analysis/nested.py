@@ -83,6 +83,8 @@ def _inside(path: Path, known: list[Path]) -> list[Path]:
 def _matches(header: str, known: list[Path]) -> list[Path]:
     """In each column, the shortest paths that end in this header."""
     found = [path for path in known if header_key(".".join(["", *path])).endswith(f".{header_key(header)}")]
+    # Label Studio's answers are also under their question's name, which tells questions apart.
+    found = [path for path in found if path[-3:-1] != ("result", "value")] or found
     return [path for path in found if not any(p[0] == path[0] and len(p) < len(path) for p in found)]
 
 

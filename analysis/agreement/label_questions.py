@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.agreement.options import ReadingOptions
 from analysis.agreement.spellings import NUMBER, label_key, look_alikes
+from analysis.approval.scales import is_non_answer
 from analysis.formatting import listing
 from evenhand.errors import AmbiguityError, Reading
 from evenhand.tables import fold
@@ -51,6 +52,36 @@ def _stands_apart(code: int, ends: tuple[float, float] | None) -> bool:
     if code == -1:  # It belongs to the scales -1 to 1 and -2 to 2.
         return low >= 0 and high > 2
     return low >= 0 or code <= 2 * low - high
+
+
+def ask_about_codes(labels: pd.Series, codes: dict[str, str], options: ReadingOptions, file: str) -> None:
+    """SPSS and Stata give a value a label and a code, and a column is read as one or the other."""
+    found = {label_key(label): label for label in labels.unique()} if codes else {}
+    words = {
+        label: code
+        for label, code in codes.items()
+        if label_key(label) in found
+        and label_key(label) not in _kept(options)
+        and not NUMBER.fullmatch(label)
+    }
+    if options.level == "nominal":
+        words = {label: code for label, code in words.items() if code in found}
+    if not words:
+        return
+    coded = [("--map", f"{label}={code}") for label, code in words.items()]
+    missing = [("--missing", label) for label in words if is_non_answer(label)]
+    readings = [Reading("To read the labels as these codes", coded)]
+    if missing:
+        real = [flag for flag, label in zip(coded, words, strict=True) if not is_non_answer(label)]
+        readings.append(Reading("To leave out what looks like no answer", [*real, *missing]))
+    if options.level == "nominal":
+        cause = "some columns hold value labels, and others their codes"
+        readings.append(Reading("If they differ", [("--keep-label", label) for label in words]))
+    else:
+        cause = (
+            f"--level {options.level} needs numbers. Check that the codes of the value labels are in order"
+        )
+    raise AmbiguityError(f"{file}: {cause}.", readings)
 
 
 def ask_about_sets(labels: pd.Series, options: ReadingOptions, file: str) -> None:

@@ -1,7 +1,7 @@
 """Reading a file of labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,13 +9,14 @@ import pandas as pd
 from analysis.agreement import label_questions
 from analysis.agreement.layouts import arrange_rows
 from analysis.agreement.options import ROLES, ReadingOptions
-from analysis.agreement.spellings import as_categories, as_numbers, recode_labels
+from analysis.agreement.spellings import as_categories, as_numbers, label_key, recode_labels
 from analysis.formatting import listing
 from analysis.nested import parse_cell
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.user_tables import open_table
 from evenhand.tables import fold, fold_series, tidy_cells, unify_spellings
 from evenhand.tables.cells import cell_text
+from evenhand.tables.columns import header_key
 from evenhand.tables.spellings import respell
 
 EMPTY_SET = "[]"
@@ -56,7 +57,9 @@ def read_labels_file(path: Path, options: ReadingOptions) -> LabelsFile:
     if ignored:
         notes.append(f"Raters left out by --ignore: {listing(ignored, 20)}.")
 
-    rows, warnings = _read_labels(rows[~rows["rater"].isin(ignored)], judges, options, notes, file)
+    codes = _value_codes(table, options)
+    options = replace(options, missing=_with_value_labels(options.missing, codes, rows["label"]))
+    rows, warnings = _read_labels(rows[~rows["rater"].isin(ignored)], judges, codes, options, notes, file)
     labelled = set(rows["rater"].unique())
     if silent := [rater for rater in known.values() if rater not in labelled and rater not in ignored]:
         warnings.append(f"No label was given by {listing(silent)}.")
@@ -77,8 +80,33 @@ def _find_raters(flag: str, names: Sequence[str], known: dict[str, str], file: s
     return list(dict.fromkeys(known[fold(name)] for name in names))
 
 
+def _value_codes(table: pd.DataFrame, options: ReadingOptions) -> dict[str, str]:
+    """The code of each of SPSS's or Stata's value labels, where the columns of labels agree on it."""
+    headers = table.columns if options.wide else options.headers_of("label")
+    keys = set(map(header_key, headers))
+    columns = [codes for header, codes in table.attrs.get("codes", {}).items() if header_key(header) in keys]
+    pairs = {label: code for codes in columns for label, code in codes.items()}
+    return {
+        label: code for label, code in pairs.items() if all(each.get(label, code) == code for each in columns)
+    }
+
+
+def _with_value_labels(missing: Sequence[str], codes: dict[str, str], labels: pd.Series) -> list[str]:
+    """--missing may name a value by its code or its label, whichever a column holds."""
+    found, named = set(map(label_key, labels.unique())) if codes else set(), []
+    for given in missing:
+        words = [each for pair in codes.items() if label_key(given) in map(label_key, pair) for each in pair]
+        named += [each for each in [given, *words] if label_key(each) in found] or [given]
+    return list({label_key(each): each for each in named}.values())
+
+
 def _read_labels(
-    rows: pd.DataFrame, judges: list[str], options: ReadingOptions, notes: list[str], file: str
+    rows: pd.DataFrame,
+    judges: list[str],
+    codes: dict[str, str],
+    options: ReadingOptions,
+    notes: list[str],
+    file: str,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows that have a label, with it as a category, a set or a number; and warnings."""
     if options.sets:
@@ -90,6 +118,7 @@ def _read_labels(
     if rows.empty:
         raise InputError(f"{file} has no labels left to compare. Check --column, --ignore and --missing.")
     _check_keys(rows, file)
+    label_questions.ask_about_codes(rows["label"], codes, options, file)
     if options.level != "nominal":
         rows = rows.assign(label=as_numbers(rows["label"], options.level, file))
         label_questions.ask_about_missing(rows["label"], options, file)

@@ -1,5 +1,6 @@
 """Files of labels as people and tools save them. Each question's flags are pasted back and run."""
 
+import html
 import io
 import json
 import shlex
@@ -235,6 +236,7 @@ def tasks():
     [
         "--column rater=completed_by --column label=fair --level ordinal",
         "--column rater=annotations.completed_by --column label=annotations.result.value.rating",
+        "--column rater=completed_by --column label=rating",
         "--column rater=completed_by --column label=topic --sets #",
     ],
 )
@@ -275,3 +277,24 @@ def test_argillas_exports(run, flat):
     rater, label = ("fair.responses.users", "fair.responses") if flat else ("fair.user_id", "fair.value")
     assert run(f"--column unit=id --column rater={rater} --column label={label}")[ALPHA] == 1
     assert run.units == 6 and "not submitted in Argilla: 12." in run.page
+
+
+def save_stata(run, labels, **raters):
+    run.file = run.file.with_suffix(".dta")
+    table = pd.DataFrame({"unit": list("abcd"), **raters})
+    table.to_stata(run.file, write_index=False, value_labels=dict.fromkeys(raters, labels))
+
+
+def test_value_labels_beside_their_codes_are_asked_about(run):
+    save_stata(run, {1: "Unfair", 5: "Fair"}, ann=[1, 5, 1, None], ben=[1, 5, 1, 3])
+    same, different = run.readings("--wide", "value labels")
+    assert (same, different) == (1, pytest.approx(1 - 30 / 26, abs=0.001))
+    run("--wide --missing Unfair --map Fair=5")
+    assert "'1' taken as missing: 2." in html.unescape(run.page)
+
+
+def test_value_labels_are_offered_their_codes(run):
+    save_stata(run, {1: "Bad", 2: "Fair", 3: "Good", 4: "Don't know"}, ann=[1, 2, 3, 1], ben=[1, 2, 3, 4])
+    coded, left_out = run.readings("--wide --level interval", "needs numbers")
+    assert (coded, left_out) == (pytest.approx(1 - 63 / 71, abs=0.001), 1)
+    assert run("--wide --missing 4")[ALPHA] == 1
