@@ -104,10 +104,11 @@ class ChatServer:
     """`answer(body)` gives a text or a Fault. `models` is what GET /models lists.
 
     The probes that open a run go to `probe(body)` instead, and are kept in `probes` and not in `requests`.
+    Calls wait until `gather` have been in flight at once, so that a slow machine still reaches its peak.
     """
 
-    def __init__(self, answer=lambda body: ANSWER, delay=0.0, models=(), probe=lambda body: READY):
-        self.probe, self.probes = probe, []
+    def __init__(self, answer=lambda body: ANSWER, delay=0.0, models=(), probe=lambda body: READY, gather=0):
+        self.probe, self.probes, self.gather = probe, [], gather
         self.answer, self.delay, self.models = answer, delay, list(models)
         self.requests, self.headers = [], []
         self.peak = self.in_flight = self.connections = 0
@@ -154,6 +155,9 @@ class ChatServer:
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         try:
+            patience = self._loop.time() + 5
+            while self.peak < self.gather and self._loop.time() < patience:
+                await asyncio.sleep(0.01)
             await asyncio.sleep(self.delay)
             answer = self.answer(body)
         finally:

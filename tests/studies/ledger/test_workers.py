@@ -27,7 +27,7 @@ def in_thread(work, *arguments):
 
 
 def test_workers_share_an_endpoints_limit_across_studies_and_repeat_nothing():
-    with ChatServer(delay=0.05) as server:
+    with ChatServer(delay=0.05, gather=4) as server:
         first, second = (make_study(server.base_url, 15, slug, concurrency=4) for slug in ("first", "second"))
         for running in [in_thread(run_study, study) for study in (first, first, second)]:
             assert running.result(60).complete
