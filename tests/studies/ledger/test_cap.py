@@ -65,7 +65,7 @@ def test_the_bill_never_passes_the_cap(form, workers):
 
 
 def test_a_generous_cap_does_not_slow_the_first_calls():
-    with ChatServer(delay=0.3) as server:
+    with ChatServer(delay=0.3, gather=8) as server:
         assert run_study(make_study(server.base_url, 8, **PRICES), max_cost=25).complete
     assert server.peak == 8
 
