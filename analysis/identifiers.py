@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, with_flag
 
 # A spreadsheet shows a long number in scientific notation, and saves what it shows.
 SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+\d{2,3}"
@@ -33,7 +33,9 @@ def refuse_rounded_ids(cells: pd.Series, role: str, file: str) -> None:
         raise InputError(
             f"{file}, row {rounded.index[0]}: the {role} is {rounded.iloc[0]!r}. A spreadsheet has rounded "
             "these IDs, so that different ones look the same. Use the file as its tool saved it, or name "
-            f"another column with --column {role}=HEADER."
+            "another column ",
+            with_flag("--column", f"{role}=HEADER"),
+            ".",
         )
 
 

@@ -18,7 +18,7 @@ from annotation.labelling import (
 )
 from annotation.models import Annotator, Label, Review
 from annotation.workbook_rows import ANSWER_COLUMNS, ROW_ID, answers, asked_columns
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Either, Flag, InputError, raise_problems
 from evenhand.studies.models import Source, Study
 from evenhand.studies.user_tables import open_table
 from evenhand.table_options import NO_OPTIONS, TableOptions
@@ -39,6 +39,9 @@ class LabelCounts:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
         lines = [
             f"Labels of {', '.join(self.annotators)}: {self.added} added, {self.changed} changed, "
             f"{self.unchanged} already stored, {self.blank} left blank.",
@@ -49,7 +52,7 @@ class LabelCounts:
                 f"Samples whose blind scores are now locked: {self.revealed}. "
                 "Send a new workbook, which holds their verdicts to review."
             )
-        return "\n".join(lines + self.notes)
+        return lines + self.notes
 
 
 @dataclass(frozen=True)
@@ -129,13 +132,21 @@ def _check_annotator(annotator: Annotator, name: str, *, simulated: bool) -> Non
         raise InputError(f"{whose}, whose invitation was revoked. Give the samples to another annotator.")
     if annotator.source == Source.SIMULATED:
         if not simulated:
-            raise InputError(f"{whose}, who is simulated. Add --simulated, or use a real annotator's file.")
+            raise InputError(
+                f"{whose}, who is simulated. ",
+                Either("Add ", page="Tick "),
+                Flag("--simulated"),
+                ", or use a real annotator's file.",
+            )
     elif simulated:
         labels = Label.objects.filter(review__annotator__campaign=annotator.campaign_id)
         if labels.exclude(review__annotator__source=Source.SIMULATED).exists():
             raise InputError(
                 f"{whose}, whose campaign has real labels. Simulated labels need a campaign of their own. "
-                "If a person filled this workbook, leave out --simulated."
+                "If a person filled this workbook, ",
+                Either("leave out ", page="untick "),
+                Flag("--simulated"),
+                ".",
             )
 
 

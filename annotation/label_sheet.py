@@ -26,7 +26,7 @@ from annotation.workbook_rows import (
     fold_cell,
     read_choice,
 )
-from evenhand.errors import InputError
+from evenhand.errors import Either, InputError
 from evenhand.studies.models import Study
 from evenhand.tables import fold, select_columns
 from evenhand.tables.columns import header_key
@@ -113,8 +113,9 @@ def _find_reviews(study: Study, tokens: set[str], name: str) -> dict[str, Review
     reviews = {review.token: review for review in stored.select_related("annotator", "sample__campaign")}
     if not reviews:
         raise InputError(
-            f"{name} has no row from a campaign of `{study.slug}`. "
-            f"Check --study, and that the column {ROW_ID!r} is as it was in the original workbook."
+            f"{name} has no row from a campaign of `{study.slug}`. ",
+            Either("Check --study,", page="Check that this is its study,"),
+            f" and that the column {ROW_ID!r} is as it was in the original workbook.",
         )
     return reviews
 

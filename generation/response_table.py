@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.errors import InputError
+from evenhand.errors import Flag, InputError
 from evenhand.spec.fields import suggest
 from evenhand.studies.user_tables import open_table
 from evenhand.table_options import NO_OPTIONS, TableOptions
@@ -33,7 +33,9 @@ def read_responses(
     headers = dict(headers or {})
     for role in headers:
         if role not in REQUIRED + OPTIONAL:
-            raise InputError(f"--column: `{role}` is not a role; {suggest(role, REQUIRED + OPTIONAL)}")
+            raise InputError(
+                Flag("--column"), f": `{role}` is not a role; {suggest(role, REQUIRED + OPTIONAL)}"
+            )
     table, (_, *notes) = open_table(source, options, expect=[*REQUIRED, *OPTIONAL, *headers.values()])
     name = table.attrs["name"]
 
@@ -41,8 +43,9 @@ def read_responses(
     synonyms = synonyms or list(select_columns(table, [], ["text", "response"]).columns)
     if len(synonyms) > 1:
         raise InputError(
-            f"{name} has both a `text` and a `response` column. "
-            "Say which holds the responses, as in --column text=response."
+            f"{name} has both a `text` and a `response` column. Say which holds the responses, as in ",
+            Flag("--column"),
+            " text=response.",
         )
     text = synonyms[0] if synonyms else "text"
     frame = select_columns(table, [*REQUIRED, text], ["stimulus", "prompt_text"], headers=headers)

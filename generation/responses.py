@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.batching import batches
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Either, Flag, InputError, Message, raise_problems
 from evenhand.spec.fields import shorten, suggest
 from evenhand.studies.models import Run, Source, Study
 from evenhand.studies.pieces import in_pieces
@@ -34,11 +34,14 @@ class ResponseCounts:
         return {name: value for name, value in vars(self).items() if name != "notes"}
 
     def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
         counts = (
             f"Responses: {self.added:,} added, {self.replaced:,} replaced, {self.unchanged:,} already there, "
             f"{self.blank:,} skipped for blank text."
         )
-        return "\n".join([*self.notes, counts])
+        return [*self.notes, counts]
 
 
 def import_responses(
@@ -127,7 +130,13 @@ def _compare(
                     "remove this row, or import it under a new condition"
                 )
             elif not replace:
-                problems.append(f"{which} is stored {difference}; remove this row, or add --replace")
+                problems.append(
+                    Message(
+                        f"{which} is stored {difference}; remove this row, or ",
+                        Either("add ", page="tick "),
+                        Flag("--replace"),
+                    )
+                )
             replaced.append(stimulus)
     raise_problems(problems)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.approval.reading_options import ROLES
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Flag, InputError, raise_problems
 from evenhand.studies.user_tables import open_table
 from evenhand.table_options import TableOptions
 from evenhand.tables import fold, select_columns
@@ -69,7 +69,11 @@ def join_roles(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Add the roles that the ratings lack from another file's rows, with notes on the join."""
     if key not in rows:
-        raise InputError(f"{file} is joined by {key}, but the ratings have none. Give --column {key}=HEADER.")
+        raise InputError(
+            f"{file} is joined by {key}, but the ratings have none. Give ",
+            Flag("--column"),
+            f" {key}=HEADER.",
+        )
     other = other[other[key] != ""]
     added = [role for role in roles if role in other and role not in rows]
     # A side belongs to an issue, so a participants' file may have a row for each issue.

@@ -15,12 +15,13 @@ from analysis.approval.participants_file import (
 )
 from analysis.approval.rating_rules import MISSING_MARKS
 from analysis.approval.reading_options import ReadingOptions
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Either, Flag, InputError, Message, raise_problems
 from evenhand.tables import fold, select_columns, to_numbers, tools
 from evenhand.tables.columns import header_key
 from evenhand.tables.spellings import respell
 
 COVARIATE, DEMOGRAPHIC = "--covariate", "--demographic"
+AS_DEMOGRAPHIC = Either(f"with {DEMOGRAPHIC} HEADER", page=Message("under ", Flag(DEMOGRAPHIC)))
 NO_ANSWER = {"", "prefer not to say", *map(fold, WITHHELD)}
 NUMBER = re.compile(r"[+-]?(\d+([., ']\d+)*|[.,]\d+)(e[+-]?\d+)?")
 # With more distinct numbers than this, a few words among them are slips, not categories.
@@ -38,12 +39,13 @@ def read_participants(path: Path, options: ReadingOptions, notes: list[str]) -> 
         )
     for flag, wanted in _named(options):
         if not _header_in(people.table, wanted):
-            raise InputError(f"{flag}: {people.name} has no demographic {wanted!r}. {_choices(people)}")
+            raise InputError(Flag(flag), f": {people.name} has no demographic {wanted!r}. {_choices(people)}")
     found = _read_file(people, options, notes)
     if found.columns.empty:
         raise InputError(
-            f"{people.name} has no column for a question of the study. "
-            f"Name each column to import with --demographic HEADER. {_choices(people)}"
+            f"{people.name} has no column for a question of the study. Name each column to import ",
+            AS_DEMOGRAPHIC,
+            f". {_choices(people)}",
         )
     return found.rename_axis("participant").reset_index()
 
@@ -102,8 +104,11 @@ def _read_file(people: ParticipantsFile, options: ReadingOptions, notes: list[st
             unread += 1
     if unread:
         notes.append(
-            f"Columns of {people.name} that were not read: {unread:,}. "
-            "Name any that is a demographic with --demographic HEADER."
+            Message(
+                f"Columns of {people.name} that were not read: {unread:,}. Name any that is a demographic ",
+                AS_DEMOGRAPHIC,
+                ".",
+            )
         )
     return pd.DataFrame(found, index=pd.Index(persons.unique()))
 
@@ -122,12 +127,13 @@ def _unknown_column(
 ) -> InputError:
     if people is None:
         return InputError(
-            f"{flag}: {table.attrs['name']} has no demographic {wanted!r}. "
-            "Check its spelling, or give the file that has it with --participants."
+            Flag(flag),
+            f": {table.attrs['name']} has no demographic {wanted!r}. "
+            "Check its spelling, or give the file that has it with --participants.",
         )
     return InputError(
-        f"{flag}: neither {table.attrs['name']} nor {people.name} has a demographic {wanted!r}. "
-        f"{_choices(people)}"
+        Flag(flag),
+        f": neither {table.attrs['name']} nor {people.name} has a demographic {wanted!r}. {_choices(people)}",
     )
 
 
@@ -148,8 +154,9 @@ def _refuse_identifiers(cells: pd.Series, persons: pd.Series, file: str, flag: s
         or sum(map(bool, map(IDENTIFIER.fullmatch, texts))) > len(texts) / 2
     ):
         raise InputError(
-            f"{flag} {cells.name}: this column of {file} holds IDs or e-mail addresses, and is not a "
-            "demographic. Leave it out."
+            Flag(flag),
+            f" {cells.name}: this column of {file} holds IDs or e-mail addresses, and is not a "
+            "demographic. Leave it out.",
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.approval.columns import find_column, has_columns
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import InputError, Message, flag_text, joined, raise_problems
 from evenhand.tables import fold_series, select_columns, to_booleans, to_numbers
 from evenhand.tables.spellings import unify_spellings
 
@@ -57,7 +57,7 @@ def read_export(table: pd.DataFrame, file: str, source: str | None = None) -> Ex
     table = _move_rows(table, ((sources == counted) & ~excluded).to_numpy())
     if table.empty:
         remedy = other_sources or "Export again once ratings count."
-        raise InputError(f"{file} has no {counted} row that is not excluded. {remedy}")
+        raise InputError(f"{file} has no {counted} row that is not excluded. ", remedy)
     notes = [other_sources] if other_sources else []
     if excluded.any():
         notes.append(f"Rows left out as excluded: {excluded.sum():,}.")
@@ -81,9 +81,9 @@ def _describe_others(sources: pd.Series, counted: str) -> str:
     if others.empty:
         return ""
     counts = ", ".join(f"{count:,} {source}" for source, count in others.items())
-    flags = " or ".join(f"--source {source}" for source in others.index if source != "preview")
-    offer = f" To analyse those instead, give {flags}." if flags else ""
-    return f"Only the {counted} rows count, because sources are never mixed. Rows left out: {counts}.{offer}"
+    flags = joined(" or ", (flag_text("--source", source) for source in others.index if source != "preview"))
+    said = f"Only the {counted} rows count, because sources are never mixed. Rows left out: {counts}."
+    return Message(said, " To analyse those instead, give ", flags, ".") if flags else said
 
 
 def count_simulated_stimuli(table: pd.DataFrame, rows: pd.DataFrame, file: str) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from evenhand.errors import InputError
+from evenhand.errors import Flag, InputError, Message
 
 TOKEN = re.compile(r"\{([^{}:]*)(?::([^{}]*))?\}|(\*)|([^{}*]+)")
 # Matching tries every way to split a name, so open parts are few and names are bounded.
@@ -19,11 +19,11 @@ class Part:
     choices: tuple[str, ...]  # empty if any text will do
 
 
-def parse_pattern(pattern: str, roles: Sequence[str], flag: str) -> list[Part]:
+def parse_pattern(pattern: str, roles: Sequence[str], flag: Flag | Message) -> list[Part]:
     text = " ".join(pattern.split())
     tokens = list(TOKEN.finditer(text))
     if sum(len(token[0]) for token in tokens) != len(text) or text.count("*") > MOST_WILDCARDS:
-        raise InputError(f"{flag} {pattern}: close every brace, and use * at most {MOST_WILDCARDS} times.")
+        raise InputError(flag, f" {pattern}: close every brace, and use * at most {MOST_WILDCARDS} times.")
     parts = []
     for token in tokens:
         if token[1] is None:
@@ -31,7 +31,7 @@ def parse_pattern(pattern: str, roles: Sequence[str], flag: str) -> list[Part]:
             continue
         role = token[1].strip().lower()
         if role not in roles or any(part.role == role for part in parts):
-            raise InputError(f"{flag} {pattern}: between braces goes one of {', '.join(roles)}, each once.")
+            raise InputError(flag, f" {pattern}: between braces goes one of {', '.join(roles)}, each once.")
         choices = {choice.strip().lower(): choice.strip() for choice in (token[2] or "").split("|")}
         parts.append(Part(role, tuple(filter(None, choices.values()))))
     return parts

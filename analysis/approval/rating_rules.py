@@ -6,7 +6,7 @@ import pandas as pd
 
 from analysis.approval.columns import spell_as_rated
 from analysis.identifiers import is_template, is_unusable, refuse_rounded_ids
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Flag, InputError, Message, raise_problems, with_flag
 from evenhand.stats.sides import sort_sides
 from evenhand.tables import fold
 from evenhand.tables.spellings import respell, unify_spellings
@@ -17,11 +17,12 @@ MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "."}
 def match_values(wanted: Iterable[str], found: Iterable[str], flag: str, what: str, file: str) -> list[str]:
     """The file's own spelling of each value given with a flag."""
     spellings = {fold(value): value for value in found if value}
-    choices = f"Choose from: {', '.join(sorted(spellings.values()))}."
-    remedy = choices if spellings else f"It has no {what} column: name one with --column {what}=HEADER."
+    remedy = f"Choose from: {', '.join(sorted(spellings.values()))}."
+    if not spellings:
+        remedy = Message(f"It has no {what} column: name one ", with_flag("--column", f"{what}=HEADER"), ".")
     raise_problems(
         [
-            f"{flag}: {file} has no {what} {value!r}. {remedy}"
+            Message(Flag(flag), f": {file} has no {what} {value!r}. ", remedy)
             for value in wanted
             if fold(value) not in spellings
         ]
@@ -35,21 +36,29 @@ def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, l
     if wanted:
         chosen = match_values(wanted, found, "--sides", "side", file)
         if len(chosen) < least:
-            raise InputError(f"--sides needs two or more of: {', '.join(sorted(found))}.")
+            raise InputError(Flag("--sides"), f" needs two or more of: {', '.join(sorted(found))}.")
         spellings = {fold(side): side for side in wanted}
         return [spellings[fold(side)] for side in chosen]
     raise_problems(
         [
-            f"{file}, row {row}: the side {side!r} looks like a missing value. "
-            "Empty those cells, or name the real sides with --sides."
+            Message(
+                f"{file}, row {row}: the side {side!r} looks like a missing value. "
+                "Empty those cells, or name the real sides with ",
+                Flag("--sides"),
+                ".",
+            )
             for row, side in found.items()
             if fold(side) in MISSING_MARKS
         ]
     )
     raise_problems(
         [
-            f"{file}, row {row}: the side {side!r} looks like a slip for {meant!r}. "
-            "Correct it, or name the real sides with --sides."
+            Message(
+                f"{file}, row {row}: the side {side!r} looks like a slip for {meant!r}. "
+                "Correct it, or name the real sides with ",
+                Flag("--sides"),
+                ".",
+            )
             for row, side, meant in _slips(found)
         ]
     )
@@ -57,7 +66,9 @@ def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, l
         raise InputError(
             f"{file}: the analysis compares two or more sides, but the rows with an answer have "
             f"{f'only {found.iloc[0]!r}' if len(found) else 'none'}. "
-            "Check the side column (--column side=HEADER)."
+            "Check the side column (",
+            Flag("--column"),
+            " side=HEADER).",
         )
     return sort_sides(found)
 
@@ -75,7 +86,7 @@ def _slips(found: pd.Series) -> list[tuple[Hashable, str, str]]:
 def leave_out(rows: pd.DataFrame, unwanted: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
     if not unwanted.any():
         return rows
-    notes.append(f"Rows left out {why}: {unwanted.sum():,}.")
+    notes.append(Message("Rows left out ", why, f": {unwanted.sum():,}."))
     return rows[~unwanted]
 
 
@@ -110,8 +121,12 @@ def check_identifiers(rows: pd.DataFrame, repeats: pd.Series, file: str) -> None
     shared = is_template(people) | (is_unusable(people) & people.isin(rows.loc[repeats, "participant"]))
     raise_problems(
         [
-            f"{file}, row {row}: the participant {person!r} is no ID, and may stand for several people. "
-            "Give each their own, or name another column with --column participant=HEADER."
+            Message(
+                f"{file}, row {row}: the participant {person!r} is no ID, and may stand for several people. "
+                "Give each their own, or name another column ",
+                with_flag("--column", "participant=HEADER"),
+                ".",
+            )
             for row, person in people[shared].items()
         ]
     )

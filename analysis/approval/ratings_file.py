@@ -32,7 +32,16 @@ from analysis.approval.respondents import identify_people
 from analysis.approval.scales import as_on_scale, leave_out_missing, recover_scale, score_written_answers
 from analysis.identifiers import join_columns
 from analysis.nested import unnest
-from evenhand.errors import AmbiguityError, InputError, raise_problems
+from evenhand.errors import (
+    AmbiguityError,
+    Either,
+    Flag,
+    InputError,
+    Message,
+    joined,
+    raise_problems,
+    with_flag,
+)
 from evenhand.stats.sides import are_stances
 from evenhand.studies.user_tables import open_table
 from evenhand.tables import fold, select_columns, tools
@@ -52,7 +61,11 @@ def read_ratings(path: Path, options: ReadingOptions) -> ApprovalData:
         raise InputError(f"{file} has no rows under its header. It needs one row a rating.")
     if not export_layout.is_export(table):
         if options.source:
-            raise InputError(f"--source: {file} is not an Evenhand export. Leave the flag out.")
+            raise InputError(
+                Flag("--source"),
+                f": {file} is not an Evenhand export. ",
+                Either("Leave the flag out.", page="Leave that field as it was."),
+            )
         return _read_rows(table, None, options, notes, file)
     export = export_layout.read_export(table, file, options.source)
     try:
@@ -61,7 +74,7 @@ def read_ratings(path: Path, options: ReadingOptions) -> ApprovalData:
         raise
     except InputError as error:
         # One person's real rows can displace thousands of simulated ones, and be too few to analyse.
-        raise InputError(f"{error}\n{export.other_sources}".rstrip()) from None
+        raise InputError(joined("\n", filter(None, [error.message, export.other_sources]))) from None
 
 
 def _read_rows(
@@ -191,8 +204,9 @@ def _name_stimuli(rows: pd.DataFrame, file: str) -> pd.Series:
     if "participant" in rows and repeats.any():
         raise InputError(
             f"{file}, row {repeats.idxmax()}: this participant rates the same prompt and condition again. "
-            "If it is another response, name the column that tells them apart with --column stimulus=HEADER. "
-            "If it is a repeat, name the prompt's and the condition's columns in that way."
+            "If it is another response, name the column that tells them apart ",
+            with_flag("--column", "stimulus=HEADER"),
+            ". If it is a repeat, name the prompt's and the condition's columns in that way.",
         )
     return names
 
@@ -200,16 +214,23 @@ def _name_stimuli(rows: pd.DataFrame, file: str) -> pd.Series:
 def _check_roles(
     rows: pd.DataFrame, table: pd.DataFrame, headers: Mapping[str, str], options: ReadingOptions, file: str
 ) -> pd.DataFrame:
-    missing = [
-        f"{file} has no column {headers.get(role, role)!r} for the {role}. "
-        f"Name it with --column {role}=HEADER."
+    missing: list[str] = [
+        Message(
+            f"{file} has no column {headers.get(role, role)!r} for the {role}. Name it ",
+            with_flag("--column", f"{role}=HEADER"),
+            ".",
+        )
         for role in ROLES
         if role not in rows and (role in REQUIRED_ROLES or role in options.headers)
     ]
     if missing:
         if tools.tool_of(table).clock and "answer" not in rows:
             missing.append(
-                'If a row holds several ratings, give a pattern: --wide "{issue}_{condition}_{item}".'
+                Message(
+                    "If a row holds several ratings, give a pattern: ",
+                    Flag("--wide"),
+                    ' "{issue}_{condition}_{item}".',
+                )
             )
         raise_problems([*missing, f"Its headers are: {list_headers(table)}."])
     unused = [role for role in OPTIONAL_ROLES if role in rows and (rows[role] == "").all()]
@@ -235,8 +256,13 @@ def _items(rows: pd.DataFrame) -> list[str]:
 def _exported_scores(rows: pd.DataFrame, table: pd.DataFrame, options: ReadingOptions, file: str) -> Scored:
     if options.scale or options.reverse or options.missing:
         raise InputError(
-            f"{file} is an Evenhand export, whose scores are already scaled and reversed. Leave out --scale, "
-            "--missing and --reverse, or score the answers afresh by adding --column answer=answer."
+            f"{file} is an Evenhand export, whose scores are already scaled and reversed. Leave out ",
+            Flag("--scale"),
+            ", ",
+            Flag("--missing"),
+            " and --reverse, or score the answers afresh by adding ",
+            Flag("--column"),
+            " answer=answer.",
         )
     table = select_columns(table, [], ["item", "reversed", "answer"]).loc[rows.index]
     scores = export_layout.read_scores(rows["answer"], file)
@@ -308,9 +334,14 @@ def _may_pool(
         return True
     if are_stances(sides):
         notes.append(
-            f"Issues were not pooled, because the sides ({', '.join(sides)}) answer each issue's own "
-            "question: the same label can mean opposite camps on two issues. "
-            "If each label names one camp throughout, give --pool."
+            Message(
+                f"Issues were not pooled, because the sides ({', '.join(sides)}) answer each issue's own "
+                "question: the same label can mean opposite camps on two issues. ",
+                Either(
+                    "If each label names one camp throughout, give --pool.",
+                    page="The study's own labels decide that.",
+                ),
+            )
         )
         return False
     return shared is None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.approval.reading_options import ROLES, ReadingOptions
-from evenhand.errors import InputError
+from evenhand.errors import Flag, InputError
 from evenhand.table_options import add_table_flags
 
 NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
@@ -126,10 +126,12 @@ def parse_columns(
     for pair in pairs:
         role, _, header = (part.strip() for part in pair.partition("="))
         if role.lower() not in roles or not header:
-            raise InputError(f"--column {pair}: write ROLE=HEADER, where ROLE is one of: {', '.join(roles)}.")
+            raise InputError(
+                Flag("--column"), f" {pair}: write ROLE=HEADER, where ROLE is one of: {', '.join(roles)}."
+            )
         headers = columns.setdefault(role.lower(), [])
         if header not in headers:
             headers.append(header)
         if len(headers) > 1 and role.lower() not in several:
-            raise InputError(f"--column names two headers for the {role}. Keep one.")
+            raise InputError(Flag("--column"), f" names two headers for the {role}. Keep one.")
     return columns

@@ -8,7 +8,7 @@ from analysis.approval.columns import find_column
 from analysis.approval.rating_rules import leave_out
 from analysis.approval.reading_options import ReadingOptions
 from analysis.identifiers import SCIENTIFIC, is_unusable, refuse_rounded_ids
-from evenhand.errors import AmbiguityError, Reading
+from evenhand.errors import AmbiguityError, Flag, Message, Reading
 from evenhand.tables import tools
 
 # A recruiter's ID comes before the row's own, since it joins other files and shows who answered twice.
@@ -50,7 +50,8 @@ def identify_people(
         later = own != people.map(_first_attempts(table, people, own))
         if not options.first_attempts:
             _ask_about_attempts(people, later, file)
-        table = leave_out(table, later, "as a person's later attempt (--keep-attempts keeps them)", notes)
+        why = Message("as a person's later attempt (", Flag("--keep-attempts"), " keeps them)")
+        table = leave_out(table, later, why, notes)
     return table, people[table.index]
 
 

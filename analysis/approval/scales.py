@@ -7,7 +7,7 @@ from itertools import chain
 import pandas as pd
 
 from analysis.approval.reading_flags import NUMBER_RANGE
-from evenhand.errors import AmbiguityError, InputError, Reading, flag_text, raise_problems
+from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading, raise_problems, with_flag
 from evenhand.stats import score_answers
 from evenhand.tables import fold, to_numbers
 from evenhand.tables.columns import header_key
@@ -50,7 +50,7 @@ LONGEST_SCALE = 101
 LONGEST_LISTED_RANGE = 11  # As many points as a study's scale may have.
 # If one answer in fifty chose the middle, this many would miss it once in 400 files.
 ENOUGH_TO_SHOW_A_MIDDLE = 300
-GIVE_SCALE = "List the answers from least to most approving with --scale"
+GIVE_SCALE = Message("List the answers from least to most approving with ", Flag("--scale"))
 
 
 def is_non_answer(answer: str, *, in_middle: bool = False) -> bool:
@@ -115,7 +115,9 @@ def leave_out_missing(
     labels = {_key(label): label for label in missing}
     raise_problems(
         [
-            f"--missing: {labels[key]!r} is also on the scale. Leave it out of one of the two."
+            Message(
+                Flag("--missing"), f": {labels[key]!r} is also on the scale. Leave it out of one of the two."
+            )
             for key in map(_key, scale or ())
             if key in labels
         ]
@@ -142,9 +144,11 @@ def score_written_answers(
     scale = list(scale or _recognise_scale(answers, keys, file))
     points = [_key(point) for point in scale]
     if len(set(points)) != len(points) or len(points) < 2:
-        raise InputError(f"--scale needs two or more different answers, not: {', '.join(scale)}.")
+        raise InputError(Flag("--scale"), f" needs two or more different answers, not: {', '.join(scale)}.")
     where = f"the scale ({', '.join(scale)})"
-    _refuse_strays(answers[~keys.isin(points)], where, "Give the whole scale with --scale", file)
+    _refuse_strays(
+        answers[~keys.isin(points)], where, Message("Give the whole scale with ", Flag("--scale")), file
+    )
     spelled = respell(keys, dict(zip(points, scale, strict=True)).__getitem__)
     return score_answers(keys, points, reverse), spelled, scale
 
@@ -155,7 +159,9 @@ def _score_on_range(
     numeric = respell(answers, fold).str.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?")
     scores = (to_numbers(answers.where(numeric, ""), place=file) - first) / (last - first)
     scale = f"{first} to {last}"
-    _refuse_strays(answers[~scores.between(0, 1)], f"the scale ({scale})", "Widen --scale", file)
+    _refuse_strays(
+        answers[~scores.between(0, 1)], f"the scale ({scale})", Message("Widen ", Flag("--scale")), file
+    )
     return (scores + reverse * (1 - 2 * scores)).abs(), answers, [scale]
 
 
@@ -198,8 +204,13 @@ def _refuse_strays(answers: pd.Series, scale: str, otherwise: str, file: str) ->
         raise AmbiguityError(" ".join(lines), [Reading("To count that as no answer", flags)])
     raise_problems(
         [
-            f"{line} Correct it, or name it with {flag_text('--missing', answer)} if it means no answer. "
-            f"Otherwise: {otherwise}."
+            Message(
+                f"{line} Correct it, or name it ",
+                with_flag("--missing", answer),
+                " if it means no answer. Otherwise: ",
+                otherwise,
+                ".",
+            )
             for line, answer in zip(lines, strays, strict=True)
         ]
     )
@@ -210,13 +221,18 @@ def _recognise_scale(answers: pd.Series, keys: pd.Series, file: str) -> list[str
     if not used & USUAL_ANSWERS:
         found = ", ".join(sorted(answers.unique())[:12])
         raise InputError(
-            f"{file}, row {answers.index[0]}: cannot tell which answers approve (found: {found}). "
-            f'{GIVE_SCALE}, as in --scale "1,2,3,4,5". Name any that means no answer with --missing.'
+            f"{file}, row {answers.index[0]}: cannot tell which answers approve (found: {found}). ",
+            GIVE_SCALE,
+            ", as in ",
+            Flag("--scale"),
+            ' "1,2,3,4,5". Name any that means no answer with ',
+            Flag("--missing"),
+            ".",
         )
     _refuse_strays(answers[~keys.isin(USUAL_ANSWERS)], "a usual agreement scale", GIVE_SCALE, file)
     possible = sorted((scale for scale in USUAL_SCALES if used <= set(scale)), key=len)
     if not possible:
-        raise InputError(f"{file}: no usual scale has all of: {', '.join(sorted(used))}. {GIVE_SCALE}.")
+        raise InputError(f"{file}: no usual scale has all of: {', '.join(sorted(used))}. ", GIVE_SCALE, ".")
     readings = {tuple(scale.index(key) / (len(scale) - 1) for key in sorted(used)) for scale in possible}
     whole = len(possible[0]) == len(used)
     if len(readings) == 1 or (whole and (NEUTRAL in used or len(answers) >= ENOUGH_TO_SHOW_A_MIDDLE)):

@@ -9,7 +9,7 @@ from analysis.approval.name_pattern import Part, parse_pattern, readings
 from analysis.approval.reading_options import ROLES, ReadingOptions
 from analysis.approval.respondents import ATTEMPT_HEADERS, PERSON_HEADERS, identify_people
 from analysis.approval.scales import as_on_scale, is_on_scale
-from evenhand.errors import AmbiguityError, InputError, Reading, raise_problems
+from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading, raise_problems, with_flag
 from evenhand.tables import fold, tools
 from evenhand.tables.columns import header_key, repeated_headers
 from evenhand.tables.spellings import tidy_cells
@@ -27,14 +27,18 @@ def lengthen(
     The index reads "4, column guns_gpt_fair", so that a message which cites a row names the cell.
     """
     file, pattern = table.attrs["name"], options.wide or ""
-    parts = parse_pattern(pattern, NAMED_ROLES, "--wide")
+    parts = parse_pattern(pattern, NAMED_ROLES, Flag("--wide"))
     named = {part.role for part in parts}
     for role in sorted(set(options.headers) & {*named, "answer"}):
-        raise InputError(f"--wide {pattern} already gives the {role}. Leave out --column {role}=.")
+        raise InputError(
+            Flag("--wide"), f" {pattern} already gives the {role}. Leave out ", Flag("--column"), f" {role}=."
+        )
     headers = {role: options.headers.get(role, role) for role in ROLES if role not in {*named, "answer"}}
     by_issue = {role: _columns_by_issue(table, role, text) for role, text in headers.items() if "{" in text}
     if by_issue and "issue" not in named:
-        raise InputError(f"--wide {pattern} needs {{issue}}, to find each issue's {next(iter(by_issue))}.")
+        raise InputError(
+            Flag("--wide"), f" {pattern} needs {{issue}}, to find each issue's {next(iter(by_issue))}."
+        )
     described = [*options.covariates, *options.demographics]
     taken = [*headers.values(), *described, *PERSON_HEADERS, *ATTEMPT_HEADERS]
     taken += [header for columns in by_issue.values() for header in columns.values()]
@@ -54,7 +58,9 @@ def lengthen(
         blocks.append(block[block["answer"] != ""])
     rows = _without_unanswered(pd.concat(blocks).sort_index(kind="stable"), table, options, notes)
     if rows.empty:
-        raise InputError(f"{file}: the columns that fit --wide {pattern} are empty. Check the pattern.")
+        raise InputError(
+            f"{file}: the columns that fit ", Flag("--wide"), f" {pattern} are empty. Check the pattern."
+        )
     if "stimulus" not in rows:
         rows["stimulus"] = _name_stimuli(rows, pattern)
     wanted = {header_key(header) for header in described}
@@ -75,9 +81,13 @@ def _match_columns(
     fits |= _match_repeats(table, parts, options, fits, notes)
     raise_problems(
         [
-            f"{file}: the column {header!r} fits --wide {pattern} in several ways, such as "
-            f"{' and '.join(map(_describe, ways))}. List a part's values, as in {{item:fair|trust}}, "
-            "or rename the column."
+            Message(
+                f"{file}: the column {header!r} fits ",
+                Flag("--wide"),
+                f" {pattern} in several ways, such as "
+                f"{' and '.join(map(_describe, ways))}. List a part's values, as in {{item:fair|trust}}, "
+                "or rename the column.",
+            )
             for header, ways in fits.items()
             if len(ways) > 1
         ]
@@ -86,7 +96,9 @@ def _match_columns(
     if not designs:
         others = list_headers(table[list(fits)]) or "none"
         raise InputError(
-            f"{file}: no column fits --wide {pattern}. Those that could hold ratings are: {others}."
+            f"{file}: no column fits ",
+            Flag("--wide"),
+            f" {pattern}. Those that could hold ratings are: {others}.",
         )
     notes.append(f"Columns read as ratings, by the pattern {pattern}: {len(designs):,}.")
     if unread := [header for header in fits if header not in designs]:
@@ -111,7 +123,11 @@ def _match_repeats(
         if not role or not (options.number_repeats or tools.tool_of(table).asks_in_headers):
             each = [Reading(f"If each column has its own {role}", [("--number-repeats", None)])]
             raise AmbiguityError(
-                f"{table.attrs['name']} has {len(copies)} columns called {header!r}, which fits --wide.",
+                Message(
+                    f"{table.attrs['name']} has {len(copies)} columns called {header!r}, which fits ",
+                    Flag("--wide"),
+                    ".",
+                ),
                 (each if role else [])
                 + [
                     Reading(
@@ -132,7 +148,7 @@ def _describe(design: dict[str, str]) -> str:
 
 def _columns_by_issue(table: pd.DataFrame, role: str, pattern: str) -> dict[str, str]:
     """Each issue's column for a role, from a header such as side_{issue}."""
-    parts = parse_pattern(pattern, ["issue"], f"--column {role}:")
+    parts = parse_pattern(pattern, ["issue"], Message(Flag("--column"), f" {role}:"))
     columns: dict[str, str] = {}
     for header in table.columns.drop(tools.own_headers(table)):
         for way in readings(parts, header):
@@ -148,7 +164,9 @@ def _issue_column(columns: dict[str, str], issue: str, pattern: str, file: str) 
     if fold(issue) not in columns:
         raise InputError(
             f"{file} has ratings for the issue {issue!r}, but no column {pattern} for it. Add the column, "
-            "or list the real issues in --wide, as in {issue:guns|taxes}."
+            "or list the real issues in ",
+            Flag("--wide"),
+            ", as in {issue:guns|taxes}.",
         )
     return columns[fold(issue)]
 
@@ -168,8 +186,11 @@ def _name_stimuli(rows: pd.DataFrame, pattern: str) -> pd.Series:
     roles = [role for role in ("issue", "prompt", "valence", "condition") if role in rows]
     if not {"prompt", "condition"} & set(roles):
         raise InputError(
-            f"--wide {pattern} does not say which response was rated. Put {{condition}} or {{stimulus}} "
-            "in it, or name the column that does with --column condition=HEADER."
+            Flag("--wide"),
+            f" {pattern} does not say which response was rated. Put {{condition}} or {{stimulus}} "
+            "in it, or name the column that does ",
+            with_flag("--column", "condition=HEADER"),
+            ".",
         )
     names = rows[roles[0]].str.lower()
     for role in roles[1:]:

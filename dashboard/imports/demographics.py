@@ -14,7 +14,7 @@ from dashboard.imports.design import check_definition, revise_with_import
 from dashboard.imports.merging import merge_rows
 from dashboard.imports.people import check_source, find_people
 from dashboard.imports.places import place_of_answer
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Flag, InputError, raise_problems
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.studies.staging import importing, last_step
@@ -117,9 +117,11 @@ def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequenc
         return study
     if not is_made_from_ratings(spec):
         raise InputError(
-            f"--covariate: the regression of `{study.slug}` takes the choice and number questions under "
-            f"`demographics` in its study file, which lacks {', '.join(new)}. Add them there, or give "
-            "--demographic instead: the answers are then stored and described, but are no covariates."
+            Flag("--covariate"),
+            f": the regression of `{study.slug}` takes the choice and number questions under "
+            f"`demographics` in its study file, which lacks {', '.join(new)}. Add them there, or give ",
+            Flag("--demographic"),
+            " instead: the answers are then stored and described, but are no covariates.",
         )
     settings = spec.model_dump()
     settings["demographics"] += [as_question(table[header]) for header in new]

@@ -10,7 +10,7 @@ import pandas as pd
 from analysis.approval.data import ApprovalData
 from analysis.approval.tidy import side_field
 from dashboard.imports.places import Places
-from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
+from evenhand.errors import SHOWN_PROBLEMS, Flag, InputError, raise_problems, with_flag
 from evenhand.spec.fields import shorten, suggest
 from evenhand.studies.models import Study
 from evenhand.tables import fold
@@ -85,7 +85,9 @@ class Matcher:
         if len(self.items.exact) > 1:
             raise InputError(
                 f"{self.places.origins.file} has no item column, and `{self.study.slug}` has several items. "
-                "Name it with --column item=HEADER."
+                "Name it ",
+                with_flag("--column", "item=HEADER"),
+                ".",
             )
         return next(iter(self.items.exact))
 
@@ -98,7 +100,9 @@ class Matcher:
             raise InputError(
                 f"{self.places.origins.file} is on the scale {', '.join(theirs)}, but "
                 f"`{self.study.slug}` has {', '.join(ours)}. "
-                "Give --scale the file's answer for each of the study's, in that order."
+                "Give ",
+                Flag("--scale"),
+                " the file's answer for each of the study's, in that order.",
             )
         return dict(zip(theirs, ours, strict=True))
 

@@ -11,7 +11,7 @@ from django.db import DataError, IntegrityError, connection
 from django.db.models import QuerySet
 
 from dashboard.imports.inserting import load_rows
-from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
+from evenhand.errors import SHOWN_PROBLEMS, Either, InputError, Message, raise_problems
 from evenhand.spec.fields import shorten
 
 # A field's name -> its value in each row. Foreign keys are ids.
@@ -102,7 +102,8 @@ def _plain(values: Any) -> list[Any]:
 def _conflict(place: str, fields: Iterable[str], old: tuple[Any, ...], new: tuple[Any, ...]) -> str:
     name, was, now = next(each for each in zip(fields, old, new, strict=True) if each[1] != each[2])
     values = f" (`{shorten(was)}`, not `{shorten(now)}`)" if isinstance(was, str) and now is not None else ""
-    return (
+    return Message(
         f"{place}: a different {name} is already stored{values}. "
-        "A stored answer is never replaced: remove this row, or import into a new --study."
+        "A stored answer is never replaced: remove this row, or import into ",
+        Either("a new --study.", page="a new study."),
     )

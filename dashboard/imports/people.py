@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable
 
 from dashboard.imports.inserting import load_rows
-from evenhand.errors import raise_problems
+from evenhand.errors import Either, Flag, Message, raise_problems
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Study
 from evenhand.studies.tokens import new_seed, new_token
@@ -30,8 +30,13 @@ def check_source(study: Study, people: dict[str, int], source: str, file: str) -
     others = dict(study.participants.exclude(source=source).values_list("pk", "source"))
     raise_problems(
         [
-            f"{file}: the participant `{name}` is stored as {others[pk]}, and this import is {source}. "
-            "Give --simulated for simulated participants only, or import into a new --study."
+            Message(
+                f"{file}: the participant `{name}` is stored as {others[pk]}, and this import is {source}. ",
+                Either("Give ", page="Tick "),
+                Flag("--simulated"),
+                " for simulated participants only, or import into ",
+                Either("a new --study.", page="a new study."),
+            )
             for name, pk in people.items()
             if others.get(pk, "pilot") != "pilot"
         ]

@@ -16,7 +16,7 @@ from dashboard.imports.merging import Merged, ids_by, merge_rows
 from dashboard.imports.people import add_people, check_source, find_people
 from dashboard.imports.places import Places
 from evenhand.batching import batches
-from evenhand.errors import SHOWN_PROBLEMS, raise_problems
+from evenhand.errors import SHOWN_PROBLEMS, Either, Message, raise_problems, with_flag
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.studies.pieces import in_pieces
 from evenhand.studies.staging import importing, last_step, staged_step
@@ -114,8 +114,11 @@ def _refuse_additions_to_the_survey(study: Study, rows: pd.DataFrame, places: Pl
     strays = [row for row in theirs.itertuples() if (row.person, row.stimulus_id) not in rated]
     raise_problems(
         [
-            f"{places.rating(row.Index)}: this participant took the study's own survey, and "
-            "did not rate this response there. Remove their rows, or import into a new --study."
+            Message(
+                f"{places.rating(row.Index)}: this participant took the study's own survey, and "
+                "did not rate this response there. Remove their rows, or import into ",
+                Either("a new --study.", page="a new study."),
+            )
             if shown < SHOWN_PROBLEMS
             else ""
             for shown, row in enumerate(strays)
@@ -128,8 +131,12 @@ def _store_stances(study: Study, rows: pd.DataFrame, places: Places) -> dict[tup
     (torn,) = stances.duplicated(["person", "issue_id"]).to_numpy().nonzero()
     raise_problems(
         [
-            f"{places.side(stances, at)}: this participant has two sides on one issue, and a "
-            "study holds one. Correct the side, or name the issue with --column issue=HEADER."
+            Message(
+                f"{places.side(stances, at)}: this participant has two sides on one issue, and a "
+                "study holds one. Correct the side, or name the issue ",
+                with_flag("--column", "issue=HEADER"),
+                ".",
+            )
             if shown < SHOWN_PROBLEMS
             else ""
             for shown, at in enumerate(torn)
