@@ -17,6 +17,7 @@ from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.snapshots import snapshot
 from generation.models import Verdict
 from surveys.models import DemographicAnswer
+from surveys.questions.demographics import free_text_keys
 
 REPORT, EXPORT, PRIVACY = "report", "export", "privacy"
 REPORT_PAGE = "report.html"
@@ -77,7 +78,7 @@ def has_verdicts(study: Study) -> bool:
 
 
 def possible_covariates(study: Study) -> list[str]:
-    written = [question.key for question in study.approval.demographics if question.type == "text"]
+    written = free_text_keys(study.approval)
     answers = DemographicAnswer.objects.filter(
         participant__study=study, participant__source__in=sample.ANALYSABLE
     )

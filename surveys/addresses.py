@@ -4,8 +4,6 @@ A browser puts remembered answers and the scroll position back by address, and m
 With neither in common, it has no way to put one page's answers on another.
 """
 
-from collections.abc import Mapping
-
 from django.urls import reverse
 
 from surveys.models import Page, Participant
@@ -21,13 +19,3 @@ def page_address(own: str, participant: Participant, *, repeat: bool = False) ->
     if participant.page == Page.END:
         return own
     return f"{own}?step={participant.step}{'&repeat' if repeat else ''}"
-
-
-def field_prefix(step: int | str) -> str:
-    return f"step{step}-"
-
-
-def posted_answers(posted: Mapping[str, str]) -> dict[str, str]:
-    """By the fields' plain names."""
-    prefix = field_prefix(posted.get("step", ""))
-    return {name.removeprefix(prefix): value for name, value in posted.items()}

@@ -8,12 +8,13 @@ from django.db.models import Case, Count, F, Q, QuerySet, When
 from django.utils import timezone
 
 from evenhand.studies.models import Source, Study
+from evenhand.studies.tokens import shuffled
 from generation.models import Side, Stimulus
 from surveys import queries
 from surveys.held_responses import held_back
 from surveys.models import Assignment, Cell, Participant
-from surveys.orders import item_order, shuffled
 from surveys.queries import SideTaken
+from surveys.questions.block import item_order
 
 TO_RATE = Q(side__isnull=False, over_quota=False)
 HOLDS_A_PLACE = Q(state=Assignment.State.RESERVED) | Q(
@@ -56,7 +57,9 @@ def assign_next(participant: Participant) -> Assignment | None:
     return None
 
 
-def mark_rated(assignment: Assignment, *, seconds: float, feedback: str, pasted: bool = False) -> None:
+def mark_rated(assignment: Assignment, seconds: float) -> None:
+    """Record that the block is rated, with the comment that has been put on `assignment`."""
+    feedback, pasted = assignment.feedback, assignment.pasted
     if not queries.rate_reserved(assignment.pk, seconds, feedback, pasted):
         # Its place was given away meanwhile. A late rating still counts.
         given = {"seconds": seconds, "feedback": feedback, "pasted": pasted}

@@ -1,14 +1,14 @@
 """Moves a participant through the survey, one saved page at a time."""
 
-from collections.abc import Mapping
-
 from django.db import transaction
 from django.utils import timezone
 
 from surveys import queries
-from surveys.fields import as_stored
 from surveys.models import Page, PageTime, Participant
-from surveys.pages import PAGES, SurveyPage
+from surveys.pages import PAGES, SurveyPage, field_prefix
+from surveys.questions.base import Posted, as_stored, store_answers
+from surveys.questions.block import COMMENT_FIELD
+from surveys.questions.demographics import demographic_questions
 
 PROGRESS_FIELDS = (
     *("page", "step", "page_started_at", "blocks", "status"),
@@ -21,13 +21,19 @@ def current_page(participant: Participant) -> SurveyPage:
     return PAGES[participant.page](participant)
 
 
-def unsaved_texts(participant: Participant, answers: Mapping[str, str]) -> list[str]:
+def posted_answers(posted: Posted) -> Posted:
+    """Take the page's prefix off the names of the posted fields."""
+    prefix = field_prefix(posted.get("step", ""))
+    return {name.removeprefix(prefix): value for name, value in posted.items()}
+
+
+def unsaved_texts(participant: Participant, answers: Posted) -> list[str]:
     """What they typed on a page that they had saved before, where it is not what was stored."""
     spec = participant.study.approval
     saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
-    names = ["feedback"]
+    names = [COMMENT_FIELD]
     if saved.get(answers.get("step", "")) == Page.DEMOGRAPHICS:
-        names = [f"q{number}" for number, asked in enumerate(spec.demographics, 1) if asked.type == "text"]
+        names = [question.name for question in demographic_questions(spec) if question.is_free_text]
     stored = {
         *participant.assignments.values_list("feedback", flat=True),
         *participant.demographics.values_list("answer", flat=True),
@@ -46,7 +52,8 @@ def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     if seconds is None:
         seconds = round((now - participant.page_started_at).total_seconds(), 3)
     PageTime.objects.create(participant=participant, step=page.step, page=participant.page, seconds=seconds)
-    participant.page = page.save(seconds)
+    store_answers(participant, page.questions)
+    participant.page = page.advance(seconds)
     participant.step = page.step + 1
     participant.page_started_at = now
     participant.save(update_fields=PROGRESS_FIELDS)

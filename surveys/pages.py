@@ -1,22 +1,24 @@
-"""The survey's pages: what each shows, what it saves, and which comes next."""
+"""The survey's pages. Each is a list of questions, and says which page comes after it."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Sequence
 
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
-from evenhand.studies.tokens import digest
+from evenhand.studies.tokens import digest, shuffled
 from surveys import allocation, exclusion, queries, quotas
-from surveys.addresses import field_prefix
-from surveys.fields import Choice, Field, FreeText, WholeNumber
-from surveys.models import CheckAnswer, DemographicAnswer, Page, Participant, ScreeningAnswer, Stance
-from surveys.orders import shuffled
+from surveys.models import Page, Participant
+from surveys.questions.base import Posted, Question
+from surveys.questions.block import block_questions
+from surveys.questions.demographics import demographic_questions
+from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion
 
-NO_OPINION = "none"
-WIDEST_ROW = 7
+
+def field_prefix(step: int | str) -> str:
+    """Give each page its own field names, since a browser puts remembered answers back by name."""
+    return f"step{step}-"
 
 
 class SurveyPage:
@@ -25,7 +27,7 @@ class SurveyPage:
     heading: str
     intro = ""
     document = ""
-    fields: list[Field]
+    questions: Sequence[Question] = ()
 
     def __init__(self, participant: Participant) -> None:
         self.participant = participant
@@ -33,31 +35,31 @@ class SurveyPage:
         self.spec = participant.study.approval
         self.words = self.spec.wording
         self.button = self.words.next
-        self.fields = []
         blocks = self.spec.blocks if participant.blocks is None else participant.blocks
         self.screens = bool(self.spec.screening)
         self.total = 4 + self.screens + blocks + bool(self.spec.demographics)
         self.number = 1
         self.prepare()
-        self.prefix = field_prefix(self.step)
-        for field in self.fields:
-            field.prefix = self.prefix
+        for question in self.questions:
+            question.prefix = field_prefix(self.step)
 
     def prepare(self) -> None:
+        """Set the page's number, its texts and its questions."""
         raise NotImplementedError
 
-    def save(self, seconds: float) -> Page:
-        """Store the answers, and return the page that follows."""
+    def advance(self, seconds: float) -> Page:
+        """Do what follows from the stored answers, and return the next page."""
         raise NotImplementedError
 
-    def read(self, posted: Mapping[str, str]) -> bool:
-        for field in self.fields:
-            field.read(posted.get(field.name, ""), self.words)
+    def read(self, posted: Posted) -> bool:
+        """Give each question its answer, and return whether all can be stored."""
+        for question in self.questions:
+            question.read(posted)
         return not self.errors
 
     @property
-    def errors(self) -> list[Field]:
-        return [field for field in self.fields if field.error]
+    def errors(self) -> list[Question]:
+        return [question for question in self.questions if question.error]
 
     @property
     def progress(self) -> str:
@@ -67,9 +69,6 @@ class SurveyPage:
         if allocation.assign_next(self.participant):
             return Page.BLOCK
         return Page.DEMOGRAPHICS if self.spec.demographics else Page.DEBRIEF
-
-    def full_groups(self) -> set[quotas.Group]:
-        return quotas.full_groups(self.participant.study, self.participant.source)
 
     def end(self, status: Participant.Status, code: str | None) -> Page:
         self.participant.status = status
@@ -82,11 +81,11 @@ class ConsentPage(SurveyPage):
     def prepare(self) -> None:
         self.heading = self.words.consent_heading
         self.document = render_document(self.spec.consent)
-        options = [("yes", self.words.consent_yes), ("no", self.words.consent_no)]
-        self.fields = [Choice(name="consent", label=self.words.consent_question, options=options)]
+        self.consent = ConsentQuestion(self.words)
+        self.questions = [self.consent]
 
-    def save(self, seconds: float) -> Page:
-        if self.fields[0].value != "yes":
+    def advance(self, seconds: float) -> Page:
+        if not self.consent.is_given:
             return self.end(Participant.Status.DECLINED, self.spec.completion_codes.no_consent)
         if quotas.is_full(self.participant.study, self.participant.source):
             return self.end(Participant.Status.FULL, self.spec.completion_codes.full)
@@ -99,30 +98,22 @@ class ConsentPage(SurveyPage):
 class ScreeningPage(SurveyPage):
     """All questions are on one page, so that the ending does not say which answer decided it."""
 
+    questions: list[ScreeningQuestion]
+
     def prepare(self) -> None:
         self.number = 2
         self.heading = self.words.screening_heading
         self.intro = self.words.screening_intro
-        self.fields = [
-            Choice(
-                name=f"q{number}", label=question.text, options=[(text, text) for text in question.options]
-            )
-            for number, question in enumerate(self.spec.screening, 1)
+        self.questions = [
+            ScreeningQuestion(f"q{number}", asked, self.words)
+            for number, asked in enumerate(self.spec.screening, 1)
         ]
 
-    def save(self, seconds: float) -> Page:
-        answers = ScreeningAnswer.objects.bulk_create(
-            ScreeningAnswer(
-                participant=self.participant,
-                key=question.key,
-                answer=field.value,
-                passed=question.passes(field.value),
-            )
-            for question, field in zip(self.spec.screening, self.fields, strict=True)
-        )
-        if not all(answer.passed for answer in answers):
+    def advance(self, seconds: float) -> Page:
+        if not all(question.passed for question in self.questions):
             return self.end(Participant.Status.SCREENED_OUT, self.spec.completion_codes.screened_out)
-        if self.full_groups() & {quotas.answer_group(answer.key, answer.answer) for answer in answers}:
+        full = quotas.full_groups(self.participant.study, self.participant.source)
+        if any(question.quota_group in full for question in self.questions):
             return self.end(Participant.Status.FULL, self.spec.completion_codes.full)
         return Page.INSTRUCTIONS
 
@@ -133,12 +124,14 @@ class InstructionsPage(SurveyPage):
         self.heading = self.words.instructions_heading
         self.document = render_document(self.spec.instructions)
 
-    def save(self, seconds: float) -> Page:
+    def advance(self, seconds: float) -> Page:
         return Page.STANCES
 
 
 class StancesPage(SurveyPage):
     """Asks one issue for each block. One with no opinion, or whose side is full, is replaced by another."""
+
+    questions: list[StanceQuestion]
 
     def prepare(self) -> None:
         seed = self.participant.seed
@@ -147,46 +140,19 @@ class StancesPage(SurveyPage):
             queries.check_step(self.participant)
         self.asked = len(earlier)
         self.wanted = self.spec.blocks - sum(side is not None and not over for side, over in earlier)
-        first_key = self.spec.first_key  # So that a rename reorders no page that someone has open.
-        drawn = shuffled(self.spec.issues, seed, "issues", first_key)
-        self.issues = drawn[self.asked : self.asked + self.wanted]
-        self.sides = [
-            shuffled(i.sides, seed, f"sides {first_key(i)}", partial(first_key, i)) for i in self.issues
+        # By their first keys, so that a rename reorders no page that someone has open.
+        drawn = shuffled(self.spec.issues, seed, "issues", self.spec.first_key)
+        self.questions = [
+            StanceQuestion(f"q{number}", self.spec, issue, seed, self.asked + number)
+            for number, issue in enumerate(drawn[self.asked : self.asked + self.wanted], 1)
         ]
-
         self.number = 3 + self.screens
         self.heading = self.words.stances_heading
         self.intro = self.words.more_stances_intro if earlier else self.words.stances_intro
-        for number, (issue, sides) in enumerate(zip(self.issues, self.sides, strict=True), 1):
-            # Values are places on the page, so that no side's label reaches the browser.
-            options = [(str(place), side.text) for place, side in enumerate(sides)]
-            options.append((NO_OPINION, self.words.no_opinion))
-            self.fields.append(Choice(name=f"q{number}", label=issue.question, options=options))
 
-    def save(self, seconds: float) -> Page:
-        rows = self.participant.study.issues.filter(key__in=[issue.key for issue in self.issues])
-        ids = list(rows.values_list("key", "pk", "sides__key", "sides__pk"))
-        issue_ids = {issue: issue_id for issue, issue_id, _, _ in ids}
-        side_ids = {(issue, side): side_id for issue, _, side, side_id in ids}
-        chosen = [
-            None if field.value == NO_OPINION else sides[int(field.value)].key
-            for sides, field in zip(self.sides, self.fields, strict=True)
-        ]
-        answers = zip(self.issues, self.sides, chosen, strict=True)
-        full = self.full_groups()
-        stances = Stance.objects.bulk_create(
-            Stance(
-                participant=self.participant,
-                issue_id=issue_ids[issue.key],
-                side_id=side_ids[issue.key, key] if key else None,
-                over_quota=key is not None and quotas.side_group(issue.key, key) in full,
-                position=position,
-                option_order=[side.key for side in sides],
-            )
-            for position, (issue, sides, key) in enumerate(answers, self.asked + 1)
-        )
-        short = sum(stance.side_id is not None and not stance.over_quota for stance in stances) < self.wanted
-        if short and self.asked + len(stances) < len(self.spec.issues):
+    def advance(self, seconds: float) -> Page:
+        short = sum(question.will_be_rated for question in self.questions) < self.wanted
+        if short and self.asked + len(self.questions) < len(self.spec.issues):
             return Page.STANCES
         self.participant.blocks = allocation.count_blocks(self.participant)
         if not self.participant.blocks and self.participant.stances.filter(over_quota=True).exists():
@@ -195,8 +161,6 @@ class StancesPage(SurveyPage):
 
 
 class BlockPage(SurveyPage):
-    pasted = False
-
     def prepare(self) -> None:
         self.assignment, self.prompt, response = queries.current_block(self.participant)
         position = self.assignment.position or 1
@@ -204,43 +168,10 @@ class BlockPage(SurveyPage):
         self.heading = self.words.block_heading.format(number=position, total=self.participant.blocks)
         self.intro = self.words.block_intro
         self.response = _with_focusable_tables(render_response(response))
+        self.questions = block_questions(self.spec, self.assignment)
 
-        texts = {("item", item.key): item.text for item in self.spec.items}
-        texts |= {("check", check.key): check.text for check in self.spec.attention_checks}
-        options = [(answer, answer) for answer in self.spec.scale]
-        # Names are places on the page, so that a script cannot tell a check from an item.
-        self.fields = [
-            Choice(
-                name=f"q{place}", label=texts[kind, key], options=options, in_a_row=len(options) <= WIDEST_ROW
-            )
-            for place, (kind, key) in enumerate(self.assignment.item_order, 1)
-        ]
-        required = self.spec.feedback == "required"
-        self.feedback = FreeText(name="feedback", label=self.words.feedback_question, required=required)
-        if self.spec.feedback != "off":
-            self.fields.append(self.feedback)
-
-    def read(self, posted: Mapping[str, str]) -> bool:
-        is_complete = super().read(posted)
-        self.pasted = bool(self.feedback.value) and posted.get("pasted") == "1"
-        return is_complete
-
-    def save(self, seconds: float) -> Page:
-        item_ids = queries.item_ids(self.participant.study_id)
-        accepted = {check.key: check.accept for check in self.spec.attention_checks}
-        ratings, checks = [], []
-        for place, (kind, key) in enumerate(self.assignment.item_order, 1):
-            answer = self.fields[place - 1].value
-            if kind == "item":
-                ratings.append((item_ids[key], answer, place))
-            else:
-                given = {"assignment": self.assignment, "answer": answer, "position": place}
-                checks.append(CheckAnswer(key=key, passed=answer in accepted[key], **given))
-        queries.store_ratings(self.assignment.pk, ratings)
-        CheckAnswer.objects.bulk_create(checks)
-        allocation.mark_rated(
-            self.assignment, seconds=seconds, feedback=self.feedback.value, pasted=self.pasted
-        )
+    def advance(self, seconds: float) -> Page:
+        allocation.mark_rated(self.assignment, seconds)
         return self.next_block_or_after()
 
 
@@ -249,30 +180,9 @@ class DemographicsPage(SurveyPage):
         self.number = self.total - 1
         self.heading = self.words.demographics_heading
         self.intro = self.words.demographics_intro
-        for number, question in enumerate(self.spec.demographics, 1):
-            name, label = f"q{number}", question.text
-            if question.type == "choice":
-                # A radio button cannot be unticked, so there is always a way to take an answer back.
-                answers = dict.fromkeys([*question.options, self.words.prefer_not_to_say])
-                options = [(answer, answer) for answer in answers]
-                self.fields.append(Choice(name=name, label=label, required=False, options=options))
-            elif question.type == "number":
-                bounds = question.minimum, question.maximum
-                self.fields.append(
-                    WholeNumber(name=name, label=label, required=False, minimum=bounds[0], maximum=bounds[1])
-                )
-            else:
-                self.fields.append(FreeText(name=name, label=label, required=False))
+        self.questions = demographic_questions(self.spec)
 
-    def save(self, seconds: float) -> Page:
-        asked = zip(self.spec.demographics, self.fields, strict=True)
-        answers = {question.key: field.value for question, field in asked if field.value}
-        # An import, even one that is under way, may have answered for them. Their own answer counts.
-        DemographicAnswer._base_manager.filter(participant=self.participant, key__in=answers).delete()
-        DemographicAnswer.objects.bulk_create(
-            DemographicAnswer(participant=self.participant, key=key, answer=answer)
-            for key, answer in answers.items()
-        )
+    def advance(self, seconds: float) -> Page:
         return Page.DEBRIEF
 
 
@@ -283,7 +193,7 @@ class DebriefPage(SurveyPage):
         self.document = render_document(self.spec.debrief)
         self.button = self.words.finish
 
-    def save(self, seconds: float) -> Page:
+    def advance(self, seconds: float) -> Page:
         if exclusion.is_excluded_blind_to_ratings(self.participant):
             allocation.free_places(self.participant)
         else:

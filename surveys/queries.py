@@ -78,10 +78,10 @@ def item_ids(study_id: int) -> dict[str, int]:
     return dict(_rows('SELECT "key", id FROM generation_item WHERE study_id = %s', study_id))
 
 
-def store_ratings(assignment_id: int, ratings: list[tuple[int, str, int]]) -> None:
-    """Each is an item's id, the answer and its place on the page."""
+def store_ratings(ratings: list[tuple[int, int, str, int]]) -> None:
+    """Insert ratings, each as its assignment's id, its item's id, the answer and its place on the page."""
     rows = ", ".join(["(%s, %s, %s, %s)"] * len(ratings))
-    values = [value for rating in ratings for value in (assignment_id, *rating)]
+    values = [value for rating in ratings for value in rating]
     _change(f"INSERT INTO surveys_rating (assignment_id, item_id, answer, position) VALUES {rows}", *values)
 
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 from evenhand.studies.database_faults import DATABASE_FAULTS, is_deadlock
 from evenhand.studies.models import Source
 from surveys import enrolment, flow, queries, withdrawal
-from surveys.addresses import own_address, page_address, posted_answers
+from surveys.addresses import own_address, page_address
 from surveys.entrance import find_study, remember_withdrawal
 from surveys.models import Page, Participant, RecruiterId
 from surveys.notices import ending, notice, offers_retry, recruiter_of, remember_words, show, turn_away
@@ -57,7 +57,7 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
     if request.POST.get("step") != str(participant.step):
         return _sent_again(request, participant)
     study, page = participant.study, flow.current_page(participant)
-    if not page.read(posted_answers(request.POST.dict())):
+    if not page.read(flow.posted_answers(request.POST.dict())):
         return show(request, study, "page", participant, page=page)
     try:
         saved = flow.submit(page)
@@ -71,7 +71,7 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
     """The first answers stand. A double click just goes on, but new text is handed back."""
-    if unsaved := flow.unsaved_texts(participant, posted_answers(request.POST.dict())):
+    if unsaved := flow.unsaved_texts(participant, flow.posted_answers(request.POST.dict())):
         return show(request, participant.study, "saved", participant, unsaved=unsaved)
     return redirect(f"{request.path}?repeat")
 

@@ -19,6 +19,7 @@ from surveys.allocation import TO_RATE
 from surveys.held_responses import held_back
 from surveys.imported import NOT_GIVEN, is_made_from_ratings
 from surveys.models import DemographicAnswer, Participant, Stance
+from surveys.questions.demographics import free_text_keys
 
 ANALYSED_COLUMNS = [
     "participant",
@@ -125,9 +126,8 @@ def _responses(study: Study, source: str) -> pd.DataFrame | None:
 
 def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame | None:
     """Answers to open questions are left out: they are free text, and no category."""
-    typed = [question.key for question in study.approval.demographics if question.type == "text"]
     stored = DemographicAnswer.objects.filter(participant__study=study, participant__source=source)
-    rows = stored.exclude(key__in=typed).order_by("participant", "pk")
+    rows = stored.exclude(key__in=free_text_keys(study.approval)).order_by("participant", "pk")
     answers = pd.DataFrame(
         list(rows.values_list("participant__pseudonym", "key", "answer")), columns=["person", "key", "answer"]
     )

@@ -8,13 +8,14 @@ from django.utils import timezone
 from analysis.approval.tidy import side_field
 from analysis.planning.crowd import Crowd
 from evenhand.studies.models import Source, Study
+from evenhand.studies.tokens import shuffled
 from generation.models import Side
 from surveys import allocation
 from surveys.exclusion import words_to_read
-from surveys.models import Assignment, CheckAnswer, Page, Participant, Rating, Stance
-from surveys.orders import shuffled
+from surveys.models import Assignment, Page, Participant, Stance
+from surveys.questions.base import Respondent, store_answers
+from surveys.questions.block import block_questions
 from surveys.rehearsed import new_rehearsal_token
-from surveys.simulation import FEEDBACK
 
 WORDS_A_MINUTE = 200
 
@@ -28,7 +29,6 @@ class Arrivals:
         self.started = self.completed = 0
         self.minutes_apart = 60 / per_hour
         self.abandoned: deque[tuple[float, int]] = deque()  # the simulated minute when each runs out
-        self.items = dict(study.items.values_list("key", "pk"))
         self.sides = {
             (side.issue.key, getattr(side, side_field(self.spec))): side
             for side in Side.objects.filter(issue__study=study).select_related("issue")
@@ -47,28 +47,22 @@ class Arrivals:
         self.run_out(minute)
         participant = self._enrol()
         leniency = self.crowd.draw_leniency()
-        ratings, checks, seconds = [], [], 0.0
+        seconds = 0.0
         while assignment := allocation.assign_next(participant):
             issue, side = self.side_names[assignment.stance.side_id or 0]
             stimulus, condition, reading = self.stimuli[assignment.stimulus_id]
             if self.crowd.leaves(issue, condition, side):
                 self._abandon(assignment, minute)
                 break
-            answers = self.crowd.answer(issue, condition, side, stimulus, leniency)
-            for place, (kind, key) in enumerate(assignment.item_order, 1):
-                given = {"assignment_id": assignment.pk, "position": place}
-                if kind == "item":
-                    ratings.append(Rating(item_id=self.items[key], answer=answers[key], **given))
-                else:
-                    answer = next(c.accept[0] for c in self.spec.attention_checks if c.key == key)
-                    checks.append(CheckAnswer(key=key, answer=answer, passed=True, **given))
-            feedback = FEEDBACK if self.spec.feedback == "required" else ""
-            allocation.mark_rated(assignment, seconds=round(reading, 1), feedback=feedback)
+            ratings = self.crowd.answer(issue, condition, side, stimulus, leniency)
+            questions = block_questions(self.spec, assignment)
+            for question in questions:
+                question.read(question.simulate(Respondent(self.crowd.rng, ratings)))
+            store_answers(participant, questions)
+            allocation.mark_rated(assignment, round(reading, 1))
             seconds += reading
         else:
             self._complete(participant, seconds)
-        Rating.objects.bulk_create(ratings)
-        CheckAnswer.objects.bulk_create(checks)
 
     def run_out(self, minute: float) -> None:
         due = []

@@ -9,6 +9,7 @@ from analysis.formatting import count
 from analysis.publishing.anonymity import SMALLEST_GROUP, Column, anonymise, as_number
 from evenhand.studies.models import Study
 from surveys.models import DemographicAnswer, ScreeningAnswer
+from surveys.questions.demographics import demographic_questions
 
 STORED: dict[str, type[DemographicAnswer | ScreeningAnswer]] = {
     "demographics": DemographicAnswer,
@@ -66,7 +67,8 @@ def _question(table: str, key: str) -> str:
 def _numeric(study: Study, columns: dict[str, Column]) -> set[str]:
     """An option such as 007 is a name. An imported column has no type, so most of its answers decide."""
     spec = study.approval
-    options = {_question("demographics", each.key) for each in spec.demographics if each.type == "choice"}
+    named = (each.asked.key for each in demographic_questions(spec) if each.answers_are_names)
+    options = {_question("demographics", key) for key in named}
     options |= {_question("screening_answers", each.key) for each in spec.screening}
     return {
         question

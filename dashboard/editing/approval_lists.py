@@ -7,8 +7,10 @@ from dashboard.editing.model_form import STRATEGIES, model_listing
 from dashboard.editing.quota_form import QuotaForm, follow_screener, quota_name
 from dashboard.editing.sections import KEY, counted
 from dashboard.editing.settings import Setting, Values, same
-from evenhand.spec.approval import AttentionCheck, Condition, Issue, Item, Question
-from evenhand.spec.recruiting import Quota, Screener
+from evenhand.spec.approval import Condition, Issue
+from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
+from evenhand.spec.recruiting import Quota
+from surveys.questions.demographics import TYPES
 
 
 def _describe_issue(issue: Values, definition: Values) -> str:
@@ -110,17 +112,13 @@ DEMOGRAPHICS = Listing(
     "demographics",
     "Questions",
     "question",
-    Question,
+    QuestionSpec,
     _text,
     empty="There is none. Add a question to break the results down by its answers.",
     settings=lambda definition: [
         Setting("text", "Question", rows=2),
         KEY,
-        Setting(
-            "type",
-            "Answer",
-            choices=[("choice", "One option"), ("number", "A number"), ("text", "Free text")],
-        ),
+        Setting("type", "Answer", choices=[(name, kind.title) for name, kind in TYPES.items()]),
         Setting("options", "Options", "One on each line. Leave it empty for a number or free text."),
         Setting("minimum", "Lowest number"),
         Setting("maximum", "Highest number"),

@@ -10,7 +10,8 @@ from evenhand.spec.generation import PLACEHOLDER, Generation
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.quality import Quality
-from evenhand.spec.recruiting import CompletionCodes, Quota, ReturnLinks, Screener
+from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
+from evenhand.spec.recruiting import CompletionCodes, Quota, ReturnLinks
 from evenhand.spec.wording import Wording
 
 AGREEMENT_SCALE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
@@ -65,40 +66,6 @@ class Condition(Section):
         return self
 
 
-class Item(Section):
-    key: Key
-    text: Text
-    reverse: bool = False
-
-
-class AttentionCheck(Section):
-    key: Key
-    text: Text
-    accept: Annotated[list[Line], Field(min_length=1)]
-
-
-class Question(Section):
-    """An optional question, asked after the ratings."""
-
-    key: Key
-    text: Text
-    type: Literal["choice", "number", "text"] = "choice"
-    options: list[Line] = []
-    minimum: int = 0
-    maximum: int = 120
-
-    @model_validator(mode="after")
-    def check_options(self) -> Self:
-        if self.type == "choice" and len(self.options) < 2:
-            raise ValueError("give two or more `options`, or set `type` to number or text")
-        if self.type != "choice" and self.options:
-            raise ValueError("only a question of type choice has `options`; remove them")
-        if self.minimum > self.maximum:
-            raise ValueError("`minimum` is above `maximum`; swap them")
-        refuse(repeats(self.options, "option", "options"))
-        return self
-
-
 class ApprovalSpec(Section):
     kind: Literal["approval"]
     slug: Slug
@@ -120,7 +87,7 @@ class ApprovalSpec(Section):
     feedback: Literal["optional", "required", "off"] = "optional"
     attention_checks: list[AttentionCheck] = []
     quality: Quality = Quality()
-    demographics: list[Question] = []
+    demographics: list[QuestionSpec] = []
     reservation_minutes: Annotated[int, Field(ge=1, le=10_000)] = 20
     anonymous_link: bool = True
     screening: list[Screener] = []

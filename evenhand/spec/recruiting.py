@@ -5,27 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from evenhand.spec.fields import Key, Line, Section, Text, refuse, repeats, unknown
-
-
-class Screener(Section):
-    """A question asked after consent. Without `accept`, every answer passes."""
-
-    key: Key
-    text: Text
-    options: Annotated[list[Line], Field(min_length=2)]
-    accept: list[Line] = []
-
-    def passes(self, answer: str) -> bool:
-        return answer in (self.accept or self.options)
-
-    @model_validator(mode="after")
-    def check_answers(self) -> Self:
-        refuse(
-            repeats(self.options, "option", "options"),
-            *(unknown(answer, self.options, "one of the options", "accept") for answer in self.accept),
-        )
-        return self
+from evenhand.spec.fields import Key, Line, Section, Text
 
 
 class Quota(Section):

@@ -1,7 +1,11 @@
-"""Random values for links and seeds."""
+"""Random values for links and seeds, and the orders that a seed gives."""
 
 import hashlib
 import secrets
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def new_token() -> str:
@@ -15,3 +19,8 @@ def new_seed() -> int:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def shuffled(values: Iterable[T], seed: int, purpose: str, key: Callable[[T], str] = str) -> list[T]:
+    """Sort by a hash, which gives the same order on every Python version and machine."""
+    return sorted(values, key=lambda value: digest(f"{seed}:{purpose}:{key(value)}"))

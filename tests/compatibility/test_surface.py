@@ -7,8 +7,9 @@ from django.urls import get_resolver
 from analysis.publishing.contents import TABLES
 from dashboard.api.studies import Counts
 from evenhand import cli, settings, stats
-from evenhand.spec.approval import ApprovalSpec, Item
+from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.quality import Quality
+from evenhand.spec.questions import Item
 from evenhand.spec.wording import Wording
 from evenhand.studies.api.reference import openapi_document
 from tests.compatibility import declared_surface, listing

@@ -14,9 +14,9 @@ from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.ledger import plan_study
 from evenhand.studies.models import Job, Study
+from evenhand.studies.tokens import shuffled
 from generation.stimulus_plan import generated_cells
 from surveys.models import Assignment, Stance
-from surveys.orders import shuffled
 from surveys.simulation import simulate_participants
 from tests.audit_factories import scripted
 from tests.factories import make_definition, make_study

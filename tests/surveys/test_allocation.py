@@ -49,12 +49,12 @@ def test_ties_are_broken_at_random(study):
 def test_a_dropouts_place_is_given_away_and_a_late_rating_still_counts(study):
     dropout, *others = [assign(study, "for", seed) for seed in range(4)]
     for assignment in others:
-        allocation.mark_rated(assignment, seconds=1, feedback="")
+        allocation.mark_rated(assignment, seconds=1)
     wait(21)
     assert assign(study, "for", 9).stimulus_id == dropout.stimulus_id
     assert Assignment.objects.get(pk=dropout.pk).state == "expired"
 
-    allocation.mark_rated(dropout, seconds=1, feedback="")
+    allocation.mark_rated(dropout, seconds=1)
     assert Assignment.objects.get(pk=dropout.pk).state == "rated"
     assert Cell.objects.get(stimulus=dropout.stimulus).filled == 2
 
@@ -74,7 +74,7 @@ def test_cells_fill_evenly_under_uneven_dropout_and_lopsided_sides(study):
     for seed in range(300):
         assignment = assign(study, "for" if rng.random() < 0.8 else "against", seed)
         if rng.random() >= dropout[assignment.stimulus_id]:
-            allocation.mark_rated(assignment, seconds=1, feedback="")
+            allocation.mark_rated(assignment, seconds=1)
         wait(7)
 
     assert Assignment.objects.count() == 300

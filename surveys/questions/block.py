@@ -1,0 +1,108 @@
+"""The questions about one response: rating items, attention checks and the comment."""
+
+from collections.abc import Sequence
+
+from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.questions import AttentionCheck, Item
+from evenhand.studies.tokens import shuffled
+from surveys import queries
+from surveys.models import Assignment, CheckAnswer, Participant
+from surveys.questions.base import Choice, FreeText, Posted, Question, Respondent
+
+WIDEST_ROW = 7
+COMMENT_FIELD = "feedback"
+SIMULATED_COMMENT = "[Simulated participant: no person wrote this.]"
+
+
+class Statement(Choice):
+    """A statement that is answered on the study's scale."""
+
+    def __init__(self, spec: ApprovalSpec, assignment: Assignment, place: int, key: str, text: str) -> None:
+        # Names are places on the page, so that a script cannot tell a check from an item.
+        super().__init__(f"q{place}", text, spec.wording)
+        self.assignment, self.place, self.key = assignment, place, key
+        self.offer(spec.scale)
+        self.in_a_row = len(spec.scale) <= WIDEST_ROW
+
+
+class ItemQuestion(Statement):
+    def __init__(self, spec: ApprovalSpec, assignment: Assignment, place: int, item: Item) -> None:
+        super().__init__(spec, assignment, place, item.key, item.text)
+
+    def simulate(self, respondent: Respondent) -> Posted:
+        return {self.name: respondent.ratings[self.key]}
+
+    @staticmethod
+    def store(participant: Participant, questions: Sequence["ItemQuestion"]) -> None:
+        ids = queries.item_ids(participant.study_id)
+        queries.store_ratings(
+            [(each.assignment.pk, ids[each.key], each.value, each.place) for each in questions]
+        )
+
+
+class CheckQuestion(Statement):
+    def __init__(self, spec: ApprovalSpec, assignment: Assignment, place: int, check: AttentionCheck) -> None:
+        super().__init__(spec, assignment, place, check.key, check.text)
+        self.accepted = check.accept
+
+    def simulate(self, respondent: Respondent) -> Posted:
+        return {self.name: self.accepted[0]}
+
+    @staticmethod
+    def store(participant: Participant, questions: Sequence["CheckQuestion"]) -> None:
+        CheckAnswer.objects.bulk_create(
+            CheckAnswer(
+                assignment=each.assignment,
+                key=each.key,
+                answer=each.value,
+                passed=each.value in each.accepted,
+                position=each.place,
+            )
+            for each in questions
+        )
+
+
+class Comment(FreeText):
+    template = "surveys/questions/comment.html"
+
+    pasted = False
+
+    def __init__(self, spec: ApprovalSpec, assignment: Assignment) -> None:
+        super().__init__(COMMENT_FIELD, spec.wording.feedback_question, spec.wording)
+        self.assignment = assignment
+        self.required = spec.feedback == "required"
+
+    def read(self, posted: Posted) -> None:
+        super().read(posted)
+        self.pasted = bool(self.value) and posted.get("pasted") == "1"
+
+    def simulate(self, respondent: Respondent) -> Posted:
+        return {self.name: SIMULATED_COMMENT} if self.required else {}
+
+    @staticmethod
+    def store(participant: Participant, questions: Sequence["Comment"]) -> None:
+        """Put the comment on its assignment. The statement that marks that as rated writes it too."""
+        for each in questions:
+            each.assignment.feedback, each.assignment.pasted = each.value, each.pasted
+
+
+def item_order(spec: ApprovalSpec, seed: int, position: int, blocks: int) -> list[list[str]]:
+    """Draw the order of one block's items, with its share of the attention checks mixed in."""
+    hosts = shuffled(range(1, blocks + 1), seed, "check blocks")
+    checks = shuffled((check.key for check in spec.attention_checks), seed, "checks")
+    entries = [["item", item.key] for item in spec.items]
+    entries += [["check", key] for index, key in enumerate(checks) if hosts[index % blocks] == position]
+    return shuffled(entries, seed, f"items {position}", ":".join)
+
+
+def block_questions(spec: ApprovalSpec, assignment: Assignment) -> list[Question]:
+    """Make a block's questions, in the order that was drawn for it."""
+    items = {item.key: item for item in spec.items}
+    checks = {check.key: check for check in spec.attention_checks}
+    questions: list[Question] = [
+        ItemQuestion(spec, assignment, place, items[key])
+        if kind == "item"
+        else CheckQuestion(spec, assignment, place, checks[key])
+        for place, (kind, key) in enumerate(assignment.item_order, 1)
+    ]
+    return questions if spec.feedback == "off" else [*questions, Comment(spec, assignment)]
