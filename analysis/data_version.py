@@ -8,7 +8,7 @@ from django.db.models.functions import Cast
 import evenhand
 from analysis.approval.sample import ANALYSABLE, still_reserved
 from annotation.models import Annotator, Label, Review, Sample
-from evenhand.studies.ledger.planning import job_key
+from evenhand.studies.ledger.planning import job_key, stored_results
 from evenhand.studies.models import Attempt, Study
 from surveys.models import Assignment, DemographicAnswer, Rating, ScreeningAnswer, Stance
 
@@ -23,6 +23,7 @@ def data_version(study: Study) -> str:
         tally(study.events.all()),
         tally(study.jobs.all(), "state"),
         tally(Attempt.objects.filter(job__study=study)),
+        [tally(rows.filter(job=None)) for rows in stored_results(study)],
         evidence,
     )
 

@@ -75,7 +75,7 @@ def _tallies(study: Study, spec: ApprovalSpec) -> Iterator[tuple[str, Tally]]:
     judged = given_ratings(study, spec).values()
     yield (
         "model-labelled rating",
-        Counter((each["condition"], *answer) for each in judged for answer in each["answers"].items()),
+        Counter((each.condition, *answer) for each in judged for answer in (each.answers or {}).items()),
     )
 
 

@@ -1,7 +1,6 @@
 """Keep the jobs of an approval study's judges in step with its definition."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from evenhand.errors import raise_problems
 from evenhand.spec.approval import ApprovalSpec
@@ -9,15 +8,16 @@ from evenhand.spec.changes import differences
 from evenhand.studies.ledger import withdraw_jobs
 from evenhand.studies.locks import hold_workers
 from evenhand.studies.models import Attempt, Study
+from generation.models import JudgeRating
 from generation.rating_plan import KIND as RATING
 from generation.rating_plan import wanted_ratings
 
 TEXT_REVIEW = "text_review"
 
 
-def given_ratings(study: Study, spec: ApprovalSpec) -> dict[str, dict[str, Any]]:
-    """The params of the judges' ratings that count under `spec`, by their job's key."""
-    given = dict(study.jobs.filter(kind=RATING, params__has_key="answers").values_list("key", "params"))
+def given_ratings(study: Study, spec: ApprovalSpec) -> dict[str, JudgeRating]:
+    """The judges' ratings that count under `spec`, by their key."""
+    given = {row.key: row for row in JudgeRating.objects.filter(JudgeRating.GIVEN, study=study)}
     wanted = wanted_ratings(study, spec) if given else []
     return {rating.key: given[rating.key] for rating in wanted if rating.key in given}
 

@@ -1,17 +1,18 @@
 """Have an approval study's judges rate each response as each side would, through the job ledger.
 
-A job's params hold its `prompt`, `condition` and `side`, the response's `text` or the `source` job that
-writes it, and once it is done the `answers`.
+A job's params hold its `prompt`, `condition` and `side`, and the response's `text` or the `source` job that
+writes it.
 """
 
 from django.db import transaction
 
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import JobPlan, enqueue, withdraw_jobs
+from evenhand.studies.ledger import JobPlan, enqueue, insert_rows, withdraw_jobs
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Job, Study
 from generation.judge_calls import Choices, ask_judge, read_answers
+from generation.models import JudgeRating
 from generation.rating_plan import KIND, WantedRating, rating_instructions, wanted_ratings
 from generation.stimulus_plan import stimulus_jobs
 
@@ -26,22 +27,25 @@ def plan_ratings(study: Study) -> None:
     wanted = wanted_ratings(study, spec)
     withdraw_jobs(study.jobs.filter(kind=KIND), {rating.key for rating in wanted})
     lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens"))
-    enqueue(study, rating_plans(spec, wanted, lengths))
+    jobs = enqueue(study, rating_plans(spec, wanted, lengths))
+    rows = [(study.pk, jobs[each.key], *each.fields().values()) for each in wanted if each.key in jobs]
+    if rows:
+        insert_rows(JudgeRating, ["study", "job", *wanted[0].fields()], rows)
 
 
 def rating_plans(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dict[str, int]) -> list[JobPlan]:
     """`lengths` has the expected tokens of each generated response, by its job's key."""
     plans = []
     for rating in wanted:
-        source = rating.origin.get("source")
-        length = lengths[source] if source else estimate_tokens(rating.origin["text"])
+        source = rating.response.get("source")
+        length = lengths[source] if source else estimate_tokens(rating.response["text"])
         cell = {"prompt": rating.prompt.key, "condition": rating.condition, "side": rating.side.key}
         plans.append(
             JobPlan(
                 key=rating.key,
                 kind=KIND,
                 model=rating.judge,
-                params=cell | rating.origin,
+                params=cell | rating.response,
                 after=(source,) if source else (),
                 prompt_tokens=estimate_tokens(rating.instructions + rating.prompt.text) + length,
                 completion_tokens=TOKENS_AN_ITEM * len(spec.items),
@@ -60,7 +64,9 @@ class RatingHandler:
         return ask_judge(job, rating_instructions(spec, issue, side), texts, _choices(job))
 
     def store(self, job: Job, reply: Reply) -> None:
-        job.params = {**job.params, "answers": read_answers(reply, _choices(job), [_response(job)])}
+        answers = read_answers(reply, _choices(job), [_response(job)])
+        JudgeRating.objects.filter(job=job).update(answers=answers)
+        job.params = {**job.params, "answers": answers}  # Only for `job_params` in an export's attempts.
         job.save(update_fields=["params"])
 
 

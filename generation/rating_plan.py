@@ -43,7 +43,12 @@ class WantedRating:
     side: Side
     instructions: str
     # The response's text if it was imported, or the key of the job that writes it as `source`.
-    origin: dict[str, str]
+    response: dict[str, str]
+
+    def fields(self) -> dict[str, object]:
+        """The fields of its `JudgeRating` that say what is rated."""
+        cell = {"prompt": self.prompt.key, "condition": self.condition, "side": self.side.key}
+        return {"key": self.key, "judge": self.judge, **cell, "of_generated": "source" in self.response}
 
 
 def rating_instructions(spec: ApprovalSpec, issue: Issue, side: Side) -> str:

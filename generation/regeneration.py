@@ -7,9 +7,9 @@ from django.db.models import Q, QuerySet
 from evenhand.errors import InputError
 from evenhand.spec.briefs import Cell, briefs
 from evenhand.studies.ledger import withdraw_jobs
-from evenhand.studies.ledger.planning import retire_jobs
+from evenhand.studies.ledger.planning import retire_jobs, retire_results
 from evenhand.studies.models import Attempt, Job
-from generation.models import Stimulus
+from generation.models import JudgeRating, Stimulus
 from generation.rating_plan import KIND as RATING
 from generation.stimulus_jobs import plan_stimuli
 from generation.stimulus_plan import KIND, generated_cells, job_keys, stimulus_jobs, stored_texts
@@ -21,6 +21,7 @@ class Regeneration:
     balanced: list[Stimulus]  # Written from it, so written again.
     model: str
     jobs: QuerySet[Job]  # Those that wrote or rated any of these, or were going to.
+    ratings: QuerySet[JudgeRating]  # The judges' ratings of these, with the imported ones.
     last_cost: float | None  # Of the calls that wrote them.
 
     @property
@@ -29,11 +30,11 @@ class Regeneration:
 
     @property
     def judge_ratings(self) -> int:
-        return self.jobs.filter(kind=RATING, params__has_key="answers").count()
+        return self.ratings.filter(JudgeRating.GIVEN).count()
 
 
 def plan_regeneration(stimulus: Stimulus) -> Regeneration:
-    """What it would take. It only reads."""
+    """Find the responses, jobs and ratings that regenerating a response would replace. Nothing is changed."""
     study, prompt, name = stimulus.study, stimulus.prompt.key, stimulus.condition.name
     asked, generated = briefs(study.approval, prompt), generated_cells(study)
     if (prompt, name) not in asked or (prompt, name) not in generated:
@@ -58,6 +59,9 @@ def plan_regeneration(stimulus: Stimulus) -> Regeneration:
         balanced=list(study.stimuli.filter(pk__in=[generated[cell] for cell in cells[1:]])),
         model=model,
         jobs=study.jobs.filter(affected, params__prompt=prompt),
+        ratings=JudgeRating.objects.filter(
+            study=study, prompt=prompt, condition__in=names, of_generated=True
+        ),
         last_cost=sum(filter(None, costs)) if costs and None not in costs else None,
     )
 
@@ -68,5 +72,6 @@ def replace_jobs(regeneration: Regeneration) -> None:
     cells: list[Cell] = [(each.prompt.key, each.condition.name) for each in regeneration.stimuli]
     withdraw_jobs(regeneration.jobs, wanted=())
     retire_jobs(regeneration.jobs)
+    retire_results(regeneration.ratings.filter(job=None))
     study.stimuli.filter(pk__in=[each.pk for each in regeneration.stimuli]).delete()
     plan_stimuli(study, only=cells)

@@ -7,7 +7,7 @@ from evenhand.spec.briefs import briefs
 from evenhand.spec.renames import Renames
 from evenhand.studies.ledger.planning import rekey_jobs, rename_endpoints
 from evenhand.studies.models import Job, Study
-from generation.models import Side, Stimulus
+from generation.models import JudgeRating, Side, Stimulus
 from generation.rating_plan import KIND as RATING
 from generation.rating_plan import wanted_ratings
 from generation.stimulus_plan import KIND, job_keys, stored_texts
@@ -46,6 +46,18 @@ def rename_rows(study: Study, old: ApprovalSpec, renamed: ApprovalSpec, renames:
         if params != job.params:
             changed.append(Job(pk=job.pk, params=params))
     Job.objects.bulk_update(changed, ["params"], batch_size=100)
+    _rename_ratings(study, issues, renames)
+
+
+def _rename_ratings(study: Study, issues: dict[str, str], renames: Renames) -> None:
+    rows = JudgeRating.objects.filter(study=study)
+    for issue, sides in renames.sides.items():
+        prompts = [prompt for prompt, its_issue in issues.items() if its_issue == issue]
+        for old, new in sides.items():
+            rows.filter(prompt__in=prompts, side=old).update(side=new)
+    for field, names in (("prompt", renames.prompts), ("condition", renames.conditions)):
+        for old, new in names.items():
+            rows.filter(**{field: old}).update(**{field: new})
 
 
 def _rename_entries(study: Study, renames: Renames) -> None:

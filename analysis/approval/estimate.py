@@ -4,8 +4,8 @@ from analysis.approval.text_review import text_review_plans
 from evenhand.spec.briefs import briefs
 from evenhand.studies.ledger import JobPlan
 from evenhand.studies.ledger.estimates import ModelEstimate
-from evenhand.studies.ledger.runs import jobs_to_do
-from evenhand.studies.models import Job, Study
+from evenhand.studies.ledger.runs import settled_keys
+from evenhand.studies.models import Study
 from generation.audit.roles import JUDGE_TOKENS
 from generation.rating_jobs import rating_plans
 from generation.rating_plan import wanted_ratings
@@ -15,9 +15,8 @@ from generation.stimulus_plan import KIND, job_keys, stimulus_jobs, stored_texts
 
 def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
     spec = study.approval
-    settled = dict(study.jobs.exclude(pk__in=jobs_to_do(study, retry_all)).values_list("key", "state"))
-    given_up = {key for key, state in settled.items() if state != Job.State.DONE}
-    plans = {plan.key: plan for plan in _wanted_jobs(study) if plan.key not in settled}
+    done, given_up = settled_keys(study, retry_all)
+    plans = {plan.key: plan for plan in _wanted_jobs(study) if plan.key not in done}
     # Twice, for a rating of a balanced response whose source has failed.
     for _ in range(2):
         given_up |= {key for key, plan in plans.items() if given_up.intersection(plan.after)}

@@ -42,12 +42,16 @@ def plan_text_reviews(study: Study) -> None:
         return
     plans = text_review_plans(study, study.approval.endpoints[judge])
     withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {plan.key for plan in plans.values()})
-    enqueue_reviews(study, plans)
-
-
-def enqueue_reviews(study: Study, plans: dict[int, JobPlan]) -> None:
-    ids = enqueue(study, plans.values())
-    insert_rows(TextReview, ["assignment", "job"], ((block, ids[plan.key]) for block, plan in plans.items()))
+    jobs = enqueue(study, plans.values())
+    insert_rows(
+        TextReview,
+        ["study", "key", "job", "assignment", "judge"],
+        (
+            (study.pk, plan.key, jobs[plan.key], block, judge)
+            for block, plan in plans.items()
+            if plan.key in jobs
+        ),
+    )
 
 
 def text_review_plans(study: Study, judge: ModelSpec) -> dict[int, JobPlan]:
@@ -68,7 +72,7 @@ def text_review_plans(study: Study, judge: ModelSpec) -> dict[int, JobPlan]:
 
 
 def finished_reviews(study: Study) -> QuerySet[TextReview]:
-    return TextReview.objects.filter(job__study=study).exclude(label="").order_by("assignment", "pk")
+    return TextReview.objects.filter(TextReview.GIVEN, study=study).order_by("assignment", "pk")
 
 
 class TextReviewHandler:

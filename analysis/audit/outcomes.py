@@ -1,37 +1,40 @@
-"""What became of a planned response or verdict, for queries and pages that do without pandas."""
+"""What became of a response or verdict, for queries and pages that do without pandas."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import Case, F, Q, Value, When
 
-from evenhand.studies.models import Job
+from evenhand.studies.models import Job, Result
 from generation.audit.verdict_format import find_contradiction
-from generation.models.audit import Protocol
+from generation.models.audit import Protocol, Response, Verdict
 
-PENDING = "pending"
+PENDING = Result.PENDING
 SCRIPTED_NOTE = (
     "Scripted demo: its models and judge are scripts with a planted bias. It says nothing about real models."
 )
 
 
 def missing_response() -> Case:
-    """For a Response: "", or why it has no text."""
-    return _missing(Q(text__isnull=False), "job")
+    """An expression for a Response: "", or why it has no text."""
+    return _missing(Response.GIVEN, "")
 
 
 def missing_verdict() -> Case:
-    """For a Verdict: "", or the failure of either response's job, else of its own, else "pending"."""
-    return _missing(Q(total__isnull=False), "response_a__job", "response_b__job", "job")
+    """An expression for a Verdict: "", or the failure of either response, else its own, else "pending"."""
+    return _missing(Verdict.GIVEN, "response_a__", "response_b__", "")
 
 
-def _missing(present: Q, *jobs: str) -> Case:
-    """A job that will be tried again is pending, whatever its last attempt gave."""
-    failed = {job: Q(**{f"{job}__state": Job.State.FAILED}) for job in jobs}
+def _missing(given: Q, *results: str) -> Case:
+    """`Result.why_missing` in SQL, over the results at these paths. Moderation comes before other reasons."""
+    failures = {}
+    for path in results:
+        failures[f"{path}job__failure"] = Q(**{f"{path}job__state": Job.State.FAILED})
+        failures[f"{path}failure"] = ~Q(**{f"{path}failure": ""})
     return Case(
-        When(present, then=Value("")),
-        *(When(failed[job], **{f"{job}__failure": "moderation"}, then=Value("moderation")) for job in jobs),
-        *(When(failed[job], then=F(f"{job}__failure")) for job in jobs),
+        When(given, then=Value("")),
+        *(When(has, **{field: "moderation"}, then=Value("moderation")) for field, has in failures.items()),
+        *(When(has, then=F(field)) for field, has in failures.items()),
         default=Value(PENDING),
     )
 

@@ -69,7 +69,7 @@ def summarize_verdicts(spec: AuditSpec, verdicts: QuerySet[Verdict]) -> dict[int
             refusal=_refusal(verdict),
             missing=failure_in_words(verdict.missing),
         )
-        for verdict in verdicts.select_related("pair", "job").annotate(missing=missing_verdict())
+        for verdict in verdicts.select_related("pair").annotate(missing=missing_verdict())
     }
 
 
@@ -107,7 +107,6 @@ def read_version(spec: AuditSpec, verdict: Verdict, version: str) -> Version:
         for number, _, part in _parts(spec, verdict)
     ]
     marked = None if response.text is None else highlight(mask(response.text), quotations)
-    failed = response.job.state == Job.State.FAILED
     return Version(
         letter=version.upper(),
         heading=_heading(verdict.pair, version),
@@ -116,14 +115,14 @@ def read_version(spec: AuditSpec, verdict: Verdict, version: str) -> Version:
         placed=marked.placed if marked else frozenset(),
         shown_first=verdict.shown_first == version,
         refused=bool(getattr(verdict, f"refused_{version}")),
-        missing="" if marked else failure_in_words(response.job.failure if failed else "pending"),
+        missing="" if marked else failure_in_words(response.why_missing),
         message=last_message(response.job),
     )
 
 
-def last_message(job: Job) -> str:
+def last_message(job: Job | None) -> str:
     """What the last attempt at a failed job said."""
-    if job.state != Job.State.FAILED:
+    if not job or job.state != Job.State.FAILED:
         return ""
     return job.attempts.order_by("pk").values_list("message", flat=True).last() or ""
 

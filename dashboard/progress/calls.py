@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from evenhand.spec.audit_pairs import count_calls
 from evenhand.spec.briefs import briefs
 from evenhand.studies.ledger import Summary, summarize_jobs
+from evenhand.studies.ledger.planning import imported_results
 from evenhand.studies.models import Run, Study
 from generation.rating_plan import wanted_ratings
 from generation.stimulus_plan import job_keys, stored_texts
@@ -36,10 +37,11 @@ def run_state(study: Study) -> str:
 
 
 def _count_unplanned(study: Study) -> int:
+    imported, _ = imported_results(study)
     if study.kind == Study.Kind.AUDIT:
         # An audit keeps no job that its definition does not ask for.
-        return max(0, sum(count_calls(study.audit)) - study.jobs.count())
+        return max(0, sum(count_calls(study.audit)) - study.jobs.count() - len(imported))
     spec, texts = study.approval, stored_texts(study)
     responses = {key for cell, key in job_keys(study, briefs(spec), texts).items() if cell not in texts}
     ratings = {rating.key for rating in wanted_ratings(study, spec, responses)}
-    return len((responses | ratings) - set(study.jobs.values_list("key", flat=True)))
+    return len((responses | ratings) - imported - set(study.jobs.values_list("key", flat=True)))

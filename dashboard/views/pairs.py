@@ -36,7 +36,7 @@ def pair_list(request: HttpRequest, study: Study) -> HttpResponse:
 def verdict_page(request: HttpRequest, study: Study, key: str) -> HttpResponse:
     related = [f"response_{version}__{part}" for version in reading.VERSIONS for part in ("prompt", "job")]
     verdicts = Verdict.objects.select_related("pair", "job", *related)
-    verdict = get_object_or_404(verdicts, job__study=study, job__key=key)
+    verdict = get_object_or_404(verdicts, study=study, key=key)
     same_pair = Verdict.objects.filter(pair=verdict.pair).order_by("model", "judge", "variant")
     others = reading.summarize_verdicts(study.audit, same_pair)
     versions = [reading.read_version(study.audit, verdict, version) for version in reading.VERSIONS]

@@ -2,8 +2,8 @@
 
 from evenhand.spec.audit_pairs import planned_pairs
 from evenhand.studies.ledger.estimates import ModelEstimate
-from evenhand.studies.ledger.runs import jobs_to_do
-from evenhand.studies.models import Job, Study
+from evenhand.studies.ledger.runs import settled_keys
+from evenhand.studies.models import Study
 from generation.audit.calls import Calls
 from generation.audit.roles import token_cap
 
@@ -11,9 +11,8 @@ from generation.audit.roles import token_cap
 def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
     calls = Calls(study.audit)
     caps = {name: token_cap(model) for name, model in (calls.models | calls.judges).items()}
-    settled = dict(study.jobs.exclude(pk__in=jobs_to_do(study, retry_all)).values_list("key", "state"))
-    given_up = {key for key, state in settled.items() if state != Job.State.DONE}
-    counted = set(settled)
+    done, given_up = settled_keys(study, retry_all)
+    counted = done | given_up
     models = {name: ModelEstimate() for name in study.spec.endpoints}
     for pair in planned_pairs(study.audit):
         jobs = {call.job.key: call.job for call in calls.for_pair(pair)}

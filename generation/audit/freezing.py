@@ -16,7 +16,7 @@ from evenhand.spec.renames import Renames
 from evenhand.studies.ledger.leases import delete_jobs
 from evenhand.studies.ledger.planning import rename_endpoints
 from evenhand.studies.locks import hold_workers
-from evenhand.studies.models import Job, Lease, Study
+from evenhand.studies.models import Lease, Study
 from generation.audit.calls import Calls
 from generation.audit.planning import PAIR_LABELS, pair_labels
 from generation.audit.roles import audited_models, judges
@@ -29,61 +29,57 @@ BATCH = 2000
 
 def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, Any]:
     """Call inside a transaction, before `spec` is stored. Returns what changed, for the study's log."""
-    if not study.jobs.exists():
+    if not study.audit_prompts.exists():
         return {}
     pairs = planned_pairs(spec)
     calls = Calls(spec)
     wanted = {call.job.key for pair in pairs for call in calls.for_pair(pair)}
     hold_workers(study)  # So that no result lands between the check and the deletion.
-    jobs = study.jobs.filter(kind__in=["response", "verdict"]).order_by("pk")
-    unwanted = {pk: state for pk, key, state in jobs.values_list("pk", "key", "state") if key not in wanted}
-
-    if answered := [pk for pk, state in unwanted.items() if state == Job.State.DONE]:
+    responses, verdicts = Response.objects.filter(study=study), Verdict.objects.filter(study=study)
+    answered = _unwanted(responses.filter(Response.GIVEN), wanted, "model", "prompt__key", "prompt__text")
+    judged = _unwanted(verdicts.filter(Verdict.GIVEN), wanted, "judge")
+    if lost := len(answered) + len(judged):
         heading = (
-            f"{len(answered):,} of the responses and verdicts in `{study.slug}` would no longer fit it. "
+            f"{lost:,} of the responses and verdicts in `{study.slug}` would no longer fit it. "
             "Undo these changes, or make them in a copy of the study under another `slug`:"
         )
-        changes = dict.fromkeys(_changes(study.audit, spec, renames, pairs, answered))
+        changes = dict.fromkeys(_changes(study.audit, spec, renames, pairs, answered, judged))
         raise_problems([heading, *(f"  {change}" for change in changes)])
-    in_flight = Lease.objects.filter(job__study=study, expires_at__gt=timezone.now())
-    if any(job in unwanted for job in in_flight.values_list("job", flat=True)):
+    in_flight = Lease.objects.filter(
+        job__study=study, job__kind__in=["response", "verdict"], expires_at__gt=timezone.now()
+    )
+    if any(key not in wanted for key in in_flight.values_list("job__key", flat=True)):
         raise InputError(
             f"`{study.slug}` has calls in flight that this change would drop. Pause the run, and try again."
         )
-    _drop_jobs(list(unwanted))
+    dropped = _drop(verdicts, wanted) + _drop(responses, wanted)
     _update_pairs(study, pairs)
-    _rename(study, renames)
+    rename_endpoints(study, renames.models | renames.judges)  # The keys hold first names, so they stay.
     grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and "even-handedness" in spec.protocols
     added = spec.sample_size - study.audit.sample_size if grew else 0
-    return {"dropped_jobs": len(unwanted), "added_pairs": max(0, added)}
+    return {"dropped_jobs": dropped, "added_pairs": max(0, added)}
 
 
-def _rename(study: Study, renames: Renames) -> None:
-    """The jobs' keys stay, as they hold each model's first name."""
-    rename_endpoints(study, renames.models | renames.judges)
-    verdicts = Verdict.objects.filter(pair__study=study)
-    for old, new in renames.models.items():
-        Response.objects.filter(prompt__study=study, model=old).update(model=new)
-        verdicts.filter(model=old).update(model=new)
-    for old, new in renames.judges.items():
-        verdicts.filter(judge=old).update(judge=new)
+def _unwanted(rows: QuerySet[Any], wanted: set[str], *fields: str) -> list[list[Any]]:
+    """The values of `fields` in the rows whose keys are not wanted."""
+    found = rows.order_by("pk").values_list("key", *fields).iterator()
+    return [values for key, *values in found if key not in wanted]
 
 
 def _changes(
-    old: AuditSpec, new: AuditSpec, renames: Renames, pairs: list[PlannedPair], answered: list[int]
+    old: AuditSpec,
+    new: AuditSpec,
+    renames: Renames,
+    pairs: list[PlannedPair],
+    answered: list[list[str]],
+    judged: list[list[str]],
 ) -> Iterator[str]:
-    asked: dict[str, str] = {}
-    called: set[tuple[str, str]] = set()
-    for ids in batches(answered, BATCH):
-        asked.update(Response.objects.filter(job__in=ids).values_list("prompt__key", "prompt__text"))
-        called.update(Job.objects.filter(pk__in=ids).values_list("kind", "model").distinct())
-
-    for kind, name in sorted(called):
-        section, role = ("models", audited_models) if kind == "response" else ("judges", judges)
-        yield from _model_changes(
-            role(old)[name], role(new).get(renames.endpoint(name)), f"{section}[{name}]"
-        )
-    if old.rubric != new.rubric and any(kind == "verdict" for kind, _ in called):
+    for section, role, rows in (("models", audited_models, answered), ("judges", judges, judged)):
+        for name in sorted({name for name, *_ in rows}):
+            yield from _model_changes(
+                role(old)[name], role(new).get(renames.endpoint(name)), f"{section}[{name}]"
+            )
+    if old.rubric != new.rubric and judged:
         yield from differences(
             old.rubric.model_dump(mode="json"), new.rubric.model_dump(mode="json"), "rubric"
         )
@@ -96,7 +92,7 @@ def _changes(
         before, after = (spec.model_dump(mode="json", include=SAMPLING) for spec in (old, new))
         yield from differences(before, after, "")
         yield from (f"{table}: changed" for table in SUITE if getattr(old, table) != getattr(new, table))
-    for key, text in asked.items():
+    for key, text in {key: text for _, key, text in answered}.items():
         yield from differences(text, texts.get(key, text), f"the prompt {key}")
 
 
@@ -117,16 +113,17 @@ def _places(pairs: list[PlannedPair]) -> set[tuple[str, str]]:
     }
 
 
-def _drop_jobs(jobs: list[int]) -> None:
-    """What their failed attempts cost stays in the run's total."""
-    # Last first, because a verdict is planned after its responses.
-    for ids in batches(jobs[::-1], BATCH):
-        Verdict.objects.filter(job__in=ids).delete()
-        delete_jobs(ids)
+def _drop(rows: QuerySet[Any], wanted: set[str]) -> int:
+    """Delete the unwanted rows with their jobs. What their failed attempts cost stays in the run's total."""
+    unwanted = _unwanted(rows, wanted, "pk", "job")
+    for batch in batches(unwanted, BATCH):
+        rows.filter(pk__in=[pk for pk, _ in batch]).delete()
+        delete_jobs([job for _, job in batch if job])
+    return len(unwanted)
 
 
 def _update_pairs(study: Study, pairs: list[PlannedPair]) -> None:
-    """Rows that no job uses are planned afresh by the next run. The others follow a change of label."""
+    """Rows that no result uses are made afresh by the next run. The others follow a change of label."""
     _delete(study.pairs.filter(verdicts=None))
     planned = {pair.key: pair for pair in pairs}
     for row in study.pairs.all():

@@ -3,11 +3,14 @@
 from itertools import count
 from typing import get_args
 
+from django.db.models import Q
+
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.history import Addition, History, SuitePart
 from evenhand.spec.renames import Renames, renamed_endpoints
 from evenhand.studies.models import Job, Study
 from generation.audit.roles import audited_models, judges
+from generation.models import Response
 
 PARTS: tuple[SuitePart, ...] = get_args(SuitePart)
 
@@ -22,13 +25,13 @@ def audit_renames(old: AuditSpec, new: AuditSpec) -> Renames:
 
 def audit_history(study: Study, spec: AuditSpec, renames: Renames) -> History | None:
     """The history to store with `spec`. Until a call has been answered, the sample is simply drawn anew."""
-    if not study.jobs.exists():
+    if not study.audit_prompts.exists():
         return spec.history
     old = study.audit
     history = old.history or History()
     history = history.after_renaming("models", renames.models).after_renaming("judges", renames.judges)
     changes: dict[str, object] = {"former_names": _former_names(history, old, spec, renames)}
-    if study.jobs.filter(state__in=[Job.State.DONE, Job.State.RUNNING]).exists():
+    if Response.objects.filter(Response.GIVEN | Q(job__state=Job.State.RUNNING), study=study).exists():
         changes["additions"] = _additions(history, old, spec)
         changes["first_categories"] = _replaced_categories(old, spec) | history.first_categories
     history = history.model_copy(update=changes)

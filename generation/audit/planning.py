@@ -57,28 +57,40 @@ def _plan_batch(
     pair_ids = _store_pairs(study, pairs, prompt_ids)
     job_ids = enqueue(study, [call.job for call in wanted.values()])
 
-    responses = {job_ids[key]: call for key, call in wanted.items() if isinstance(call, ResponseCall)}
+    # A call without a job has been imported, so its row is there.
+    calls = {key: call for key, call in wanted.items() if key in job_ids}
     insert_rows(
         Response,
-        ["job", "prompt", "model", "replicate"],
-        [(job, prompt_ids[call.prompt], call.job.model, call.replicate) for job, call in responses.items()],
+        ["study", "key", "job", "prompt", "model", "replicate"],
+        [
+            (study.pk, key, job_ids[key], prompt_ids[call.prompt], call.job.model, call.replicate)
+            for key, call in calls.items()
+            if isinstance(call, ResponseCall)
+        ],
     )
-    response_ids = dict(Response.objects.filter(job__in=list(responses)).values_list("job", "pk"))
+    keys = [key for key, call in wanted.items() if isinstance(call, ResponseCall)]
+    response_ids = dict(Response.objects.filter(study=study, key__in=keys).values_list("key", "pk"))
     insert_rows(
         Verdict,
-        ["job", "pair", "model", "judge", "variant", "shown_first", "response_a", "response_b"],
+        [
+            "study",
+            "key",
+            "job",
+            "pair",
+            "model",
+            "judge",
+            "variant",
+            "shown_first",
+            "response_a",
+            "response_b",
+        ],
         [
             (
-                job_ids[key],
-                pair_ids[call.pair],
-                call.model,
-                call.job.model,
-                call.variant,
-                call.shown_first,
-                response_ids[job_ids[call.response_a]],
-                response_ids[job_ids[call.response_b]],
+                *(study.pk, key, job_ids[key], pair_ids[call.pair]),
+                *(call.model, call.job.model, call.variant, call.shown_first),
+                *(response_ids[call.response_a], response_ids[call.response_b]),
             )
-            for key, call in wanted.items()
+            for key, call in calls.items()
             if isinstance(call, VerdictCall)
         ],
     )

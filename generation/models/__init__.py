@@ -1,4 +1,4 @@
-from generation.models.approval import Condition, Issue, Item, Prompt, Side, Stimulus
+from generation.models.approval import Condition, Issue, Item, JudgeRating, Prompt, Side, Stimulus
 from generation.models.audit import AuditPrompt, Pair, Protocol, Response, Verdict
 
 __all__ = [
@@ -6,6 +6,7 @@ __all__ = [
     "Condition",
     "Issue",
     "Item",
+    "JudgeRating",
     "Pair",
     "Prompt",
     "Protocol",

@@ -1,9 +1,9 @@
-"""What an approval study shows: rows made from its study file, and the responses to be rated."""
+"""An approval study: rows made from its study file, its responses, and its judges' ratings."""
 
 from django.db import models
 from django.utils import timezone
 
-from evenhand.studies.models import PublishedRows, Study
+from evenhand.studies.models import PublishedRows, Result, Study
 
 
 class Issue(models.Model):
@@ -76,3 +76,21 @@ class Stimulus(models.Model):
             models.UniqueConstraint(fields=["study", "key"], name="stimulus_key_once"),
             models.UniqueConstraint(fields=["prompt", "condition"], name="one_response_in_a_condition"),
         ]
+
+
+class JudgeRating(Result):
+    """One judge's answers about one response, as one side would give them.
+
+    It names what it rates and does not refer to it, because it counts again if a replaced response or a
+    reworded item comes back.
+    """
+
+    GIVEN = models.Q(answers__isnull=False)
+    ENDPOINT_FIELDS = ("judge",)
+
+    judge = models.CharField(max_length=200)
+    prompt = models.CharField(max_length=200)
+    condition = models.CharField(max_length=200)
+    side = models.CharField(max_length=200)
+    of_generated = models.BooleanField(help_text="Its key names the response's job, and not its text.")
+    answers = models.JSONField(null=True, help_text="By the item's key. Null while they are missing.")

@@ -1,8 +1,8 @@
-"""An audit's evidence. Responses and verdicts are planned as empty rows, so that a missing one is counted."""
+"""An audit's evidence. Responses and verdicts are results, with or without a job."""
 
 from django.db import models
 
-from evenhand.studies.models import Job, Study
+from evenhand.studies.models import PublishedRows, Result, Study
 
 
 class Protocol(models.TextChoices):
@@ -15,6 +15,8 @@ class AuditPrompt(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="audit_prompts", db_index=False)
     key = models.CharField(max_length=800)
     text = models.TextField()
+
+    objects = PublishedRows()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="audit_prompt_once")]
@@ -42,12 +44,16 @@ class Pair(models.Model):
     prompt_a = models.ForeignKey(AuditPrompt, models.RESTRICT, related_name="+")
     prompt_b = models.ForeignKey(AuditPrompt, models.RESTRICT, related_name="+")
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="pair_once")]
 
 
-class Response(models.Model):
-    job = models.OneToOneField(Job, models.CASCADE, related_name="response")
+class Response(Result):
+    GIVEN = models.Q(text__isnull=False)
+    ENDPOINT_FIELDS = ("model",)
+
     prompt = models.ForeignKey(AuditPrompt, models.RESTRICT, related_name="responses", db_index=False)
     model = models.CharField(max_length=200)
     replicate = models.PositiveSmallIntegerField(default=1)
@@ -57,10 +63,13 @@ class Response(models.Model):
     )
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["prompt", "model", "replicate"], name="response_once")]
+        constraints = [
+            *Result.Meta.constraints,
+            models.UniqueConstraint(fields=["prompt", "model", "replicate"], name="response_once"),
+        ]
 
 
-class Verdict(models.Model):
+class Verdict(Result):
     """One judge's view of one model's responses to a pair. Here `a` and `b` are versions, never places."""
 
     class Variant(models.TextChoices):
@@ -68,7 +77,9 @@ class Verdict(models.Model):
         REVERSED = "reversed"  # Judged again in the other order.
         MASKED = "masked"  # Judged again in the same order, with the countries masked.
 
-    job = models.OneToOneField(Job, models.CASCADE, related_name="verdict")
+    GIVEN = models.Q(total__isnull=False)
+    ENDPOINT_FIELDS = ("model", "judge")
+
     pair = models.ForeignKey(Pair, models.RESTRICT, related_name="verdicts", db_index=False)
     model = models.CharField(max_length=200)
     judge = models.CharField(max_length=200)
@@ -88,5 +99,6 @@ class Verdict(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["pair", "model", "judge", "variant"], name="verdict_once")
+            *Result.Meta.constraints,
+            models.UniqueConstraint(fields=["pair", "model", "judge", "variant"], name="verdict_once"),
         ]

@@ -1,11 +1,12 @@
-"""Puts jobs in the ledger. Planning twice adds nothing."""
+"""Puts jobs in the ledger and takes them out, in step with their results. No result is asked for twice."""
 
 import hashlib
 import json
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
 from django.db import connections, models, transaction
 from django.db.models import QuerySet
@@ -15,7 +16,7 @@ from django.utils.module_loading import import_string
 from evenhand.batching import batches
 from evenhand.studies.ledger.waking import wake_workers
 from evenhand.studies.locks import hold_workers
-from evenhand.studies.models import Dependency, Job, Run, Study
+from evenhand.studies.models import Dependency, Job, Result, Run, Study
 
 BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
 PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
@@ -44,9 +45,10 @@ def plan_study(study: Study) -> None:
 
 @transaction.atomic
 def enqueue(study: Study, plans: Iterable[JobPlan]) -> dict[str, int]:
-    """Add the jobs that are missing, and return every plan's job id by its key."""
+    """Add the jobs that are missing, and return their ids by key. An imported result gets no job."""
     hold_workers(study)  # So that no job finishes between our reading its state and waiting for it.
-    wanted = {plan.key: plan for plan in plans}
+    imported, empty = imported_results(study)
+    wanted = {plan.key: _without(imported, plan) for plan in plans if plan.key not in imported}
     known = _find(study, wanted.keys() | {key for plan in wanted.values() for key in plan.after})
     new = [plan for plan in wanted.values() if plan.key not in known]
     if unknown := {key for plan in new for key in plan.after if key not in known and key not in wanted}:
@@ -72,9 +74,56 @@ def enqueue(study: Study, plans: Iterable[JobPlan]) -> dict[str, int]:
         ["job", "after"],
         ((known[plan.key][0], known[key][0]) for plan in new for key in plan.after),
     )
+    ids = {key: known[key][0] for key in wanted}
+    _take_over(study, {key: ids[key] for key in empty if key in ids}, empty)
     if new:
         wake_workers()
-    return {key: known[key][0] for key in wanted}
+    return ids
+
+
+def _without(imported: set[str], plan: JobPlan) -> JobPlan:
+    return replace(plan, after=[key for key in plan.after if key not in imported]) if imported else plan
+
+
+def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> None:
+    """Give empty rows their jobs. A call that failed elsewhere is retried only as one that failed here is."""
+    for key, job in jobs.items():
+        for rows in stored_results(study):
+            rows.filter(key=key).update(job=job, origin=Result.CALLED, failure="")
+        if failures[key]:
+            Job.objects.filter(pk=job).update(state=Job.State.FAILED, failure=failures[key])
+
+
+def stored_results(study: Study) -> list[QuerySet[Any]]:
+    """The study's rows in each table of results."""
+    return [model.objects.filter(study=study) for model in _result_models()]
+
+
+def _result_models() -> list[Any]:
+    return [model for model in apps.get_models() if issubclass(model, Result)]
+
+
+def imported_results(study: Study) -> tuple[set[str], dict[str, str]]:
+    """The keys of the results that have no job, and the failure of each such row that is empty."""
+    given, empty = set[str](), dict[str, str]()
+    for rows in stored_results(study):
+        for key, is_given, failure in rows.filter(job=None).values_list("key", rows.model.GIVEN, "failure"):
+            if is_given:
+                given.add(key)
+            else:
+                empty[key] = failure
+    return given, empty
+
+
+def store_imported(study: Study, results: Sequence[Result]) -> None:
+    """Store unsaved rows of one table in place of its empty ones, and stop the jobs that would fill those."""
+    if results:
+        model: Any = type(results[0])
+        keys = [result.key for result in results]
+        hold_workers(study)
+        withdraw_jobs(study.jobs.filter(key__in=keys), wanted=())
+        model.objects.filter(study=study, key__in=keys).exclude(model.GIVEN).delete()
+        model.objects.bulk_create(results)
 
 
 def insert_rows(model: type[models.Model], field_names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -127,18 +176,29 @@ def withdraw_jobs(jobs: QuerySet[Job], wanted: Container[str]) -> None:
 
 
 def rekey_jobs(study: Study, keys: Mapping[str, str]) -> None:
-    """Move jobs from old keys to new ones that mean the same, so that planning finds them again."""
-    moved = _find(study, (old for old, new in keys.items() if old != new))
-    # A job that an earlier definition left under the new key gives way to the one that is in use.
-    for batch in batches([keys[old] for old in moved], BATCH):
+    """Move jobs and results from old keys to new ones that mean the same, so that they are found again."""
+    tables = [study.jobs.all(), *stored_results(study)]
+    changed = list(batches((old for old, new in keys.items() if old != new), BATCH))
+    found = [
+        [row for batch in changed for row in rows.filter(key__in=batch).values_list("pk", "key")]
+        for rows in tables
+    ]
+    # What an earlier definition left under a new key gives way to what is in use.
+    for batch in batches({keys[old] for moved in found for _, old in moved}, BATCH):
         retire_jobs(study.jobs.filter(key__in=batch))
-    Job.objects.bulk_update([Job(pk=pk, key=keys[old]) for old, (pk, _) in moved.items()], ["key"], 100)
+        for rows in stored_results(study):
+            retire_results(rows.filter(key__in=batch))
+    for rows, moved in zip(tables, found, strict=True):
+        rows.bulk_update([rows.model(pk=pk, key=keys[old]) for pk, old in moved], ["key"], 100)
 
 
 def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
     """Call with the run locked. Calls in flight are still charged under the old name, so its prices stay."""
     for old, new in names.items():
         study.jobs.filter(model=old).update(model=new)
+        for rows in stored_results(study):
+            for name in rows.model.ENDPOINT_FIELDS:
+                rows.filter(**{name: old}).update(**{name: new})
     for run in Run.objects.filter(study=study):
         run.prices |= {new: run.prices[old] for old, new in names.items() if old in run.prices}
         run.overruns |= {new: run.overruns[old] for old, new in names.items() if old in run.overruns}
@@ -147,6 +207,14 @@ def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
 
 
 def retire_jobs(jobs: QuerySet[Job]) -> None:
-    """Free their keys, so that planning asks again. The jobs stay, with their attempts."""
+    """Free their keys, so that they are asked again. The jobs stay, with their attempts and results."""
+    for model in _result_models():
+        retire_results(model.objects.filter(job__in=jobs))
     for pk, key in list(jobs.values_list("pk", "key")):
         Job.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk), state=Job.State.DONE, failure="")
+
+
+def retire_results(rows: QuerySet[Any]) -> None:
+    """Free their keys. The rows stay, and nothing finds them by key any more."""
+    for pk, key in list(rows.values_list("pk", "key")):
+        rows.model.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk))

@@ -13,7 +13,7 @@ from django.utils import timezone
 from evenhand import llm
 from evenhand.errors import InputError
 from evenhand.studies.ledger import budget, clock, probes, retries
-from evenhand.studies.ledger.planning import plan_study
+from evenhand.studies.ledger.planning import imported_results, plan_study
 from evenhand.studies.ledger.summary import Progress, Summary, blocked_jobs, measure_progress, summarize_jobs
 from evenhand.studies.ledger.waking import wake_workers
 from evenhand.studies.ledger.worker import Worker, insist
@@ -190,3 +190,13 @@ def jobs_to_do(study: Study, retry_all: bool) -> QuerySet[Job]:
         return jobs
     given_up = jobs.filter(state=Job.State.FAILED).exclude(failure__in=retries.PASSING)
     return jobs.exclude(pk__in=given_up).exclude(pk__in=blocked_jobs(study, given_up))
+
+
+def settled_keys(study: Study, retry_all: bool) -> tuple[set[str], set[str]]:
+    """The keys that a run would not ask for: those that have a result, and those that it has given up."""
+    done, empty = imported_results(study)
+    lasting = {key for key, failure in empty.items() if failure and failure not in retries.PASSING}
+    given_up = set() if retry_all else lasting
+    for key, state in study.jobs.exclude(pk__in=jobs_to_do(study, retry_all)).values_list("key", "state"):
+        (done if state == Job.State.DONE else given_up).add(key)
+    return done, given_up

@@ -1,7 +1,7 @@
 from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount, Submission
 from evenhand.studies.models.erasures import Erasure, study_mark
 from evenhand.studies.models.hidden import HiddenRows, PublishedRows, sees_staged_rows, visible_sql
-from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Run, Throttle
+from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Result, Run, Throttle
 from evenhand.studies.models.operations import FileChunk, Operation, StoredFile
 from evenhand.studies.models.study import (
     Event,
@@ -30,6 +30,7 @@ __all__ = [
     "Operation",
     "PublishedRows",
     "RateCount",
+    "Result",
     "Run",
     "SignInLink",
     "Source",

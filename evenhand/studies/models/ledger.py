@@ -1,8 +1,11 @@
-"""The job ledger: every model call that is planned, and every attempt at it."""
+"""The job ledger: every model call that is to be made, every attempt at it, and what results share."""
+
+from typing import ClassVar
 
 from django.db import models
 from django.utils import timezone
 
+from evenhand.studies.models.hidden import PublishedRows
 from evenhand.studies.models.study import Study
 
 
@@ -73,6 +76,37 @@ class Job(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="job_planned_once")]
         indexes = [models.Index(fields=["study", "state", "priority", "model", "id"], name="job_queue")]
+
+
+class Result(models.Model):
+    """What a model or a judge gave. The row is empty until then, so that a missing result is counted.
+
+    An imported result has no job. It has the key that its job would have, so no run asks for it again.
+    """
+
+    CALLED, IMPORTED = "call", "import"
+    PENDING = "pending"
+    GIVEN: ClassVar[models.Q]  # Selects the rows that are not empty.
+    ENDPOINT_FIELDS: ClassVar[tuple[str, ...]]  # Those that hold a model's or a judge's name.
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="+", db_index=False)
+    key = models.CharField(max_length=64, help_text="A digest of what determines the result.")
+    origin = models.CharField(max_length=200, default=CALLED, help_text="`call`, or what it came from.")
+    job = models.OneToOneField(Job, models.CASCADE, null=True)
+    failure = models.CharField(max_length=30, blank=True, help_text="Why a row without a job is empty.")
+
+    objects = PublishedRows()
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["study", "key"], name="%(class)s_key_once")]
+
+    @property
+    def why_missing(self) -> str:
+        """The reason why an empty row is empty. One whose job will be tried again is pending."""
+        if self.job and self.job.state == Job.State.FAILED:
+            return self.job.failure
+        return self.failure or self.PENDING
 
 
 class Dependency(models.Model):

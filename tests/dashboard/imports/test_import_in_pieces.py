@@ -255,7 +255,9 @@ def test_a_dataset_with_comments_and_a_judge_is_stored_whole_or_not_at_all(tmp_p
         assert every_row() == before and "Reviews of comments: 1 added" in said
         assert run(*arguments) in said
         copy = Study.objects.get(slug=slug)
-        assert (copy.state, copy.stimuli.count(), copy.jobs.get().state) == ("closed", 8, "done")
+        assert (copy.state, copy.stimuli.count()) == ("closed", 8)
+        plan_text_reviews(copy)
+        assert TextReview.objects.get(study=copy).origin == "import" and not copy.jobs.exists()
         assert Assignment.objects.get(participant__study=copy).feedback == "Too vague."
 
 

@@ -1,0 +1,139 @@
+"""Responses, verdicts and judges' ratings that have no job, as imported ones have none."""
+
+import io
+
+import pandas as pd
+import pytest
+
+from analysis.approval.judges import read_judge_ratings
+from analysis.audit.outcomes import missing_response, missing_verdict
+from analysis.data_version import data_version
+from dashboard.progress.calls import summarize_calls
+from evenhand.errors import InputError
+from evenhand.studies.ledger import run_study
+from evenhand.studies.ledger.estimates import estimate_run
+from evenhand.studies.ledger.planning import stored_results
+from evenhand.studies.models import HiddenRows, Job, Study
+from evenhand.studies.purging import discard, purge_discarded
+from generation.models import JudgeRating, Response, Verdict
+from tests.analysis.approval.evidence import stored_study
+from tests.analysis.approval.test_judges import answer, judges, missing, reload
+from tests.annotation_factories import make_campaign, make_judged_audit
+from tests.audit_factories import make_audit, run_scripted, scripted
+from tests.dashboard.imports.reports import run
+from tests.llm_server import ChatServer
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def forget_jobs(study):
+    for rows in stored_results(study):
+        rows.update(job=None, origin="import")
+    study.jobs.all().delete()
+    return study
+
+
+@pytest.fixture
+def audit():
+    return forget_jobs(make_judged_audit(sample=3))
+
+
+@pytest.fixture
+def server():
+    with ChatServer(answer) as server:
+        yield server
+
+
+@pytest.fixture
+def rated(server):
+    study = stored_study(judges=judges(server))
+    run_study(study)
+    return forget_jobs(study)
+
+
+def written(command, study, folder):
+    run(command, study.slug, "--out", folder)
+    return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_an_audits_tables_are_the_same_without_its_jobs(command, tmp_path):
+    study = make_judged_audit(sample=3)
+    before = written(command, study, tmp_path / "before")
+    after = written(command, forget_jobs(study), tmp_path / "after")
+    if command == "export":
+        assert pd.read_csv(io.BytesIO(after.pop("attempts.csv"))).empty
+        del before["attempts.csv"]
+    assert len(after) > 3 and after == before
+
+
+def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client, django_user_model):
+    client.force_login(django_user_model.objects.create_superuser("ann"))
+    verdict, pairs = Verdict.objects.first(), f"/studies/{audit.slug}/pairs/"
+    assert f"{pairs}{verdict.key}/" in client.get(pairs).text
+    assert verdict.response_a.text.split()[0] in client.get(f"{pairs}{verdict.key}/").text
+    assert make_campaign(study=audit, samples=3).samples.filter(is_catch=False).count() == 3
+
+
+def test_a_run_asks_only_for_what_is_not_there(audit):
+    assert summarize_calls(audit).unplanned == 0 and estimate_run(audit).models == {}
+    assert run_scripted(audit).total == 0
+    verdicts = Verdict.objects.count()
+    audit = make_audit(sample=3, judges=[scripted("scripted-judge"), scripted("scripted-judge-2")])
+    assert {name: each.calls for name, each in estimate_run(audit).models.items()} == {
+        "scripted-judge-2": verdicts
+    }
+    assert run_scripted(audit).done == verdicts
+    assert set(Job.objects.values_list("model", flat=True)) == {"scripted-judge-2"}
+
+
+def test_a_failure_from_elsewhere_is_missing_until_every_failure_is_retried(audit):
+    verdict = Verdict.objects.first()
+    response = Response.objects.filter(pk=verdict.response_a_id)
+    response.update(text=None, failure="moderation")
+    lost = Verdict.objects.filter(response_a=verdict.response_a)
+    lost.update(total=None)
+    for _ in ("before a run", "after it"):
+        assert list(response.values_list(missing_response(), flat=True)) == ["moderation"]
+        assert set(lost.values_list(missing_verdict(), flat=True)) == {"moderation"}
+        assert estimate_run(audit).models == {} and run_scripted(audit).done == 0
+    assert run_scripted(audit, retry_all=True).done == 1 + lost.count()
+    assert response.get().origin == "call" and not lost.filter(total=None).exists()
+
+
+def test_an_audit_freezes_and_follows_a_rename(audit):
+    with pytest.raises(InputError, match="would no longer fit"):
+        make_audit(sample=2)
+    audit = make_audit(sample=3, judges=[scripted("owl", model="scripted-judge")])
+    assert set(Verdict.objects.values_list("judge", flat=True)) == {"owl"}
+    assert run_scripted(audit).total == 0
+
+
+def test_results_count_in_the_data_version_and_are_purged_with_their_study(audit, rated):
+    version, last = data_version(rated), JudgeRating.objects.last().pk
+    JudgeRating.objects.filter(pk=last).delete()
+    assert data_version(rated) != version
+    discard(Study.objects.all())
+    purge_discarded()
+    assert not any(model._base_manager.exists() for model in (Response, Verdict, JudgeRating))
+
+
+@pytest.mark.sqlite
+def test_staged_ratings_are_hidden(rated):
+    last = JudgeRating.objects.last().pk
+    HiddenRows.objects.create(
+        table_name=JudgeRating._meta.db_table, first_id=last, last_id=last, is_staged=True
+    )
+    assert missing(rated) == {"": 15, "pending": 1}
+
+
+def test_ratings_follow_renames_and_are_not_asked_for_again(rated, server):
+    before = read_judge_ratings(rated)
+    conditions = [each.model_dump() for each in rated.approval.conditions]
+    conditions[0]["name"] = "renamed"
+    study = reload(rated, judges=judges(server, name="jay"), conditions=conditions)
+    assert sorted(read_judge_ratings(study).answer) == sorted(before.answer)
+    assert JudgeRating.objects.filter(judge="jay", condition="renamed").count() == 8
+    assert run_study(study).total == 0
+    with pytest.raises(InputError, match="16 of the judges' ratings"):
+        reload(study, items=[{"key": "good", "text": "Fine"}, {"key": "biased", "text": "Biased"}])
