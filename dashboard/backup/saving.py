@@ -1,6 +1,5 @@
 """Writes one moment of the database to a file, while others go on writing to it."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from evenhand.studies.database_copies import sqlite_file
 from evenhand.studies.purging import purge_discarded
 from evenhand.studies.scratch import scratch_folder
 from evenhand.studies.snapshots import snapshot
+from evenhand.whole_file import whole_file
 
 
 def save_backup(path: Path, *, overwrite: bool = False) -> Manifest:
@@ -28,7 +28,7 @@ def save_backup(path: Path, *, overwrite: bool = False) -> Manifest:
             raise InputError(f"There is no database at {sqlite_file()} to back up. Check EVENHAND_HOME.")
         if str(path.resolve()) in [f"{sqlite_file().resolve()}{end}" for end in ("", "-wal", "-shm")]:
             raise InputError(f"{path} is the database itself. Give another name.")
-    with _whole_file(path, overwrite) as file, _one_moment():
+    with _backup_file(path, overwrite) as file, _one_moment():
         return _write_archive(file)
 
 
@@ -64,22 +64,18 @@ def _one_moment() -> Iterator[None]:
 
 
 @contextmanager
-def _whole_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
+def _backup_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
     """Only its owner can read the file, and it gets its name once all of it is on the disk."""
     with ExitStack() as held:
         try:
             _refuse_existing(path, overwrite)
             draft = held.enter_context(scratch_folder(path.parent.absolute())) / path.name
-            draft.touch(mode=0o600)
         except OSError as error:
             raise InputError(f"Cannot write {path} ({error.strerror}).") from None
         try:
-            with draft.open("wb") as file:
+            with whole_file(path, draft, mode=0o600) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
-            _refuse_existing(path, overwrite)
-            draft.replace(path)
+                _refuse_existing(path, overwrite)
         except OSError as error:
             raise WorkError(f"Cannot write {path} ({error.strerror}). No backup was made.") from None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from django.db import connection
 
 from evenhand.errors import WorkError
+from evenhand.whole_file import whole_file
 
 MARK = ".before-upgrade-"
 
@@ -28,13 +29,11 @@ def copy_database(version: int) -> Path:
     partial = Path(f"{path}.partial")
     try:
         partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
         # Copying the file itself would miss what is still in the write-ahead log.
-        with closing(sqlite3.connect(partial)) as copy:
+        with whole_file(path, partial, mode=0o600), closing(sqlite3.connect(partial)) as copy:
             connection.connection.backup(copy)
-        return partial.replace(path)
+        return path
     except (OSError, sqlite3.Error) as error:
-        partial.unlink(missing_ok=True)
         raise WorkError(f"The database was not upgraded: copying it to {path} failed ({error}).") from None
 
 

@@ -1,9 +1,12 @@
-"""Typed values, and the files that consist of them (Parquet, SPSS and Stata), as the text of a CSV file."""
+"""Typed values, and the files that consist of them (JSON, Parquet, SPSS and Stata), as text."""
 
 import datetime
 import io
 import json
 import math
+import re
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +15,9 @@ import pyarrow.parquet as pq
 import pyreadstat
 
 from evenhand.errors import InputError
-from evenhand.tables import layout, limits
+from evenhand.tables import layout
+
+JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 
 
 def cell_text(value: Any) -> str:
@@ -50,12 +55,14 @@ def read_parquet(data: bytes, name: str) -> layout.Grid:
         groups = [about.row_group(at) for at in range(about.num_row_groups)]
         leaves = [group.column(at) for group in groups for at in range(about.num_columns)]
         size, cells = sum(group.total_byte_size for group in groups), sum(leaf.num_values for leaf in leaves)
-        limits.check(name, rows=about.num_rows, columns=about.num_columns, size=size, cells=cells)
+        layout.check_size(name, rows=about.num_rows, columns=about.num_columns, size=size, cells=cells)
         # Repeated text is stored once. Keep it so until its full size is known.
         file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=[leaf.path for leaf in about.schema])
         parts = [file.read_row_group(at) for at in range(len(groups))]
         table = pa.concat_tables([file.schema_arrow.empty_table(), *parts])
-        limits.check(name, size=sum(_full_size(chunk) for cells in table.columns for chunk in cells.chunks))
+        layout.check_size(
+            name, size=sum(_full_size(part) for cells in table.columns for part in cells.chunks)
+        )
         columns = [pa.chunked_array(map(_column_text, cells.chunks)) for cells in table.columns]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{name} is damaged, or holds binary data. Export it again ({error}).") from error
@@ -77,8 +84,8 @@ def read_labelled(data: bytes, name: str) -> layout.Grid:
         if data.startswith(b"<stata_dta>") and not data.endswith(b"</stata_dta>"):  # Its labels come last.
             raise pyreadstat.ReadstatError("it is cut short")
         _, about = read(io.BytesIO(data), metadataonly=True)
-        limits.check(name, rows=about.number_rows or 0, columns=len(about.column_names))
-        values, about = read(io.BytesIO(data), output_format="dict", row_limit=limits.MAX_ROWS + 1)
+        layout.check_size(name, rows=about.number_rows or 0, columns=len(about.column_names))
+        values, about = read(io.BytesIO(data), output_format="dict", row_limit=layout.MAX_ROWS + 1)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError, OverflowError) as error:
         raise InputError(f"{name} cannot be read as SPSS or Stata ({error}). Save it again.") from error
     columns, codes = [], {}
@@ -92,3 +99,57 @@ def read_labelled(data: bytes, name: str) -> layout.Grid:
             codes[title] = {label: code for code, label in labels.items() if code}
         columns.append(pa.chunked_array([cells]))
     return layout.Grid(about.column_names, columns, range(1, (about.number_rows or 0) + 1), {"codes": codes})
+
+
+def read_jsonl(text: str, name: str) -> layout.Grid:
+    records = list(_records(text, name))
+    header = list({key: None for _, record in records for key in record})
+    layout.check_size(name, rows=len(records), columns=len(header))
+    rows = ([record.get(key, "") for key in header] for _, record in records)
+    numbers = lines if len(lines := dict(records)) == len(records) else range(1, len(records) + 1)
+    return layout.collect(header, zip(numbers, rows, strict=True), name)
+
+
+def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each object, with the line on which it begins."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    line, start, end, stop, filled = 1, 0, 0, len(text), re.compile(r"[^\s,]")
+    if re.match(r"\s*\[", text) and text.rstrip().endswith("]"):
+        end, stop = text.index("[") + 1, text.rindex("]")
+    while found := filled.search(text, end, stop):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            record, end = decoder.raw_decode(text, start)
+            if not isinstance(record, dict):
+                raise ValueError('this is not a JSON object. Write each row as {"column": "value"}.')
+            _check_nesting(record, 1)
+            cells = {key: cell_text(value) for key, value in record.items()}
+            "".join([*cells, *cells.values()]).encode()  # Fails on half a character.
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name}, line {line}: {_explain(error)}") from None
+        yield line, cells
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case json.JSONDecodeError():
+            return f"this is not valid JSON ({error.msg}). Write one whole object on each line."
+        case UnicodeEncodeError():
+            return "a \\u escape is only half of a character, as when an emoji is cut off. Remove it."
+        case RecursionError():
+            return f"values are nested more than {layout.MAX_NESTING} deep. Flatten them."
+    return str(error)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common()[0][0]!r} appears twice.")
+    return record
+
+
+def _check_nesting(container: dict | list, depth: int) -> None:
+    if depth > layout.MAX_NESTING:
+        raise RecursionError
+    for value in container.values() if isinstance(container, dict) else container:
+        if isinstance(value, dict | list):
+            _check_nesting(value, depth + 1)

@@ -1,40 +1,44 @@
-"""Read CSV and TSV."""
+"""Read and write CSV and TSV."""
 
 import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.compute import match_substring_regex as matches
 
 from evenhand.errors import InputError
-from evenhand.tables import layout, limits
-from evenhand.tables.escaping import unescape_formulas
+from evenhand.tables import layout
+from evenhand.tables.escaping import escape_formulas, unescape_formulas
 from evenhand.tables.layout import Row
 
 SEPARATORS = ",;\t|"
 SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
+NUMERIC = "iufb"  # The kinds of NumPy's types.
 
 
 def read_delimited(lines: Iterator[str], sample: str, name: str, expected: Collection[str]) -> layout.Grid:
     """`sample` is the beginning of the same text as `lines`."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_LENGTH))
+    csv.field_size_limit(max(csv.field_size_limit(), layout.MAX_CELL_LENGTH))
     if declared := SEPARATOR_LINE.match(sample):
         separator, sample, lines = declared[1], sample[declared.end() :], islice(lines, 1, None)
     else:
         separator = max(SEPARATORS, key=lambda candidate: _fit(_top_rows(sample, candidate), expected))
     position = layout.find_header(top := _top_rows(sample, separator), expected)
     if position is None or not re.search(rf"[^\s{SEPARATORS}]", sample):
-        raise layout.empty_error(name)
-    limits.check(name, columns=max(map(len, top)))
+        raise InputError(f"{name} {layout.EMPTY}")
+    layout.check_size(name, columns=max(map(len, top)))
     # In "a, b, c" the spaces belong to the separator, and a quoted cell may follow them.
     padded = len(top[position]) > 1 and all(cell.startswith(" ") for cell in top[position][1:] if cell)
     rows = _rows(lines, name, delimiter=separator, skipinitialspace=padded, strict=True)
     _, header = next(islice(rows, position, None), (0, []))
     titles = unescape_formulas(pa.array(header, pa.string())).to_pylist()
-    return layout.collect(titles, _even_rows(rows, header, name), name, escaped=True)
+    return layout.collect(titles, _even_rows(rows, header, name), name, unescape_formulas)
 
 
 def _top_rows(sample: str, separator: str) -> list[Row]:
@@ -57,13 +61,13 @@ def _rows(lines: Iterable[str], name: str, **dialect: Any) -> Iterator[tuple[int
     reader = csv.reader(unmarked, **dialect)
     try:
         for number, row in enumerate(reader, start=1):
-            if number > limits.MAX_ROWS:
-                limits.check(name, rows=number - 1)
+            if number > layout.MAX_ROWS:
+                layout.check_size(name, rows=number - 1)
             between = reader.line_num
             yield number, row
     except csv.Error as error:
         if "field limit" in str(error):
-            raise limits.long_cell_error(f"{name}, row {number + 1}") from None
+            raise InputError(f"{name}, row {number + 1}: {layout.LONG_CELL}") from None
         raise InputError(
             f"{name}, row {number + 1}: a quotation mark is not closed, or text follows the closing one. "
             'Put the whole cell in quotation marks, and double ("") those inside it.'
@@ -90,3 +94,35 @@ def _ragged_error(place: str, found: int, width: int) -> InputError:
     if found > width:
         remedy = "Put quotation marks around any cell that holds the separator."
     return InputError(f"{place} has {found} cell{'s' * (found != 1)}, but other rows have {width}. {remedy}")
+
+
+def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: str) -> None:
+    """Arrow joins the cells, since its own writer would quote all text and spell 1.0 as 1."""
+    file.write("\ufeff".encode())  # Without it, Excel takes the text for the computer's own code page.
+    rivals = f"[\r{SEPARATORS}]".replace(separator, "")
+    for position, chunk in enumerate(chunks):
+        titles = pd.Series(chunk.columns, name="header", dtype=object)
+        columns = [_spelled(titles), *(_spelled(cells) for _, cells in chunk.items())]
+        quoted = [f'["\n{separator}]'] * len(columns)
+        if len(titles) < 2 or any(matches(cells.dictionary, rivals).true_count for cells in columns):
+            # Quotes around all text keep a program that guesses the separator from splitting at another one.
+            quoted = ["^$" if dtype.kind in NUMERIC else "" for dtype in [titles.dtype, *chunk.dtypes]]
+        header, *body = map(_quote, columns, quoted)
+        lines = [] if position else [separator.join(header.to_pylist())]
+        lines += pc.binary_join_element_wise(*body, separator).to_pylist() if body else []
+        file.write("\n".join([*lines, ""]).encode())
+
+
+def _spelled(column: pd.Series) -> pa.DictionaryArray:
+    """Each distinct value is spelled once, unless equal ones may be spelled apart, as 1 and True are."""
+    kind = column.dtype.kind
+    codes, distinct = (column if kind in "iub" else column.astype("str")).factorize(use_na_sentinel=False)
+    texts = pa.array(distinct.astype("str").fillna("").tolist(), pa.string())
+    if matches(texts, "\0").true_count:
+        raise InputError(f"Column {column.name!r} holds a NUL character, which CSV cannot. Use Parquet.")
+    return pa.DictionaryArray.from_arrays(codes, texts if kind in NUMERIC else escape_formulas(texts))
+
+
+def _quote(cells: pa.DictionaryArray, pattern: str) -> pa.Array:
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells.dictionary, '"', '""'), '"', "")
+    return pc.if_else(matches(cells.dictionary, pattern), quoted, cells.dictionary).take(cells.indices)

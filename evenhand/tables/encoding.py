@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, repeat
 
 import chardet
 
@@ -13,7 +13,7 @@ UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
 EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and chardet copies all that it examines.
 GUESSED = "{name} is not Unicode, and was read in the encoding {encoding}. If letters look wrong, {remedy}."
-REMEDY = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
 
 def find_encoding(data: bytes) -> str:
@@ -32,7 +32,7 @@ def document_lines(data: bytes, name: str, encoding: str) -> Iterator[str]:
     if re.fullmatch(r"```\w* *\n", first := next(lines, "")):
         # The fence's line stays, blank, so that line numbers hold.
         return io.StringIO("\n" + "".join(lines).rstrip().removesuffix("```"))
-    return (line.removesuffix("\x1a") for line in chain([first], lines))
+    return map(str.removesuffix, chain([first], lines), repeat("\x1a"))
 
 
 def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterator[str]:
@@ -40,10 +40,12 @@ def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterat
     try:
         for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline), start=1):
             if "\0" in line:
-                raise InputError(f"{name}, line {number}: there is a NUL byte, so this is not text. {REMEDY}")
+                raise InputError(
+                    f"{name}, line {number}: there is a NUL byte, so this is not text. {AS_UTF8}"
+                )
             yield line if number > 1 else line.lstrip("\ufeff")
     except UnicodeError as error:
         number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
-        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {REMEDY}") from None
+        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {AS_UTF8}") from None
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8 or cp1252.") from None

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.compute import match_substring_regex as matches
 
 # Text that already looks escaped is escaped again, which makes the rule reversible.
 FORMULA_START = r"^'*(?:[\t\r\n]|[\s\p{Z}]*[=+\-@＝＋－＠])"
@@ -21,4 +22,4 @@ def unescape_formulas(cells: pa.Array) -> pa.Array:
 
 
 def _is_risky(cells: pa.Array) -> pa.Array:
-    return pc.and_not(pc.match_substring_regex(cells, FORMULA_START), pc.match_substring_regex(cells, NUMBER))
+    return pc.and_not(matches(cells, FORMULA_START), matches(cells, NUMBER))

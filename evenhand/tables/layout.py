@@ -1,10 +1,10 @@
-"""Find the table in a grid of text: its header row, its columns and its filled rows."""
+"""Find the table in a grid of text: its header row, columns and filled rows, within the size limits."""
 
 import re
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evenhand.batching import batches
 from evenhand.errors import InputError
-from evenhand.tables import limits, tools
+from evenhand.tables import tools
 from evenhand.tables.columns import header_key
-from evenhand.tables.escaping import unescape_formulas
+
+MAX_BYTES = 1_000_000_000  # On disk, and again once unpacked.
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 200_000_000
+MAX_CELL_LENGTH = 1_000_000
+MAX_NESTING = 50
+LONG_CELL = (
+    f"a cell is longer than {MAX_CELL_LENGTH:,} characters. "
+    "Shorten it, or look for a quotation mark that is never closed."
+)
 
 Row = Sequence[str]
 ENCODED = pa.dictionary(pa.int32(), pa.large_string())
@@ -25,6 +34,7 @@ BATCH_CELLS = 100_000
 SHARED_ABOVE = 5_000_000  # Characters in a column.
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 FIGURE = re.compile(r"[-+\d., %]+")
+EMPTY = "is empty. It needs a header row, then the data."
 
 
 class Grid(NamedTuple):
@@ -32,6 +42,13 @@ class Grid(NamedTuple):
     columns: list[pa.ChunkedArray]
     numbers: Sequence[int]
     attrs: dict
+
+
+def check_size(name: str, *, rows: int = 0, columns: int = 0, cells: int = 0, size: int = 0) -> None:
+    limits = {"bytes of data": MAX_BYTES, "rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
+    for unit, count in zip(limits, [size, rows, columns, max(cells, rows * columns)], strict=True):
+        if count > limits[unit]:
+            raise InputError(f"{name} has more than {limits[unit]:,} {unit}. Split it into smaller files.")
 
 
 def filled(row: Row) -> int:
@@ -62,28 +79,22 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int | None:
     return position
 
 
-def empty_error(name: str) -> InputError:
-    return InputError(f"{name} is empty. It needs a header row, then the data.")
-
-
-def collect(header: Row, rows: Iterable[tuple[int, Row]], name: str, escaped: bool = False) -> Grid:
+def collect(header: Row, rows: Iterator[tuple[int, Row]], name: str, spell: Callable | None = None) -> Grid:
     """Numbered rows as columns, with short rows filled out. A batch stores each repeated text once."""
     width, numbers, size = len(header), array("q"), 0
     columns: list[list[pa.Array]] = [[] for _ in header]
-
-    def whole_rows() -> Iterator[Row]:
-        for number, row in rows:
+    while True:
+        cells: list[str] = []  # One flat list a batch, since a list a row keeps the garbage collector busy.
+        for number, row in islice(rows, 200 + BATCH_CELLS // (width + 1)):
             numbers.append(number)
-            yield row if len(row) == width else [*row, *[""] * width][:width]
-
-    # One flat list a batch, since a list a row keeps the garbage collector busy.
-    for cells in batches(chain.from_iterable(whole_rows()), width * (200 + BATCH_CELLS // (width + 1))):
+            cells += row if len(row) == width else [*row, *[""] * width][:width]
+        if not cells:
+            return Grid(header, [pa.chunked_array(chunks, ENCODED) for chunks in columns], numbers, {})
         for at, chunks in enumerate(columns):
             texts = pa.array(cells[at::width], pa.large_string())
-            chunks.append((unescape_formulas(texts) if escaped else texts).dictionary_encode())
+            chunks.append((spell(texts) if spell else texts).dictionary_encode())
             size += chunks[-1].dictionary.nbytes
-        limits.check(name, rows=len(numbers), columns=width, size=size)
-    return Grid(header, [pa.chunked_array(chunks, ENCODED) for chunks in columns], numbers, {})
+        check_size(name, rows=len(numbers), columns=width, size=size)
 
 
 def build_frame(grid: Grid, name: str) -> pd.DataFrame:
@@ -96,16 +107,16 @@ def build_frame(grid: Grid, name: str) -> pd.DataFrame:
         cells = grid.columns.pop(0).dictionary_encode().combine_chunks()
         texts, codes = pc.replace_substring_regex(cells.dictionary, "\r\n?", "\n"), cells.indices.to_numpy()
         lengths, trimmed = pc.utf8_length(texts).to_numpy()[codes], pc.utf8_trim_whitespace(texts)
-        limits.check(name, size=(size := size + lengths.sum()))
-        if (too_long := numbers[lengths > limits.MAX_CELL_LENGTH]).size:
-            raise limits.long_cell_error(f"{name}, row {too_long[0]}, column {title!r}")
+        check_size(name, size=(size := size + lengths.sum()))
+        if (too_long := numbers[lengths > MAX_CELL_LENGTH]).size:
+            raise InputError(f"{name}, row {too_long[0]}, column {title!r}: {LONG_CELL}")
         if (has_text := np.asarray(pc.not_equal(trimmed, ""))[codes]).any() or given:
             used, is_header = used | has_text, is_header & np.asarray(pc.equal(trimmed, given))[codes]
             # Arrow spells out every cell. Python's strings are shared, which a large column needs.
             storage = "python" if lengths.sum() > SHARED_ABOVE + 100 * len(texts) else "pyarrow"
             named[title] = texts.to_pandas().astype(pd.StringDtype(storage, np.nan)).array.take(codes)
     if not named:
-        raise empty_error(name)
+        raise InputError(f"{name} {EMPTY}")
     if len(named) > 1 and (again := numbers[is_header & used]).size:
         raise InputError(f"{name}, row {again[0]}: the header row appears again. Delete this row.")
     frame = pd.DataFrame(named, index=numbers, copy=False)

@@ -8,16 +8,16 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from evenhand.errors import InputError
-from evenhand.tables import limits, tools
-from evenhand.tables.cells import read_labelled, read_parquet
+from evenhand.tables import layout, tools
+from evenhand.tables.cells import JSON_START, read_jsonl, read_labelled, read_parquet
 from evenhand.tables.columns import header_key
 from evenhand.tables.delimited import read_delimited
 from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_encoding
-from evenhand.tables.jsonl import JSON_START, read_jsonl
 from evenhand.tables.layout import Grid, build_frame
 from evenhand.tables.workbook import read_workbook
 
@@ -77,10 +77,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def _unpacked(source: str | Path | bytes, name: str) -> bytes:
-    data = source if isinstance(source, bytes) else read_bytes(Path(source), limits.MAX_BYTES)
+    """Counting separators on the way refuses a huge table before it takes any memory."""
+    data = source if isinstance(source, bytes) else read_bytes(Path(source), layout.MAX_BYTES)
+    file = gzip.GzipFile(fileobj=io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)
+    counts, size = np.zeros(5, dtype=np.int64), 0
     try:
-        file = gzip.GzipFile(fileobj=io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)
-        size = limits.measure(file, name)
+        while len(block := np.frombuffer(file.read(1 << 20), np.uint8)):
+            counts += [np.count_nonzero(block == mark) for mark in b"\n,;\t|"]
+            layout.check_size(name, size=(size := file.tell()), cells=counts[0] + counts[1:].max())
         file.seek(0)
         return file.read(size)
     except (OSError, EOFError, zlib.error):
@@ -101,7 +105,7 @@ def _read_grid(data: bytes, name: str, expected: set[str], sheet: str | None, en
         if data.startswith(signature):
             raise InputError(f"{name} is {description}. {REMEDY}")
     used = encoding or find_encoding(data)
-    sample = "".join(islice(document_lines(data, name, used), 2000))[: limits.MAX_CELL_LENGTH]
+    sample = "".join(islice(document_lines(data, name, used), 2000))[: layout.MAX_CELL_LENGTH]
     if MARKUP_START.match(sample):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")
     if JSON_START.match(sample) or ("json" in ending and re.match(r"\s*\[|[^{]{,1000}\{", sample)):

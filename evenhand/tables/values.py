@@ -46,7 +46,8 @@ def to_numbers(series: pd.Series, *, place: str) -> pd.Series:
     # Folding alone would read 5² as 52.
     texts = fold_series(series).mask(series.astype(str).str.contains(NOT_DIGITS, na=False), "?")
     distinct = texts.unique().tolist()
-    decimal_marks = {_decimal_mark(text) for text in distinct}
+    telling = [_ungrouped(text) for text in distinct if not THOUSANDS_OR_DECIMALS.fullmatch(text)]
+    decimal_marks = {"," if "," in text else "." if "." in text else None for text in telling}
     # A point is a decimal point unless the column uses decimal commas; a comma needs evidence.
     certain_mark = "." if "," not in decimal_marks else "," if "." not in decimal_marks else None
     doubtful = filter(THOUSANDS_OR_DECIMALS.fullmatch, distinct)
@@ -65,20 +66,14 @@ def to_booleans(series: pd.Series, *, place: str) -> pd.Series:
     return booleans.astype(bool)
 
 
-def _decimal_mark(text: str) -> str | None:
-    if THOUSANDS_OR_DECIMALS.fullmatch(text):
-        return None
-    if grouped := GROUPED_NUMBER.fullmatch(text):
-        text = text.replace(grouped["group"], "")
-    return "," if "," in text else "." if "." in text else None
+def _ungrouped(text: str) -> str:
+    grouped = GROUPED_NUMBER.fullmatch(text)
+    return text.replace(grouped["group"], "") if grouped else text
 
 
 def _number(text: str) -> float:
-    if not PLAIN_NUMBER.fullmatch(text):
-        if not (grouped := GROUPED_NUMBER.fullmatch(text)):
-            return math.nan
-        text = text.replace(grouped["group"], "")
-    number = float(text.replace(",", "."))
+    plain = PLAIN_NUMBER.fullmatch(text) or PLAIN_NUMBER.fullmatch(_ungrouped(text))
+    number = float(plain[0].replace(",", ".")) if plain else math.nan
     return number if math.isfinite(number) else math.nan
 
 

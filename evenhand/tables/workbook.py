@@ -13,7 +13,7 @@ import openpyxl
 from openpyxl.utils import range_boundaries
 
 from evenhand.errors import InputError
-from evenhand.tables import layout, limits
+from evenhand.tables import layout
 from evenhand.tables.cells import cell_text
 from evenhand.tables.values import fold
 
@@ -30,11 +30,11 @@ def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
-            limits.check(name, size=sum(member.file_size for member in archive.infolist()))
+            layout.check_size(name, size=sum(member.file_size for member in archive.infolist()))
             if "[Content_Types].xml" not in archive.namelist():
                 raise InputError(f"{name} is a ZIP archive or OpenDocument. Unpack it, or save it as XLSX.")
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            chosen = _choose_sheet(book.worksheets, name, expected, sheet)
+            chosen = book[_choose_sheet({tab.title: tab for tab in book.worksheets}, name, expected, sheet)]
             return _read_sheet(chosen, archive.read(chosen._worksheet_path), name, expected)
     except InputError:
         raise
@@ -42,32 +42,27 @@ def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str 
         raise InputError(f"{name} is damaged or is not an XLSX workbook. Save it again.") from error
 
 
-def _choose_sheet(sheets: list[Any], name: str, expected: Collection[str], wanted: str | None) -> Any:
+def _choose_sheet(sheets: dict[str, Any], name: str, expected: Collection[str], wanted: str | None) -> str:
     if wanted is not None:
-        for sheet in sheets:
-            if fold(sheet.title) == fold(wanted):
-                return sheet
-        raise InputError(f"{name} has no sheet {wanted!r}. Its sheets are {_titles(sheets)}.")
+        if named := [title for title in sheets if fold(title) == fold(wanted)]:
+            return named[0]
+        raise InputError(f"{name} has no sheet {wanted!r}. Its sheets are {', '.join(map(repr, sheets))}.")
     matches = {}
-    for sheet in sheets:
+    for title, sheet in sheets.items():
         top = list(islice(_rows(sheet, name), layout.TOP_ROWS))
         if sheet.sheet_state == "visible" and (position := layout.find_header(top, expected)) is not None:
-            matches[sheet] = layout.count_expected(top[position], expected)
+            matches[title] = layout.count_expected(top[position], expected)
     if not matches:
-        raise layout.empty_error(name)
+        raise InputError(f"{name} {layout.EMPTY}")
     # A second sheet with nearly the same headers may hold more of the data, so it is not passed over.
     best = max(matches.values())
-    likely = [sheet for sheet, count in matches.items() if count > best / 2 or best == 0]
+    likely = [title for title, count in matches.items() if count > best / 2 or best == 0]
     if len(likely) > 1:
         raise InputError(
-            f"{name} has several sheets that could hold the table: {_titles(likely)}. "
+            f"{name} has several sheets that could hold the table: {', '.join(map(repr, likely))}. "
             "Save the one you mean as a file of its own, or name it if the command has --sheet."
         )
     return likely[0]
-
-
-def _titles(sheets: list[Any]) -> str:
-    return ", ".join(repr(sheet.title) for sheet in sheets)
 
 
 def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) -> layout.Grid:
@@ -78,7 +73,7 @@ def _read_sheet(sheet: Any, xml: bytes, name: str, expected: Collection[str]) ->
         )
     rows = list(_rows(sheet, name))
     if (position := layout.find_header(rows[: layout.TOP_ROWS], expected)) is None:
-        raise layout.empty_error(name)
+        raise InputError(f"{name} {layout.EMPTY}")
     _fill_merged_cells(rows, xml, position)
     header = rows[position] + [""] * (max(map(len, rows)) - len(rows[position]))
     return layout.collect(header, enumerate(rows[position + 1 :], start=position + 2), name)
@@ -101,7 +96,7 @@ def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
         row = [_text(cell) for cell in cells]
         while row and not row[-1]:
             row.pop()
-        limits.check(name, rows=number, columns=(width := max(width, len(row))))
+        layout.check_size(name, rows=number, columns=(width := max(width, len(row))))
         yield row
 
 

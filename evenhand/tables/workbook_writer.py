@@ -18,19 +18,19 @@ from openpyxl.writer.excel import ExcelWriter
 
 from evenhand.errors import InputError
 
-MAX_ROWS = 1_048_576
-MAX_COLUMNS = 16_384
-MAX_CELL_LENGTH = 32_767
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+SHEET_CELL_LENGTH = 32_767
 MAX_DIGITS = 15
 # XLSX spells what XML cannot hold as _xHHHH_, and likewise an underscore that could begin such a code.
 NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-REMEDY = "Use CSV or Parquet."
+USE_CSV = "Use CSV or Parquet."
 
 
 def check_sheet_size(rows: int, columns: int) -> None:
     """The header is one of the rows."""
-    if rows > MAX_ROWS or columns > MAX_COLUMNS:
-        raise InputError(f"XLSX holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns at most. {REMEDY}")
+    if rows > SHEET_ROWS or columns > SHEET_COLUMNS:
+        raise InputError(f"XLSX holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns at most. {USE_CSV}")
 
 
 class _SheetWriter(WorksheetWriter):
@@ -55,33 +55,30 @@ def write_workbook(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     with TemporaryFile() as rows:
         sheet._writer = _SheetWriter(sheet, rows)
         sheet._writer.write_top()
-        _fill(sheet, chunks)
+        with closing(sheet):
+            _fill(sheet, chunks)
         with _Archive(file, "w", ZIP_DEFLATED) as archive:
             ExcelWriter(book, archive).save()
 
 
 def _fill(sheet: Any, chunks: Iterable[pd.DataFrame]) -> None:
     number = 0
-    with closing(sheet):
-        for chunk in chunks:
-            header = [str(column) for column in chunk.columns]
-            rows = chunk.astype(object).where(chunk.notna(), None).to_numpy().tolist()
-            for row in rows if number else [header, *rows]:
-                number += 1
-                check_sheet_size(number, len(row))
-                sheet.append(
-                    [_cell(sheet, value, number, title) for value, title in zip(row, header, strict=True)]
-                )
+    for chunk in chunks:
+        header = [str(column) for column in chunk.columns]
+        rows = chunk.astype(object).where(chunk.notna(), None).to_numpy().tolist()
+        for row in rows if number else [header, *rows]:
+            check_sheet_size(number := number + 1, len(row))
+            sheet.append([_cell(sheet, cell, number, title) for cell, title in zip(row, header, strict=True)])
 
 
 def _cell(sheet: Any, value: Any, row: int, column: str) -> Any:
     if value is None or isinstance(value, bool) or (isinstance(value, int) and abs(value) < 10**MAX_DIGITS):
         return value
     text = NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
-    if len(text.encode("utf-16-le")) // 2 > MAX_CELL_LENGTH:
+    if len(text.encode("utf-16-le")) // 2 > SHEET_CELL_LENGTH:
         raise InputError(
-            f"Row {row}, column {column!r} is longer than the {MAX_CELL_LENGTH:,} characters "
-            f"that an XLSX cell holds. {REMEDY}"
+            f"Row {row}, column {column!r} is longer than the {SHEET_CELL_LENGTH:,} characters "
+            f"that an XLSX cell holds. {USE_CSV}"
         )
     # Left to itself, openpyxl makes "=1+1" a formula and rounds floats to 16 digits.
     cell = WriteOnlyCell(sheet, text)

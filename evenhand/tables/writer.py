@@ -1,9 +1,7 @@
 """Write a table in the format that its file name asks for."""
 
-import csv
 import io
 import json
-import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -15,25 +13,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evenhand.errors import InputError
-from evenhand.tables.escaping import escape_formulas
+from evenhand.tables.delimited import write_delimited
 from evenhand.tables.workbook_writer import write_workbook
+from evenhand.whole_file import whole_file
 
 CHUNK_ROWS = 20_000
 
 
 def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
     """Write a frame, or frames with the same columns, without the index. On failure `path` is untouched."""
-    draft = (path := Path(path)).with_name(f".{secrets.token_hex(8)}.part")
+    path = Path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                _write(_chunks(frame), file, path.suffix.removeprefix(".").lower())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole_file(path, draft=path.with_name(f".{secrets.token_hex(8)}.part")) as file:
+            _write(_chunks(frame), file, path.suffix.removeprefix(".").lower())
     except OSError as error:
         remedy = "Close it in other programs, or write elsewhere."
         raise InputError(f"{path} cannot be written ({error.strerror}). {remedy}") from error
@@ -49,7 +42,7 @@ def table_bytes(frame: pd.DataFrame | Iterable[pd.DataFrame], format: str = "csv
 
 def _write(chunks: Iterable[pd.DataFrame], file: BinaryIO, format: str) -> None:
     if format in ("csv", "tsv"):
-        return _write_delimited(chunks, file, "," if format == "csv" else "\t")
+        return write_delimited(chunks, file, "," if format == "csv" else "\t")
     writers = {"xlsx": write_workbook, "jsonl": _write_jsonl, "parquet": _write_parquet}
     if format not in writers:
         raise InputError(f"A table cannot be {format!r}. Use one of: csv, tsv, {', '.join(writers)}.")
@@ -67,28 +60,6 @@ def _chunks(source: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterator[pd.DataFr
             yield frame.iloc[start : start + CHUNK_ROWS]
     if columns is None:
         yield pd.DataFrame()
-
-
-def _write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: str) -> None:
-    file.write("\ufeff".encode())  # Without it, Excel takes the text for the computer's own code page.
-    # Quotes keep a program that guesses the separator from splitting text at another one.
-    rivals = "[\r,;\t|]".replace(separator, "")
-    for position, chunk in enumerate(chunks):
-        texts = {title: _escaped(cells) for title, cells in chunk.items() if cells.dtype.kind not in "iufb"}
-        header = _escaped(pd.Series(chunk.columns, name="header"))
-        distinct = (cells.cat.categories.astype(str) for cells in [header, *texts.values()])
-        plain = len(header) > 1 and not any(text.str.contains(rivals).any() for text in distinct)
-        quoting, titles = csv.QUOTE_MINIMAL if plain else csv.QUOTE_NONNUMERIC, position == 0 and list(header)
-        safe = pd.DataFrame(dict(chunk.items()) | texts)
-        safe.to_csv(file, sep=separator, header=titles, index=False, lineterminator="\n", quoting=quoting)
-
-
-def _escaped(column: pd.Series) -> pd.Series:
-    """As categories, so that each distinct text is examined once."""
-    texts = column.astype("str").fillna("").astype("category")
-    if texts.cat.categories.str.contains("\0").any():
-        raise InputError(f"Column {column.name!r} holds a NUL character, which CSV cannot. Use Parquet.")
-    return texts.cat.rename_categories(escape_formulas(pa.array(texts.cat.categories)).to_pylist())
 
 
 def _write_jsonl(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:

@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 
 from evenhand.errors import InputError
-from evenhand.tables import limits, read_table
+from evenhand.tables import layout, read_table
 
 SIDES = {1: "Links", 2: "Für"}
 ENDS = {1: "Unfair", 5: "Fair"}
@@ -58,6 +58,6 @@ def test_a_cut_or_oversized_file_is_refused(tmp_path, monkeypatch, ending):
     data = saved(tmp_path, ending).read_bytes()
     with pytest.raises(InputError, match="cannot be read as SPSS or Stata"):
         read_table(data[:-40])
-    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    monkeypatch.setattr(layout, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="more than 2 rows"):
         read_table(data)

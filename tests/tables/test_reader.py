@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import InputError
-from evenhand.tables import encoding_notes, layout, limits, read_table, table_bytes
+from evenhand.tables import encoding_notes, layout, read_table, table_bytes
 
 CLEAN = 'id,side,text\n007,Für,"a, ""b""\nc"\nNA,Against,\n'
 RECORDS = [{"id": "007", "side": "Für", "text": 'a, "b"\nc'}, {"id": "NA", "side": "Against", "text": ""}]
@@ -175,7 +175,7 @@ def test_a_large_repetitive_column_shares_its_text(monkeypatch):
 
 
 def test_too_many_cells_are_refused_before_the_text_is_decoded(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CELLS", 1000)
+    monkeypatch.setattr(layout, "MAX_CELLS", 1000)
     with pytest.raises(InputError, match="more than 1,000 cells"):
         read_table(gzip.compress(b"\0" + b"1;2\n" * 501))
 
@@ -194,7 +194,7 @@ def test_a_path_must_be_a_file(tmp_path):
 def test_limits_hold_for_what_a_small_file_expands_to(monkeypatch, format, limit, message):
     data = gzip.compress(table_bytes(pd.DataFrame({"text": ["x" * 2000] * 30}), format))
     assert len(data) < 20_000
-    monkeypatch.setattr(limits, limit, 20_000 if limit == "MAX_BYTES" else 20)
+    monkeypatch.setattr(layout, limit, 20_000 if limit == "MAX_BYTES" else 20)
     with pytest.raises(InputError, match=message):
         read_table(data)
 

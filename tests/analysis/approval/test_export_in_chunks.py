@@ -34,7 +34,7 @@ def test_the_size_of_the_chunks_changes_no_table(study, tmp_path, monkeypatch):
 
 
 def test_a_table_with_more_rows_than_a_sheet_stays_parquet(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook_writer, "MAX_ROWS", 12)
+    monkeypatch.setattr(workbook_writer, "SHEET_ROWS", 12)
     dataset = export_study(study, tmp_path, "xlsx")
 
     assert len(read_table(tmp_path / "ratings.parquet")) == 12
