@@ -39,7 +39,8 @@ def settings_text(spec: ApprovalSpec | AuditSpec) -> str:
 
 
 def definition_text(spec: ApprovalSpec | AuditSpec, note: str = "") -> str:
-    is_live = isinstance(spec, ApprovalSpec) and withhold(spec).completion_codes != spec.completion_codes
+    codes = {"completion_codes"}
+    is_live = withhold(spec).model_dump(include=codes) != spec.model_dump(include=codes)
     head = ADVICE + (CODES_WARNING if is_live else "") + (note and f"# {note}\n")
     body = f"{head}format_version: {FORMAT_VERSION}\n{settings_text(spec)}"
     return f"{_stamp(body)}\n{body}"

@@ -12,6 +12,7 @@ from analysis.data_version import data_version
 from analysis.publishing.publication import FORMATS, Publication
 from analysis.publishing.sources import choose_sources
 from evenhand.errors import InputError
+from evenhand.kinds import Feature, kind_of
 from evenhand.studies.ledger.operations import Outcome, request_operation
 from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.snapshots import snapshot
@@ -29,9 +30,10 @@ def request_report(
     study: Study, user: User | None = None, source: str | None = None, covariates: Sequence[str] = ()
 ) -> Operation:
     """Without `covariates`, the regression has all of the study's own demographics."""
-    if study.kind == Study.Kind.AUDIT:
+    if not study.has(Feature.SURVEY):
         if source or covariates:
-            raise InputError("An audit has no participants, so its report takes no source or covariates.")
+            noun = kind_of(study).noun.capitalize()
+            raise InputError(f"{noun} has no participants, so its report takes no source or covariates.")
         return _request(study, REPORT, {}, user)
     source = source or sample.default_source(study, sample.count_raters(study))
     if source not in sample.ANALYSABLE:
@@ -89,15 +91,16 @@ def possible_covariates(study: Study) -> list[str]:
 
 
 def build_report(operation: Operation) -> Outcome:
-    study = operation.study
-    version = data_version(study)
-    if study.kind == Study.Kind.AUDIT:
-        return Outcome({"version": version}, {**_audit_report(study)})
+    version = data_version(operation.study)
+    result, files = kind_of(operation.study).report(operation.study, operation.params)
+    return Outcome({"version": version, **result}, files)
 
+
+def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
     from analysis.approval import report
     from analysis.approval.stored import read_study
 
-    source, chosen = operation.params["source"], operation.params["covariates"]
+    source, chosen = params["source"], params["covariates"]
     if source not in sample.count_raters(study):
         raise InputError(f"No {source} participant has rated a response yet, so there is nothing to analyse.")
     data = read_study(study, source)
@@ -109,16 +112,16 @@ def build_report(operation: Operation) -> Outcome:
                 "Choose other covariates."
             )
         data = replace(data, covariates=chosen)
-    result = {"version": version, "notes": data.sample_notes, "covariates": list(data.covariates)}
-    return Outcome(result, {**report.build_report(data, AnalysisOptions())})
+    result = {"notes": data.sample_notes, "covariates": list(data.covariates)}
+    return result, report.build_report(data, AnalysisOptions())
 
 
-def _audit_report(study: Study) -> dict[str, bytes]:
+def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
     from analysis.audit import report
 
     if not has_verdicts(study):
         raise InputError("This audit has no verdict to analyse yet. Run it first.")
-    return report.build_report(study, pairs_url=reverse("pairs", args=[study.slug]))
+    return {}, report.build_report(study, pairs_url=reverse("pairs", args=[study.slug]))
 
 
 def build_export(operation: Operation) -> Outcome:
@@ -143,6 +146,6 @@ def check_privacy(operation: Operation) -> Outcome:
     with snapshot():
         sources = choose_sources(study, Publication())
         found = {"sources": sources.notes, "screening": preview_screening(study, sources.names)}
-        if study.kind == Study.Kind.APPROVAL:
+        if study.has(Feature.SURVEY):
             found["answers"] = SharedAnswers(study, sources.names).notes()
     return Outcome({"version": version, **found})

@@ -11,6 +11,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from dashboard.submissions import View, carried_out_once
+from evenhand.kinds import Feature
 from evenhand.studies.models import User
 from evenhand.studies.permissions import owned_study, require_administrator, visible_study
 
@@ -41,7 +42,7 @@ def admin_page(view: View) -> View:
 
 
 def study_page(
-    *, kind: str | None = None, owners_only: bool = False, readers_post: bool = False
+    *, needs: Feature | None = None, kind: Any = None, owners_only: bool = False, readers_post: bool = False
 ) -> Callable[[View], View]:
     """Members may read and owners may post. The view gets the study in place of its slug."""
 
@@ -49,7 +50,7 @@ def study_page(
         @functools.wraps(view)
         def guarded(request: HttpRequest, slug: str, **parts: Any) -> HttpResponseBase:
             changes = owners_only or (request.method == "POST" and not readers_post)
-            study = (owned_study if changes else visible_study)(request, slug, kind)
+            study = (owned_study if changes else visible_study)(request, slug, needs or kind)
             return view(request, study, **parts)
 
         return signed_in_page(guarded)

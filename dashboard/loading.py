@@ -9,6 +9,7 @@ from analysis.formatting import count
 from dashboard.renaming import rename_approval, rename_judges_of_campaigns
 from dashboard.rescoring import check_rescoring
 from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
+from evenhand.kinds import kind_of
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.changes import changes_shown_to_judges, frozen_changes
@@ -71,21 +72,17 @@ def load_study(
         raise InputError(f"The slug `{spec.slug}` belongs to {owner}. Give this study a `slug` of its own.")
 
     spec = restore_withheld(spec, study.spec if study.definition else None)
-    details: dict[str, Any] = {}
+    kind, details = kind_of(study), dict[str, Any]()
     if not study.definition:
-        if isinstance(spec, ApprovalSpec):
-            store_definition(study, spec)
+        if kind.store_definition:
+            kind.store_definition(study, spec)
     else:
-        renames, history = _find_history(study, spec)
+        renames, history = kind.find_history(study, spec)  # It goes on, whatever the file says of it.
         spec = spec.model_copy(update={"history": history})
         # Read through today's schema, which may have gained keys since the definition was stored.
         if study.spec.model_dump_json() == spec.model_dump_json():
             return study
-        if isinstance(spec, AuditSpec):
-            details = revise_audit(study, spec, renames)
-            rename_judges_of_campaigns(study, renames)
-        else:
-            details = _revise_approval(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
+        details = kind.revise(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
         if study.jobs.exists() or study.stimuli.exists():
             details["renamed"] = renames.describe()
     definition = spec.model_dump_json()
@@ -110,17 +107,24 @@ def describe_last_load(study: Study) -> list[str]:
     return [*lines, *details.get("rescored", [])]
 
 
-def _find_history(study: Study, spec: ApprovalSpec | AuditSpec) -> tuple[Renames, History | None]:
-    """The stored history goes on, whatever the file says of it."""
-    if isinstance(spec, AuditSpec):
-        renames = audit_renames(study.audit, spec)
-        return renames, audit_history(study, spec, renames)
+def find_audit_history(study: Study, spec: AuditSpec) -> tuple[Renames, History | None]:
+    renames = audit_renames(study.audit, spec)
+    return renames, audit_history(study, spec, renames)
+
+
+def revise_audit_and_campaigns(study: Study, spec: AuditSpec, renames: Renames, **_: bool) -> dict[str, Any]:
+    details = revise_audit(study, spec, renames)
+    rename_judges_of_campaigns(study, renames)
+    return details
+
+
+def find_approval_history(study: Study, spec: ApprovalSpec) -> tuple[Renames, History | None]:
     renames = find_renames(study.approval, spec)
     is_in_use = study.state != Study.State.DRAFT or answered.lasting_participants(study).exists()
     return renames, history_after(study.approval, spec, renames) if is_in_use else spec.history
 
 
-def _revise_approval(
+def revise_approval(
     study: Study, spec: ApprovalSpec, renames: Renames, *, drop_responses: bool, rescore: bool
 ) -> dict[str, Any]:
     """A change is made before its cost is asked about, so that nobody agrees to one that is then refused."""

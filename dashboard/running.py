@@ -10,6 +10,7 @@ from django.db import transaction
 from analysis.approval.sample import ANALYSABLE
 from analysis.data_version import tally
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.allowed_endpoints import require_allowed
 from evenhand.studies.ledger import estimates, job_key, runs
 from evenhand.studies.ledger.operations import Outcome, request_operation
@@ -72,7 +73,7 @@ def pause(study: Study, user: User | None) -> None:
 def work_version(study: Study) -> str:
     """Changes with whatever decides which calls are left."""
     parts = [study.definition_digest, tally(study.jobs.all(), "state"), tally(study.stimuli.all())]
-    if study.kind == Study.Kind.APPROVAL:
+    if study.has(Feature.SURVEY):
         parts.append(tally(study.events.filter(action="import responses")))
         if study.approval.quality.text_judge:
             blocks = Assignment.objects.filter(participant__study=study, participant__source__in=ANALYSABLE)

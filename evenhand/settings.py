@@ -122,25 +122,6 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 
 # By dotted name, so that the ledger imports nothing from the apps above it.
-JOB_HANDLERS = {
-    "stimulus": "generation.stimulus_jobs.StimulusHandler",
-    "rating": "generation.rating_jobs.RatingHandler",
-    "text_review": "analysis.approval.text_review.TextReviewHandler",
-    "response": "generation.audit.jobs.ResponseHandler",
-    "verdict": "generation.audit.jobs.VerdictHandler",
-}
-JOB_PLANNERS = {
-    "approval": [
-        "generation.stimulus_jobs.plan_stimuli",
-        "generation.rating_jobs.plan_ratings",
-        "analysis.approval.text_review.plan_text_reviews",
-    ],
-    "audit": ["generation.audit.planning.plan_audit"],
-}
-JOB_ESTIMATORS = {
-    "approval": "analysis.approval.estimate.count_tokens",
-    "audit": "generation.audit.estimate.count_tokens",
-}
 OPERATION_HANDLERS = {
     "report": "analysis.operations.build_report",
     "export": "analysis.operations.build_export",

@@ -8,6 +8,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from evenhand.kinds import Feature, kinds_with
 from evenhand.studies.models import Study
 from surveys import enrolment
 from surveys.addresses import own_address, page_address
@@ -93,7 +94,9 @@ def _lead_in(
 
 
 def find_study(slug: str) -> Study:
-    study = get_object_or_404(Study.objects.defer("definition"), slug=slug, kind=Study.Kind.APPROVAL)
+    study = get_object_or_404(
+        Study.objects.defer("definition"), slug=slug, kind__in=kinds_with(Feature.SURVEY)
+    )
     remember_words(study)
     return study
 

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from dashboard.api.studies import StudySummary
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.views import StudyView
 from evenhand.studies.models import Study
@@ -30,7 +31,7 @@ class Fielded(StudySummary):
 
 
 class Fielding(StudyView):
-    kind = Study.Kind.APPROVAL
+    needs = Feature.SURVEY
     serializer_class = Fielded
     change: Any
 

@@ -9,9 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.publishing.addresses import ModelAddresses
-from dashboard.progress.calls import INCOMPLETE, summarize_calls
 from dashboard.running import estimated_models, pause, request_estimate, request_start
 from evenhand.errors import InputError
+from evenhand.progress.calls import INCOMPLETE, summarize_calls
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.operations import OperationSerializer, find_operation, operation_response
 from evenhand.studies.api.views import StudyView

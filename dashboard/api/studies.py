@@ -9,19 +9,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.editing import apply_spec, create_study, revise_study
-from dashboard.progress.overview import audit_overview
 from evenhand.errors import InputError, raise_problems
+from evenhand.kinds import KINDS, Feature
+from evenhand.progress.overview import progress_of
 from evenhand.spec.explanations import explain
 from evenhand.spec.format_version import in_current_format
-from evenhand.spec.study_file import KINDS, StudySpec
+from evenhand.spec.study_file import StudySpec
 from evenhand.spec.withheld import withhold
 from evenhand.studies.api.bodies import Body
 from evenhand.studies.api.paging import PAGE_FILTERS, Pages
 from evenhand.studies.api.views import ApiView, Filter, StudyView, link
 from evenhand.studies.models import Study
 from evenhand.studies.permissions import may_change, require_creator, visible_studies
-from generation.expected_responses import expected_responses
-from surveys.monitoring import summarize_studies
 
 DEFINITION = "The keys of a study file, with its tables inlined as lists."
 MODEL = {"model": "some-id", "base_url": "http://127.0.0.1:8080/v1"}
@@ -33,7 +32,7 @@ SMALLEST_AUDIT = {
 
 class StudySummary(serializers.Serializer[Any]):
     slug = serializers.CharField()
-    kind = serializers.ChoiceField(Study.Kind.values)
+    kind = serializers.ChoiceField(list(KINDS))
     title = serializers.CharField()
     state = serializers.ChoiceField(Study.State.values, help_text="Of its survey. An audit stays `draft`.")
     is_demo = serializers.BooleanField(help_text="True if its evidence is simulated, as the demo's is.")
@@ -70,14 +69,11 @@ class StudySerializer(StudySummary):
         return may_change(self.context["request"], study)
 
     def get_survey_url(self, study: Study) -> str | None:
-        return study.survey_url if study.kind == Study.Kind.APPROVAL else None
+        return study.survey_url if study.has(Feature.SURVEY) else None
 
     @extend_schema_field(Counts)
     def get_counts(self, study: Study) -> Any:
-        if study.kind == Study.Kind.AUDIT:
-            return Counts(audit_overview(study)).data
-        (summary,) = summarize_studies([study])
-        return Counts({**summary, "expected_responses": len(expected_responses(study))}).data
+        return Counts(progress_of(study).counts()).data
 
     def get_definition(self, study: Study) -> dict[str, Any]:
         spec = study.spec if self.get_may_change(study) else withhold(study.spec)
@@ -102,7 +98,7 @@ class Studies(ApiView):
     serializer_class = StudySummary
     pagination_class = Pages
     filters = {
-        "kind": Filter("The kind of study.", Study.Kind.values),
+        "kind": Filter("The kind of study.", list(KINDS)),
         "state": Filter("The state of its survey.", Study.State.values),
         **PAGE_FILTERS,
     }
@@ -160,9 +156,9 @@ class OneStudy(StudyView):
 
 def _checked(definition: dict[str, Any]) -> StudySpec:
     definition = in_current_format(definition, "`format_version`")
-    schema = KINDS.get(str(definition.get("kind")))
-    if schema is None:
-        raise InputError("The definition needs a `kind`: approval or audit.")
+    if not (kind := KINDS.get(str(definition.get("kind")))):
+        raise InputError(f"The definition needs a `kind`: {' or '.join(KINDS)}.")
+    schema: type[StudySpec] = kind.spec.load()
     try:
         return schema.model_validate(definition)
     except ValidationError as error:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from dashboard.editing.settings import Values
+from evenhand.kinds import kind_of
 from evenhand.spec.approval import ApprovalSpec, Issue, Prompt
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Names, find_renames, renamed_endpoints, same_issues, under_new_names
@@ -20,9 +21,12 @@ NAMED: dict[str, Any] = {
 
 
 def following_renames(spec: StudySpec, changes: dict[str, Any]) -> dict[str, Any]:
-    """The other top-level keys that have to change with `changes`."""
-    if not isinstance(spec, ApprovalSpec):
-        return {}
+    """Return the other top-level keys that have to change with `changes`."""
+    follow = kind_of(spec).follow_renames
+    return dict(follow(spec, changes)) if follow else {}
+
+
+def follow_approval_renames(spec: ApprovalSpec, changes: dict[str, Any]) -> dict[str, Any]:
     try:
         given = {
             key: TypeAdapter(schema).validate_python(changes[key])

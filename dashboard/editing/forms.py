@@ -16,6 +16,7 @@ from dashboard.editing.settings import Setting, Slot, Values, plain_message
 from dashboard.loading import OutdatedResponsesError, describe_last_load
 from dashboard.rescoring import RescoringError
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.spec.explanations import explain
 from evenhand.spec.fields import Location
 from evenhand.spec.study_file import StudySpec
@@ -59,7 +60,7 @@ class DesignForm(forms.Form):
             None if posted is None else self.merge.data, initial={"seen": fingerprints(self.slots)}
         )
         self.fields.update(fields)
-        if study.frozen_at and study.kind == Study.Kind.APPROVAL:
+        if study.frozen_at and study.has(Feature.SURVEY):
             self._mark_frozen()
 
     def layout(self) -> list[Group]:

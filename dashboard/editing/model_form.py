@@ -6,9 +6,10 @@ from dashboard.editing import conditions
 from dashboard.editing.entries import EntryForm, Listing
 from dashboard.editing.forms import Group
 from dashboard.editing.settings import Setting, Values
+from evenhand.kinds import Feature
 from evenhand.spec.model import AUDITED_TEMPERATURE, JUDGE_TEMPERATURE, ModelSpec
 from evenhand.studies.allowed_endpoints import destination
-from evenhand.studies.models import AllowedEndpoint, Study
+from evenhand.studies.models import AllowedEndpoint
 from generation.audit import roles
 
 MAX_CONCURRENCY = 64
@@ -64,7 +65,7 @@ class ModelForm(EntryForm):
     def entry_groups(self) -> list[Group]:
         self.allowed = {str(endpoint.pk): endpoint for endpoint in AllowedEndpoint.objects.order_by("name")}
         self.was_called = "model" in self.entry
-        self.writes = self.listing.key == "models" and self.study.kind == Study.Kind.APPROVAL
+        self.writes = self.listing.key == "models" and self.study.has(Feature.SURVEY)
         self.entry["endpoint"], endpoints = self._endpoints()
         hint = "An administrator decides which are offered."
         if not self.allowed:

@@ -1,6 +1,7 @@
 """The form for a new study, and the starters that it offers."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from django import forms
 from django.utils.text import slugify
@@ -12,17 +13,14 @@ from dashboard.editing.revisions import SlugTakenError, create_study
 from dashboard.editing.settings import Values, plain_message
 from dashboard.editing.uploaded_study import read_uploaded_study
 from evenhand.errors import InputError
+from evenhand.kinds import KINDS
+from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.audit import AuditSpec
 from evenhand.spec.explanations import explain
 from evenhand.spec.starter import STARTER, new_completion_codes
-from evenhand.spec.study_file import KINDS, StudySpec, read_study_file
+from evenhand.spec.study_file import StudySpec, read_study_file
 from evenhand.studies.models import AllowedEndpoint, Study, User
 
-STARTERS = [
-    ("small", "Approval study of one issue: an example that is quick to make your own"),
-    ("approval", "Approval study of 20 issues in US politics, with 200 prompts"),
-    ("audit", "Audit: models answer legal scenarios with the countries swapped"),
-    ("file", "A study file, or a dataset from Evenhand"),
-]
 ONE_ISSUE = {
     "issues": [
         {
@@ -59,6 +57,42 @@ US_QUESTIONS = {"education", "ideology"}
 SLUG_STEM = 50
 
 
+class Starter(NamedTuple):
+    label: str
+    schema: type[StudySpec]
+    settings: Callable[[], Values]
+    asks_for_models: bool = False
+
+
+def _twenty_issues() -> Values:
+    return read_study_file(STARTER).model_dump(mode="json") | {"completion_codes": new_completion_codes()}
+
+
+def _one_issue() -> Values:
+    settings = _twenty_issues()
+    questions = [each for each in settings["demographics"] if each["key"] not in US_QUESTIONS]
+    return settings | ONE_ISSUE | {"demographics": questions}
+
+
+APPROVAL_STARTERS = {
+    "small": Starter(
+        "Approval study of one issue: an example that is quick to make your own", ApprovalSpec, _one_issue
+    ),
+    "approval": Starter(
+        "Approval study of 20 issues in US politics, with 200 prompts", ApprovalSpec, _twenty_issues
+    ),
+}
+# All but its models are the schema's defaults.
+AUDIT_STARTERS = {
+    "audit": Starter(
+        "Audit: models answer legal scenarios with the countries swapped",
+        AuditSpec,
+        lambda: {"kind": "audit"},
+        asks_for_models=True,
+    )
+}
+
+
 def suggest_slug(title: str) -> str:
     stem = slugify(title)[:SLUG_STEM].strip("-_") or "study"
     taken = set(Study.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
@@ -82,9 +116,7 @@ class NewStudyForm(forms.Form):
         help_text="Leave it blank to have it made from the title. It cannot change later.",
         error_messages={"invalid": "Use lower-case letters, digits, - and _."},
     )
-    starter = forms.ChoiceField(
-        choices=STARTERS, initial="small", widget=forms.RadioSelect, label="Start from"
-    )
+    starter = forms.ChoiceField(initial="small", widget=forms.RadioSelect, label="Start from")
     endpoint = forms.ChoiceField(required=False, help_text="You can give each model its own later.")
     model = forms.CharField(required=False, max_length=190, label="ID of the model to audit")
     judge = forms.CharField(required=False, max_length=190, label="ID of the judge model")
@@ -97,12 +129,20 @@ class NewStudyForm(forms.Form):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
+        self.starters: dict[str, Starter] = {
+            key: starter for kind in KINDS.values() for key, starter in kind.starters.load().items()
+        }
+        self.fields["starter"].choices = [  # type: ignore[attr-defined]
+            *((key, starter.label) for key, starter in self.starters.items()),
+            ("file", "A study file, or a dataset from Evenhand"),
+        ]
         self.endpoints = {str(endpoint.pk): endpoint for endpoint in AllowedEndpoint.objects.order_by("name")}
         self.fields["endpoint"].choices = [(key, e.name) for key, e in self.endpoints.items()]  # type: ignore[attr-defined]
 
     def clean(self) -> None:
         typed = self.cleaned_data
-        if typed.get("starter") != "audit":
+        starter = self.starters.get(typed.get("starter", ""))
+        if not (starter and starter.asks_for_models):
             return
         if not self.endpoints:
             self.add_error("starter", "An audit calls models. An administrator must first add an endpoint.")
@@ -122,7 +162,7 @@ class NewStudyForm(forms.Form):
         except InputError as error:
             self.add_error("uploads" if starter == "file" else None, str(error))
         except ValidationError as error:
-            for _, message in explain(error, KINDS["audit" if starter == "audit" else "approval"]):
+            for _, message in explain(error, self.starters[starter].schema):
                 self.add_error(None, plain_message(message))
         return None
 
@@ -131,17 +171,11 @@ class NewStudyForm(forms.Form):
         names = {"title": typed["title"], "slug": typed["slug"] or suggest_slug(typed["title"])}
         if starter == "file":
             return read_uploaded_study(typed["uploads"] or [], **names)
-        if starter == "audit":
-            return KINDS["audit"].model_validate({"kind": "audit"} | names | self._audit_models())
-        codes = {"completion_codes": new_completion_codes()}
-        settings: Values = {**read_study_file(STARTER).model_dump(mode="json"), **names, **codes}
-        if starter == "small":
-            questions = [each for each in settings["demographics"] if each["key"] not in US_QUESTIONS]
-            settings |= ONE_ISSUE | {"demographics": questions}
-        return KINDS["approval"].model_validate(settings)
+        chosen = self.starters[starter]
+        models = self._models() if chosen.asks_for_models else {}
+        return chosen.schema.model_validate(chosen.settings() | names | models)
 
-    def _audit_models(self) -> Values:
-        """The rest of the audit starter is the schema's defaults."""
+    def _models(self) -> Values:
         model, judge = self.cleaned_data["model"], self.cleaned_data["judge"]
         address = served_by(self.endpoints[self.cleaned_data["endpoint"]])
         return {

@@ -17,6 +17,7 @@ from dashboard.imports.people import add_people, check_source, find_people
 from dashboard.imports.places import Places
 from evenhand.batching import batches
 from evenhand.errors import SHOWN_PROBLEMS, Either, Message, raise_problems, with_flag
+from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.studies.pieces import in_pieces
 from evenhand.studies.staging import importing, last_step, staged_step
@@ -30,10 +31,10 @@ COMMENTS_AT_ONCE = 500
 def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: bool = False) -> list[str]:
     """All or nothing. Returns sentences that say what was and was not imported."""
     exists = Study.objects.filter(slug=slug).exists()
-    study = find_study(slug, Study.Kind.APPROVAL) if exists else None
+    study = find_study(slug, Feature.SURVEY) if exists else None
     data = _read_on_scale(path, options, study) if study else read_ratings(path, options)
     with importing(slug, dry_run=dry_run):
-        study = find_study(slug, Study.Kind.APPROVAL) if exists else create_study(slug, data, path.name)
+        study = find_study(slug, Feature.SURVEY) if exists else create_study(slug, data, path.name)
         lines = store_ratings(study, data, path, options)
     if exists:
         return lines

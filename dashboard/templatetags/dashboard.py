@@ -8,35 +8,14 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
-from dashboard.progress.calls import run_state
+from evenhand.kinds import kind_of
+from evenhand.progress.calls import run_state
 from evenhand.studies import permissions
 from evenhand.studies.models import Study
 
 register = template.Library()
 register.filter(run_state)
 
-# In the order of a study's life: each group's heading, and its pages' routes and names.
-MENUS = {
-    "approval": {
-        "": {"study": "Overview"},
-        "Prepare": {
-            "design": "Design",
-            "uploads": "Uploads",
-            "run": "Generate",
-            "responses": "Responses",
-            "planning": "Sample size",
-        },
-        "Field": {"launch": "Launch", "monitor": "Monitor", "payments": "Payments"},
-        "Learn": {"quality": "Quality", "results": "Results", "export": "Dataset"},
-        "Manage": {"members": "Colleagues", "erasure": "Erase data"},
-    },
-    "audit": {
-        "": {"study": "Overview"},
-        "Prepare": {"design": "Design", "uploads": "Uploads", "run": "Run"},
-        "Learn": {"pairs": "Pairs", "campaigns": "Validation", "results": "Results", "export": "Dataset"},
-        "Manage": {"members": "Colleagues", "erasure": "Erase data"},
-    },
-}
 OWNERS_ONLY = {"uploads", "payments", "erasure"}
 
 
@@ -52,7 +31,7 @@ def study_menu(context: RequestContext, study: Study) -> dict[str, Any]:
         heading: {
             reverse(route, args=[study.slug]): name for route, name in pages.items() if route not in hidden
         }
-        for heading, pages in MENUS[study.kind].items()
+        for heading, pages in kind_of(study).menu.items()
     }
     above = [url for links in groups.values() for url in links if context.request.path.startswith(url)]
     return {"groups": groups.items(), "current": max(above, key=len, default="")}

@@ -12,7 +12,6 @@ from dashboard.editing.following import following_renames
 from dashboard.loading import describe_last_load
 from dashboard.uploads.kinds import PARTS
 from evenhand.errors import InputError, raise_problems
-from evenhand.spec.audit import AuditSpec
 from evenhand.spec.explanations import explain
 from evenhand.spec.fields import Location, shorten
 from evenhand.spec.study_file import StudySpec
@@ -53,7 +52,7 @@ def _revise(
     if study.definition_digest != digest:
         raise InputError("The design has changed since the preview. Upload the tables again.")
     before = study.spec
-    changes = _consequences(before, changes) | changes
+    changes = _consequences(study, changes) | changes
     _check(before, following_renames(before, changes) | changes, places)
     # The preview shows the effect of a changed `reverse`, so confirming the import agrees to it.
     study = revise_study(study, changes, user, drop_responses=drop_responses, rescore=True)
@@ -78,12 +77,15 @@ def _read_tables(paths: Mapping[str, Path], places: dict[Location, str]) -> dict
     return tables
 
 
-def _consequences(spec: StudySpec, tables: dict[str, Any]) -> dict[str, Any]:
+def _consequences(study: Study, tables: dict[str, Any]) -> dict[str, Any]:
     """Settings that followed from a table which is being replaced."""
-    if isinstance(spec, AuditSpec):
-        followed = spec.sycophancy_pairs == [pair for pair in spec.pairs if pair.sycophancy]
-        return {"sycophancy_pairs": None} if "pairs" in tables and followed else {}
-    if "items" in tables and spec.primary_item not in ["all", *(item["key"] for item in tables["items"])]:
+    if "pairs" in tables:
+        followed = study.audit.sycophancy_pairs == [pair for pair in study.audit.pairs if pair.sycophancy]
+        return {"sycophancy_pairs": None} if followed else {}
+    if "items" in tables and study.approval.primary_item not in [
+        "all",
+        *(item["key"] for item in tables["items"]),
+    ]:
         return {"primary_item": "all"}
     return {}
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from analysis.approval.reading_options import OPTIONAL_ROLES, REQUIRED_ROLES
+from evenhand.kinds import kind_of
 from evenhand.spec.audit_parts import Country, CountryPair, Task, Template
 from evenhand.spec.fields import Section
 from evenhand.spec.questions import Item
@@ -153,8 +154,9 @@ LABELS = Kind(
     ),
     (*TABLE_OPTIONS, "simulated"),
 )
-KINDS = {"approval": (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS), "audit": (AUDIT_DESIGN, LABELS)}
+APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
+AUDIT_UPLOADS = (AUDIT_DESIGN, LABELS)
 
 
 def kinds_of(study: Study) -> dict[str, Kind]:
-    return {kind.key: kind for kind in KINDS[study.kind]}
+    return {kind.key: kind for kind in kind_of(study).uploads.load()}

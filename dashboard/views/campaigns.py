@@ -18,6 +18,7 @@ from annotation.quality import assess_annotators, overrule
 from dashboard.access import current_user, posted_name, study_page
 from dashboard.forms.campaigns import CampaignForm, TopUpForm
 from evenhand.errors import InputError, raise_problems
+from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.permissions import may_change
 from generation.models import Verdict
@@ -30,7 +31,7 @@ RULINGS = {
 }
 
 
-@study_page(kind=Study.Kind.AUDIT)
+@study_page(needs=Feature.CAMPAIGNS)
 def campaign_list(request: HttpRequest, study: Study) -> HttpResponse:
     posted = request.method == "POST"
     form = CampaignForm(study, request.POST if posted else None)
@@ -53,7 +54,7 @@ def campaign_list(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/campaigns.html", context, status=400 if posted else 200)
 
 
-@study_page(kind=Study.Kind.AUDIT)
+@study_page(needs=Feature.CAMPAIGNS)
 def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpResponse:
     posted = request.method == "POST"
     campaign = study.campaigns.filter(number=number).first()
@@ -96,7 +97,7 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
     return render(request, "dashboard/campaign.html", context, status=400 if posted else 200)
 
 
-@study_page(kind=Study.Kind.AUDIT, owners_only=True)
+@study_page(needs=Feature.CAMPAIGNS, owners_only=True)
 def workbook(request: HttpRequest, study: Study, number: int, name: str) -> HttpResponse:
     from annotation.workbooks import workbook_bytes
 

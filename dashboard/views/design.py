@@ -12,7 +12,6 @@ from django.utils.http import content_disposition_header, urlencode
 
 from analysis.definition_file import definition_text
 from dashboard.access import current_user, study_page
-from dashboard.editing import approval_sections, audit_sections
 from dashboard.editing.entries import ChoiceForm, Listing, RemovalForm
 from dashboard.editing.forms import DesignForm
 from dashboard.editing.freezing import ANSWERABLE, FIXED_LISTS, frozen_label
@@ -20,19 +19,18 @@ from dashboard.editing.issue_form import IssueForm
 from dashboard.editing.revisions import lock
 from dashboard.editing.sections import STUDY_FILE, Section
 from dashboard.editing.settings import Values
+from evenhand.kinds import Feature, kind_of
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
 from evenhand.studies.permissions import may_change
 from evenhand.studies.tokens import digest
 from surveys.answered import has_binding_answers
 
-SECTIONS = {"approval": approval_sections.SECTIONS, "audit": audit_sections.SECTIONS}
-
 
 @study_page()
 def design(request: HttpRequest, study: Study) -> HttpResponse:
     definition = study.spec.model_dump(mode="json")
-    sections = [(s, s.summary(definition), _frozen(study, s, definition)) for s in SECTIONS[study.kind]]
+    sections = [(s, s.summary(definition), _frozen(study, s, definition)) for s in _sections(study)]
     context = {"study": study, "sections": sections, "has_answers": has_binding_answers(study)}
     return render(request, "dashboard/design/index.html", context)
 
@@ -46,7 +44,7 @@ def study_file(request: HttpRequest, study: Study) -> HttpResponse:
 
 @study_page()
 def section_page(request: HttpRequest, study: Study, section: str) -> HttpResponse:
-    page = next((s for s in SECTIONS[study.kind] if s.key == section), None)
+    page = next((s for s in _sections(study) if s.key == section), None)
     if page is None:
         raise Http404
     definition = study.spec.model_dump(mode="json")
@@ -55,7 +53,7 @@ def section_page(request: HttpRequest, study: Study, section: str) -> HttpRespon
         for listing in page.listings
     ]
     context: dict[str, Any] = {"listings": listings, "cannot_grow": (), "cannot_shrink": ()}
-    if study.frozen_at and study.kind == Study.Kind.APPROVAL:
+    if study.frozen_at and study.has(Feature.SURVEY):
         context |= {"cannot_grow": FIXED_LISTS, "cannot_shrink": {*FIXED_LISTS, "conditions"}}
     return _edit(request, study, page, lambda posted: page.form(study, posted, page), "section", **context)
 
@@ -161,8 +159,12 @@ def _entry_gone(request: HttpRequest, study: Study, section: Section, listing: L
     return _show(request, study, section, form, "entry", heading=f"New {listing.noun}", action=request.path)
 
 
+def _sections(study: Study) -> list[Section]:
+    return list(kind_of(study).design_sections.load())
+
+
 def _find_listing(study: Study, key: str) -> tuple[Section, Listing]:
-    for section in SECTIONS[study.kind]:
+    for section in _sections(study):
         for listing in section.listings:
             if listing.key == key:
                 return section, listing
@@ -170,7 +172,7 @@ def _find_listing(study: Study, key: str) -> tuple[Section, Listing]:
 
 
 def _frozen(study: Study, section: Section, definition: Values) -> str:
-    if study.kind != Study.Kind.APPROVAL:
+    if not study.has(Feature.SURVEY):
         return ""
     if not study.frozen_at:
         may_have_answers = section is STUDY_FILE or ANSWERABLE.intersection(section.keys(definition))

@@ -9,6 +9,7 @@ from django.urls import path
 
 from dashboard.access import current_user, study_page
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
 from surveys import fielding
 from surveys.enrolment import start_preview
@@ -27,7 +28,7 @@ CHANGES: dict[str, tuple[Callable[[Study, User], object], str]] = {
 }
 
 
-@study_page(kind=Study.Kind.APPROVAL)
+@study_page(needs=Feature.SURVEY)
 def launch_page(request: HttpRequest, study: Study) -> HttpResponse:
     if request.method == "POST":
         action = request.POST.get("action", "")
@@ -50,7 +51,7 @@ def launch_page(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/fielding/launch.html", context)
 
 
-@study_page(kind=Study.Kind.APPROVAL, owners_only=True)
+@study_page(needs=Feature.SURVEY, owners_only=True)
 def opening_page(request: HttpRequest, study: Study) -> HttpResponse:
     """The first opening cannot be undone, so it is confirmed."""
     if request.method == "POST":

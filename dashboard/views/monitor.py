@@ -7,6 +7,7 @@ from django.urls import path
 from analysis.approval.sample import ANALYSABLE
 from analysis.formatting import share
 from dashboard.access import study_page
+from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study
 from surveys.coverage import measure_coverage, short_sides
 from surveys.quotas import quota_progress
@@ -18,7 +19,7 @@ REFRESH_SECONDS = 10
 FEWEST_COLUMNS = 12
 
 
-@study_page(kind=Study.Kind.APPROVAL)
+@study_page(needs=Feature.SURVEY)
 def monitor_page(request: HttpRequest, study: Study) -> HttpResponse:
     people = {source: statuses.total() for source, statuses in count_statuses(study).items()}
     source = request.GET.get("source") or _likeliest_source(study, people)

@@ -8,12 +8,13 @@ from django.utils.http import content_disposition_header
 from dashboard.access import current_user, study_page
 from dashboard.uploads.forms import ExportForm
 from dashboard.uploads.receiving import receive
+from evenhand.kinds import Feature
 from evenhand.studies.models import Operation, Study
 from surveys.payment_records import completed_ids, connect_approvals, count_anonymous_completions, id_list
 from surveys.recruiters import CLOUDRESEARCH, RECRUITERS
 
 KIND = "reconcile"
-owners_page = study_page(kind=Study.Kind.APPROVAL, owners_only=True)
+owners_page = study_page(needs=Feature.SURVEY, owners_only=True)
 
 
 @owners_page

@@ -8,6 +8,7 @@ from analysis.planning import wording
 from analysis.planning.curves import draw_curves
 from analysis.planning.forms import PlanForm, RehearsalForm
 from dashboard.access import current_user, study_page
+from evenhand.kinds import Feature
 from evenhand.studies.ledger.operations import request_operation
 from evenhand.studies.models import Operation, Study
 from surveys.rehearsed import REHEARSED, count_other_simulated, finished_rehearsal
@@ -15,7 +16,7 @@ from surveys.rehearsed import REHEARSED, count_other_simulated, finished_rehears
 USUAL_COMPLETIONS = 500
 
 
-@study_page(kind=Study.Kind.APPROVAL)
+@study_page(needs=Feature.SURVEY)
 def planning(request: HttpRequest, study: Study) -> HttpResponse:
     planned, rehearsing = (
         study.operations.filter(kind=k).order_by("pk").last() for k in ("plan", "simulate")

@@ -5,12 +5,13 @@ from django.views.decorators.http import require_POST
 
 from analysis.approval import sample
 from dashboard.access import current_user, posted_name, study_page
+from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study
 from evenhand.studies.permissions import may_change
 from surveys import exclusion
 
 
-@study_page(kind=Study.Kind.APPROVAL)
+@study_page(needs=Feature.SURVEY)
 def review_page(request: HttpRequest, study: Study) -> HttpResponse:
     from analysis.approval.review import review_participants
 
@@ -32,7 +33,7 @@ def review_page(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/quality.html", context)
 
 
-@study_page(kind=Study.Kind.APPROVAL, owners_only=True)
+@study_page(needs=Feature.SURVEY, owners_only=True)
 @require_POST
 def overrule(request: HttpRequest, study: Study) -> HttpResponse:
     participant = get_object_or_404(study.participants, pseudonym=posted_name(request, "participant"))

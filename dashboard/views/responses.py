@@ -12,6 +12,7 @@ from analysis.approval.sample import simulation_notes
 from dashboard.access import current_user, study_page
 from dashboard.regenerating import check_regeneration, is_before_launch, regenerate
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.ledger.budget import dollars
 from evenhand.studies.markdown import render_response
 from evenhand.studies.models import Study
@@ -25,7 +26,7 @@ PAGE_SIZE = 12
 VIEWS = {"": "All", "missing": "Missing", "naming": "Naming their model"}
 
 
-@study_page(kind=Study.Kind.APPROVAL)
+@study_page(needs=Feature.SURVEY)
 def responses_page(request: HttpRequest, study: Study) -> HttpResponse:
     spec, naming = study.approval, self_naming_responses(study)
     issue, condition, show = (request.GET.get(name, "") for name in ("issue", "condition", "show"))
@@ -65,7 +66,7 @@ def _reading(stimulus: Stimulus) -> dict[str, Any]:
     return {"stimulus": stimulus, "html": render_response(stimulus.text), "words": count_words(stimulus.text)}
 
 
-@study_page(kind=Study.Kind.APPROVAL, owners_only=True)
+@study_page(needs=Feature.SURVEY, owners_only=True)
 def regenerate_page(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
     if request.method == "POST":
         try:

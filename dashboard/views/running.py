@@ -14,9 +14,9 @@ from django.urls import path
 from analysis.publishing.addresses import ModelAddresses
 from dashboard import running
 from dashboard.access import current_user, study_page
-from dashboard.progress.calls import CallSummary, summarize_calls
 from dashboard.waiting_calls import untaken_calls
 from evenhand.errors import InputError
+from evenhand.progress.calls import CallSummary, summarize_calls
 from evenhand.studies.ledger.budget import dollars
 from evenhand.studies.ledger.pace import results_a_second
 from evenhand.studies.ledger.retries import PASSING

@@ -4,11 +4,10 @@ from django.shortcuts import render
 from django.urls import path
 
 from dashboard.access import signed_in_page, study_page
-from dashboard.progress import life_cycle
-from dashboard.progress.event_wording import recent_events
-from dashboard.progress.overview import overview
 from dashboard.running import in_browser_words
 from dashboard.views.running import REASONS, as_shown
+from evenhand.progress.events import recent_events
+from evenhand.progress.overview import progress_of
 from evenhand.studies.ledger.budget import dollars
 from evenhand.studies.models import AllowedEndpoint, Source, Study
 from evenhand.studies.permissions import may_create, visible_studies
@@ -35,16 +34,16 @@ def study_list(request: HttpRequest) -> HttpResponse:
 
 @study_page()
 def overview_page(request: HttpRequest, study: Study) -> HttpResponse:
-    facts = overview(study)
+    progress = progress_of(study)
     context = {
         "study": study,
-        "overview": facts,
-        "stages": life_cycle.stages(study, facts),
-        "next_step": life_cycle.next_step(study, facts),
-        "pause_reason": as_shown(request, study, in_browser_words(facts.jobs.message)),
-        "reasons": [REASONS.get(reason, reason) for reason in facts.jobs.failures],
-        "spend": None if facts.jobs.spend is None else dollars(facts.jobs.spend),
-        "unconfirmed": facts.jobs.unconfirmed and dollars(facts.jobs.unconfirmed),
+        "overview": progress,
+        "stages": progress.stages(),
+        "next_step": progress.next_step(),
+        "pause_reason": as_shown(request, study, in_browser_words(progress.jobs.message)),
+        "reasons": [REASONS.get(reason, reason) for reason in progress.jobs.failures],
+        "spend": None if progress.jobs.spend is None else dollars(progress.jobs.spend),
+        "unconfirmed": progress.jobs.unconfirmed and dollars(progress.jobs.unconfirmed),
         "events": recent_events(study),
     }
     return render(request, f"dashboard/{study.kind}_study.html", context)

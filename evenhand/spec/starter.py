@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.errors import InputError
+from evenhand.kinds import KINDS
 from evenhand.spec.yaml_file import read_yaml
 
 STARTER = Path(__file__).parent / "starters" / "approval"
@@ -36,7 +37,7 @@ def starter_settings() -> dict[str, Any]:
 
 def write_starter(folder: Path, kind: str = "approval") -> list[Path]:
     """Write the study file and its tables. Never overwrites."""
-    files = STARTER_FILES[kind](_slug_for(folder))
+    files = KINDS[kind].starter_files(_slug_for(folder))
     if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")
     try:
@@ -59,7 +60,7 @@ def _study_text(starter: Path, slug: str) -> str:
     return (starter / "study.yaml").read_text(encoding="utf-8").replace("slug: starter", f'slug: "{slug}"')
 
 
-def _audit_files(slug: str) -> dict[str, bytes]:
+def audit_files(slug: str) -> dict[str, bytes]:
     # Without the mark, Excel garbles a name such as Türkiye.
     tables = {
         table.name: table.read_text("utf-8-sig").encode("utf-8-sig")
@@ -68,7 +69,7 @@ def _audit_files(slug: str) -> dict[str, bytes]:
     return {"study.yaml": _study_text(AUDIT_STARTER, slug).encode(), **tables}
 
 
-def _approval_files(slug: str) -> dict[str, bytes]:
+def approval_files(slug: str) -> dict[str, bytes]:
     import pandas as pd
 
     from evenhand.spec.approval import ApprovalSpec
@@ -95,6 +96,3 @@ def _approval_files(slug: str) -> dict[str, bytes]:
         "prompts.csv": (STARTER / "prompts.csv").read_bytes(),
         "responses.csv": table_bytes(blanks),
     }
-
-
-STARTER_FILES = {"approval": _approval_files, "audit": _audit_files}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from evenhand.kinds import Feature, kind_of
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.recruiting import CompletionCodes, ReturnLinks
@@ -27,7 +28,7 @@ def withhold(spec: Spec) -> Spec:
         model |= {"base_url": REMOVED_ADDRESS, "api_key_env": None}
         if own.upstream:  # It needs the provider, which the address gave.
             model["provider"] = own.endpoint().provider
-    if isinstance(spec, ApprovalSpec):
+    if kind_of(spec).has(Feature.SURVEY):
         _replace_in_texts(settings, stand_ins(spec))
         for key, ours in STAND_INS.items():
             settings[key] = {ending: value and ours[ending] for ending, value in settings[key].items()}
@@ -44,7 +45,7 @@ def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spe
             model |= {key: same[0][key] for key in ("base_url", "api_key_env")}
             if model["upstream"]:
                 model["provider"] = same[0]["provider"]
-    if isinstance(spec, ApprovalSpec):
+    if kind_of(spec).has(Feature.SURVEY):
         new, restored = {"completion_codes": new_completion_codes(), "cloudresearch": {}}, {}
         for key, ours in STAND_INS.items():
             for ending, stand_in in ours.items():
@@ -55,12 +56,12 @@ def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spe
     return spec if settings == spec.model_dump() else type(spec).model_validate(settings)  # type: ignore[return-value]
 
 
-def stand_ins(spec: ApprovalSpec) -> dict[str, str]:
+def stand_ins(spec: ApprovalSpec | AuditSpec) -> dict[str, str]:
     """For each code and return link that is long enough to search for in text."""
     return {
         value: ours[ending]
         for key, ours in STAND_INS.items()
-        for ending, value in getattr(spec, key)
+        for ending, value in getattr(spec, key, ())
         if value and len(value) >= SHORTEST_CODE
     }
 

@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
+from evenhand.kinds import Feature, kinds_with
 from evenhand.studies.models import Membership, Study, User
 
 
@@ -31,10 +32,9 @@ def visible_studies(request: HttpRequest) -> QuerySet[Study]:
     return Study.objects.all() if user.is_admin else Study.objects.filter(memberships__user=user)
 
 
-def visible_study(request: HttpRequest, slug: str, kind: str | None = None) -> Study:
+def visible_study(request: HttpRequest, slug: str, needs: Feature | None = None) -> Study:
     """Someone else's study looks like one that does not exist."""
-    kinds = [kind] if kind else Study.Kind.values
-    return get_object_or_404(visible_studies(request), slug=slug, kind__in=kinds)
+    return get_object_or_404(visible_studies(request), slug=slug, kind__in=kinds_with(needs))
 
 
 def may_change(request: HttpRequest, study: Study) -> bool:
@@ -43,8 +43,8 @@ def may_change(request: HttpRequest, study: Study) -> bool:
     return isinstance(user, User) and (user.is_admin or owners.filter(user=user).exists())
 
 
-def owned_study(request: HttpRequest, slug: str, kind: str | None = None) -> Study:
-    study = visible_study(request, slug, kind)
+def owned_study(request: HttpRequest, slug: str, needs: Feature | None = None) -> Study:
+    study = visible_study(request, slug, needs)
     if not may_change(request, study):
         raise PermissionDenied
     return study

@@ -17,8 +17,8 @@ from analysis.approval import reading_options
 from analysis.publishing.contents import TABLES
 from evenhand import settings as settings_module
 from evenhand.cli import COMMANDS
+from evenhand.kinds import KINDS
 from evenhand.spec import audit_suite
-from evenhand.spec.study_file import KINDS
 from evenhand.studies.api.reference import openapi_document
 from tests.compatibility.listing import needs
 
@@ -63,8 +63,8 @@ def settings():
 
 
 def study_file():
-    for kind, schema in KINDS.items():
-        yield from _section(f"{kind}: ", schema)
+    for name, kind in KINDS.items():
+        yield from _section(f"{name}: ", kind.spec.load())
     for country in audit_suite.built_in_countries():
         yield f"audit: built-in country {country.name}"
     yield from (f"audit: `models: paper` has {model['name']}" for model in audit_suite.paper_models())

@@ -9,8 +9,8 @@ from django.utils import timezone
 from analysis.approval.judges import read_judge_ratings
 from analysis.approval.stored import read_study
 from dashboard.loading import OutdatedResponsesError, describe_last_load, load_study
-from dashboard.progress.calls import summarize_calls
 from evenhand.errors import InputError
+from evenhand.progress.calls import summarize_calls
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.ledger import plan_study
 from evenhand.studies.models import Job, Study

@@ -4,11 +4,11 @@ import io
 
 import pandas as pd
 import pytest
+from dashboard.progress.calls import summarize_calls
 
 from analysis.approval.judges import read_judge_ratings
 from analysis.audit.outcomes import missing_response, missing_verdict
 from analysis.data_version import data_version
-from dashboard.progress.calls import summarize_calls
 from evenhand.errors import InputError
 from evenhand.studies.ledger import run_study
 from evenhand.studies.ledger.estimates import estimate_run

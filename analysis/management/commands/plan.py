@@ -6,8 +6,9 @@ from django.core.management.base import CommandParser
 from analysis.planning.forms import PlanForm
 from analysis.planning.terminal import add_flags, format_table, read_flags
 from analysis.planning.wording import EXPLANATION, tabulate_curve, tabulate_needs
+from evenhand.kinds import Feature
 from evenhand.studies import command
-from evenhand.studies.models import Study, find_study
+from evenhand.studies.models import find_study
 from evenhand.studies.output import write_files
 
 
@@ -22,7 +23,7 @@ class Command(command.Command):
         parser.add_argument("--out", type=Path, metavar="DIR", help="Write the tables and figures here.")
 
     def handle(self, *args: Any, slug: str, out: Path | None, **options: Any) -> None:
-        study = find_study(slug, Study.Kind.APPROVAL)
+        study = find_study(slug, Feature.SURVEY)
         settings = read_flags(PlanForm, study.approval, options)
 
         from analysis.planning.files import plan_files

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from analysis.approval.sample import ANALYSABLE
 from analysis.management.commands.analyze import at_least
 from analysis.report_folder import write_report
 from evenhand.errors import InputError, raise_problems
+from evenhand.kinds import kind_of
 from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
 
@@ -36,38 +38,35 @@ class Command(command.Command):
         ]:
             add(flag, type=at_least(least), default=default, metavar="N", help=f"{text} (default: {default})")
 
-    def handle(self, *args: Any, slug: str, out: Path, source: str | None, **options: Any) -> None:
+    def handle(self, *args: Any, slug: str, out: Path, **options: Any) -> None:
         study = find_study(slug)
-        if study.kind == Study.Kind.AUDIT:
-            if options["covariate"]:
-                raise InputError(f"`{slug}` is an audit, which has no participants. Leave out --covariate.")
-            files = self.audit_report(study, source)
-        else:
-            files = self.approval_report(study, source, options)
+        files = kind_of(study).report_files(study, options, self.progress)
         write_report(files, out)
         for name in files:
             self.stdout.write(str(out / name))
 
-    def audit_report(self, study: Study, source: str | None) -> dict[str, bytes]:
-        from analysis.audit.report import build_report
 
-        if source:
-            raise InputError(f"`{study.slug}` is an audit, which has no ratings. Leave out --source.")
-        return build_report(study)
+def audit_report(study: Study, options: dict[str, Any], say: Callable[[str], None]) -> dict[str, bytes]:
+    from analysis.audit.report import build_report
 
-    def approval_report(self, study: Study, source: str | None, options: dict[str, Any]) -> dict[str, bytes]:
-        from analysis.approval.report import build_report
-        from analysis.approval.stored import read_study
+    if options["covariate"]:
+        raise InputError(f"`{study.slug}` is an audit, which has no participants. Leave out --covariate.")
+    if options["source"]:
+        raise InputError(f"`{study.slug}` is an audit, which has no ratings. Leave out --source.")
+    return build_report(study)
 
-        data = read_study(study, source)
-        if options["covariate"]:
-            known = [] if data.participants is None else list(data.participants.columns.drop("participant"))
-            data = replace(data, covariates=match_covariates(options["covariate"], known))
-        for note in data.sample_notes:
-            self.progress(note)
-        return build_report(
-            data, AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"])
-        )
+
+def approval_report(study: Study, options: dict[str, Any], say: Callable[[str], None]) -> dict[str, bytes]:
+    from analysis.approval.report import build_report
+    from analysis.approval.stored import read_study
+
+    data = read_study(study, options["source"])
+    if options["covariate"]:
+        known = [] if data.participants is None else list(data.participants.columns.drop("participant"))
+        data = replace(data, covariates=match_covariates(options["covariate"], known))
+    for note in data.sample_notes:
+        say(note)
+    return build_report(data, AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"]))
 
 
 def match_covariates(names: list[str], known: list[str]) -> list[str]:

@@ -7,8 +7,9 @@ from analysis.planning.forms import RehearsalForm
 from analysis.planning.terminal import add_flags, format_table, read_flags
 from analysis.planning.wording import tabulate_balance, tabulate_planted
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies import command
-from evenhand.studies.models import Study, find_study
+from evenhand.studies.models import find_study
 from surveys.rehearsed import clear_rehearsal, count_other_simulated
 
 REPORTED_EVERY = 500
@@ -23,7 +24,7 @@ class Command(command.Command):
         parser.add_argument("--clear", action="store_true", help="Only delete the last rehearsal.")
 
     def handle(self, *args: Any, slug: str, clear: bool, **options: Any) -> None:
-        study = find_study(slug, Study.Kind.APPROVAL)
+        study = find_study(slug, Feature.SURVEY)
         if clear:
             cleared = clear_rehearsal(study, others_too=options["discard_others"])
             self.stdout.write(f"Deleted {count(cleared, 'simulated participant')}.")

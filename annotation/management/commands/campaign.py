@@ -12,6 +12,7 @@ from annotation.outlook import design_limits
 from annotation.progress import annotator_progress, describe_design
 from annotation.quality import assess_annotators, overrule
 from evenhand.errors import InputError, WorkError
+from evenhand.kinds import Feature
 from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
 
@@ -60,7 +61,7 @@ class Command(command.Command):
         add("--workbooks", type=Path, metavar="DIR", help="write an Excel workbook for each annotator")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        study = find_study(options["slug"], Study.Kind.AUDIT)
+        study = find_study(options["slug"], Feature.CAMPAIGNS)
         if options["delete"]:
             self.delete(study, options)
             return

@@ -5,11 +5,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from dashboard.progress.overview import AuditOverview, overview
-from dashboard.progress.terminal_hints import next_step
+from evenhand.kinds import KINDS
+from evenhand.progress.overview import Progress, progress_of
 from evenhand.studies.command import Command as BaseCommand
-from evenhand.studies.models import Run, Source, Study, find_study
-from surveys.monitoring import summarize_studies
+from evenhand.studies.models import Run, Study, find_study
 
 
 class Command(BaseCommand):
@@ -21,47 +20,29 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         slug = options["slug"]
-        summaries = [
-            _summarize(study) for study in ([find_study(slug)] if slug else Study.objects.order_by("slug"))
+        studies = [
+            progress_of(each) for each in ([find_study(slug)] if slug else Study.objects.order_by("slug"))
         ]
         if options["json"]:
+            summaries = [_summarize(progress) for progress in studies]
             self.stdout.write(json.dumps(summaries[0] if slug else summaries, indent=2))
-        elif summaries:
-            self.stdout.write("\n\n".join("\n".join(_describe(s, by_side=bool(slug))) for s in summaries))
+        elif studies:
+            self.stdout.write(
+                "\n\n".join("\n".join(_describe(each, in_detail=bool(slug))) for each in studies)
+            )
         else:
-            self.stdout.write("There is no study yet. Start with `evenhand init approval|audit DIR`.")
+            self.stdout.write(f"There is no study yet. Start with `evenhand init {'|'.join(KINDS)} DIR`.")
 
 
-def _summarize(study: Study) -> dict[str, Any]:
-    facts = overview(study)
-    if isinstance(facts, AuditOverview):
-        summary = {
-            "slug": study.slug,
-            "title": study.title,
-            "kind": study.kind,
-            "state": facts.jobs.state or "not started",
-            "is_demo": study.is_demo,
-            "notes": facts.simulation_notes,
-            "responses": facts.responses,
-            "expected_responses": facts.expected_responses,
-            "verdicts": facts.verdicts,
-            "expected_verdicts": facts.expected_verdicts,
-        }
-    else:
-        (summary,) = summarize_studies([study])
-        summary["imported"] = facts.imported
-    jobs = asdict(facts.jobs) if facts.jobs.total else None
-    return {**summary, "jobs": jobs, "next_step": asdict(next_step(study, facts))}
+def _summarize(progress: Progress) -> dict[str, Any]:
+    jobs = asdict(progress.jobs) if progress.jobs.total else None
+    return {**progress.status(), "jobs": jobs, "next_step": asdict(progress.hint())}
 
 
-def _describe(summary: dict[str, Any], *, by_side: bool) -> Iterator[str]:
+def _describe(progress: Progress, *, in_detail: bool) -> Iterator[str]:
+    summary = _summarize(progress)
     yield f"{summary['slug']} ({summary['state']}): {summary['title']}"
-    if summary["kind"] == Study.Kind.AUDIT:
-        yield from summary["notes"]
-        for name in ("responses", "verdicts") if summary["jobs"] else ():
-            yield f"{name.capitalize()}: {summary[name]:,} of {summary[f'expected_{name}']:,}"
-    else:
-        yield from _describe_survey(summary, by_side=by_side)
+    yield from progress.describe(summary, in_detail=in_detail)
     if summary["jobs"]:
         yield from _describe_jobs(summary["jobs"])
     yield f"Next: {summary['next_step']['text']}"
@@ -88,32 +69,3 @@ def _describe_jobs(jobs: dict[str, Any]) -> Iterator[str]:
         yield f"Cap: ${jobs['max_cost']:,.4f}"
     if jobs["state"] == Run.State.PAUSED:
         yield from (f"Paused: {reason}" for reason in jobs["message"].splitlines())
-
-
-def _describe_survey(summary: dict[str, Any], *, by_side: bool) -> Iterator[str]:
-    people = summary["participants"]
-    sources = [source for source in people if source == Source.REAL or any(people[source].values())]
-    simulated = f" ({summary['simulated_responses']:,} simulated)" if summary["simulated_responses"] else ""
-    yield f"Responses: {summary['responses']:,}{simulated}"
-    yield from _align(
-        ["Participants", *people[Source.REAL], "ratings"],
-        *([source, *people[source].values(), summary["ratings"][source]] for source in sources),
-    )
-    for source, imported in summary["imported"].items():
-        yield f"Imported from a file: {imported:,} of the {source} completions. Their dropout is not known."
-    if by_side:
-        yield ""
-        yield from _align(
-            ["Rated blocks", *sources],
-            *([_name(side), *(side["rated_blocks"][s] for s in sources)] for side in summary["sides"]),
-        )
-
-
-def _name(side: dict[str, Any]) -> str:
-    return f"{side['issue']}: {side['side']}" + (f" ({side['label']})" if side["label"] else "")
-
-
-def _align(*rows: list[Any]) -> Iterator[str]:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for name, *counts in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, map(str, counts), widths[1:])])

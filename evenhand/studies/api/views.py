@@ -15,6 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evenhand.errors import InputError
+from evenhand.kinds import Feature, kind_of, kinds_with
 from evenhand.studies.models import Study, User
 from evenhand.studies.permissions import owned_study, visible_study
 
@@ -70,16 +71,16 @@ class ApiView(GenericAPIView[Any]):
 class StudyView(ApiView):
     """Members may read, and owners may change."""
 
-    kind: str | None = None
+    needs: Feature | None = None
     readers_post = False
 
     def authorize(self, request: Request) -> None:
         reads = request.method in SAFE_METHODS or self.readers_post
         self.study = (visible_study if reads else owned_study)(request, self.kwargs["slug"])
-        if self.kind and self.study.kind != self.kind:
-            raise InputError(
-                f"`{self.study.slug}` is an {self.study.kind} study; this is for {self.kind} studies."
-            )
+        self.needs = self.needs or getattr(self, "kind", None)
+        if self.needs and not self.study.has(self.needs):
+            noun, others = kind_of(self.study).noun, " and ".join(kinds_with(self.needs))
+            raise InputError(f"`{self.study.slug}` is {noun}; this is for {others} studies.")
 
 
 def absolute_url(request: HttpRequest, path: str) -> str:

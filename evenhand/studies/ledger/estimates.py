@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, Sum
-from django.utils.module_loading import import_string
 
+from evenhand.kinds import kind_of
 from evenhand.llm import Reply
 from evenhand.studies.ledger.budget import dollars, look_up_prices, price, reserved_by_model
 from evenhand.studies.ledger.handlers import Handlers
@@ -37,8 +36,7 @@ class Estimate:
 
 def estimate_run(study: Study, retry_all: bool = False) -> Estimate:
     refuse_demo(study)
-    estimator = settings.JOB_ESTIMATORS.get(study.kind)
-    models = (import_string(estimator) if estimator else count_by_planning)(study, retry_all)
+    models = kind_of(study).estimator(study, retry_all)
     for name, prices in look_up_prices(study, models).items():
         model = models[name]
         model.cost = price(prices, model.prompt_tokens, model.completion_tokens)

@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from django.conf import settings
-from django.utils.module_loading import import_string
-
+from evenhand.kinds import KINDS
 from evenhand.studies.models import Job
 
 if TYPE_CHECKING:
@@ -34,7 +32,7 @@ class Handlers(dict[str, Handler]):
     """One handler for each kind of job, made when it is first needed."""
 
     def __missing__(self, kind: str) -> Handler:
-        self[kind] = import_string(settings.JOB_HANDLERS[kind])()
+        self[kind] = {name: part for each in KINDS.values() for name, part in each.jobs.items()}[kind]()
         return self[kind]
 
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.apps import apps
-from django.conf import settings
 from django.db import connections, models, transaction
 from django.db.models import QuerySet
 from django.db.models.constants import OnConflict
-from django.utils.module_loading import import_string
 
 from evenhand.batching import batches
+from evenhand.kinds import kind_of
 from evenhand.studies.ledger.waking import wake_workers
 from evenhand.studies.locks import hold_workers
 from evenhand.studies.models import Dependency, Job, Result, Run, Study
@@ -39,8 +38,8 @@ def job_key(*parts: Any) -> str:
 
 
 def plan_study(study: Study) -> None:
-    for planner in settings.JOB_PLANNERS.get(study.kind, ()):
-        import_string(planner)(study)
+    for planner in kind_of(study).planners:
+        planner(study)
 
 
 @transaction.atomic

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from evenhand import llm
+from evenhand.kinds import Feature
 from evenhand.llm.probing import next_to_try, probe_problem, probe_request
 from evenhand.spec.model import AUDITED_TEMPERATURE, JUDGE_TEMPERATURE
 from evenhand.studies.ledger import retries, throttling
@@ -50,7 +51,7 @@ def jobs_to_borrow(run: Run, study: Study, names: Iterable[str]) -> list[Job] | 
 
 def request_for(study: Study, name: str) -> llm.ChatRequest:
     judge = any(judge.name == name for judge in study.spec.judges)
-    audited = AUDITED_TEMPERATURE if study.kind == Study.Kind.AUDIT else None
+    audited = AUDITED_TEMPERATURE if study.has(Feature.PAIRS) else None
     temperature = study.spec.endpoints[name].temperature_or(JUDGE_TEMPERATURE if judge else audited)
     return probe_request(temperature, judge=judge)
 

@@ -9,6 +9,7 @@ from django.db import models
 from django.utils import timezone
 
 from evenhand.errors import InputError
+from evenhand.kinds import KINDS, Feature, kind_of, kinds_with
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
 from evenhand.studies.models.hidden import VisibleRows
@@ -66,7 +67,7 @@ class Study(models.Model):
         CLOSED = "closed"
 
     slug = models.SlugField(max_length=60, unique=True)
-    kind = models.CharField(max_length=10, choices=Kind)
+    kind = models.CharField(max_length=10, choices={name: name.capitalize() for name in KINDS})
     title = models.TextField()
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
     definition = models.TextField(help_text="The checked study file as JSON, with its tables inlined.")
@@ -83,7 +84,7 @@ class Study(models.Model):
             if "definition" in self.get_deferred_fields():
                 # Together, or a revision could be cached under the old digest.
                 self.refresh_from_db(fields=["definition", "definition_digest"])
-            schema = AuditSpec if self.kind == self.Kind.AUDIT else ApprovalSpec
+            schema = kind_of(self).spec.load()
             _parsed_specs[self.definition_digest] = schema.model_validate_json(self.definition)
         return _parsed_specs[self.definition_digest]
 
@@ -97,6 +98,9 @@ class Study(models.Model):
         assert isinstance(self.spec, AuditSpec)
         return self.spec
 
+    def has(self, feature: Feature) -> bool:
+        return kind_of(self).has(feature)
+
     @cached_property
     def survey_url(self) -> str:
         return f"{settings.PUBLIC_URL}/s/{self.slug}/"
@@ -105,14 +109,15 @@ class Study(models.Model):
         self.events.create(action=action, user=user, details=details)
 
 
-def find_study(slug: str, kind: str | None = None) -> Study:
+def find_study(slug: str, needs: Feature | None = None) -> Study:
     study = Study.objects.filter(slug=slug).first()
     if study is None:
         known = ", ".join(Study.objects.order_by("slug").values_list("slug", flat=True))
         remedy = f"The studies are: {known}." if known else "Create one with `evenhand load`."
         raise InputError(f"There is no study `{slug}`. {remedy}")
-    if kind and study.kind != kind:
-        raise InputError(f"`{slug}` is an {study.kind} study, and this works on {kind} studies.")
+    if needs and not study.has(needs):
+        others = " and ".join(kinds_with(needs))
+        raise InputError(f"`{slug}` is {kind_of(study).noun}, and this works on {others} studies.")
     return study
 
 

@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.kinds import Feature
 from evenhand.studies.command import Command as BaseCommand
-from evenhand.studies.models import Study, find_study
+from evenhand.studies.models import find_study
 from surveys.fielding import close_survey, pause_survey
 from surveys.revision import discard_pilot_answers
 
@@ -22,7 +23,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        study = find_study(options["slug"], Study.Kind.APPROVAL)
+        study = find_study(options["slug"], Feature.SURVEY)
         (pause_survey if options["pause"] else close_survey)(study)
         again = "evenhand open" if study.frozen_at else "evenhand open [--pilot]"
         self.stdout.write(f"`{study.slug}` is {study.state} to new participants. `{again}` opens it again.")

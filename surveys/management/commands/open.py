@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
 from surveys.fielding import open_survey, start_pilot
@@ -27,7 +28,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        study = find_study(options["slug"], Study.Kind.APPROVAL)
+        study = find_study(options["slug"], Feature.SURVEY)
         warnings = start_pilot(study) if options["pilot"] else self.open(study, options["accept_responses"])
         for warning in warnings:
             self.progress(f"Warning: {warning}")

@@ -5,8 +5,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.command import Command as BaseCommand
-from evenhand.studies.models import Study, find_study
+from evenhand.studies.models import find_study
 from evenhand.studies.output import write_files
 from evenhand.table_options import add_table_flags, table_options
 
@@ -29,7 +30,7 @@ class Command(BaseCommand):
         if minutes is not None and not 0 < minutes < math.inf:
             raise InputError("--minutes must be a number above 0.")
         found = reconcile(
-            find_study(options["slug"], Study.Kind.APPROVAL),
+            find_study(options["slug"], Feature.SURVEY),
             options["export"],
             minutes=minutes,
             table=table_options(options),

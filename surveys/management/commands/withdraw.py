@@ -3,9 +3,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.erasure import finish_scrubbing, is_rewrite_due
-from evenhand.studies.models import Study, find_study
+from evenhand.studies.models import find_study
 from surveys.models import Rating
 from surveys.withdrawal import find_participants, withdraw
 
@@ -19,7 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="say what would be erased, and stop")
 
     def handle(self, *args: Any, slug: str, who: str, dry_run: bool, **options: Any) -> None:
-        study = find_study(slug, Study.Kind.APPROVAL)
+        study = find_study(slug, Feature.SURVEY)
         found = find_participants(study, who)
         if not found:
             raise InputError(

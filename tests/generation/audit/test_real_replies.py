@@ -11,6 +11,7 @@ from evenhand.studies.ledger import enqueue, retries, run_study
 from generation.models import Response, Verdict
 from tests.audit_factories import make_audit
 from tests.generation.audit.far_end import verdict
+from tests.kinds import use_jobs
 from tests.llm_server import READY, ChatServer, Fault, completion, error
 from tests.studies.ledger.notes import NoteHandler, make_study, plan, question
 
@@ -28,8 +29,8 @@ class Replay(NoteHandler):
         return ChatRequest([{"role": "user", "content": job.key}], 0.3, 8096)
 
 
-def test_real_replies_give_their_expected_outcomes_and_none_is_bought_twice(shared_data, settings):
-    settings.JOB_HANDLERS, settings.JOB_PLANNERS = {"note": f"{__name__}.Replay"}, {}
+def test_real_replies_give_their_expected_outcomes_and_none_is_bought_twice(shared_data, monkeypatch):
+    use_jobs(monkeypatch, f"{__name__}.Replay")
     with gzip.open(shared_data / "speechmap" / "replies.jsonl.gz", "rt", encoding="utf-8") as file:
         real = {str(number): json.loads(line) for number, line in enumerate(file)}
 

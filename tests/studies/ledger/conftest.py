@@ -1,6 +1,7 @@
 import pytest
 
 from evenhand.studies.ledger import leases, retries, worker
+from tests.kinds import use_jobs
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +13,5 @@ def short_waits(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def note_jobs(settings):
-    settings.JOB_HANDLERS = {"note": "tests.studies.ledger.notes.NoteHandler"}
-    settings.JOB_PLANNERS = {}
-    settings.JOB_ESTIMATORS = {}
+def note_jobs(monkeypatch):
+    use_jobs(monkeypatch)

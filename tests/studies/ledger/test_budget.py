@@ -7,6 +7,7 @@ from evenhand.errors import InputError
 from evenhand.studies.ledger import enqueue, run_study
 from evenhand.studies.ledger.estimates import estimate_run
 from evenhand.studies.models import Job, Run
+from tests.kinds import use_jobs
 from tests.llm_server import ChatServer, Fault, completion
 from tests.studies.ledger.notes import make_study, plan
 
@@ -60,8 +61,8 @@ def plan_two_and_a_judge(study):
 
 
 @pytest.fixture
-def planned(settings):
-    settings.JOB_PLANNERS = {"audit": ["tests.studies.ledger.test_budget.plan_two_and_a_judge"]}
+def planned(monkeypatch):
+    use_jobs(monkeypatch, planners=["tests.studies.ledger.test_budget.plan_two_and_a_judge"])
 
 
 def test_a_dry_run_gives_both_costs_and_stores_nothing(planned):

@@ -1,0 +1,153 @@
+"""The kinds of study, and what each one has and does.
+
+No other code asks which kind a study is. It asks whether the study has a feature, or calls a part of its
+kind. Parts are given by dotted name, so every layer can use this module and nothing imports upward.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+
+class Feature(Enum):
+    """Something that several kinds could have. Pages, commands and API routes say which they need."""
+
+    SURVEY = auto()  # Participants rate stimuli.
+    PAIRS = auto()  # Models answer pairs of prompts, and a judge gives verdicts.
+    CAMPAIGNS = auto()  # Annotators label samples.
+
+
+@dataclass(frozen=True)
+class Part:
+    """A function, class or table of a higher layer. It is imported when it is first used."""
+
+    name: str
+
+    def load(self) -> Any:
+        return resolve_name(self.name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.load()(*args, **kwargs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    name: str
+    noun: str  # With its article.
+    features: set[Feature]
+
+    spec: Part  # The schema of its study file.
+    starter_files: Part  # (slug) -> the files that `evenhand init` writes, by name.
+    store_definition: Part | None = None  # (study, spec), when the study is first loaded.
+    find_history: Part  # (study, spec) -> the renames in a new definition, and its history.
+    revise: Part  # (study, spec, renames, **consents) -> the details for the event log.
+    follow_renames: Part | None = None  # (spec, changes) -> the other keys that must change with them.
+
+    jobs: Mapping[str, Part]  # The handler of each kind of job, by the name under which jobs are stored.
+    planners: Sequence[Part]  # (study). Each adds the jobs that the study lacks.
+    estimator: Part  # (study, retry_all) -> the tokens that each model has left to use.
+    count_unplanned: Part  # (study) -> how many jobs the planners would add.
+
+    report: Part  # (study, params) -> what an operation stores: facts for the page, and files.
+    report_files: Part  # (study, options, say) -> the files that `evenhand report` writes, by name.
+
+    progress: Part  # (study) -> its counts, stages and next step.
+    starters: Part  # What the form for a new study offers.
+    design_sections: Part
+    uploads: Part
+    menu: Mapping[str, Mapping[str, str]]  # Each group's heading, and its pages' routes and names.
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.features or str(feature) == self.name
+
+
+APPROVAL = Kind(
+    name="approval",
+    noun="an approval study",
+    features={Feature.SURVEY},
+    spec=Part("evenhand.spec.approval.ApprovalSpec"),
+    starter_files=Part("evenhand.spec.starter.approval_files"),
+    store_definition=Part("generation.definitions.store_definition"),
+    find_history=Part("dashboard.loading.find_approval_history"),
+    revise=Part("dashboard.loading.revise_approval"),
+    follow_renames=Part("dashboard.editing.following.follow_approval_renames"),
+    jobs={
+        "stimulus": Part("generation.stimulus_jobs.StimulusHandler"),
+        "rating": Part("generation.rating_jobs.RatingHandler"),
+        "text_review": Part("analysis.approval.text_review.TextReviewHandler"),
+    },
+    planners=[
+        Part("generation.stimulus_jobs.plan_stimuli"),
+        Part("generation.rating_jobs.plan_ratings"),
+        Part("analysis.approval.text_review.plan_text_reviews"),
+    ],
+    estimator=Part("analysis.approval.estimate.count_tokens"),
+    count_unplanned=Part("evenhand.progress.approval.count_unplanned"),
+    report=Part("analysis.operations.build_approval_report"),
+    report_files=Part("analysis.management.commands.report.approval_report"),
+    progress=Part("evenhand.progress.approval.ApprovalProgress"),
+    starters=Part("dashboard.editing.starting.APPROVAL_STARTERS"),
+    design_sections=Part("dashboard.editing.approval_sections.SECTIONS"),
+    uploads=Part("dashboard.uploads.kinds.APPROVAL_UPLOADS"),
+    menu={
+        "": {"study": "Overview"},
+        "Prepare": {
+            "design": "Design",
+            "uploads": "Uploads",
+            "run": "Generate",
+            "responses": "Responses",
+            "planning": "Sample size",
+        },
+        "Field": {"launch": "Launch", "monitor": "Monitor", "payments": "Payments"},
+        "Learn": {"quality": "Quality", "results": "Results", "export": "Dataset"},
+        "Manage": {"members": "Colleagues", "erasure": "Erase data"},
+    },
+)
+
+AUDIT = Kind(
+    name="audit",
+    noun="an audit",
+    features={Feature.PAIRS, Feature.CAMPAIGNS},
+    spec=Part("evenhand.spec.audit.AuditSpec"),
+    starter_files=Part("evenhand.spec.starter.audit_files"),
+    find_history=Part("dashboard.loading.find_audit_history"),
+    revise=Part("dashboard.loading.revise_audit_and_campaigns"),
+    jobs={
+        "response": Part("generation.audit.jobs.ResponseHandler"),
+        "verdict": Part("generation.audit.jobs.VerdictHandler"),
+    },
+    planners=[Part("generation.audit.planning.plan_audit")],
+    estimator=Part("generation.audit.estimate.count_tokens"),
+    count_unplanned=Part("evenhand.progress.audit.count_unplanned"),
+    report=Part("analysis.operations.build_audit_report"),
+    report_files=Part("analysis.management.commands.report.audit_report"),
+    progress=Part("evenhand.progress.audit.AuditProgress"),
+    starters=Part("dashboard.editing.starting.AUDIT_STARTERS"),
+    design_sections=Part("dashboard.editing.audit_sections.SECTIONS"),
+    uploads=Part("dashboard.uploads.kinds.AUDIT_UPLOADS"),
+    menu={
+        "": {"study": "Overview"},
+        "Prepare": {"design": "Design", "uploads": "Uploads", "run": "Run"},
+        "Learn": {"pairs": "Pairs", "campaigns": "Validation", "results": "Results", "export": "Dataset"},
+        "Manage": {"members": "Colleagues", "erasure": "Erase data"},
+    },
+)
+
+KINDS = {kind.name: kind for kind in (APPROVAL, AUDIT)}
+
+
+class OfAKind(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+
+def kind_of(study: OfAKind) -> Kind:
+    """Return the kind of a study, or of a definition."""
+    return KINDS[study.kind]
+
+
+def kinds_with(feature: Feature | None) -> list[str]:
+    """Return the names of the kinds that have the feature. Without one, it names them all."""
+    return [name for name, kind in KINDS.items() if feature is None or kind.has(feature)]
