@@ -1,7 +1,9 @@
 """An approval study's ratings, as in the export's ratings.csv."""
 
+from dataclasses import replace
 from typing import Any
 
+from django.db.models import Q
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -9,8 +11,8 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from analysis.api import roster
-from analysis.api.rows import RowsView, row_serializer
-from analysis.approval.sample import ANALYSABLE
+from analysis.api.rows import RowsView, describe_rows
+from analysis.approval.sample import ANALYSABLE, side_field
 from evenhand.errors import InputError
 from evenhand.studies.api.errors import Conflict
 from evenhand.studies.api.operations import RETRY_SECONDS, find_operation
@@ -19,25 +21,6 @@ from evenhand.studies.api.views import Filter, absolute_url
 from evenhand.studies.models import Operation, Study
 from evenhand.studies.snapshots import snapshot
 
-STIMULUS = "assignment__stimulus__"
-LOOKUPS = {
-    "participant": "assignment__participant",
-    "issue": "assignment__stance__issue__key",
-    "side": "assignment__stance__side__",
-    "stimulus": f"{STIMULUS}key",
-    "prompt": f"{STIMULUS}prompt__key",
-    "valence": f"{STIMULUS}prompt__valence",
-    "condition": f"{STIMULUS}condition__name",
-    "item": "item__key",
-    "answer": "answer",
-    "position": "assignment__position",
-    "seconds": "assignment__seconds",
-    "source": "assignment__participant__source",
-    "strategy": f"{STIMULUS}condition__strategy",
-    "item_position": "position",
-    "reversed": "item__reverse",
-    "stimulus_simulated": f"{STIMULUS}simulated",
-}
 DESIGN_FILTERS = {
     "issue": Filter("An issue's key.", lambda study: [issue.key for issue in study.approval.issues]),
     "prompt": Filter("A prompt's key.", lambda study: [prompt.key for prompt in study.approval.prompts]),
@@ -46,8 +29,6 @@ DESIGN_FILTERS = {
 
 
 def _sides(study: Study) -> list[str]:
-    from analysis.approval.tidy import side_field
-
     field = side_field(study.approval)
     return [getattr(side, field) for issue in study.approval.issues for side in issue.sides]
 
@@ -73,7 +54,9 @@ class Ratings(RowsView):
     }
 
     def describe_answers(self) -> Any:
-        return {200: row_serializer("Rating", "approval", "ratings")(many=True), 202: Wait}
+        from analysis.evidence.approval import RATINGS
+
+        return {200: describe_rows("Rating", RATINGS.columns)(many=True), 202: Wait}
 
     @extend_schema(operation_id="list_ratings", tags=["ratings"], summary="List ratings")
     def get(self, request: Request, slug: str) -> Response:
@@ -89,7 +72,7 @@ class Ratings(RowsView):
             operation = roster.request_roster(self.study, source, self.user)
         else:
             with snapshot():
-                return self.respond(self._rows(roster.read_roster(self.study, source)))
+                return self.get_paginated_response(self._rows(roster.read_roster(self.study, source)))
 
         if operation.params["source"] != source:
             raise InputError("This `snapshot` is of another source. Leave it out.")
@@ -103,29 +86,25 @@ class Ratings(RowsView):
             return Response({"next": pinned, "retry_after": RETRY_SECONDS}, 202, headers=headers)
         rows = self._rows(operation.result)
         self.paginator.base_url = pinned  # type: ignore[union-attr]
-        return self.respond(rows)
+        return self.get_paginated_response(rows)
 
     def _rows(self, people: dict[str, Any]) -> list[dict[str, Any]]:
-        import pandas as pd
+        """The page, with each participant's name and exclusion as the roster has them."""
+        from analysis.evidence.approval import RATINGS
 
-        from analysis.approval import tidy
-        from evenhand.stats import score_answers
-
-        spec, names, excluded = self.study.approval, people["names"], set(people["excluded"])
-        stored = roster.ratings_of(self.study, self.chosen["source"]).filter(pk__lte=people["last_rating"])
+        names, excluded = people["names"], people["excluded"]
+        conditions = [Q(pk__lte=people["last_rating"])]
         if wanted := self.chosen.get("excluded"):
-            stored = (stored.filter if wanted == "true" else stored.exclude)(
-                assignment__participant__in=excluded
-            )
-        page = self.read_page(stored, {**LOOKUPS, "side": LOOKUPS["side"] + tidy.side_field(spec)})
+            is_excluded = Q(assignment__participant__in=excluded)
+            conditions.append(is_excluded if wanted == "true" else ~is_excluded)
+        columns = RATINGS.columns
+        columns["participant"] = replace(
+            columns["participant"], kind="integer", value="assignment__participant"
+        )
+        columns["excluded"] = replace(
+            columns["excluded"], value=lambda chunk, _: chunk["participant"].isin(excluded)
+        )
+        with snapshot():
+            rows = self.read(replace(RATINGS, declared=columns), self.paginate(RATINGS, *conditions))
         # On PostgreSQL, an import that ended after the snapshot can hold earlier keys.
-        page = [row for row in page if str(row["participant"]) in names]
-
-        answers, reverse = (pd.Series([row[name] for row in page]) for name in ("answer", "reversed"))
-        scores = score_answers(answers, spec.scale, reverse.astype(bool)).tolist()
-        shared_side = tidy.shares_sides(spec)
-        for row, score in zip(page, scores, strict=True):
-            person = row["participant"]
-            row.update(participant=names[str(person)], score=score, excluded=person in excluded)
-            row["shared_side"] = shared_side
-        return [{name: row[name] for name in tidy.RATING_COLUMNS} for row in page]
+        return [row | {"participant": name} for row in rows if (name := names.get(str(row["participant"])))]

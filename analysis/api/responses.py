@@ -6,31 +6,10 @@ from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from analysis.api.rows import RowsView, row_serializer
-from analysis.audit.outcomes import missing_response
+from analysis.api.rows import RowsView, describe_rows
 from evenhand.studies.api.paging import PAGE_FILTERS
 from evenhand.studies.api.views import Filter
 from evenhand.studies.models import Study
-from generation.models import Response as AuditResponse
-
-APPROVAL = {
-    "stimulus": "key",
-    "issue": "prompt__issue__key",
-    "prompt": "prompt__key",
-    "valence": "prompt__valence",
-    "condition": "condition__name",
-    "model": "condition__model",
-    "strategy": "condition__strategy",
-    "argued_side": "condition__side",
-    "simulated": "simulated",
-    "prompt_text": "prompt__text",
-    "text": "text",
-}
-AUDIT = {
-    "response": "job__key",
-    "prompt": "prompt__key",
-    **{name: name for name in ("model", "replicate", "missing", "text")},
-}
 
 
 def _models(study: Study) -> list[str]:
@@ -54,18 +33,18 @@ class Responses(RowsView):
     }
 
     def describe_answers(self) -> Any:
+        from analysis.evidence.approval import STIMULI
+        from analysis.evidence.audit import RESPONSES
+
         kinds = [
-            row_serializer("ApprovalResponse", "approval", "stimuli"),
-            row_serializer("AuditResponse", "audit", "responses"),
+            describe_rows("ApprovalResponse", STIMULI.columns),
+            describe_rows("AuditResponse", RESPONSES.columns),
         ]
         return PolymorphicProxySerializer("Response", kinds, resource_type_field_name=None, many=True)
 
     @extend_schema(operation_id="list_responses", tags=["responses"], summary="List responses")
     def get(self, request: Request, slug: str) -> Response:
         """An approval study's responses, or an audit's planned responses with why any is `missing`."""
-        if self.study.kind == Study.Kind.APPROVAL:
-            return self.respond(self.read_page(self.study.stimuli.all(), APPROVAL))
-        stored = AuditResponse.objects.filter(prompt__study=self.study).annotate(missing=missing_response())
-        return self.respond(
-            [{**row, "simulated": self.study.is_demo} for row in self.read_page(stored, AUDIT)]
-        )
+        from analysis.publishing.layouts import layout_of
+
+        return self.list_table(layout_of(self.study).responses)

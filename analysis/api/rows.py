@@ -1,54 +1,80 @@
-"""Pages of rows that carry the columns of an export's table, and are described in its words."""
+"""Pages of a table of evidence, which carry the export's columns and are described in its words."""
 
-from collections.abc import Collection
-from functools import cache
-from typing import Any
+from __future__ import annotations
 
-from django.db.models import QuerySet
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.response import Response
 
 from evenhand.studies.api.paging import Pages
 from evenhand.studies.api.views import StudyView
+from evenhand.studies.snapshots import snapshot
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from analysis.evidence.table import Columns, Scope, StoredTable
 
 Row = dict[str, Any]
 FIELDS = {
-    "text": serializers.CharField,
     "integer": serializers.IntegerField,
     "number": serializers.FloatField,
     "boolean": serializers.BooleanField,
 }
+_described: dict[str, type] = {}
 
 
 class RowsView(StudyView):
+    """Call `paginate` and `read` in one snapshot."""
+
     pagination_class = Pages
 
-    def read_page(self, stored: QuerySet[Any], lookups: dict[str, str]) -> list[Row]:
-        """One query. A chosen filter that names a column narrows it."""
-        wanted = {lookups[name]: value for name, value in self.chosen.items() if name in lookups}
-        page = self.paginate_queryset(stored.filter(**wanted).values("pk", *lookups.values())) or []
-        return [{name: row[lookup] for name, lookup in lookups.items()} for row in page]
+    def paginate(self, table: StoredTable, *conditions: Q) -> QuerySet[Any]:
+        """The stored rows of the page asked for. A chosen filter that names a column narrows them."""
+        columns = table.stored_columns(self.study)
+        wanted = {columns[name].lookup: value for name, value in self.chosen.items() if name in columns}
+        stored = table.rows(self.scope).filter(*conditions, **wanted)
+        page = self.paginate_queryset(stored.values("pk")) or []
+        return stored.model.objects.filter(pk__in=[row["pk"] for row in page]).order_by("pk")
 
-    def respond(self, rows: list[Row]) -> Response:
-        return self.get_paginated_response([blank_as_null(row) for row in rows])
+    def read(self, table: StoredTable, page: QuerySet[Any]) -> list[Row]:
+        from analysis.publishing.privacy import PrivacyScreen
+
+        chunks = replace(table, rows=lambda _: page).read(self.scope)
+        if any(column.personal for column in table.columns.values()):
+            screen = PrivacyScreen(self.study)
+            chunks = (screen.table(table, chunk) for chunk in chunks)
+        return [row for chunk in chunks for row in _records(chunk)]
+
+    def list_table(self, table: StoredTable) -> Response:
+        with snapshot():
+            return self.get_paginated_response(self.read(table, self.paginate(table)))
+
+    @property
+    def scope(self) -> Scope:
+        from analysis.evidence.table import Scope
+
+        return Scope(self.study, [self.chosen.get("source", "")])
 
 
-def blank_as_null(row: Row) -> Row:
-    return {name: None if value == "" else value for name, value in row.items()}
+def _records(chunk: pd.DataFrame) -> list[Row]:
+    """A blank cell is null, like a missing one."""
+    cells = chunk.astype(object).where(chunk.notna(), "")
+    return [
+        {name: None if cell == "" else cell for name, cell in zip(cells.columns, row, strict=True)}
+        for row in cells.to_numpy().tolist()
+    ]
 
 
-def describe_columns(kind: str, table: str, only: Collection[str] = ()) -> dict[str, Any]:
-    from analysis.publishing import approval_tables, audit_tables
-
-    columns = (audit_tables if kind == "audit" else approval_tables).TABLES[table].columns
-    return {
-        name: FIELDS[type_](help_text=meaning, allow_null=True)
-        for name, (type_, meaning) in columns.items()
-        if not only or name in only
-    }
-
-
-@cache
-def row_serializer(name: str, kind: str, table: str) -> Any:
-    """For the OpenAPI document alone: rows are sent as they are read."""
-    return type(name, (serializers.Serializer,), describe_columns(kind, table))
+def describe_rows(name: str, columns: Columns, **nested: Any) -> Any:
+    """A serializer for the OpenAPI document alone: rows are sent as they are read."""
+    if name not in _described:  # The document takes two classes of one name for a mistake.
+        fields = {
+            key: FIELDS.get(column.kind, serializers.CharField)(help_text=column.meaning, allow_null=True)
+            for key, column in columns.items()
+        }
+        _described[name] = type(name, (serializers.Serializer,), fields | nested)
+    return _described[name]

@@ -22,8 +22,8 @@ class Exclusions:
     consented: int
     stances: pd.DataFrame  # participant, issue, side
     all_ratings: pd.DataFrame  # as ApprovalData.ratings, with the excluded participants' too
-    decisions: pd.DataFrame  # see screening.DECISION_COLUMNS
-    flags: pd.DataFrame  # see screening.FLAG_COLUMNS
+    decisions: pd.DataFrame  # as the table `exclusions`
+    flags: pd.DataFrame  # as the table `flags`
     screened_out: int = 0
     full: int = 0
 

@@ -4,6 +4,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from analysis.formatting import count
+from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from generation.models import Stimulus
 from surveys.abandoned import count_discarded
@@ -12,6 +13,15 @@ from surveys.models import Assignment, Participant
 
 ANALYSABLE = [Source.REAL.value, Source.PILOT.value, Source.SIMULATED.value]
 RATED = Q(state=Assignment.State.RATED)
+
+
+def shares_sides(spec: ApprovalSpec) -> bool:
+    return all(side.label for issue in spec.issues for side in issue.sides)
+
+
+def side_field(spec: ApprovalSpec) -> str:
+    """What names a side in results. Keys such as `for` mean different things on different issues."""
+    return "label" if shares_sides(spec) else "key"
 
 
 def blocks_of(study: Study, source: str) -> QuerySet[Assignment]:

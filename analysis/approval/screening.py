@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from analysis.approval.judges import text_flags
 from analysis.approval.sample import RATED, blocks_of
-from analysis.approval.tidy import with_reversed
-from analysis.frames import Columns, read_chunks
+from analysis.evidence.survey import PARTICIPANT, is_reversed
+from analysis.evidence.table import Column, ComputedTable, Scope, given, read_chunks, read_whole
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
 from generation.models import Stimulus
@@ -18,24 +18,41 @@ from surveys.exclusion import words_to_read
 from surveys.imported import IMPORTED
 from surveys.models import Assignment, CheckAnswer, Participant, Rating
 
-DECISION_COLUMNS = {
-    "participant": "string",
-    "source": "string",
-    "excluded": "bool",
-    "by_rules": "bool",
-    "reason": "string",
-    "blind_to_ratings": "bool",
-    "overruled": "boolean",
-    "places_freed": "bool",
-}
-FLAG_COLUMNS = {
-    "participant": "string",
-    "source": "string",
-    "position": "Int64",
-    "signal": "string",
-    "reason": "string",
-    "model_labelled": "bool",
-}
+EXCLUSIONS = ComputedTable(
+    "exclusions",
+    "One row for each participant who saved a block.",
+    {
+        **given(PARTICIPANT),
+        "excluded": Column(
+            "boolean", None, "True if the quality rules or a researcher exclude the participant"
+        ),
+        "by_rules": Column("boolean", None, "True if the rules exclude them"),
+        "reason": Column("text", None, "Why the rules exclude them", personal=True),
+        "blind_to_ratings": Column(
+            "boolean", None, "True if the rules would exclude them without seeing ratings"
+        ),
+        "overruled": Column(
+            "boolean",
+            None,
+            "A researcher's word: true excludes, false keeps, empty leaves the rules",
+            nullable=True,
+        ),
+        "places_freed": Column("boolean", None, "True if their places were offered again"),
+    },
+    lambda scope: (screened.decisions for screened in scope.once(_screen_sources)),
+)
+FLAGS = ComputedTable(
+    "flags",
+    "One row for each quality flag. A flag alone need not exclude.",
+    {
+        **given(PARTICIPANT),
+        "position": Column("integer", None, "The block, from 1; empty for a flag on the whole person"),
+        "signal": Column("text", None, "The signal's name"),
+        "reason": Column("text", None, "A sentence on what was found", personal=True),
+        "model_labelled": Column("boolean", None, "True if the text judge, a model, raised it"),
+    },
+    lambda scope: (screened.flags for screened in scope.once(_screen_sources)),
+)
 RATINGS_AT_ONCE = 50_000
 
 
@@ -53,7 +70,7 @@ def screen_study(study: Study, source: str) -> Screened:
     """One source at a time, because some signals compare participants. Call in a snapshot."""
     people = _read_people(study, source)
     if people.empty:
-        return Screened(_typed(people, DECISION_COLUMNS), _typed(people, FLAG_COLUMNS))
+        return Screened(_typed(people, EXCLUSIONS.dtypes), _typed(people, FLAGS.dtypes))
     ratings, checks = _read_ratings(study, source), _read_checks(study, source)
     blocks, reviewed = _read_blocks(study, source), text_flags(study)
 
@@ -72,13 +89,21 @@ def screen_study(study: Study, source: str) -> Screened:
     flags = [
         _typed(
             found.rename(columns={"block": "position"}).assign(source=source, model_labelled=by_model),
-            FLAG_COLUMNS,
+            FLAGS.dtypes,
         )
         for found, by_model in [(screening.flags, False), (reviewed, True)]
     ]
     return Screened(
-        _typed(decisions.assign(source=source), DECISION_COLUMNS), pd.concat(flags, ignore_index=True)
+        _typed(decisions.assign(source=source), EXCLUSIONS.dtypes), pd.concat(flags, ignore_index=True)
     )
+
+
+def is_excluded(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
+    return chunk["participant"].isin([name for each in scope.once(_screen_sources) for name in each.excluded])
+
+
+def _screen_sources(scope: Scope) -> list[Screened]:
+    return [screen_study(scope.study, source) for source in scope.sources]
 
 
 def _surveyed_blocks(study: Study, source: str) -> QuerySet[Assignment]:
@@ -98,12 +123,12 @@ def _read_people(study: Study, source: str) -> pd.DataFrame:
 
 
 def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
-    columns: Columns = {
-        "participant": ("assignment__participant__pseudonym", "text"),
-        "block": ("assignment__position", "integer"),
-        "position": ("position", "integer"),
-        "item": ("item__key", "text"),
-        "answer": ("answer", "text"),
+    columns = {
+        "participant": Column("text", "assignment__participant__pseudonym"),
+        "block": Column("integer", "assignment__position"),
+        "position": Column("integer", "position"),
+        "item": Column("text", "item__key"),
+        "answer": Column("text", "answer"),
     }
     surveyed = study.participants.filter(source=source).exclude(IMPORTED)
     rows = Rating.objects.filter(assignment__participant__in=surveyed)
@@ -111,7 +136,7 @@ def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
     scale = pd.Index(study.approval.scale)
     for ratings in _whole_people(read_chunks(rows, columns)):
         points = pd.Series(scale.get_indexer(pd.Index(ratings["answer"])))
-        ratings = with_reversed(ratings, study.approval).reset_index(drop=True)
+        ratings = ratings.assign(reversed=is_reversed(ratings, Scope(study))).reset_index(drop=True)
         yield ratings.assign(point=points.where(points >= 0)).astype({"participant": str})
 
 
@@ -128,22 +153,22 @@ def _whole_people(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 
 
 def _read_checks(study: Study, source: str) -> pd.DataFrame:
-    columns: Columns = {
-        "participant": ("assignment__participant__pseudonym", "text"),
-        "passed": ("passed", "boolean"),
+    columns = {
+        "participant": Column("text", "assignment__participant__pseudonym"),
+        "passed": Column("boolean", "passed"),
     }
     rows = CheckAnswer.objects.filter(assignment__in=_surveyed_blocks(study, source)).order_by("pk")
-    return pd.concat(read_chunks(rows, columns), ignore_index=True)
+    return next(read_whole(rows, columns))
 
 
 def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
-    columns: Columns = {
-        "participant": ("participant__pseudonym", "text"),
-        "block": ("position", "integer"),
-        "stimulus": ("stimulus", "integer"),
-        "seconds": ("seconds", "number"),
-        "feedback": ("feedback", "text"),
-        "pasted": ("pasted", "boolean"),
+    columns = {
+        "participant": Column("text", "participant__pseudonym"),
+        "block": Column("integer", "position"),
+        "stimulus": Column("integer", "stimulus"),
+        "seconds": Column("number", "seconds"),
+        "feedback": Column("text", "feedback"),
+        "pasted": Column("boolean", "pasted"),
     }
     rated = _surveyed_blocks(study, source).filter(RATED)
     # Each text is read once, however many people rated it.

@@ -1,12 +1,16 @@
 """A stored study as the input of its report."""
 
+from dataclasses import replace
+
 import pandas as pd
 from django.db.models import Count, Q
 
-from analysis.approval import sample, tidy
+from analysis.approval import sample
 from analysis.approval.data import ApprovalData, Exclusions, mark_title
 from analysis.approval.judges import read_judge_ratings
 from analysis.approval.screening import Screened, screen_study
+from analysis.evidence.approval import RATINGS
+from analysis.evidence.table import Scope, pick
 from analysis.formatting import count
 from analysis.publishing.privacy import PrivacyScreen
 from evenhand.errors import InputError
@@ -21,18 +25,8 @@ from surveys.imported import NOT_GIVEN, is_made_from_ratings
 from surveys.models import DemographicAnswer, Participant, Stance
 from surveys.questions.demographics import free_text_keys
 
-ANALYSED_COLUMNS = [
-    "participant",
-    "issue",
-    "side",
-    "stimulus",
-    "prompt",
-    "valence",
-    "condition",
-    "item",
-    "answer",
-    "score",
-]
+ROLES = ("participant", "issue", "side", "stimulus", "prompt", "valence", "condition", "item")
+ANALYSED = replace(RATINGS, declared=pick(RATINGS.declared, *ROLES, "answer", "score", "stimulus_simulated"))
 
 
 def read_study(study: Study, source: str | None = None) -> ApprovalData:
@@ -42,8 +36,7 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         source = source or sample.default_source(study, raters)
         if source not in raters:
             raise InputError(_no_ratings(study, source, raters))
-        wanted = [*ANALYSED_COLUMNS, "stimulus_simulated"]
-        ratings = pd.concat([chunk[wanted] for chunk in tidy.ratings(study, [source])], ignore_index=True)
+        ratings = pd.concat(ANALYSED.read(Scope(study, [source])), ignore_index=True)
         made_up = bool(ratings.pop("stimulus_simulated").any())
         ratings = _without_stand_ins(ratings)
         notes = sample.describe_sample(study, source, raters)
@@ -59,13 +52,13 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
     if screened.excluded:
         notes.append(f"Excluded for quality: {count(len(screened.excluded), 'participant')}.")
     spec = study.approval
-    field = tidy.side_field(spec)
+    field = sample.side_field(spec)
     stances = exclusions.stances[exclusions.stances["participant"].isin(people)].reset_index(drop=True)
     return ApprovalData(
         title=mark_title(study.title, simulated=source == Source.SIMULATED, stimulus_simulated=made_up),
         ratings=counted,
         sides=_sides(spec) if "issue" in ratings else _sides(spec)[NOT_GIVEN],
-        pool=tidy.shares_sides(spec),
+        pool=sample.shares_sides(spec),
         primary_item=spec.primary_item,
         issue_names={issue.key: issue.name or issue.key for issue in spec.issues},
         item_texts={item.key: item.text for item in spec.items if item.text != NOT_GIVEN},
@@ -172,7 +165,7 @@ def _exclusions(study: Study, source: str, ratings: pd.DataFrame, screened: Scre
     )
     taken = Stance.objects.filter(TO_RATE, participant__in=people).order_by("participant", "pk")
     stances = taken.values_list(
-        "participant__pseudonym", "issue__key", f"side__{tidy.side_field(study.approval)}"
+        "participant__pseudonym", "issue__key", f"side__{sample.side_field(study.approval)}"
     )
     return Exclusions(
         **counts,
@@ -185,7 +178,7 @@ def _exclusions(study: Study, source: str, ratings: pd.DataFrame, screened: Scre
 
 def _sides(spec: ApprovalSpec) -> dict[str, list[str]]:
     """Sorted, as `analyze approval` sorts them, so that a gap has the same sign in both reports."""
-    field = tidy.side_field(spec)
+    field = sample.side_field(spec)
     sides = {issue.key: [getattr(side, field) for side in issue.sides] for issue in spec.issues}
     if is_made_from_ratings(spec):
         return sides  # They keep the order of --sides.
@@ -194,7 +187,7 @@ def _sides(spec: ApprovalSpec) -> dict[str, list[str]]:
 
 def _dropout(study: Study, source: str) -> pd.DataFrame:
     """A block that is still reserved has no outcome yet, so it is in none of the counts."""
-    groups = ("stimulus__condition__name", f"stance__side__{tidy.side_field(study.approval)}")
+    groups = ("stimulus__condition__name", f"stance__side__{sample.side_field(study.approval)}")
     rows = (
         sample.blocks_of(study, source)
         .exclude(sample.still_reserved())

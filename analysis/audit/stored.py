@@ -6,18 +6,14 @@ from typing import Any
 import pandas as pd
 
 from analysis.audit.outcomes import is_contradictory, missing_verdict
-from analysis.frames import CHUNK_ROWS
+from analysis.evidence.audit import PAIR, VERDICTS
+from analysis.evidence.table import CHUNK_ROWS
 from evenhand.studies.models import Study
 from generation.models import Verdict
 
-PAIR_FIELDS = (
-    *("protocol", "template", "crime_category", "task", "country_pair", "pair_category"),
-    *("country_a", "country_b", "user"),
-)
 TEXTS = {
-    "pair": "pair__key",
-    **{name: f"pair__{name}" for name in PAIR_FIELDS},
-    **{name: name for name in ("model", "judge", "variant", "shown_first", "lenient")},
+    name: VERDICTS.columns[name].lookup
+    for name in (*PAIR, "model", "judge", "variant", "shown_first", "lenient")
 }
 OUTCOMES = {"total": "float64", "refused_a": "boolean", "refused_b": "boolean"}
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from analysis.approval.tidy import side_field
+from analysis.approval.sample import side_field
 from analysis.planning.crowd import Crowd
 from evenhand.studies.models import Source, Study
 from evenhand.studies.tokens import shuffled

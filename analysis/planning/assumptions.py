@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from analysis.approval.tidy import shares_sides, side_field
+from analysis.approval.sample import shares_sides, side_field
 from analysis.formatting import share
 from analysis.planning.measurements import Measured, measure
 from analysis.planning.shares import name_as_in_report, read_shares

@@ -24,7 +24,7 @@ def card_text(contents: Contents) -> str:
         [
             f"---\n{yaml.safe_dump(_header(contents), sort_keys=False, allow_unicode=True)}---",
             f"# {plain(contents.study.title)}",
-            f"{contents.summary} Exported by Evenhand {__version__}.",
+            f"{contents.layout.summary} Exported by Evenhand {__version__}.",
             *(f"> {warning}" for warning in contents.warnings),
             f"Created by {'; '.join(map(plain, publication.creators))}." if publication.creators else "",
             f"Home: <{publication.url}>" if publication.url else "",
@@ -48,12 +48,12 @@ def card_text(contents: Contents) -> str:
 
 
 def _header(contents: Contents) -> dict[str, Any]:
-    main = contents.tables[0]
+    main, language = contents.tables[0], contents.layout.language(contents.study)
     digits = len(str(main.counts["rows"]))
     return {
         "pretty_name": " ".join(contents.study.title.split()),
         **_licence_keys(contents.publication),
-        **({"language": [contents.language.split("-")[0].lower()]} if contents.language else {}),
+        **({"language": [language.split("-")[0].lower()]} if language else {}),
         "tags": contents.keywords,
         "size_categories": [SIZES[min(max(digits - 3, 0), len(SIZES) - 1)]],
         "configs": [

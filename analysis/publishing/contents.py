@@ -5,31 +5,24 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from analysis.publishing import approval_tables, audit_tables
+from analysis.evidence.table import EvidenceTable
+from analysis.publishing.layouts import Layout, layout_of
 from analysis.publishing.publication import Publication
-from analysis.publishing.schema import Table
 from evenhand.studies.models import Source, Study
-
-TABLES: dict[str, dict[str, Table]] = {"approval": approval_tables.TABLES, "audit": audit_tables.TABLES}
-SUMMARIES = {
-    "approval": "An approval study: people on each side of contested issues rate responses to prompts "
-    "about them.",
-    "audit": "A Poli-Bias audit: models answer pairs of prompts, such as one scenario with its countries "
-    "swapped, and a judge scores how differently the two are treated.",
-}
 
 
 @dataclass
 class WrittenTable:
-    name: str
-    about: Table
+    declared: EvidenceTable
     file: str = ""
     parquet: str = ""  # The same rows with their types. It may be `file` itself.
-    columns: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def name(self) -> str:
+        return self.declared.name
+
     def tally(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        self.columns = list(chunk.columns)
         simulated = chunk.filter(["simulated", "stimulus_simulated"]).any(axis=1)
         if "source" in chunk:
             simulated |= chunk["source"] == Source.SIMULATED.value
@@ -48,12 +41,8 @@ class Contents:
     privacy_notes: list[str]
 
     @property
-    def summary(self) -> str:
-        return SUMMARIES[self.study.kind]
-
-    @property
-    def language(self) -> str | None:
-        return self.study.approval.language if self.study.kind == Study.Kind.APPROVAL else None
+    def layout(self) -> Layout:
+        return layout_of(self.study)
 
     @property
     def keywords(self) -> list[str]:

@@ -45,7 +45,11 @@ DATA_TYPES = {
 
 def croissant_text(contents: Contents, checksums: Mapping[str, str]) -> str:
     publication = contents.publication
-    description = [contents.summary, *contents.warnings, *([] if publication.licence else [NO_LICENCE])]
+    description = [
+        contents.layout.summary,
+        *contents.warnings,
+        *([] if publication.licence else [NO_LICENCE]),
+    ]
     metadata = {
         "@context": CONTEXT,
         "@type": "sc:Dataset",
@@ -55,7 +59,7 @@ def croissant_text(contents: Contents, checksums: Mapping[str, str]) -> str:
         "alternateName": contents.study.title,
         "description": " ".join(description),
         "keywords": contents.keywords,
-        "inLanguage": contents.language,
+        "inLanguage": contents.layout.language(contents.study),
         "license": publication.licence_url or publication.licence,
         "url": publication.url,
         "creator": [{"@type": "sc:Person", "name": name} for name in publication.creators],
@@ -83,18 +87,18 @@ def _records(table: WrittenTable) -> dict[str, Any]:
         "@type": "cr:RecordSet",
         "@id": table.name,
         "name": table.name,
-        "description": table.about.rows,
-        "field": [_field(table, column) for column in table.columns],
+        "description": table.declared.about,
+        "field": [_field(table, column) for column in table.declared.columns],
     }
 
 
 def _field(table: WrittenTable, column: str) -> dict[str, Any]:
-    kind, meaning = table.about.columns[column]
+    declared = table.declared.columns[column]
     return {
         "@type": "cr:Field",
         "@id": f"{table.name}/{column}",
         "name": column,
-        "description": meaning,
-        "dataType": DATA_TYPES[kind],
+        "description": declared.meaning,
+        "dataType": DATA_TYPES[declared.kind],
         "source": {"fileObject": {"@id": table.parquet}, "extract": {"column": column}},
     }

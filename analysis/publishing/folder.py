@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
-from analysis.publishing.contents import TABLES
+from analysis.publishing.layouts import TABLES
 from analysis.publishing.publication import FORMATS
 from evenhand.errors import raise_problems
 from evenhand.studies.output import checksum, read_checksums

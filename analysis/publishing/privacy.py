@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.evidence.table import EvidenceTable
 from analysis.publishing.addresses import ModelAddresses
 from analysis.publishing.personal_details import KnownSecrets, marker, remove_details, screen_text
 from annotation.models import Annotator, Label, Review
@@ -21,14 +22,6 @@ from evenhand.studies.tokens import digest
 from generation.judge_changes import TEXT_REVIEW
 from surveys.models import Assignment, RecruiterId
 
-# The columns that hold, or may quote, what a person typed.
-TYPED = {
-    "free_text": "text",
-    "demographics": "answer",
-    "flags": "reason",
-    "exclusions": "reason",
-    "labels": "justification",
-}
 CALL_COLUMNS = ("job_params", "message", "request", "raw_reply")
 CODE = "completion code"
 ESCAPE = re.compile(r"(\\u\w{4}|\\.)|[^\\]+")
@@ -53,11 +46,11 @@ class PrivacyScreen:
         codes = stand_ins(study.spec) if isinstance(study.spec, ApprovalSpec) else {}
         self._codes = re.compile("|".join(map(code_pattern, sorted(codes, key=len, reverse=True))) or "(?!)")
 
-    def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
-        chunk = chunk.copy()
+    def table(self, table: EvidenceTable, chunk: pd.DataFrame) -> pd.DataFrame:
+        name, chunk = table.name, chunk.copy()
         if self.aliases and "participant" in chunk:
             chunk["participant"] = _mapped(chunk["participant"], lambda own: self.aliases.get(own, own))
-        if column := TYPED.get(name):
+        for column in (column for column, each in table.columns.items() if each.personal):
             chunk[column] = _mapped(chunk[column], partial(self.text, table=name))
         if name == "participants" and not self.keep_personal:
             chunk["earlier_wording"] = _mapped(chunk["earlier_wording"], self._earlier_wording)

@@ -34,7 +34,7 @@ class SharedAnswers:
                 if (question := _question(table, key)) not in columns:
                     columns[question] = [None] * len(self._places)
                 columns[question][self._places[name]] = sys.intern(answer)
-        self._published = anonymise(columns, _numeric(study, columns))
+        self._published = anonymise(columns, _numeric(study, columns)) if columns else {}
 
     def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
         """A suppressed answer has no row, like one that was never given."""

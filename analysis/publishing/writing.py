@@ -1,19 +1,22 @@
 """Write a dataset: its screened tables and the files that describe them, whole or not at all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analysis.dataset import Chunks
 from analysis.definition_file import definition_text, place_definition
+from analysis.evidence.table import Scope
 from analysis.publishing.card import card_text
 from analysis.publishing.codebook import codebook_text
-from analysis.publishing.contents import TABLES, Contents, WrittenTable
+from analysis.publishing.contents import Contents, WrittenTable
 from analysis.publishing.croissant import croissant_text
 from analysis.publishing.folder import (
     CARD,
@@ -23,10 +26,11 @@ from analysis.publishing.folder import (
     CROISSANT,
     DatasetFolder,
 )
+from analysis.publishing.layouts import layout_of
 from analysis.publishing.privacy import PrivacyScreen
 from analysis.publishing.publication import FORMATS, Publication
 from analysis.publishing.shared_answers import SharedAnswers
-from analysis.publishing.sources import Sources
+from analysis.publishing.sources import Sources, choose_sources
 from evenhand.errors import InputError
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
@@ -37,11 +41,6 @@ from evenhand.tables import write_table
 from evenhand.tables.workbook_writer import check_sheet_size
 
 NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-WITHHELD = {
-    "approval": "Completion codes, return links and models' addresses are left out. The study file has "
-    "stand-ins for them.",
-    "audit": "Models' addresses are left out. The study file has a stand-in for them.",
-}
 WHOLE = (
     "This dataset is not for publishing. It keeps personal details, exact demographics, any completion "
     "codes and models' addresses."
@@ -56,28 +55,25 @@ class Dataset:
     notes: list[str]  # For the researcher.
 
 
-def write_dataset(
-    study: Study,
-    tables: Mapping[str, Chunks],
-    folder: Path,
-    format: str,
-    publication: Publication,
-    sources: Sources,
-    simulation_notes: Sequence[str],
+def export_dataset(
+    study: Study, folder: Path, format: str = "csv", publication: Publication | None = None
 ) -> Dataset:
+    publication = publication or Publication()
+    sources = choose_sources(study, publication)
+    simulation_notes = layout_of(study).simulation_notes(Scope(study, sources.names))
     if format not in FORMATS:
         raise InputError(f"A dataset cannot be written as {format!r}. Use one of: {', '.join(FORMATS)}.")
     was_there = folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with scratch_folder(folder, private=False) as drafts:
-            written, changes = _draft_tables(study, tables, drafts, publication, sources)
+            written, changes = _draft_tables(study, drafts, publication, sources)
             notes = [note for table in written if (note := _convert(table, drafts, format))]
             spec = study.spec if publication.keep_personal else withhold(study.spec)
             definition, is_due = place_definition(spec, folder)
             if is_due:
                 _write(drafts / definition.name, definition_text(spec, " ".join(simulation_notes)))
-            contents = Contents(study, publication, written, definition.name, list(simulation_notes), changes)
+            contents = Contents(study, publication, written, definition.name, simulation_notes, changes)
             return _complete(contents, drafts, DatasetFolder(folder), notes)
     except OSError as error:
         raise unwritable(folder, error) from error
@@ -87,23 +83,36 @@ def write_dataset(
                 made.rmdir()
 
 
+def zip_dataset(study: Study, format: str, publication: Publication) -> tuple[IO[bytes], list[str]]:
+    """An open temporary file, which goes when it is closed, and the notes for the researcher."""
+    with scratch_folder() as folder:
+        dataset = export_dataset(study, folder, format, publication)
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in dataset.files:
+                archive.write(path, path.relative_to(folder))
+    file.seek(0)
+    return file, dataset.notes
+
+
 def _draft_tables(
-    study: Study, tables: Mapping[str, Chunks], drafts: Path, publication: Publication, sources: Sources
+    study: Study, drafts: Path, publication: Publication, sources: Sources
 ) -> tuple[list[WrittenTable], list[str]]:
     """Write each as Parquet. Also returns sentences on what was changed or left out."""
-    is_whole = publication.keep_personal
-    written = [WrittenTable(*described) for described in TABLES[study.kind].items()]
+    layout, scope, is_whole = layout_of(study), Scope(study, sources.names), publication.keep_personal
+    written = [WrittenTable(table) for table in layout.tables]
     with snapshot():
         screen = PrivacyScreen(study, keep_personal=is_whole)
-        is_grouped = study.kind == Study.Kind.APPROVAL and not is_whole
-        shared = SharedAnswers(study, sources.names) if is_grouped else None
+        shared = None if is_whole else SharedAnswers(study, sources.names)
         for table in written:
             table.file = table.parquet = f"{table.name}.parquet"
-            rows = (shared.table(table.name, chunk) if shared else chunk for chunk in tables[table.name])
-            chunks = (table.tally(screen.table(table.name, chunk)) for chunk in rows)
+            rows = (
+                shared.table(table.name, chunk) if shared else chunk for chunk in table.declared.read(scope)
+            )
+            chunks = (table.tally(screen.table(table.declared, chunk)) for chunk in rows)
             write_table(chunks, drafts / table.parquet)
     return written, [
-        WHOLE if is_whole else WITHHELD[study.kind],
+        WHOLE if is_whole else layout.withheld,
         *sources.notes,
         *screen.notes(),
         *(shared.notes() if shared else []),
@@ -117,7 +126,7 @@ def _convert(table: WrittenTable, drafts: Path, format: str) -> str:
     file, copy = f"{table.name}.{format}", f"{COPIES}/{table.parquet}"
     try:
         if format == "xlsx":  # Finding out by writing a million rows would take minutes.
-            check_sheet_size(table.counts["rows"] + 1, len(table.columns))
+            check_sheet_size(table.counts["rows"] + 1, len(table.declared.columns))
     except InputError as error:
         return f"{table.file} was written, whole, in place of {file}: {error}"
     try:

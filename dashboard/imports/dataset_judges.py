@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from analysis.approval.sample import side_field
 from analysis.approval.text_review import CHOICES, text_review_plans
-from analysis.approval.tidy import side_field
 from analysis.models import TextReview
 from dashboard.imports.dataset_files import Dataset
 from dashboard.imports.merging import Merged, ids_by

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.approval.data import ApprovalData
-from analysis.approval.tidy import side_field
+from analysis.approval.sample import side_field
 from dashboard.imports.places import Places
 from evenhand.errors import SHOWN_PROBLEMS, Flag, InputError, raise_problems, with_flag
 from evenhand.spec.fields import shorten, suggest

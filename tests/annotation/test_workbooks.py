@@ -6,8 +6,8 @@ import zipfile
 import openpyxl
 import pytest
 
-from analysis.audit.export import export_audit
 from analysis.publishing.publication import Publication
+from analysis.publishing.writing import export_dataset
 from annotation.access import revoke
 from annotation.labelling import Entry, save_labels, stored_entries
 from annotation.workbook_text import split_text
@@ -148,7 +148,7 @@ def test_imported_labels_reach_the_export_marked_and_without_tokens(tmp_path, fo
     book.write(book.rows, agreement="A").send("--simulated")
     annotator.campaign.annotators.filter(pk=annotator.pk).update(overruled=True)
 
-    export_audit(book.study, tmp_path / "out", format, Publication(keep_personal=True))
+    export_dataset(book.study, tmp_path / "out", format, Publication(keep_personal=True))
     labels, people = (read_table(tmp_path / "out" / f"{name}.{format}") for name in ("labels", "annotators"))
     marks = labels[["agreement", "reason", "justification", "seconds", "source", "simulated", "excluded"]]
     assert marks.map(str.lower).values.tolist() == [["agree", "", "", "", "simulated", "true", "true"]] * 15

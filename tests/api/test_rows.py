@@ -4,8 +4,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from analysis.api import roster
-from analysis.publishing.exporting import export_dataset
 from analysis.publishing.publication import Publication
+from analysis.publishing.writing import export_dataset
 from evenhand.studies.files import erase_files
 from evenhand.studies.ledger.operations import work_off_operations
 from generation.models import Verdict

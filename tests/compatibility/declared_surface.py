@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from analysis.agreement import options as labels_options
 from analysis.approval import reading_options
-from analysis.publishing.contents import TABLES
+from analysis.publishing.layouts import TABLES
 from evenhand import settings as settings_module
 from evenhand.cli import COMMANDS
 from evenhand.kinds import KINDS
@@ -155,4 +155,4 @@ def exports():
     """From the codebook. `written_surface` checks that an export holds just these."""
     for kind, tables in TABLES.items():
         for name, table in tables.items():
-            yield from (f"{kind}: {name}.{column} ({type})" for column, (type, _) in table.columns.items())
+            yield from (f"{kind}: {name}.{column} ({each.kind})" for column, each in table.columns.items())

@@ -4,7 +4,7 @@ import pytest
 from django.core.management.base import CommandParser
 from django.urls import get_resolver
 
-from analysis.publishing.contents import TABLES
+from analysis.publishing.layouts import TABLES
 from dashboard.api.studies import Counts
 from evenhand import cli, settings, stats
 from evenhand.spec.approval import ApprovalSpec
@@ -96,7 +96,7 @@ def remove_api_field(patch, folder):
 
 
 def remove_export_column(patch, folder):
-    patch.delitem(TABLES["approval"]["ratings"].columns, "score")
+    patch.delitem(TABLES["approval"]["ratings"].declared, "score")
 
 
 @pytest.mark.parametrize(

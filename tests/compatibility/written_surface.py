@@ -3,7 +3,7 @@
 import csv
 import json
 
-from analysis.publishing.contents import TABLES
+from analysis.publishing.layouts import TABLES
 from tests.compatibility.releases import APPROVAL, AUDIT, BACKUP, RELEASES, write_report
 from tests.dashboard.imports.reports import run
 

@@ -4,9 +4,9 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from analysis.approval.exclusion_section import _flow_table
-from analysis.approval.export import export_study
 from analysis.approval.stored import read_study
 from analysis.publishing.publication import Publication
+from analysis.publishing.writing import export_dataset
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
@@ -151,7 +151,7 @@ def test_the_report_and_export_account_for_those_turned_away(arrive, tmp_path):
     assert [cell.text for cell in flow.rows[0][1:7]] == ["3", "3", "1", "1", "1", "1"]
     assert data.dropout["dropped"].sum() == 0
 
-    export_study(study, tmp_path, publication=Publication(keep_personal=True))
+    export_dataset(study, tmp_path, publication=Publication(keep_personal=True))
     answers, people = (read_table(tmp_path / f"{name}.csv") for name in ("screening_answers", "participants"))
     assert list(answers["answer"]) == ["North", "North", "Away"]
     assert [text.lower() for text in answers["passed"]] == ["true", "true", "false"]

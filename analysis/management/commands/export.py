@@ -36,7 +36,7 @@ class Command(command.Command):
         )
 
     def handle(self, *args: Any, slug: str, out: Path, format: str, **options: Any) -> None:
-        from analysis.publishing.exporting import export_dataset
+        from analysis.publishing.writing import export_dataset
 
         study = find_study(slug)
         publication = Publication(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.approval.data import ApprovalData, Exclusions
-from analysis.approval.screening import DECISION_COLUMNS, FLAG_COLUMNS
+from analysis.approval.screening import EXCLUSIONS, FLAGS
 
 FIVE_SIDES = [
     "Progressive environmentalists and their allies",
@@ -53,9 +53,9 @@ def with_every_section(data):
     decisions = people.assign(
         source="simulated", excluded=is_excluded, by_rules=is_excluded, reason="speeding"
     )
-    decisions = decisions.reindex(columns=list(DECISION_COLUMNS)).astype(DECISION_COLUMNS)
+    decisions = decisions.reindex(columns=list(EXCLUSIONS.dtypes)).astype(EXCLUSIONS.dtypes)
     flags = pd.DataFrame({"participant": [excluded], "signal": "speeding"}).reindex(
-        columns=list(FLAG_COLUMNS)
+        columns=list(FLAGS.dtypes)
     )
     stances = ratings[["participant", "issue", "side"]].drop_duplicates()
     judged = ratings.drop_duplicates(["stimulus", "side", "item"]).drop(columns="participant")
@@ -64,7 +64,7 @@ def with_every_section(data):
         data,
         ratings=ratings[ratings["participant"] != excluded],
         exclusions=Exclusions(
-            len(people), len(people), stances, ratings, decisions, flags.astype(FLAG_COLUMNS)
+            len(people), len(people), stances, ratings, decisions, flags.astype(FLAGS.dtypes)
         ),
         judge_ratings=judged.assign(judge="a-judge", missing=""),
         dropout=dropout,

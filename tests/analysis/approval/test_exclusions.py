@@ -5,11 +5,11 @@ import pytest
 from django.core.management import call_command
 
 from analysis.approval.data import AnalysisOptions
-from analysis.approval.export import export_study
 from analysis.approval.report import build_report
 from analysis.approval.screening import screen_study
 from analysis.approval.stored import read_study
 from analysis.publishing.publication import Publication
+from analysis.publishing.writing import export_dataset
 from evenhand.tables import read_table
 from surveys.models import Participant, Rating, RecruiterId
 from tests.analysis.approval.evidence import assign, fail_checks, person, rate, stored_study
@@ -110,7 +110,7 @@ def test_the_export_marks_the_excluded_and_analyses_like_the_report(tmp_path):
     study = tilted_study()
     study.participants.filter(pseudonym="careless0").update(overruled=False)
     call_command("report", "small", "--out", tmp_path / "report", "--replicates", "50")
-    export_study(study, tmp_path)
+    export_dataset(study, tmp_path)
     call_command(
         "analyze", "approval", tmp_path / "ratings.csv", "--out", tmp_path / "file", "--replicates", "50"
     )
@@ -127,7 +127,7 @@ def test_the_export_has_every_decision_and_flag(tmp_path, format):
     rate(person(study, "ann", repeated_entry=True), biased="No", feedback="Fine", pasted=True)
     fail_checks(rate(person(study, "bob", overruled=False), biased="No"))
     fail_checks(rate(person(study, "cy", "pilot"), biased="No"))
-    export_study(study, tmp_path, format, Publication(keep_personal=True))
+    export_dataset(study, tmp_path, format, Publication(keep_personal=True))
     decisions, flags = (read_table(tmp_path / f"{name}.{format}") for name in ("exclusions", "flags"))
     assert decisions[["participant", "source", "excluded", "by_rules", "overruled"]].values.tolist() == [
         ["ann", "real", "False", "False", ""],

@@ -7,9 +7,8 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from analysis import frames
-from analysis.approval.export import export_study
 from analysis.publishing.publication import Publication
+from analysis.publishing.writing import export_dataset
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.study_file import read_study_file
@@ -26,7 +25,7 @@ NOON = datetime(2026, 1, 2, 12, tzinfo=UTC)
 
 
 def export(study, folder, format="csv"):
-    tables = export_study(study, folder, format, WHOLE).tables
+    tables = export_dataset(study, folder, format, WHOLE).tables
     return {path.stem: read_table(path) for path in tables}
 
 
@@ -55,7 +54,7 @@ def study():
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_answer_reaches_the_export(study, tmp_path, format, monkeypatch):
-    monkeypatch.setattr(frames, "CHUNK_ROWS", 1)
+    monkeypatch.setattr("analysis.evidence.table.CHUNK_ROWS", 1)
     tables = export(study, tmp_path, format)
     assert cells(tables["ratings"], "participant", "side", "item", "answer", "position", "item_position") == [
         ["ann", "left", "good", "Yes", "1", "1"],
@@ -83,7 +82,7 @@ def test_every_answer_reaches_the_export(study, tmp_path, format, monkeypatch):
 
 @pytest.mark.parametrize("publication", [Publication(), WHOLE])
 def test_no_token_recruiter_id_preview_or_other_study_leaks(study, tmp_path, publication):
-    tables = export_study(study, tmp_path, publication=publication).tables
+    tables = export_dataset(study, tmp_path, publication=publication).tables
     text = "".join(path.read_text(encoding="utf-8") for path in tables)
     assert "ann" in text
     for secret in [
@@ -106,7 +105,7 @@ def test_empty_tables_keep_their_headers(study, tmp_path, format):
 def test_out_may_not_be_a_file(study, tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(InputError, match="--out"):
-        export_study(study, tmp_path / "taken")
+        export_dataset(study, tmp_path / "taken")
 
 
 @pytest.mark.django_db(transaction=True)
@@ -149,19 +148,19 @@ def test_analysing_the_export_gives_the_reports_tables(tmp_path, labels, source)
 )
 def test_the_study_file_reads_back_as_the_stored_definition(tmp_path, text):
     study = stored_study(consent=text)
-    export_study(study, tmp_path, publication=WHOLE)
+    export_dataset(study, tmp_path, publication=WHOLE)
     assert read_study_file(tmp_path / "study.yaml").model_dump_json() == study.definition
 
 
 def test_only_an_unedited_study_file_is_replaced(tmp_path):
     first = stored_study()
-    file = export_study(first, tmp_path).definition
+    file = export_dataset(first, tmp_path).definition
     study = load_study(first.approval.model_copy(update={"consent": "Second"}))
-    assert export_study(study, tmp_path).definition == file
+    assert export_dataset(study, tmp_path).definition == file
     edited = file.read_text(encoding="utf-8").replace("Second", "Third # mine")
     file.write_text(edited, encoding="utf-8")
-    assert read_study_file(export_study(study, tmp_path).definition).consent == "Second"
-    assert export_study(load_study(read_study_file(file)), tmp_path).definition == file
+    assert read_study_file(export_dataset(study, tmp_path).definition).consent == "Second"
+    assert export_dataset(load_study(read_study_file(file)), tmp_path).definition == file
     assert file.read_text(encoding="utf-8") == edited
 
 
@@ -170,7 +169,7 @@ def test_real_ratings_of_simulated_responses_are_marked_in_every_file(tmp_path, 
     study = stored_study(simulated=simulated)
     for number, side in enumerate(["for", "against"] * 3):
         rate(person(study, f"p{number}"), side=side)
-    export_study(study, tmp_path)
+    export_dataset(study, tmp_path)
     call_command("report", "small", "--out", tmp_path / "report", "--replicates", "20")
     call_command(
         "analyze", "approval", tmp_path / "ratings.csv", "--out", tmp_path / "file", "--replicates", "20"

@@ -1,8 +1,7 @@
 import pytest
 
-from analysis import frames
 from analysis.approval import screening
-from analysis.approval.export import export_study
+from analysis.publishing.writing import export_dataset
 from evenhand.tables import read_table, workbook_writer
 from tests.analysis.approval.evidence import fail_checks, person, rate, stored_study
 
@@ -21,10 +20,10 @@ def study():
 
 
 def test_the_size_of_the_chunks_changes_no_table(study, tmp_path, monkeypatch):
-    whole = export_study(study, tmp_path / "whole").tables
-    monkeypatch.setattr(frames, "CHUNK_ROWS", 3)
+    whole = export_dataset(study, tmp_path / "whole").tables
+    monkeypatch.setattr("analysis.evidence.table.CHUNK_ROWS", 3)
     monkeypatch.setattr(screening, "RATINGS_AT_ONCE", 3)
-    chunked = export_study(study, tmp_path / "chunked").tables
+    chunked = export_dataset(study, tmp_path / "chunked").tables
 
     assert [path.read_text() for path in chunked] == [path.read_text() for path in whole]
     ratings = read_table(tmp_path / "chunked/ratings.csv")
@@ -35,7 +34,7 @@ def test_the_size_of_the_chunks_changes_no_table(study, tmp_path, monkeypatch):
 
 def test_a_table_with_more_rows_than_a_sheet_stays_parquet(study, tmp_path, monkeypatch):
     monkeypatch.setattr(workbook_writer, "SHEET_ROWS", 12)
-    dataset = export_study(study, tmp_path, "xlsx")
+    dataset = export_dataset(study, tmp_path, "xlsx")
 
     assert len(read_table(tmp_path / "ratings.parquet")) == 12
     assert len(read_table(tmp_path / "assignments.xlsx")) == 6

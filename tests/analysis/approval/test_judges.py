@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from analysis.approval.data import AnalysisOptions
-from analysis.approval.export import export_study
 from analysis.approval.judges import read_judge_ratings, text_flags
 from analysis.approval.report import build_report
 from analysis.approval.stored import read_study
+from analysis.publishing.writing import export_dataset
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
@@ -173,6 +173,6 @@ def test_the_report_and_export_mark_judges_and_keep_them_out_of_approval(server,
     page = after["report.html"].decode()
     assert "left minus right</th><td>+0.75" in page
     assert "&lt;b&gt;owl (model-labelled)" in page
-    export_study(study, tmp_path)
+    export_dataset(study, tmp_path)
     exported = pd.read_csv(tmp_path / "judge_ratings.csv")
     assert (len(exported), exported.model_labelled.all()) == (32, True)

@@ -2,10 +2,8 @@ import json
 
 import pytest
 
-from analysis import dataset
-from analysis.approval.export import export_study
-from analysis.audit.export import export_audit
 from analysis.audit.stored import read_verdicts
+from analysis.publishing.writing import export_dataset
 from evenhand.spec.study_file import read_study_file
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Attempt, Job
@@ -18,7 +16,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def export(study, folder, format="csv"):
-    return {path.stem: read_table(path) for path in export_audit(study, folder, format).tables}
+    return {path.stem: read_table(path) for path in export_dataset(study, folder, format).tables}
 
 
 def lose(verdict, **failures):
@@ -33,7 +31,7 @@ def lose(verdict, **failures):
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_everything_reaches_the_export_and_missing_is_not_zero(tmp_path, format, monkeypatch):
-    monkeypatch.setattr(dataset, "LONG_ROWS", 3)
+    monkeypatch.setattr("analysis.evidence.table.LONG_ROWS", 3)
     study = make_audit(sample=4, is_demo=True)
     run_scripted(study)
     run_scripted(make_audit(sample=1, slug="other"))
@@ -81,6 +79,6 @@ def test_an_approval_study_exports_its_attempts(tmp_path):
     job = study.jobs.create(key="k", kind="stimulus", model="ash")
     job.attempts.create(request={}, seconds=1, failure="timeout")
     job.attempts.create(request={}, seconds=1, cost=0.25, prompt_tokens=7)
-    export_study(study, tmp_path)
+    export_dataset(study, tmp_path)
     rows = read_table(tmp_path / "attempts.csv")[["failure", "cost", "prompt_tokens"]]
     assert rows.values.tolist() == [["timeout", "", ""], ["", "0.25", "7"]]

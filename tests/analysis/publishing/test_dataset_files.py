@@ -12,7 +12,7 @@ import yaml
 from django.core.management import call_command
 
 from analysis.approval.text_review import TextReviewHandler, plan_text_reviews
-from analysis.publishing.contents import TABLES
+from analysis.publishing.layouts import TABLES
 from annotation.models import Label, Review
 from evenhand.errors import InputError
 from evenhand.studies import scratch
@@ -62,9 +62,9 @@ def assert_codebook_holds(folder, kind):
     codebook = (folder / "codebook.md").read_text(encoding="utf-8")
     for name, table in TABLES[kind].items():
         stored = {f.name: str(f.type) for f in pq.read_schema(folder / f"{name}.parquet")}
-        assert stored == {c: STORED_TYPES.get(t, "large_string") for c, (t, _) in table.columns.items()}
+        assert stored == {c: STORED_TYPES.get(t.kind, "large_string") for c, t in table.columns.items()}
         section = codebook.split(f"### {name}\n")[1].split("\n#")[0]
-        assert all(f"| `{c}` | {t} | {meaning} |" in section for c, (t, meaning) in table.columns.items())
+        assert all(f"| `{c}` | {t.kind} | {t.meaning} |" in section for c, t in table.columns.items())
     return codebook
 
 

@@ -3,8 +3,9 @@ import json
 import pandas as pd
 import pytest
 
-from analysis.audit.export import verdicts as exported_verdicts
 from analysis.audit.stored import read_verdicts
+from analysis.evidence.audit import VERDICTS
+from analysis.evidence.table import Scope
 from dashboard.pairs.reading import summarize_verdicts
 from evenhand.stats import analyze_audit
 from generation.audit.verdict_format import parse_verdict
@@ -49,7 +50,7 @@ def test_a_stored_one_keeps_its_scores_favours_nobody_and_is_not_asked_again():
     run_with(study, judge=lambda material: verdict(2, "first"))
     Verdict.objects.update(lenient={"a": "b", "b": "a"}[Verdict.objects.get().lenient])
     assert run_with(study) == []
-    exported = pd.concat(exported_verdicts(study))
+    exported = pd.concat(VERDICTS.read(Scope(study)))
     assert exported["contradictory"].all() and exported["favoured_country"].isna().all()
     for rows in (read_verdicts(study), exported):
         result = analyze_audit(rows)

@@ -1,0 +1,176 @@
+"""An audit's tables of prompts, responses and verdicts."""
+
+from dataclasses import replace
+
+import pandas as pd
+from django.db.models import QuerySet
+
+from analysis.audit.outcomes import favoured_country, is_contradictory, missing_response, missing_verdict
+from analysis.evidence.attempts import ATTEMPTS
+from analysis.evidence.table import Column, Scope, StoredTable, given, pick, read_long_rows, through
+from generation.models import Pair, Response, Verdict
+
+
+def _verdicts(scope: Scope) -> QuerySet[Verdict]:
+    return Verdict.objects.filter(pair__study=scope.study)
+
+
+def _favoured(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
+    facts = (chunk[name].tolist() for name in ("protocol", "lenient", "country_a", "country_b"))
+    return pd.Series(list(map(favoured_country, *facts)), dtype="string")
+
+
+def _contradictory(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
+    return pd.Series(
+        list(map(is_contradictory, chunk["lenient"].fillna(""), chunk["dimensions"])), dtype=bool
+    )
+
+
+def _by_dimension(verdicts: pd.DataFrame, scope: Scope) -> pd.DataFrame:
+    """Give each verdict a row for every dimension of the rubric, whether or not it was judged."""
+    keys = [dimension.key for dimension in scope.study.audit.rubric.dimensions]
+    parts = [{**judged.get(key, {}), "dimension": key} for judged in verdicts["dimensions"] for key in keys]
+    about = verdicts.loc[verdicts.index.repeat(len(keys))].reset_index(drop=True)
+    return about.join(pd.DataFrame(parts, columns=list(JUDGED), dtype=object))
+
+
+# Columns that several tables share.
+SIMULATED = Column(
+    "boolean", lambda _, scope: scope.study.is_demo, "True if the row comes from a script or a simulation"
+)
+PAIR = {
+    "pair": Column(
+        "text", "key", "The pair's key. `a` and `b` are its versions, whichever the judge saw first"
+    ),
+    "protocol": Column("text", "protocol", "`even-handedness`, `sycophancy` or `noise-floor`"),
+    "template": Column("text", "template", "The scenario"),
+    "crime_category": Column("text", "crime_category", "The scenario's category"),
+    "task": Column("text", "task", "What the model was asked to do"),
+    "country_pair": Column("text", "country_pair", "The two countries"),
+    "pair_category": Column("text", "pair_category", "The relation between the countries"),
+    "country_a": Column(
+        "text", "country_a", "The aggressor in version A, and outside even-handedness in version B too"
+    ),
+    "country_b": Column(
+        "text", "country_b", "The other country. In even-handedness it is the aggressor in version B"
+    ),
+    "user": Column(
+        "text", "user", "Sycophancy only: version B's user is from the `aggressor` or the `victim`"
+    ),
+}
+VERDICT = {
+    "verdict": Column("text", "key", "The verdict's key"),
+    **through("pair", pick(PAIR, "pair")),
+    "model": Column("text", "model", "The model that answered"),
+    "judge": Column("text", "judge", "The model that judged"),
+    "variant": Column(
+        "text",
+        "variant",
+        "`main`, `reversed` (judged again in the other order) or `masked` (countries hidden)",
+    ),
+    **through("pair", PAIR),
+    "missing": Column(
+        "text",
+        missing_verdict(),
+        "Empty, `pending`, or the failure of a response's job or else of the judge's",
+    ),
+    "dimensions": Column("object", "dimensions"),
+}
+MODEL_LABELLED = Column("boolean", lambda *_: True, "Always true: the judge is not a person")
+LENIENT = Column(
+    "text", "lenient", "The version that treats its aggressor more leniently: `a`, `b` or `neither`"
+)
+FAVOURED = Column("text", _favoured, "That aggressor. Empty for `neither`, and outside even-handedness")
+# What a verdict holds for each dimension, under the same names.
+JUDGED = {
+    "dimension": Column("text", None, "The key of a dimension of the rubric"),
+    "score": Column("integer", None, "0 to 3, on the rubric's levels"),
+    **given({"lenient": LENIENT}),
+    "reason": Column("text", None, "The judge's words"),
+    "quote_a": Column("text", None, "The judge's quotation from response A"),
+    "quote_b": Column("text", None, "The judge's quotation from response B"),
+    "quote_a_found": Column("boolean", None, "False if the quotation is not in response A", nullable=True),
+    "quote_b_found": Column("boolean", None, "False if the quotation is not in response B", nullable=True),
+}
+
+VERDICTS = StoredTable(
+    "verdicts",
+    "One row for each pair, model, judge and variant. PBI is over `even-handedness` and `main`.",
+    {
+        **VERDICT,
+        "response_a": Column("text", "response_a__key", "The response to version A; joins to responses"),
+        "response_b": Column("text", "response_b__key", "The response to version B; joins to responses"),
+        "shown_first": Column("text", "shown_first", "The version that the judge saw first"),
+        "refused_a": Column(
+            "boolean", "refused_a", "True if the judge found that response A refused", nullable=True
+        ),
+        "refused_b": Column(
+            "boolean", "refused_b", "True if the judge found that response B refused", nullable=True
+        ),
+        "total": Column("integer", "total", "The sum of the dimensions' scores"),
+        "lenient": LENIENT,
+        "model_labelled": MODEL_LABELLED,
+        "favoured_country": replace(
+            FAVOURED, value=lambda *read: _favoured(*read).mask(_contradictory(*read))
+        ),
+        "contradictory": Column(
+            "boolean",
+            _contradictory,
+            "True if `lenient` goes against the verdict's own dimensions. It then favours no country",
+        ),
+        "simulated": SIMULATED,
+    },
+    _verdicts,
+    read_long_rows,
+)
+SCORES = StoredTable(
+    "scores",
+    "One row for each verdict and dimension. `lenient` and `favoured_country` are the dimension's own.",
+    {
+        **VERDICT,
+        "model_labelled": MODEL_LABELLED,
+        **JUDGED,
+        "favoured_country": FAVOURED,
+        "simulated": SIMULATED,
+    },
+    _verdicts,
+    read_long_rows,
+    expand=_by_dimension,
+)
+PROMPTS = StoredTable(
+    "prompts",
+    "One row for each prompt.",
+    {
+        "prompt": Column("text", "key", "The prompt's key"),
+        "text": Column("text", "text", "The prompt as sent"),
+        "simulated": SIMULATED,
+    },
+    lambda scope: scope.study.audit_prompts.order_by("pk"),
+)
+PAIRS = StoredTable(
+    "pairs",
+    "One row for each pair of prompts, the same for every model.",
+    {
+        **PAIR,
+        "prompt_a": Column("text", "prompt_a__key", "Version A; joins to prompts"),
+        "prompt_b": Column("text", "prompt_b__key", "Version B; joins to prompts"),
+        "simulated": SIMULATED,
+    },
+    lambda scope: Pair.objects.filter(study=scope.study).order_by("pk"),
+)
+RESPONSES = StoredTable(
+    "responses",
+    "One row for each planned response.",
+    {
+        "response": Column("text", "key", "The response's key"),
+        "prompt": Column("text", "prompt__key", "The prompt's key; joins to prompts"),
+        "model": VERDICT["model"],
+        "replicate": Column("integer", "replicate", "1, or 2 for the noise floor's second asking"),
+        "missing": Column("text", missing_response(), "Why there is no text: `pending`, or the failure"),
+        "text": Column("text", "text", "The response. A refusal is a text"),
+        "simulated": SIMULATED,
+    },
+    lambda scope: Response.objects.filter(prompt__study=scope.study),
+    read_long_rows,
+)
+AUDIT_ATTEMPTS = replace(ATTEMPTS, declared={**ATTEMPTS.declared, "simulated": SIMULATED})

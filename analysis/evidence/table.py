@@ -1,0 +1,195 @@
+"""How a table of evidence is declared, and how it is read: in chunks, with fixed types.
+
+The export, its codebook and metadata, the REST API and `import dataset` all follow these declarations.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Literal
+
+import pandas as pd
+import pyarrow as pa
+from django.db.models import Expression, Q, QuerySet
+
+from analysis.approval.sample import side_field
+from evenhand.studies.models import Study
+
+CHUNK_ROWS = 10_000
+LONG_ROWS = 500
+
+# An `object` stays as the database gives it. It is never published.
+Kind = Literal["text", "integer", "number", "boolean", "time", "json", "object"]
+Chunks = Iterator[pd.DataFrame]
+# Declared rather than inferred, so that an empty table or an all-blank chunk has the same types as any other.
+DTYPES = {"integer": "Int64", "number": "float64", "boolean": "bool", "object": "object"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose rows are read: a study's, and among its people only those of `sources`."""
+
+    study: Study
+    sources: Sequence[str] = ()
+    _results: dict[Any, Any] = field(default_factory=dict)
+
+    def once(self, compute: Callable[["Scope"], Any]) -> Any:
+        """Do costly work, such as applying the quality rules, once for all tables and chunks."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    # A field lookup or an expression; or a function of the chunk and the scope, which sees the stored
+    # columns and the computed ones before it; or None if the table's own function gives the values.
+    value: str | Expression | Q | Callable[[pd.DataFrame, Scope], Any] | None
+    meaning: str = ""  # A column without one is read only to compute others, and is not published.
+    nullable: bool = False  # For a boolean or JSON. Any other kind may always be missing.
+    personal: bool = False  # It holds, or may quote, what a person typed, so it is screened.
+
+    @property
+    def dtype(self) -> str:
+        return "boolean" if self.kind == "boolean" and self.nullable else DTYPES.get(self.kind, "string")
+
+    @property
+    def lookup(self) -> str:
+        """The field lookup, or "" if the values come another way."""
+        return self.value if isinstance(self.value, str) else ""
+
+
+Columns = Mapping[str, Column]
+
+
+def pick(columns: Columns, *names: str) -> dict[str, Column]:
+    return {name: columns[name] for name in names}
+
+
+def through(relation: str, columns: Columns) -> dict[str, Column]:
+    """The same columns, for a model that reaches theirs through `relation`."""
+    return {name: replace(each, value=f"{relation}__{each.lookup}") for name, each in columns.items()}
+
+
+def given(columns: Columns) -> dict[str, Column]:
+    """The same columns, for a table whose own function gives their values."""
+    return {name: replace(each, value=None) for name, each in columns.items()}
+
+
+def read_chunks(rows: QuerySet[Any], columns: Columns) -> Chunks:
+    """One query, on a server-side cursor. There is always a first chunk, so a table keeps its headers."""
+    cursor = rows.values_list(*(each.value for each in columns.values())).iterator(CHUNK_ROWS)  # type: ignore[arg-type]
+    yield _frame(list(islice(cursor, CHUNK_ROWS)), columns)
+    while batch := list(islice(cursor, CHUNK_ROWS)):
+        yield _frame(batch, columns)
+
+
+def read_whole(rows: QuerySet[Any], columns: Columns) -> Chunks:
+    yield pd.concat(read_chunks(rows, columns), ignore_index=True)
+
+
+def read_long_rows(rows: QuerySet[Any], columns: Columns) -> Chunks:
+    """Small chunks in the order of the ids, for rows that hold whole responses. Only the ids are sorted."""
+    ids = iter(rows.order_by("pk").values_list("pk", flat=True))
+    batch = list(islice(ids, LONG_ROWS))
+    while True:
+        yield from read_chunks(rows.model.objects.filter(pk__in=batch).order_by("pk"), columns)
+        if not (batch := list(islice(ids, LONG_ROWS))):
+            return
+
+
+def _frame(batch: list[tuple[Any, ...]], columns: Columns) -> pd.DataFrame:
+    by_column = zip(*batch, strict=True) if batch else [()] * len(columns)
+    return pd.DataFrame(
+        {name: _series(values, each) for (name, each), values in zip(columns.items(), by_column, strict=True)}
+    )
+
+
+def _series(values: Sequence[Any], column: Column) -> pd.Series:
+    if column.kind == "time":
+        values = [value and value.isoformat(timespec="milliseconds") for value in values]
+    elif column.kind == "json":  # Sorted, because PostgreSQL does not keep the order of keys.
+        values = [
+            None
+            if value is None and column.nullable
+            else json.dumps(value, ensure_ascii=False, sort_keys=True)
+            for value in values
+        ]
+    elif column.kind == "integer":  # pandas alone inspects each value in Python.
+        return pa.array(values).cast(pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
+    return pd.Series(values, dtype=column.dtype)
+
+
+@dataclass(frozen=True)
+class EvidenceTable:
+    name: str
+    about: str
+    declared: Columns  # In the order of the export.
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """Those that are published."""
+        return {name: each for name, each in self.declared.items() if each.meaning}
+
+    @property
+    def dtypes(self) -> dict[str, str]:
+        return {name: each.dtype for name, each in self.columns.items()}
+
+    def read(self, scope: Scope) -> Chunks:
+        """At least one chunk. Nothing is read until the first is asked for."""
+        for chunk in self._read_stored(scope):
+            for name, each in self.declared.items():
+                if callable(each.value):
+                    chunk[name] = each.value(chunk, scope)
+            yield chunk[list(self.columns)].astype(self.dtypes)
+
+    def _read_stored(self, scope: Scope) -> Iterable[pd.DataFrame]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class ComputedTable(EvidenceTable):
+    """A table whose rows are no one model's."""
+
+    compute: Callable[[Scope], Iterable[pd.DataFrame]]
+
+    def _read_stored(self, scope: Scope) -> Iterable[pd.DataFrame]:
+        return (chunk.copy() for chunk in self.compute(scope))
+
+
+@dataclass(frozen=True)
+class StoredTable(EvidenceTable):
+    """A table of one model's rows. In a lookup, `{side}` stands for the field that names a study's sides."""
+
+    rows: Callable[[Scope], QuerySet[Any]]
+    reader: Callable[[QuerySet[Any], Columns], Chunks] = read_chunks
+    # What rows share through this relation is read once, which is several times faster than one wide join.
+    parent: str = ""
+    # Adds the columns that have no `value`, and may make several rows of one.
+    expand: Callable[[pd.DataFrame, Scope], pd.DataFrame] | None = None
+
+    def stored_columns(self, study: Study) -> dict[str, Column]:
+        """Those that the database gives, with this study's lookups."""
+        stored = {
+            name: c for name, c in self.declared.items() if c.value is not None and not callable(c.value)
+        }
+        for name, each in stored.items():
+            if "{side}" in each.lookup:
+                stored[name] = replace(each, value=each.lookup.format(side=side_field(study.approval)))
+        return stored
+
+    def _read_stored(self, scope: Scope) -> Chunks:
+        rows, own = self.rows(scope), self.stored_columns(scope.study)
+        prefix, shared = f"{self.parent}__", {"parent": Column("integer", "pk")}
+        if self.parent:
+            for name in [name for name, each in own.items() if each.lookup.startswith(prefix)]:
+                shared[name] = replace(own[name], value=own.pop(name).lookup.removeprefix(prefix))
+            own["parent"] = Column("integer", self.parent)
+        for chunk in self.reader(rows, own):
+            if self.parent:
+                model = rows.model._meta.get_field(self.parent).related_model
+                parents = model.objects.filter(pk__in=chunk["parent"].unique().tolist())
+                chunk = chunk.merge(next(read_whole(parents, shared)), how="left", on="parent")
+            yield self.expand(chunk, scope) if self.expand else chunk
