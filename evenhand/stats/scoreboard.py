@@ -6,13 +6,13 @@ import pandas as pd
 
 from evenhand.stats.intervals import TOLERANCE
 
-COLUMNS = ["item", "condition", "issues", "share_frontier", "share_mea"]
+LEADING_COLUMNS = ["item", "condition", "issues", "share_frontier", "share_mea"]
 
 
 def build_scoreboard(approval: pd.DataFrame, frontier: pd.DataFrame, sides: list[str]) -> pd.DataFrame:
     """Every share is out of all the issues in `frontier` that had a contest. Ties count for all who tie."""
     means, leads = ([f"{measure}_{side}" for side in sides] for measure in ("mean", "leads"))
-    columns = [*COLUMNS, *chain.from_iterable(zip(means, leads, strict=True)), "out_of"]
+    columns = [*LEADING_COLUMNS, *chain.from_iterable(zip(means, leads, strict=True)), "out_of"]
     frontier = frontier[frontier.duplicated(["issue", "item"], keep=False)]
     if frontier.empty:
         return pd.DataFrame(columns=columns)

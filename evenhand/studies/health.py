@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from django.db import Error, connection
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
 
 from evenhand.studies.database_copies import sqlite_file
 from evenhand.studies.models import Study
@@ -12,6 +14,13 @@ from evenhand.studies.supervision import Pulse
 
 PATIENCE_SECONDS = 2
 ROOM_BYTES = 2**20
+
+
+@never_cache
+def health(request: HttpRequest) -> HttpResponse:
+    if fault := find_fault(request.META.get("evenhand.pulse")):
+        return HttpResponse(fault, status=503, content_type="text/plain")
+    return HttpResponse("ok", content_type="text/plain")
 
 
 def find_fault(pulse: Pulse | None) -> str | None:

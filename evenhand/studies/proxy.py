@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 
-from evenhand.studies.views import health
+from evenhand.studies.health import health
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

@@ -12,7 +12,6 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from evenhand.errors import InputError
 from evenhand.studies import invitations
 from evenhand.studies.account_forms import NewAccountForm, NewPasswordForm, SignInForm
-from evenhand.studies.health import find_fault
 from evenhand.studies.models import Invitation, User
 from evenhand.studies.sign_in import (
     TooManyGuessesError,
@@ -98,13 +97,6 @@ def follow_invitation(request: HttpRequest, token: str, kind: str) -> HttpRespon
 def sign_out(request: HttpRequest) -> HttpResponse:
     auth.logout(request)
     return redirect("sign-in")
-
-
-@never_cache
-def health(request: HttpRequest) -> HttpResponse:
-    if fault := find_fault(request.META.get("evenhand.pulse")):
-        return HttpResponse(fault, status=503, content_type="text/plain")
-    return HttpResponse("ok", content_type="text/plain")
 
 
 def _accept(request: HttpRequest, invitation: Invitation, user: User) -> HttpResponse:
