@@ -8,6 +8,7 @@ from django.db.models.functions import Cast
 import evenhand
 from analysis.approval.sample import ANALYSABLE, still_reserved
 from annotation.models import Annotator, Label, Review, Sample
+from evenhand.kinds import Feature
 from evenhand.studies.ledger.planning import job_key, stored_results
 from evenhand.studies.models import Attempt, Study
 from surveys.models import Assignment, DemographicAnswer, Rating, ScreeningAnswer, Stance
@@ -15,7 +16,6 @@ from surveys.models import Assignment, DemographicAnswer, Rating, ScreeningAnswe
 
 def data_version(study: Study) -> str:
     """Whatever changes a row in place must either show in these counts or log an event."""
-    evidence = _audit_evidence(study) if study.kind == Study.Kind.AUDIT else _survey_evidence(study)
     return job_key(
         evenhand.__version__,
         study.definition_digest,
@@ -24,7 +24,7 @@ def data_version(study: Study) -> str:
         tally(study.jobs.all(), "state"),
         tally(Attempt.objects.filter(job__study=study)),
         [tally(rows.filter(job=None)) for rows in stored_results(study)],
-        evidence,
+        _survey_evidence(study) if study.has(Feature.SURVEY) else _campaign_evidence(study),
     )
 
 
@@ -51,7 +51,7 @@ def _survey_evidence(study: Study) -> list[str]:
     ]
 
 
-def _audit_evidence(study: Study) -> list[str]:
+def _campaign_evidence(study: Study) -> list[str]:
     annotators = Annotator.objects.filter(campaign__study=study)
     return [
         tally(study.campaigns.all()),

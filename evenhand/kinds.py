@@ -52,6 +52,7 @@ class Kind:
 
     report: Part  # (study, params) -> what an operation stores: facts for the page, and files.
     report_files: Part  # (study, options, say) -> the files that `evenhand report` writes, by name.
+    dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
 
     progress: Part  # (study) -> its counts, stages and next step.
     starters: Part  # What the form for a new study offers.
@@ -87,6 +88,7 @@ APPROVAL = Kind(
     count_unplanned=Part("evenhand.progress.approval.count_unplanned"),
     report=Part("analysis.operations.build_approval_report"),
     report_files=Part("analysis.management.commands.report.approval_report"),
+    dataset=Part("analysis.publishing.layouts.APPROVAL"),
     progress=Part("evenhand.progress.approval.ApprovalProgress"),
     starters=Part("dashboard.editing.starting.APPROVAL_STARTERS"),
     design_sections=Part("dashboard.editing.approval_sections.SECTIONS"),
@@ -123,6 +125,7 @@ AUDIT = Kind(
     count_unplanned=Part("evenhand.progress.audit.count_unplanned"),
     report=Part("analysis.operations.build_audit_report"),
     report_files=Part("analysis.management.commands.report.audit_report"),
+    dataset=Part("analysis.publishing.layouts.AUDIT"),
     progress=Part("evenhand.progress.audit.AuditProgress"),
     starters=Part("dashboard.editing.starting.AUDIT_STARTERS"),
     design_sections=Part("dashboard.editing.audit_sections.SECTIONS"),

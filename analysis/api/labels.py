@@ -8,6 +8,7 @@ from rest_framework.response import Response
 
 from analysis.api.rows import RowsView, describe_rows
 from annotation.models import Annotator
+from evenhand.kinds import Feature
 from evenhand.studies.api.paging import PAGE_FILTERS
 from evenhand.studies.api.views import Filter
 from evenhand.studies.models import Study
@@ -18,7 +19,7 @@ def _annotators(study: Study) -> list[str]:
 
 
 class Labels(RowsView):
-    kind = Study.Kind.AUDIT
+    needs = Feature.CAMPAIGNS
     filters = {
         "source": Filter("Whose labels. Sources are never mixed.", ["real", "simulated"], default="real"),
         "campaign": Filter("Its number.", lambda study: [str(c.number) for c in study.campaigns.all()]),

@@ -14,6 +14,7 @@ from analysis.api import roster
 from analysis.api.rows import RowsView, describe_rows
 from analysis.approval.sample import ANALYSABLE, side_field
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.api.errors import Conflict
 from evenhand.studies.api.operations import RETRY_SECONDS, find_operation
 from evenhand.studies.api.paging import PAGE_FILTERS
@@ -41,7 +42,7 @@ class Wait(serializers.Serializer[Any]):
 
 
 class Ratings(RowsView):
-    kind = Study.Kind.APPROVAL
+    needs = Feature.SURVEY
     errors = {"409": "The worker could not apply the quality rules."}
     filters = {
         "source": Filter("Whose ratings. Sources are never mixed.", ANALYSABLE, default="real"),

@@ -7,19 +7,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.api.rows import RowsView, describe_rows
+from evenhand.kinds import Feature
 from evenhand.studies.api.paging import PAGE_FILTERS
 from evenhand.studies.api.views import Filter
 from evenhand.studies.models import Study
 
 
 def _models(study: Study) -> list[str]:
-    if study.kind == Study.Kind.AUDIT:
+    if study.has(Feature.PAIRS):
         return [model.name for model in study.audit.models]
     return list(study.conditions.exclude(model="").values_list("model", flat=True))
 
 
 def _prompts(study: Study) -> list[str]:
-    prompts = study.audit_prompts if study.kind == Study.Kind.AUDIT else study.prompts
+    prompts = study.audit_prompts if study.has(Feature.PAIRS) else study.prompts
     return list(prompts.values_list("key", flat=True))
 
 

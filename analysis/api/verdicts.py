@@ -8,9 +8,9 @@ from rest_framework.response import Response
 
 from analysis.api.rows import RowsView, describe_rows
 from evenhand.batching import batches
+from evenhand.kinds import Feature
 from evenhand.studies.api.paging import PAGE_FILTERS
 from evenhand.studies.api.views import Filter
-from evenhand.studies.models import Study
 from evenhand.studies.snapshots import snapshot
 from generation.models import Verdict
 from generation.models.audit import Protocol
@@ -28,7 +28,7 @@ def _score_columns() -> dict[str, Any]:
 
 
 class Verdicts(RowsView):
-    kind = Study.Kind.AUDIT
+    needs = Feature.PAIRS
     filters = {
         "model": Filter("The model that answered.", lambda study: [m.name for m in study.audit.models]),
         "judge": Filter("The model that judged.", lambda study: [j.name for j in study.audit.judges]),

@@ -170,6 +170,11 @@ class StoredTable(EvidenceTable):
     # Adds the columns that have no `value`, and may make several rows of one.
     expand: Callable[[pd.DataFrame, Scope], pd.DataFrame] | None = None
 
+    @property
+    def own_fields(self) -> dict[str, str]:
+        """The columns that are fields of the model itself, and those fields. An import stores them as they are."""
+        return {name: c.lookup for name, c in self.columns.items() if c.lookup and "__" not in c.lookup}
+
     def stored_columns(self, study: Study) -> dict[str, Column]:
         """Those that the database gives, with this study's lookups."""
         stored = {

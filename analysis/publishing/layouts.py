@@ -12,6 +12,7 @@ from analysis.evidence import approval, audit, survey
 from analysis.evidence.attempts import ATTEMPTS
 from analysis.evidence.table import EvidenceTable, Scope, StoredTable
 from analysis.publishing.markdown import plain, table
+from evenhand.kinds import KINDS, kind_of
 from evenhand.studies.models import Source, Study
 
 
@@ -114,9 +115,12 @@ AUDIT = Layout(
     lambda scope: [SCRIPTED_NOTE] if scope.study.is_demo else [],
     _rubric,
 )
-LAYOUTS = {"approval": APPROVAL, "audit": AUDIT}
-TABLES = {kind: {each.name: each for each in layout.tables} for kind, layout in LAYOUTS.items()}
 
 
 def layout_of(study: Study) -> Layout:
-    return LAYOUTS[study.kind]
+    return kind_of(study).dataset.load()
+
+
+TABLES: dict[str, dict[str, EvidenceTable]] = {
+    name: {each.name: each for each in kind.dataset.load().tables} for name, kind in KINDS.items()
+}

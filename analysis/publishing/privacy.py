@@ -15,7 +15,6 @@ from analysis.publishing.addresses import ModelAddresses
 from analysis.publishing.personal_details import KnownSecrets, marker, remove_details, screen_text
 from annotation.models import Annotator, Label, Review
 from evenhand.llm.providers import default_key_variable
-from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.withheld import code_pattern, stand_ins
 from evenhand.studies.models import Study
 from evenhand.studies.tokens import digest
@@ -43,7 +42,7 @@ class PrivacyScreen:
         }
         self._secrets = KnownSecrets([*secrets, *self.aliases])
         self._addresses = ModelAddresses(study.spec)
-        codes = stand_ins(study.spec) if isinstance(study.spec, ApprovalSpec) else {}
+        codes = stand_ins(study.spec)
         self._codes = re.compile("|".join(map(code_pattern, sorted(codes, key=len, reverse=True))) or "(?!)")
 
     def table(self, table: EvidenceTable, chunk: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from analysis.formatting import count
 from analysis.publishing.publication import Publication
 from annotation.models import Annotator
 from evenhand.errors import InputError
+from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study
 
 PREFERRED = [Source.REAL.value, Source.SIMULATED.value, Source.PILOT.value]
@@ -22,8 +23,8 @@ class Sources:
 
 def count_people(study: Study) -> dict[str, int]:
     """The participants or annotators of each source that has any."""
-    is_audit = study.kind == Study.Kind.AUDIT
-    people = Annotator.objects.filter(campaign__study=study) if is_audit else study.participants.all()
+    annotators = Annotator.objects.filter(campaign__study=study)
+    people = study.participants.all() if study.has(Feature.SURVEY) else annotators
     counts = dict(people.values_list("source").annotate(Count("pk")).order_by("source"))
     return {source: counts[source] for source in ANALYSABLE if source in counts}
 
@@ -31,7 +32,7 @@ def count_people(study: Study) -> dict[str, int]:
 def choose_sources(study: Study, publication: Publication) -> Sources:
     """One source, unless the whole is asked for."""
     people = count_people(study)
-    noun = "annotator" if study.kind == Study.Kind.AUDIT else "participant"
+    noun = "participant" if study.has(Feature.SURVEY) else "annotator"
     if publication.source and publication.source not in people:
         raise InputError(f"`{study.slug}` has no {publication.source} {noun}. Export it without a source.")
     if publication.keep_personal and not publication.source:
@@ -49,7 +50,7 @@ def _default_source(study: Study, people: dict[str, int]) -> str:
     """That of the default report, if it has any answers. The demo keeps its simulated dataset."""
     if study.is_demo and Source.SIMULATED in people:
         return Source.SIMULATED.value
-    if study.kind == Study.Kind.AUDIT:
+    if not study.has(Feature.SURVEY):
         labelled = Annotator.objects.filter(campaign__study=study, reviews__labels__isnull=False)
         answered = set(labelled.values_list("source", flat=True).distinct())
     else:

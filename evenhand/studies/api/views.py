@@ -77,7 +77,6 @@ class StudyView(ApiView):
     def authorize(self, request: Request) -> None:
         reads = request.method in SAFE_METHODS or self.readers_post
         self.study = (visible_study if reads else owned_study)(request, self.kwargs["slug"])
-        self.needs = self.needs or getattr(self, "kind", None)
         if self.needs and not self.study.has(self.needs):
             noun, others = kind_of(self.study).noun, " and ".join(kinds_with(self.needs))
             raise InputError(f"`{self.study.slug}` is {noun}; this is for {others} studies.")
