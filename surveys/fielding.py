@@ -8,10 +8,8 @@ from django.utils import timezone
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Study, User
 from surveys.held_responses import ResponsesHeld, accept_responses, held_responses, summarize
-from surveys.launch import Finding, check_study, launch_check
+from surveys.launch import check_study
 from surveys.quotas import recount_quotas
-
-__all__ = ["Finding", "close_survey", "launch_check", "open_survey", "pause_survey", "start_pilot"]
 
 
 @transaction.atomic

@@ -1,5 +1,6 @@
 """What to do about one submission on Prolific, given the survey's record of that person."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from evenhand.spec.recruiting import CompletionCodes
@@ -7,11 +8,20 @@ from evenhand.tables import fold
 from surveys.models import Participant
 from surveys.payment_policy import Policy
 from surveys.payment_records import Record
-from surveys.reconciliation_file import Submission
 
 Status = Participant.Status
 AWAITING = "awaiting review"
 PAID = ("approved", "partially approved")
+
+
+@dataclass(frozen=True)
+class Submission:
+    person: str
+    status: str
+    id: str = ""
+    code: str = ""
+    seconds: float | None = field(default=None, compare=False)
+    revoked: bool = field(default=False, compare=False)
 
 
 class Advice(StrEnum):

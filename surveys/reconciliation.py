@@ -10,16 +10,16 @@ from evenhand.studies.models import Study
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold, table_bytes
 from surveys.models import Participant
-from surveys.payment_advice import AWAITING, PAID, Advice, Ruling, advise
+from surveys.payment_advice import AWAITING, PAID, Advice, Ruling, Submission, advise
 from surveys.payment_policy import policy_for
 from surveys.payment_records import Record, count_anonymous_completions, id_list, payment_records
-from surveys.reconciliation_file import Submission, read_submissions
+from surveys.reconciliation_file import read_submissions
 from surveys.recruiters import PROLIFIC
 from surveys.withdrawal import WITHDRAW
 
 ABSENT = "absent"
 COLUMNS = ["participant_id", "submission_id", "on_prolific", "here", "advice", "reason"]
-REVOKED = "They revoked consent on Prolific: check whether their data here must be erased."
+REVOKED_NOTE = "They revoked consent on Prolific: check whether their data here must be erased."
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def reconcile(
         advice, reason = advise(submission, others, record, study.approval.completion_codes, policy)
         if submission.revoked and record and record.consented:
             advice = Advice.BY_HAND if advice == Advice.NOTHING else advice
-            reason = f"{reason} {REVOKED}"
+            reason = f"{reason} {REVOKED_NOTE}"
         rows.append(_row(submission, record, (advice, reason)))
     rows += [_missing_there(records[person]) for person in complete - set(by_person)]
     order = [advice.value for advice in Advice]

@@ -1,7 +1,6 @@
 """Read the submissions in Prolific's demographic export."""
 
 import math
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from evenhand.errors import InputError, raise_problems
@@ -9,6 +8,7 @@ from evenhand.spec.fields import shorten, suggest
 from evenhand.studies.user_tables import open_table
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold, fold_series, select_columns, to_numbers
+from surveys.payment_advice import Submission
 
 PERSON, STATUS, SUBMISSION = "Participant id", "Status", "Submission id"
 CODE, TIME = "Completion code", "Time taken"
@@ -19,16 +19,6 @@ STATUSES = [
 ]
 REVOKED = "consent_revoked"
 NO_VALUE = ["", REVOKED, "data_expired", "not applicable", "n/a", "na", "nocode"]
-
-
-@dataclass(frozen=True)
-class Submission:
-    person: str
-    status: str
-    id: str = ""
-    code: str = ""
-    seconds: float | None = field(default=None, compare=False)
-    revoked: bool = field(default=False, compare=False)
 
 
 def read_submissions(path: Path, options: TableOptions = NO_OPTIONS) -> tuple[list[Submission], list[str]]:

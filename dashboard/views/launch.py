@@ -14,7 +14,7 @@ from evenhand.studies.models import Source, Study, User
 from surveys import fielding
 from surveys.enrolment import start_preview
 from surveys.held_responses import accept_responses, held_responses, list_code, summarize
-from surveys.launch import ENDINGS
+from surveys.launch import ENDINGS, launch_check
 from surveys.models import Stance
 from surveys.recruiters import entry_links
 from surveys.revision import discard_pilot_answers
@@ -60,7 +60,7 @@ def opening_page(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _checked(study: Study) -> dict[str, Any]:
-    findings, held = fielding.launch_check(study), held_responses(study)
+    findings, held = launch_check(study), held_responses(study)
     return {
         "study": study,
         "findings": findings,

@@ -13,7 +13,8 @@ from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.models import Membership, Study, User
 from surveys.enrolment import start_preview
-from surveys.fielding import close_survey, launch_check, open_survey, pause_survey, start_pilot
+from surveys.fielding import close_survey, open_survey, pause_survey, start_pilot
+from surveys.launch import launch_check
 from surveys.models import Cell, Participant, QuotaCount, Rating, RecruiterId
 from surveys.quotas import quota_progress
 from surveys.revision import discard_pilot_answers
