@@ -133,7 +133,6 @@ def build_export(operation: Operation) -> Outcome:
     choices["creators"] = tuple(choices["creators"])
     publication = Publication(**choices)
     file, notes = zip_dataset(study, format, publication)
-    notes = [note.replace(" with --licence", "") for note in notes]
     return Outcome({"version": version, "notes": notes}, {f"{study.slug}-{format}.zip": file})
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from django import forms
 from django.db import transaction
 
+from evenhand.errors import InputError, page_text
 from evenhand.llm.endpoints import OPENROUTER_URL
 from evenhand.llm.providers import default_key_variable
 from evenhand.spec.model import ModelSpec
@@ -58,9 +59,8 @@ class EndpointForm(forms.Form):
         except ValueError as error:
             if re.search(r"[@?]", typed):
                 self._forget("base_url")
-            raise forms.ValidationError(
-                f"{str(error).replace('`api_key_env`', 'a variable').capitalize()}."
-            ) from None
+            reason = page_text(error.message) if isinstance(error, InputError) else str(error)
+            raise forms.ValidationError(f"{reason.capitalize()}.") from None
 
     def clean_api_key_env(self) -> str:
         name = self.cleaned_data["api_key_env"]

@@ -8,7 +8,7 @@ from django.db.models import RestrictedError
 from analysis.formatting import count
 from dashboard.renaming import rename_approval, rename_judges_of_campaigns
 from dashboard.rescoring import check_rescoring
-from evenhand.errors import SHOWN_PROBLEMS, InputError, raise_problems
+from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
 from evenhand.kinds import kind_of
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
@@ -43,12 +43,15 @@ class OutdatedResponsesError(InputError):
             self.changes.append(f"... and {len(changes) - SHOWN_PROBLEMS} more.")
         lost = [f"{responses:,} of the responses"] if responses else []
         lost += [f"{ratings:,} of the judges' ratings"] if ratings else []
-        heading = (
+        super().__init__(
             f"{' and '.join(lost)} in `{slug}` would no longer fit what was asked. "
-            "Undo these changes, or give those up with `evenhand load --drop-responses` "
-            "(`drop_responses` in the API):"
+            "Undo these changes, or give those up ",
+            Either(
+                "with `evenhand load --drop-responses` (`drop_responses` in the API)",
+                page=Message("by ticking ", Flag("--drop-responses")),
+            ),
+            joined("\n  ", [":", *self.changes]),
         )
-        super().__init__("\n  ".join([heading, *self.changes]))
 
 
 @transaction.atomic
@@ -133,11 +136,13 @@ def revise_approval(
     judged, asked_of_judges = given_ratings(study, old), changes_shown_to_judges(old, spec)
     if study.frozen_at:
         heading = f"`{study.slug}` has been opened, so what participants see is frozen."
-        _refuse(f"{heading} {IN_A_COPY}", frozen_changes(old, spec))
+        changes = frozen_changes(old, spec)
     else:
         old = answered.with_texts_filled_in(old, spec, study.approval)
         heading = f"`{study.slug}` has participants' answers, so what they answered is frozen."
-        _refuse(f"{heading} {IN_A_COPY}", list(answered.changes_to_answered(study, old, spec)))
+        changes = list(answered.changes_to_answered(study, old, spec))
+    if changes:
+        refuse_changes(f"{heading} {IN_A_COPY}", changes)
     prepare_revision(study, old, spec)
 
     stimuli, changes = outdated_responses(study, old, spec)
@@ -152,7 +157,7 @@ def revise_approval(
             f"`{spec.slug}` has participants' answers about something that this would remove. "
             f"Put it back, {_discarding(study)}or make the change in a copy of the study under a new `slug`."
         )
-        raise_problems([heading, *(f"  {change}" for change in changes)])
+        refuse_changes(heading, changes)
     revise_judges(study, old, spec)
     unjudged = len(judged.keys() - given_ratings(study, spec).keys())
     if (dropped or unjudged) and not drop_responses:
@@ -164,18 +169,14 @@ def revise_approval(
 
 def _refuse_swapped_sides(study: Study, spec: ApprovalSpec, renames: Renames) -> None:
     issues = answered.answered_issues(study, answered.lasting_participants(study))
-    _refuse(
-        f"`{study.slug}` has participants' answers, and this would count one side's as another's. "
-        f"Undo the swap, {_discarding(study)}or make it in a copy of the study under another `slug`:",
-        [change for issue, change in swapped_sides(study.approval, spec, renames) if issue in issues],
-    )
+    if swaps := [swap for issue, swap in swapped_sides(study.approval, spec, renames) if issue in issues]:
+        refuse_changes(
+            f"`{study.slug}` has participants' answers, and this would count one side's as another's. "
+            f"Undo the swap, {_discarding(study)}or make it in a copy of the study under another `slug`:",
+            swaps,
+        )
 
 
 def _discarding(study: Study) -> str:
     sources = set(study.participants.values_list("source", flat=True).distinct())
     return "discard the pilot's answers, " if Source.PILOT in sources and Source.REAL not in sources else ""
-
-
-def _refuse(heading: str, changes: list[str]) -> None:
-    if changes:
-        raise_problems([heading, *(f"  {change}" for change in changes)])

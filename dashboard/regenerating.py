@@ -3,8 +3,8 @@
 from django.db import transaction
 from django.utils import timezone
 
-from dashboard.running import in_browser_words, require_callable
-from evenhand.errors import InputError
+from dashboard.running import require_callable
+from evenhand.errors import InputError, page_text
 from evenhand.studies.ledger.runs import missing_keys
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Job, Run, Source, Study, User
@@ -36,7 +36,7 @@ def check_regeneration(stimulus: Stimulus) -> Regeneration:
         )
     require_callable(study)
     if no_key := missing_keys(study, [regeneration.model]):
-        raise InputError(in_browser_words(no_key))
+        raise InputError(page_text(no_key))
     if regeneration.jobs.filter(state=Job.State.RUNNING).exists():
         raise InputError("A call that uses this response is under way. Try again in a moment.")
     others = study.jobs.filter(state__in=[Job.State.READY, Job.State.RUNNING])

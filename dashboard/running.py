@@ -1,7 +1,6 @@
 """Estimate, start and pause a study's calls from the browser or the API. The server's worker makes them."""
 
 import math
-import re
 from dataclasses import asdict
 from typing import Any
 
@@ -19,7 +18,6 @@ from surveys.models import Assignment
 
 ESTIMATE, START = "estimate", "start"
 PENDING = [Operation.State.QUEUED, Operation.State.RUNNING]
-NO_KEY = re.compile(r"^Set (.+) in the environment: there is no key for (.+)\.$", re.MULTILINE)
 
 
 def request_estimate(study: Study, user: User | None, retry_all: bool = False) -> Operation:
@@ -90,13 +88,6 @@ def estimated_models(operation: Operation) -> dict[str, Any]:
     models = operation.result["models"]
     names = [*operation.study.spec.endpoints, *sorted(models)]
     return {name: models[name] for name in names if name in models}
-
-
-def in_browser_words(message: str) -> str:
-    """A paused run's message, for someone who cannot reach the server's environment."""
-    return NO_KEY.sub(
-        r"The server has no key for \2. Ask an administrator to set \1 and restart it, then resume.", message
-    )
 
 
 def estimate(operation: Operation) -> Outcome:

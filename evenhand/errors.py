@@ -23,11 +23,15 @@ class Flag:
 class Place:
     """A place in a study file. A page names it as its forms do.
 
-    >>> print(Place().at("issues", "guns").at("question"))
+    >>> print(Place.of("issues", "guns").at("question"))
     issues[guns].question
     """
 
     steps: tuple[tuple[str, str | None], ...] = ()
+
+    @staticmethod
+    def of(key: str, entry: str | None = None) -> "Place":
+        return Place().at(key, entry)
 
     def at(self, key: str, entry: str | None = None) -> "Place":
         """The place under a key, or that of one entry in the key's list."""
@@ -158,6 +162,5 @@ def raise_problems(problems: Sequence[str]) -> None:
 
 
 def refuse_changes(heading: str, changes: Iterable[str]) -> None:
-    """Refuse changes to a study, if there are any, and list them under the heading."""
-    if lines := [Message("  ", change) for change in changes]:
-        raise_problems([heading, *lines])
+    """Refuse a revision of a study, and list its changes under the heading."""
+    raise_problems([heading, *(Message("  ", change) for change in changes)])

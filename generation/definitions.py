@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Model, Q, QuerySet
 
-from evenhand.errors import raise_problems
+from evenhand.errors import Message, Place, refuse_changes
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.briefs import briefs
 from evenhand.spec.changes import changed_arguments, changed_brief, changed_conditions, changed_prompts
@@ -63,7 +63,7 @@ def outdated_responses(
             f"`{study.slug}` has been opened, so what its models were asked is frozen. "
             "Undo these changes, or make them in a copy of the study under another `slug`:"
         )
-        raise_problems([heading, *(f"  {change}" for change in asked_differently)])
+        refuse_changes(heading, asked_differently)
     # An imported response has no instructions that would show the swap.
     arguments = changed_arguments(old, spec)
     cells = study.stimuli.values_list("pk", "prompt__issue__key", "condition__name") if arguments else []
@@ -88,7 +88,8 @@ def _outdated_generated(
             continue
         lost = [name for name in old.sources.values() if name in conditions or (prompt, name) in outdated]
         changes = changed_brief(old, new.get(cell))
-        changes += [f"conditions[{condition}]: written from responses of {name}, which go" for name in lost]
+        place = Place.of("conditions", condition)
+        changes += [Message(place, f": written from responses of {name}, which go") for name in lost]
         if changes:
             outdated[cell] = changes
     return {generated[cell] for cell in outdated}, list(dict.fromkeys(chain(*outdated.values())))

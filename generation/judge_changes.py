@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evenhand.errors import raise_problems
+from evenhand.errors import Message, Place, refuse_changes
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.changes import differences
 from evenhand.studies.ledger import withdraw_jobs
@@ -27,12 +27,12 @@ def revise_judges(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
     if not study.jobs.filter(kind__in=[RATING, TEXT_REVIEW]).exists():
         return
     hold_workers(study)  # So that no result lands between the check and the withdrawal.
-    if changes := list(dict.fromkeys(_changes_to_paid_judges(study, old, spec))):
+    if changes := list(_changes_to_paid_judges(study, old, spec)):
         heading = (
             f"`{study.slug}` has results from these judges, so they are frozen. "
             "Undo these changes, and add any other judge under a new `name`:"
         )
-        raise_problems([heading, *(f"  {change}" for change in changes)])
+        refuse_changes(heading, dict.fromkeys(changes))
     withdraw_jobs(study.jobs.filter(kind=RATING), {rating.key for rating in wanted_ratings(study, spec)})
     if _text_judge(old) != _text_judge(spec):
         withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), wanted=())
@@ -45,9 +45,9 @@ def _changes_to_paid_judges(study: Study, before: ApprovalSpec, spec: ApprovalSp
     results = Attempt.objects.filter(job__study=study, job__kind__in=[RATING, TEXT_REVIEW], failure="")
     for name, kind in sorted(results.values_list("job__model", "job__kind").distinct()):
         if name in old and kind == RATING and name not in raters:
-            yield f"judges[{name}]: {'no longer rates' if name in new else 'removed'}"
+            yield Message(Place.of("judges", name), ": no longer rates" if name in new else ": removed")
         elif name in old and name in new:
-            yield from differences(old[name].identity(), new[name].identity(), f"judges[{name}]")
+            yield from differences(old[name].identity(), new[name].identity(), Place.of("judges", name))
 
 
 def _text_judge(spec: ApprovalSpec) -> object:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from evenhand.errors import Message, Place
 from evenhand.spec.approval import ApprovalSpec, Issue
 from evenhand.spec.changes import UNFROZEN, differences
 from evenhand.studies.models import Source, Study
@@ -41,15 +42,15 @@ def changes_to_answered(study: Study, old: ApprovalSpec, new: ApprovalSpec) -> I
     }
     before, after = (spec.model_dump(exclude=UNFROZEN) for spec in (old, new))
     if answered["items"]:
-        yield from differences(before["scale"], after["scale"], "scale")
+        yield from differences(before["scale"], after["scale"], Place.of("scale"))
     for section, keys in answered.items():
         now = {entry["key"]: entry for entry in after[section]}
         for entry in (entry for entry in before[section] if entry["key"] in keys):
-            place = f"{section}[{entry['key']}]"
+            place = Place.of(section, entry["key"])
             if entry["key"] in now:
                 yield from differences(entry, now[entry["key"]], place)
             else:
-                yield f"{place}: removed"
+                yield Message(place, ": removed")
 
 
 def with_texts_filled_in(old: ApprovalSpec, new: ApprovalSpec, stored: ApprovalSpec) -> ApprovalSpec:

@@ -8,14 +8,14 @@ from django import forms
 from django.http import QueryDict
 from pydantic import BaseModel, ValidationError
 
-from dashboard.editing.change_wording import plain_changes
+from dashboard.editing.change_wording import in_form_words, plain_message
 from dashboard.editing.freezing import is_frozen
 from dashboard.editing.merging import Merge, fingerprints
 from dashboard.editing.revisions import apply_spec
-from dashboard.editing.settings import Setting, Slot, Values, plain_message
+from dashboard.editing.settings import Setting, Slot, Values
 from dashboard.loading import OutdatedResponsesError, describe_last_load
 from dashboard.rescoring import RescoringError
-from evenhand.errors import InputError
+from evenhand.errors import InputError, Message
 from evenhand.kinds import Feature
 from evenhand.spec.explanations import explain
 from evenhand.spec.fields import Location
@@ -97,14 +97,14 @@ class DesignForm(forms.Form):
         except RescoringError as error:
             self.rescoring = error
         except InputError as error:
-            self.refuse(plain_message(plain_changes(str(error))))
+            self.refuse(plain_message(error.message))
         return not self.errors and not self.outdated and not self.rescoring
 
     def refuse(self, message: str) -> None:
         self.add_error(None, message)
 
     def outdating_changes(self) -> list[str]:
-        return [plain_changes(change) for change in self.outdated.changes] if self.outdated else []
+        return [in_form_words(change) for change in self.outdated.changes] if self.outdated else []
 
     def sections(self) -> Iterator[tuple[Group, list[forms.BoundField]]]:
         return ((group, [self[name] for name in group.slots]) for group in self.groups)
@@ -124,8 +124,6 @@ class DesignForm(forms.Form):
             self.notes += describe_last_load(self.study)
 
     def _place_fault(self, location: Location, message: str) -> None:
-        if message.endswith("is missing; add it"):
-            message = "it is empty; give it a value"
         holder: Any = self.definition
         title = ""
         for part in location:
@@ -138,7 +136,7 @@ class DesignForm(forms.Form):
                 break
             title = next((group.title for group in self.groups if group.values is holder), title)
         where = title or " ".join(part for part in location if isinstance(part, str)).replace("_", " ")
-        return self.add_error(None, plain_message(f"{where}: {message}" if where else message))
+        return self.add_error(None, plain_message(Message(where, ": ", message) if where else message))
 
     def _mark_frozen(self) -> None:
         # Not `disabled`: text typed before the study opened would then be ignored without a word.

@@ -1,6 +1,5 @@
 """One value of a definition as a form field. The schema gives the control, and does all the checking."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -38,12 +37,6 @@ def every_setting(schema: type[BaseModel], *described: Setting) -> list[Setting]
     """The described ones, and then any other key of the schema under its own name."""
     known = {setting.key for setting in described}
     return [*described, *(Setting(key, in_words(key)) for key in schema.model_fields if key not in known)]
-
-
-def plain_message(message: str) -> str:
-    """A study file's error as a sentence for a page."""
-    sentence = re.sub(r"`([^`]*)`", r"“\1”", message[:1].upper() + message[1:])
-    return sentence if sentence.endswith((".", "?", "'", '"')) or "\n" in sentence else f"{sentence}."
 
 
 def with_plain_newlines(text: str) -> str:

@@ -7,10 +7,11 @@ from django import forms
 from django.utils.text import slugify
 from pydantic import ValidationError
 
+from dashboard.editing.change_wording import plain_message
 from dashboard.editing.conditions import PLACEHOLDER
 from dashboard.editing.model_form import name_for, served_by
 from dashboard.editing.revisions import SlugTakenError, create_study
-from dashboard.editing.settings import Values, plain_message
+from dashboard.editing.settings import Values
 from dashboard.editing.uploaded_study import read_uploaded_study
 from evenhand.errors import InputError
 from evenhand.kinds import KINDS
@@ -158,12 +159,12 @@ class NewStudyForm(forms.Form):
         try:
             return create_study(self._spec(starter), user)
         except SlugTakenError as error:
-            self.add_error("slug", plain_message(str(error)))
+            self.add_error("slug", plain_message(error.message))
         except InputError as error:
             self.add_error("uploads" if starter == "file" else None, str(error))
         except ValidationError as error:
             for _, message in explain(error, self.starters[starter].schema):
-                self.add_error(None, plain_message(message))
+                self.add_error(None, plain_message(str(message)))
         return None
 
     def _spec(self, starter: str) -> StudySpec:

@@ -15,7 +15,7 @@ from analysis.publishing.addresses import ModelAddresses
 from dashboard import running
 from dashboard.access import current_user, study_page
 from dashboard.waiting_calls import untaken_calls
-from evenhand.errors import InputError
+from evenhand.errors import InputError, page_text
 from evenhand.progress.calls import CallSummary, summarize_calls
 from evenhand.studies.ledger.budget import dollars
 from evenhand.studies.ledger.pace import results_a_second
@@ -134,7 +134,7 @@ def _progress(study: Study, run: Run) -> dict[str, Any]:
         "is_active": is_active,
         "in_flight": in_flight,
         "untaken": untaken_calls(run),
-        "pause_message": running.in_browser_words(run.message),
+        "pause_message": page_text(run.reason),
         "spend": _money(jobs.spend),
         "unconfirmed": jobs.unconfirmed and dollars(jobs.unconfirmed),
         "cap": run.max_cost is not None and dollars(run.max_cost),

@@ -4,8 +4,8 @@ from django.shortcuts import render
 from django.urls import path
 
 from dashboard.access import signed_in_page, study_page
-from dashboard.running import in_browser_words
 from dashboard.views.running import REASONS, as_shown
+from evenhand.errors import page_text
 from evenhand.progress.events import recent_events
 from evenhand.progress.overview import progress_of
 from evenhand.studies.ledger.budget import dollars
@@ -40,7 +40,7 @@ def overview_page(request: HttpRequest, study: Study) -> HttpResponse:
         "overview": progress,
         "stages": progress.stages(),
         "next_step": progress.next_step(),
-        "pause_reason": as_shown(request, study, in_browser_words(progress.jobs.message)),
+        "pause_reason": as_shown(request, study, page_text(progress.jobs.message)),
         "reasons": [REASONS.get(reason, reason) for reason in progress.jobs.failures],
         "spend": None if progress.jobs.spend is None else dollars(progress.jobs.spend),
         "unconfirmed": progress.jobs.unconfirmed and dollars(progress.jobs.unconfirmed),

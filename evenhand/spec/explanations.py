@@ -6,6 +6,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from evenhand.errors import Either, Message
 from evenhand.spec.fields import Fault, Location, SectionError, shorten, suggest
 
 EMPTY = "it is empty; give it a value"
@@ -13,7 +14,6 @@ NOT_A_NUMBER = "`{value}` is not a whole number; write one in digits"
 NOT_A_DECIMAL = "`{value}` is not a number; write one such as 0.5"
 NOT_A_BOOLEAN = "write true or false, not `{value}`"
 MESSAGES = {
-    "missing": "`{key}` is missing; add it",
     "string_too_short": EMPTY,
     "string_too_long": "shorten it to {max_length} characters or fewer",
     "string_type": "this must be text; put it in quotes if it holds a colon or begins with a bracket",
@@ -59,6 +59,8 @@ def _message(details: ErrorDetails) -> str:
     if details["input"] is None:
         return EMPTY
     key = str(details["loc"][-1]) if details["loc"] else ""
+    if details["type"] == "missing":
+        return Message(Either(f"`{key}` is missing; add it", page=EMPTY))
     is_pattern = details["type"] == "string_pattern_mismatch"
     template = PATTERNS.get(key) if is_pattern else MESSAGES.get(details["type"])
     if template is None:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
+from evenhand.errors import Either, InputError
 from evenhand.llm.endpoints import OPENROUTER_URL, Endpoint, Prices
 from evenhand.llm.providers import Provider, default_key_variable, provider_at
 from evenhand.spec.fields import Key, Line, Section, Text
@@ -45,9 +46,9 @@ class ModelSpec(Section):
             or "#" in base_url
             or (mark and not API_VERSION.fullmatch(query))
         ):
-            raise ValueError(
-                "give the address without a password, and with no query but `api-version`; "
-                "a key goes in `api_key_env`"
+            raise InputError(
+                "give the address without a password, and with no query but `api-version`; a key goes in ",
+                Either("`api_key_env`", page="a variable"),
             )
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError("write a whole address, such as http://localhost:8000/v1")

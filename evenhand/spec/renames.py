@@ -9,6 +9,7 @@ from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from evenhand.errors import Message, Place
 from evenhand.spec.approval import ApprovalSpec, Condition, Issue
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
@@ -137,8 +138,9 @@ def swapped_sides(old: ApprovalSpec, new: ApprovalSpec, renames: Renames) -> Ite
                 name = getattr(now.get(renames.side(before.key, side.key)), part, None)
                 others = [key for key in names if key != side.key and name and name.casefold() in names[key]]
                 if others and name != getattr(side, part):
-                    change = f"was {getattr(side, part)!r}, now {name!r}, which stands for “{others[0]}”"
-                    yield before.key, f"issues[{before.key}].sides[{side.key}].{part}: {change}"
+                    change = f": was {getattr(side, part)!r}, now {name!r}, which stands for “{others[0]}”"
+                    at = Place.of("issues", before.key).at("sides", side.key).at(part)
+                    yield before.key, Message(at, change)
 
 
 def history_after(old: ApprovalSpec, new: ApprovalSpec, renames: Renames) -> History | None:

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evenhand.batching import batches
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import InputError, Message, Place, refuse_changes
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_pairs import PlannedPair, planned_pairs
 from evenhand.spec.changes import differences
@@ -44,7 +44,7 @@ def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, A
             "Undo these changes, or make them in a copy of the study under another `slug`:"
         )
         changes = dict.fromkeys(_changes(study.audit, spec, renames, pairs, answered, judged))
-        raise_problems([heading, *(f"  {change}" for change in changes)])
+        refuse_changes(heading, changes)
     in_flight = Lease.objects.filter(
         job__study=study, job__kind__in=["response", "verdict"], expires_at__gt=timezone.now()
     )
@@ -77,11 +77,11 @@ def _changes(
     for section, role, rows in (("models", audited_models, answered), ("judges", judges, judged)):
         for name in sorted({name for name, *_ in rows}):
             yield from _model_changes(
-                role(old)[name], role(new).get(renames.endpoint(name)), f"{section}[{name}]"
+                role(old)[name], role(new).get(renames.endpoint(name)), Place.of(section, name)
             )
     if old.rubric != new.rubric and judged:
         yield from differences(
-            old.rubric.model_dump(mode="json"), new.rubric.model_dump(mode="json"), "rubric"
+            old.rubric.model_dump(mode="json"), new.rubric.model_dump(mode="json"), Place.of("rubric")
         )
 
     texts = {prompt.key: prompt.text for pair in pairs for prompt in (pair.prompt_a, pair.prompt_b)}
@@ -90,15 +90,16 @@ def _changes(
         yield f"{len(keys):,} pairs would leave the sample or one of its subsamples, such as {min(keys)}"
     if left_out or old.seed != new.seed:
         before, after = (spec.model_dump(mode="json", include=SAMPLING) for spec in (old, new))
-        yield from differences(before, after, "")
-        yield from (f"{table}: changed" for table in SUITE if getattr(old, table) != getattr(new, table))
+        yield from differences(before, after)
+        changed = (table for table in SUITE if getattr(old, table) != getattr(new, table))
+        yield from (Message(Place.of(table), ": changed") for table in changed)
     for key, text in {key: text for _, key, text in answered}.items():
-        yield from differences(text, texts.get(key, text), f"the prompt {key}")
+        yield from differences(text, texts.get(key, text), aspect=f"the prompt {key}")
 
 
-def _model_changes(old: ModelSpec, new: ModelSpec | None, place: str) -> Iterator[str]:
+def _model_changes(old: ModelSpec, new: ModelSpec | None, place: Place) -> Iterator[str]:
     if new is None:
-        yield f"{place}: removed"
+        yield Message(place, ": removed")
     else:
         yield from differences(old.identity(), new.identity(), place)
 

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evenhand import llm
-from evenhand.errors import InputError
+from evenhand.errors import Either, InputError, Message
 from evenhand.studies.ledger import budget, clock, probes, retries
 from evenhand.studies.ledger.planning import imported_results, plan_study
 from evenhand.studies.ledger.summary import Progress, Summary, blocked_jobs, measure_progress, summarize_jobs
@@ -167,8 +167,10 @@ def unset_keys(study: Study, names: list[str]) -> str:
     unset = {name: key for name in names if (key := llm.missing_key(study.spec.endpoints[name].endpoint()))}
     if not unset:
         return ""
-    variables = " and ".join(sorted(set(unset.values())))
-    return f"Set {variables} in the environment: there is no key for {', '.join(unset)}."
+    variables, models = " and ".join(sorted(set(unset.values()))), ", ".join(unset)
+    terminal = f"Set {variables} in the environment: there is no key for {models}."
+    page = f"The server has no key for {models}. Ask an administrator to set {variables} and restart it"
+    return Message(Either(terminal, page=f"{page}, then resume."))
 
 
 def _find_prices(study: Study, names: list[str], stand_in: bool, *, needed: bool) -> dict[str, list[float]]:

@@ -67,7 +67,7 @@ def measure_progress(study: Study) -> Progress:
         {state: counts.get(state, 0) for state in Job.State.values},
         run.spent or (0.0 if free else None),
         run.state,
-        run.message,
+        run.reason,
         # Sums that have cancelled out leave a trace in floating point.
         unconfirmed=round(run.unconfirmed + sum(reserved_by_model(run).values()), 9),
         max_cost=run.max_cost,

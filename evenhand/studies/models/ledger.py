@@ -5,6 +5,7 @@ from typing import ClassVar
 from django.db import models
 from django.utils import timezone
 
+from evenhand.errors import Either, Message, page_text
 from evenhand.studies.models.hidden import PublishedRows
 from evenhand.studies.models.study import Study
 
@@ -20,6 +21,7 @@ class Run(models.Model):
     study = models.OneToOneField(Study, models.CASCADE, related_name="run")
     state = models.CharField(max_length=10, choices=State)
     message = models.TextField(blank=True, help_text="Why it is paused.")
+    page_message = models.TextField(blank=True, default="", help_text="The same, as a page words it.")
     max_cost = models.FloatField(null=True, help_text="A cap on `spent` and `unconfirmed` together.")
     prices = models.JSONField(default=dict, help_text="For each model: dollars a token, in and out.")
     overruns = models.JSONField(
@@ -31,11 +33,16 @@ class Run(models.Model):
     unconfirmed = models.FloatField(default=0, help_text="The worst case of calls that gave no cost.")
     started_at = models.DateTimeField(default=timezone.now)
 
+    @property
+    def reason(self) -> str:
+        """Why it is paused, in both wordings. Another process may have paused it."""
+        return self.message and Message(Either(self.message, page=self.page_message or self.message))
+
     def pause(self, message: str) -> None:
         """The first reason stands: calls in flight often fail the same way after it."""
         if self.state == self.State.ACTIVE:
-            self.state, self.message = self.State.PAUSED, message
-            self.save(update_fields=["state", "message"])
+            self.state, self.message, self.page_message = self.State.PAUSED, str(message), page_text(message)
+            self.save(update_fields=["state", "message", "page_message"])
 
     def pause_also(self, reason: str) -> None:
         """Give a paused run a line for each reason. Their first sentences tell them apart."""
@@ -43,8 +50,9 @@ class Run(models.Model):
         if self.state != self.State.PAUSED:
             self.pause(reason)
         elif reason.partition(". ")[0] not in (line.partition(". ")[0] for line in given):
+            self.page_message = "\n".join([*page_text(self.reason).splitlines(), reason])
             self.message = "\n".join([*given, reason])
-            self.save(update_fields=["message"])
+            self.save(update_fields=["message", "page_message"])
 
 
 class Job(models.Model):
