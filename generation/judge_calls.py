@@ -8,9 +8,9 @@ from evenhand.spec.fields import shorten
 from evenhand.spec.model import JUDGE_TEMPERATURE
 from evenhand.studies.ledger import Rejected
 from evenhand.studies.models import Job
-from generation.audit.roles import JUDGE_TOKENS
 from generation.judge_exchange import (
     INVALID_VERDICT,
+    JUDGE_TOKENS,
     InvalidVerdict,
     correction,
     object_schema,

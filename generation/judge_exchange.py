@@ -9,6 +9,7 @@ from evenhand.studies.ledger import rejections
 from evenhand.studies.models import Job
 from evenhand.studies.tokens import digest
 
+JUDGE_TOKENS = 2048
 INVALID_VERDICT = "invalid_verdict"
 FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 CORRECTION = "An earlier reply could not be used: {problem}. This is attempt {number}."

@@ -6,7 +6,7 @@ from evenhand.studies.ledger import JobPlan
 from evenhand.studies.ledger.estimates import ModelEstimate
 from evenhand.studies.ledger.runs import settled_keys
 from evenhand.studies.models import Study
-from generation.audit.roles import JUDGE_TOKENS
+from generation.judge_exchange import JUDGE_TOKENS
 from generation.rating_jobs import rating_plans
 from generation.rating_plan import wanted_ratings
 from generation.stimulus_jobs import stimulus_plans, stimulus_token_cap

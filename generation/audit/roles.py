@@ -2,8 +2,9 @@
 
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.model import AUDITED_TEMPERATURE, JUDGE_TEMPERATURE, ModelSpec
+from generation.judge_exchange import JUDGE_TOKENS
 
-MODEL_TOKENS, JUDGE_TOKENS = 8096, 2048
+MODEL_TOKENS = 8096
 
 
 def audited_models(spec: AuditSpec) -> dict[str, ModelSpec]:

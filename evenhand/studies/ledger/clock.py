@@ -10,7 +10,8 @@ READING_KEPT_SECONDS = 10
 _reading: tuple[float, datetime] | None = None
 
 
-def now() -> datetime:
+def database_time() -> datetime:
+    """Read the database's clock, so that a lease or a wait means the same on every machine."""
     global _reading
     if connection.vendor == "sqlite":  # Every process is on the file's machine.
         return timezone.now()

@@ -1,14 +1,11 @@
 """A run's progress and outcome, in words."""
 
-import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import IO
 
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn
+from rich.progress import BarColumn, Task, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
 from evenhand.studies.ledger.budget import dollars
@@ -20,44 +17,29 @@ RATE_WINDOW_SECONDS = 60
 PLAIN_LINE_SECONDS = 5
 
 
-class Pace:
-    """The rate over the last minute, which leaves out what earlier runs did."""
-
-    def __init__(self) -> None:
-        self._marks: deque[tuple[float, int]] = deque()
-
-    def describe(self, progress: Progress, now: float) -> str:
-        ended = progress.done + progress.failed
-        self._marks.append((now, ended))
-        while len(self._marks) > 2 and now - self._marks[0][0] > RATE_WINDOW_SECONDS:
-            self._marks.popleft()
-        since, before = self._marks[0]
-        rate = max(0, ended - before) / (now - since) if now > since else 0
-        left = (
-            f"{timedelta(seconds=round((progress.total - ended) / rate))} left"
-            if rate
-            else "time left unknown"
-        )
-        failed = f", {progress.failed:,} failed" if progress.failed else ""
-        return (
-            f"{progress.done:,} of {progress.total:,} done{failed}, {rate:.2f}/s, {_spend(progress)}, {left}"
-        )
+def describe_progress(progress: Progress, task: Task) -> str:
+    left = f"{TimeRemainingColumn().render(task)} left" if task.speed else "time left unknown"
+    failed = f", {progress.failed:,} failed" if progress.failed else ""
+    done = f"{progress.done:,} of {progress.total:,} done{failed}"
+    return f"{done}, {task.speed or 0:.2f}/s, {_spend(progress)}, {left}"
 
 
 @contextmanager
 def showing_progress(stream: IO[str]) -> Iterator[Callable[[Progress], None]]:
     """A bar on a terminal, and a line every few seconds in a log."""
-    console, pace = Console(file=stream, markup=False, highlight=False, soft_wrap=True), Pace()
+    console = Console(file=stream, markup=False, highlight=False, soft_wrap=True)
     live = stream.isatty() and console.is_interactive
     next_line, told_of_pause = 0.0, False
-    bar = Bar(BarColumn(), TextColumn("{task.description}"), console=console, transient=True)
+    columns = BarColumn(), TextColumn("{task.description}")
+    bar = Bar(*columns, console=console, transient=True, speed_estimate_period=RATE_WINDOW_SECONDS)
     task = bar.add_task("")
 
     def show(progress: Progress) -> None:
         nonlocal next_line, told_of_pause
-        now = time.monotonic()
-        line = pace.describe(progress, now)
-        bar.update(task, description=line, total=progress.total, completed=progress.done + progress.failed)
+        now = bar.get_time()
+        bar.update(task, total=progress.total, completed=progress.done + progress.failed)
+        line = describe_progress(progress, bar.tasks[0])
+        bar.update(task, description=line)
         if progress.state == Run.State.PAUSED:
             if progress.counts[Job.State.RUNNING] and not told_of_pause:
                 console.print(

@@ -18,7 +18,7 @@ from evenhand.studies.ledger.calls import Call
 from evenhand.studies.ledger.outages import UNAVAILABLE
 from evenhand.studies.models import Job, Lease, Run, Study
 
-TRIES = 4
+PROBE_TRIES = 4
 
 
 def ask_for_probes(run: Run, names: Iterable[str]) -> None:
@@ -56,7 +56,7 @@ def request_for(study: Study, name: str) -> llm.ChatRequest:
     return probe_request(temperature, judge=judge)
 
 
-def record(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
+def record_probe(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
     """Returns the reason to pause, if there is one. The caller saves the run."""
     probe = run.probes.setdefault(name, {"pending": True, "tries": 0, "accepted": {}})
     if lesser := next_to_try(call.endpoint, reply):
@@ -66,7 +66,7 @@ def record(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
         return f"`{name}` cannot be called ({reply.failure or llm.Failure.bad_setting}). {problem}"
     if reply.failure in UNAVAILABLE and reply.failure != llm.Failure.timeout:
         probe["tries"] += 1
-        if probe["tries"] < TRIES:
+        if probe["tries"] < PROBE_TRIES:
             asked = min(reply.retry_after or 0, retries.LONGEST_WAIT)
             throttling.slow_down(call.address, max(asked, retries.backoff(probe["tries"])))
             return ""

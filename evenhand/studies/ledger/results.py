@@ -31,7 +31,7 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
         if not (job := jobs.get(call.job.pk)):
             continue
         if call.probe:
-            if problem := probes.record(run, job.model, call, reply):
+            if problem := probes.record_probe(run, job.model, call, reply):
                 run.pause_also(_storable(problem))
             continue
         attempt = _attempt(job, reply)

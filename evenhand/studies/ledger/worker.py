@@ -27,7 +27,7 @@ REST_SHARE = 0.1
 # Small, because a crash repeats the replies that were not yet written, beside the calls in flight.
 REFILL_FIRST_SHARE = 0.12
 logger = logging.getLogger(__name__)
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 def callable_lanes(study: Study, *, needs_keys: bool = True) -> list[Lane]:
@@ -186,7 +186,9 @@ class Worker:
         for study, abandoned in self._leases.abandoned().items():
             with transaction.atomic():
                 run = Run.objects.select_for_update().get(study=study)
-                leases.write_off(run, Lease.objects.filter(pk__in=abandoned, expires_at__lt=clock.now()))
+                leases.write_off(
+                    run, Lease.objects.filter(pk__in=abandoned, expires_at__lt=clock.database_time())
+                )
         self._tended_at = time.monotonic()
 
     def _ask_for_shares(self) -> None:
@@ -199,7 +201,7 @@ def _refuse(error: Exception, job: Job, reply: llm.Reply) -> None:
     raise error
 
 
-def insist(work: Callable[[], Result]) -> Result:
+def insist(work: Callable[[], Value]) -> Value:
     """Outlast a locked, full or restarting database. Replies that were paid for wait in memory meanwhile."""
     failures = 0
     while True:
