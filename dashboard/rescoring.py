@@ -75,7 +75,9 @@ def _tallies(study: Study, spec: ApprovalSpec) -> Iterator[tuple[str, Tally]]:
     judged = given_ratings(study, spec).values()
     yield (
         "model-labelled rating",
-        Counter((each.condition, *answer) for each in judged for answer in (each.answers or {}).items()),
+        Counter(
+            (row.condition, item, answer) for row in judged for item, answer in (row.answers or {}).items()
+        ),
     )
 
 

@@ -16,7 +16,7 @@ def untaken_calls(run: Run) -> dict[str, str | None]:
     """The models whose calls are due and that no worker takes, each with its key's variable."""
     if not settings.BROKER_URL or run.state != Run.State.ACTIVE:
         return {}
-    now, jobs = clock.database_time(), Job.objects.filter(study=run.study_id)
+    now, jobs = clock.now(), Job.objects.filter(study=run.study_id)
     latest = Attempt.objects.filter(job__study=run.study_id).order_by("-pk").values_list("pk", flat=True)[:1]
     moments = [
         run.started_at,

@@ -31,7 +31,7 @@ def _judge_ratings(scope: Scope) -> Chunks:
         if (prompt.key, rating.condition) not in stimuli:
             continue
         stimulus, simulated = stimuli[prompt.key, rating.condition]
-        answers = row.answers if row else {}
+        answers = (row and row.answers) or {}
         missing = "" if answers else row.why_missing if row else "pending"
         rated = (rating.judge, prompt.issue, getattr(rating.side, field), stimulus, prompt.key)
         rows += [

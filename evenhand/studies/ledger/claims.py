@@ -60,7 +60,7 @@ def _next_jobs(study: Study, lane: Lane, places: int) -> list[Job]:
     if not places:
         return []
     ready = Job.objects.filter(study=study, state=Job.State.READY)
-    due = Q(retry_at=None) | Q(retry_at__lte=clock.database_time())
+    due = Q(retry_at=None) | Q(retry_at__lte=clock.now())
     jobs = list(ready.filter(due, priority=1, model__in=lane.models)[:places])
     # Models take turns, so that a run which stops early has come about as far with each.
     for model in random.sample(lane.models, len(lane.models)):

@@ -10,7 +10,7 @@ READING_KEPT_SECONDS = 10
 _reading: tuple[float, datetime] | None = None
 
 
-def database_time() -> datetime:
+def now() -> datetime:
     """Read the database's clock, so that a lease or a wait means the same on every machine."""
     global _reading
     if connection.vendor == "sqlite":  # Every process is on the file's machine.

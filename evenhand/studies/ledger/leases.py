@@ -18,7 +18,7 @@ GRACE_SECONDS = 2.0
 
 
 def lease_end() -> datetime:
-    return clock.database_time() + timedelta(seconds=LEASE_SECONDS)
+    return clock.now() + timedelta(seconds=LEASE_SECONDS)
 
 
 class Leases:
@@ -31,11 +31,11 @@ class Leases:
 
     def abandoned(self) -> dict[int, list[int]]:
         """The ids of dead workers' leases, by study. Any study's lease can take up an endpoint's place."""
-        expired = Lease.objects.filter(expires_at__lt=clock.database_time()).exclude(worker=self.worker)
-        now, seen, by_study = time.monotonic(), {}, dict[int, list[int]]()
+        expired = Lease.objects.filter(expires_at__lt=clock.now()).exclude(worker=self.worker)
+        moment, seen, by_study = time.monotonic(), {}, dict[int, list[int]]()
         for pk, expires_at, study in expired.values_list("pk", "expires_at", "job__study"):
-            seen[pk, expires_at] = self._seen_expired.get((pk, expires_at), now)
-            if now - seen[pk, expires_at] >= GRACE_SECONDS:
+            seen[pk, expires_at] = self._seen_expired.get((pk, expires_at), moment)
+            if moment - seen[pk, expires_at] >= GRACE_SECONDS:
                 by_study.setdefault(study, []).append(pk)
         self._seen_expired = seen
         return by_study

@@ -71,7 +71,7 @@ def work_off_operations() -> None:
 
 
 def due_operations() -> QuerySet[Operation]:
-    abandoned = Q(state=Operation.State.RUNNING, expires_at__lt=clock.database_time())
+    abandoned = Q(state=Operation.State.RUNNING, expires_at__lt=clock.now())
     return Operation.objects.filter(Q(state=Operation.State.QUEUED) | abandoned)
 
 
@@ -123,7 +123,7 @@ def _held(operation: Operation) -> QuerySet[Operation]:
 
 
 def _lease_end() -> datetime:
-    return clock.database_time() + timedelta(seconds=LEASE_SECONDS)
+    return clock.now() + timedelta(seconds=LEASE_SECONDS)
 
 
 @contextmanager

@@ -48,4 +48,4 @@ def after_rejection(job: Job, rejection: Rejected) -> None:
 
 def _ask_again(job: Job, seconds: float) -> None:
     job.state, job.priority = Job.State.READY, 1
-    job.retry_at = clock.database_time() + timedelta(seconds=seconds)
+    job.retry_at = clock.now() + timedelta(seconds=seconds)

@@ -40,11 +40,11 @@ def find_lanes(study: Study) -> list[Lane]:
 def free_places(study: Study, lane: Lane, freed: Sequence[int] = ()) -> int:
     """The endpoint stays locked until the transaction ends, so the places stay free."""
     throttle = _lock(lane.address)
-    now = clock.database_time()
-    if throttle.resume_at > now:
+    moment = clock.now()
+    if throttle.resume_at > moment:
         return 0
     limit = lane.concurrency
-    if throttle.limit is not None and now - throttle.resume_at < FORGOTTEN_AFTER:
+    if throttle.limit is not None and moment - throttle.resume_at < FORGOTTEN_AFTER:
         limit = min(limit, int(throttle.limit))
     taken = Lease.objects.filter(address=lane.address).exclude(pk__in=freed)
     free = limit - taken.count()
@@ -56,10 +56,10 @@ def free_places(study: Study, lane: Lane, freed: Sequence[int] = ()) -> int:
 
 def slow_down(address: str, seconds: float) -> None:
     """Start nothing for a while, and then half as many."""
-    throttle, now = _lock(address), clock.database_time()
-    if throttle.resume_at <= now:  # Calls that fail together halve it once.
+    throttle, moment = _lock(address), clock.now()
+    if throttle.resume_at <= moment:  # Calls that fail together halve it once.
         throttle.limit = max(1, Lease.objects.filter(address=address).count() / 2)
-    throttle.resume_at = max(throttle.resume_at, now + timedelta(seconds=seconds))
+    throttle.resume_at = max(throttle.resume_at, moment + timedelta(seconds=seconds))
     throttle.save()
 
 
@@ -70,5 +70,5 @@ def speed_up(address: str, successes: int) -> None:
 
 
 def _lock(address: str) -> Throttle:
-    unslowed = {"resume_at": lambda: clock.database_time() - FORGOTTEN_AFTER}
+    unslowed = {"resume_at": lambda: clock.now() - FORGOTTEN_AFTER}
     return Throttle.objects.select_for_update().get_or_create(address=address, defaults=unslowed)[0]

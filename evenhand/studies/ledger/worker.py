@@ -186,9 +186,7 @@ class Worker:
         for study, abandoned in self._leases.abandoned().items():
             with transaction.atomic():
                 run = Run.objects.select_for_update().get(study=study)
-                leases.write_off(
-                    run, Lease.objects.filter(pk__in=abandoned, expires_at__lt=clock.database_time())
-                )
+                leases.write_off(run, Lease.objects.filter(pk__in=abandoned, expires_at__lt=clock.now()))
         self._tended_at = time.monotonic()
 
     def _ask_for_shares(self) -> None:

@@ -39,5 +39,5 @@ def test_the_clock_is_the_databases_machines(monkeypatch):
     true = timezone.now()
     monkeypatch.setattr(clock, "_reading", None)
     monkeypatch.setattr(timezone, "now", lambda: true + timedelta(hours=5))
-    hours_ahead = round((clock.database_time() - true) / timedelta(hours=1))
+    hours_ahead = round((clock.now() - true) / timedelta(hours=1))
     assert hours_ahead == {"postgresql": 0, "sqlite": 5}[connection.vendor]
