@@ -12,4 +12,9 @@ class Migration(migrations.Migration):
             name="page_message",
             field=models.TextField(blank=True, default="", help_text="The same, as a page words it."),
         ),
+        migrations.AlterField(
+            model_name="job",
+            name="kind",
+            field=models.CharField(help_text="Names its handler in evenhand/kinds.py.", max_length=30),
+        ),
     ]

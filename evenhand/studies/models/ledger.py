@@ -65,7 +65,7 @@ class Job(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="jobs", db_index=False)
     key = models.CharField(max_length=64, help_text="A digest of what determines the result.")
-    kind = models.CharField(max_length=30, help_text="Names its handler in settings.JOB_HANDLERS.")
+    kind = models.CharField(max_length=30, help_text="Names its handler in evenhand/kinds.py.")
     model = models.CharField(max_length=200, help_text="The study's name for the model that is called.")
     params = models.JSONField(default=dict)
     prompt_tokens = models.PositiveIntegerField(default=0, help_text="An estimate.")
