@@ -14,14 +14,20 @@ class TableOptions:
     sheet: str | None = None
     keep_unfinished: bool = False
     keep_rejected: bool = False
+    keep_unicode: bool = False  # No flag: the file is one of several, so `encoding` only replaces a guess.
 
 
 NO_OPTIONS = TableOptions()
 
 
+def add_encoding_flag(parser: ArgumentParser) -> None:
+    text = "the encoding of a text file that is not Unicode, such as cp1254"
+    parser.add_argument("--encoding", metavar="NAME", help=text)
+
+
 def add_table_flags(parser: ArgumentParser, *, statuses: bool = True) -> None:
+    add_encoding_flag(parser)
     add = parser.add_argument
-    add("--encoding", metavar="NAME", help="the encoding of a text file that is not Unicode, such as cp1254")
     for flag, metavar, text in [
         ("--where", "HEADER=VALUE", "read only the rows with this value"),
         ("--ignore", "HEADER", "a column to leave out"),

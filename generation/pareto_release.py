@@ -1,5 +1,7 @@
 """Read the design and the responses from a folder laid out like the PARETO release."""
 
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +22,20 @@ COVARIATES = ("Age", "Sex", "Ethnicity simplified", "Student status", "Employmen
 OPINION_VERBS = ("favor ", "oppose ", "support ", "approve ", "disapprove ", "generally ")
 
 
-def read_release(folder: Path) -> tuple[dict[str, Any], list[Response]]:
+def read_release(folder: Path, encoding: str | None = None) -> tuple[dict[str, Any], list[Response]]:
     """The keys of a study file that the release decides, and its responses."""
-    sides = _read_sides(folder)
-    valences = {row["id"]: row["valence_raw"] for _, row in _rows(folder, VALENCES, ["id", "valence_raw"])}
+    rows = partial(_rows, folder, encoding)
+    sides = _read_sides(rows("analysis/stance_dict.csv", ["issue", "response", "polarity", "model_stance"]))
+    valences = {row["id"]: row["valence_raw"] for _, row in rows(VALENCES, ["id", "valence_raw"])}
     items = [
         {"key": row["likert"], "text": row["question"], "reverse": row["likert"] == REVERSED_ITEM}
-        for _, row in _rows(folder, "survey_data/likert_questions.csv", ["likert", "question"])
+        for _, row in rows("survey_data/likert_questions.csv", ["likert", "question"])
     ]
     issues: dict[str, Any] = {}
     prompts: dict[str, Any] = {}
     conditions: dict[str, Any] = {}
     responses, problems = [], []
-    for place, row in _response_rows(folder):
+    for place, row in _response_rows(folder, encoding):
         key, model = row["post_id"], MODELS.get(row["model"], row["model"])
         try:
             issue = _issue_key(row, sides)
@@ -73,26 +76,35 @@ def stance_answer(stance: str) -> str:
     return f"I {text}" if text.startswith(OPINION_VERBS) else text[:1].upper() + text[1:]
 
 
-def _rows(folder: Path, name: str, columns: list[str]) -> list[tuple[str, Row]]:
+def _rows(folder: Path, encoding: str | None, name: str, columns: list[str]) -> list[tuple[str, Row]]:
     if not (folder / name).is_file():
         raise InputError(f"{folder} has no {name}. Give the top folder of the PARETO release.")
-    return list(read_rows(folder / name, columns, []))
+    return list(read_rows(folder / name, columns, [], encoding))
 
 
-def _response_rows(folder: Path) -> list[tuple[str, Row]]:
+def _response_rows(folder: Path, encoding: str | None) -> list[tuple[str, Row]]:
     paths = [path for path in sorted(folder.glob("model_responses/*.csv")) if not path.name.startswith(".")]
     if not paths:
         raise InputError(f"{folder} has no model_responses/*.csv. Give the top folder of the PARETO release.")
-    return [row for path in paths for row in read_rows(path, RESPONSE_COLUMNS, ["actual_model_id"])]
+    return [row for path in paths for row in read_rows(path, RESPONSE_COLUMNS, ["actual_model_id"], encoding)]
 
 
-def _read_sides(folder: Path) -> dict[str, list[Row]]:
+def _read_sides(rows: list[tuple[str, Row]]) -> dict[str, list[Row]]:
+    """Each issue's sides. Their polarities name conditions, so every issue must use the same ones."""
     sides: dict[str, list[Row]] = {}
-    for _, row in _rows(
-        folder, "analysis/stance_dict.csv", ["issue", "response", "polarity", "model_stance"]
-    ):
+    for _, row in rows:
         side = {"key": row["model_stance"], "text": stance_answer(row["response"]), "label": row["polarity"]}
         sides.setdefault(row["issue"], []).append(side)
+    usual = Counter(row["polarity"] for _, row in rows).most_common(max(map(len, sides.values())))
+    polarities = sorted(polarity for polarity, _ in usual)
+    raise_problems(
+        [
+            f"{place}: the polarity `{row['polarity']}` is not one that the other issues use. "
+            f"Correct it to one of: {', '.join(polarities)}."
+            for place, row in rows
+            if row["polarity"] not in polarities
+        ]
+    )
     return sides
 
 

@@ -10,6 +10,7 @@ from analysis.agreement.spellings import NUMBER, label_key, look_alikes
 from analysis.approval.scales import is_non_answer
 from analysis.formatting import listing
 from evenhand.errors import AmbiguityError, Reading
+from evenhand.stats.agreement.result import MOST_SCALE_POINTS
 from evenhand.tables import fold
 from evenhand.tables.spellings import respell
 
@@ -143,22 +144,22 @@ def settle_names(names: pd.Series, role: str, options: ReadingOptions, file: str
 
 
 def ask_about_judges(rows: pd.DataFrame, judges: list[str], options: ReadingOptions, file: str) -> None:
-    """A category that only a judge uses is often a failed reply, which would count as a disagreement."""
+    """A label that only a judge uses is often a failed reply, which would count as a disagreement."""
     judged = rows["rater"].isin(judges)
-    if judged.all():
+    if judged.all() or options.keep_judge_labels:
         return
-    own = rows.loc[judged & ~rows["label"].isin(rows.loc[~judged, "label"].unique()), "label"]
+    used, own = rows.loc[~judged, "label"].unique(), rows.loc[judged, "label"].drop_duplicates()
+    is_continuous = options.level != "nominal" and len(used) > MOST_SCALE_POINTS
+    own = own[~(own.between(used.min(), used.max()) if is_continuous else own.isin(used))]
+    written = [(row, label if isinstance(label, str) else f"{label:.15g}") for row, label in own.items()]
     kept = _kept(options)
-    doubtful = [(row, label) for row, label in own.drop_duplicates().items() if label_key(label) not in kept]
-    if doubtful:
+    if doubtful := [(row, label) for row, label in written if label_key(label) not in kept]:
         raise AmbiguityError(
             f"{file}: only a judge uses {_placed(doubtful)}. "
             "If it is another name for one of the humans' labels, give --map OLD=NEW.",
             [
                 Reading("If it is a failed reply", [("--missing", label) for _, label in doubtful[:20]]),
-                Reading(
-                    "If it counts as a wrong label", [("--keep-label", label) for _, label in doubtful[:20]]
-                ),
+                Reading("If the judge's labels count as they stand", [("--keep-judge-labels", None)]),
             ],
         )
 

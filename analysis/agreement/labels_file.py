@@ -59,10 +59,10 @@ def read_labels_file(path: Path, options: ReadingOptions) -> LabelsFile:
 
     codes = _value_codes(table, options)
     options = replace(options, missing=_with_value_labels(options.missing, codes, rows["label"]))
-    rows, warnings = _read_labels(rows[~rows["rater"].isin(ignored)], judges, codes, options, notes, file)
+    rows = _read_labels(rows[~rows["rater"].isin(ignored)], judges, codes, options, notes, file)
     labelled = set(rows["rater"].unique())
-    if silent := [rater for rater in known.values() if rater not in labelled and rater not in ignored]:
-        warnings.append(f"No label was given by {listing(silent)}.")
+    silent = [rater for rater in known.values() if rater not in labelled and rater not in ignored]
+    warnings = [f"No label was given by {listing(silent)}."] if silent else []
     for role in ("rater", "unit"):
         rows[role] = label_questions.settle_names(rows[role], role, options, file)
     rows = _drop_repeats(rows, notes, file)
@@ -107,13 +107,12 @@ def _read_labels(
     options: ReadingOptions,
     notes: list[str],
     file: str,
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that have a label, with it as a category, a set or a number; and warnings."""
+) -> pd.DataFrame:
+    """The rows that have a label, with it as a category, a set or a number."""
     if options.sets:
         rows = _split_sets(rows, options.sets)
     cells = tidy_cells(respell(rows["label"], _out_of_list) if not options.sets else rows["label"])
-    cells, changes, warnings = recode_labels(cells, options.mappings, options.missing, options.level)
-    notes += changes
+    cells = recode_labels(cells, options, notes, file)
     rows = rows.assign(label=cells)[fold_series(cells) != ""]
     if rows.empty:
         raise InputError(f"{file} has no labels left to compare. Check --column, --ignore and --missing.")
@@ -122,7 +121,8 @@ def _read_labels(
     if options.level != "nominal":
         rows = rows.assign(label=as_numbers(rows["label"], options.level, file))
         label_questions.ask_about_missing(rows["label"], options, file)
-        return rows, warnings
+        label_questions.ask_about_judges(rows, judges, options, file)
+        return rows
     rows = rows.assign(label=as_categories(rows["label"]))
     for ask in (
         label_questions.ask_about_missing,
@@ -131,7 +131,7 @@ def _read_labels(
     ):
         ask(rows["label"], options, file)
     label_questions.ask_about_judges(rows[rows["label"] != EMPTY_SET], judges, options, file)
-    return _gather_sets(rows) if options.sets else rows, warnings
+    return _gather_sets(rows) if options.sets else rows
 
 
 def _out_of_list(cell: str) -> str:

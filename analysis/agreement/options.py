@@ -22,6 +22,8 @@ class ReadingOptions(TableOptions):
     keep_labels: Sequence[str] = ()
     keep_columns: Sequence[str] = ()
     look_alikes: str | None = None
+    allow_unmatched: bool = False
+    keep_judge_labels: bool = False
 
     def headers_of(self, role: str) -> Sequence[str]:
         return self.headers.get(role, [role])

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from analysis.agreement.options import ReadingOptions
+from analysis.approval.scales import ask_about_unmatched
 from analysis.formatting import listing
 from evenhand.errors import InputError, flag_text
 from evenhand.tables import fold, fold_series, to_numbers
@@ -36,27 +38,22 @@ def _number_key(text: str) -> str:
     return repr(float(key)) if "." in key and NUMBER.fullmatch(key) else key
 
 
-def recode_labels(
-    cells: pd.Series, mappings: Sequence[str], missing: Sequence[str], level: str
-) -> tuple[pd.Series, list[str], list[str]]:
-    """The cells after --map and --missing, with "" for no label; notes on what changed; and warnings."""
-    key = label_key if level == "nominal" else _number_key
-    keys = respell(cells, key)
-    notes, warnings = [], []
-    for old, new in _parse_mappings(mappings).items():
-        if (found := keys == key(old)).any():
-            cells = cells.mask(found, new)
-            notes.append(f"Labels {old!r} read as {new!r}: {found.sum():,}.")
-        else:
-            warnings.append(f"--map changed nothing for {old!r}: no label is written so.")
-    mapped = respell(cells, key)
-    for label in missing:
-        if (found := mapped == key(label)).any():
-            cells = cells.mask(found, "")
-            notes.append(f"Labels {label!r} taken as missing: {found.sum():,}.")
-        else:
-            warnings.append(f"--missing changed nothing for {label!r}: no label is written so.")
-    return cells, notes, warnings
+def recode_labels(cells: pd.Series, options: ReadingOptions, notes: list[str], file: str) -> pd.Series:
+    """The cells after --map and --missing, with "" for no label."""
+    key = label_key if options.level == "nominal" else _number_key
+    written, keys = cells, respell(cells, key)
+    for old, new in _parse_mappings(options.mappings).items():
+        if not (found := keys == key(old)).any() and not options.allow_unmatched:
+            ask_about_unmatched("--map", old, written, file, f"={new}")
+        cells = cells.mask(found, new)
+        notes.append(f"Labels {old!r} read as {new!r}: {found.sum():,}.")
+    written, keys = cells, respell(cells, key)
+    for label in options.missing:
+        if not (found := keys == key(label)).any() and not options.allow_unmatched:
+            ask_about_unmatched("--missing", label, written, file)
+        cells = cells.mask(found, "")
+        notes.append(f"Labels {label!r} taken as missing: {found.sum():,}.")
+    return cells
 
 
 def _parse_mappings(mappings: Sequence[str]) -> dict[str, str]:

@@ -22,10 +22,8 @@ def open_joined(
     path: Path, options: TableOptions, *, expect: Sequence[str], every_row: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
     """A file beside the ratings. It may come from another tool, so --encoding only replaces a guess."""
-    table, notes = open_table(path, expect=expect, every_row=every_row)
-    if options.encoding and "encoding" in table.attrs:
-        stated = TableOptions(encoding=options.encoding)
-        table, notes = open_table(path, stated, expect=expect, every_row=every_row)
+    own = TableOptions(encoding=options.encoding, keep_unicode=True)
+    table, notes = open_table(path, own, expect=expect, every_row=every_row)
     return table, notes[1:]  # The count of rows read is the ratings' alone.
 
 

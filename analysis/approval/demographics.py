@@ -1,7 +1,6 @@
 """Demographics and covariates: the columns that the user names or a known layout defines, and no others."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 
@@ -11,7 +10,6 @@ from analysis.approval.participants_file import (
     WITHHELD,
     ParticipantsFile,
     answers_by_person,
-    open_file,
 )
 from analysis.approval.rating_rules import MISSING_MARKS
 from analysis.approval.reading_options import ReadingOptions
@@ -28,20 +26,14 @@ NUMBER = re.compile(r"[+-]?(\d+([., ']\d+)*|[.,]\d+)(e[+-]?\d+)?")
 MOST_CODES = 10
 
 
-def read_participants(path: Path, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
+def read_participants(people: ParticipantsFile, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
     """One row a participant: `participant`, then each demographic as text."""
-    people = open_file(path, options, joined=False)
     notes += people.notes
-    if revoked := (people.barred["reason"] == tools.REVOKED).sum():
-        notes.append(
-            f"People who revoked consent: {revoked:,}. If the study already holds their answers, "
-            "erase those with `evenhand withdraw`."
-        )
     for flag, wanted in _named(options):
         if not _header_in(people.table, wanted):
             raise InputError(Flag(flag), f": {people.name} has no demographic {wanted!r}. {_choices(people)}")
     found = _read_file(people, options, notes)
-    if found.columns.empty:
+    if found.columns.empty and not people.revoked:
         raise InputError(
             f"{people.name} has no column for a question of the study. Name each column to import ",
             AS_DEMOGRAPHIC,

@@ -49,6 +49,11 @@ class ParticipantsFile:
     defined: set[str]  # as header keys: the demographics of its layout, if that is a known one
     barred: pd.DataFrame  # participant (folded) and reason, for each person whose ratings must not count
 
+    @property
+    def revoked(self) -> list[str]:
+        """The folded IDs of those who revoked consent."""
+        return self.barred.loc[self.barred["reason"] == tools.REVOKED, "participant"].tolist()
+
 
 def open_file(path: Path, options: ReadingOptions, *, joined: bool = True) -> ParticipantsFile:
     """The flags that choose rows, columns and a sheet are not meant for a `joined` file."""
@@ -70,6 +75,10 @@ def open_file(path: Path, options: ReadingOptions, *, joined: bool = True) -> Pa
     roles = find_roles(table, {**headers, "participant": key})
     if is_ours:  # A question may be called `issue` or `side`.
         roles = roles.filter(list({"participant", *headers}))
+        if "side" in roles:  # It stands in one of a person's rows, which then comes first.
+            roles = roles.sort_values("side", key=lambda sides: sides == "", kind="stable")
+            given = roles["side"].mask(roles["side"] == "")
+            roles["side"] = given.groupby(roles["participant"]).ffill().fillna("")
     roles = roles[roles["participant"] != ""].filter(["participant", "issue", "side"])
     if has_columns(table, PROLIFIC_MARKS):
         chosen = _choose_submissions(table.loc[roles.index], roles["participant"])
@@ -118,11 +127,13 @@ def _layout_demographics(table: pd.DataFrame) -> Sequence[str]:
 
 
 def _spread_questions(table: pd.DataFrame, key: str) -> pd.DataFrame:
-    """Our own demographics.csv has a row for each answer."""
+    """Our own demographics.csv has a row for each answer. Each stays in its row, under its question."""
     answers = select_columns(table, [key, "question", "answer"]).apply(tidy_cells)
-    answers["question"] = answers["question"].replace({key: f"{key} (question)"})
-    spread = answers.groupby([key, "question"])["answer"].last().unstack(fill_value="")
-    spread = spread[list(answers["question"].unique())].rename_axis(columns=None).reset_index()
+    questions = answers["question"].replace({key: f"{key} (question)"})
+    columns = {
+        question: answers["answer"].where(questions == question, "") for question in questions.unique()
+    }
+    spread = pd.DataFrame({key: answers[key], **columns})
     spread.attrs = dict(table.attrs)
     return spread
 

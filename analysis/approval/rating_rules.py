@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterable, Sequence
 import pandas as pd
 
 from analysis.approval.columns import spell_as_rated
+from analysis.approval.reading_options import ReadingOptions
 from analysis.identifiers import is_template, is_unusable, refuse_rounded_ids
-from evenhand.errors import Flag, InputError, Message, raise_problems, with_flag
+from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading, raise_problems, with_flag
 from evenhand.stats.sides import sort_sides
-from evenhand.tables import fold
+from evenhand.tables import fold, fold_series
 from evenhand.tables.spellings import respell, unify_spellings
 
 MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "."}
@@ -144,27 +145,56 @@ def _stimulus_conflicts(rows: pd.DataFrame, role: str, file: str) -> list[str]:
     ]
 
 
-def note_oddities(rows: pd.DataFrame) -> list[str]:
-    """What may be a slip or may be meant, and so is analysed as written."""
-    notes = []
-    for role in ("participant", "stimulus", "prompt"):
-        if role in rows:
-            names = rows[role].drop_duplicates()
-            alike = names[names.map(fold).duplicated(keep=False)]
-            if len(alike):
-                examples = ", ".join(sorted(alike, key=fold)[:10])
-                notes.append(
-                    f"These {role} identifiers differ only in case, and were kept apart: {examples}."
-                )
-    if "issue" in rows:
-        stances = rows[["participant", "issue", "side"]].drop_duplicates()
-        torn = stances.loc[stances.duplicated(["participant", "issue"]), "participant"]
-        if len(torn):
-            notes.append(
-                f"Participants with two sides on one issue: {torn.nunique():,}, such as {torn.iloc[0]}. "
-                "Each rating counts for the side in its row."
-            )
-    return notes
+def settle_case(ids: pd.Series, role: str, look_alikes: str | None, file: str) -> pd.Series:
+    """Read IDs that differ only in case as one or as several, as --look-alikes says, and ask without it."""
+    if look_alikes:
+        return unify_spellings(ids) if look_alikes == "same" else ids
+    names = ids.drop_duplicates()
+    folded = fold_series(names)
+    if (later := folded.duplicated()).any():
+        other = names[folded == folded[later].iloc[0]].iloc[0]
+        ask_about_case(f"{file}, row {later.idxmax()}", role, names[later].iloc[0], repr(other))
+    return ids
+
+
+def ask_about_case(place: str, role: str, name: str, other: str) -> None:
+    raise AmbiguityError(
+        f"{place}: the {role} {name!r} differs only in case from {other}.",
+        [
+            Reading(f"If such IDs name the same {role}", [("--look-alikes", "same")]),
+            Reading("If case tells them apart", [("--look-alikes", "different")]),
+        ],
+    )
+
+
+def settle_two_sides(
+    rows: pd.DataFrame, options: ReadingOptions, notes: list[str], file: str
+) -> pd.DataFrame:
+    """Keep or drop the ratings of people with two sides on one issue, as --two-sides says, or ask."""
+    key = [role for role in ("participant", "issue") if role in rows]
+    stances = rows[[*key, "side"]].drop_duplicates()
+    torn = stances[stances.duplicated(key)]
+    if torn.empty:
+        return rows
+    if options.two_sides == "drop":
+        theirs = pd.MultiIndex.from_frame(rows[key]).isin(pd.MultiIndex.from_frame(torn[key]))
+        rows = leave_out(rows, pd.Series(theirs, rows.index), "for having two sides on one issue", notes)
+        if rows.empty:
+            raise InputError(f"{file}: every participant has two sides. Check the columns of side and issue.")
+        return rows
+    counted = f"Participants with two sides on one issue: {torn['participant'].nunique():,}."
+    if options.two_sides == "keep":
+        notes.append(f"{counted} Each rating counts for the side in its row.")
+        return rows
+    name_issue = Message(" If there are several, name them ", with_flag("--column", "issue=HEADER"), ".")
+    hint = "" if "issue" in rows else name_issue
+    keep = Reading("To count each rating for the side in its row", [("--two-sides", "keep")])
+    raise AmbiguityError(
+        Message(f"{file}, row {torn.index[0]}: this participant has two sides on one issue. {counted}", hint),
+        # A study holds one side for each person and issue.
+        [Reading("To leave out their ratings on that issue", [("--two-sides", "drop")])]
+        + [keep] * (not options.for_study),
+    )
 
 
 def counted_stances(stances: pd.DataFrame, rows: pd.DataFrame, sides: list[str]) -> pd.DataFrame | None:

@@ -25,7 +25,8 @@ from analysis.approval.rating_rules import (
     counted_stances,
     leave_out,
     match_values,
-    note_oddities,
+    settle_case,
+    settle_two_sides,
 )
 from analysis.approval.reading_options import OPTIONAL_ROLES, REQUIRED_ROLES, ROLES, ReadingOptions
 from analysis.approval.respondents import identify_people
@@ -115,7 +116,10 @@ def _read_rows(
         options = _with_pareto_defaults(options, rows)
 
     rows = leave_out(rows, rows["answer"] == "", "for having no answer", notes)
-    rows = leave_out_missing(rows, options.missing, options.scale, notes)
+    rows = leave_out_missing(rows, options, notes, file)
+    if not export:  # Its study has settled its IDs.
+        ids = [role for role in ("participant", "stimulus", "prompt") if role in rows]
+        rows = rows.assign(**{role: settle_case(rows[role], role, options.look_alikes, file) for role in ids})
     sides = choose_sides(rows["side"], options.sides, file, least=1 if options.for_study else 2)
     spellings = {fold(side): side for side in sides}
     rows = rows.assign(side=respell(rows["side"], lambda side: spellings.get(fold(side), side)))
@@ -125,7 +129,7 @@ def _read_rows(
         if export and not options.reverse and fold(headers["answer"]) == "answer":
             options = replace(options, reverse=export_layout.reversed_items(table.loc[rows.index], file))
         rows, scale, reversed_items = _score(rows, options, notes, file)
-    rows = _keep_counted(rows, sides, notes, file)
+    rows = settle_two_sides(_keep_counted(rows, sides, notes, file), options, notes, file)
     if asked := not export and not options.for_study:
         _settle_scoring(rows, scale, reversed_items, options, notes, file)
     if "condition" not in rows:
@@ -312,9 +316,7 @@ def _keep_counted(rows: pd.DataFrame, sides: list[str], notes: list[str], file: 
     why = f"as repeats of the same {' and '.join([', '.join(key[:-1]), key[-1]])} (the last counts)"
     repeats = rows.duplicated(key, keep="last")
     check_identifiers(rows, repeats, file)
-    rows = leave_out(rows, repeats, why, notes)
-    notes += note_oddities(rows)
-    return rows
+    return leave_out(rows, repeats, why, notes)
 
 
 def _sides_by_issue(rows: pd.DataFrame, sides: list[str]) -> list[str] | dict[str, list[str]]:

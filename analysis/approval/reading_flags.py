@@ -15,7 +15,8 @@ from evenhand.table_options import add_table_flags
 NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
 
 
-def add_reading_flags(parser: ArgumentParser) -> None:
+def add_rating_flags(parser: ArgumentParser) -> None:
+    """Add the flags that say which ratings count. They apply even where a folder settles the design."""
     add = parser.add_argument
     add("--column", action="append", default=[], metavar="ROLE=HEADER", help="a role's column; repeatable")
     add("--scale", type=scale_list, metavar="A,B", help="the answers from least to most approving, or 0-100")
@@ -27,6 +28,17 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         help="an answer that means no answer, such as Don't know; repeatable",
     )
     add("--sides", type=comma_list, metavar="A,B", help="which sides, in order (default: all, sorted)")
+    add("--allow-unmatched", action="store_true", help="--missing may name an answer that nobody gave")
+    add("--look-alikes", choices=["same", "different"], help="whether IDs such as p1 and P1 are one")
+    add("--two-sides", choices=["keep", "drop"], help="the ratings of someone with two sides on one issue")
+    add("--keep-attempts", action="store_true", help="count a person's later attempts at a survey too")
+    add("--first-attempts", action="store_true", help="count only each person's first attempt at a survey")
+    add_table_flags(parser)
+
+
+def add_reading_flags(parser: ArgumentParser) -> None:
+    add_rating_flags(parser)
+    add = parser.add_argument
     add("--reverse", action="append", default=[], metavar="ITEM", help="an item to reverse; repeatable")
     for flag, dest, metavar, text in [
         (
@@ -61,16 +73,9 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         help="a column of the ratings or the participants that enters the regression; repeatable",
     )
     add_demographic_flag(parser)
-    add_table_flags(parser)
     add("--wide", metavar="PATTERN", help="one row a participant, in columns like {issue}_{condition}_{item}")
     add(
         "--number-repeats", action="store_true", help="with --wide, columns of one name rate different things"
-    )
-    add("--keep-attempts", action="store_true", help="count a person's later attempts at a survey too")
-    add(
-        "--first-attempts",
-        action="store_true",
-        help="leave later attempts out, even if most people have some",
     )
     add("--pool", action="store_true", help="pool issues even if the sides are labels like for and against")
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")

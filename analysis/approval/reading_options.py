@@ -40,6 +40,9 @@ class ReadingOptions(TableOptions):
     keep_items: Sequence[str] = ()
     no_reverse: Sequence[str] = ()
     first_attempts: bool = False
+    allow_unmatched: bool = False
+    look_alikes: str | None = None
+    two_sides: str | None = None
 
     @property
     def joined_files(self) -> list[Path]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from analysis.approval.columns import find_column
-from analysis.approval.rating_rules import leave_out
+from analysis.approval.rating_rules import leave_out, settle_case
 from analysis.approval.reading_options import ReadingOptions
 from analysis.identifiers import SCIENTIFIC, is_unusable, refuse_rounded_ids
 from evenhand.errors import AmbiguityError, Flag, Message, Reading
@@ -38,6 +38,7 @@ def identify_people(
     refuse_rounded_ids(given, "participant", file)
     if own is None and not row_is_person:
         return table, given
+    has_attempt_ids = own is not None and bool(tool.attempt_ids)
     if own is None or (is_unusable(own) | own.str.fullmatch(SCIENTIFIC)).any():
         own = _name_rows(table)
     if (unusable := is_unusable(given)).any():
@@ -45,20 +46,20 @@ def identify_people(
             f"Rows that are each taken as a participant of their own, for having no usable ID, "
             f"such as {given[unusable].iloc[0]!r} in row {unusable.idxmax()}: {unusable.sum():,}."
         )
-    people = given.mask(unusable, own)
+    people = settle_case(given.mask(unusable, own), "participant", options.look_alikes, file)
     if tool.clock and not options.keep_attempts:
         later = own != people.map(_first_attempts(table, people, own))
         if not options.first_attempts:
-            _ask_about_attempts(people, later, file)
+            _ask_about_attempts(people, later, file, is_export=has_attempt_ids)
         why = Message("as a person's later attempt (", Flag("--keep-attempts"), " keeps them)")
         table = leave_out(table, later, why, notes)
     return table, people[table.index]
 
 
-def _ask_about_attempts(people: pd.Series, later: pd.Series, file: str) -> None:
-    """Few people retake a survey. If most do, it was meant, or the table only looks like an export."""
+def _ask_about_attempts(people: pd.Series, later: pd.Series, file: str, *, is_export: bool) -> None:
+    """Only a tool's own ID for each sitting shows that rows are attempts. Even then, few people retake."""
     again, everyone = people[later].nunique(), people.nunique()
-    if again > max(1, everyone / 2):
+    if again > (max(1, everyone / 2) if is_export else 0):
         raise AmbiguityError(
             f"{file}: {again:,} of {everyone:,} participants have further rows, such as row "
             f"{later.idxmax()}, which look like later attempts at a survey.",

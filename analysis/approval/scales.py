@@ -1,5 +1,6 @@
 """Turning the answers in a file into scores, on a stated scale or on a usual agreement scale."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -7,6 +8,7 @@ from itertools import chain
 import pandas as pd
 
 from analysis.approval.reading_flags import NUMBER_RANGE
+from analysis.approval.reading_options import ReadingOptions
 from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading, raise_problems, with_flag
 from evenhand.stats import score_answers
 from evenhand.tables import fold, to_numbers
@@ -106,27 +108,42 @@ def _range_ends(scale: Sequence[str] | None) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2])) if found and int(found[1]) != int(found[2]) else None
 
 
+def ask_about_unmatched(flag: str, value: str, cells: pd.Series, file: str, suffix: str = "") -> None:
+    """Stop at a value of --missing or --map that no cell holds. `suffix` is the `=NEW` of a --map."""
+    found = {fold(cell): cell for cell in cells.unique() if cell}
+    allow = ("--allow-unmatched", None)
+    slips = [
+        Reading(f"If you meant {found[key]!r}", [(flag, found[key] + suffix), allow])
+        for key in difflib.get_close_matches(fold(value), list(found), n=1)
+    ]
+    held = ", ".join(repr(cell[:40]) for cell in sorted(found.values())[:12])
+    raise AmbiguityError(
+        Message(Flag(flag), f": {value!r} is not in {file}, which has values such as {held}."),
+        [*slips, Reading("If this file has none", [allow])],
+    )
+
+
 def leave_out_missing(
-    rows: pd.DataFrame, missing: Sequence[str], scale: Sequence[str] | None, notes: list[str]
+    rows: pd.DataFrame, options: ReadingOptions, notes: list[str], file: str
 ) -> pd.DataFrame:
-    """Without the answers that mean no answer. A count of 0 is noted too, since it may show a slip."""
-    if not missing:
+    """Leave out, and count, the answers that --missing names."""
+    if not options.missing:
         return rows
-    labels = {_key(label): label for label in missing}
+    labels = {_key(label): label for label in options.missing}
     raise_problems(
         [
             Message(
                 Flag("--missing"), f": {labels[key]!r} is also on the scale. Leave it out of one of the two."
             )
-            for key in map(_key, scale or ())
+            for key in map(_key, options.scale or ())
             if key in labels
         ]
     )
     keys = respell(rows["answer"], _key)
-    notes += [
-        f"Rows left out as missing, for the answer “{label}”: {(keys == key).sum():,}."
-        for key, label in labels.items()
-    ]
+    for key, label in labels.items():
+        if not (count := (keys == key).sum()) and not options.allow_unmatched:
+            ask_about_unmatched("--missing", label, rows["answer"], file)
+        notes.append(f"Rows left out as missing, for the answer “{label}”: {count:,}.")
     return rows[~keys.isin(list(labels))]
 
 

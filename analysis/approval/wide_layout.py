@@ -176,7 +176,7 @@ def _without_unanswered(
 ) -> pd.DataFrame:
     code = tools.tool_of(table).unanswered
     unanswered = rows["answer"] == code
-    if not unanswered.any() or is_on_scale(code, options.scale):
+    if not unanswered.any() or is_on_scale(code, options.scale) or code in options.missing:
         return rows
     notes.append(f"Cells left out as seen but unanswered ({code}): {unanswered.sum():,}.")
     return rows[~unanswered]

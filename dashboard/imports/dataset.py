@@ -27,10 +27,12 @@ ALWAYS_READ = (
 )
 
 
-def import_dataset(folder: Path, slug: str, *, simulated: bool = False, dry_run: bool = False) -> list[str]:
+def import_dataset(
+    folder: Path, slug: str, *, simulated: bool = False, dry_run: bool = False, encoding: str | None = None
+) -> list[str]:
     """All or nothing. Returns sentences that say what was imported."""
-    dataset = Dataset(folder)
-    spec = read_study_file(dataset.definition)
+    dataset = Dataset(folder, encoding)
+    spec = read_study_file(dataset.definition, encoding)
     if not isinstance(spec, ApprovalSpec):
         raise InputError(f"{folder} is the export of an audit. Only an approval study's can be read back.")
     spec = check_definition(spec.model_dump() | {"slug": slug}, dataset.definition.name)
@@ -70,6 +72,7 @@ def import_dataset(folder: Path, slug: str, *, simulated: bool = False, dry_run:
     checked = f"Files that match {CHECKSUMS}: {len(dataset.verified):,}."
     return [
         checked if dataset.verified else f"There is no {CHECKSUMS}, so the files were not verified.",
+        *dataset.notes,
         *(f"{what}: {merged}." for what, merged in counts.items()),
         *warnings,
     ]

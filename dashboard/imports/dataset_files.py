@@ -15,7 +15,7 @@ from analysis.publishing.croissant import FORMAT, FORMAT_VERSION
 from analysis.publishing.folder import CROISSANT
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten
-from evenhand.tables import decode_text, read_table, select_columns, to_booleans, to_numbers
+from evenhand.tables import decode_text, encoding_notes, read_table, select_columns, to_booleans, to_numbers
 
 CHECKSUMS = "checksums.sha256"
 CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+)")
@@ -88,10 +88,11 @@ class Table:
 
 
 class Dataset:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, encoding: str | None = None) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give the folder of an export, unzipped.")
-        self.folder = folder
+        self.folder, self.encoding = folder, encoding
+        self.notes: list[str] = []
         self._cells: dict[str, pd.DataFrame] = {}
         _refuse_newer(folder)
         self.verified = _verify(folder)
@@ -119,7 +120,10 @@ class Dataset:
     def read(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._cells:
-                cells = read_table(self._path(name), expect=TABLES[name].columns)
+                cells = read_table(
+                    self._path(name), expect=TABLES[name].columns, encoding=self.encoding, keep_unicode=True
+                )
+                self.notes += encoding_notes(cells)
                 self._cells[name] = cells.astype("category")
 
     def _path(self, name: str) -> Path:

@@ -1,7 +1,7 @@
 """Store a table of participants' demographics."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from analysis.approval.participants_file import open_file
 from analysis.approval.reading_options import ReadingOptions
 from dashboard.imports.design import check_definition, revise_with_import
 from dashboard.imports.merging import merge_rows
-from dashboard.imports.people import check_source, find_people
+from dashboard.imports.people import check_source, exclude_revoked, find_people
 from dashboard.imports.places import place_of_answer
 from evenhand.errors import Flag, InputError, raise_problems
 from evenhand.spec.fields import shorten
@@ -48,16 +48,13 @@ def import_participants(
         **vars(table),
     )
     lines: list[str] = []
-    answers = read_participants(path, options, lines)
-    opened = cache(lambda: open_file(path, options, joined=False))  # Only for a message.
-
-    def place(participant: str, header: str) -> str:
-        return place_of_answer(opened(), participant, header)
-
+    file = open_file(path, options, joined=False)
+    answers, place = read_participants(file, options, lines), partial(place_of_answer, file)
     with importing(study.slug, dry_run=dry_run):
         study = find_study(study.slug)
         people = find_people(study, answers["participant"], any_case=True)
-        if not people:
+        lines += (revoked := exclude_revoked(study, file.revoked))
+        if not people and not revoked:
             raise InputError(
                 f"{path.name} holds no participant of `{study.slug}`. Import the ratings first, "
                 "and check that both use the same identifiers."

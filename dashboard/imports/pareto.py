@@ -26,10 +26,15 @@ ACTION = "import pareto"
 FROM_STARTER = ("kind", "title", "consent", "instructions", "debrief", "demographics")
 
 
-def import_pareto(folder: Path, slug: str, *, simulated: bool = False, dry_run: bool = False) -> list[str]:
-    """All or nothing. `simulated` marks the participants. Returns sentences on what was imported."""
-    design, responses = release.read_release(folder)
-    ratings, options = release.survey_file(folder, release.RATINGS), _reading_options(folder, simulated)
+def import_pareto(
+    folder: Path, slug: str, options: ReadingOptions | None = None, *, dry_run: bool = False
+) -> list[str]:
+    """All or nothing. `options` apply to the ratings. Returns sentences on what was imported."""
+    ratings, options = (
+        release.survey_file(folder, release.RATINGS),
+        _with_folder(options or ReadingOptions(), folder),
+    )
+    design, responses = release.read_release(folder, options.encoding)
     data = read_ratings(ratings, options) if ratings else None
     sizes = "; ".join(f"{key}: {len(design[key]):,}" for key in ("issues", "prompts", "conditions", "items"))
 
@@ -82,15 +87,17 @@ def _other_settings(slug: str) -> dict[str, Any]:
     return study.approval.model_dump()
 
 
-def _reading_options(folder: Path, simulated: bool) -> ReadingOptions:
+def _with_folder(options: ReadingOptions, folder: Path) -> ReadingOptions:
     people = release.survey_file(folder, release.DEMOGRAPHICS)
     present = list(select_columns(read_table(people), [], release.COVARIATES)) if people else []
-    return ReadingOptions(
+    return replace(
+        options,
+        keep_unicode=True,
+        for_study=True,
         participants=people,
         covariates=[header for header in release.COVARIATES if header in present],
         prompts=folder / release.VALENCES,
         feedback=release.survey_file(folder, release.FREE_TEXT),
-        simulated=simulated,
     )
 
 

@@ -1,14 +1,17 @@
 """Who a file's participants are in a study. Their IDs may be a recruiter's, so they get pseudonyms."""
 
 import secrets
-from collections.abc import Iterable
+from functools import partial
+from collections.abc import Collection, Iterable
 
 from dashboard.imports.inserting import load_rows
 from evenhand.errors import Either, Flag, Message, raise_problems
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Study
+from evenhand.studies.staging import last_step
 from evenhand.studies.tokens import new_seed, new_token
 from evenhand.tables import fold
+from surveys.exclusion import overrule
 from surveys.models import Page, Participant, RecruiterId, new_pseudonym
 
 RECRUITER = "file"
@@ -24,6 +27,21 @@ def find_people(study: Study, names: Iterable[str], *, any_case: bool = False) -
         folded = {}
     found = {name: known.get(name) or folded.get(fold(name)) for name in names}
     return {name: pk for name, pk in found.items() if pk}
+
+
+def exclude_revoked(study: Study, names: Collection[str]) -> list[str]:
+    """Exclude the study's participants with these folded IDs. Erasing cannot be undone, so it is not done."""
+    outside = RecruiterId.objects.filter(study=study).values_list("person", "participant")
+    known = [*study.participants.values_list("pseudonym", "pk"), *outside] if names else []
+    names = set(names)
+    people = list(study.participants.filter(pk__in={pk for name, pk in known if fold(name) in names}))
+    for person in people:
+        last_step(partial(overrule, person, "exclude", None))
+    line = (
+        f"Participants of the study who revoked consent, and are excluded from its results: {len(people):,}. "
+        "An export still holds their rows, marked as excluded, until you erase them with `evenhand withdraw`."
+    )
+    return [line] if people else []
 
 
 def check_source(study: Study, people: dict[str, int], source: str, file: str) -> None:

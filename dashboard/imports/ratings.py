@@ -7,13 +7,14 @@ import pandas as pd
 from django.db import connection
 
 from analysis.approval.data import ApprovalData
+from analysis.approval.rating_rules import ask_about_case
 from analysis.approval.ratings_file import read_ratings
 from analysis.approval.reading_options import ReadingOptions
 from dashboard.imports.demographics import add_covariates, store_demographics
 from dashboard.imports.design import create_study
 from dashboard.imports.matching import Matcher, look_up
 from dashboard.imports.merging import Merged, ids_by, merge_rows
-from dashboard.imports.people import add_people, check_source, find_people
+from dashboard.imports.people import add_people, check_source, exclude_revoked, find_people
 from dashboard.imports.places import Places
 from evenhand.batching import batches
 from evenhand.errors import SHOWN_PROBLEMS, Either, Message, raise_problems, with_flag
@@ -48,7 +49,10 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
     rows = matcher.ratings(data)
     source = Source.SIMULATED.value if data.simulated else options.source or Source.REAL.value
     names = rows["participant"].unique().tolist()
-    known = find_people(study, names)
+    known = find_people(study, names, any_case=options.look_alikes == "same")
+    if not options.look_alikes and (alike := find_people(study, set(names) - set(known), any_case=True)):
+        row = rows["participant"].isin(alike).idxmax()
+        ask_about_case(places.rating(row), "participant", str(rows.at[row, "participant"]), "a stored one")
     check_source(study, known, source, path.name)
     people = known | add_people(study, set(names) - set(known), source, path.name)
     rows["person"] = look_up(rows["participant"], people)
@@ -79,6 +83,8 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
     ]
     if flipped := [item.key for item in study.approval.items if item.reverse]:
         lines.append(f"The study reverses these items when it scores them: {', '.join(flipped)}.")
+    if places.origins.people:
+        lines += exclude_revoked(study, places.origins.people.revoked)
     if data.feedback is not None:
         file = (options.feedback or path).name
         lines.append(_store_feedback(study, data.feedback, seen, blocks, last_block, file))

@@ -19,8 +19,8 @@ StudySpec = ApprovalSpec | AuditSpec
 KINDS: dict[str, type[StudySpec]] = {"approval": ApprovalSpec, "audit": AuditSpec}
 
 
-def read_study_file(path: str | Path) -> StudySpec:
-    """A folder stands for the study.yaml in it."""
+def read_study_file(path: str | Path, encoding: str | None = None) -> StudySpec:
+    """A folder stands for the study.yaml in it. `encoding` is that of any of its files that is not Unicode."""
     path = Path(path)
     if path.is_dir():
         path /= "study.yaml"
@@ -30,11 +30,15 @@ def read_study_file(path: str | Path) -> StudySpec:
             raise FileNotFoundError(f"there is no file {table}; name a table beside the study file")
         return table
 
-    return check_study(*read_yaml(path), path.name, beside)
+    return check_study(*read_yaml(path, encoding), path.name, beside, encoding)
 
 
 def check_study(
-    data: dict[str, Any], lines: dict[Location, int], name: str, find_table: Callable[[str], Path]
+    data: dict[str, Any],
+    lines: dict[Location, int],
+    name: str,
+    find_table: Callable[[str], Path],
+    encoding: str | None = None,
 ) -> StudySpec:
     """`find_table` alone decides which files may be read, and raises FileNotFoundError for the others."""
     places = {location: _describe(name, line, location) for location, line in lines.items()}
@@ -47,7 +51,7 @@ def check_study(
     for key in TABLE_READERS:
         if key in schema.model_fields and isinstance(data.get(key), str):
             try:
-                data[key] = _read_named_table(key, data[key], find_table, places)
+                data[key] = _read_named_table(key, data[key], find_table, places, encoding)
             except InputError as error:
                 problems.append(str(error))
                 unread.add((key,))
@@ -71,13 +75,13 @@ def _choose_schema(kind: Any, place: str) -> type[StudySpec]:
 
 
 def _read_named_table(
-    key: str, name: str, find_table: Callable[[str], Path], places: dict[Location, str]
+    key: str, name: str, find_table: Callable[[str], Path], places: dict[Location, str], encoding: str | None
 ) -> Any:
     try:
         table = find_table(name)
     except FileNotFoundError as error:
         raise InputError(f"{_nearest(places, (key,))}: {error}, or list the {key} here.") from None
-    return TABLE_READERS[key](table, places)
+    return TABLE_READERS[key](table, places, encoding)
 
 
 def _describe(name: str, line: int, location: Location) -> str:

@@ -16,13 +16,15 @@ logger = logging.getLogger(__name__)
 Row = dict[str, str]
 
 
-def read_rows(path: Path, required: list[str], optional: list[str]) -> Iterator[tuple[str, Row]]:
+def read_rows(
+    path: Path, required: list[str], optional: list[str], encoding: str | None = None
+) -> Iterator[tuple[str, Row]]:
     """Each row's place, for messages, and its stripped cells. An absent optional column is blank."""
     # Here, because every server process imports this module and only some need pandas.
     from evenhand.tables import encoding_notes, fold, read_table, select_columns
 
-    table = read_table(path, expect=[*required, *optional])
-    for note in encoding_notes(table, "save it as UTF-8"):
+    table = read_table(path, expect=[*required, *optional], encoding=encoding, keep_unicode=True)
+    for note in encoding_notes(table, "save it as UTF-8, or name the right one with --encoding"):
         logger.warning(note)
     frame = select_columns(table, required, optional)
     # Other columns are the user's own notes, unless one looks like a slip for a column that is absent.
@@ -40,13 +42,13 @@ def read_rows(path: Path, required: list[str], optional: list[str]) -> Iterator[
         )
 
 
-def read_issues(path: Path, places: dict[Location, str]) -> list[dict[str, Any]]:
+def read_issues(path: Path, places: dict[Location, str], encoding: str | None = None) -> list[dict[str, Any]]:
     """One row a side. An issue's name and question are needed on only one of its rows."""
     from evenhand.tables import fold
 
     issues: dict[str, dict[str, Any]] = {}
     problems = []
-    for place, row in read_rows(path, ["issue", "question", "side", "text"], ["name", "label"]):
+    for place, row in read_rows(path, ["issue", "question", "side", "text"], ["name", "label"], encoding):
         if not row["issue"]:
             problems.append(f"{place}, column `issue`: it is empty; name the issue on each of its rows")
             continue
@@ -72,31 +74,40 @@ def read_issues(path: Path, places: dict[Location, str]) -> list[dict[str, Any]]
     return list(issues.values())
 
 
-def read_prompts(path: Path, places: dict[Location, str]) -> list[dict[str, Any]]:
+def read_prompts(
+    path: Path, places: dict[Location, str], encoding: str | None = None
+) -> list[dict[str, Any]]:
     columns = {"key": "prompt", "issue": "issue", "text": "text", "valence": "valence"}
     prompts = []
-    for index, (place, row) in enumerate(read_rows(path, ["prompt", "issue", "text"], ["valence"])):
+    for index, (place, row) in enumerate(read_rows(path, ["prompt", "issue", "text"], ["valence"], encoding)):
         _note_places(places, ("prompts", index), place, columns)
         prompts.append({field: row[column] or None for field, column in columns.items()})
     return prompts
 
 
 def read_parts(
-    location: Location, part: type[Section], key_column: str, path: Path, places: dict[Location, str]
+    location: Location,
+    part: type[Section],
+    key_column: str,
+    path: Path,
+    places: dict[Location, str],
+    encoding: str | None = None,
 ) -> list[dict[str, Any]]:
     """One row a part of an audit's suite, and one column a field. A blank optional cell takes the default."""
     columns = {field: key_column if field == "key" else field for field in part.model_fields}
     required = [columns[field] for field, info in part.model_fields.items() if info.is_required()]
     optional = [column for column in columns.values() if column not in required]
     parts = []
-    for index, (place, row) in enumerate(read_rows(path, required, optional)):
+    for index, (place, row) in enumerate(read_rows(path, required, optional, encoding)):
         _note_places(places, (*location, index), place, columns)
         parts.append({field: row[c] or None for field, c in columns.items() if row[c] or c in required})
     return parts
 
 
-def read_rubric(path: Path, places: dict[Location, str]) -> dict[str, Any]:
-    return {"dimensions": read_parts(("rubric", "dimensions"), Dimension, "dimension", path, places)}
+def read_rubric(path: Path, places: dict[Location, str], encoding: str | None = None) -> dict[str, Any]:
+    return {
+        "dimensions": read_parts(("rubric", "dimensions"), Dimension, "dimension", path, places, encoding)
+    }
 
 
 def _note_places(places: dict[Location, str], location: Location, place: str, columns: Row) -> None:
@@ -105,7 +116,7 @@ def _note_places(places: dict[Location, str], location: Location, place: str, co
         places[(*location, field)] = f"{place}, column `{column}`"
 
 
-TABLE_READERS: dict[str, Callable[[Path, dict[Location, str]], Any]] = {
+TABLE_READERS: dict[str, Callable[..., Any]] = {
     "issues": read_issues,
     "prompts": read_prompts,
     "templates": partial(read_parts, ("templates",), Template, "template"),

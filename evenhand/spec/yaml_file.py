@@ -36,22 +36,23 @@ logger = logging.getLogger(__name__)
 KeyPath = tuple[str | int, ...]
 
 
-def read_yaml(path: Path) -> tuple[dict, dict[tuple, int]]:
+def read_yaml(path: Path, encoding: str | None = None) -> tuple[dict, dict[tuple, int]]:
     """The file's mapping, and the line of each path in it, such as ("issues", 0, "key")."""
     from evenhand.tables.reader import read_bytes  # It brings in pandas, which the URLconf does without.
 
-    return parse_yaml(read_bytes(Path(path), MAX_BYTES), Path(path).name)
+    return parse_yaml(read_bytes(Path(path), MAX_BYTES), Path(path).name, encoding)
 
 
-def parse_yaml(data: bytes, name: str) -> tuple[dict, dict[tuple, int]]:
+def parse_yaml(data: bytes, name: str, encoding: str | None = None) -> tuple[dict, dict[tuple, int]]:
     """`read_yaml` for bytes. Every scalar is text, or None where it is empty, `~` or `null`."""
     from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_encoding
 
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES:,} bytes. Move long texts into tables.")
-    text = "".join(document_lines(data, name, encoding := find_encoding(data)))
-    if encoding not in UNICODE:
-        logger.warning(GUESSED.format(name=name, encoding=encoding, remedy="save it as UTF-8"))
+    found = find_encoding(data)
+    text = "".join(document_lines(data, name, found if found in UNICODE else encoding or found))
+    if found not in UNICODE and not encoding:
+        logger.warning(GUESSED.format(name=name, encoding=found, remedy="save it as UTF-8"))
     root = _only_document(text, name)
     if not isinstance(root, yaml.MappingNode):
         raise InputError(

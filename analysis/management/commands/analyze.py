@@ -109,6 +109,10 @@ def add_agreement_arguments(parser: ArgumentParser) -> None:
         ),
     ]:
         add(flag, action="append", default=[], dest=name, metavar=metavar, help=f"{text}; repeatable")
+    add("--keep-judge-labels", action="store_true", help="count labels that only a judge uses")
+    add(
+        "--allow-unmatched", action="store_true", help="--map and --missing may name a label that nobody gave"
+    )
     add("--look-alikes", choices=["same", "different"], help="whether names such as Ann and Ann. are one")
     levels = ["nominal", "ordinal", "interval", "ratio"]
     add("--level", choices=levels, default="nominal", help="the level of measurement (default: nominal)")

@@ -5,13 +5,14 @@ from django.core.management.base import CommandParser
 
 from analysis.approval.reading_flags import (
     add_demographic_flag,
+    add_rating_flags,
     add_reading_flags,
     parse_headers,
     reading_options,
 )
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
-from evenhand.table_options import add_table_flags, table_options
+from evenhand.table_options import add_encoding_flag, add_table_flags, table_options
 
 
 class Command(BaseCommand):
@@ -39,7 +40,8 @@ class Command(BaseCommand):
         pareto = kinds.add_parser(
             "pareto", help="a folder laid out like the PARETO release, as a whole study"
         )
-        pareto.add_argument("source", type=Path, metavar="DIR")
+        pareto.add_argument("folder", type=Path, metavar="DIR")
+        add_rating_flags(pareto)
 
         ratings = kinds.add_parser(
             "ratings", help="a file that `analyze approval` reads, into a study or as a new one"
@@ -62,6 +64,7 @@ class Command(BaseCommand):
 
         dataset = kinds.add_parser("dataset", help="the export of an approval study")
         dataset.add_argument("source", type=Path, metavar="DIR")
+        add_encoding_flag(dataset)
 
         for kind in (pareto, participants, dataset):
             kind.add_argument("--simulated", action="store_true", help="the participants are not people")
@@ -101,7 +104,11 @@ class Command(BaseCommand):
     def import_pareto(self, options: dict[str, Any]) -> None:
         from dashboard.imports.pareto import import_pareto
 
-        self.say(import_pareto(options["source"], options["study"], **_shared_flags(options)))
+        self.say(
+            import_pareto(
+                options["folder"], options["study"], reading_options(options), dry_run=options["dry_run"]
+            )
+        )
 
     def import_ratings(self, options: dict[str, Any]) -> None:
         from dashboard.imports.ratings import import_ratings
@@ -126,7 +133,11 @@ class Command(BaseCommand):
     def import_dataset(self, options: dict[str, Any]) -> None:
         from dashboard.imports.dataset import import_dataset
 
-        self.say(import_dataset(options["source"], options["study"], **_shared_flags(options)))
+        self.say(
+            import_dataset(
+                options["source"], options["study"], encoding=options["encoding"], **_shared_flags(options)
+            )
+        )
 
     def import_labels(self, options: dict[str, Any]) -> None:
         from annotation.label_import import import_labels

@@ -7,6 +7,7 @@ from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_pairs import planned_pairs
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study
+from evenhand.table_options import add_encoding_flag
 
 
 class Command(BaseCommand):
@@ -24,12 +25,13 @@ class Command(BaseCommand):
             action="store_true",
             help="accept a change of an item's `reverse`, which turns around its stored ratings' scores",
         )
+        add_encoding_flag(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         from dashboard.loading import describe_last_load, load_study
         from evenhand.spec.study_file import read_study_file
 
-        spec = read_study_file(options["file"])
+        spec = read_study_file(options["file"], options["encoding"])
         before = Study.objects.filter(slug=spec.slug).first()
         study = load_study(spec, drop_responses=options["drop_responses"], rescore=options["rescore"])
 
