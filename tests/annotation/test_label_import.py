@@ -192,3 +192,13 @@ def test_the_workbook_as_it_was_sent_does_not_take_back_a_correction(tmp_path):
     filled.write(filled.rows[:1], agreement="U").send()
     assert "a newer label is stored, and was kept" in untouched.send()
     assert stored_entries(review)[keys[0]].agreement == "unsure"
+
+
+def test_a_sheet_saved_as_text_is_read_with_the_shared_flags(tmp_path):
+    annotator, _, _, book = start(tmp_path)
+    book.write(book.rows, agreement="agree", justification="Sağ").book.save(book.path)
+    table = read_table(book.path, sheet="Labels")
+    both = pd.concat([table.assign(copy="new"), table.assign(copy="old", Agreement="?")])
+    (path := tmp_path / "saved.csv").write_text(both.to_csv(index=False), "cp1254", "replace")
+    import_labels(path, book.study, "--encoding=cp1254", "--where=copy=new", "--ignore=copy")
+    assert set(Label.objects.filter(review__annotator=annotator).values_list("justification", flat=True)) == {"Sağ"}

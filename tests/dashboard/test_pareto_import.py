@@ -95,6 +95,7 @@ def test_a_second_import_adds_nothing_and_keeps_the_codes(release):
             "for,B,openai_curfew_for",
             "row 8: .* also given",
         ),
+        ("analysis/stance_dict.csv", "never,liberal", "never,librel", "row 5: the polarity `librel`"),
         ("survey_data/likert_questions.csv", "Good.", "", r"items\[likert_2\]: it is empty"),
     ],
 )
@@ -103,6 +104,13 @@ def test_a_bad_folder_leaves_no_study(release, name, old, new, message):
     with pytest.raises(InputError, match=message):
         import_pareto(release, "p")
     assert not Study.objects.exists()
+
+
+def test_the_folders_encoding_can_be_named(release):
+    path = release / "model_responses/all.csv"
+    path.write_text(path.read_text().replace("Say for", "Sağ"), "cp1254")
+    run("import", "pareto", release, "--study=p", "--encoding=cp1254")
+    assert Study.objects.get().stimuli.filter(text="Sağ").count() == 2
 
 
 def test_the_ratings_come_too_and_give_the_files_report(release, tmp_path):

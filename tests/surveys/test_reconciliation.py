@@ -180,3 +180,11 @@ def test_someone_who_withdrew_is_not_asked_to_return(study, tmp_path):
 def test_a_faulty_export_is_refused_by_row(study, tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         reconcile(study, export(tmp_path, *rows))
+
+
+def test_the_export_is_read_with_the_shared_flags(study, tmp_path):
+    enter(study, "sağ")
+    (path := tmp_path / "export.csv").write_text(HEADER + row("sağ") + row("other", age=31), "cp1254")
+    flags = ["--encoding=cp1254", "--where=Age=30", "--ignore=Age"]
+    call_command("reconcile", "town", path, "--out", tmp_path / "out", *flags, stdout=io.StringIO())
+    assert read_table(tmp_path / "out/advice.csv")["participant_id"].tolist() == ["sağ"]

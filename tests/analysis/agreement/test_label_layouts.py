@@ -107,6 +107,21 @@ def test_a_label_that_only_a_judge_uses_is_asked_about(run):
     assert run.table.set_index(["raters", "statistic"]).at[("bot|humans", ALPHA), "units"] == 3
 
 
+def test_a_number_that_only_a_judge_uses_is_asked_about(run):
+    run.save(wide("1,1,1", "2,2,2", "3,3,3", "3,3,0", header="ann,ben,bot"))
+    flags = "--wide --judge bot --level interval"
+    assert "only a judge uses '0' (row 5)" in run.refusal(flags)
+    for reading, units in [("--missing 0", 3), ("--keep-judge-labels", 4)]:
+        run(f"{flags} {reading}")
+        assert run.table.set_index(["raters", "statistic"]).at[("bot|humans", ALPHA), "units"] == units
+
+
+@pytest.mark.parametrize("flag", ["--missing unsur", "--map unsur=x"])
+def test_a_flag_that_matches_no_label_is_asked_about(run, flag):
+    run.save(wide("x,x", "y,y", "x,x", "x,unsure"))
+    assert run.readings(f"--wide {flag}", "'unsur' is not in labels.csv", "raw_agreement") == [1, 0.75]
+
+
 def test_nominal_labels_are_text(run):
     run.save(wide("1.1,1.10", "1.10,1.1", "1.2,1.2", "2,2.0", "1.1,1.10", "1.10,1.10"))
     assert run("--wide")[ALPHA] == 0.353

@@ -1,7 +1,8 @@
 import openpyxl
 import pytest
 
-from analysis.approval.demographics import read_participants
+from analysis.approval.demographics import read_participants as read_demographics
+from analysis.approval.participants_file import open_file
 from analysis.approval.ratings_file import ReadingOptions, read_ratings
 from evenhand.errors import InputError
 
@@ -36,6 +37,10 @@ def read(save):
         return read_ratings(save(text, "ratings.csv"), ReadingOptions(scale=scale, **options))
 
     return read
+
+
+def read_participants(path, options, notes):
+    return read_demographics(open_file(path, options, joined=False), options, notes)
 
 
 def test_prolific_gives_one_row_a_person_and_only_demographics(save):
@@ -160,4 +165,4 @@ def test_demographics_of_someone_who_revoked_consent_are_never_read(save):
         save(PROLIFIC.replace("s1, A1 ,APPROVED", "s1, A1 ,TIMED-OUT")), options, notes
     )
     assert people["participant"].tolist() == ["b2", "c3"]
-    assert "evenhand withdraw" in " ".join(notes)
+    assert "consent revoked" in " ".join(notes)

@@ -216,7 +216,7 @@ def test_sides_are_spelled_as_the_flag_spells_them(run):
 
 def test_answers_named_as_missing_are_counted_and_not_scored(run):
     rows = one_each(FIVE) + [["p", "a", "s4", answer] for answer in ("Don’t know", "DON'T KNOW ", "-9.0")]
-    out = run(rows, "--missing", "Don't know", "--missing=-9", "--missing", "Refused")
+    out = run(rows, "--missing", "Don't know", "--missing=-9", "--missing", "Refused", "--allow-unmatched")
     assert means(out)["s4", "a"] == 1
     for note in ["t know”: 2.", "as missing, for the answer “-9”: 1.", "“Refused”: 0."]:
         assert note in page(out)

@@ -259,3 +259,46 @@ def test_a_guessed_encoding_is_named_and_can_be_corrected(read):
 def test_an_ordinary_column_loses_no_row(read, header):
     text = LONG.replace("\n", f",{header}\n") + "a,L,s,5,1\na,L,t,2,2\nb,R,s,1,2\nb,R,t,3,\n"
     assert means(read(text)) == {"s L": 1, "t L": 0.25, "s R": 0, "t R": 0.5}
+
+
+TWO_READINGS = {
+    "a --missing that matches nothing": (
+        LONG + "a,L,s,99\nb,L,s,50\nc,R,s,0\n",
+        "--scale 0-100 --missing 999",
+        [{"s L": 0.5, "s R": 0}, {"s L": 0.745, "s R": 0}],
+    ),
+    "participants that differ in case": (
+        LONG + "a,L,s,1\nA,L,s,5\nc,R,s,1\n",
+        "",
+        [{"s L": 1, "s R": 0}, {"s L": 0.5, "s R": 0}],
+    ),
+    "stimuli that differ in case": (
+        LONG + "a,L,s,1\nb,L,S,5\nc,R,s,1\n",
+        "",
+        [{"s L": 0.5, "s R": 0}, {"S L": 1, "s L": 0, "s R": 0}],
+    ),
+    "attempts under IDs that differ in case": (
+        QUALTRICS + "2026-01-01,1,R1,p,L,5\n2026-01-02,1,R2,P,L,1\n2026-01-01,1,R3,q,R,1\n",
+        RATE,
+        [{"a L": 1, "a R": 0}, {"a L": 0.5, "a R": 0}],
+    ),
+    "two sides on one issue": (
+        "participant,issue,side,stimulus,answer\na,i,L,s,1\na,i,R,t,5\na,j,R,u,2\nb,i,L,s,5\n",
+        "",
+        [{"s L": 1, "u R": 0.25}, {"s L": 0.5, "t R": 1, "u R": 0.25}],
+    ),
+    "further rows of few people, beside a timestamp": (
+        "Timestamp,participant,party,rate_a,rate_b\n2026-01-01,p,L,5,\n2026-01-02,p,L,,3\n"
+        "2026-01-01,q,R,1,\n2026-01-01,r,R,1,\n",
+        RATE,
+        [{"a L": 1, "b L": 0.5, "a R": 0}, {"a L": 1, "a R": 0}],
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "flags", "expected"), TWO_READINGS.values(), ids=TWO_READINGS)
+def test_each_offered_reading_gives_its_own_means(read, text, flags, expected):
+    with pytest.raises(AmbiguityError) as asked:
+        read(text, flags)
+    offers = [line.rpartition(": ")[2] for line in str(asked.value).splitlines()[1:]]
+    assert [means(read(text, f"{flags} {offer}")) for offer in offers] == list(map(pytest.approx, expected))
