@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from analysis.agreement.options import ReadingOptions
+from analysis.agreement.options import LabelOptions
 from analysis.agreement.spellings import label_key
 from analysis.formatting import listing
 from evenhand.errors import AmbiguityError, Reading
@@ -18,7 +18,7 @@ NO_HEADER = re.compile(r"column \d+|unnamed: \d+|index|\.\.\.1")
 LONG_RUN = 12
 
 
-def ask_about_headers(cells: pd.DataFrame, options: ReadingOptions, file: str) -> None:
+def ask_about_headers(cells: pd.DataFrame, options: LabelOptions, file: str) -> None:
     repeats = [header for copies in repeated_headers(list(cells.columns)).values() for header in copies[1:]]
     _ask(repeats, "seems to repeat an earlier header", options, file)
     if len(cells) > 2:
@@ -32,7 +32,7 @@ def _numbers_the_rows(column: pd.Series, header: str) -> bool:
     return all(cell == str(number) for number, cell in enumerate(column, int(column.iloc[0])))
 
 
-def ask_about_strays(cells: pd.DataFrame, role: str, options: ReadingOptions, file: str) -> None:
+def ask_about_strays(cells: pd.DataFrame, role: str, options: LabelOptions, file: str) -> None:
     """A column of comments or keys has values that no other column has."""
     if cells.shape[1] < 3:
         return
@@ -50,13 +50,13 @@ def ask_about_strays(cells: pd.DataFrame, role: str, options: ReadingOptions, fi
         _ask(list(strays), "has mostly values that no other column has", options, file)
 
 
-def ask_about_totals(counts: pd.DataFrame, options: ReadingOptions, file: str) -> None:
+def ask_about_totals(counts: pd.DataFrame, options: LabelOptions, file: str) -> None:
     totals = counts.columns[counts.mul(2).eq(counts.sum(axis=1), axis=0).all()]
     if len(totals) == 1 and counts.shape[1] > 2:
         _ask(list(totals), "is the sum of the others", options, file)
 
 
-def ask_about_counts(cells: pd.DataFrame, options: ReadingOptions, file: str) -> None:
+def ask_about_counts(cells: pd.DataFrame, options: LabelOptions, file: str) -> None:
     """Raters' labels rise and fall together. Counts do the opposite, so their sums hardly vary."""
     if min(cells.shape) < 2 or len(cells) < 3 or options.judges or fold(cells.columns[0]) in _kept(options):
         return
@@ -79,11 +79,11 @@ def ask_about_counts(cells: pd.DataFrame, options: ReadingOptions, file: str) ->
     )
 
 
-def _kept(options: ReadingOptions) -> set[str]:
+def _kept(options: LabelOptions) -> set[str]:
     return set(map(fold, [*options.keep_columns, *options.judges]))
 
 
-def _ask(headers: Sequence[str], sign: str, options: ReadingOptions, file: str) -> None:
+def _ask(headers: Sequence[str], sign: str, options: LabelOptions, file: str) -> None:
     kept = _kept(options)
     if headers := [header for header in headers if fold(header) not in kept][:20]:
         which = "the column" if len(headers) == 1 else "each of the columns"

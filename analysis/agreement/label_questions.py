@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from analysis.agreement.options import ReadingOptions
+from analysis.agreement.options import LabelOptions
 from analysis.agreement.spellings import NUMBER, label_key, look_alikes
 from analysis.approval.scales import is_non_answer
 from analysis.formatting import listing
@@ -21,7 +21,7 @@ SEPARATORS = "#|;,+"
 SHOWN = 8
 
 
-def ask_about_missing(labels: pd.Series, options: ReadingOptions, file: str) -> None:
+def ask_about_missing(labels: pd.Series, options: LabelOptions, file: str) -> None:
     first = labels.drop_duplicates()
     keys = [label_key(label) if isinstance(label, str) else f"{label:.15g}" for label in first]
     others = [float(key) for key in keys if NUMBER.fullmatch(key) and not MISSING_CODE.fullmatch(key)]
@@ -55,7 +55,7 @@ def _stands_apart(code: int, ends: tuple[float, float] | None) -> bool:
     return low >= 0 or code <= 2 * low - high
 
 
-def ask_about_codes(labels: pd.Series, codes: dict[str, str], options: ReadingOptions, file: str) -> None:
+def ask_about_codes(labels: pd.Series, codes: dict[str, str], options: LabelOptions, file: str) -> None:
     """SPSS and Stata give a value a label and a code, and a column is read as one or the other."""
     found = {label_key(label): label for label in labels.unique()} if codes else {}
     words = {
@@ -85,7 +85,7 @@ def ask_about_codes(labels: pd.Series, codes: dict[str, str], options: ReadingOp
     raise AmbiguityError(f"{file}: {cause}.", readings)
 
 
-def ask_about_sets(labels: pd.Series, options: ReadingOptions, file: str) -> None:
+def ask_about_sets(labels: pd.Series, options: LabelOptions, file: str) -> None:
     if options.sets or options.no_sets:
         return
     for row, label, separator in _likely_sets(labels.drop_duplicates()):
@@ -114,7 +114,7 @@ def _likely_sets(labels: pd.Series) -> Iterator[tuple[object, str, str]]:
                 yield row, label, separator
 
 
-def ask_about_slips(labels: pd.Series, options: ReadingOptions, file: str) -> None:
+def ask_about_slips(labels: pd.Series, options: LabelOptions, file: str) -> None:
     kept = _kept(options)
     slips = [slip for slip in look_alikes(labels) if label_key(slip[1]) not in kept][:SHOWN]
     if slips:
@@ -127,7 +127,7 @@ def ask_about_slips(labels: pd.Series, options: ReadingOptions, file: str) -> No
         )
 
 
-def settle_names(names: pd.Series, role: str, options: ReadingOptions, file: str) -> pd.Series:
+def settle_names(names: pd.Series, role: str, options: LabelOptions, file: str) -> pd.Series:
     """The units or the raters, where names such as `Ann.` and `Ann` are one or two as --look-alikes says."""
     if options.look_alikes == "different" or not (slips := look_alikes(names)):
         return names
@@ -143,7 +143,7 @@ def settle_names(names: pd.Series, role: str, options: ReadingOptions, file: str
     )
 
 
-def ask_about_judges(rows: pd.DataFrame, judges: list[str], options: ReadingOptions, file: str) -> None:
+def ask_about_judges(rows: pd.DataFrame, judges: list[str], options: LabelOptions, file: str) -> None:
     """A label that only a judge uses is often a failed reply, which would count as a disagreement."""
     judged = rows["rater"].isin(judges)
     if judged.all() or options.keep_judge_labels:
@@ -164,7 +164,7 @@ def ask_about_judges(rows: pd.DataFrame, judges: list[str], options: ReadingOpti
         )
 
 
-def _kept(options: ReadingOptions) -> set[str]:
+def _kept(options: LabelOptions) -> set[str]:
     """What --map turns a label into is meant too."""
     return set(
         map(label_key, [*options.keep_labels, *(each.rpartition("=")[2] for each in options.mappings)])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.agreement import label_questions
 from analysis.agreement.layouts import arrange_rows
-from analysis.agreement.options import ROLES, ReadingOptions
+from analysis.agreement.options import LABEL_ROLES, LabelOptions
 from analysis.agreement.spellings import as_categories, as_numbers, label_key, recode_labels
 from analysis.formatting import listing
 from analysis.nested import parse_cell
@@ -31,11 +31,11 @@ class LabelsFile:
     warnings: list[str]
 
 
-def read_labels_file(path: Path, options: ReadingOptions) -> LabelsFile:
+def read_labels_file(path: Path, options: LabelOptions) -> LabelsFile:
     file = path.name
     if options.sets is not None and (not options.sets or options.no_sets or options.level != "nominal"):
         raise InputError("--sets needs a separator, and cannot go with --no-sets or a --level of numbers.")
-    expect = [*ROLES, *(header for headers in options.headers.values() for header in headers)]
+    expect = [*LABEL_ROLES, *(header for headers in options.headers.values() for header in headers)]
     expect += [*options.judges, *options.ignore] if options.wide else []
     table, notes = open_table(path, options, expect=expect, ignore_may_miss=True)
     if table.empty:
@@ -80,7 +80,7 @@ def _find_raters(flag: str, names: Sequence[str], known: dict[str, str], file: s
     return list(dict.fromkeys(known[fold(name)] for name in names))
 
 
-def _value_codes(table: pd.DataFrame, options: ReadingOptions) -> dict[str, str]:
+def _value_codes(table: pd.DataFrame, options: LabelOptions) -> dict[str, str]:
     """The code of each of SPSS's or Stata's value labels, where the columns of labels agree on it."""
     headers = table.columns if options.wide else options.headers_of("label")
     keys = set(map(header_key, headers))
@@ -104,7 +104,7 @@ def _read_labels(
     rows: pd.DataFrame,
     judges: list[str],
     codes: dict[str, str],
-    options: ReadingOptions,
+    options: LabelOptions,
     notes: list[str],
     file: str,
 ) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.agreement import column_questions
-from analysis.agreement.options import ReadingOptions
+from analysis.agreement.options import LabelOptions
 from analysis.identifiers import join_columns, refuse_rounded_ids
 from analysis.nested import nested_paths, parse_cell, unnest
 from evenhand.errors import AmbiguityError, InputError, Reading, raise_problems
@@ -22,7 +22,7 @@ NOT_GIVEN = [
 
 
 def arrange_rows(
-    table: pd.DataFrame, options: ReadingOptions, notes: list[str]
+    table: pd.DataFrame, options: LabelOptions, notes: list[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows, and the raters, with those who gave no label."""
     if options.counts:
@@ -33,7 +33,7 @@ def arrange_rows(
     return rows, list(rows["rater"].unique())
 
 
-def _select(table: pd.DataFrame, roles: list[str], options: ReadingOptions) -> pd.DataFrame:
+def _select(table: pd.DataFrame, roles: list[str], options: LabelOptions) -> pd.DataFrame:
     selected, problems = {}, []
     for role in [*roles, *({"cluster"} & set(options.headers))]:
         try:
@@ -65,11 +65,11 @@ def _advise(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _namings(role: str, options: ReadingOptions) -> list[dict[str, str]]:
+def _namings(role: str, options: LabelOptions) -> list[dict[str, str]]:
     return [{role: header} for header in options.headers.get(role, [])] or [{}]
 
 
-def _from_long(table: pd.DataFrame, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
+def _from_long(table: pd.DataFrame, options: LabelOptions, notes: list[str]) -> pd.DataFrame:
     (answer,) = options.headers_of("label")
     marks = {header.format(answer=answer.removesuffix(".value")): rest for header, *rest in NOT_GIVEN}
     named = [header for headers in options.headers.values() for header in headers]
@@ -105,7 +105,7 @@ def _spread_lists(rows: pd.DataFrame, columns: list[str], file: str) -> pd.DataF
     return spread.assign(**{column: spread[column].map(cell_text).astype("str").array for column in columns})
 
 
-def _from_wide(table: pd.DataFrame, options: ReadingOptions) -> tuple[pd.DataFrame, list[str]]:
+def _from_wide(table: pd.DataFrame, options: LabelOptions) -> tuple[pd.DataFrame, list[str]]:
     file = table.attrs["name"]
     if "label" in options.headers or {"rater", "label"} <= set(map(fold, table.columns)):
         raise InputError(
@@ -130,7 +130,7 @@ def _from_wide(table: pd.DataFrame, options: ReadingOptions) -> tuple[pd.DataFra
     return rows, list(names if by_column == "rater" else keys["rater"].unique())
 
 
-def _split(table: pd.DataFrame, role: str, options: ReadingOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _split(table: pd.DataFrame, role: str, options: LabelOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns that say whose row it is, and all the others."""
     file = table.attrs["name"]
     if role not in options.headers and role not in map(header_key, table.columns):
@@ -147,7 +147,7 @@ def _split(table: pd.DataFrame, role: str, options: ReadingOptions) -> tuple[pd.
     return keys, cells
 
 
-def _which_way(table: pd.DataFrame, options: ReadingOptions) -> AmbiguityError:
+def _which_way(table: pd.DataFrame, options: LabelOptions) -> AmbiguityError:
     names = next((header for header in table.columns if table[header].is_unique), table.columns[0])
     roles = ["unit"] if options.counts else ["unit", "rater"]
     return AmbiguityError(
@@ -156,7 +156,7 @@ def _which_way(table: pd.DataFrame, options: ReadingOptions) -> AmbiguityError:
     )
 
 
-def _from_counts(table: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
+def _from_counts(table: pd.DataFrame, options: LabelOptions) -> pd.DataFrame:
     """Each counted label gets a row. Its rater is only its number within the unit."""
     file = table.attrs["name"]
     if options.judges or {"rater", "label"} & set(options.headers):

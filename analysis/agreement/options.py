@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from evenhand.table_options import TableOptions
 
-ROLES = ("unit", "rater", "label", "cluster")
+LABEL_ROLES = ("unit", "rater", "label", "cluster")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadingOptions(TableOptions):
+class LabelOptions(TableOptions):
     headers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # only a unit may have several
     level: str = "nominal"
     wide: bool = False

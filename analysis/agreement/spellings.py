@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from analysis.agreement.options import ReadingOptions
+from analysis.agreement.options import LabelOptions
 from analysis.approval.scales import ask_about_unmatched
 from analysis.formatting import listing
 from evenhand.errors import InputError, flag_text
@@ -38,7 +38,7 @@ def _number_key(text: str) -> str:
     return repr(float(key)) if "." in key and NUMBER.fullmatch(key) else key
 
 
-def recode_labels(cells: pd.Series, options: ReadingOptions, notes: list[str], file: str) -> pd.Series:
+def recode_labels(cells: pd.Series, options: LabelOptions, notes: list[str], file: str) -> pd.Series:
     """The cells after --map and --missing, with "" for no label."""
     key = label_key if options.level == "nominal" else _number_key
     written, keys = cells, respell(cells, key)

@@ -1,6 +1,7 @@
 import re
 from zipfile import ZipFile
 
+import pandas as pd
 import pytest
 from django.core.management import CommandError
 
@@ -9,6 +10,7 @@ from annotation.labelling import Entry, save_labels, stored_entries
 from annotation.models import Label
 from annotation.workbook_rows import read_choice
 from evenhand.errors import InputError
+from evenhand.tables import read_table
 from tests.annotation.workbook_files import Book, import_labels
 from tests.annotation_factories import make_campaign
 from tests.audit_factories import make_audit

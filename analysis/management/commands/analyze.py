@@ -44,14 +44,14 @@ class Command(command.Command):
 
     def analyze_agreement(self, options: dict[str, Any]) -> None:
         from analysis.agreement.labels_file import read_labels_file
-        from analysis.agreement.options import ROLES, ReadingOptions
+        from analysis.agreement.options import LABEL_ROLES, LabelOptions
         from analysis.agreement.report import Settings, build_report
         from evenhand.stats.agreement import analyze_agreement
 
         flags = {
-            field.name: options[field.name] for field in fields(ReadingOptions) if field.name != "headers"
+            field.name: options[field.name] for field in fields(LabelOptions) if field.name != "headers"
         }
-        reading = ReadingOptions(headers=parse_columns(options["column"], ROLES, several=("unit",)), **flags)
+        reading = LabelOptions(headers=parse_columns(options["column"], LABEL_ROLES, several=("unit",)), **flags)
         data = read_labels_file(options["file"], reading)
         for note in [*data.notes, *data.warnings]:
             self.progress(note)

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import call_command
 
 from analysis.agreement.labels_file import read_labels_file
-from analysis.agreement.options import ReadingOptions
+from analysis.agreement.options import LabelOptions
 from evenhand.errors import InputError
 
 LONG = "unit,rater,label\n"
@@ -113,7 +113,7 @@ def test_the_report_says_why_agreement_is_undefined(saved, tmp_path, text, flags
 )
 def test_a_bad_file_is_refused_with_the_place_and_the_remedy(saved, text, options, message):
     with pytest.raises(InputError, match=message):
-        read_labels_file(saved(text), ReadingOptions(**options))
+        read_labels_file(saved(text), LabelOptions(**options))
 
 
 def test_a_workbook_with_two_rounds_needs_its_sheet_named(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from analysis.agreement.labels_file import read_labels_file
-from analysis.agreement.options import ReadingOptions
+from analysis.agreement.options import LabelOptions
 from evenhand.errors import InputError
 
 ALPHA = "krippendorff_alpha"
@@ -84,7 +84,7 @@ def test_a_number_is_doubted_only_off_the_scale(run, labels, asked):
     if asked:
         assert "may mean that no label" in run.refusal()
     else:
-        assert len(read_labels_file(run.file, ReadingOptions()).labels) == len(labels.split())
+        assert len(read_labels_file(run.file, LabelOptions()).labels) == len(labels.split())
 
 
 def test_a_slip_in_a_rater_is_asked_about(run):
