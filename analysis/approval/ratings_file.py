@@ -1,4 +1,4 @@
-"""Reading a file with one row a rating."""
+"""Reads a file of ratings. `read_ratings` lists the steps."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -39,7 +39,6 @@ from evenhand.errors import (
     Flag,
     InputError,
     Message,
-    joined,
     raise_problems,
     with_flag,
 )
@@ -48,124 +47,178 @@ from evenhand.studies.user_tables import open_table
 from evenhand.tables import fold, select_columns, tools
 from evenhand.tables.spellings import respell, tidy_cells, unify_spellings
 
-__all__ = ["ReadingOptions", "read_ratings"]
-
 # The rows with their scores, the scale, and the reversed items.
 Scored = tuple[pd.DataFrame, list[str], list[str]]
 
 
 def read_ratings(path: Path, options: ReadingOptions) -> ApprovalData:
-    file = path.name
-    expect = [*ROLES, *options.headers.values(), *options.stimulus_headers, *pareto_layout.HEADERS.values()]
-    table, notes = open_table(path, options, expect=expect)
-    if table.empty:
-        raise InputError(f"{file} has no rows under its header. It needs one row a rating.")
-    if not export_layout.is_export(table):
-        if options.source:
+    """Read a file of ratings, and the files that are joined to it, into scored ratings that count."""
+    file = _RatingsFile(path, options)
+    try:
+        file.arrange_rows()
+        file.join_other_files()
+        file.settle_names()
+        file.score_answers()
+        file.keep_counted()
+        return file.describe()
+    except InputError as error:
+        if isinstance(error, AmbiguityError) or not (file.export and file.export.other_sources):
+            raise
+        # One person's real rows can displace thousands of simulated ones, and be too few to analyse.
+        raise InputError(error.message, "\n", file.export.other_sources) from None
+
+
+class _RatingsFile:
+    """A file on its way through `read_ratings`.
+
+    `table` has the file's own columns and `rows` a column for each role. Both are indexed by the place in
+    the file, so that any step can name a row. `notes` gathers a sentence on all that is left out.
+    """
+
+    def __init__(self, path: Path, options: ReadingOptions) -> None:
+        self.name, self.options = path.name, options
+        expect = [
+            *ROLES,
+            *options.headers.values(),
+            *options.stimulus_headers,
+            *pareto_layout.HEADERS.values(),
+        ]
+        self.table, self.notes = open_table(path, options, expect=expect)
+        self.export: export_layout.Export | None = None
+        self.people: participants_file.ParticipantsFile | None = None
+        self.stances: pd.DataFrame | None = None
+        if self.table.empty:
+            raise InputError(f"{self.name} has no rows under its header. It needs one row a rating.")
+        if export_layout.is_export(self.table):
+            self.export = export_layout.read_export(self.table, self.name, options.source)
+            self.table = self.export.table
+            self.notes += self.export.notes
+        elif options.source:
             raise InputError(
                 Flag("--source"),
-                f": {file} is not an Evenhand export. ",
+                f": {self.name} is not an Evenhand export. ",
                 Either("Leave the flag out.", page="Leave that field as it was."),
             )
-        return _read_rows(table, None, options, notes, file)
-    export = export_layout.read_export(table, file, options.source)
-    try:
-        return _read_rows(export.table, export, options, [*notes, *export.notes], file)
-    except AmbiguityError:
-        raise
-    except InputError as error:
-        # One person's real rows can displace thousands of simulated ones, and be too few to analyse.
-        raise InputError(joined("\n", filter(None, [error.message, export.other_sources]))) from None
 
+    def arrange_rows(self) -> None:
+        """Make one row a rating, whatever the layout."""
+        table, options = self.table, self.options
+        self.headers = dict(options.headers)
+        self.is_pareto = not self.export and not options.wide and pareto_layout.is_pareto(table)
+        if self.is_pareto:
+            table = table.assign(condition=pareto_layout.name_conditions(table))
+            self.headers = pareto_layout.HEADERS | self.headers
+        elif self.export:
+            # A study stores the answers, and scores them itself.
+            self.headers.setdefault("answer", "answer" if options.for_study else "score")
+        if options.stimulus_headers:
+            parts = select_columns(table, options.stimulus_headers).apply(tidy_cells)
+            table = table.drop(columns=tools.find_headers(table, "stimulus")).assign(
+                stimulus=join_columns(parts)
+            )
+        if options.wide:
+            self.rows, self.table, self.stances = wide_layout.lengthen(table, options, self.notes)
+        else:
+            self.rows, self.table = _find_long_roles(table, self.headers, options, self.notes)
 
-def _read_rows(
-    table: pd.DataFrame,
-    export: export_layout.Export | None,
-    options: ReadingOptions,
-    notes: list[str],
-    file: str,
-) -> ApprovalData:
-    headers, stances = dict(options.headers), None
-    pareto = not export and not options.wide and pareto_layout.is_pareto(table)
-    if pareto:
-        table = table.assign(condition=pareto_layout.name_conditions(table))
-        headers = pareto_layout.HEADERS | headers
-    elif export:
-        # A study stores the answers, and scores them itself.
-        headers = {"answer": "answer" if options.for_study else "score"} | headers
-    if options.stimulus_headers:
-        parts = select_columns(table, options.stimulus_headers).apply(tidy_cells)
-        table = table.drop(columns=tools.find_headers(table, "stimulus")).assign(stimulus=join_columns(parts))
-    if options.wide:
-        rows, table, stances = wide_layout.lengthen(table, options, notes)
-    else:
-        rows, table = _find_long_roles(table, headers, options, notes)
+    def join_other_files(self) -> None:
+        """Add what the stimuli, the prompts and the participants give. No role may be missing after that."""
+        options, notes = self.options, self.notes
+        rows = text_files.join_designs(self.rows, self.headers, options, notes)
+        self.side_is_joined = "side" not in rows
+        if options.participants:
+            people = participants_file.open_file(options.participants, replace(options, headers=self.headers))
+            notes += people.notes
+            rows = participants_file.leave_out_barred(rows, people, notes)
+            if self.side_is_joined and {"issue", "side"} <= set(people.roles):
+                self.stances = people.roles
+            rows, join_notes = join_roles(rows, people.roles, people.name, "participant", ["side"])
+            notes += join_notes
+            self.people = people
+        self.rows = _check_roles(rows, self.table, self.headers, options, self.name)
 
-    rows = text_files.join_designs(rows, headers, options, notes)
-    people, has_side = None, "side" in rows
-    if options.participants:
-        people = participants_file.open_file(options.participants, replace(options, headers=headers))
-        notes += people.notes
-        rows = participants_file.leave_out_barred(rows, people, notes)
-        if not has_side and {"issue", "side"} <= set(people.roles):
-            stances = people.roles
-        rows, join_notes = join_roles(rows, people.roles, people.name, "participant", ["side"])
-        notes += join_notes
-    rows = _check_roles(rows, table, headers, options, file)
-    if pareto:
-        options = _with_pareto_defaults(options, rows)
+    def settle_names(self) -> None:
+        """Among the rows that have an answer, give each ID and each side one spelling."""
+        options, file = self.options, self.name
+        if self.is_pareto:
+            options = self.options = _with_pareto_defaults(options, self.rows)
+        self.rows = leave_out(self.rows, self.rows["answer"] == "", "for having no answer", self.notes)
+        rows = leave_out_missing(self.rows, options, self.notes, file)
+        if not self.export:  # Its study has settled its IDs.
+            ids = [role for role in ("participant", "stimulus", "prompt") if role in rows]
+            rows = rows.assign(
+                **{role: settle_case(rows[role], role, options.look_alikes, file) for role in ids}
+            )
+        self.sides = choose_sides(rows["side"], options.sides, file, least=1 if options.for_study else 2)
+        spellings = {fold(side): side for side in self.sides}
+        self.rows = rows.assign(side=respell(rows["side"], lambda side: spellings.get(fold(side), side)))
 
-    rows = leave_out(rows, rows["answer"] == "", "for having no answer", notes)
-    rows = leave_out_missing(rows, options, notes, file)
-    if not export:  # Its study has settled its IDs.
-        ids = [role for role in ("participant", "stimulus", "prompt") if role in rows]
-        rows = rows.assign(**{role: settle_case(rows[role], role, options.look_alikes, file) for role in ids})
-    sides = choose_sides(rows["side"], options.sides, file, least=1 if options.for_study else 2)
-    spellings = {fold(side): side for side in sides}
-    rows = rows.assign(side=respell(rows["side"], lambda side: spellings.get(fold(side), side)))
-    if export and fold(headers["answer"]) == "score":
-        rows, scale, reversed_items = _exported_scores(rows, table, options, file)
-    else:
-        if export and not options.reverse and fold(headers["answer"]) == "answer":
-            options = replace(options, reverse=export_layout.reversed_items(table.loc[rows.index], file))
-        rows, scale, reversed_items = _score(rows, options, notes, file)
-    rows = settle_two_sides(_keep_counted(rows, sides, notes, file), options, notes, file)
-    if asked := not export and not options.for_study:
-        _settle_scoring(rows, scale, reversed_items, options, notes, file)
-    if "condition" not in rows:
-        rows = rows.assign(condition=rows["stimulus"])
-        notes.append("There is no condition column, so each stimulus is its own condition.")
-    simulated = options.simulated or bool(export and export.simulated)
-    made_up = export_layout.count_simulated_stimuli(table, rows, file)
-    if made_up:
-        notes.append(
-            f"Simulated responses, {made_up:,} of the {rows['stimulus'].nunique():,} rated: "
-            "they were not written by the models that they stand for."
+    def score_answers(self) -> None:
+        rows, options = self.rows, self.options
+        exported = fold(self.headers["answer"]) if self.export else ""
+        if exported == "answer" and not options.reverse:
+            options = replace(
+                options, reverse=export_layout.reversed_items(self.table.loc[rows.index], self.name)
+            )
+        self.rows, self.scale, self.reversed_items = (
+            _exported_scores(rows, self.table, options, self.name)
+            if exported == "score"
+            else _score(rows, options, self.notes, self.name)
         )
-    participants, covariates = gather_demographics(rows, table, people, options, notes)
 
-    return ApprovalData(
-        title=mark_title(file, simulated=simulated, stimulus_simulated=made_up > 0),
-        ratings=rows.reset_index(drop=True),
-        sides=_sides_by_issue(rows, sides),
-        pool=_may_pool(rows, sides, options, export.shared_sides if export else None, notes),
-        primary_item=_primary_item(rows, options.primary, file),
-        strategies=export.strategies if export else None,
-        simulated=simulated,
-        stimulus_simulated=made_up > 0,
-        sample_notes=notes,
-        origins=Origins(file, rows.index, people, side_is_joined=not has_side),
-        scale=scale,
-        reversed_items=reversed_items,
-        scoring_confirmed=asked,
-        participants=participants,
-        covariates=covariates,
-        stances=None if stances is None else counted_stances(stances, rows, sides),
-        stimuli=text_files.read_stimuli(options.stimuli, rows, headers, options) if options.stimuli else None,
-        feedback=text_files.read_feedback(options.feedback, rows, headers, options, notes)
-        if options.feedback
-        else None,
-    )
+    def keep_counted(self) -> None:
+        """Leave out other sides and repeats, and ask about whatever can still be read in two ways."""
+        options, notes, file = self.options, self.notes, self.name
+        self.rows = leave_out(self.rows, self.rows["side"] == "", "for having no side", notes)
+        self.rows = leave_out(
+            self.rows, ~self.rows["side"].isin(self.sides), "for a side that was not chosen", notes
+        )
+        check_design(self.rows, file)
+        self.rows = settle_two_sides(_without_repeats(self.rows, notes, file), options, notes, file)
+        self.asks_about_scoring = not self.export and not options.for_study
+        if self.asks_about_scoring:
+            _settle_scoring(self.rows, self.scale, self.reversed_items, options, notes, file)
+
+    def describe(self) -> ApprovalData:
+        """Gather the ratings, their demographics and their texts, as a report or an import needs them."""
+        rows, sides, export, options, notes = self.rows, self.sides, self.export, self.options, self.notes
+        file, headers = self.name, self.headers
+        if "condition" not in rows:
+            rows = rows.assign(condition=rows["stimulus"])
+            notes.append("There is no condition column, so each stimulus is its own condition.")
+        simulated = options.simulated or bool(export and export.simulated)
+        made_up = export_layout.count_simulated_stimuli(self.table, rows, file)
+        if made_up:
+            notes.append(
+                f"Simulated responses, {made_up:,} of the {rows['stimulus'].nunique():,} rated: "
+                "they were not written by the models that they stand for."
+            )
+        participants, covariates = gather_demographics(rows, self.table, self.people, options, notes)
+
+        return ApprovalData(
+            title=mark_title(file, simulated=simulated, stimulus_simulated=made_up > 0),
+            ratings=rows.reset_index(drop=True),
+            sides=_sides_by_issue(rows, sides),
+            pool=_may_pool(rows, sides, options, export.shared_sides if export else None, notes),
+            primary_item=_primary_item(rows, options.primary, file),
+            strategies=export.strategies if export else None,
+            simulated=simulated,
+            stimulus_simulated=made_up > 0,
+            sample_notes=notes,
+            origins=Origins(file, rows.index, self.people, self.side_is_joined),
+            scale=self.scale,
+            reversed_items=self.reversed_items,
+            scoring_confirmed=self.asks_about_scoring,
+            participants=participants,
+            covariates=covariates,
+            stances=None if self.stances is None else counted_stances(self.stances, rows, sides),
+            stimuli=text_files.read_stimuli(options.stimuli, rows, headers, options)
+            if options.stimuli
+            else None,
+            feedback=text_files.read_feedback(options.feedback, rows, headers, options, notes)
+            if options.feedback
+            else None,
+        )
 
 
 def _find_long_roles(
@@ -308,10 +361,7 @@ def _settle_scoring(
         notes.append(f"Items that count as scored, even if they run against others: {', '.join(kept)}.")
 
 
-def _keep_counted(rows: pd.DataFrame, sides: list[str], notes: list[str], file: str) -> pd.DataFrame:
-    rows = leave_out(rows, rows["side"] == "", "for having no side", notes)
-    rows = leave_out(rows, ~rows["side"].isin(sides), "for a side that was not chosen", notes)
-    check_design(rows, file)
+def _without_repeats(rows: pd.DataFrame, notes: list[str], file: str) -> pd.DataFrame:
     key = [role for role in ("participant", "stimulus", "item") if role in rows]
     why = f"as repeats of the same {' and '.join([', '.join(key[:-1]), key[-1]])} (the last counts)"
     repeats = rows.duplicated(key, keep="last")

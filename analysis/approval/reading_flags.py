@@ -18,7 +18,7 @@ NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
 def add_rating_flags(parser: ArgumentParser) -> None:
     """Add the flags that say which ratings count. They apply even where a folder settles the design."""
     add = parser.add_argument
-    add("--column", action="append", default=[], metavar="ROLE=HEADER", help="a role's column; repeatable")
+    add_column_flag(parser)
     add("--scale", type=scale_list, metavar="A,B", help="the answers from least to most approving, or 0-100")
     add(
         "--missing",
@@ -64,21 +64,12 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         ("--feedback", "free text: participant, stimulus, text"),
     ]:
         add(flag, type=Path, metavar="FILE", help=text)
-    add(
-        "--covariate",
-        action="append",
-        default=[],
-        dest="covariates",
-        metavar="HEADER",
-        help="a column of the ratings or the participants that enters the regression; repeatable",
-    )
-    add_demographic_flag(parser)
+    add_demographic_flags(parser)
     add("--wide", metavar="PATTERN", help="one row a participant, in columns like {issue}_{condition}_{item}")
     add(
         "--number-repeats", action="store_true", help="with --wide, columns of one name rate different things"
     )
     add("--pool", action="store_true", help="pool issues even if the sides are labels like for and against")
-    add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     add(
         "--source",
         choices=["real", "pilot", "simulated"],
@@ -86,19 +77,23 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     )
 
 
-def add_demographic_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--demographic",
-        action="append",
-        default=[],
-        dest="demographics",
-        metavar="HEADER",
-        help="a column that the report describes, without entering the regression; repeatable",
-    )
+def add_column_flag(parser: ArgumentParser) -> None:
+    text = "a role's column; repeatable"
+    parser.add_argument("--column", action="append", default=[], metavar="ROLE=HEADER", help=text)
 
 
-def reading_options(options: Mapping[str, Any]) -> ReadingOptions:
-    columns = parse_columns(options["column"], ROLES, several=("stimulus",))
+def add_demographic_flags(parser: ArgumentParser) -> None:
+    for name, text in [
+        ("covariate", "a column that enters the regression; repeatable"),
+        ("demographic", "a column that the report describes, without entering the regression; repeatable"),
+    ]:
+        parser.add_argument(
+            f"--{name}", action="append", default=[], dest=f"{name}s", metavar="HEADER", help=text
+        )
+
+
+def reading_options(options: Mapping[str, Any], roles: Sequence[str] = ROLES) -> ReadingOptions:
+    columns = parse_columns(options["column"], roles, several=("stimulus",))
     parts = columns.pop("stimulus") if len(columns.get("stimulus", ())) > 1 else []
     flags = {field.name: options[field.name] for field in fields(ReadingOptions) if field.name in options}
     return ReadingOptions(

@@ -1,6 +1,7 @@
 """Store a table of participants' demographics."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from evenhand.errors import Flag, InputError, raise_problems
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Source, Study, find_study
 from evenhand.studies.staging import importing, last_step
-from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold
 from evenhand.tables.columns import header_key
 from surveys.imported import is_made_from_ratings
@@ -29,24 +29,10 @@ NO_ANSWER = "Prefer not to say"
 
 
 def import_participants(
-    study: Study,
-    path: Path,
-    *,
-    header: str | None = None,
-    covariates: Sequence[str] = (),
-    demographics: Sequence[str] = (),
-    simulated: bool = False,
-    dry_run: bool = False,
-    table: TableOptions = NO_OPTIONS,
+    study: Study, path: Path, options: ReadingOptions, *, dry_run: bool = False
 ) -> list[str]:
-    """All or nothing. Returns sentences that say what was imported."""
-    options = ReadingOptions(
-        {"participant": header} if header else {},
-        covariates=covariates,
-        demographics=demographics,
-        questions=[question.key for question in study.approval.demographics],
-        **vars(table),
-    )
+    """Store the demographics of people who are in the study, all or nothing, and say what was stored."""
+    options = replace(options, questions=[question.key for question in study.approval.demographics])
     lines: list[str] = []
     file = open_file(path, options, joined=False)
     answers, place = read_participants(file, options, lines), partial(place_of_answer, file)
@@ -59,9 +45,9 @@ def import_participants(
                 f"{path.name} holds no participant of `{study.slug}`. Import the ratings first, "
                 "and check that both use the same identifiers."
             )
-        check_source(study, people, Source.SIMULATED if simulated else Source.REAL, path.name)
+        check_source(study, people, Source.SIMULATED if options.simulated else Source.REAL, path.name)
         headers = {header_key(header): header for header in answers.columns}
-        chosen = list(dict.fromkeys(headers[header_key(header)] for header in covariates))
+        chosen = list(dict.fromkeys(headers[header_key(header)] for header in options.covariates))
         lines += store_demographics(add_covariates(study, answers, chosen), answers, people, path.name, place)
     return lines
 

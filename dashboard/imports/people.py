@@ -1,8 +1,8 @@
 """Who a file's participants are in a study. Their IDs may be a recruiter's, so they get pseudonyms."""
 
 import secrets
-from functools import partial
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from dashboard.imports.inserting import load_rows
 from evenhand.errors import Either, Flag, Message, raise_problems

@@ -203,4 +203,6 @@ def test_a_sheet_saved_as_text_is_read_with_the_shared_flags(tmp_path):
     both = pd.concat([table.assign(copy="new"), table.assign(copy="old", Agreement="?")])
     (path := tmp_path / "saved.csv").write_text(both.to_csv(index=False), "cp1254", "replace")
     import_labels(path, book.study, "--encoding=cp1254", "--where=copy=new", "--ignore=copy")
-    assert set(Label.objects.filter(review__annotator=annotator).values_list("justification", flat=True)) == {"Sağ"}
+    assert set(Label.objects.filter(review__annotator=annotator).values_list("justification", flat=True)) == {
+        "Sağ"
+    }

@@ -48,10 +48,10 @@ class Command(command.Command):
         from analysis.agreement.report import Settings, build_report
         from evenhand.stats.agreement import analyze_agreement
 
-        flags = {
-            field.name: options[field.name] for field in fields(LabelOptions) if field.name != "headers"
-        }
-        reading = LabelOptions(headers=parse_columns(options["column"], LABEL_ROLES, several=("unit",)), **flags)
+        flags = {field.name: options[field.name] for field in fields(LabelOptions) if field.name != "headers"}
+        reading = LabelOptions(
+            headers=parse_columns(options["column"], LABEL_ROLES, several=("unit",)), **flags
+        )
         data = read_labels_file(options["file"], reading)
         for note in [*data.notes, *data.warnings]:
             self.progress(note)
@@ -78,6 +78,7 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="one row a rating: participant, side, stimulus, answer")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_reading_flags(parser)
+    add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     for flag, least, default, text in [
         ("--replicates", 1, defaults.replicates, "bootstrap draws"),
         ("--seed", 0, defaults.seed, "the bootstrap's seed"),

@@ -318,7 +318,7 @@ def test_a_participant_can_give_an_answer_that_is_being_imported_for_them(tmp_pa
 
     if moment == "during a dry run":
         monkeypatch.setattr(merging, "load_rows", load_rows)
-    import_participants(study, path, dry_run=moment == "during a dry run")
+    import_participants(study, path, ReadingOptions(), dry_run=moment == "during a dry run")
     visitor.finish()
     assert study.participants.get().demographics.get(key=key).answer != "Imported"
 

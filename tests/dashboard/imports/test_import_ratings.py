@@ -164,11 +164,13 @@ def test_prolifics_export_joins_through_the_recruiters_id(tmp_path):
         {"participant": "ann", "Age": "41", "Sex": "Female"}
     ]
     with pytest.raises(InputError, match=r"--covariate: .* lacks Age"):
-        import_participants(study, path, covariates=["age"])
+        import_participants(study, path, ReadingOptions(covariates=["age"]))
     with pytest.raises(InputError, match=r"row 2.*`41`, not `42`"):
-        import_participants(study, write(tmp_path, text.replace(",41,", ",42,")))
+        import_participants(study, write(tmp_path, text.replace(",41,", ",42,")), ReadingOptions())
     with pytest.raises(InputError, match="holds no participant"):
-        import_participants(study, write(tmp_path, "participant,Age\nzed,3\n"), demographics=["Age"])
+        import_participants(
+            study, write(tmp_path, "participant,Age\nzed,3\n"), ReadingOptions(demographics=["Age"])
+        )
 
 
 def test_a_new_study_is_asked_about_its_scale_and_an_item_that_runs_against_another(tmp_path):

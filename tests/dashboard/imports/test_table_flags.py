@@ -10,8 +10,8 @@ from evenhand.errors import AmbiguityError
 from evenhand.studies.models import Study
 from evenhand.tables import read_table
 from generation.models import Stimulus
-from tests.factories import make_study
 from surveys.models import DemographicAnswer, Rating
+from tests.factories import make_study
 
 pytestmark = pytest.mark.django_db
 RATINGS = "participant,side,stimulus,answer\na,L,s,2\nb,L,s,1\nc,R,s,1\nd,R,s,2\n"
@@ -75,7 +75,9 @@ def test_an_id_that_differs_in_case_from_a_stored_one_is_asked_about(run, tmp_pa
 def test_responses_are_read_with_the_shared_flags(tmp_path):
     first = make_study(issue_keys=["bridge"]).stimuli.first()
     rows = [f"{first.prompt.key},{first.condition.name},{cells}\n" for cells in ("Sağ,x,1", "Sol,x,2")]
-    (path := tmp_path / "r.csv").write_text("".join(["prompt,condition,text,stimulus,wave\n", *rows]), "cp1254")
+    (path := tmp_path / "r.csv").write_text(
+        "".join(["prompt,condition,text,stimulus,wave\n", *rows]), "cp1254"
+    )
     flags = ["--encoding=cp1254", "--where=wave=1", "--ignore=stimulus", "--replace"]
     call_command("import", "responses", path, "--study=town", *flags, stdout=io.StringIO())
     assert Stimulus.objects.get(key=first.key).text == "Sağ"

@@ -1,0 +1,121 @@
+"""The kinds of import. `evenhand import` and the Uploads page both run them from `IMPORTERS`.
+
+Each function imports its work when it is called, so that `--help` loads no pandas.
+"""
+
+from argparse import ArgumentParser
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from analysis.approval.reading_flags import (
+    add_column_flag,
+    add_demographic_flags,
+    add_rating_flags,
+    add_reading_flags,
+    parse_headers,
+    reading_options,
+)
+from evenhand.studies.models import Study, find_study
+from evenhand.table_options import add_encoding_flag, add_table_flags, table_options
+
+# The flags as the command's parser gives them. A page leaves out those that it has no field for.
+Flags = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Importer:
+    about: str
+    add_flags: Callable[[ArgumentParser], None]
+    # Stores a file in the study with this slug, all or nothing, and returns sentences on what it stored.
+    run: Callable[[Path, str, Flags], list[str]]
+    takes: str = "FILE"
+    simulated: str = "the participants are not people"  # What --simulated says of the file.
+
+
+def _add_response_flags(parser: ArgumentParser) -> None:
+    add_column_flag(parser)
+    parser.add_argument("--replace", action="store_true", help="replace those that nobody has been given")
+    add_table_flags(parser)
+
+
+def _responses(path: Path, slug: str, flags: Flags) -> list[str]:
+    from generation.response_table import OPTIONAL, REQUIRED
+    from generation.responses import import_responses
+
+    return import_responses(
+        find_study(slug, Study.Kind.APPROVAL),
+        path,
+        simulated=flags["simulated"],
+        dry_run=flags["dry_run"],
+        replace=flags.get("replace", False),
+        headers=parse_headers(flags["column"], (*REQUIRED, *OPTIONAL)),
+        table=table_options(flags),
+    ).lines()
+
+
+def _ratings(path: Path, slug: str, flags: Flags) -> list[str]:
+    from dashboard.imports.ratings import import_ratings
+
+    return import_ratings(path, slug, reading_options(flags), dry_run=flags["dry_run"])
+
+
+def _add_participant_flags(parser: ArgumentParser) -> None:
+    add_column_flag(parser)
+    add_demographic_flags(parser)
+    add_table_flags(parser)
+
+
+def _participants(path: Path, slug: str, flags: Flags) -> list[str]:
+    from dashboard.imports.demographics import import_participants
+
+    study, options = find_study(slug, Study.Kind.APPROVAL), reading_options(flags, ["participant"])
+    return import_participants(study, path, options, dry_run=flags["dry_run"])
+
+
+def _pareto(folder: Path, slug: str, flags: Flags) -> list[str]:
+    from dashboard.imports.pareto import import_pareto
+
+    return import_pareto(folder, slug, reading_options(flags), dry_run=flags["dry_run"])
+
+
+def _dataset(folder: Path, slug: str, flags: Flags) -> list[str]:
+    from dashboard.imports.dataset import import_dataset
+
+    return import_dataset(folder, slug, **{key: flags[key] for key in ("simulated", "dry_run", "encoding")})
+
+
+def _labels(path: Path, slug: str, flags: Flags) -> list[str]:
+    from annotation.label_import import import_labels
+
+    study, table = find_study(slug, Study.Kind.AUDIT), table_options(flags)
+    counts = import_labels(study, path, simulated=flags["simulated"], dry_run=flags["dry_run"], table=table)
+    return counts.lines()
+
+
+IMPORTERS = {
+    "responses": Importer(
+        "a table with the columns prompt, condition and text",
+        _add_response_flags,
+        _responses,
+        simulated="the named models did not write these",
+    ),
+    "ratings": Importer(
+        "a file that `analyze approval` reads, into a study or as a new one", add_reading_flags, _ratings
+    ),
+    "participants": Importer(
+        "demographics, such as Prolific's export", _add_participant_flags, _participants
+    ),
+    "pareto": Importer(
+        "a folder laid out like the PARETO release, as a whole study", add_rating_flags, _pareto, "DIR"
+    ),
+    "dataset": Importer("the export of an approval study", add_encoding_flag, _dataset, "DIR"),
+    "labels": Importer(
+        "an annotator's workbook, filled in",
+        partial(add_table_flags, statuses=False),
+        _labels,
+        simulated="no person gave these labels",
+    ),
+}
