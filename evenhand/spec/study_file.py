@@ -20,7 +20,7 @@ KINDS: dict[str, type[StudySpec]] = {"approval": ApprovalSpec, "audit": AuditSpe
 
 
 def read_study_file(path: str | Path, encoding: str | None = None) -> StudySpec:
-    """A folder stands for the study.yaml in it. `encoding` is that of any of its files that is not Unicode."""
+    """A folder stands for the study.yaml in it. `encoding` is for those files that are not Unicode."""
     path = Path(path)
     if path.is_dir():
         path /= "study.yaml"

@@ -3,7 +3,8 @@ import pytest
 
 from analysis.approval.demographics import read_participants as read_demographics
 from analysis.approval.participants_file import open_file
-from analysis.approval.ratings_file import ReadingOptions, read_ratings
+from analysis.approval.ratings_file import read_ratings
+from analysis.approval.reading_options import ReadingOptions
 from evenhand.errors import InputError
 
 RATINGS = """\

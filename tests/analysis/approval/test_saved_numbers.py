@@ -1,6 +1,7 @@
 import pytest
 
-from analysis.approval.ratings_file import ReadingOptions, read_ratings
+from analysis.approval.ratings_file import read_ratings
+from analysis.approval.reading_options import ReadingOptions
 
 
 @pytest.mark.parametrize("four", ["4", "4.0", "4,00", "4.00E+00", "4e0"])

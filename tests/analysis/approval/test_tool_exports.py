@@ -6,8 +6,9 @@ from argparse import ArgumentParser
 import pandas as pd
 import pytest
 
-from analysis.approval.ratings_file import ReadingOptions, read_ratings
+from analysis.approval.ratings_file import read_ratings
 from analysis.approval.reading_flags import add_reading_flags, reading_options
+from analysis.approval.reading_options import ReadingOptions
 from evenhand.errors import AmbiguityError, InputError
 
 LONG = "participant,side,stimulus,answer\n"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from analysis.approval.ratings_file import ReadingOptions, read_ratings
+from analysis.approval.ratings_file import read_ratings
+from analysis.approval.reading_options import ReadingOptions
 from evenhand.errors import InputError
 from surveys.models import DemographicAnswer
 from tests.analysis.approval.evidence import person, stored_study

@@ -99,7 +99,8 @@ def test_a_table_of_participants_keeps_its_row_numbers_under_where(tmp_path):
 
 def test_an_exports_demographics_keep_their_row_numbers(tmp_path):
     store(tmp_path, HEADER + GOOD)
-    rows = "participant,source,question,answer\nann,real,sex,F\nann,real,age,30\nbob,real,sex,M\nbob,real,age,{}\n"
+    rows = "participant,source,question,answer\nann,real,sex,F\nann,real,age,30\n"
+    rows += "bob,real,sex,M\nbob,real,age,{}\n"
     run("import", "participants", write(tmp_path, rows.format(40), "d.csv"), "--study=small")
     with pytest.raises(InputError, match=r"d.csv, row 5 \(age\): a different answer"):
         run("import", "participants", write(tmp_path, rows.format(41), "d.csv"), "--study=small")
