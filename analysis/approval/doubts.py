@@ -16,7 +16,7 @@ from evenhand.stats.findings import Finding
 from evenhand.stats.further.correlations import find_opposed_items
 
 
-def ask_about_scale(scale: Sequence[str], kept: Sequence[str], file: str) -> None:
+def ask_about_scale(answers: pd.Series, scale: Sequence[str], kept: Sequence[str], file: str) -> None:
     doubted = [
         answer for answer in find_non_answers(scale) if not any(is_on_scale(k, [answer]) for k in kept)
     ]
@@ -24,7 +24,8 @@ def ask_about_scale(scale: Sequence[str], kept: Sequence[str], file: str) -> Non
         return
     answer = doubted[0]
     rest = [point for point in scale if point != answer]
-    missing = [Reading("If it means no answer", [scale_flag(rest), ("--missing", answer)])]
+    given = [("--missing", answer)] if (answers == answer).any() else []
+    missing = [Reading("If it means no answer", [scale_flag(rest), *given])]
     raise AmbiguityError(
         f"{file}: “{answer}” looks like no answer, but it is on the scale, where it would be scored as "
         f"{number(scale.index(answer) / (len(scale) - 1))}.",

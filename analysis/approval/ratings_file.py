@@ -355,7 +355,7 @@ def _settle_scoring(
     file: str,
 ) -> None:
     kept = match_values(options.keep_items, _items(rows), "--keep-item", "item", file)
-    ask_about_scale(scale, options.keep_answers, file)
+    ask_about_scale(rows["answer"], scale, options.keep_answers, file)
     ask_about_items(rows, reversed_items, kept, file)
     if kept:
         notes.append(f"Items that count as scored, even if they run against others: {', '.join(kept)}.")

@@ -48,7 +48,7 @@ class Command(command.Command):
         from analysis.agreement.report import Settings, build_report
         from evenhand.stats.agreement import analyze_agreement
 
-        flags = {field.name: options[field.name] for field in fields(LabelOptions) if field.name != "headers"}
+        flags = {field.name: options[field.name] for field in fields(LabelOptions) if field.name in options}
         reading = LabelOptions(
             headers=parse_columns(options["column"], LABEL_ROLES, several=("unit",)), **flags
         )
