@@ -58,7 +58,10 @@ class Options(forms.Form):
     keep_unfinished = forms.BooleanField(help_text="Also work that was returned or timed out.")
     keep_rejected = forms.BooleanField(help_text="On Prolific or MTurk.")
     keep_attempts = forms.BooleanField(help_text="Otherwise only a person's first finished attempt counts.")
-    first_attempts = forms.BooleanField(help_text="Even if most people have later ones.")
+    first_attempts = forms.BooleanField(help_text="Without asking whether further rows are attempts.")
+    allow_unmatched = forms.BooleanField(help_text="If nobody in this file gave one of them.")
+    look_alikes = forms.ChoiceField(choices=[("", "Ask"), ("same", "Are the same"), ("different", "Differ")])
+    two_sides = forms.ChoiceField(choices=[("", "Ask"), ("drop", "Leave out their ratings on that issue")])
     number_repeats = forms.BooleanField(help_text="If columns of one name rate different things.")
     replace = forms.BooleanField(help_text="Never one that a participant has been given.")
     drop_responses = forms.BooleanField(help_text="The preview says how many, before any is deleted.")
@@ -115,6 +118,10 @@ class ExportForm(forms.Form):
         min_value=0.1,
         help_text="Optional. Without it, the median time stands in.",
     )
+    encoding = forms.CharField(
+        required=False, help_text="Optional. If letters come out wrong. Such as cp1254"
+    )
+    sheet = forms.CharField(required=False, help_text="Optional. If a workbook has several that fit.")
 
 
 def headers_from(kind: Kind, text: str) -> dict[str, str]:

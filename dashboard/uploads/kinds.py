@@ -129,7 +129,7 @@ RATINGS = Kind(
     (
         *("columns", "wide", "scale", "sides", "missing", "keep_answer", "demographic", "covariate"),
         *(*TABLE_OPTIONS, "source", *STATUS_OPTIONS, "keep_attempts", "first_attempts"),
-        *("number_repeats", "simulated"),
+        *("number_repeats", "allow_unmatched", "look_alikes", "two_sides", "simulated"),
     ),
 )
 PARTICIPANTS = Kind(

@@ -15,6 +15,7 @@ from evenhand.errors import AmbiguityError, InputError
 from evenhand.studies.erasure import delete_files
 from evenhand.studies.ledger.operations import Outcome
 from evenhand.studies.models import Operation
+from evenhand.table_options import table_options
 from surveys.reconciliation import reconcile
 
 
@@ -52,7 +53,8 @@ def reconcile_upload(operation: Operation) -> Outcome:
         return Outcome(operation.result)
     try:
         with local_paths(operation) as paths:
-            found = reconcile(operation.study, paths["export"], minutes=operation.params["minutes"])
+            minutes, table = operation.params["minutes"], table_options(operation.params)
+            found = reconcile(operation.study, paths["export"], minutes=minutes, table=table)
     except InputError as error:
         return _use_up(operation, _problems(str(error)))
     return _use_up(operation, asdict(found))

@@ -21,8 +21,9 @@ owners_page = study_page(needs=Feature.SURVEY, owners_only=True)
 def payments(request: HttpRequest, study: Study) -> HttpResponse:
     form = ExportForm(request.POST, request.FILES) if request.method == "POST" else ExportForm()
     if form.is_valid():
-        files, minutes = {"export": form.cleaned_data["export"]}, form.cleaned_data["minutes"]
-        latest = receive(study, KIND, files, current_user(request), minutes=minutes)
+        files = {"export": form.cleaned_data.pop("export")}
+        options = {name: value or None for name, value in form.cleaned_data.items()}
+        latest = receive(study, KIND, files, current_user(request), **options)
         study.operations.filter(kind=KIND, pk__lt=latest.pk, finished_at__isnull=False).delete()
         return redirect("payments", study.slug)
     operation = study.operations.filter(kind=KIND).order_by("pk").last()

@@ -21,7 +21,13 @@ def open_table(
     ignore_may_miss: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
     """`every_row` keeps what the tool marks as no response. `attrs["ignored"]` has the names that matched."""
-    table = read_table(source, expect=expect, sheet=options.sheet, encoding=options.encoding)
+    table = read_table(
+        source,
+        expect=expect,
+        sheet=options.sheet,
+        encoding=options.encoding,
+        keep_unicode=options.keep_unicode,
+    )
     name = table.attrs["name"]
     notes = [f"Rows read from {name}: {len(table):,}.", *encoding_notes(table)]
     if options.where:

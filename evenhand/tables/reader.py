@@ -37,17 +37,21 @@ def read_table(
     expect: Iterable[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
+    keep_unicode: bool = False,
 ) -> pd.DataFrame:
     """Read CSV, TSV, XLSX, JSONL, Parquet, SPSS or Stata, gzipped or not, from a path or from bytes.
 
     Every cell is text, and a blank one is "". The index is the row number in the file, and
     `attrs["name"]` is the file's name. `expect` lists headers that may occur, which helps to find
     the header row beneath titles and the right sheet of a workbook; `sheet` names the sheet outright.
-    `encoding` replaces detection. If one other than Unicode was detected, `attrs["encoding"]` names it.
+    `encoding` replaces detection, or with `keep_unicode` applies only to a file that is not Unicode.
+    If an encoding other than Unicode was guessed, `attrs["encoding"]` names it.
     A survey tool's export loses its extra header rows, and keeps all its responses.
     """
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
-    grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), sheet, encoding)
+    grid = _read_grid(
+        _unpacked(source, name), name, set(map(header_key, expect)), sheet, encoding, keep_unicode
+    )
     frame = tools.drop_extra_headers(build_frame(grid, name))
     pa.default_memory_pool().release_unused()  # Or Arrow keeps what the parsing took.
     frame.attrs["name"] = name
@@ -91,7 +95,9 @@ def _unpacked(source: str | Path | bytes, name: str) -> bytes:
         raise InputError(f"{name} is a damaged or incomplete gzip file. Download it again.") from None
 
 
-def _read_grid(data: bytes, name: str, expected: set[str], sheet: str | None, encoding: str | None) -> Grid:
+def _read_grid(
+    data: bytes, name: str, expected: set[str], sheet: str | None, encoding: str | None, keep_unicode: bool
+) -> Grid:
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(data, name, expected, sheet)
@@ -104,7 +110,8 @@ def _read_grid(data: bytes, name: str, expected: set[str], sheet: str | None, en
     for signature, description in OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InputError(f"{name} is {description}. {REMEDY}")
-    used = encoding or find_encoding(data)
+    used = encoding if encoding and not keep_unicode else find_encoding(data)
+    used = used if used in UNICODE else encoding or used
     sample = "".join(islice(document_lines(data, name, used), 2000))[: layout.MAX_CELL_LENGTH]
     if MARKUP_START.match(sample):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")

@@ -225,6 +225,14 @@ def test_payments_are_for_owners_and_leave_no_file():
     assert reader.get(study.files.get().get_absolute_url()).status_code == 404
 
 
+def test_the_payments_page_takes_an_encoding():
+    client = member(study := make_study(issue_keys=["bridge"]))
+    enter(study, "sağ")
+    export = file((HEADER + row("sağ")).encode("cp1254"))
+    send(client, "/studies/town/payments/", export=export, encoding="cp1254")
+    assert [each["participant_id"] for each in study.operations.get().result["rows"]] == ["sağ"]
+
+
 def test_a_preview_does_not_keep_a_response_from_being_replaced():
     client = member(study := make_study(issue_keys=["bridge"]))
     enter(study, "looking", source="preview")

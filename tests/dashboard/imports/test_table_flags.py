@@ -84,7 +84,7 @@ def test_responses_are_read_with_the_shared_flags(tmp_path):
 
 
 def test_load_takes_the_encoding_of_the_files_that_are_not_unicode(tmp_path):
-    call_command("init", tmp_path / "s", stdout=io.StringIO(), stderr=io.StringIO())
+    call_command("init", "approval", tmp_path / "s", stdout=io.StringIO(), stderr=io.StringIO())
     prompts, issues = tmp_path / "s/prompts.csv", tmp_path / "s/issues.csv"
     for path, encoding in [(prompts, "cp1254"), (issues, "utf-8")]:
         table = read_table(path)
