@@ -12,8 +12,8 @@ from django.urls import URLResolver, get_resolver
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from analysis.agreement import options as labels_options
-from analysis.approval import reading_options
+from analysis.agreement.options import LABEL_ROLES
+from analysis.approval.reading_options import ROLES
 from analysis.publishing.layouts import TABLES
 from evenhand import settings as settings_module
 from evenhand.cli import COMMANDS
@@ -33,8 +33,8 @@ def commands():
     for name in COMMANDS:
         parser = load_command_class(get_commands()[name], name).create_parser("evenhand", name)
         yield from _command(f"evenhand {name}", parser, djangos)
-    for analysis, module in [("approval", reading_options), ("agreement", labels_options)]:
-        yield from (f"evenhand analyze {analysis} --column {role}=HEADER" for role in module.ROLES)
+    for analysis, roles in [("approval", ROLES), ("agreement", LABEL_ROLES)]:
+        yield from (f"evenhand analyze {analysis} --column {role}=HEADER" for role in roles)
 
 
 def _command(name, parser, left_out):

@@ -27,6 +27,7 @@ def choice(page, words):
 
 def test_the_page_has_a_field_for_each_flag_that_the_study_does_not_settle():
     add_reading_flags(parser := ArgumentParser(add_help=False))
+    parser.add_argument("--simulated")  # Every import has it.
     flags = {field_name(flag) for flag in re.findall(r"--[a-z-]+", parser.format_usage())}
     settled = {"reverse", "no_reverse", "keep_item", "primary", "pool", "prompts", "stimuli"}
     assert flags - settled == {*RATINGS.options, "participants", "feedback"}
