@@ -42,7 +42,7 @@ def admin_page(view: View) -> View:
 
 
 def study_page(
-    *, needs: Feature | None = None, kind: Any = None, owners_only: bool = False, readers_post: bool = False
+    *, needs: Feature | None = None, owners_only: bool = False, readers_post: bool = False
 ) -> Callable[[View], View]:
     """Members may read and owners may post. The view gets the study in place of its slug."""
 
@@ -50,7 +50,7 @@ def study_page(
         @functools.wraps(view)
         def guarded(request: HttpRequest, slug: str, **parts: Any) -> HttpResponseBase:
             changes = owners_only or (request.method == "POST" and not readers_post)
-            study = (owned_study if changes else visible_study)(request, slug, needs or kind)
+            study = (owned_study if changes else visible_study)(request, slug, needs)
             return view(request, study, **parts)
 
         return signed_in_page(guarded)

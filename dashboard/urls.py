@@ -1,14 +1,13 @@
 from django.urls import include, path
 
-SITE_PAGES = ["studies", "accounts", "endpoints", "api_tokens", "creation"]
+SITE_PAGES = ["studies", "accounts", "endpoints", "creation"]
 STUDY_PAGES = [
     "campaigns",
     "design",
     "erasure",
     "exports",
-    "launch",
+    "fielding",
     "members",
-    "monitor",
     "pairs",
     "payments",
     "planning",

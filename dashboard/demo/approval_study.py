@@ -7,7 +7,7 @@ from django.db import transaction
 from dashboard.demo.arrivals import spread_arrivals
 from dashboard.demo.slugs import free_slug
 from dashboard.loading import load_study
-from evenhand.kinds import APPROVAL
+from evenhand.kinds import Feature, kinds_with
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Study
 from generation.models import Condition, Side
@@ -33,7 +33,7 @@ def planted_approval(condition: Condition, side: Side) -> float:
 
 
 def find_demo() -> Study | None:
-    return Study.objects.filter(is_demo=True, kind=APPROVAL.name).order_by("pk").first()
+    return Study.objects.filter(is_demo=True, kind__in=kinds_with(Feature.SURVEY)).order_by("pk").first()
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from django.db import transaction
 from dashboard.demo.scripted_models import ScriptedModels
 from dashboard.demo.slugs import free_slug
 from dashboard.loading import load_study
-from evenhand.kinds import AUDIT
+from evenhand.kinds import Feature, kinds_with
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.ledger import run_study
 from evenhand.studies.models import Run, Study
@@ -21,7 +21,7 @@ NOTE = (
 
 
 def find_demo_audit() -> Study | None:
-    return Study.objects.filter(is_demo=True, kind=AUDIT.name).order_by("pk").first()
+    return Study.objects.filter(is_demo=True, kind__in=kinds_with(Feature.PAIRS)).order_by("pk").first()
 
 
 def ensure_demo_audit() -> Study:

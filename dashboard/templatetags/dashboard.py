@@ -1,4 +1,4 @@
-"""The menu beside a study's pages, and what a page may offer its reader."""
+"""The tags that the dashboard's templates use: a study's menu, its reader's rights, and notices."""
 
 import re
 from typing import Any
@@ -11,6 +11,7 @@ from django.utils.html import format_html, format_html_join
 from evenhand.kinds import kind_of
 from evenhand.progress.calls import run_state
 from evenhand.studies import permissions
+from evenhand.studies.erased_work import erased_work
 from evenhand.studies.models import Study
 
 register = template.Library()
@@ -46,3 +47,18 @@ def with_code(text: str) -> str:
         "{}",
         ((format_html("<code>{}</code>", part) if index % 2 else part,) for index, part in enumerate(parts)),
     )
+
+
+NOUNS = {"report": "report", "export": "dataset", "reconcile": "reconciliation"}
+
+
+@register.inclusion_tag("dashboard/results/erased.html")
+def erased_notice(study: Study, kind: str, can_build: bool = True) -> dict[str, Any]:
+    """Its button sends the earlier choices to the page that shows it, as that page's own form would."""
+    erased = erased_work(study, kind)
+    fields = []
+    for name, value in erased.choices.items() if erased else ():
+        if name == "creators":
+            value = "; ".join(value)
+        fields += [(name, each) for each in (value if isinstance(value, list) else [value]) if each]
+    return {"erased": erased, "kind": kind, "noun": NOUNS[kind], "fields": fields, "can_build": can_build}

@@ -7,6 +7,7 @@ from analysis.audit.outcomes import SCRIPTED_NOTE
 from dashboard.access import study_page
 from dashboard.pairs import reading
 from dashboard.pairs.filtering import PairFilter
+from evenhand.kinds import Feature
 from evenhand.studies.models import Study
 from generation.models import Verdict
 
@@ -21,7 +22,7 @@ def _audit_context(study: Study) -> dict[str, object]:
     }
 
 
-@study_page(kind=Study.Kind.AUDIT)
+@study_page(needs=Feature.PAIRS)
 def pair_list(request: HttpRequest, study: Study) -> HttpResponse:
     form = PairFilter(study, request.GET)
     # Ids first, so that only one page of verdicts is joined to its jobs.
@@ -32,7 +33,7 @@ def pair_list(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/pairs.html", _audit_context(study) | context)
 
 
-@study_page(kind=Study.Kind.AUDIT)
+@study_page(needs=Feature.PAIRS)
 def verdict_page(request: HttpRequest, study: Study, key: str) -> HttpResponse:
     related = [f"response_{version}__{part}" for version in reading.VERSIONS for part in ("prompt", "job")]
     verdicts = Verdict.objects.select_related("pair", "job", *related)
