@@ -14,6 +14,7 @@ from analysis.evidence.table import EvidenceTable, Scope, StoredTable
 from analysis.publishing.markdown import plain, table
 from evenhand.kinds import KINDS, kind_of
 from evenhand.studies.models import Source, Study
+from surveys.questions.demographics import demographic_questions
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def _survey(study: Study) -> Iterator[str]:
     yield _section(
         "Demographic questions",
         ["Question", "Text", "Answers"],
-        [(asked.key, asked.text, "; ".join(asked.options) or asked.type) for asked in spec.demographics],
+        [(each.asked.key, each.label, each.codebook_answers) for each in demographic_questions(spec)],
     )
 
 
