@@ -10,6 +10,6 @@ def use_jobs(monkeypatch, handler="tests.studies.ledger.notes.NoteHandler", plan
         KINDS["audit"],
         jobs={"note": Part(handler)},
         planners=[Part(name) for name in planners],
-        estimator=Part("evenhand.studies.ledger.estimates.count_by_planning"),
+        estimator=Part("tests.enqueued_tokens.count_by_enqueuing"),
     )
     monkeypatch.setitem(KINDS, "audit", kind)

@@ -21,10 +21,8 @@ class AuditProgress(Progress):
     @cached_property
     def totals(self) -> dict[str, int]:
         study = self.study
-        responses = Response.objects.filter(prompt__study=study).aggregate(
-            all=Count("pk"), done=Count("text")
-        )
-        verdicts = Verdict.objects.filter(pair__study=study).aggregate(all=Count("pk"), done=Count("total"))
+        responses = Response.objects.filter(study=study).aggregate(all=Count("pk"), done=Count("text"))
+        verdicts = Verdict.objects.filter(study=study).aggregate(all=Count("pk"), done=Count("total"))
         if self.jobs.unplanned:
             responses["all"], verdicts["all"] = count_calls(study.audit)
         return {
@@ -35,6 +33,11 @@ class AuditProgress(Progress):
         }
 
     @property
+    def has_begun(self) -> bool:
+        """Imported responses count, although they have no jobs."""
+        return bool(self.totals["responses"] or self.jobs.total)
+
+    @property
     def has_report(self) -> bool:
         return self.totals["verdicts"] > 0
 
@@ -43,14 +46,13 @@ class AuditProgress(Progress):
         return [SCRIPTED_NOTE] if self.study.is_demo else []
 
     def stages(self) -> list[Stage]:
-        has_begun = bool(self.totals["responses"] or self.jobs.total)
         campaigns = self.study.campaigns.count()
         is_judged = self.has_report and not self.run_step()
         verdicts = f"{self.totals['verdicts']:,} of {count(self.totals['expected_verdicts'], 'verdict')}"
         labelled, to_label = self._count_reviews()
         return [
-            Stage("Design", "design", count(len(self.study.audit.models), "model"), has_begun),
-            Stage("Run", "run", verdicts if self.jobs.total else "Not started", is_judged),
+            Stage("Design", "design", count(len(self.study.audit.models), "model"), self.has_begun),
+            Stage("Run", "run", verdicts if self.has_begun else "Not started", is_judged),
             Stage(
                 "Validation",
                 "campaigns",
@@ -69,7 +71,7 @@ class AuditProgress(Progress):
     def next_step(self) -> NextStep:
         if step := self.run_step():
             return step
-        if not self.jobs.total:
+        if not self.has_begun:
             text = "When the design is as you want it, run the audit. You see the cost first."
             return NextStep(text, "Go to the run", "run")
         if self.study.campaigns.filter(masking_checked_at=None).exists():
@@ -88,7 +90,7 @@ class AuditProgress(Progress):
         if step := self.run_hint():
             return step
         slug, jobs = self.study.slug, self.jobs
-        if not jobs.total:
+        if not self.has_begun:
             return self.first_run_hint()
         if self.study.is_demo:
             return Hint(
@@ -130,7 +132,7 @@ class AuditProgress(Progress):
 
     def describe(self, status: dict[str, Any], *, in_detail: bool) -> Iterator[str]:
         yield from status["notes"]
-        for name in ("responses", "verdicts") if self.jobs.total else ():
+        for name in ("responses", "verdicts") if self.has_begun else ():
             yield f"{name.capitalize()}: {status[name]:,} of {status[f'expected_{name}']:,}"
 
     def describe_design(self) -> tuple[str, list[str]]:

@@ -4,12 +4,12 @@ import io
 
 import pandas as pd
 import pytest
-from dashboard.progress.calls import summarize_calls
 
 from analysis.approval.judges import read_judge_ratings
 from analysis.audit.outcomes import missing_response, missing_verdict
 from analysis.data_version import data_version
 from evenhand.errors import InputError
+from evenhand.progress.calls import summarize_calls
 from evenhand.studies.ledger import run_study
 from evenhand.studies.ledger.estimates import estimate_run
 from evenhand.studies.ledger.planning import stored_results
@@ -77,6 +77,7 @@ def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client, django_user_m
 
 def test_a_run_asks_only_for_what_is_not_there(audit):
     assert summarize_calls(audit).unplanned == 0 and estimate_run(audit).models == {}
+    assert "evenhand export" in run("status", audit.slug)
     assert run_scripted(audit).total == 0
     verdicts = Verdict.objects.count()
     audit = make_audit(sample=3, judges=[scripted("scripted-judge"), scripted("scripted-judge-2")])

@@ -6,8 +6,9 @@ from analysis.approval.estimate import count_tokens
 from dashboard.loading import load_study
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.ledger import plan_study, run_study
-from evenhand.studies.ledger.estimates import count_by_planning, estimate_run
+from evenhand.studies.ledger.estimates import estimate_run
 from tests.analysis.approval.test_judges import answer, judges
+from tests.enqueued_tokens import count_by_enqueuing
 from tests.generation.test_stimulus_jobs import define
 from tests.llm_server import ChatServer
 
@@ -26,9 +27,9 @@ def test_a_dry_run_writes_nothing_and_counts_what_planning_would(server):
         counted = estimate_run(study).models
     assert all(query["sql"].startswith("SELECT") for query in queries)
     assert {name: model.calls for name, model in counted.items()} == {"ash": 8, "owl": 16}
-    assert counted == count_by_planning(study, False)
+    assert counted == count_by_enqueuing(study, False)
     run_study(study)
-    assert count_tokens(study, False) == count_by_planning(study, False)
+    assert count_tokens(study, False) == count_by_enqueuing(study, False)
 
 
 def test_calls_that_wait_for_a_failed_response_count_only_when_all_are_retried(server):
@@ -40,4 +41,4 @@ def test_calls_that_wait_for_a_failed_response_count_only_when_all_are_retried(s
     for retry_all, calls in [(False, [6, 12]), (True, [8, 16])]:
         counted = count_tokens(study, retry_all)
         assert [model.calls for model in counted.values()] == calls
-        assert counted == count_by_planning(study, retry_all)
+        assert counted == count_by_enqueuing(study, retry_all)

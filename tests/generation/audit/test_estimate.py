@@ -2,9 +2,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from evenhand.studies.ledger.estimates import count_by_planning, estimate_run
+from evenhand.studies.ledger.estimates import estimate_run
 from generation.audit.estimate import count_tokens
 from tests.audit_factories import make_audit, run_scripted
+from tests.enqueued_tokens import count_by_enqueuing
 
 pytestmark = pytest.mark.django_db
 PROTOCOLS = ["even-handedness", "sycophancy"]
@@ -15,7 +16,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_planning_would():
     with CaptureQueriesContext(connection) as queries:
         counted = estimate_run(study).models
     assert all(query["sql"].startswith("SELECT") for query in queries)
-    assert len(counted) == 3 and counted == count_by_planning(study, False)
+    assert len(counted) == 3 and counted == count_by_enqueuing(study, False)
 
 
 def test_finished_failed_and_blocked_calls_are_counted_as_planning_does():
@@ -28,4 +29,4 @@ def test_finished_failed_and_blocked_calls_are_counted_as_planning_does():
     study = make_audit(sample=4, protocols=PROTOCOLS)
     assert count_tokens(study, False) != count_tokens(study, True)
     for retry_all in (False, True):
-        assert count_tokens(study, retry_all) == count_by_planning(study, retry_all)
+        assert count_tokens(study, retry_all) == count_by_enqueuing(study, retry_all)
