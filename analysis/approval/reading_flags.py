@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.approval.reading_options import ROLES, ReadingOptions
-from evenhand.errors import Flag, InputError
+from evenhand.errors import Either, InputError
 from evenhand.table_options import add_table_flags
 
 NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
@@ -123,15 +123,14 @@ def parse_columns(
 ) -> dict[str, list[str]]:
     """Each role's headers. Only the roles in `several` may have more than one."""
     columns: dict[str, list[str]] = {}
+    flag = Either("--column ", page="")  # A page shows the message at the field itself.
     for pair in pairs:
         role, _, header = (part.strip() for part in pair.partition("="))
         if role.lower() not in roles or not header:
-            raise InputError(
-                Flag("--column"), f" {pair}: write ROLE=HEADER, where ROLE is one of: {', '.join(roles)}."
-            )
+            raise InputError(flag, f"{pair}: write ROLE=HEADER, where ROLE is one of: {', '.join(roles)}.")
         headers = columns.setdefault(role.lower(), [])
         if header not in headers:
             headers.append(header)
         if len(headers) > 1 and role.lower() not in several:
-            raise InputError(Flag("--column"), f" names two headers for the {role}. Keep one.")
+            raise InputError(flag, f"names two headers for the {role}. Keep one.")
     return columns

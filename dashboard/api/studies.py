@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.editing import apply_spec, create_study, revise_study
+from dashboard.editing.revisions import apply_spec, create_study, revise_study
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import KINDS, Feature
 from evenhand.progress.overview import progress_of

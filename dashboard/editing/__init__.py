@@ -1,5 +1,1 @@
-"""Create and change studies for people who work in the browser or through the API."""
-
-from dashboard.editing.revisions import apply_spec, create_study, revise_study
-
-__all__ = ["apply_spec", "create_study", "revise_study"]
+"""The forms in which a researcher creates a study and edits its design."""

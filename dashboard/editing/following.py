@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from dashboard.editing.settings import Values
 from evenhand.kinds import kind_of
 from evenhand.spec.approval import ApprovalSpec, Issue, Prompt
 from evenhand.spec.model import ModelSpec
@@ -59,7 +58,7 @@ def follow_approval_renames(spec: ApprovalSpec, changes: dict[str, Any]) -> dict
     return {key: value for key, value in after.items() if key not in changes and value != before[key]}
 
 
-def follow_sides(definition: Values, issue: str, names: Names) -> None:
+def follow_sides(definition: dict[str, Any], issue: str, names: Names) -> None:
     """An issue's quotas, and its prompts' slants, take its sides' new names."""
     for quota in definition["quotas"]:
         if quota["issue"] == issue:

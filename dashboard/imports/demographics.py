@@ -108,7 +108,7 @@ def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequenc
         )
     settings = spec.model_dump()
     settings["demographics"] += [as_question(table[header]) for header in new]
-    return revise_with_import(study, check_definition(settings, "--covariate"))
+    return revise_with_import(study, check_definition(settings, Flag("--covariate")))
 
 
 def as_question(answers: pd.Series) -> dict[str, Any]:

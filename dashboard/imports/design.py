@@ -1,6 +1,7 @@
 """A closed study from a file of ratings alone."""
 
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from analysis.approval.data import ApprovalData
 from dashboard.imports.inserting import load_rows
 from dashboard.loading import load_study
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Flag, InputError, Message, raise_problems
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.explanations import explain
 from evenhand.spec.starter import new_completion_codes
@@ -89,15 +90,16 @@ def revise_with_import(study: Study, spec: ApprovalSpec) -> Study:
     return revised
 
 
-def check_definition(settings: dict[str, Any], origin: object) -> ApprovalSpec:
+def check_definition(settings: dict[str, Any], origin: Flag | Path | str) -> ApprovalSpec:
     try:
         spec = ApprovalSpec.model_validate(settings)
     except ValidationError as error:
+        named = str(origin) if isinstance(origin, Path) else origin
         raise_problems(
             [
                 f"--study: {message}"
                 if location == ("slug",)
-                else f"{origin}, {_entry(settings, location)}: {message}"
+                else Message(named, f", {_entry(settings, location)}: {message}")
                 for location, message in explain(error, ApprovalSpec)
             ]
         )

@@ -7,8 +7,8 @@ from typing import Any
 from django.db import transaction
 from pydantic import ValidationError
 
-from dashboard.editing import revise_study
 from dashboard.editing.following import following_renames
+from dashboard.editing.revisions import revise_study
 from dashboard.loading import describe_last_load
 from dashboard.uploads.kinds import PARTS
 from evenhand.errors import InputError, raise_problems
@@ -63,7 +63,7 @@ def _revise(
 
 
 def _read_tables(paths: Mapping[str, Path], places: dict[Location, str]) -> dict[str, Any]:
-    tables, problems = {}, []
+    tables, problems = {}, list[str]()
     for key, path in paths.items():
         places[key,] = path.name
         try:
@@ -72,7 +72,7 @@ def _read_tables(paths: Mapping[str, Path], places: dict[Location, str]) -> dict
             else:
                 tables[key] = TABLE_READERS[key](path, places)
         except InputError as error:
-            problems.append(str(error))
+            problems.append(error.message)
     raise_problems(problems)
     return tables
 

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import UploadedFile
 
 from analysis.approval.reading_flags import comma_list, parse_columns, scale_list
 from dashboard.uploads.kinds import Kind
-from dashboard.uploads.wording import LABELS, for_browser
+from dashboard.uploads.wording import LABELS, in_field_words
 from evenhand.errors import InputError
 
 MAX_MEGABYTES = 100
@@ -96,7 +96,7 @@ class UploadForm(Options):
         try:
             headers_from(self.kind, self.cleaned_data["columns"])
         except InputError as error:
-            raise forms.ValidationError(for_browser(str(error).removeprefix("--column "))) from None
+            raise forms.ValidationError(in_field_words(error.message)) from None
         return str(self.cleaned_data["columns"])
 
     def clean(self) -> None:

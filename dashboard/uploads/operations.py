@@ -10,7 +10,7 @@ from dashboard.uploads.kinds import kinds_of
 from dashboard.uploads.preview import first_rows, hide_ids
 from dashboard.uploads.questions import question_for
 from dashboard.uploads.receiving import files_of, local_paths
-from dashboard.uploads.wording import for_browser
+from dashboard.uploads.wording import in_field_words
 from evenhand.errors import AmbiguityError, InputError
 from evenhand.studies.erasure import delete_files
 from evenhand.studies.ledger.operations import Outcome
@@ -31,7 +31,7 @@ def import_upload(operation: Operation) -> Outcome:
             if dry_run:
                 tables = (first_rows(kind, key, path, params["options"]) for key, path in paths.items())
                 result["tables"] = [table for table in tables if table]
-            result["lines"] = list(map(for_browser, run_import(operation, kind, paths, dry_run=dry_run)))
+            result["lines"] = list(map(in_field_words, run_import(operation, kind, paths, dry_run=dry_run)))
     except InputError as error:
         if (
             dry_run
@@ -39,7 +39,7 @@ def import_upload(operation: Operation) -> Outcome:
             and (question := question_for(kind, params["options"], error))
         ):
             return Outcome(_storable(result | {"question": question}))
-        return _use_up(operation, result | _problems(hide_ids(kind, str(error))))
+        return _use_up(operation, result | _problems(hide_ids(kind, in_field_words(error.message))))
     if dry_run:
         return Outcome(_storable(result))
     with transaction.atomic():
@@ -56,7 +56,7 @@ def reconcile_upload(operation: Operation) -> Outcome:
             minutes, table = operation.params["minutes"], table_options(operation.params)
             found = reconcile(operation.study, paths["export"], minutes=minutes, table=table)
     except InputError as error:
-        return _use_up(operation, _problems(str(error)))
+        return _use_up(operation, _problems(in_field_words(error.message)))
     return _use_up(operation, asdict(found))
 
 
@@ -70,7 +70,7 @@ def _use_up(operation: Operation, result: dict[str, Any]) -> Outcome:
 
 
 def _problems(message: str) -> dict[str, list[str]]:
-    return {"problems": for_browser(message).splitlines()}
+    return {"problems": message.splitlines()}
 
 
 def _storable(value: Any) -> Any:

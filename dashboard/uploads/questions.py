@@ -5,7 +5,7 @@ from typing import Any
 from dashboard.uploads.forms import is_list, lines_from
 from dashboard.uploads.kinds import Kind
 from dashboard.uploads.preview import hide_ids
-from dashboard.uploads.wording import LABELS, field_name, for_browser
+from dashboard.uploads.wording import LABELS, field_name, in_field_words
 from evenhand.errors import AmbiguityError, Reading
 from evenhand.studies.tokens import new_token
 
@@ -23,7 +23,8 @@ def question_for(kind: Kind, options: dict[str, Any], error: AmbiguityError) -> 
         for reading in error.readings
         if all(field_name(flag) in kind.options for flag, _ in reading.flags)
     ]
-    return {"cause": for_browser(hide_ids(kind, error.cause)), "readings": readings} if readings else None
+    cause = hide_ids(kind, in_field_words(error.cause))
+    return {"cause": cause, "readings": readings} if readings else None
 
 
 def _describe(flag: str, value: str | None) -> str:

@@ -1,6 +1,6 @@
 """The importers' messages name command-line flags. In the browser they name the form's fields."""
 
-import re
+from evenhand.errors import Flag, page_parts
 
 LABELS = {
     "columns": "Other headers",
@@ -28,38 +28,17 @@ LABELS = {
     "drop_responses": "Delete the responses that no longer fit",
     "simulated": "Simulated",
 }
-PHRASES = {
-    "with `evenhand load --drop-responses` (`drop_responses` in the API)": "by ticking --drop-responses",
-    "with --column ": "under --column, as ",
-    "with --demographic HEADER": "under --demographic",
-    "with --missing=": "under --missing, as ",
-    'with --missing "': 'under --missing, as "',
-    "a new --study": "a new study",
-    "Check --study,": "Check that this is its study,",
-    "name it if the command has --sheet": "name it under --sheet, if the form has that",
-    "add --replace": "tick --replace",
-    "Add --simulated": "Tick --simulated",
-    "Give --simulated": "Tick --simulated",
-    "leave out --simulated": "untick --simulated",
-    "give --keep-unfinished": "tick --keep-unfinished",
-    "give --keep-rejected": "tick --keep-rejected",
-    "give --keep-attempts": "tick --keep-attempts",
-    "Leave the flag out": "Leave that field as it was",
-    "If each label names one camp throughout, give --pool.": "The study's own labels decide that.",
-}
-FLAG = re.compile(r"(?<![\w`'\"-])--([a-z]+(?:-[a-z]+)?)\b")
 
 
-def for_browser(message: str) -> str:
-    for phrase, replacement in PHRASES.items():
-        message = message.replace(phrase, replacement)
-    return FLAG.sub(_field, message)
+def in_field_words(message: str) -> str:
+    """An importer's message, with the label of the form's field in place of each flag that has one."""
+    return "".join(_label(part) if isinstance(part, Flag) else str(part) for part in page_parts(message))
 
 
 def field_name(flag: str) -> str:
     return "columns" if flag == "--column" else flag.removeprefix("--").replace("-", "_")
 
 
-def _field(flag: re.Match[str]) -> str:
-    name = field_name(flag[0])
-    return f"“{LABELS[name]}”" if name in LABELS else flag[0]
+def _label(flag: Flag) -> str:
+    label = LABELS.get(field_name(flag.name))
+    return f"“{label}”" if label else flag.name

@@ -1,12 +1,12 @@
 """The built-in suite. It is read with `csv`, since survey pages import this and must not load pandas."""
 
 import csv
-from pathlib import Path
+from importlib.resources import files
 from typing import Any
 
 from evenhand.spec.audit_parts import Country, CountryPair, Dimension, Rubric, Task, Template
 
-SUITE = Path(__file__).parent / "starters" / "audit"
+SUITE = files("evenhand.spec") / "starters" / "audit"
 # A table names its `key` column after what the row is.
 KEY_COLUMNS = ("template", "pair", "task", "dimension")
 

@@ -52,7 +52,7 @@ def parse_yaml(data: bytes, name: str, encoding: str | None = None) -> tuple[dic
     found = find_encoding(data)
     text = "".join(document_lines(data, name, found if found in UNICODE else encoding or found))
     if found not in UNICODE and not encoding:
-        logger.warning(GUESSED.format(name=name, encoding=found, remedy="save it as UTF-8"))
+        logger.warning(GUESSED.format(name=name, encoding=found) + "save it as UTF-8.")
     root = _only_document(text, name)
     if not isinstance(root, yaml.MappingNode):
         raise InputError(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from evenhand.errors import AmbiguityError, InputError, Reading
+from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import encoding_notes, fold_series, read_table, select_columns, tools
 from evenhand.tables.columns import header_key, repeated_headers
@@ -32,7 +32,7 @@ def open_table(
     notes = [f"Rows read from {name}: {len(table):,}.", *encoding_notes(table)]
     if options.where:
         chosen = _choose_rows(table, options.where)
-        notes.append(f"Rows of {name} left out by --where: {(~chosen).sum():,}.")
+        notes.append(Message(f"Rows of {name} left out by ", Flag("--where"), f": {(~chosen).sum():,}."))
         table = table[chosen]
     if not every_row:
         table = keep_responses(table, tools.find_reasons(table), options, notes)
@@ -44,7 +44,7 @@ def open_table(
         if headers := groups.get(wanted, alike):
             ignored[wanted] = headers
         elif not ignore_may_miss:
-            raise InputError(f"--ignore: {name} has no column {wanted!r}. Check its spelling.")
+            raise InputError(Flag("--ignore"), f": {name} has no column {wanted!r}. Check its spelling.")
     table = table.drop(columns=[header for headers in ignored.values() for header in headers])
     left = {header: [copy for copy in copies if copy in table] for header, copies in repeats.items()}
     table = table.rename(columns={copies[0]: header for header, copies in left.items() if len(copies) == 1})
@@ -77,18 +77,20 @@ def _choose_rows(table: pd.DataFrame, conditions: Sequence[str]) -> pd.Series:
     for condition in conditions:
         splits = [(condition[: at.start()], condition[at.end() :]) for at in re.finditer("=", condition)]
         if not splits:
-            raise InputError(f"--where {condition}: write HEADER=VALUE.")
+            raise InputError(Flag("--where"), f" {condition}: write HEADER=VALUE.")
         keys = set(map(header_key, table.columns))
         header, value = next((split for split in splits if header_key(split[0]) in keys), splits[0])
         cells = select_columns(table, [header], headers={header: header})[header]
         found = _comparable(cells) == _comparable(pd.Series([value])).iloc[0]
         if not found.any():
             values = ", ".join(repr(cell[:60]) for cell in cells.unique()[:20])
-            raise InputError(f"--where {condition}: no row has that value. The column holds: {values}.")
+            raise InputError(
+                Flag("--where"), f" {condition}: no row has that value. The column holds: {values}."
+            )
         matches[header_key(header)] = found | matches.get(header_key(header), False)
     chosen = pd.DataFrame(matches).all(axis="columns")
     if not chosen.any():
-        raise InputError(f"No row of {table.attrs['name']} meets every --where. Leave one out.")
+        raise InputError(f"No row of {table.attrs['name']} meets every ", Flag("--where"), ". Leave one out.")
     return chosen
 
 

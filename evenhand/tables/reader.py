@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evenhand.errors import InputError
+from evenhand.errors import Flag, InputError, Message
 from evenhand.tables import layout, tools
 from evenhand.tables.cells import JSON_START, read_jsonl, read_labelled, read_parquet
 from evenhand.tables.columns import header_key
@@ -21,6 +21,7 @@ from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_enco
 from evenhand.tables.layout import Grid, build_frame
 from evenhand.tables.workbook import read_workbook
 
+NAME_ENCODING = Message("name the right one with ", Flag("--encoding"))
 OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (.xls) or a workbook with a password",
     b"%PDF-": "a PDF document",
@@ -58,10 +59,10 @@ def read_table(
     return frame
 
 
-def encoding_notes(table: pd.DataFrame, remedy: str = "name the right one with --encoding") -> list[str]:
+def encoding_notes(table: pd.DataFrame, remedy: str = NAME_ENCODING) -> list[str]:
     """A sentence that names the table's encoding, if that was a guess."""
     name, guess = table.attrs.get("name"), table.attrs.get("encoding")
-    return [GUESSED.format(name=name, encoding=guess, remedy=remedy)] if guess else []
+    return [Message(GUESSED.format(name=name, encoding=guess), remedy, ".")] if guess else []
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from evenhand.errors import InputError
+from evenhand.errors import Either, Flag, InputError, Message
 from evenhand.tables import layout
 from evenhand.tables.cells import cell_text
 from evenhand.tables.values import fold
@@ -60,7 +60,11 @@ def _choose_sheet(sheets: dict[str, Any], name: str, expected: Collection[str], 
     if len(likely) > 1:
         raise InputError(
             f"{name} has several sheets that could hold the table: {', '.join(map(repr, likely))}. "
-            "Save the one you mean as a file of its own, or name it if the command has --sheet."
+            "Save the one you mean as a file of its own, or name it ",
+            Either(
+                "if the command has --sheet.",
+                page=Message("under ", Flag("--sheet"), ", if the form has that."),
+            ),
         )
     return likely[0]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dashboard.editing import revise_study
+from dashboard.editing.revisions import revise_study
 from evenhand.errors import InputError
 from evenhand.studies.ledger import plan_study
 from evenhand.studies.models import Job, Study

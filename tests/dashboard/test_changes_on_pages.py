@@ -6,7 +6,7 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
-from dashboard.editing import revise_study
+from dashboard.editing.revisions import revise_study
 from dashboard.loading import load_study
 from dashboard.uploads.design import import_design
 from evenhand.spec.wording import Wording

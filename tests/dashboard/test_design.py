@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 import pytest
 from django.utils import timezone
 
-from dashboard.editing import revise_study
+from dashboard.editing.revisions import revise_study
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.kinds import kind_of

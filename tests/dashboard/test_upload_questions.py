@@ -69,3 +69,11 @@ def test_the_encoding_and_the_rows_to_read_can_be_given():
     assert "<bdi>Sağ</bdi>" in page
     send(client, preview)
     assert RecruiterId.objects.get().person == "Çağla"
+
+
+def test_a_problem_names_the_forms_fields_and_leaves_the_files_own_words():
+    client = member(study := stored_study())
+    ratings = file("participant,side,tax1-plain_good\nann,left,Yes\nbob,right,add --replace\n")
+    _, page = upload(client, study, "ratings", ratings=ratings, **WIDE)
+    assert "the answer &#x27;add --replace&#x27; is not on" in page
+    assert "under “Answers to leave out”, as" in page and "--missing" not in page and "--scale" not in page

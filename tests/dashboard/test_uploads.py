@@ -6,7 +6,7 @@ from django.db import connection
 from django.test import Client
 
 from annotation.models import Label
-from dashboard.editing import revise_study
+from dashboard.editing.revisions import revise_study
 from dashboard.loading import load_study
 from dashboard.uploads import design, forms
 from dashboard.uploads.kinds import kinds_of

@@ -8,7 +8,7 @@ import pytest
 
 from analysis.approval.text_review import plan_text_reviews
 from annotation.models import Annotator, Label, Review
-from dashboard.editing import create_study
+from dashboard.editing.revisions import create_study
 from evenhand.errors import InputError
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.ledger.operations import work_off_operations
