@@ -20,7 +20,7 @@ UNFINISHED = (Participant.Status.ARRIVED, Participant.Status.STARTED, Participan
 
 
 def discard_abandoned(study: Study, source: str) -> None:
-    """The earliest are the ones kept, so a flood displaces nobody who came before it."""
+    """Delete the abandoned entries beyond a limit. The earliest are kept, so a flood displaces nobody."""
     kept = KEPT + study.participants.filter(source=source, status=Participant.Status.COMPLETED).count()
     abandoned = _abandoned(study, source)
     surplus = list(abandoned.order_by("pk").values_list("pk", flat=True)[kept : kept + MOST_IN_A_SWEEP])
@@ -52,7 +52,7 @@ def _abandoned(study: Study, source: str) -> QuerySet[Participant]:
 
 
 def _note(study: Study, source: str, entries: int) -> None:
-    """One event holds the running total, or the log would grow with the flood."""
+    """Add to the running total in the log. It is one event, or the log would grow with the flood."""
     if event := study.events.select_for_update().filter(action=DISCARD, details__source=source).first():
         event.details["entries"] += entries
         event.save(update_fields=["details"])

@@ -10,12 +10,12 @@ from surveys.models import Page, Participant
 
 
 def own_address(participant: Participant) -> str:
-    """Leads to wherever they have got to."""
+    """Return the address that leads to wherever they have got to."""
     return reverse("survey-page", args=[participant.study.slug, participant.token])
 
 
 def page_address(own: str, participant: Participant, *, repeat: bool = False) -> str:
-    """The page that they are on. With `repeat`, it says that the one before was sent twice."""
+    """Return the address of their page. With `repeat`, the page says that the last was sent twice."""
     if participant.page == Page.END:
         return own
     return f"{own}?step={participant.step}{'&repeat' if repeat else ''}"

@@ -23,7 +23,7 @@ HOLDS_A_PLACE = Q(state=Assignment.State.RESERVED) | Q(
 
 
 def count_blocks(participant: Participant) -> int:
-    """Fewer than the study asks for only when their issues run out of stimuli."""
+    """Count their blocks: fewer than the study asks for only when their issues run out of stimuli."""
     issues = participant.stances.filter(TO_RATE).values("issue")
     stimuli = Stimulus.objects.filter(prompt__issue__in=issues)
     return stimuli.exclude(pk__in=_held(participant, stimuli))[: participant.study.approval.blocks].count()
@@ -84,7 +84,7 @@ def free_places(participant: Participant) -> None:
 
 
 def give_back_cells(people: list[int]) -> None:
-    """Call with their rows locked, in the transaction that erases them."""
+    """Free these people's places. Call with their rows locked, in the transaction that erases them."""
     blocks = Assignment.objects.filter(participant__in=people, stance__side__isnull=False)
     # Reservations expire under their side's lock, so the states are read after taking it.
     lock_sides(Side.objects.filter(pk__in=blocks.values("stance__side")))
@@ -105,12 +105,12 @@ def recount_cells(study: Study) -> None:
 
 
 def lock_sides(sides: QuerySet[Side]) -> None:
-    """All at once and in order, so that on PostgreSQL two callers cannot wait for each other."""
+    """Lock them at once and in order, so that on PostgreSQL two callers cannot wait for each other."""
     list(sides.order_by("pk").select_for_update(no_key=True).values_list("pk"))
 
 
 def count_places(blocks: QuerySet[Assignment]) -> list[Any]:
-    """For each cell: its side, source and stimulus, and the places that these blocks hold in it."""
+    """List each cell's side, source and stimulus, with the places that these blocks hold in it."""
     cells = blocks.filter(HOLDS_A_PLACE).values_list("stance__side", "participant__source", "stimulus")
     return list(cells.annotate(places=Count("pk")))
 

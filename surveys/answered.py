@@ -15,7 +15,7 @@ from surveys.rehearsed import REHEARSED
 
 
 def lasting_participants(study: Study) -> QuerySet[Participant]:
-    """Those whose answers outlive a change of design, which discards previews and a rehearsal."""
+    """Select those whose answers outlive a change of design, which discards previews and a rehearsal."""
     return study.participants.exclude(source=Source.PREVIEW).exclude(REHEARSED)
 
 
@@ -29,7 +29,7 @@ def answered_issues(study: Study, people: QuerySet[Participant]) -> set[str]:
 
 
 def changes_to_answered(study: Study, old: ApprovalSpec, new: ApprovalSpec) -> Iterator[str]:
-    """The changes that would give a stored answer another meaning. Whatever has no answers may change."""
+    """List the changes that would give a stored answer another meaning."""
     people = _binding(study)
     ratings = Rating.objects.filter(item=OuterRef("pk"), assignment__participant__in=people)
     checks = CheckAnswer.objects.filter(assignment__participant__in=people)
@@ -54,7 +54,7 @@ def changes_to_answered(study: Study, old: ApprovalSpec, new: ApprovalSpec) -> I
 
 
 def with_texts_filled_in(old: ApprovalSpec, new: ApprovalSpec, stored: ApprovalSpec) -> ApprovalSpec:
-    """`old`, with the texts of `new` where a file of ratings gave none: supplying one rewords nothing.
+    """Return `old` with the texts of `new` where a file of ratings gave none: that rewords nothing.
 
     `stored` is `old` before its renames, where a side without a text still shows its key.
     """
@@ -83,7 +83,7 @@ def with_texts_filled_in(old: ApprovalSpec, new: ApprovalSpec, stored: ApprovalS
 
 
 def _binding(study: Study) -> QuerySet[Participant]:
-    """A pilot is there to be followed by rewording, so its people keep the wording that they saw instead."""
+    """Select those whose answers fix the design. A pilot's people keep the wording that they saw instead."""
     return lasting_participants(study).exclude(source=Source.PILOT)
 
 

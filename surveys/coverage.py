@@ -12,7 +12,7 @@ from surveys.models import Assignment, Cell
 
 @dataclass(frozen=True)
 class SideCoverage:
-    """Counts of rated blocks, less those whose place an exclusion freed."""
+    """One side's counts of rated blocks. They leave out those whose place an exclusion freed."""
 
     side: Side
     responses: int
@@ -26,7 +26,7 @@ class SideCoverage:
 
 
 def measure_coverage(study: Study, source: str) -> list[SideCoverage]:
-    """The thinnest side first. An issue without a response is left out."""
+    """Count each side's rated blocks, the thinnest side first. An issue without a response is left out."""
     responses = dict(study.stimuli.values_list("prompt__issue").annotate(Count("pk")))
     sides = list(Side.objects.filter(issue__in=responses).select_related("issue").order_by("issue", "pk"))
     cells = Cell.objects.filter(side__in=sides, source=source).values_list("side", "stimulus", "filled")
@@ -49,7 +49,7 @@ def _cover(side: Side, responses: int, counts: list[int]) -> SideCoverage:
 
 
 def short_sides(coverage: list[SideCoverage]) -> set[int]:
-    """The ids of the sides with under half the ratings of their issue's best-covered side."""
+    """Return the ids of the sides with under half the ratings of their issue's best-covered side."""
     best = Counter[int]()
     for row in coverage:
         best[row.side.issue_id] = max(best[row.side.issue_id], row.rated)

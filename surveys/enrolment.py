@@ -24,7 +24,7 @@ def start_preview(study: Study) -> Participant:
 
 
 def refusal(study: Study, source: str | None) -> str | None:
-    """Why someone who has not consented cannot begin: `closed`, `full`, or None if they can."""
+    """Say why someone who has not consented cannot begin: `closed`, `full`, or None if they can."""
     if source == Source.PREVIEW:
         return None
     if source is None or source != ADMITTED_AS.get(study.state):
@@ -33,14 +33,14 @@ def refusal(study: Study, source: str | None) -> str | None:
 
 
 def is_interrupted(participant: Participant) -> bool:
-    """Whether the study has closed to someone who has not finished."""
+    """Say whether the study has closed to someone who has not finished."""
     if participant.earlier_wording is not None:
         return True  # The pilot that they left has been revised since.
     admitted = (Source.PREVIEW, ADMITTED_AS.get(participant.study.state))
     return participant.status == Participant.Status.ARRIVED and participant.source not in admitted
 
 
-def hold_back(participant: Participant) -> None:
+def end_if_full(participant: Participant) -> None:
     """End the visit of someone at the consent page if the study has filled, so that they are no dropout."""
     study = participant.study
     if participant.status == Participant.Status.ARRIVED and refusal(study, participant.source) == "full":
@@ -64,7 +64,7 @@ def readmit(participant: Participant, arrival: Arrival | None = None) -> None:
 
 
 def _move(participant: Participant, **changes: Any) -> None:
-    """Unless another request has moved them first. No page is saved, so their step stays."""
+    """Change their row, unless another request has moved them first. No page is saved, so the step stays."""
     row = Participant.objects.filter(pk=participant.pk, step=participant.step, status=participant.status)
     changes["page_started_at"] = timezone.now()
     if row.update(**changes):
@@ -78,7 +78,7 @@ def count_turned_away(study: Study) -> None:
 
 
 def is_back_from_pilot(participant: Participant, arrival: Arrival | None) -> bool:
-    """Whether someone from the pilot has come for the real study, and not to see their own last page."""
+    """Say whether someone from the pilot has come for the real study, and not for their own last page."""
     if participant.source != Source.PILOT or not participant.study.frozen_at:
         return False
     if arrival and arrival.submission:
@@ -87,7 +87,7 @@ def is_back_from_pilot(participant: Participant, arrival: Arrival | None) -> boo
 
 
 def find_returning(study: Study, arrival: Arrival | None, token: str | None = None) -> Participant | None:
-    """A recruiter's ID decides where there is one, because people share devices."""
+    """Find someone who has come before. A recruiter's ID outranks the cookie, since people share devices."""
     if arrival:
         return Participant.objects.filter(
             recruiter_id__study=study,
@@ -98,7 +98,7 @@ def find_returning(study: Study, arrival: Arrival | None, token: str | None = No
 
 
 def note_repeated_entry(participant: Participant, arrival: Arrival | None, token: str | None) -> None:
-    """Their ID came under a new submission, or they came from a browser whose cookie is someone else's."""
+    """Mark them if their ID came under a new submission, or their browser's cookie is someone else's."""
     known = RecruiterId.objects.filter(participant=participant).exclude(submission="")
     resubmitted = arrival and arrival.submission and known.exclude(submission=arrival.submission).exists()
     others = Participant.objects.filter(study=participant.study_id).exclude(pk=participant.pk)

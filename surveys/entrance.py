@@ -72,7 +72,7 @@ def _admit(request: HttpRequest, study: Study, arrival: Arrival | None, token: s
 
 
 def _ask_who(request: HttpRequest, earlier: Participant) -> HttpResponse:
-    """A cookie knows the browser and not the person, so alone it never leads to a last page."""
+    """Ask whether they are the browser's earlier participant. A cookie alone never leads to a last page."""
     study, may_resume = earlier.study, earlier.page != Page.END
     # Someone whose answers ended the survey gets no second try at them.
     was_refused = earlier.status in REFUSED and not earlier.is_before_consent
@@ -102,7 +102,7 @@ def find_study(slug: str) -> Study:
 
 
 def remember_withdrawal(response: HttpResponse, slug: str, person: str) -> HttpResponse:
-    """The server forgets who withdrew, so their browser remembers: withdrawing gives no second try."""
+    """Have their browser remember the withdrawal, which the server forgets, so it gives no second try."""
     return _with_cookie(response, slug, _mark("withdrawn", person))
 
 

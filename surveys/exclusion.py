@@ -13,12 +13,12 @@ DECISIONS = {"exclude": True, "keep": False, "rules": None}
 
 
 def words_to_read(spec: ApprovalSpec, *shown: str) -> int:
-    """What a block gives to read: the texts shown, and the items."""
+    """Count the words that a block gives to read: the texts shown, and the items."""
     return count_words_to_read(*shown, *(item.text for item in spec.items))
 
 
 def is_excluded_blind_to_ratings(participant: Participant) -> bool:
-    """Whether failed checks and speed alone exclude them."""
+    """Say whether failed checks and speed alone exclude them."""
     spec = participant.study.approval
     rules = spec.quality.rules()
     if not rules.exclude or participant.overruled is False:

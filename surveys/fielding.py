@@ -63,9 +63,9 @@ def _lock(study: Study) -> None:
 
 def _admit(study: Study, state: Study.State, action: str, user: User | None) -> list[str]:
     recount_quotas(study)
-    findings = check_study(study)
-    raise_problems([finding.text for finding in findings if finding.blocks])
-    warnings = [finding.text for finding in findings]
+    problems = check_study(study)
+    raise_problems([problem.text for problem in problems if problem.blocks])
+    warnings = [problem.text for problem in problems]
     if held := held_responses(study):
         if state == Study.State.OPEN:
             raise ResponsesHeld(held)

@@ -17,7 +17,7 @@ PROGRESS_FIELDS = (
 
 
 def current_page(participant: Participant) -> SurveyPage:
-    """Raises `OvertakenError` rather than make a page of the next step's questions."""
+    """Make the page that they are on, or raise `OvertakenError` if another request has just saved it."""
     return PAGES[participant.page](participant)
 
 
@@ -28,7 +28,7 @@ def posted_answers(posted: Posted) -> Posted:
 
 
 def unsaved_texts(participant: Participant, answers: Posted) -> list[str]:
-    """What they typed on a page that they had saved before, where it is not what was stored."""
+    """Return what they typed on a page that they had saved before, where it is not what was stored."""
     spec = participant.study.approval
     saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
     names = [COMMENT_FIELD]

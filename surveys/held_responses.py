@@ -54,7 +54,7 @@ class ResponsesHeld(InputError):
 
 
 def held_responses(study: Study) -> list[HeldResponse]:
-    """An opening checks every response. While the survey is open, only later ones can be held."""
+    """List the responses that await acceptance. While the survey is open, only later ones can be held."""
     stimuli = study.stimuli.all()
     held = _unaccepted(study, _late(study, stimuli) if study.state == Study.State.OPEN else stimuli)
     # The one that names its model must not be lost among a thousand that are only simulated.
@@ -63,12 +63,12 @@ def held_responses(study: Study) -> list[HeldResponse]:
 
 
 def held_back(study: Study, stimuli: QuerySet[Stimulus]) -> set[int]:
-    """The ids of those among `stimuli` that a real participant may not be given."""
+    """Return the ids of those among `stimuli` that a real participant may not be given."""
     return {response.pk for response in _unaccepted(study, _late(study, stimuli))}
 
 
 def shown_unreviewed(study: Study) -> list[HeldResponse]:
-    """Responses of an open survey that an opening would hold today. An earlier release let them through."""
+    """List an open survey's responses that an opening would hold today, but an earlier release did not."""
     if study.state != Study.State.OPEN or not study.frozen_at:
         return []
     return _unaccepted(study, study.stimuli.filter(created_at__lte=study.frozen_at))
@@ -86,7 +86,7 @@ def summarize(held: list[HeldResponse]) -> str:
 
 @transaction.atomic
 def accept_responses(study: Study, listed: str, user: User | None = None) -> None:
-    """`listed` is the code of the list that the researcher saw. Accepting it twice changes nothing."""
+    """Accept the held responses, if `listed` is the code of their list. Accepting twice changes nothing."""
     study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
     if not (held := held_responses(study)):
         return
@@ -98,7 +98,7 @@ def accept_responses(study: Study, listed: str, user: User | None = None) -> Non
 def _reasons(
     study: Study, stimulus: Stimulus, names: frozenset[str], cut_off: set[str]
 ) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Every reason to hold a response is here."""
+    """Yield each reason to hold a response, with the place in its text that shows it."""
     if place := find_self_naming(stimulus.text, names):
         yield "names a model or its maker", place
     if place := find_refusal(stimulus.text):

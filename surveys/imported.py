@@ -11,5 +11,5 @@ NOT_GIVEN = "(not given)"
 
 
 def is_made_from_ratings(spec: ApprovalSpec) -> bool:
-    """It stays so while its texts are filled in, until it has those that a survey of its own would need."""
+    """Say whether a study that came from a file of ratings still lacks the texts that a survey needs."""
     return NOT_GIVEN in (spec.consent, spec.debrief, *(issue.question for issue in spec.issues))

@@ -31,30 +31,32 @@ ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class LaunchProblem:
     text: str
     blocks: bool
     route: str  # The dashboard's page that mends it.
     section: str = ""  # Where in the design, if that is the page.
 
 
-def launch_check(study: Study) -> list[Finding]:
-    """Those that block come first."""
+def launch_check(study: Study) -> list[LaunchProblem]:
+    """List what is missing or unwise before participants come. What blocks the opening comes first."""
     return [*check_study(study), *check_address()]
 
 
-def check_study(study: Study) -> list[Finding]:
-    findings = [*_responses(study), *_codes(study), *_recruiting(study), *_texts(study)]
-    return sorted(findings, key=lambda finding: not finding.blocks)
+def check_study(study: Study) -> list[LaunchProblem]:
+    problems = [*_responses(study), *_codes(study), *_recruiting(study), *_texts(study)]
+    return sorted(problems, key=lambda problem: not problem.blocks)
 
 
-def check_address() -> Iterator[Finding]:
+def check_address() -> Iterator[LaunchProblem]:
     address = urlsplit(settings.PUBLIC_URL)
     remedy = "Whoever runs the server sets its public address in EVENHAND_PUBLIC_URL."
     if _is_local(address.hostname or ""):
-        yield Finding(f"The links work only on this computer. {remedy}", False, LAUNCH)
+        yield LaunchProblem(f"The links work only on this computer. {remedy}", False, LAUNCH)
     elif address.scheme != "https":
-        yield Finding(f"The links are not https, so answers travel unencrypted. {remedy}", False, LAUNCH)
+        yield LaunchProblem(
+            f"The links are not https, so answers travel unencrypted. {remedy}", False, LAUNCH
+        )
 
 
 def _is_local(host: str) -> bool:
@@ -65,34 +67,34 @@ def _is_local(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _responses(study: Study) -> Iterator[Finding]:
+def _responses(study: Study) -> Iterator[LaunchProblem]:
     spec = study.approval
     if study.stimuli.filter(text="").exists() or is_made_from_ratings(spec):
         text = (
             "The study cannot open, because it was made from a file of ratings and lacks the texts that "
             "participants would read. Make another study with the responses, and import the ratings there."
         )
-        yield Finding(text, True, RESPONSES)
+        yield LaunchProblem(text, True, RESPONSES)
     answered = set(study.stimuli.values_list("prompt__issue__key", flat=True))
     if empty := [issue.key for issue in spec.issues if issue.key not in answered]:
         text = (
             f"These issues have no response: {_some(empty)}. "
             "Generate or import some, or remove the issues and their prompts."
         )
-        yield Finding(text, True, RUNNING if spec.models else RESPONSES)
+        yield LaunchProblem(text, True, RUNNING if spec.models else RESPONSES)
     if shown := shown_unreviewed(study):
         listed = _some([f"{response.key} ({', '.join(response.reasons)})" for response in shown])
         text = (
             f"Participants are given responses that need your review: {listed}. "
             "Pause the survey to review them."
         )
-        yield Finding(text, False, LAUNCH)
+        yield LaunchProblem(text, False, LAUNCH)
     if unwritten := len(briefs(spec).keys() - stored_texts(study).keys()):
         text = (
             f"Generation is unfinished: the models have yet to write {unwritten:,} of the responses. "
             "A response that comes after the opening is rated only by the later participants."
         )
-        yield Finding(text, False, RUNNING)
+        yield LaunchProblem(text, False, RUNNING)
     filled = Counter(study.stimuli.values_list("condition__name", flat=True))
     expected = Counter(condition for _, condition in expected_responses(study))
     if gaps := {c.name: gap for c in spec.conditions if (gap := expected[c.name] - filled[c.name])}:
@@ -101,10 +103,10 @@ def _responses(study: Study) -> Iterator[Finding]:
             "pairs have no response, so conditions may be compared on different prompts. Missing: "
             f"{_some([f'{name} ({gap:,})' for name, gap in gaps.items()])}."
         )
-        yield Finding(text, False, RESPONSES)
+        yield LaunchProblem(text, False, RESPONSES)
 
 
-def _codes(study: Study) -> Iterator[Finding]:
+def _codes(study: Study) -> Iterator[LaunchProblem]:
     spec = study.approval
     reasons = {
         "screened_out": "Screening turns people away" if any(q.accept for q in spec.screening) else "",
@@ -113,14 +115,14 @@ def _codes(study: Study) -> Iterator[Finding]:
     for ending, code in spec.completion_codes:
         name = f"completion code for “{ENDINGS[ending]}”"
         if code in PLACEHOLDER_CODES:
-            yield Finding(
+            yield LaunchProblem(
                 f"The {name} is the starter's placeholder. Write your own.", True, DESIGN, "recruiting"
             )
         elif not code and (reason := reasons.get(ending)):
-            yield Finding(f"{reason}, and there is no {name}. Write one.", True, DESIGN, "recruiting")
+            yield LaunchProblem(f"{reason}, and there is no {name}. Write one.", True, DESIGN, "recruiting")
 
 
-def _recruiting(study: Study) -> Iterator[Finding]:
+def _recruiting(study: Study) -> Iterator[LaunchProblem]:
     links = study.approval.cloudresearch
     if bool(links.complete) != bool(links.partial):
         missing, who = (
@@ -129,14 +131,14 @@ def _recruiting(study: Study) -> Iterator[Finding]:
         text = (
             f"CloudResearch participants who {who} get no link back. Give the project's {missing} link too."
         )
-        yield Finding(text, False, DESIGN, "recruiting")
+        yield LaunchProblem(text, False, DESIGN, "recruiting")
     if is_full(study, Source.REAL):
-        yield Finding(
+        yield LaunchProblem(
             "The study is full, so nobody can enter. Raise the cap or a quota.", False, DESIGN, "recruiting"
         )
 
 
-def _texts(study: Study) -> Iterator[Finding]:
+def _texts(study: Study) -> Iterator[LaunchProblem]:
     if study.is_demo:
         return
     spec, starter = study.approval, starter_settings()
@@ -145,7 +147,7 @@ def _texts(study: Study) -> Iterator[Finding]:
             text = (
                 f"The {key} is the starter's model-written text, which names no researcher or ethics board."
             )
-            yield Finding(text, False, DESIGN, "texts")
+            yield LaunchProblem(text, False, DESIGN, "texts")
     if spec.language.casefold().partition("-")[0] != "en":
         english = [
             f"“{shorten(text, 30)}”"
@@ -156,7 +158,9 @@ def _texts(study: Study) -> Iterator[Finding]:
             english.insert(0, "the instructions")
         if english:
             text = f"The language is `{spec.language}`, but these texts are still English: {_some(english)}."
-            yield Finding(text, False, DESIGN, "texts" if english == ["the instructions"] else "wording")
+            yield LaunchProblem(
+                text, False, DESIGN, "texts" if english == ["the instructions"] else "wording"
+            )
 
 
 def _some(names: list[str]) -> str:

@@ -71,12 +71,12 @@ class Participant(models.Model):
 
     @property
     def is_before_consent(self) -> bool:
-        """They have neither consented nor declined, so nothing that they answered is stored."""
+        """Say whether they have neither consented nor declined, so that nothing that they answered is stored."""
         return self.status in (self.Status.ARRIVED, self.Status.FULL) and self.consented_at is None
 
 
 class RecruiterId(models.Model):
-    """Kept apart from the answers, and out of every research export."""
+    """A participant's ID at their recruiter. It is kept apart from answers, and out of exports."""
 
     participant = models.OneToOneField(Participant, models.CASCADE, related_name="recruiter_id")
     study = models.ForeignKey(Study, models.CASCADE, related_name="+")

@@ -12,7 +12,7 @@ from surveys.models import Assignment, Participant, Rating
 
 
 def summarize_studies(studies: Iterable[Study]) -> list[dict[str, Any]]:
-    """Counts for each study, ready for JSON, in five queries. A participant counts under one status."""
+    """Count what each study holds, ready for JSON, in five queries. A participant has one status."""
     studies = list(studies)
     stimuli = _count(Stimulus.objects.filter(study__in=studies), "study", "simulated")
     people = _count(Participant.objects.filter(study__in=studies), "study", "source", "status")

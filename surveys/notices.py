@@ -79,7 +79,7 @@ def turn_away(
     recruiter: Recruiter | None,
     participant: Participant | None = None,
 ) -> HttpResponse:
-    """`reason` is `closed`, `full` or `took_part`. Nothing is stored, so they may come again."""
+    """Show that the study is `closed` or `full`, or that they `took_part`. Nothing is stored."""
     codes = study.approval.completion_codes
     code = codes.full if reason == "full" else codes.closed
     way_back = _way_back(study, recruiter, code or "", "nothing")

@@ -22,7 +22,7 @@ def field_prefix(step: int | str) -> str:
 
 
 class SurveyPage:
-    """Reads all that it needs when it is made, so that it can be shown again after a failed write."""
+    """One page. It reads all that it needs when it is made, so it can be shown after a failed write."""
 
     heading: str
     intro = ""
@@ -213,5 +213,5 @@ PAGES: dict[str, type[SurveyPage]] = {
 
 
 def _with_focusable_tables(html: SafeString) -> SafeString:
-    """A wide table scrolls, and not every browser lets the keyboard reach it unasked."""
+    """Let the keyboard reach a wide table that scrolls, which not every browser does unasked."""
     return mark_safe(html.replace("<table>", '<table tabindex="0">'))

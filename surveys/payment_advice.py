@@ -25,7 +25,7 @@ class Submission:
 
 
 class Advice(StrEnum):
-    """Those that need the most thought come first."""
+    """What to do about a submission. Those that need the most thought come first."""
 
     BY_HAND = "look at by hand"
     MAY_REJECT = "may be rejected"
@@ -45,7 +45,7 @@ def advise(
     codes: CompletionCodes,
     policy: Policy,
 ) -> Ruling:
-    """`others` are the same person's further submissions."""
+    """Rule on one submission. `others` are the same person's further submissions."""
     has_live_twin = any(other.status in (AWAITING, *PAID) for other in others)
     if submission.status != AWAITING:
         if has_live_twin and submission.status not in PAID:

@@ -24,7 +24,7 @@ class Policy:
 
 
 def policy_for(times: Sequence[float], minutes: float | None = None) -> Policy:
-    """`times` are the seconds of completed submissions, and `minutes` the length that was advertised."""
+    """Set the grounds for rejection from the completed submissions' seconds and the advertised `minutes`."""
     if minutes is not None:
         basis = f"The study was advertised as {minutes:g} minutes"
     elif times:

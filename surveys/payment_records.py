@@ -28,7 +28,7 @@ class Record:
 
 
 def payment_records(study: Study, recruiter: str) -> list[Record]:
-    """Sorted by ID, so that their order matches no other table's."""
+    """List a recruiter's participants. They are sorted by ID, so their order matches no other table's."""
     people = (
         study.participants.filter(source__in=PAID_SOURCES, recruiter_id__recruiter=recruiter)
         .select_related("recruiter_id")
@@ -62,12 +62,12 @@ def count_anonymous_completions(study: Study) -> int:
 
 
 def id_list(ids: list[str]) -> str:
-    """One line with commas, as Prolific's bulk approval takes it."""
+    """Join the IDs with commas, as Prolific's bulk approval takes them."""
     return ",".join(ids)
 
 
 def connect_approvals(ids: list[str]) -> bytes:
-    """A row for each person, as Connect's approval by CSV upload takes it."""
+    """Write a row for each person, as Connect's approval by CSV upload takes it."""
     import pandas as pd
 
     from evenhand.tables import table_bytes

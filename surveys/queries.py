@@ -38,7 +38,7 @@ class SideTaken(NamedTuple):
 
 
 def find_participant(slug: str, token: str) -> Participant | None:
-    """With their study."""
+    """Load the participant who has this token, with their study."""
     for participant in Participant.objects.raw("SELECT * FROM surveys_participant WHERE token = %s", [token]):
         sql = f"SELECT {STUDY_COLUMNS} FROM studies_study WHERE id = %s AND slug = %s"
         for study in Study.objects.raw(sql, [participant.study_id, slug]):
@@ -48,7 +48,7 @@ def find_participant(slug: str, token: str) -> Participant | None:
 
 
 def take_step(participant_id: int, step: int) -> bool:
-    """Of two simultaneous posts, only one finds the step unchanged."""
+    """Claim the page for saving. Of two simultaneous posts, only one finds the step unchanged."""
     return _change(
         "UPDATE surveys_participant SET step = step + 1 WHERE id = %s AND step = %s", participant_id, step
     )
@@ -62,7 +62,7 @@ def check_step(participant: Participant) -> None:
 
 
 def current_block(participant: Participant) -> tuple[Assignment, str, str]:
-    """Their last assignment, with the texts of its prompt and its response."""
+    """Load their last assignment, with the texts of its prompt and its response."""
     sql = """SELECT a.*, p.text AS prompt_text, s.text AS response_text FROM surveys_assignment a
         JOIN generation_stimulus s ON s.id = a.stimulus_id JOIN generation_prompt p ON p.id = s.prompt_id
         JOIN surveys_participant who ON who.id = a.participant_id AND who.step = %s
@@ -92,7 +92,7 @@ def rate_reserved(assignment_id: int, seconds: float, feedback: str, pasted: boo
 
 
 def blocks_seen(participant_id: int) -> list[tuple[int, int, int]]:
-    """The ids of each one's stance, stimulus and prompt."""
+    """List the ids of the stance, the stimulus and the prompt of each block that they were given."""
     sql = """SELECT a.stance_id, s.id, s.prompt_id FROM surveys_assignment a
         JOIN generation_stimulus s ON s.id = a.stimulus_id WHERE a.participant_id = %s"""
     return _rows(sql, participant_id)
@@ -105,13 +105,13 @@ def sides_to_rate(participant_id: int) -> list[SideTaken]:
 
 
 def lock_side(side_id: int | None) -> None:
-    """One allocation at a time for a side, or two arrivals would see the same least-filled cell."""
+    """Allow one allocation at a time for a side, or two arrivals would see the same least-filled cell."""
     if connection.features.has_select_for_update:  # SQLite has one writer anyway.
         _rows("SELECT id FROM generation_side WHERE id = %s FOR NO KEY UPDATE", side_id)
 
 
 def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int, int]]:
-    """The ids of overdue reservations and their stimuli. One that is locked is being rated, and stays."""
+    """Lock overdue reservations, and list their ids and their stimuli's. One that is being rated stays."""
     # Subqueries in place of joins, so that the only way in is the small index of reservations.
     sql = f"""SELECT a.id, a.stimulus_id FROM surveys_assignment a
         WHERE a.expires_at <= %s AND a.stimulus_id IN (SELECT s.id FROM generation_stimulus s
@@ -125,7 +125,7 @@ def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int,
 
 
 def places(side: SideTaken, source: str, opened_at: datetime | None) -> list[Place]:
-    """Every stimulus on the issue, with how far this side has filled it."""
+    """List every stimulus on the issue, with how far this side has filled it."""
     sql = f"""SELECT s.id, s.prompt_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
         FROM generation_prompt p JOIN generation_stimulus s ON s.prompt_id = p.id
         LEFT JOIN surveys_cell c ON c.side_id = %s AND c.source = %s AND c.stimulus_id = s.id
@@ -143,7 +143,7 @@ def add_to_cell(side_id: int | None, source: str, stimulus_id: int, change: int)
 
 
 def add_to_cells(changes: list[tuple[int, str, int, int]]) -> None:
-    """As `add_to_cell`, for thousands."""
+    """Do what `add_to_cell` does, for thousands of cells at once."""
     add = """INSERT INTO surveys_cell (side_id, source, stimulus_id, filled) VALUES (%s, %s, %s, 0)
         ON CONFLICT (side_id, source, stimulus_id) DO NOTHING"""
     with connection.cursor() as cursor:

@@ -46,7 +46,7 @@ def side_group(issue: str, side: str) -> Group:
 
 
 def quota_progress(study: Study, source: str) -> list[QuotaProgress]:
-    """The total cap, if there is one, and then each quota."""
+    """List how full the total cap is, if there is one, and then each quota."""
     return list(_progress(study, source).values())
 
 
@@ -55,7 +55,7 @@ def full_groups(study: Study, source: str) -> set[Group]:
 
 
 def is_full(study: Study, source: str) -> bool:
-    """Whether a newcomer would be turned away whatever they answered."""
+    """Say whether a newcomer would be turned away whatever they answered."""
     full, spec = full_groups(study, source), study.approval
     if not full:
         return False
@@ -65,12 +65,12 @@ def is_full(study: Study, source: str) -> bool:
 
 
 def count_completion(participant: Participant) -> None:
-    """Call in the transaction that completes them, after any use of the allocation."""
+    """Count them. Call in the transaction that completes them, after any use of the allocation."""
     _count(participant, 1)
 
 
 def uncount_completion(participant: Participant) -> None:
-    """Call in the transaction that erases them, after any use of the allocation."""
+    """Stop counting them. Call in the transaction that erases them, after any use of the allocation."""
     if participant.status == Participant.Status.COMPLETED:
         _count(participant, -1)
 

@@ -24,7 +24,7 @@ REVOKED_NOTE = "They revoked consent on Prolific: check whether their data here 
 
 @dataclass(frozen=True)
 class Reconciliation:
-    """Plain values, so that an operation can keep it."""
+    """The advice for each submission. It holds plain values, so that an operation can keep it."""
 
     rows: list[dict[str, str]]
     notes: list[str]
@@ -48,7 +48,7 @@ class Reconciliation:
 def reconcile(
     study: Study, export: Path, *, minutes: float | None = None, table: TableOptions = NO_OPTIONS
 ) -> Reconciliation:
-    """Changes nothing. `minutes` is the length that was advertised on Prolific."""
+    """Advise on every submission, and change nothing. `minutes` is the length advertised on Prolific."""
     submissions, notes = read_submissions(export, table)
     records: dict[str, Record] = {}
     # One person is two records if a link changed the case of their ID. The completed one counts.

@@ -22,7 +22,7 @@ NO_VALUE = ["", REVOKED, "data_expired", "not applicable", "n/a", "na", "nocode"
 
 
 def read_submissions(path: Path, options: TableOptions = NO_OPTIONS) -> tuple[list[Submission], list[str]]:
-    """Each submission once, and notes on the reading."""
+    """Return each submission once, and notes on the reading."""
     table, (_, *notes) = open_table(path, options, expect=[*REQUIRED, *OPTIONAL], every_row=True)
     rows = select_columns(table, REQUIRED, OPTIONAL).reindex(columns=[*REQUIRED, *OPTIONAL], fill_value="")
     if rows.empty:

@@ -14,7 +14,7 @@ from surveys.quotas import COUNTED, add_to_counters, count_groups, recount_quota
 
 
 def prepare_recount(study: Study) -> Callable[[], None]:
-    """Does the slow counting now, and returns the quick step that stores it, to be called in a transaction.
+    """Do the slow counting now, and return the quick step that stores it, to be called in a transaction.
 
     What is stored is each counter's error, which participants who answer in between do not change.
     """
@@ -42,7 +42,7 @@ def _recount(study: Study) -> None:
 
 
 def _count_changes(study: Study) -> int:
-    """A withdrawal, an exclusion or another recount can change the errors. Each is logged."""
+    """Count the logged events, such as a withdrawal or an exclusion, that can change the errors."""
     return study.events.exclude(action="load").exclude(action__startswith="import").count()
 
 

@@ -60,7 +60,7 @@ def return_link(recruiter: Recruiter, spec: ApprovalSpec, code: str, owed: Owed)
 
 
 def read_arrival(query: QueryDict) -> Arrival | None:
-    """None means that the link is anonymous."""
+    """Read the recruiter's IDs from a link. None means that the link is anonymous."""
     values: dict[str, list[str]] = {}
     for name, given in query.lists():
         values.setdefault(name.casefold(), []).extend(given)

@@ -26,7 +26,7 @@ def new_rehearsal_token() -> str:
 
 
 def finished_rehearsal(study: Study) -> dict[str, Any] | None:
-    """The summary of the stored rehearsal, unless there is none or it is unfinished."""
+    """Return the summary of the stored rehearsal, unless there is none or it is unfinished."""
     last = study.events.filter(action__in=[STARTED, FINISHED, CLEARED]).order_by("pk").last()
     return last.details if last and last.action == FINISHED else None
 
@@ -59,7 +59,7 @@ def delete_simulated(study: Study, ids: list[int]) -> None:
 
 
 def update_statistics(added_people: int) -> None:
-    """Until PostgreSQL knows of the new rows, it may join them in a way that takes minutes."""
+    """Tell PostgreSQL of the new rows, or it may join them in a way that takes minutes."""
     if connection.vendor == "postgresql" and added_people >= PEOPLE_WHO_CHANGE_PLANS:
         tables = [model._meta.db_table for model in (Participant, Stance, Assignment, Rating, CheckAnswer)]
         with connection.cursor() as cursor:

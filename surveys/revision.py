@@ -23,12 +23,8 @@ from surveys.recounting import prepare_recount
 DISCARDED_AT_ONCE = 20
 
 
-def discard_previews(study: Study) -> None:
-    study.participants.filter(source=Source.PREVIEW).delete()
-
-
 def rename_in_answers(study: Study, renames: Renames) -> None:
-    """Call once the issues' and sides' rows have their new keys."""
+    """Put the new keys into the stored orders and quotas. Call once the issues' and sides' rows have them."""
     for issue in renames.sides:
         stances = Stance.objects.filter(issue__study=study, issue__key=renames.issue(issue))
         by_order = defaultdict(list)
@@ -43,8 +39,11 @@ def rename_in_answers(study: Study, renames: Renames) -> None:
 
 
 def prepare_revision(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
-    """Call in the transaction that replaces the definition `old` with `spec`, before any row goes."""
-    discard_previews(study)
+    """Discard previews, and keep the wording that a pilot saw.
+
+    Call in the transaction that replaces the definition `old` with `spec`, before any row goes.
+    """
+    study.participants.filter(source=Source.PREVIEW).delete()
     if study.frozen_at or not (replaced := replaced_wording(old, spec)):
         return
     pilot = study.participants.filter(source=Source.PILOT)

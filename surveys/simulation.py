@@ -22,7 +22,7 @@ SECONDS_A_PAGE = (35, 110)
 
 
 def simulate_participants(study: Study, count: int, *, seed: int, approval: Approval) -> None:
-    """`approval` gives the mean score, from 0 to 1, of a condition among a side."""
+    """Take `count` people through the survey. `approval` gives a side's mean score of a condition, 0 to 1."""
     rng = random.Random(seed)
     for _ in range(count):
         with transaction.atomic():

@@ -55,7 +55,7 @@ class Timeline:
 
 
 def trace_timeline(study: Study, source: str) -> Timeline | None:
-    """From the first arrival to the last arrival or ending. None while nobody has come."""
+    """Count arrivals and completions in each period, in UTC. Return None while nobody has come."""
     people = visitors(study, source)
     span = people.aggregate(first=Min("arrived_at"), last=Max("arrived_at"), ended=Max("finished_at"))
     if span["first"] is None:

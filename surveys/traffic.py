@@ -48,7 +48,7 @@ class Traffic:
 
 
 def count_statuses(study: Study) -> dict[str, Counter[str]]:
-    """For each source that has anyone, imported participants included. It reads only an index."""
+    """Count each source's participants by status, imported ones included. It reads only an index."""
     counts: dict[str, Counter[str]] = {}
     for source, status, count in study.participants.values_list("source", "status").annotate(Count("pk")):
         counts.setdefault(source, Counter())[status] = count
@@ -56,7 +56,7 @@ def count_statuses(study: Study) -> dict[str, Counter[str]]:
 
 
 def visitors(study: Study, source: str) -> QuerySet[Participant]:
-    """Those who came to this survey's own pages. Imported participants have no time of arrival."""
+    """Select those who came to this survey's own pages. Imported participants have no time of arrival."""
     return study.participants.filter(source=source, arrived_at__isnull=False)
 
 

@@ -11,8 +11,11 @@ _turn = threading.Lock()
 
 
 def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Threads gain nothing here: they would pass the interpreter back and forth at every query, and
-    SQLite makes a waiting writer sleep and try again."""
+    """Answer participants one at a time on SQLite.
+
+    Threads gain nothing there: they would pass the interpreter back and forth at every query, and SQLite
+    makes a waiting writer sleep and try again.
+    """
 
     @functools.wraps(view)
     def queued(request: HttpRequest, **parts: str) -> HttpResponse:

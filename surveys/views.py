@@ -26,12 +26,13 @@ logger = logging.getLogger(__name__)
 @in_turn
 @offers_retry
 def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
+    """Show the page that the participant is on, or save it."""
     if (participant := _participant(slug, token)) is None:
         return notice(request, find_study(slug), "unknown_link", status=404)
     study, posting = participant.study, request.method == "POST"
     if request.method == "GET":
         enrolment.readmit(participant)
-        enrolment.hold_back(participant)
+        enrolment.end_if_full(participant)
     if participant.page == Page.END:
         return _sent_again(request, participant) if posting else ending(request, participant)
     if enrolment.is_interrupted(participant):
@@ -54,6 +55,7 @@ def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 
 def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
+    """Make their page, read the answers into its questions, store them, and lead on to the next page."""
     if request.POST.get("step") != str(participant.step):
         return _sent_again(request, participant)
     study, page = participant.study, flow.current_page(participant)
@@ -70,7 +72,7 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 
 def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
-    """The first answers stand. A double click just goes on, but new text is handed back."""
+    """Answer a page that was sent twice. The first answers stand, but new text is handed back."""
     if unsaved := flow.unsaved_texts(participant, flow.posted_answers(request.POST.dict())):
         return show(request, participant.study, "saved", participant, unsaved=unsaved)
     return redirect(f"{request.path}?repeat")

@@ -24,7 +24,7 @@ DISTINCTIVE_LENGTH = 8
 
 
 def find_participants(study: Study, name: str) -> list[Participant]:
-    """By recruiter's ID, submission ID, pseudonym or survey link. One name can fit several people."""
+    """Find people by recruiter's ID, submission ID, pseudonym or survey link. One name can fit several."""
     if not (name := name.strip()):
         return []
     link = re.search(rf"/s/{re.escape(study.slug)}/p/([\w-]+)", name)
@@ -35,7 +35,10 @@ def find_participants(study: Study, name: str) -> list[Participant]:
 
 @transaction.atomic
 def withdraw(participant: Participant, user: User | None = None, *, by_themselves: bool = False) -> None:
-    """A second call does nothing. Anyone can withdraw `by_themselves`, so that does no more than it must."""
+    """Erase a participant. A second call does nothing.
+
+    Anyone can withdraw `by_themselves`, so that does no more than it must.
+    """
     study = participant.study
     hold_workers(study)
     # Read afresh under the lock that saving a page takes, so that no answer arrives halfway.
