@@ -8,8 +8,10 @@ import pandas as pd
 
 from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading
 from evenhand.table_options import NO_OPTIONS, TableOptions
-from evenhand.tables import encoding_notes, fold_series, read_table, select_columns, tools
-from evenhand.tables.columns import header_key, repeated_headers
+from evenhand.tables import tools
+from evenhand.tables.columns import header_key, repeated_headers, select_columns
+from evenhand.tables.reader import encoding_notes, read_table
+from evenhand.tables.values import fold_series
 
 
 def open_table(

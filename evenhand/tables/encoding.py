@@ -11,7 +11,7 @@ from evenhand.errors import InputError
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
-EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and chardet copies all that it examines.
+EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and examining all would double the memory.
 GUESSED = "{name} is not Unicode, and was read in the encoding {encoding}. If letters look wrong, "
 AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 

@@ -248,6 +248,13 @@ def test_a_scale_may_list_statas_labels_or_its_codes(tmp_path, scale, layout):
     assert means(data) == {"s L": 1, "s R": 0.5}
 
 
+def test_czech_as_excel_saves_it_needs_no_flag(read):
+    people = [("a", "Levičáci", 5), ("b", "Pravičáci", 2), ("c", "Levičáci", 5), ("d", "Pravičáci", 2)]
+    data = read(LONG + "".join(f"{who},{side},odpověď,{n}\n" for who, side, n in people), encoding="cp1250")
+    assert means(data) == {"odpověď Levičáci": 1, "odpověď Pravičáci": 0.25}
+    assert "cp1250" in " ".join(data.sample_notes)
+
+
 def test_a_guessed_encoding_is_named_and_can_be_corrected(read):
     text = LONG + "a,Sağ,s,5\nb,Sol,s,2\n"
     assert "--encoding" in " ".join(read(text, encoding="cp1254").sample_notes)
