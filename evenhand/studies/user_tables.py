@@ -13,6 +13,8 @@ from evenhand.tables.columns import header_key, repeated_headers, select_columns
 from evenhand.tables.reader import encoding_notes, read_table
 from evenhand.tables.values import fold_series
 
+WHERE = Flag("--where")
+
 
 def open_table(
     source: str | Path | bytes,
@@ -23,18 +25,13 @@ def open_table(
     ignore_may_miss: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
     """`every_row` keeps what the tool marks as no response. `attrs["ignored"]` has the names that matched."""
-    table = read_table(
-        source,
-        expect=expect,
-        sheet=options.sheet,
-        encoding=options.encoding,
-        keep_unicode=options.keep_unicode,
-    )
+    opening = {option: getattr(options, option) for option in ("sheet", "encoding", "keep_unicode")}
+    table = read_table(source, expect=expect, **opening)
     name = table.attrs["name"]
     notes = [f"Rows read from {name}: {len(table):,}.", *encoding_notes(table)]
     if options.where:
         chosen = _choose_rows(table, options.where)
-        notes.append(Message(f"Rows of {name} left out by ", Flag("--where"), f": {(~chosen).sum():,}."))
+        notes.append(Message(f"Rows of {name} left out by ", WHERE, f": {(~chosen).sum():,}."))
         table = table[chosen]
     if not every_row:
         table = keep_responses(table, tools.find_reasons(table), options, notes)
@@ -79,20 +76,18 @@ def _choose_rows(table: pd.DataFrame, conditions: Sequence[str]) -> pd.Series:
     for condition in conditions:
         splits = [(condition[: at.start()], condition[at.end() :]) for at in re.finditer("=", condition)]
         if not splits:
-            raise InputError(Flag("--where"), f" {condition}: write HEADER=VALUE.")
+            raise InputError(WHERE, f" {condition}: write HEADER=VALUE.")
         keys = set(map(header_key, table.columns))
         header, value = next((split for split in splits if header_key(split[0]) in keys), splits[0])
         cells = select_columns(table, [header], headers={header: header})[header]
         found = _comparable(cells) == _comparable(pd.Series([value])).iloc[0]
         if not found.any():
-            values = ", ".join(repr(cell[:60]) for cell in cells.unique()[:20])
-            raise InputError(
-                Flag("--where"), f" {condition}: no row has that value. The column holds: {values}."
-            )
+            held = ", ".join(repr(cell[:60]) for cell in cells.unique()[:20])
+            raise InputError(WHERE, f" {condition}: no row has that value. The column holds: {held}.")
         matches[header_key(header)] = found | matches.get(header_key(header), False)
     chosen = pd.DataFrame(matches).all(axis="columns")
     if not chosen.any():
-        raise InputError(f"No row of {table.attrs['name']} meets every ", Flag("--where"), ". Leave one out.")
+        raise InputError(f"No row of {table.attrs['name']} meets every ", WHERE, ". Leave one out.")
     return chosen
 
 

@@ -18,6 +18,11 @@ from evenhand.errors import InputError
 from evenhand.tables import layout
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+JSON_FAULTS = {
+    json.JSONDecodeError: "this is not valid JSON ({error.msg}). Write one whole object on each line.",
+    UnicodeEncodeError: "a \\u escape is only half of a character, as when an emoji is cut off. Remove it.",
+    RecursionError: f"values are nested more than {layout.MAX_NESTING} deep. Flatten them.",
+}
 
 
 def cell_text(value: Any) -> str:
@@ -122,23 +127,14 @@ def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, str]]]:
             record, end = decoder.raw_decode(text, start)
             if not isinstance(record, dict):
                 raise ValueError('this is not a JSON object. Write each row as {"column": "value"}.')
-            _check_nesting(record, 1)
+            if _depth(record) > layout.MAX_NESTING:
+                raise RecursionError
             cells = {key: cell_text(value) for key, value in record.items()}
             "".join([*cells, *cells.values()]).encode()  # Fails on half a character.
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{name}, line {line}: {_explain(error)}") from None
+            fault = JSON_FAULTS.get(type(error), "{error}").format(error=error)
+            raise InputError(f"{name}, line {line}: {fault}") from None
         yield line, cells
-
-
-def _explain(error: Exception) -> str:
-    match error:
-        case json.JSONDecodeError():
-            return f"this is not valid JSON ({error.msg}). Write one whole object on each line."
-        case UnicodeEncodeError():
-            return "a \\u escape is only half of a character, as when an emoji is cut off. Remove it."
-        case RecursionError():
-            return f"values are nested more than {layout.MAX_NESTING} deep. Flatten them."
-    return str(error)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -147,9 +143,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _check_nesting(container: dict | list, depth: int) -> None:
-    if depth > layout.MAX_NESTING:
-        raise RecursionError
-    for value in container.values() if isinstance(container, dict) else container:
-        if isinstance(value, dict | list):
-            _check_nesting(value, depth + 1)
+def _depth(container: dict | list) -> int:
+    values = container.values() if isinstance(container, dict) else container
+    return 1 + max((_depth(value) for value in values if isinstance(value, dict | list)), default=0)

@@ -13,7 +13,7 @@ UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
 EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and examining all would double the memory.
 GUESSED = "{name} is not Unicode, and was read in the encoding {encoding}. If letters look wrong, "
-AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+RESAVE = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
 
 def find_encoding(data: bytes) -> str:
@@ -40,12 +40,10 @@ def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterat
     try:
         for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline), start=1):
             if "\0" in line:
-                raise InputError(
-                    f"{name}, line {number}: there is a NUL byte, so this is not text. {AS_UTF8}"
-                )
+                raise InputError(f"{name}, line {number}: there is a NUL byte, so this is not text. {RESAVE}")
             yield line if number > 1 else line.lstrip("\ufeff")
     except UnicodeError as error:
         number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
-        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {AS_UTF8}") from None
+        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {RESAVE}") from None
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8 or cp1252.") from None

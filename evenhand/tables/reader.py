@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from evenhand.errors import Flag, InputError, Message
+from evenhand.table_options import TableOptions
 from evenhand.tables import layout, tools
 from evenhand.tables.cells import JSON_START, read_jsonl, read_labelled, read_parquet
 from evenhand.tables.columns import header_key
@@ -50,9 +51,8 @@ def read_table(
     A survey tool's export loses its extra header rows, and keeps all its responses.
     """
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
-    grid = _read_grid(
-        _unpacked(source, name), name, set(map(header_key, expect)), sheet, encoding, keep_unicode
-    )
+    options = TableOptions(sheet=sheet, encoding=encoding, keep_unicode=keep_unicode)
+    grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), options)
     frame = tools.drop_extra_headers(build_frame(grid, name))
     pa.default_memory_pool().release_unused()  # Or Arrow keeps what the parsing took.
     frame.attrs["name"] = name
@@ -96,13 +96,11 @@ def _unpacked(source: str | Path | bytes, name: str) -> bytes:
         raise InputError(f"{name} is a damaged or incomplete gzip file. Download it again.") from None
 
 
-def _read_grid(
-    data: bytes, name: str, expected: set[str], sheet: str | None, encoding: str | None, keep_unicode: bool
-) -> Grid:
+def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions) -> Grid:
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
-        return read_workbook(data, name, expected, sheet)
-    if sheet is not None:
+        return read_workbook(data, name, expected, options.sheet)
+    if (sheet := options.sheet) is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheet {sheet!r}. Leave the sheet out.")
     if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
         return read_parquet(data, name)
@@ -111,8 +109,8 @@ def _read_grid(
     for signature, description in OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InputError(f"{name} is {description}. {REMEDY}")
-    used = encoding if encoding and not keep_unicode else find_encoding(data)
-    used = used if used in UNICODE else encoding or used
+    used = options.encoding if options.encoding and not options.keep_unicode else find_encoding(data)
+    used = used if used in UNICODE else options.encoding or used
     sample = "".join(islice(document_lines(data, name, used), 2000))[: layout.MAX_CELL_LENGTH]
     if MARKUP_START.match(sample):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")
@@ -120,4 +118,4 @@ def _read_grid(
         grid = read_jsonl("".join(document_lines(data, name, used)), name)
     else:
         grid = read_delimited(document_lines(data, name, used), sample, name, expected)
-    return grid if encoding or used in UNICODE else grid._replace(attrs={"encoding": used})
+    return grid if options.encoding or used in UNICODE else grid._replace(attrs={"encoding": used})

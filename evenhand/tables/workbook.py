@@ -24,6 +24,7 @@ UNCALCULATED = re.compile(
 MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 ESCAPED_CHARACTER = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, SyntaxError)
+UNDER_SHEET = Message("under ", Flag("--sheet"), ", if the form has that.")
 
 
 def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str | None) -> layout.Grid:
@@ -61,10 +62,7 @@ def _choose_sheet(sheets: dict[str, Any], name: str, expected: Collection[str], 
         raise InputError(
             f"{name} has several sheets that could hold the table: {', '.join(map(repr, likely))}. "
             "Save the one you mean as a file of its own, or name it ",
-            Either(
-                "if the command has --sheet.",
-                page=Message("under ", Flag("--sheet"), ", if the form has that."),
-            ),
+            Either("if the command has --sheet.", page=UNDER_SHEET),
         )
     return likely[0]
 

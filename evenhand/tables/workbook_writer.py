@@ -33,11 +33,6 @@ def check_sheet_size(rows: int, columns: int) -> None:
         raise InputError(f"XLSX holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns at most. {USE_CSV}")
 
 
-class _SheetWriter(WorksheetWriter):
-    def cleanup(self) -> None:
-        """Its file has no name to remove."""
-
-
 class _Archive(ZipFile):
     def write(self, rows: Any, name: Any) -> None:  # type: ignore[override]
         """Takes the sheet as an open file, where ZipFile takes a path."""
@@ -53,7 +48,8 @@ def write_workbook(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     sheet = book.create_sheet("data")
     # Left to itself, openpyxl keeps the rows in a named temporary file, which outlives a failure or a kill.
     with TemporaryFile() as rows:
-        sheet._writer = _SheetWriter(sheet, rows)
+        sheet._writer = WorksheetWriter(sheet, rows)
+        sheet._writer.cleanup = lambda: None  # This file has no name to remove.
         sheet._writer.write_top()
         with closing(sheet):
             _fill(sheet, chunks)
