@@ -137,6 +137,11 @@ class EvidenceTable:
     def dtypes(self) -> dict[str, str]:
         return {name: each.dtype for name, each in self.columns.items()}
 
+    @property
+    def own_fields(self) -> dict[str, str]:
+        """The columns that are fields of the model itself, and those fields. An import stores them."""
+        return {name: c.lookup for name, c in self.columns.items() if c.lookup and "__" not in c.lookup}
+
     def read(self, scope: Scope) -> Chunks:
         """At least one chunk. Nothing is read until the first is asked for."""
         for chunk in self._read_stored(scope):
@@ -169,11 +174,6 @@ class StoredTable(EvidenceTable):
     parent: str = ""
     # Adds the columns that have no `value`, and may make several rows of one.
     expand: Callable[[pd.DataFrame, Scope], pd.DataFrame] | None = None
-
-    @property
-    def own_fields(self) -> dict[str, str]:
-        """The columns that are fields of the model itself, and those fields. An import stores them as they are."""
-        return {name: c.lookup for name, c in self.columns.items() if c.lookup and "__" not in c.lookup}
 
     def stored_columns(self, study: Study) -> dict[str, Column]:
         """Those that the database gives, with this study's lookups."""

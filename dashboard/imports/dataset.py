@@ -6,11 +6,12 @@ from django.utils import timezone
 
 from analysis.approval.sample import ANALYSABLE
 from analysis.approval.screening import screen_study
-from dashboard.imports.dataset_evidence import Evidence
+from analysis.evidence.approval import STIMULI
+from dashboard.imports.dataset_evidence import Evidence, merge_table
 from dashboard.imports.dataset_files import CHECKSUMS, Dataset
 from dashboard.imports.dataset_judges import store_judge_ratings, store_text_reviews
 from dashboard.imports.design import add_study, check_definition
-from dashboard.imports.merging import Merged, ids_by, merge_rows
+from dashboard.imports.merging import Merged, ids_by
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
@@ -43,7 +44,7 @@ def import_dataset(
     }
     dataset.read([*ALWAYS_READ, *(name for name, is_used in optional.items() if is_used)])
     decided = dataset.table("exclusions", "participant excluded")
-    decisions = list(zip(decided.texts("participant"), decided.booleans("excluded"), strict=True))
+    decisions = list(zip(decided.texts("participant"), decided.values("excluded"), strict=True))
     with importing(slug, dry_run=dry_run):
         is_new = not Study.objects.filter(slug=slug).exists()
         study = add_study(spec) if is_new else _find(spec, dataset)
@@ -91,19 +92,16 @@ def _find(spec: ApprovalSpec, dataset: Dataset) -> Study:
 
 
 def _store_stimuli(study: Study, dataset: Dataset) -> Merged:
-    table = dataset.table("stimuli", "stimulus prompt condition simulated text")
+    table = dataset.stored_table(STIMULI, "prompt condition")
     prompts, conditions = ids_by(study.prompts.all(), "key"), ids_by(study.conditions.all(), "name")
-    return merge_rows(
+    return merge_table(
+        table,
         study.stimuli.all(),
-        {"key": table.texts("stimulus")},
-        {
-            "prompt": table.look_up(table.texts("prompt"), prompts, "prompt"),
-            "condition": table.look_up(table.texts("condition"), conditions, "condition"),
-            "text": table.texts("text"),
-            "simulated": table.booleans("simulated"),
-        },
-        {"study": [study.pk] * len(table)},
-        table.place,
+        "key",
+        "prompt condition text simulated",
+        prompt=table.look_up(table.texts("prompt"), prompts, "prompt"),
+        condition=table.look_up(table.texts("condition"), conditions, "condition"),
+        study=[study.pk] * len(table),
     )
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.publishing.approval_tables import TABLES
+from analysis.evidence.table import EvidenceTable
 from analysis.publishing.croissant import FORMAT, FORMAT_VERSION
 from analysis.publishing.folder import CROISSANT
+from analysis.publishing.layouts import APPROVAL
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten
 from evenhand.tables import decode_text, encoding_notes, read_table, select_columns, to_booleans, to_numbers
@@ -20,13 +21,15 @@ from evenhand.tables import decode_text, encoding_notes, read_table, select_colu
 CHECKSUMS = "checksums.sha256"
 CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+)")
 FORMATS = ("csv", "parquet", "xlsx")
+TABLES = {table.name: table for table in APPROVAL.tables}
 LARGEST_INTEGER = 2**31 - 1
 
 
 class Table:
     """Each method gives a column as a list, with None for an empty cell that is no text."""
 
-    def __init__(self, cells: pd.DataFrame, required: list[str]) -> None:
+    def __init__(self, cells: pd.DataFrame, required: list[str], declared: EvidenceTable) -> None:
+        self.declared = declared
         self.name = cells.attrs["name"]
         self.cells = select_columns(cells, required, [])
 
@@ -43,21 +46,24 @@ class Table:
     def pairs(self, first: str, second: str) -> list[tuple[str, str]]:
         return list(zip(self.texts(first), self.texts(second), strict=True))
 
-    def numbers(self, column: str) -> list[float | None]:
-        numbers = to_numbers(self.cells[column], place=f"{self.name}, column {column}")
-        return numbers.astype(object).where(numbers.notna(), None).tolist()
-
-    def integers(self, column: str) -> list[int | None]:
-        return self._parse(column, _integer, "a whole number")
-
-    def booleans(self, column: str) -> list[bool]:
-        return to_booleans(self.cells[column], place=f"{self.name}, column {column}").tolist()
-
-    def times(self, column: str) -> list[datetime | None]:
-        return self._parse(column, _time, "a time in ISO 8601")
-
-    def lists(self, column: str) -> list[Any]:
-        return [value or [] for value in self._parse(column, json.loads, "a list in JSON")]
+    def values(self, column: str) -> list[Any]:
+        """The column as the type that is declared for it."""
+        declared, place = self.declared.columns[column], f"{self.name}, column {column}"
+        match declared.kind:
+            case "number":
+                numbers = to_numbers(self.cells[column], place=place)
+                return numbers.astype(object).where(numbers.notna(), None).tolist()
+            case "integer":
+                return self._parse(column, _integer, "a whole number")
+            case "boolean":
+                marks = to_booleans(self.cells[column], place=place).astype(object)
+                return (marks.where(self.cells[column] != "", None) if declared.nullable else marks).tolist()
+            case "time":
+                return self._parse(column, _time, "a time in ISO 8601")
+            case "json":
+                parsed = self._parse(column, json.loads, "a list in JSON")
+                return [value or (None if declared.nullable else []) for value in parsed]
+        return self.texts(column)
 
     def choices(self, column: str, allowed: Any) -> list[str]:
         return self.look_up(self.texts(column), {value: value for value in allowed}, column)
@@ -115,7 +121,11 @@ class Dataset:
 
     def table(self, name: str, required: str) -> Table:
         self.read([name])
-        return Table(self._cells[name], required.split())
+        return Table(self._cells[name], required.split(), TABLES[name])
+
+    def stored_table(self, declared: EvidenceTable, links: str = "") -> Table:
+        """The table must have its model's own fields, and the `links` that lead to other tables."""
+        return self.table(declared.name, " ".join([links, *declared.own_fields]))
 
     def read(self, names: Iterable[str]) -> None:
         for name in names:

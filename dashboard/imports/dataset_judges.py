@@ -66,7 +66,7 @@ def store_text_reviews(study: Study, dataset: Dataset) -> Merged:
     plans = text_review_plans(study, study.approval.endpoints[judge])
     ids = ids_by(Assignment.objects.filter(participant__study=study), "participant__pseudonym", "position")
     stored = dict(TextReview.objects.filter(TextReview.GIVEN, study=study).values_list("key", "label"))
-    blocks = zip(table.texts("participant"), table.integers("position"), strict=True)
+    blocks = zip(table.texts("participant"), table.values("position"), strict=True)
     rows = zip(blocks, table.texts("judge"), table.choices("label", CHOICES["label"]), strict=True)
     # A judge that was asked again under new settings has two rows, of which the last counts.
     given = {block: (at, label) for at, (block, by, label) in enumerate(rows) if by == judge}

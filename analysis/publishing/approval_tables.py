@@ -1,3 +1,0 @@
-from analysis.publishing import layouts
-
-TABLES = layouts.TABLES["approval"]
