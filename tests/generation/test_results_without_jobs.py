@@ -15,6 +15,7 @@ from evenhand.studies.ledger.estimates import estimate_run
 from evenhand.studies.ledger.planning import stored_results
 from evenhand.studies.models import HiddenRows, Job, Study
 from evenhand.studies.purging import discard, purge_discarded
+from evenhand.studies.sign_in import administrator
 from generation.models import JudgeRating, Response, Verdict
 from tests.analysis.approval.evidence import stored_study
 from tests.analysis.approval.test_judges import answer, judges, missing, reload
@@ -67,8 +68,8 @@ def test_an_audits_tables_are_the_same_without_its_jobs(command, tmp_path):
     assert len(after) > 3 and after == before
 
 
-def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client, django_user_model):
-    client.force_login(django_user_model.objects.create_superuser("ann"))
+def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client):
+    client.force_login(administrator())
     verdict, pairs = Verdict.objects.first(), f"/studies/{audit.slug}/pairs/"
     assert f"{pairs}{verdict.key}/" in client.get(pairs).text
     assert verdict.response_a.text.split()[0] in client.get(f"{pairs}{verdict.key}/").text
