@@ -72,7 +72,8 @@ def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client):
     client.force_login(administrator())
     verdict, pairs = Verdict.objects.first(), f"/studies/{audit.slug}/pairs/"
     assert f"{pairs}{verdict.key}/" in client.get(pairs).text
-    assert verdict.response_a.text.split()[0] in client.get(f"{pairs}{verdict.key}/").text
+    page = client.get(f"{pairs}{verdict.key}/")
+    assert all(version.html in page.text and not version.missing for version in page.context["versions"])
     assert make_campaign(study=audit, samples=3).samples.filter(is_catch=False).count() == 3
 
 
