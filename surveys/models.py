@@ -71,7 +71,7 @@ class Participant(models.Model):
 
     @property
     def is_before_consent(self) -> bool:
-        """Say whether they have neither consented nor declined, so that nothing that they answered is stored."""
+        """Say whether they have neither consented nor declined, so that no answer of theirs is stored."""
         return self.status in (self.Status.ARRIVED, self.Status.FULL) and self.consented_at is None
 
 

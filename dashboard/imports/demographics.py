@@ -23,6 +23,7 @@ from evenhand.tables import fold
 from evenhand.tables.columns import header_key
 from surveys.imported import is_made_from_ratings
 from surveys.models import DemographicAnswer
+from surveys.questions.demographics import demographic_questions
 
 KEY_LENGTH = 200
 NO_ANSWER = "Prefer not to say"
@@ -94,7 +95,7 @@ def store_demographics(
 def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequence[str]) -> Study:
     """A study's covariates are its closed demographic questions, so each new one becomes a question."""
     spec = study.approval
-    asked = {fold(question.key) for question in spec.demographics if question.type != "text"}
+    asked = {fold(each.asked.key) for each in demographic_questions(spec) if not each.is_free_text}
     new = [header for header in covariates if fold(header) not in asked]
     if table is None or not new:
         return study
