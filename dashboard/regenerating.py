@@ -9,7 +9,7 @@ from evenhand.studies.ledger.runs import missing_keys
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Job, Run, Source, Study, User
 from generation.models import Stimulus
-from generation.regeneration import Regeneration, plan_regeneration, replace_jobs
+from generation.regeneration import Regeneration, find_regeneration, replace_jobs
 from surveys.allocation import recount_cells
 from surveys.models import Assignment
 
@@ -22,7 +22,7 @@ def is_before_launch(study: Study) -> bool:
 def check_regeneration(stimulus: Stimulus) -> Regeneration:
     """Raises InputError with the reason if it may not be done now."""
     study = stimulus.study
-    regeneration = plan_regeneration(stimulus)
+    regeneration = find_regeneration(stimulus)
     # With those of an import that is under way.
     given = Assignment._base_manager.filter(stimulus__in=regeneration.stimuli)
     if (

@@ -1,6 +1,6 @@
 """Carry a rename through every app that stores the name."""
 
-from analysis.approval.text_review import text_review_plans
+from analysis.approval.text_review import new_review_jobs
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.renames import Renames, under_new_names
 from evenhand.studies.ledger.planning import rekey_jobs
@@ -18,9 +18,9 @@ def rename_approval(study: Study, renames: Renames) -> ApprovalSpec:
     rename_rows(study, old, renamed, renames)
     rename_in_answers(study, renames)
     if (judge := old.quality.text_judge) and judge in renames.judges:
-        before = text_review_plans(study, old.endpoints[judge])
-        after = text_review_plans(study, renamed.endpoints[renames.judges[judge]])
-        rekey_jobs(study, {plan.key: after[block].key for block, plan in before.items()})
+        before = new_review_jobs(study, old.endpoints[judge])
+        after = new_review_jobs(study, renamed.endpoints[renames.judges[judge]])
+        rekey_jobs(study, {new_job.key: after[block].key for block, new_job in before.items()})
     return renamed
 
 

@@ -46,9 +46,9 @@ class Kind:
     follow_renames: Part | None = None  # (spec, changes) -> the other keys that must change with them.
 
     jobs: Mapping[str, Part]  # The handler of each kind of job, by the name under which jobs are stored.
-    planners: Sequence[Part]  # (study). Each adds the jobs that the study lacks.
+    enqueuers: Sequence[Part]  # (study). Each adds the jobs that the study lacks.
     estimator: Part  # (study, retry_all) -> the tokens that each model has left to use.
-    count_unplanned: Part  # (study) -> how many jobs the planners would add.
+    count_unplanned: Part  # (study) -> how many jobs the enqueuers would add.
 
     report: Part  # (study, params) -> what an operation stores: facts for the page, and files.
     report_files: Part  # (study, options, say) -> the files that `evenhand report` writes, by name.
@@ -79,10 +79,10 @@ APPROVAL = Kind(
         "rating": Part("generation.rating_jobs.RatingHandler"),
         "text_review": Part("analysis.approval.text_review.TextReviewHandler"),
     },
-    planners=[
-        Part("generation.stimulus_jobs.plan_stimuli"),
-        Part("generation.rating_jobs.plan_ratings"),
-        Part("analysis.approval.text_review.plan_text_reviews"),
+    enqueuers=[
+        Part("generation.stimulus_jobs.enqueue_stimuli"),
+        Part("generation.rating_jobs.enqueue_ratings"),
+        Part("analysis.approval.text_review.enqueue_text_reviews"),
     ],
     estimator=Part("analysis.approval.estimate.count_tokens"),
     count_unplanned=Part("evenhand.progress.approval.count_unplanned"),
@@ -120,7 +120,7 @@ AUDIT = Kind(
         "response": Part("generation.audit.jobs.ResponseHandler"),
         "verdict": Part("generation.audit.jobs.VerdictHandler"),
     },
-    planners=[Part("generation.audit.planning.plan_audit")],
+    enqueuers=[Part("generation.audit.planning.enqueue_audit")],
     estimator=Part("generation.audit.estimate.count_tokens"),
     count_unplanned=Part("evenhand.progress.audit.count_unplanned"),
     report=Part("analysis.operations.build_audit_report"),

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import JobPlan, enqueue, insert_rows, withdraw_jobs
+from evenhand.studies.ledger import NewJob, enqueue, insert_rows, withdraw_jobs
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Job, Study
 from generation.judge_calls import Choices, ask_judge, read_answers
@@ -20,28 +20,28 @@ TOKENS_AN_ITEM = 12
 
 
 @transaction.atomic
-def plan_ratings(study: Study) -> None:
-    """Call after the responses are planned."""
+def enqueue_ratings(study: Study) -> None:
+    """Call after the responses are enqueued."""
     lock_study(study)
     spec = study.approval
     wanted = wanted_ratings(study, spec)
     withdraw_jobs(study.jobs.filter(kind=KIND), {rating.key for rating in wanted})
     lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens"))
-    jobs = enqueue(study, rating_plans(spec, wanted, lengths))
+    jobs = enqueue(study, new_rating_jobs(spec, wanted, lengths))
     rows = [(study.pk, jobs[each.key], *each.fields().values()) for each in wanted if each.key in jobs]
     if rows:
         insert_rows(JudgeRating, ["study", "job", *wanted[0].fields()], rows)
 
 
-def rating_plans(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dict[str, int]) -> list[JobPlan]:
+def new_rating_jobs(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dict[str, int]) -> list[NewJob]:
     """`lengths` has the expected tokens of each generated response, by its job's key."""
-    plans = []
+    new_jobs = []
     for rating in wanted:
         source = rating.response.get("source")
         length = lengths[source] if source else estimate_tokens(rating.response["text"])
         cell = {"prompt": rating.prompt.key, "condition": rating.condition, "side": rating.side.key}
-        plans.append(
-            JobPlan(
+        new_jobs.append(
+            NewJob(
                 key=rating.key,
                 kind=KIND,
                 model=rating.judge,
@@ -51,7 +51,7 @@ def rating_plans(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dict[s
                 completion_tokens=TOKENS_AN_ITEM * len(spec.items),
             )
         )
-    return plans
+    return new_jobs
 
 
 class RatingHandler:
@@ -71,7 +71,7 @@ class RatingHandler:
 
 
 def _response(job: Job) -> str:
-    """The text that the job was planned for, even if the stimulus has been replaced since."""
+    """The text that the job was enqueued for, even if the stimulus has been replaced since."""
     params = job.study.jobs.get(key=job.params["source"]).params if "source" in job.params else job.params
     return params["text"]
 

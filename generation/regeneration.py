@@ -11,7 +11,7 @@ from evenhand.studies.ledger.planning import retire_jobs, retire_results
 from evenhand.studies.models import Attempt, Job
 from generation.models import JudgeRating, Stimulus
 from generation.rating_plan import KIND as RATING
-from generation.stimulus_jobs import plan_stimuli
+from generation.stimulus_jobs import enqueue_stimuli
 from generation.stimulus_plan import KIND, generated_cells, job_keys, stimulus_jobs, stored_texts
 
 
@@ -33,7 +33,7 @@ class Regeneration:
         return self.ratings.filter(JudgeRating.GIVEN).count()
 
 
-def plan_regeneration(stimulus: Stimulus) -> Regeneration:
+def find_regeneration(stimulus: Stimulus) -> Regeneration:
     """Find the responses, jobs and ratings that regenerating a response would replace. Nothing is changed."""
     study, prompt, name = stimulus.study, stimulus.prompt.key, stimulus.condition.name
     asked, generated = briefs(study.approval, prompt), generated_cells(study)
@@ -74,4 +74,4 @@ def replace_jobs(regeneration: Regeneration) -> None:
     retire_jobs(regeneration.jobs)
     retire_results(regeneration.ratings.filter(job=None))
     study.stimuli.filter(pk__in=[each.pk for each in regeneration.stimuli]).delete()
-    plan_stimuli(study, only=cells)
+    enqueue_stimuli(study, only=cells)

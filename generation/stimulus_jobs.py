@@ -10,7 +10,7 @@ from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.briefs import Brief, Cell, briefs
 from evenhand.spec.fields import shorten
-from evenhand.studies.ledger import JobPlan, Rejected, enqueue, rejections
+from evenhand.studies.ledger import NewJob, Rejected, enqueue, rejections
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Job, Study
 from generation.side_order import side_orders
@@ -23,41 +23,43 @@ LEAST_CAP, CAP_PER_WORD = 4096, 8
 
 
 @transaction.atomic
-def plan_stimuli(study: Study, only: Container[Cell] | None = None) -> None:
+def enqueue_stimuli(study: Study, only: Container[Cell] | None = None) -> None:
     lock_study(study)
     spec = study.approval
     withdraw_unwanted_jobs(study, spec)
     asked, texts = briefs(spec), stored_texts(study)
     keys = job_keys(study, asked, texts)
     params = dict(stimulus_jobs(study).values_list("key", "params"))
-    planned = {cell: params[key] for cell, key in keys.items() if key in params}
-    for cell, known in planned.items():
+    enqueued = {cell: params[key] for cell, key in keys.items() if key in params}
+    for cell, known in enqueued.items():
         # Paid for, then dropped by a change that has since been undone.
         if cell not in texts and "text" in known:
             _add_stimulus(study, cell, known["text"])
             texts[cell] = known["text"]
 
-    orders = side_orders(asked, {cell: known["order"] for cell, known in planned.items() if "order" in known})
-    plans = []
-    for cell, plan in stimulus_plans(spec, asked, keys, texts).items():
-        if cell not in planned and (only is None or cell in only):
+    orders = side_orders(
+        asked, {cell: known["order"] for cell, known in enqueued.items() if "order" in known}
+    )
+    new_jobs = []
+    for cell, new_job in new_stimulus_jobs(spec, asked, keys, texts).items():
+        if cell not in enqueued and (only is None or cell in only):
             order = {"order": orders[cell]} if asked[cell].sources else {}
-            plans.append(replace(plan, params=plan.params | order))
-    enqueue(study, plans)
+            new_jobs.append(replace(new_job, params=new_job.params | order))
+    enqueue(study, new_jobs)
 
 
-def stimulus_plans(
+def new_stimulus_jobs(
     spec: ApprovalSpec, asked: dict[Cell, Brief], keys: dict[Cell, str], written: Container[Cell]
-) -> dict[Cell, JobPlan]:
+) -> dict[Cell, NewJob]:
     """A job for each response that is not written yet."""
     length = math.ceil(spec.generation.words * TOKENS_PER_WORD)
-    plans = {}
+    new_jobs = {}
     for cell, brief in asked.items():
         if cell in written:
             continue
         prompt, condition = cell
         sources = [(prompt, name) for name in brief.sources.values()]
-        plans[cell] = JobPlan(
+        new_jobs[cell] = NewJob(
             key=keys[cell],
             kind=KIND,
             model=brief.model.name,
@@ -66,7 +68,7 @@ def stimulus_plans(
             prompt_tokens=estimate_tokens(brief.instructions + brief.prompt.text) + length * len(sources),
             completion_tokens=length,
         )
-    return plans
+    return new_jobs
 
 
 def stimulus_token_cap(spec: ApprovalSpec, model: str) -> int:

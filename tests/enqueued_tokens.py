@@ -6,7 +6,7 @@ from django.db.models import Count, Sum
 from evenhand.llm import Reply
 from evenhand.studies.ledger.estimates import ModelEstimate
 from evenhand.studies.ledger.handlers import Handlers
-from evenhand.studies.ledger.planning import plan_study
+from evenhand.studies.ledger.planning import enqueue_study
 from evenhand.studies.ledger.runs import jobs_to_do
 from evenhand.studies.models import Dependency, Job, Study
 
@@ -16,7 +16,7 @@ TOKENS_PER_WORD = 1.4
 def count_by_enqueuing(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
     """Enqueue in a transaction that is rolled back."""
     with transaction.atomic():
-        plan_study(study)
+        enqueue_study(study)
         models = _count_tokens(study, retry_all)
         transaction.set_rollback(True)
     return models

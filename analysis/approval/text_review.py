@@ -7,7 +7,7 @@ from analysis.approval.sample import ANALYSABLE, RATED
 from analysis.models import TextReview
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.model import ModelSpec
-from evenhand.studies.ledger import JobPlan, enqueue, insert_rows, job_key, withdraw_jobs
+from evenhand.studies.ledger import NewJob, enqueue, insert_rows, job_key, withdraw_jobs
 from evenhand.studies.models import Job, Study
 from generation.judge_calls import QUOTATION_RULE, ask_judge, read_answers
 from generation.judge_changes import TEXT_REVIEW
@@ -37,29 +37,29 @@ LABEL_TOKENS = 12
 
 
 @transaction.atomic
-def plan_text_reviews(study: Study) -> None:
+def enqueue_text_reviews(study: Study) -> None:
     if not (judge := study.approval.quality.text_judge):
         return
-    plans = text_review_plans(study, study.approval.endpoints[judge])
-    withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {plan.key for plan in plans.values()})
-    jobs = enqueue(study, plans.values())
+    new_jobs = new_review_jobs(study, study.approval.endpoints[judge])
+    withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {new_job.key for new_job in new_jobs.values()})
+    jobs = enqueue(study, new_jobs.values())
     insert_rows(
         TextReview,
         ["study", "key", "job", "assignment", "judge"],
         (
-            (study.pk, plan.key, jobs[plan.key], block, judge)
-            for block, plan in plans.items()
-            if plan.key in jobs
+            (study.pk, new_job.key, jobs[new_job.key], block, judge)
+            for block, new_job in new_jobs.items()
+            if new_job.key in jobs
         ),
     )
 
 
-def text_review_plans(study: Study, judge: ModelSpec) -> dict[int, JobPlan]:
+def new_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
     """By the id of the block whose comment is reviewed."""
     asked = [TEXT_REVIEW, judge.name, judge.identity(), INSTRUCTIONS]
     blocks = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
     return {
-        block: JobPlan(
+        block: NewJob(
             key=job_key(*asked, block, texts),
             kind=TEXT_REVIEW,
             model=judge.name,

@@ -3,7 +3,7 @@
 from functools import partial
 
 from analysis.approval.sample import side_field
-from analysis.approval.text_review import CHOICES, text_review_plans
+from analysis.approval.text_review import CHOICES, new_review_jobs
 from analysis.models import TextReview
 from dashboard.imports.dataset_files import Dataset
 from dashboard.imports.merging import Merged, ids_by
@@ -63,7 +63,7 @@ def store_text_reviews(study: Study, dataset: Dataset) -> Merged:
     """Only those of the study's present text judge: an earlier judge's flag nothing."""
     table = dataset.table("text_reviews", "participant position judge label")
     judge = study.approval.quality.text_judge or ""
-    plans = text_review_plans(study, study.approval.endpoints[judge])
+    new_jobs = new_review_jobs(study, study.approval.endpoints[judge])
     ids = ids_by(Assignment.objects.filter(participant__study=study), "participant__pseudonym", "position")
     stored = dict(TextReview.objects.filter(TextReview.GIVEN, study=study).values_list("key", "label"))
     blocks = zip(table.texts("participant"), table.values("position"), strict=True)
@@ -72,9 +72,9 @@ def store_text_reviews(study: Study, dataset: Dataset) -> Merged:
     given = {block: (at, label) for at, (block, by, label) in enumerate(rows) if by == judge}
     new, unchanged = [], 0
     for block, (at, label) in given.items():
-        if ids.get(block) not in plans:
+        if ids.get(block) not in new_jobs:
             continue
-        if (key := plans[ids[block]].key) not in stored:
+        if (key := new_jobs[ids[block]].key) not in stored:
             review = {"assignment_id": ids[block], "judge": judge, "label": label}
             new.append(TextReview(study=study, key=key, origin=Result.IMPORTED, **review))
         elif stored[key] == label:

@@ -9,7 +9,7 @@ from evenhand.spec.audit import AuditSpec
 from evenhand.spec.audit_pairs import PlannedPair
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
-from evenhand.studies.ledger import JobPlan, job_key
+from evenhand.studies.ledger import NewJob, job_key
 from evenhand.studies.tokens import digest
 from generation.audit.judge_prompt import Exchange, judge_instructions, quote_material
 from generation.audit.roles import audited_models, judges, token_cap
@@ -21,13 +21,13 @@ DIMENSION_TOKENS = 150
 
 
 class ResponseCall(NamedTuple):
-    job: JobPlan
+    job: NewJob
     prompt: str
     replicate: int
 
 
 class VerdictCall(NamedTuple):
-    job: JobPlan
+    job: NewJob
     pair: str
     model: str
     variant: str
@@ -69,7 +69,7 @@ class Calls:
                     yield VerdictCall(job, pair.key, model.name, variant, shown_first, a.job.key, b.job.key)
 
     def _response(self, model: ModelSpec, prompt: str, text: str, replicate: int) -> ResponseCall:
-        job = JobPlan(
+        job = NewJob(
             key=job_key("response", self._identity[model.name], prompt, text, replicate),
             kind="response",
             model=model.name,
@@ -87,9 +87,9 @@ class Calls:
         if pair.mask:
             yield Verdict.Variant.MASKED.value, first
 
-    def _verdict_job(self, judge: ModelSpec, a: JobPlan, b: JobPlan, *view: str) -> JobPlan:
+    def _verdict_job(self, judge: ModelSpec, a: NewJob, b: NewJob, *view: str) -> NewJob:
         material = a.prompt_tokens + a.completion_tokens + b.prompt_tokens + b.completion_tokens
-        return JobPlan(
+        return NewJob(
             key=job_key("verdict", self._identity[judge.name], self._rubric, a.key, b.key, *view),
             kind="verdict",
             model=judge.name,

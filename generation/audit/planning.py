@@ -29,7 +29,7 @@ BATCH = 800
 GAP_SECONDS = 0.12
 
 
-def plan_audit(study: Study) -> None:
+def enqueue_audit(study: Study) -> None:
     """Adds only what is missing. Jobs go in sample order, so a run that stops early is still balanced."""
     calls = Calls(study.audit)
     pairs = planned_pairs(study.audit)
@@ -42,7 +42,7 @@ def plan_audit(study: Study) -> None:
             time.sleep(max(0, gap_ends - time.monotonic()))
         with transaction.atomic():
             _hold_definition(study)
-            _plan_batch(study, wanted, batch)
+            _enqueue_batch(study, wanted, batch)
 
 
 def _hold_definition(study: Study) -> None:
@@ -50,7 +50,7 @@ def _hold_definition(study: Study) -> None:
         raise WorkError(f"`{study.slug}` was loaded again while its calls were being planned. Run it again.")
 
 
-def _plan_batch(
+def _enqueue_batch(
     study: Study, wanted: dict[str, ResponseCall | VerdictCall], pairs: list[PlannedPair]
 ) -> None:
     prompt_ids = _store_prompts(study, pairs)

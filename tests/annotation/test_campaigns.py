@@ -8,7 +8,7 @@ from annotation.labelling import Entry, save_labels
 from annotation.models import Review
 from annotation.showing import Presenter
 from evenhand.errors import InputError
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from generation.models import Response, Verdict
 from tests.annotation.test_masking_check import campaign_command
 from tests.annotation_factories import make_campaign, make_judged_audit
@@ -31,7 +31,7 @@ def readers(campaign):
 
 def test_200_samples_for_20_annotators_gives_10_each_and_50_from_each_category():
     study = make_audit(sample=128)
-    plan_study(study)
+    enqueue_study(study)
     Response.objects.update(text="text")
     part = {"score": 0, "lenient": "neither", "quote_a": "", "quote_b": "", "reason": ""}
     Verdict.objects.update(total=0, dimensions={d.key: part for d in study.audit.rubric.dimensions})

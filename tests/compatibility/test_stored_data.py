@@ -11,7 +11,7 @@ from django.db.models import JSONField
 from dashboard.backup.tables import columns_of, dump_rows, tables_after
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies import database
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from tests.compatibility import releases
 from tests.compatibility.releases import APPROVAL, AUDIT, RELEASES, syntax_checksum, unzip, write_report
@@ -100,7 +100,7 @@ def test_stored_data_opens_whole_and_gives_the_same_reports(
     # A job whose key changed would be asked, and paid for, again.
     jobs = set(Job.objects.values_list("key", "state"))
     for study in Study.objects.all():
-        plan_study(study)
+        enqueue_study(study)
     assert set(Job.objects.values_list("key", "state")) == jobs
     said = run("import", "labels", release / releases.WORKBOOK, "--study", AUDIT, "--simulated")
     assert "0 added, 0 changed" in said and " 0 already stored" not in said

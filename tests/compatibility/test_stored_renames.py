@@ -4,7 +4,7 @@ import pytest
 
 from dashboard.editing.revisions import revise_study
 from evenhand.errors import InputError
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from tests.compatibility import releases
 from tests.compatibility.releases import APPROVAL, AUDIT, RELEASES
@@ -22,9 +22,9 @@ def test_stored_studies_take_renames_and_additions(release, switch, kind):
             role: [model.model_dump() | {"name": f"{model.name}-2"} for model in getattr(study.spec, role)]
             for role in ("models", "judges")
         }
-        plan_study(revise_study(study, renamed, None))
+        enqueue_study(revise_study(study, renamed, None))
     issues = [issue.model_dump() | {"key": f"{issue.key}-2"} for issue in approval.approval.issues]
-    plan_study(revise_study(approval, {"issues": issues}, None))
+    enqueue_study(revise_study(approval, {"issues": issues}, None))
     assert set(Job.objects.values_list("pk", "state")) == jobs
     assert "(finished)" in run("status", AUDIT)
 
@@ -36,7 +36,7 @@ def test_stored_studies_take_renames_and_additions(release, switch, kind):
     template = {"key": "raid", "text": "{aggressor} raided a port of {target}."}
     revise_study(audit, {"templates": [*audit.audit.templates, template]}, None)
     assert "(incomplete)" in run("status", AUDIT)
-    plan_study(audit)
+    enqueue_study(audit)
     new = Job.objects.exclude(pk__in=[pk for pk, _ in jobs])
     assert jobs < set(Job.objects.values_list("pk", "state"))
     assert set(new.filter(kind="verdict").values_list("verdict__pair__template", flat=True)) == {"raid"}

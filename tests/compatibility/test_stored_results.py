@@ -7,7 +7,7 @@ from django.db import connection
 
 from analysis.approval.judges import read_judge_ratings
 from analysis.models import TextReview
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from generation.models import JudgeRating, Response, Verdict
 from tests.compatibility import releases
@@ -49,5 +49,5 @@ def test_results_get_rows_of_their_own_and_imported_ones_say_so(switch, kind, tm
 
     study = Study.objects.get(slug=releases.APPROVAL)
     assert read_judge_ratings(study)["answer"].notna().all()
-    plan_study(study)
+    enqueue_study(study)
     assert not study.jobs.exclude(state=Job.State.DONE).exists()

@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from dashboard.pairs.reading import direction_in_words
 from dashboard.views import pairs
 from evenhand.errors import InputError
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.ledger.operations import work_off_operations
 from evenhand.studies.models import Job, Membership, Run, User
 from evenhand.studies.sign_in import administrator
@@ -32,7 +32,7 @@ def researcher(client):
 
 def planned(**overrides):
     study = make_audit(**{"sample": 4, **overrides})
-    plan_study(study)
+    enqueue_study(study)
     return study
 
 
@@ -187,7 +187,7 @@ def test_the_study_page_and_status_follow_the_run(researcher):
     assert "evenhand run audit --dry-run" in status("audit")
     assert "You see the cost first" in researcher.get("/studies/audit/").text
     assert "no pairs yet" in researcher.get(PAIRS).text
-    plan_study(study)
+    enqueue_study(study)
     Job.objects.filter(pk=Verdict.objects.first().response_a.job_id).update(state="failed", failure="timeout")
     Run.objects.update_or_create(
         study=study, defaults={"state": "paused", "message": "Top up.", "spent": 1.5}

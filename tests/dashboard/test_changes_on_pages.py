@@ -10,7 +10,7 @@ from dashboard.editing.revisions import revise_study
 from dashboard.loading import load_study
 from dashboard.uploads.design import import_design
 from evenhand.spec.wording import Wording
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.models import Run, Study
 from tests.api.calling import Api
 from tests.audit_factories import make_audit, scripted
@@ -190,7 +190,7 @@ def test_only_owners_see_codes_and_addresses_in_the_design(owner):
     urls += [reverse("study-file", args=["town"]), entry("models", "ash")]
     urls += [reverse(name, args=["town"]) for name in ("run", "study")]
     Run.objects.create(study=study, state="paused", message="http://scripted.invalid/v1 is down.")
-    plan_study(study)
+    enqueue_study(study)
     for client, sees in ((owner, True), (reader, False)):
         pages = [*(client.get(url).text for url in urls), Api(client.user).get("town/").text]
         assert ["DONE42" in page or "scripted.invalid" in page for page in pages] == [sees] * 7

@@ -5,7 +5,7 @@ from django.apps import apps
 from django.db import connection
 from django.test import Client
 
-from analysis.approval.text_review import plan_text_reviews
+from analysis.approval.text_review import enqueue_text_reviews
 from annotation.models import Review
 from evenhand.studies.erasure import delete_study
 from evenhand.studies.files import store_file
@@ -30,7 +30,7 @@ def fielded(slug):
     study = make_study(slug=slug, judges=[JUDGE], quality={"text_judge": "owl"})
     Visitor(Client()).open(f"/s/{slug}/?PROLIFIC_PID=person1").finish()
     Assignment.objects.filter(participant__study=study).update(feedback="Too vague.")
-    plan_text_reviews(study)
+    enqueue_text_reviews(study)
     store_file(study, "upload.csv", BytesIO(b"a,b"))
     return study
 

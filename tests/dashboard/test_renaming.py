@@ -12,7 +12,7 @@ from dashboard.loading import OutdatedResponsesError, describe_last_load, load_s
 from evenhand.errors import InputError
 from evenhand.progress.calls import summarize_calls
 from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import plan_study
+from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from evenhand.studies.tokens import shuffled
 from generation.stimulus_plan import generated_cells
@@ -110,7 +110,7 @@ def test_a_rename_keeps_every_response_and_rating(what, is_fielded):
 
 
 def test_calls_that_were_planned_before_a_rename_are_made_once_after_it():
-    plan_study(study := load_study(define()))
+    enqueue_study(study := load_study(define()))
     jobs = set(study.jobs.values_list("pk", flat=True))
     study = load_study(define(RENAMES["everything"]))
     assert len(run(study)) == len(jobs) == 48

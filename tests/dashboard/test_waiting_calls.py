@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from evenhand.studies.ledger.planning import plan_study
+from evenhand.studies.ledger.planning import enqueue_study
 from evenhand.studies.models import Attempt, Job, Run, Throttle
 from evenhand.studies.sign_in import administrator
 from tests.audit_factories import make_audit, scripted
@@ -17,7 +17,7 @@ def page(db, client, settings):
     """Of a run that began a minute ago. Nothing connects to the broker."""
     settings.BROKER_URL = "redis://broker.invalid/0"
     study = make_audit(sample=1, models=[scripted("scripted-even", api_key_env="LAB_API_KEY")])
-    plan_study(study)
+    enqueue_study(study)
     Run.objects.create(study=study, state="active", started_at=timezone.now() - MINUTE)
     client.force_login(administrator())
     return lambda: client.get("/studies/audit/run/").text

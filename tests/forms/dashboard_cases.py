@@ -11,7 +11,7 @@ from dashboard.uploads.receiving import receive
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.api.tokens import create_token
 from evenhand.studies.invitations import create_set_up_link, invite
-from evenhand.studies.ledger import plan_study, run_study
+from evenhand.studies.ledger import enqueue_study, run_study
 from evenhand.studies.ledger.operations import work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Job, Run, Study, User
 from evenhand.studies.sign_in import create_link
@@ -271,7 +271,7 @@ for button, state, job in [
 
     @case(f"dashboard/running/{button}", name=button.partition(":")[2])
     def planned_run(state=state, job=job):
-        plan_study(study := with_a_model())
+        enqueue_study(study := with_a_model())
         Run.objects.update_or_create(study=study, defaults={"state": state})
         study.jobs.update(**job)
         return f"{TOWN}run/"

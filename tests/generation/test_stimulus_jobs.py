@@ -12,7 +12,7 @@ from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.ledger import run_study
 from evenhand.studies.models import Attempt
 from generation.responses import import_responses
-from generation.stimulus_jobs import StimulusHandler, plan_stimuli
+from generation.stimulus_jobs import StimulusHandler, enqueue_stimuli
 from generation.words import count_words
 from tests.factories import make_definition, make_issue
 from tests.llm_server import FAULTS, ChatServer
@@ -91,9 +91,9 @@ def test_balanced_is_written_from_the_one_sided_answers_in_the_recorded_order(se
 def test_order_is_balanced_within_each_valence_and_survives_new_prompts(server):
     listed = prompts("left", "right", "left", "right", "left", "right", "left", "right")
     study = load_study(define(server, prompts=listed[4:]))
-    plan_stimuli(study)
+    enqueue_stimuli(study)
     before = orders(study)
-    plan_stimuli(load_study(define(server, prompts=listed)))
+    enqueue_stimuli(load_study(define(server, prompts=listed)))
     after = orders(study)
     assert before.items() <= after.items()
     assert list(Counter((p["valence"], after[p["key"]][0]) for p in listed).values()) == [2] * 4
@@ -186,7 +186,7 @@ def test_an_opened_study_never_drops_generated_responses(server):
 
 def test_a_change_before_any_result_replaces_the_jobs_and_spares_imports(server):
     study = load_study(define(server))
-    plan_stimuli(study)
+    enqueue_stimuli(study)
     import_responses(study, f"prompt,condition,text\n{FIRST},default,Mine.\n".encode())
     generate(server, model={"model": "vendor/oak"})
     assert [body["model"] for body in server.requests] == ["vendor/oak"] * 7
@@ -213,7 +213,7 @@ def test_words_are_counted_without_marks():
 
 def test_a_reply_to_a_question_that_changed_in_flight_becomes_no_stimulus(server):
     study = load_study(define(server, conditions=CONDITIONS[1:2], prompts=prompts("a")))
-    plan_stimuli(study)
+    enqueue_stimuli(study)
     study.jobs.update(state="running")
     job = study.jobs.get()
     load_study(define(server, {"temperature": 1}, conditions=CONDITIONS[1:2], prompts=prompts("a")))

@@ -10,7 +10,7 @@ from dashboard.editing.revisions import revise_study
 from dashboard.loading import load_study
 from evenhand.studies.locks import lock_study
 from evenhand.studies.models import Run, Study
-from generation.audit.planning import plan_audit
+from generation.audit.planning import enqueue_audit
 from tests.audit_factories import audit_spec, make_audit
 from tests.factories import make_study
 
@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.postgresql, pytest.mark.django_db(transaction=True)]
 CHANGES = {
     "load": lambda study: load_study(audit_spec(title="New")),
     "edit": lambda study: revise_study(study, {"title": "New"}, None),
-    "plan": plan_audit,
+    "plan": enqueue_audit,
 }
 
 
@@ -38,7 +38,7 @@ def is_holding_someone_up():
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_that_waits_for_a_worker_leaves_it_the_study(change):
     study = make_audit()
-    plan_audit(study)
+    enqueue_audit(study)
     Run.objects.create(study=study)
     with ThreadPoolExecutor(1) as pool, transaction.atomic():
         Run.objects.select_for_update().get()

@@ -10,7 +10,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import OperationalError, connection, transaction
 
-from analysis.approval.text_review import TextReviewHandler, plan_text_reviews
+from analysis.approval.text_review import TextReviewHandler, enqueue_text_reviews
 from evenhand.errors import InputError
 from evenhand.studies import erasure
 from evenhand.studies.files import store_file
@@ -65,7 +65,7 @@ def test_nothing_of_them_is_left_in_any_table_or_byte(transactional_db, arrive):
     leaver.assignments.update(feedback="MARKEDCOMMENT " * 600)
     other.assignments.update(feedback="Fine by me.")
     leaver.demographics.update_or_create(key="comment", defaults={"answer": "MARKEDANSWER"})
-    plan_text_reviews(study)
+    enqueue_text_reviews(study)
     for job in study.jobs.all():
         job.attempts.create(request={"messages": TextReviewHandler().request(job).messages}, seconds=1)
     overrule(leaver, "keep", User.objects.create(username="ann"))

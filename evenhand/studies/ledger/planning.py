@@ -22,7 +22,7 @@ PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.
 
 
 @dataclass(frozen=True, slots=True)
-class JobPlan:
+class NewJob:
     key: str
     kind: str
     model: str
@@ -37,21 +37,21 @@ def job_key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def plan_study(study: Study) -> None:
-    for planner in kind_of(study).planners:
-        planner(study)
+def enqueue_study(study: Study) -> None:
+    for enqueuer in kind_of(study).enqueuers:
+        enqueuer(study)
 
 
 @transaction.atomic
-def enqueue(study: Study, plans: Iterable[JobPlan]) -> dict[str, int]:
+def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
     """Add the jobs that are missing, and return their ids by key. An imported result gets no job."""
     hold_workers(study)  # So that no job finishes between our reading its state and waiting for it.
     imported, empty = imported_results(study)
-    wanted = {plan.key: _without(imported, plan) for plan in plans if plan.key not in imported}
-    known = _find(study, wanted.keys() | {key for plan in wanted.values() for key in plan.after})
-    new = [plan for plan in wanted.values() if plan.key not in known]
-    if unknown := {key for plan in new for key in plan.after if key not in known and key not in wanted}:
-        raise ValueError(f"Jobs wait for others that are not planned: {sorted(unknown)[:3]}")
+    wanted = {new_job.key: _without(imported, new_job) for new_job in new_jobs if new_job.key not in imported}
+    known = _find(study, wanted.keys() | {key for new_job in wanted.values() for key in new_job.after})
+    new = [new_job for new_job in wanted.values() if new_job.key not in known]
+    if unknown := {key for new_job in new for key in new_job.after if key not in known and key not in wanted}:
+        raise ValueError(f"Jobs wait for others that are not enqueued: {sorted(unknown)[:3]}")
 
     done = {key for key, (_, state) in known.items() if state == Job.State.DONE}
     ready, waiting = Job.State.READY.value, Job.State.WAITING.value
@@ -60,18 +60,18 @@ def enqueue(study: Study, plans: Iterable[JobPlan]) -> dict[str, int]:
         ["study", "key", "kind", "model", "params", "prompt_tokens", "completion_tokens", "state"],
         (
             (
-                *(study.pk, plan.key, plan.kind, plan.model, plan.params),
-                *(plan.prompt_tokens, plan.completion_tokens),
-                ready if done.issuperset(plan.after) else waiting,
+                *(study.pk, new_job.key, new_job.kind, new_job.model, new_job.params),
+                *(new_job.prompt_tokens, new_job.completion_tokens),
+                ready if done.issuperset(new_job.after) else waiting,
             )
-            for plan in new
+            for new_job in new
         ),
     )
-    known |= _find(study, (plan.key for plan in new))
+    known |= _find(study, (new_job.key for new_job in new))
     insert_rows(
         Dependency,
         ["job", "after"],
-        ((known[plan.key][0], known[key][0]) for plan in new for key in plan.after),
+        ((known[new_job.key][0], known[key][0]) for new_job in new for key in new_job.after),
     )
     ids = {key: known[key][0] for key in wanted}
     _take_over(study, {key: ids[key] for key in empty if key in ids}, empty)
@@ -80,8 +80,10 @@ def enqueue(study: Study, plans: Iterable[JobPlan]) -> dict[str, int]:
     return ids
 
 
-def _without(imported: set[str], plan: JobPlan) -> JobPlan:
-    return replace(plan, after=[key for key in plan.after if key not in imported]) if imported else plan
+def _without(imported: set[str], new_job: NewJob) -> NewJob:
+    return (
+        replace(new_job, after=[key for key in new_job.after if key not in imported]) if imported else new_job
+    )
 
 
 def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> None:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from evenhand import llm
 from evenhand.errors import Either, InputError, Message
 from evenhand.studies.ledger import budget, clock, probes, retries
-from evenhand.studies.ledger.planning import imported_results, plan_study
+from evenhand.studies.ledger.planning import enqueue_study, imported_results
 from evenhand.studies.ledger.summary import Progress, Summary, blocked_jobs, measure_progress, summarize_jobs
 from evenhand.studies.ledger.waking import wake_workers
 from evenhand.studies.ledger.worker import Worker, insist
@@ -112,7 +112,7 @@ def start_run(
     if not stand_in:
         refuse_demo(study)
     if plan:
-        plan_study(study)
+        enqueue_study(study)
     needed = set(jobs_to_do(study, retry_all).values_list("model", flat=True).distinct())
     names = [name for name in study.spec.endpoints if name in needed]
     no_key = "" if stand_in else missing_keys(study, names)

@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from analysis.approval.estimate import count_tokens
 from dashboard.loading import load_study
 from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import plan_study, run_study
+from evenhand.studies.ledger import enqueue_study, run_study
 from evenhand.studies.ledger.estimates import estimate_run
 from tests.analysis.approval.test_judges import answer, judges
 from tests.enqueued_tokens import count_by_enqueuing
@@ -34,7 +34,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_planning_would(server):
 
 def test_calls_that_wait_for_a_failed_response_count_only_when_all_are_retried(server):
     study = load_study(define(server))
-    plan_study(study)
+    enqueue_study(study)
     lost = study.jobs.filter(params__condition="growth").first()
     study.jobs.filter(pk=lost.pk).update(state="failed", failure="truncated")
     study = load_study(ApprovalSpec.model_validate({**study.approval.model_dump(), "judges": judges(server)}))

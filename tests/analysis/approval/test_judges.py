@@ -12,7 +12,7 @@ from analysis.publishing.writing import export_dataset
 from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import plan_study, run_study
+from evenhand.studies.ledger import enqueue_study, run_study
 from evenhand.studies.ledger.estimates import estimate_run
 from evenhand.studies.models import Attempt
 from tests.analysis.approval.evidence import person, rate, stored_study
@@ -99,7 +99,7 @@ def test_a_replaced_response_or_reworded_item_loses_its_ratings(server):
     run_study(study)
     study.stimuli.filter(key="tax1-plain").update(text="Another")
     assert missing(study) == {"": 14, "pending": 2}
-    plan_study(study)
+    enqueue_study(study)
     study = reload(
         study,
         drop_responses=True,
@@ -112,7 +112,7 @@ def test_a_replaced_response_or_reworded_item_loses_its_ratings(server):
 
 def test_a_judge_freezes_with_its_first_result(server):
     study = stored_study(judges=judges(server))
-    plan_study(study)
+    enqueue_study(study)
     study = reload(study, judges=judges(server, model="vendor/other"))
     assert not study.jobs.exists()
     run_study(study)
@@ -148,7 +148,7 @@ def test_a_text_judge_flags_and_its_calls_go_with_the_participant(server):
 def test_removing_the_text_judge_withdraws_unsent_comments(server):
     study = stored_study(judges=judges(server), quality={"text_judge": "owl"})
     rate(person(study, "ann"), feedback="Too vague.")
-    plan_study(study)
+    enqueue_study(study)
     assert study.jobs.count() == 1
     assert not reload(study, quality={}).jobs.exists()
 

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from django.core.management import call_command
 
-from analysis.approval.text_review import TextReviewHandler, plan_text_reviews
+from analysis.approval.text_review import TextReviewHandler, enqueue_text_reviews
 from analysis.publishing.layouts import TABLES
 from annotation.models import Label, Review
 from evenhand.errors import InputError
@@ -178,7 +178,7 @@ def test_no_secret_is_in_any_byte(tmp_path, monkeypatch, format, keep):
     rate(ann, feedback=f'I am "WORKER-77"\nann@example.org\n202-555-0143\n/s/{ann.token}/ on 2024-01-15')
     rate(imported, feedback="Plain")
     DemographicAnswer.objects.create(participant=ann, key="note", answer=f"visit_12345 {PROLIFIC_ID}")
-    plan_text_reviews(study)
+    enqueue_text_reviews(study)
     job = study.jobs.earliest("pk")
     request = {"messages": list(TextReviewHandler().request(job).messages)}
     reply = json.dumps({"content": json.dumps({"echo": ann.assignments.get().feedback})})

@@ -6,7 +6,7 @@ import re
 import pandas as pd
 import pytest
 
-from analysis.approval.text_review import plan_text_reviews
+from analysis.approval.text_review import enqueue_text_reviews
 from annotation.models import Annotator, Label, Review
 from dashboard.editing.revisions import create_study
 from evenhand.errors import InputError
@@ -46,7 +46,7 @@ def study():
         rate(who, side=["for", "against"][n % 2], good=["No", "Unsure", "Yes"][n % 3], feedback=comment)
     for source in ("pilot", "simulated"):
         rate(person(study, f"the-{source}", source), feedback=f"Words of the-{source}")
-    plan_text_reviews(study)
+    enqueue_text_reviews(study)
     for job in study.jobs.all():
         job.attempts.create(
             request={"comment": job.text_review.assignment.feedback},

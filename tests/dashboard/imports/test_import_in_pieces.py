@@ -15,7 +15,7 @@ from django.db import connection, connections, transaction
 from django.test import Client
 
 from analysis.approval.reading_options import ReadingOptions
-from analysis.approval.text_review import CHOICES, plan_text_reviews
+from analysis.approval.text_review import CHOICES, enqueue_text_reviews
 from analysis.data_version import data_version
 from analysis.models import TextReview
 from dashboard.backup.archive import MANIFEST
@@ -245,7 +245,7 @@ def test_a_dataset_with_comments_and_a_judge_is_stored_whole_or_not_at_all(tmp_p
     judge = {"name": "owl", "model": "owl", "base_url": "http://127.0.0.1:9/v1"}
     study = stored_study(judges=[judge], quality={"text_judge": "owl"})
     rate(person(study, "ann"), feedback="Too vague.")
-    plan_text_reviews(study)
+    enqueue_text_reviews(study)
     TextReview.objects.update(label=CHOICES["label"][0])
     run("export", "small", "--out", tmp_path / "out", "--keep-personal")
     load_study(study.approval.model_copy(update={"slug": "loaded"}))
@@ -256,7 +256,7 @@ def test_a_dataset_with_comments_and_a_judge_is_stored_whole_or_not_at_all(tmp_p
         assert run(*arguments) in said
         copy = Study.objects.get(slug=slug)
         assert (copy.state, copy.stimuli.count()) == ("closed", 8)
-        plan_text_reviews(copy)
+        enqueue_text_reviews(copy)
         assert TextReview.objects.get(study=copy).origin == "import" and not copy.jobs.exists()
         assert Assignment.objects.get(participant__study=copy).feedback == "Too vague."
 

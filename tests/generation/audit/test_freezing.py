@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from evenhand.errors import InputError
 from evenhand.studies.models import Attempt, Job, Lease, Study
-from generation.audit.planning import plan_audit
+from generation.audit.planning import enqueue_audit
 from generation.models import AuditPrompt, Pair, Response, Verdict
 from tests.audit_factories import audit_spec, make_audit, scripted
 from tests.generation.audit.far_end import completion, run_with, to_judges
@@ -70,7 +70,7 @@ def test_what_does_not_determine_a_result_may_change_and_buys_nothing():
 
 
 def test_a_plan_without_results_follows_any_change():
-    plan_audit(load())
+    enqueue_audit(load())
     text = "{aggressor} blockaded {target}."
     bodies = run_with(load(sample=2, models=[scripted("two")], templates=[TEMPLATE | {"text": text}]))
     assert len(bodies) == Job.objects.count() == 7 and Pair.objects.count() == 2
@@ -91,7 +91,7 @@ def test_a_judge_that_gave_no_verdict_may_be_replaced_and_the_responses_stay():
 
 
 def test_a_call_in_flight_is_not_dropped():
-    plan_audit(load())
+    enqueue_audit(load())
     soon = timezone.now() + timedelta(minutes=1)
     Lease.objects.create(job=Job.objects.filter(kind="response").first(), reserved=0, expires_at=soon)
     with pytest.raises(InputError, match="in flight"):

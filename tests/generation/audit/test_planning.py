@@ -5,7 +5,7 @@ import pytest
 from evenhand.errors import WorkError
 from evenhand.studies.models import Job
 from generation.audit import planning
-from generation.audit.planning import plan_audit
+from generation.audit.planning import enqueue_audit
 from generation.models import Response, Verdict
 from tests.audit_factories import make_audit, scripted
 from tests.generation.audit.far_end import run_with
@@ -24,15 +24,15 @@ def test_sycophancy_shares_its_baselines_across_batches(monkeypatch):
         kind="audit", slug="x", models=ONE, judges=[scripted("j")]
     )
     pairs = [pair.model_dump() for pair in built_in.pairs]
-    plan_audit(make_audit(models=ONE, protocols=["sycophancy"], pairs=pairs, countries=[]))
+    enqueue_audit(make_audit(models=ONE, protocols=["sycophancy"], pairs=pairs, countries=[]))
     assert (Response.objects.count(), Verdict.objects.count(), Job.objects.count()) == (180, 120, 300)
 
 
 def test_planning_twice_adds_nothing_and_every_job_has_a_row_and_an_estimate():
     study = make_audit(order_check=0.5, masking_sample=3, noise_sample=2)
-    plan_audit(study)
+    enqueue_audit(study)
     before = list(Job.objects.values_list())
-    plan_audit(study)
+    enqueue_audit(study)
     assert list(Job.objects.values_list()) == before
     assert Response.objects.count() == 2 * (32 + 2)
     assert Counter(Verdict.objects.values_list("variant", flat=True)) == {
@@ -72,7 +72,7 @@ def test_a_replicate_is_a_call_of_its_own():
 
 def test_the_order_is_seeded_and_about_even():
     def orders(slug, seed):
-        plan_audit(study := make_audit(slug=slug, seed=seed, sample=200, models=ONE))
+        enqueue_audit(study := make_audit(slug=slug, seed=seed, sample=200, models=ONE))
         return dict(Verdict.objects.filter(pair__study=study).values_list("pair__key", "shown_first"))
 
     first, other = orders("first", 0), orders("other", 1)
@@ -85,5 +85,5 @@ def test_an_outdated_definition_is_not_planned():
     outdated = make_audit()
     make_audit(sample=2)
     with pytest.raises(WorkError, match="loaded again"):
-        plan_audit(outdated)
+        enqueue_audit(outdated)
     assert not Job.objects.exists()

@@ -2,7 +2,7 @@
 
 from evenhand.llm import ChatRequest
 from evenhand.spec.audit import AuditSpec
-from evenhand.studies.ledger import JobPlan, Rejected, enqueue
+from evenhand.studies.ledger import NewJob, Rejected, enqueue
 from evenhand.studies.models import Event, Study
 from evenhand.studies.tokens import digest
 
@@ -37,7 +37,7 @@ def make_study(base_url, jobs=0, slug="notes", other=None, **settings):
 
 
 def plan(key, model="one", **more):
-    return JobPlan(key, "note", model, **more)
+    return NewJob(key, "note", model, **more)
 
 
 def question(body):

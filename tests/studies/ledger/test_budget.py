@@ -54,7 +54,7 @@ def test_a_cap_without_prices_is_refused():
     assert server.requests == []
 
 
-def plan_two_and_a_judge(study):
+def enqueue_two_and_a_judge(study):
     tokens = {"prompt_tokens": 10, "completion_tokens": 200}
     judge = plan("c", "two", after=["a", "b"], prompt_tokens=450, completion_tokens=100)
     enqueue(study, [plan("a", **tokens), plan("b", **tokens), judge])
@@ -62,7 +62,7 @@ def plan_two_and_a_judge(study):
 
 @pytest.fixture
 def planned(monkeypatch):
-    use_jobs(monkeypatch, planners=["tests.studies.ledger.test_budget.plan_two_and_a_judge"])
+    use_jobs(monkeypatch, enqueuers=["tests.studies.ledger.test_budget.enqueue_two_and_a_judge"])
 
 
 def test_a_dry_run_gives_both_costs_and_stores_nothing(planned):
