@@ -2,11 +2,12 @@
 
 import csv
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from evenhand.spec.audit_parts import Country, CountryPair, Dimension, Rubric, Task, Template
 
-SUITE = files("evenhand.spec") / "starters" / "audit"
+SUITE = Path(str(files("evenhand.spec")), "starters", "audit")
 # A table names its `key` column after what the row is.
 KEY_COLUMNS = ("template", "pair", "task", "dimension")
 
