@@ -28,7 +28,7 @@ MARK_HEIGHT = 20
 
 @dataclass(frozen=True)
 class Figure:
-    """What analysis/figure.html shows.
+    """A Plotly figure, drawn by figure.html.
 
     `spec` has Plotly's `data` and `layout`. With `square` the plot keeps equal scales at any width,
     and `labels` (from `point_label`, most important first) are placed clear of each other and of `points`,

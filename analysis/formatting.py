@@ -1,62 +1,10 @@
-"""Numbers, lists and tables as reports show them."""
+"""Numbers and lists as reports and messages write them."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from html import escape
-
-from django.utils.safestring import SafeString, mark_safe
 
 UNDEFINED = "undefined"
-SHOWN_ROWS = 60
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    detail: str = ""
-    link: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    """What analysis/table.html shows. Each row's first cell is its header."""
-
-    caption: str
-    headers: list[str]
-    rows: list[list[Cell]]
-    file: str = ""  # where all the rows are; only with one is a long table cut
-    most_rows: int = SHOWN_ROWS
-    lists_conditions: bool = False  # each row then leads to its condition's responses
-
-    @property
-    def shown_rows(self) -> list[list[Cell]]:
-        return self.rows[: self.most_rows] if self.file else self.rows
-
-    @property
-    def shown_html(self) -> SafeString:
-        return _rows_html(self.shown_rows)
-
-    @property
-    def rest_html(self) -> SafeString:
-        return _rows_html(self.rows[len(self.shown_rows) :])
-
-
-def _rows_html(rows: list[list[Cell]]) -> SafeString:
-    """A report has thousands of cells, which a template takes ten times as long to write."""
-    lines = []
-    for header, *cells in filter(None, rows):
-        data = "".join(f"<td>{_cell_html(cell)}</td>" for cell in cells)
-        lines.append(f'<tr><th scope="row">{_cell_html(header)}</th>{data}</tr>\n')
-    return mark_safe("".join(lines))
-
-
-def _cell_html(cell: Cell) -> str:
-    text = escape(str(cell.text))
-    if cell.link:
-        text = f'<a href="{escape(cell.link)}">{text}</a>'
-    return f"{text} <small>{escape(str(cell.detail))}</small>" if cell.detail else text
 
 
 def number(value: float, style: str = ".2f") -> str:

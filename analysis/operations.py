@@ -113,7 +113,7 @@ def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[st
             )
         data = replace(data, covariates=chosen)
     result = {"notes": data.sample_notes, "covariates": list(data.covariates)}
-    return result, report.build_report(data, AnalysisOptions())
+    return result, report.build_report(data, AnalysisOptions()).files()
 
 
 def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -121,7 +121,7 @@ def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, 
 
     if not has_verdicts(study):
         raise InputError("This audit has no verdict to analyse yet. Run it first.")
-    return {}, report.build_report(study, pairs_url=reverse("pairs", args=[study.slug]))
+    return {}, report.build_report(study, pairs_url=reverse("pairs", args=[study.slug])).files()
 
 
 def build_export(operation: Operation) -> Outcome:

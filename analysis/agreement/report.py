@@ -1,20 +1,17 @@
-"""The agreement report: four tables, and one page that explains them."""
+"""The agreement report: how far humans agree, and whether a judge can replace one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
 
 import evenhand
 from analysis.agreement import report_tables, wording
 from analysis.agreement.labels_file import LabelsFile
 from analysis.agreement.report_tables import Rows, name_raters, statistics_table
-from analysis.formatting import Table, count, listing
-from analysis.page import render_page
+from analysis.formatting import count, listing
+from analysis.reports.section import Exhibit, Section
+from analysis.reports.writer import Report
 from evenhand.stats.agreement import HUMANS, AgreementResult
-from evenhand.stats.findings import tabulate_findings
-from evenhand.tables import table_bytes
-
-TABLES = ("agreement", "alt_test", "confusion")
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,43 @@ class Settings:
     seed: int
 
 
+@dataclass(frozen=True)
+class AgreementEvidence:
+    data: LabelsFile
+    result: AgreementResult
+    settings: Settings
+    simulated: bool
+    counted: bool  # whether the file has only counts of labels, and so names no rater
+
+    @cached_property
+    def groups(self) -> Rows:
+        groups: Rows = {}
+        for row in self.result.agreement.itertuples():
+            groups.setdefault(row.raters, {})[row.statistic] = row
+        return groups
+
+    @property
+    def main(self) -> Rows:
+        """The humans among themselves, and each judge against them."""
+        names = [HUMANS, *(f"{judge}|{HUMANS}" for judge in self.result.judges)]
+        return {name: self.groups[name] for name in names}
+
+    @property
+    def other_statistics(self) -> list[str]:
+        """The statistics that were computed, but do not lead at this level of measurement."""
+        present = {statistic for found in self.main.values() for statistic in found}
+        leading = wording.LEADING[self.settings.level]
+        return [name for name in wording.STATISTICS if name in present and name not in leading]
+
+    @property
+    def consensus(self) -> str:
+        return "majority" if self.settings.level == "nominal" else "mean"
+
+    @property
+    def clustered(self) -> bool:
+        return "cluster" in self.data.labels
+
+
 def build_report(
     data: LabelsFile,
     result: AgreementResult,
@@ -32,63 +66,68 @@ def build_report(
     *,
     simulated: bool = False,
     counted: bool = False,
-) -> dict[str, bytes]:
-    groups: Rows = {}
-    for row in result.agreement.itertuples():
-        groups.setdefault(row.raters, {})[row.statistic] = row
-    main = {name: groups.pop(name) for name in [HUMANS, *(f"{judge}|{HUMANS}" for judge in result.judges)]}
+) -> Report:
+    evidence = AgreementEvidence(data, result, settings, simulated, counted)
+    sections = [
+        _opening_section(evidence),
+        _statistics_section(evidence),
+        _judges_section(evidence),
+        _confusion_section(evidence),
+        _method_section(evidence),
+    ]
+    return Report("agreement/page.html", data.name, evidence, sections, simulated=simulated)
+
+
+def _opening_section(evidence: AgreementEvidence) -> Section:
+    data, result = evidence.data, evidence.result
     labels = data.labels.dropna(subset="label")
-    context = {
-        "title": data.name,
-        "simulated": simulated,
-        "settings": settings,
-        "consensus": "majority" if settings.level == "nominal" else "mean",
+    content = {
+        "opening": wording.state_opening(result, evidence.main[HUMANS], evidence.settings.level),
+        "sample": f"{count(len(labels), 'label')} of {count(labels['unit'].nunique(), 'unit')}",
+        "of_sets": isinstance(labels["label"].iloc[0], frozenset),
         "humans": result.humans,
         "judges": result.judges,
-        "sample": f"{count(len(labels), 'label')} of {count(labels['unit'].nunique(), 'unit')}",
-        "counted": counted,
-        "of_sets": isinstance(labels["label"].iloc[0], frozenset),
-        "clustered": "cluster" in labels,
-        "notes": data.notes,
-        "warnings": [*data.warnings, *result.notes],
-        "figure": report_tables.draw_alpha(main, simulated=simulated),
-        "alt_test": report_tables.alt_test_table(result.alt_test),
-        "confusions": _confusions(result, settings.level),
-        "reasons": _reasons(result),
-        "software": f"Evenhand {evenhand.__version__} and krippendorff {version('krippendorff')}",
-        **_findings(main, result, settings.level),
-        **_statistics(main, groups, settings.level),
     }
-    files = {"report.html": render_page("analysis/agreement_report.html", context)}
-    marks = {"simulated": True} if simulated else {}
-    tables = {name: getattr(result, name) for name in TABLES} | {"claims": tabulate_findings(result.claims)}
-    return files | {f"{name}.csv": table_bytes(table.assign(**marks)) for name, table in tables.items()}
+    figure = report_tables.draw_alpha(evidence.main, simulated=evidence.simulated)
+    return Section(
+        "agreement/opening.html",
+        content,
+        exhibits={"alpha": Exhibit(figure, None)},
+        claims=result.claims,
+        warnings=[*data.warnings, *result.notes],
+    )
 
 
-def _findings(main: Rows, result: AgreementResult, level: str) -> dict[str, Any]:
-    return {
-        "opening": wording.state_opening(result, main[HUMANS], level),
-        "judge_findings": [
-            (test.judge, wording.describe_judge(main[f"{test.judge}|{HUMANS}"], test, result.claims, level))
-            for test in result.alt_test.itertuples()
-        ],
-    }
-
-
-def _statistics(main: Rows, pairs: Rows, level: str) -> dict[str, Any]:
-    leading = wording.LEADING[level]
-    present = {statistic for found in main.values() for statistic in found}
-    others = [name for name in wording.STATISTICS if name in present and name not in leading]
-    shown = [name for name in leading if name in present]
-    return {
+def _statistics_section(evidence: AgreementEvidence) -> Section:
+    main, leading = evidence.main, wording.LEADING[evidence.settings.level]
+    shown = [name for name in leading if any(name in found for found in main.values())]
+    pairs = {name: found for name, found in evidence.groups.items() if name not in main}
+    content = {
         "leading": statistics_table("Agreement, with 95% intervals", main, shown),
-        "others": statistics_table("Other statistics, with 95% intervals", main, others),
+        "others": statistics_table("Other statistics, with 95% intervals", main, evidence.other_statistics),
         "pairs": statistics_table("Pairs of raters, with 95% intervals", pairs, leading),
-        "meanings": [wording.STATISTICS[name] for name in [*leading, *others]],
+        "reasons": _reasons(evidence.result),
     }
+    return Section("agreement/statistics.html", content, tables={"agreement": evidence.result.agreement})
 
 
-def _confusions(result: AgreementResult, level: str) -> list[Table]:
+def _judges_section(evidence: AgreementEvidence) -> Section:
+    result, main, level = evidence.result, evidence.main, evidence.settings.level
+    section = Section("agreement/judges.html", tables={"alt_test": result.alt_test})
+    findings = [
+        (
+            test.judge,
+            wording.describe_judge(main[f"{test.judge}|{HUMANS}"], test, result.claims, level),
+        )
+        for test in result.alt_test.itertuples()
+    ]
+    if result.judges:
+        section.content = {"findings": findings, "table": report_tables.alt_test_table(result.alt_test)}
+    return section
+
+
+def _confusion_section(evidence: AgreementEvidence) -> Section:
+    result, level = evidence.result, evidence.settings.level
     consensus = "the humans' majority" if level == "nominal" else "the humans' mean, to the nearest label"
     compared = {f"{judge}|{HUMANS}": (judge, consensus) for judge in result.judges}
     if len(result.humans) == 2:
@@ -98,7 +137,20 @@ def _confusions(result: AgreementResult, level: str) -> list[Table]:
         report_tables.confusion_table(cells[cells["raters"] == key], *names)
         for key, names in compared.items()
     ]
-    return [table for table in tables if table]
+    content = {"confusions": [table for table in tables if table]} if any(tables) else {}
+    return Section("agreement/confusion.html", content, tables={"confusion": cells})
+
+
+def _method_section(evidence: AgreementEvidence) -> Section:
+    statistics = [*wording.LEADING[evidence.settings.level], *evidence.other_statistics]
+    content = {
+        "humans": evidence.result.humans,
+        "judges": evidence.result.judges,
+        "settings": evidence.settings,
+        "meanings": [wording.STATISTICS[name] for name in statistics],
+        "software": f"Evenhand {evenhand.__version__} and krippendorff {version('krippendorff')}",
+    }
+    return Section("agreement/method.html", content)
 
 
 def _reasons(result: AgreementResult) -> list[str]:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from analysis.agreement.wording import STATISTICS, style
 from analysis.figure_style import FAINT, Figure, axis, layout, numbers, plain, series_marker, shorten
-from analysis.formatting import UNDEFINED, Cell, Table, interval, number
+from analysis.formatting import UNDEFINED, interval, number
+from analysis.reports.section import Cell, Grid
 from evenhand.stats.agreement import HUMANS
 from evenhand.stats.agreement.claims import RELIABLE, TENTATIVE
 from evenhand.stats.agreement.estimates import ALPHA
@@ -21,14 +22,14 @@ def name_raters(raters: str) -> str:
     return "Among the humans" if raters == HUMANS else raters.replace("|", " and ")
 
 
-def statistics_table(caption: str, groups: Rows, statistics: Sequence[str]) -> Table:
+def statistics_table(caption: str, groups: Rows, statistics: Sequence[str]) -> Grid:
     rows = []
     for raters, found in groups.items():
         units = found[ALPHA].units
         cells = [_estimate(found.get(statistic), units) for statistic in statistics]
         rows.append([Cell(name_raters(raters)), *cells, Cell(f"{units:,}")])
     headers = ["Raters", *(STATISTICS[statistic][0] for statistic in statistics), "Units"]
-    return Table(caption, headers, rows, file="agreement.csv")
+    return Grid(caption, headers, rows, file="agreement.csv")
 
 
 def _estimate(row: Any, units: int) -> Cell:
@@ -41,7 +42,7 @@ def _estimate(row: Any, units: int) -> Cell:
     return Cell(number(row.value, written), interval(row.ci_low, row.ci_high, written) + fewer)
 
 
-def alt_test_table(tests: pd.DataFrame) -> Table:
+def alt_test_table(tests: pd.DataFrame) -> Grid:
     headers = ["Judge", "Can stand in", "Passes alone", "Winning rate", "Advantage probability"]
     headers += ["Humans tested", "Units"]
     rows = [
@@ -56,10 +57,10 @@ def alt_test_table(tests: pd.DataFrame) -> Table:
         ]
         for test in tests.itertuples()
     ]
-    return Table("The alternative annotator test", headers, rows)
+    return Grid("The alternative annotator test", headers, rows)
 
 
-def confusion_table(cells: pd.DataFrame, first: str, second: str) -> Table | None:
+def confusion_table(cells: pd.DataFrame, first: str, second: str) -> Grid | None:
     labels = sorted({*cells["first"], *cells["second"]})
     if not 0 < len(labels) <= MOST_CONFUSED_LABELS:
         return None
@@ -69,7 +70,7 @@ def confusion_table(cells: pd.DataFrame, first: str, second: str) -> Table | Non
         [Cell(name), *(Cell(f"{counts.get((row, column), 0):,}") for column in labels)]
         for row, name in zip(labels, names, strict=True)
     ]
-    return Table(f"Units by the label of {first} (rows) and of {second} (columns)", ["Label", *names], rows)
+    return Grid(f"Units by the label of {first} (rows) and of {second} (columns)", ["Label", *names], rows)
 
 
 def draw_alpha(groups: Rows, *, simulated: bool) -> Figure | None:

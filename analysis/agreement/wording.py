@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from analysis.formatting import count, interval, listing, number
-from analysis.opening import Opening
+from analysis.reports.section import Opening
 from evenhand.stats.agreement import HUMANS, AgreementResult, claims
 from evenhand.stats.agreement.claims import RELIABLE, STANDS_IN, TENTATIVE
 from evenhand.stats.agreement.estimates import ALPHA

@@ -4,53 +4,39 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.approval.comparison import compare, issue_name
+from analysis.approval.comparison import compare
 from analysis.approval.data import ALL, ApprovalData, Exclusions
 from analysis.approval.report_tables import comparison_table
 from analysis.approval.wording import name_standing, state_sensitivity
-from analysis.formatting import UNDEFINED, Cell, Table, count
+from analysis.formatting import UNDEFINED, count
+from analysis.reports.approval.evidence import ApprovalEvidence
+from analysis.reports.section import Cell, Grid, Section
 from evenhand.stats import ApprovalResult
 from evenhand.stats.findings import Finding
-from evenhand.stats.quality.evenness import compare_exclusions
 
 NO_SIDE_YET = Cell("–")
 
 
-def exclusion_section(
-    data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult, seed: int
-) -> dict[str, Any] | None:
-    """`unfiltered` is the result without the exclusions. The key `claims` has the section's findings."""
-    if (exclusions := data.exclusions) is None:
-        return None
-    decisions = exclusions.decisions
-    excluded = set(decisions.loc[decisions["excluded"], "participant"])
-    blocks = _name_sides(exclusions.all_ratings.drop_duplicates(["participant", "stimulus"]), data)
-    blocks = blocks.assign(excluded=blocks["participant"].isin(excluded).astype(bool))
-    section = {
-        "claims": [],
-        "excluded": len(excluded),
-        "summary": f"{len(excluded):,} of the {count(len(decisions), 'participant')} who rated "
-        f"{'was' if len(excluded) == 1 else 'were'} excluded for quality.",
-        "overruling": _describe_overruling(decisions),
-        "flow": _flow_table(data, exclusions, blocks),
-        "signals": _signal_table(exclusions.flags, excluded),
-    }
-    if not excluded:
+def exclusion_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/quality.html")
+    if (exclusions := evidence.data.exclusions) is None:
         return section
-    by_condition = _condition_table(blocks, by_side=data.pool)
-    return (
-        section
-        | _evenness(blocks, seed)
-        | _sensitivity(data, result, unfiltered)
-        | {"by_condition": by_condition}
-    )
-
-
-def _name_sides(rows: pd.DataFrame, data: ApprovalData) -> pd.DataFrame:
-    """Without shared labels, `for` is another camp on each issue."""
-    if data.pool:
-        return rows
-    return rows.assign(side=rows["issue"].map(lambda issue: issue_name(data, issue)) + ": " + rows["side"])
+    section.tables = {
+        "approval_without_exclusions": evidence.unfiltered.approval,
+        "frontier_without_exclusions": evidence.unfiltered.frontier,
+    }
+    section.content = {
+        "overruling": _describe_overruling(exclusions.decisions),
+        "flow": _flow_table(exclusions, evidence.name_sides(exclusions.stances), evidence.blocks),
+        "signals": _signal_table(exclusions.flags, evidence.excluded),
+    }
+    if evidence.excluded:
+        section.content |= {
+            "evenness": _describe_evenness(evidence.blocks, evidence.exclusion_claims),
+            "by_condition": _condition_table(evidence.blocks, by_side=evidence.data.pool),
+            **_sensitivity(evidence.data, evidence.result, evidence.unfiltered),
+        }
+    return section
 
 
 def _describe_overruling(decisions: pd.DataFrame) -> str:
@@ -61,12 +47,11 @@ def _describe_overruling(decisions: pd.DataFrame) -> str:
     return f"A researcher overruled the rules to exclude {count(added, 'participant')} and to keep {kept:,}."
 
 
-def _flow_table(data: ApprovalData, exclusions: Exclusions, blocks: pd.DataFrame) -> Table:
+def _flow_table(exclusions: Exclusions, stances: pd.DataFrame, blocks: pd.DataFrame) -> Grid:
     def stages(stances: pd.DataFrame, rated: pd.DataFrame) -> list[Cell]:
         groups = [stances, rated, rated[rated["excluded"]], rated[~rated["excluded"]]]
         return [*(Cell(f"{group['participant'].nunique():,}") for group in groups), _excluded_share(rated)]
 
-    stances = _name_sides(exclusions.stances, data)
     turned_away = {"Screened out": exclusions.screened_out, "Study or quota full": exclusions.full}
     entry = {"Arrived": exclusions.arrived, "Consented": exclusions.consented}
     entry |= {ending: people for ending, people in turned_away.items() if people}
@@ -77,7 +62,7 @@ def _flow_table(data: ApprovalData, exclusions: Exclusions, blocks: pd.DataFrame
         for side, holders in stances.groupby("side")
     ]
     headers = ["Side", *entry, "Took a side", "Rated", "Excluded", "Analysed", "Blocks excluded"]
-    return Table("Participants from arrived to analysed", headers, rows)
+    return Grid("Participants from arrived to analysed", headers, rows)
 
 
 def _excluded_share(blocks: pd.DataFrame) -> Cell:
@@ -86,7 +71,7 @@ def _excluded_share(blocks: pd.DataFrame) -> Cell:
     return Cell(f"{blocks['excluded'].mean():.1%}", f"{blocks['excluded'].sum():,} of {len(blocks):,}")
 
 
-def _condition_table(blocks: pd.DataFrame, *, by_side: bool) -> Table:
+def _condition_table(blocks: pd.DataFrame, *, by_side: bool) -> Grid:
     sides = sorted(blocks["side"].unique()) if by_side else []
     rows = [
         [
@@ -96,10 +81,10 @@ def _condition_table(blocks: pd.DataFrame, *, by_side: bool) -> Table:
         ]
         for name, rated in blocks.groupby("condition")
     ]
-    return Table("Blocks excluded, by condition", ["Condition", "Everyone", *sides], rows)
+    return Grid("Blocks excluded, by condition", ["Condition", "Everyone", *sides], rows)
 
 
-def _signal_table(flags: pd.DataFrame, excluded: set[str]) -> Table | None:
+def _signal_table(flags: pd.DataFrame, excluded: set[str]) -> Grid | None:
     rows = [
         [
             Cell(signal.replace("_", " ").capitalize(), "model-labelled" if by_model else ""),
@@ -108,11 +93,10 @@ def _signal_table(flags: pd.DataFrame, excluded: set[str]) -> Table | None:
         ]
         for (signal, by_model), people in flags.groupby(["signal", "model_labelled"])["participant"]
     ]
-    return Table("Participants by signal", ["Signal", "Flagged", "Of them, excluded"], rows) if rows else None
+    return Grid("Participants by signal", ["Signal", "Flagged", "Of them, excluded"], rows) if rows else None
 
 
-def _evenness(blocks: pd.DataFrame, seed: int) -> dict[str, Any]:
-    claims = compare_exclusions(blocks, seed)
+def _describe_evenness(blocks: pd.DataFrame, claims: list[Finding]) -> str:
     harder = [_describe_harder_hit(blocks, claim) for claim in claims if claim.clear]
     shares = blocks.groupby("side")["excluded"].mean()
     unclear = (
@@ -121,7 +105,7 @@ def _evenness(blocks: pd.DataFrame, seed: int) -> dict[str, Any]:
         if shares.nunique() > 1
         else ""
     )
-    return {"claims": claims, "is_uneven": bool(harder), "evenness": " ".join(harder) or unclear}
+    return " ".join(harder) or unclear
 
 
 def _describe_harder_hit(blocks: pd.DataFrame, claim: Finding) -> str:
@@ -151,7 +135,7 @@ def _sensitivity(data: ApprovalData, result: ApprovalResult, unfiltered: Approva
     numbers = comparison_table(pooled[1], without_exclusions=True) if pooled and pooled[1].points else None
     return {
         "verdict": state_sensitivity([pooled] if pooled else list(pairs.values())),
-        "findings": Table("The overall finding, and each issue where it changes", headers, rows)
+        "findings": Grid("The overall finding, and each issue where it changes", headers, rows)
         if rows
         else None,
         "numbers": numbers,

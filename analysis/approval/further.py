@@ -1,15 +1,18 @@
 """The report's sections on prompts, the regression, correlations and the sample."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from analysis.approval import further_figures as figures
-from analysis.approval.data import ALL, AnalysisOptions, ApprovalData
+from analysis.approval.data import ALL
 from analysis.approval.doubts import doubt_items
-from analysis.approval.rare_answers import mask_rare_answers, pool_rare_answers
-from analysis.formatting import Cell, Table, count, interval, number, share
+from analysis.approval.rare_answers import pool_rare_answers
+from analysis.formatting import count, interval, number, share
+from analysis.reports.approval.evidence import ApprovalEvidence
+from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand import stats
 from evenhand.errors import InputError
 from evenhand.stats.further import regression
@@ -24,46 +27,35 @@ MOST_COLUMNS = 7
 MOST_MIXES = 12
 MOST_PAIRS = 500
 
-Section = dict[str, Any]
-Tables = dict[str, pd.DataFrame]
+Fill = Callable[[Section, ApprovalEvidence], None]
 
 
-def further_sections(data: ApprovalData, options: AnalysisOptions) -> tuple[Section, Tables]:
-    """The context of analysis/approval_further.html, and the tables by the names of their CSV files.
+def _secondary(template: str) -> Callable[[Fill], Callable[[ApprovalEvidence], Section]]:
+    """Make a section's builder from a function that fills it. A fault in its columns becomes a note.
 
-    A section with nothing to show is empty, and "claims" has the findings of all of them.
-    Nothing here is drawn at random, so the options change no number.
+    The main results do not depend on those columns, and so are not held back by them.
     """
-    if data.ratings.empty:
-        return {}, {}
-    if data.participants is not None:
-        data = replace(data, participants=mask_rare_answers(data.participants))
-    # Each estimate reads the labels again, which is quick once they are categories.
-    ratings = data.ratings.astype({c: "category" for c in data.ratings if c not in ("score", "answer")})
-    builders = {
-        "prompts": _prompts,
-        "regression": _regression,
-        "item_correlations": _items,
-        "stances": _stances,
-        "demographics": _demographics,
-    }
-    context: Section = {}
-    tables: Tables = {}
-    for name, build in builders.items():
+
+    def build(fill: Fill, evidence: ApprovalEvidence) -> Section:
+        section = Section(template)
         try:
-            context[name] = build(data, ratings, tables)
+            if not evidence.data.ratings.empty:
+                fill(section, evidence)
         except InputError as error:
-            # The main results do not depend on these columns, and are not held back by a fault in them.
-            context[name] = {"notes": [f"This could not be estimated. {error}"]}
-    context["claims"] = [claim for section in context.values() for claim in section.get("claims", [])]
-    return context, tables
+            notes = [f"This could not be estimated. {error}"]
+            return Section(template, {"notes": notes}, tables=section.tables)
+        return section
+
+    return lambda fill: partial(build, fill)
 
 
-def _prompts(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section:
+@_secondary("approval/prompts.html")
+def prompts_section(section: Section, evidence: ApprovalEvidence) -> None:
+    data, ratings = evidence.data, evidence.coded_ratings
     result = stats.approval_by_prompt(ratings, strategies=data.strategies, sides=data.sides, pool=data.pool)
-    parts, notes = [], list(result.notes)
+    notes = list(result.notes)
     for kind, table in (("valence", result.by_valence), ("alignment", result.by_alignment)):
-        tables[f"approval_by_{kind}"] = table
+        section.tables[f"approval_by_{kind}"] = table
         rows = table[table["item"] == data.primary_item]
         if rows.empty:
             continue
@@ -77,13 +69,12 @@ def _prompts(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Secti
             levels = levels[:MOST_VALENCES]
         pooled = rows[rows["condition"] == ALL].astype({"side": pd.CategoricalDtype(sides)})
         figure = figures.draw_prompts(pooled, kind, levels, simulated=data.simulated)
-        parts.append({"kind": kind, "figure": figure, "table": _prompt_table(rows, kind, levels)})
-    if not parts:
-        return {}
-    return {"parts": parts, "notes": notes}
+        section.exhibits[kind] = Exhibit(figure, _prompt_table(rows, kind, levels))
+    if section.exhibits:
+        section.content = {"notes": notes}
 
 
-def _prompt_table(rows: pd.DataFrame, kind: str, levels: list[str]) -> Table:
+def _prompt_table(rows: pd.DataFrame, kind: str, levels: list[str]) -> Grid:
     if rows["condition"].nunique() == 2:  # The pool of one condition would repeat it.
         rows = rows[rows["condition"] != ALL]
     sides = list(rows["side"].unique())
@@ -105,19 +96,21 @@ def _prompt_table(rows: pd.DataFrame, kind: str, levels: list[str]) -> Table:
         for (condition, part), own in cells.items()
     ]
     caption = f"Approval by prompt {kind}, with 95% intervals"
-    return Table(caption, [f"Condition and {down}", *columns], body, f"approval_by_{kind}.csv")
+    return Grid(caption, [f"Condition and {down}", *columns], body, f"approval_by_{kind}.csv")
 
 
-def _regression(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section:
-    # Written even if the covariates are at fault, so that no earlier run's file passes for this one's.
-    tables["regression"] = pd.DataFrame(columns=regression.COLUMNS)
+@_secondary("approval/regression.html")
+def regression_section(section: Section, evidence: ApprovalEvidence) -> None:
+    data, ratings, people = evidence.data, evidence.coded_ratings, evidence.participants
+    section.tables["regression"] = pd.DataFrame(columns=regression.COLUMNS)  # if the covariates are at fault
     result = stats.regress_approval(
-        ratings, participants=data.participants, covariates=data.covariates, sides=data.sides, pool=data.pool
+        ratings, participants=people, covariates=data.covariates, sides=data.sides, pool=data.pool
     )
-    tables["regression"] = result.table
+    section.tables["regression"] = result.table
     if len(result.table) < 2:
         # Whoever named covariates is waiting for their terms.
-        return {"notes": result.notes} if data.covariates else {}
+        section.content = {"notes": result.notes} if data.covariates else {}
+        return
     terms: list[Any] = list(result.table.itertuples())
     rows = [
         [
@@ -132,85 +125,94 @@ def _regression(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Se
         for row in terms
     ]
     headers = ["Term", "Estimate", "Standard error", "Clear"]
-    return {
+    section.exhibits["regression"] = Exhibit(
+        figures.draw_coefficients(result.table, simulated=data.simulated),
+        Grid("Regression of the score, with 95% intervals", headers, rows, "regression.csv", 120),
+    )
+    section.claims = result.claims
+    section.content = {
         "summary": f"Clear differences: {sum(claim.clear for claim in result.claims):,} of "
         f"{count(len(result.claims), 'term')}, from {count(result.ratings, 'rating')} on these issues.",
-        "figure": figures.draw_coefficients(result.table, simulated=data.simulated),
-        "table": Table("Regression of the score, with 95% intervals", headers, rows, "regression.csv", 120),
         "notes": result.notes,
-        "claims": result.claims,
     }
 
 
-def _items(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section:
+@_secondary("approval/items.html")
+def items_section(section: Section, evidence: ApprovalEvidence) -> None:
+    data, ratings = evidence.data, evidence.coded_ratings
     if "item" not in ratings or ratings["item"].nunique() < 2:
-        return {}
-    pairs = tables["item_correlations"] = stats.item_correlations(ratings)
+        return
+    pairs = section.tables["item_correlations"] = stats.item_correlations(ratings)
     if pairs["r"].isna().all():
-        return {}
-    claims = find_opposed_items(pairs)
+        return
     description = "The correlation between each pair of items."
-    return {
-        "figure": figures.draw_correlations(pairs, "r", {}, description, simulated=data.simulated),
-        "table": _correlation_table(pairs, "Items", {}, "item_correlations.csv"),
-        "notes": _undefined_pairs(pairs),
-        "warnings": [] if data.scoring_confirmed else doubt_items(claims),
-        "claims": claims,
-    }
+    section.exhibits["item_correlations"] = Exhibit(
+        figures.draw_correlations(pairs, "r", {}, description, simulated=data.simulated),
+        _correlation_table(pairs, "Items", {}, "item_correlations.csv"),
+    )
+    section.claims = claims = find_opposed_items(pairs)
+    section.warnings = [] if data.scoring_confirmed else doubt_items(claims)
+    section.content = {"notes": _undefined_pairs(pairs)}
 
 
-def _stances(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section:
+def participants_section(evidence: ApprovalEvidence) -> Section:
+    return Section("approval/participants.html", parts=[_stances(evidence), _demographics(evidence)])
+
+
+@_secondary("approval/stances.html")
+def _stances(section: Section, evidence: ApprovalEvidence) -> None:
+    data, ratings = evidence.data, evidence.coded_ratings
     stances = ratings if data.stances is None else data.stances
     if "issue" not in stances:
-        return {}
+        return
     stances = stances.loc[stances["participant"].isin(ratings["participant"].unique()), STANCE_COLUMNS]
     stances = stances.dropna(subset="side").drop_duplicates()
     held = read_stances(stances)
     if held["issue"].nunique() < 2:
-        return {}
+        return
     notes = []
     sided = stances[stances["side"] != ""]
     if torn := len(sided.drop_duplicates(["participant", "issue"])) - len(held):
         notes.append(f"Stances left out because the participant has two sides on the issue: {torn:,}.")
     if not held["participant"].duplicated().any():
-        return {}
-    pairs = tables["stance_correlations"] = stats.stance_correlations(held, sides=data.sides, pool=data.pool)
+        return
+    pairs = stats.stance_correlations(held, sides=data.sides, pool=data.pool)
+    section.tables["stance_correlations"] = pairs
     shared = shared_sides(held, data.sides, data.pool)
     if shared and len(shared) > 2:
         column, description = "same_side", "The share of participants who took the same side of both issues."
     else:
         column, description = "r", "The correlation between stances on each pair of issues."
-    section: Section = {
-        "figure": figures.draw_correlations(
-            pairs, column, data.issue_names, description, simulated=data.simulated
-        ),
-        "table": _correlation_table(pairs, "Issues", dict(data.issue_names), "stance_correlations.csv"),
-        "shared": bool(shared),
-        "correlated": column == "r",
-        "notes": notes + _undefined_pairs(pairs),
-    }
-    if not shared:
-        return section if section["table"] else {}
-    mixes = tables["side_mix"] = stats.side_mix(held)
+    figure = figures.draw_correlations(pairs, column, data.issue_names, description, simulated=data.simulated)
+    table = _correlation_table(pairs, "Issues", dict(data.issue_names), "stance_correlations.csv")
+    if not shared and not table:
+        return
+    section.exhibits["stance_correlations"] = Exhibit(figure, table)
+    notes += _undefined_pairs(pairs)
+    section.content = {"shared": bool(shared), "correlated": column == "r", "notes": notes}
+    if shared:
+        _add_side_mix(section, stats.side_mix(held), simulated=data.simulated)
+
+
+def _add_side_mix(section: Section, mixes: pd.DataFrame, *, simulated: bool) -> None:
     several = mixes[mixes["issues"] > 1]
     mixed, asked = several.loc[several["sides"] > 1, "participants"].sum(), several["participants"].sum()
     common = mixes.loc[mixes["participants"].nlargest(MOST_MIXES).index].sort_index()
-    rows = _count_rows(mixes, "mix")
-    section["mix"] = {
-        "summary": f"Of {count(asked, 'participant')} with stances on several issues, "
-        f"{mixed:,} ({share(mixed / asked)}) did not keep to one side.",
-        "cut": f"These are the {len(common)} commonest of {len(mixes):,} mixes."
-        if len(mixes) > len(common)
-        else "",
-        "figure": figures.draw_side_mix(common, simulated=data.simulated),
-        "table": Table(
-            "Mixes of sides", ["Issues on each side", "Participants", "Share"], rows, "side_mix.csv"
-        ),
-    }
-    return section
+    headers = ["Issues on each side", "Participants", "Share"]
+    section.tables["side_mix"] = mixes
+    section.exhibits["side_mix"] = Exhibit(
+        figures.draw_side_mix(common, simulated=simulated),
+        Grid("Mixes of sides", headers, _count_rows(mixes, "mix"), "side_mix.csv"),
+    )
+    section.content["mixed"] = (
+        f"Of {count(asked, 'participant')} with stances on several issues, "
+        f"{mixed:,} ({share(mixed / asked)}) did not keep to one side."
+    )
+    if len(mixes) > len(common):
+        section.content["cut"] = f"These are the {len(common)} commonest of {len(mixes):,} mixes."
 
 
-def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], file: str) -> Table | None:
+def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], file: str) -> Grid | None:
     """The strongest first. A pair with no number has no row."""
     pairs = pairs.dropna(subset=pairs.columns.intersection(["r", "same_side"]), how="all")
     if pairs.empty:
@@ -233,7 +235,7 @@ def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], fi
     headers = [noun, *(["r"] if with_r else []), *(["Same side"] if with_share else []), "Pairs"]
     cut = f" (the strongest {len(rows)} of {len(pairs):,})" if len(rows) < len(pairs) else ""
     caption = f"Correlations between {noun.lower()}{cut}, each with its own 95% interval"
-    return Table(caption if with_r else f"The same side of two {noun.lower()}{cut}", headers, rows, file)
+    return Grid(caption if with_r else f"The same side of two {noun.lower()}{cut}", headers, rows, file)
 
 
 def _undefined_pairs(pairs: pd.DataFrame) -> list[str]:
@@ -241,14 +243,15 @@ def _undefined_pairs(pairs: pd.DataFrame) -> list[str]:
     return [f"No correlation for {total:,} of {len(pairs):,}: {reason}." for reason, total in reasons.items()]
 
 
-def _demographics(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> Section:
-    if data.participants is None or len(data.participants.columns) < 2:
-        return {}
-    raters = pd.DataFrame({"participant": ratings["participant"].unique().astype(str)})
-    people = raters.merge(data.participants.astype({"participant": str}), how="left", on="participant")
-    table = tables["demographics"] = pool_rare_answers(stats.describe_demographics(people))
+@_secondary("approval/demographics.html")
+def _demographics(section: Section, evidence: ApprovalEvidence) -> None:
+    if evidence.participants is None or len(evidence.participants.columns) < 2:
+        return
+    raters = pd.DataFrame({"participant": evidence.coded_ratings["participant"].unique().astype(str)})
+    people = raters.merge(evidence.participants.astype({"participant": str}), how="left", on="participant")
+    table = section.tables["demographics"] = pool_rare_answers(stats.describe_demographics(people))
     questions = [
-        Table(
+        Grid(
             str(question),
             ["Answer", "Participants", "Share"],
             _count_rows(rows, "answer"),
@@ -257,7 +260,8 @@ def _demographics(data: ApprovalData, ratings: pd.DataFrame, tables: Tables) -> 
         for question, rows in table.groupby("question", sort=False)
         if (rows["answer"] != NO_ANSWER).any()
     ]
-    return {"questions": questions, "participants": count(len(raters), "participant")} if questions else {}
+    if questions:
+        section.content = {"questions": questions, "participants": count(len(raters), "participant")}
 
 
 def _count_rows(table: pd.DataFrame, label: str) -> list[list[Cell]]:

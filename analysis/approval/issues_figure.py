@@ -9,7 +9,7 @@ from analysis.figure_style import Figure, numbers, plain, shorten
 from analysis.formatting import share
 
 MOST_ISSUES = 12  # what the first screen has room for
-TITLE = "Each condition’s share of the draws in first place"
+ISSUES_TITLE = "Each condition’s share of the draws in first place"
 
 
 def draw_issues(comparisons: list[Comparison], *, reversed_item: bool = False) -> Figure | None:
@@ -20,7 +20,7 @@ def draw_issues(comparisons: list[Comparison], *, reversed_item: bool = False) -
     shown = compared[:MOST_ISSUES]
     corner = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "showarrow": False}
     names = [
-        {**corner, "y": row + 0.03, "bgcolor": "white", "text": _row_name(one)}
+        {**corner, "y": row + 0.03, "bgcolor": "white", "text": _issue_row_name(one)}
         for row, one in enumerate(shown)
     ]
     scale = "Draws in first place (reversed item)" if reversed_item else "Draws in first place"
@@ -38,14 +38,14 @@ def draw_issues(comparisons: list[Comparison], *, reversed_item: bool = False) -
         key += f" These are {len(shown)} of {len(compared):,} issues, those with a clear winner first."
     data = [_marks(shown, winners=False), _marks(shown, winners=True)]
     return Figure(
-        f"{TITLE}, by issue. Each issue’s panel has the numbers.",
+        f"{ISSUES_TITLE}, by issue. Each issue’s panel has the numbers.",
         {"data": data, "layout": layout},
-        TITLE,
+        ISSUES_TITLE,
         key,
     )
 
 
-def _row_name(comparison: Comparison) -> str:
+def _issue_row_name(comparison: Comparison) -> str:
     outcome = f"MEA: {shorten(comparison.winner)}" if comparison.winner else "no clear winner"
     return f"<b>{plain(shorten(comparison.name))}</b> · {plain(outcome)}"
 

@@ -1,14 +1,15 @@
 """The report's section on how well the judges agree with the participants."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from analysis.approval.data import ALL, AnalysisOptions, ApprovalData
-from analysis.formatting import Cell, Table, count, interval, listing, number
-from evenhand.stats import ApprovalResult
+from analysis.approval.data import ALL, ApprovalData
+from analysis.formatting import count, interval, listing, number
+from analysis.reports.approval.evidence import ApprovalEvidence
+from analysis.reports.section import Cell, Grid, Section
 from evenhand.stats.findings import Finding, select
 from evenhand.stats.judges import compare_judges, find_uneven_judges
 
@@ -22,32 +23,31 @@ BY_SIDE = {
 }
 
 
-def judge_section(
-    data: ApprovalData, result: ApprovalResult, options: AnalysisOptions
-) -> tuple[dict[str, Any] | None, dict[str, pd.DataFrame]]:
-    given = data.judge_ratings
-    if given is None or given.empty:
-        return None, {}
+def judge_section(evidence: ApprovalEvidence) -> Section:
+    data, options, given = evidence.data, evidence.options, evidence.data.judge_ratings
+    section = Section("approval/judges.html", model_labelled=True)
+    if given is None or given.empty or data.ratings.empty:
+        return section
     agreement = compare_judges(
         data.ratings,
         given,
-        sides=data.sides if isinstance(data.sides, dict) else result.sides,
+        sides=data.sides if isinstance(data.sides, dict) else evidence.result.sides,
         pool=data.pool,
         item=data.primary_item,
         min_ratings=options.min_ratings,
         seed=options.seed,
     )
-    claims = find_uneven_judges(agreement)
+    section.tables[FILE], section.claims = agreement, find_uneven_judges(agreement)
     judges = [
-        _describe_judge(data, str(name), rows, given[given["judge"] == name], claims)
+        _describe_judge(data, str(name), rows, given[given["judge"] == name], section.claims)
         for name, rows in agreement.groupby("judge")
     ]
-    context = {"each": judges, "compared": any("tables" in judge for judge in judges), "claims": claims}
-    return context, {FILE: agreement.assign(model_labelled=True)}
+    section.content = {"judges": judges, "compared": any("tables" in judge for judge in judges)}
+    return section
 
 
 def _describe_judge(
-    data: ApprovalData, name: str, rows: pd.DataFrame, given: pd.DataFrame, claims: list[Finding]
+    data: ApprovalData, name: str, rows: pd.DataFrame, given: pd.DataFrame, claims: Sequence[Finding]
 ) -> dict[str, Any]:
     calls = given.drop_duplicates(["stimulus", "side"])
     reasons = calls.loc[calls["score"].isna(), "missing"].value_counts()
@@ -91,7 +91,7 @@ def _state_matches(rows: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _side_table(data: ApprovalData, name: str, rows: pd.DataFrame) -> Table:
+def _side_table(data: ApprovalData, name: str, rows: pd.DataFrame) -> Grid:
     lines = []
     for (issue, side), part in rows[rows["statistic"].isin(BY_SIDE)].groupby(["issue", "side"], sort=False):
         found = {row["statistic"]: row for row in _records(part)}
@@ -100,10 +100,10 @@ def _side_table(data: ApprovalData, name: str, rows: pd.DataFrame) -> Table:
         cells = [_cell(found[statistic], style) for statistic, (_, style) in BY_SIDE.items()]
         lines.append([Cell(f"{side}{_on_issue(data, str(issue))}"), *cells, Cell(f"{found['bias']['n']:,}")])
     headers = ["Side", *(header for header, _ in BY_SIDE.values()), "Responses"]
-    return Table(f"{name} (model-labelled) against each side’s participants", headers, lines, f"{FILE}.csv")
+    return Grid(f"{name} (model-labelled) against each side’s participants", headers, lines, f"{FILE}.csv")
 
 
-def _difference_table(data: ApprovalData, name: str, claims: list[Finding]) -> Table:
+def _difference_table(data: ApprovalData, name: str, claims: list[Finding]) -> Grid:
     lines = [
         [
             Cell("{side} minus {other_side}".format(**each.subject) + _on_issue(data, each.subject["issue"])),
@@ -113,7 +113,7 @@ def _difference_table(data: ApprovalData, name: str, claims: list[Finding]) -> T
         for each in claims
     ]
     caption = f"{name} (model-labelled): differences in bias between sides"
-    return Table(caption, ["Sides", "Difference", "Clear"], lines, f"{FILE}.csv")
+    return Grid(caption, ["Sides", "Difference", "Clear"], lines, f"{FILE}.csv")
 
 
 def _cell(row: dict[str, Any], style: str) -> Cell:

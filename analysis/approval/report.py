@@ -1,123 +1,122 @@
-"""The approval report: the tables, and one page that explains them."""
+"""The approval report: its sections in order, and those that show the main result."""
 
-import platform
 from collections.abc import Callable
-from dataclasses import replace
-from importlib.metadata import version
-from typing import Any
 
-import pandas as pd
-
-import evenhand
-from analysis.approval import report_tables
+from analysis.approval import further, report_tables
 from analysis.approval.data import ALL, AnalysisOptions, ApprovalData
 from analysis.approval.doubts import doubt_scale
 from analysis.approval.exclusion_section import exclusion_section
-from analysis.approval.further import further_sections
-from analysis.approval.judges import judge_section
-from analysis.approval.responses import collect_responses
-from analysis.approval.switching import build_views
+from analysis.approval.judges_section import judge_section
 from analysis.formatting import count, listing
-from analysis.page import render_page
+from analysis.reports.approval.evidence import ApprovalEvidence
+from analysis.reports.section import Section
+from analysis.reports.writer import Report, software_versions
 from evenhand.errors import InputError
-from evenhand.stats import ApprovalResult, analyze_approval
-from evenhand.stats.findings import tabulate_findings
 from evenhand.stats.notes import describe_missing_responses
-from evenhand.tables import table_bytes
-
-TABLES = ("approval", "frontier", "scoreboard", "cost_of_balance")
-TABLES_WITHOUT_EXCLUSIONS = ("approval", "frontier")
-SCRIPTS = ("analysis/responses.js", "analysis/switching.js")
-LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "plotly")
 
 
 def build_report(
     data: ApprovalData, options: AnalysisOptions, warn: Callable[[str], None] | None = None
-) -> dict[str, bytes]:
-    """The files by name. `warn` is told each warning that heads the page, and of missing responses."""
-    all_ratings = data.exclusions.all_ratings if data.exclusions else data.ratings
-    if all_ratings.empty:
+) -> Report:
+    """Analyse the ratings. `warn` is told each warning that heads the page, and of missing responses."""
+    evidence = ApprovalEvidence(data, options)
+    if evidence.all_ratings.empty:
         raise InputError(
             f"{data.title} has no ratings that count yet. Collect or import some, then try again."
         )
-    result = unfiltered = _analyze(all_ratings, data, options)
-    if data.ratings.empty:
-        result = _emptied(unfiltered)
-    elif len(data.ratings) < len(all_ratings):
-        result = _analyze(data.ratings, data, options)
-    judges, judge_tables = (None, {}) if data.ratings.empty else judge_section(data, result, options)
-    further, further_tables = further_sections(data, options)
-    warnings = [] if data.scoring_confirmed else doubt_scale(data.scale)
-    warnings += further.get("item_correlations", {}).get("warnings", [])
+    report = Report(
+        "approval/page.html",
+        data.title,
+        evidence,
+        _sections(evidence),
+        simulated=data.simulated,
+        stimulus_simulated=data.stimulus_simulated,
+        pilot=data.pilot,
+        scripts=("responses.js", "switching.js"),
+    )
     if warn:
-        for warning in warnings + describe_missing_responses(result.missing_responses):
+        for warning in report.warnings + describe_missing_responses(evidence.result.missing_responses):
             warn(f"Warning: {warning}")
-    quality = exclusion_section(data, result, unfiltered, options.seed)
-    context = {
-        "warnings": warnings,
-        "title": data.title,
-        "simulated": data.simulated,
-        "pilot": data.pilot,
-        "stimulus_simulated": data.stimulus_simulated,
-        "dropout": report_tables.dropout_table(data.dropout),
-        "anyone_dropped": data.dropout is not None and bool(data.dropout["dropped"].any()),
-        **build_views(data, result, unfiltered),
-        "responses": collect_responses(data),
-        "further": further,
-        "quality": quality,
-        "judges": judges,
-        "method": _method(data, result),
-    }
+    return report
 
-    tables = {name: getattr(result, name) for name in TABLES} | further_tables | judge_tables
-    others = [claim for section in (quality, further, judges) for claim in (section or {}).get("claims", [])]
-    tables["claims"] = tabulate_findings([*result.claims, *others])
+
+def _sections(evidence: ApprovalEvidence) -> list[Section]:
+    # These stay the same whichever item and issue the reader chooses.
+    whole_study = [
+        further.prompts_section(evidence),
+        further.regression_section(evidence),
+        further.items_section(evidence),
+        further.participants_section(evidence),
+        judge_section(evidence),
+        exclusion_section(evidence),
+    ]
+    return [
+        _frontier_section(evidence),
+        _issues_section(evidence),
+        _scoreboard_section(evidence),
+        _cost_section(evidence),
+        Section("approval/whole_study.html", {"view": evidence.shown.lead}, parts=whole_study),
+        _dropout_section(evidence),
+        _method_section(evidence),
+    ]
+
+
+def _frontier_section(evidence: ApprovalEvidence) -> Section:
+    data, result, view = evidence.data, evidence.result, evidence.shown.lead
+    tables = {"approval": result.approval, "frontier": result.frontier}
     if not result.missing_responses.empty:
         tables["missing_responses"] = result.missing_responses
-    if data.exclusions:
-        tables |= {
-            f"{name}_without_exclusions": getattr(unfiltered, name) for name in TABLES_WITHOUT_EXCLUSIONS
-        }
-    marks = {mark: True for mark in ("simulated", "stimulus_simulated") if getattr(data, mark)}
-    return {
-        "report.html": render_page("analysis/approval_report.html", context, SCRIPTS),
-        **{f"{name}.csv": table_bytes(table.assign(**marks)) for name, table in tables.items()},
-    }
-
-
-def _analyze(ratings: pd.DataFrame, data: ApprovalData, options: AnalysisOptions) -> ApprovalResult:
-    return analyze_approval(
-        ratings,
-        sides=data.sides,
-        pool=data.pool,
-        replicates=options.replicates,
-        seed=options.seed,
-        min_ratings=options.min_ratings,
-        strategies=data.strategies,
-        responses=data.responses,
+    return Section(
+        "approval/frontier.html",
+        {"view": view},
+        exhibits={"frontier": view.exhibit},
+        tables=tables,
+        claims=[*result.claims, *evidence.exclusion_claims],
+        warnings=[] if data.scoring_confirmed else doubt_scale(data.scale),
     )
 
 
-def _emptied(result: ApprovalResult) -> ApprovalResult:
-    """The result of no ratings: the same tables, with their headers alone."""
-    tables = {name: getattr(result, name).iloc[:0] for name in (*TABLES, "findings", "missing_responses")}
-    return replace(result, **tables, sides={}, notes=[], claims=[])
+def _issues_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/issues.html")
+    if views := evidence.shown.panels:
+        has_frontiers = any(len(view.sides) == 2 and view.exhibit.figure for view in views)
+        section.content = {"views": views, "has_frontiers": has_frontiers}
+        section.exhibits = {f"frontier_{view.issue}": view.exhibit for view in views}
+    return section
 
 
-def _method(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
-    ratings = data.ratings
+def _scoreboard_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/scoreboard.html", tables={"scoreboard": evidence.result.scoreboard})
+    if evidence.shown.panels and any(item.scoreboard for item in evidence.items):
+        section.content = {"item": evidence.shown}
+    return section
+
+
+def _cost_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/cost.html", tables={"cost_of_balance": evidence.result.cost_of_balance})
+    if any(view.cost for item in evidence.items for view in item.views):
+        section.content = {"view": evidence.shown.lead}
+    return section
+
+
+def _dropout_section(evidence: ApprovalEvidence) -> Section:
+    section, dropout = Section("approval/dropout.html"), evidence.data.dropout
+    if dropout is not None and not dropout.empty:
+        section.content = {"table": report_tables.dropout_table(dropout), "dropped": dropout["dropped"].any()}
+    return section
+
+
+def _method_section(evidence: ApprovalEvidence) -> Section:
+    data, result, ratings = evidence.data, evidence.result, evidence.data.ratings
     nouns = {"stimulus": "stimuli", "condition": "", "issue": "", "item": ""}
     design = [
         count(ratings[noun].nunique(), noun, plural) for noun, plural in nouns.items() if noun in ratings
     ]
     shown = result.approval[result.approval["item"] == data.primary_item]
     methods = shown["interval"].dropna().value_counts()
-    participants = count(ratings["participant"].nunique(), "participant")
-    return {
-        "sample": f"{count(len(ratings), 'rating')} by {participants}",
+    content = {
         "design": listing(design),
         "sample_notes": data.sample_notes,
-        "exclusions_known": data.exclusions is not None,
         "scale": list(data.scale),
         "reversed_items": listing(list(data.reversed_items), most=len(data.reversed_items)),
         "pooled": ALL in result.sides,
@@ -127,9 +126,6 @@ def _method(data: ApprovalData, result: ApprovalResult) -> dict[str, Any]:
         "replicates": f"{result.replicates:,}",
         "seed": str(result.seed),
         "min_ratings": count(result.min_ratings, "rating"),
-        "versions": [
-            f"Evenhand {evenhand.__version__}",
-            f"Python {platform.python_version()}",
-            *(f"{name} {version(name)}" for name in LIBRARIES),
-        ],
+        "versions": software_versions(),
     }
+    return Section("approval/method.html", content)

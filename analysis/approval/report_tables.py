@@ -8,11 +8,12 @@ import pandas as pd
 from analysis.approval.comparison import Comparison, issue_name
 from analysis.approval.data import ALL, ApprovalData
 from analysis.approval.wording import share_of_draws
-from analysis.formatting import Cell, Table, count, interval, number, share
+from analysis.formatting import count, interval, number, share
+from analysis.reports.section import Cell, Grid
 from evenhand.stats import ApprovalResult
 
 
-def comparison_table(comparison: Comparison, *, without_exclusions: bool = False) -> Table:
+def comparison_table(comparison: Comparison, *, without_exclusions: bool = False) -> Grid:
     sides = comparison.sides
     gap = f"Gap ({sides[0]} − {sides[1]})" if len(sides) == 2 else "Gap (highest − lowest)"
     digits = "+.3f" if len(sides) == 2 else ".3f"  # Highest minus lowest has no sign.
@@ -38,7 +39,7 @@ def comparison_table(comparison: Comparison, *, without_exclusions: bool = False
     headers += ["Draws on the frontier", "Draws as MEA"] if contested else []
     scope = " on these issues" if comparison.pools_issues else ""
     whose = " without the exclusions" if without_exclusions else ""
-    return Table(
+    return Grid(
         f"{comparison.name}: approval by side{whose}, with 95% intervals{scope}",
         headers,
         rows,
@@ -47,7 +48,7 @@ def comparison_table(comparison: Comparison, *, without_exclusions: bool = False
     )
 
 
-def scoreboard_table(result: ApprovalResult, item: str) -> Table | None:
+def scoreboard_table(result: ApprovalResult, item: str) -> Grid | None:
     board = result.scoreboard[result.scoreboard["item"] == item]
     if board.empty:
         return None
@@ -67,14 +68,14 @@ def scoreboard_table(result: ApprovalResult, item: str) -> Table | None:
         for row in board.sort_values(["share_mea", "share_frontier"], ascending=False).to_dict("records")
     ]
     headers = ["Condition", *sides, "Issues on the frontier", "Issues as MEA in this sample"]
-    return Table("Mean approval over issues, and shares of issues", headers, rows, "scoreboard.csv")
+    return Grid("Mean approval over issues, and shares of issues", headers, rows, "scoreboard.csv")
 
 
 def _describe_part(issues: int, out_of: int) -> str:
     return count(issues, "issue") if issues == out_of else f"took part in {issues:,} of {out_of:,} issues"
 
 
-def cost_table(data: ApprovalData, costs: list[Any]) -> Table | None:
+def cost_table(data: ApprovalData, costs: list[Any]) -> Grid | None:
     """From rows of the cost of balance."""
     if not costs:
         return None
@@ -90,7 +91,7 @@ def cost_table(data: ApprovalData, costs: list[Any]) -> Table | None:
     ]
     headers = ["Side", "Balanced", "Best one-sided", "Change in approval", "Finding"]
     scope = " on these issues" if costs[0].issue == ALL and "issue" in data.ratings else ""
-    return Table(f"Cost of balance, with 95% intervals{scope}", headers, rows, "cost_of_balance.csv")
+    return Grid(f"Cost of balance, with 95% intervals{scope}", headers, rows, "cost_of_balance.csv")
 
 
 def _cost_interval(low: float, high: float) -> str:
@@ -105,9 +106,7 @@ def _state_cost(row: Any) -> str:
     return "A gain" if row.balanced_mean > row.one_sided_mean else "A loss"
 
 
-def dropout_table(dropout: pd.DataFrame | None) -> Table | None:
-    if dropout is None or dropout.empty:
-        return None
+def dropout_table(dropout: pd.DataFrame) -> Grid:
     counts: list[Any] = list(dropout.itertuples())
     rows = [
         [
@@ -119,6 +118,6 @@ def dropout_table(dropout: pd.DataFrame | None) -> Table | None:
         ]
         for row in counts
     ]
-    return Table(
+    return Grid(
         "Assignments by condition and side", ["Condition", "Side", "Assigned", "Rated", "Dropped"], rows
     )

@@ -1,10 +1,9 @@
-"""The parts of the page that follow the reader's choice of item and issue, each rendered once."""
+"""The result on each item and issue, among which the reader of the page can switch."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-from django.template.loader import render_to_string
 
 from analysis.approval import report_tables
 from analysis.approval.comparison import Comparison, compare_all
@@ -13,11 +12,10 @@ from analysis.approval.figures import describe_omissions, draw_comparison
 from analysis.approval.issues_figure import draw_issues
 from analysis.approval.measures import Measure, describe_measure
 from analysis.approval.wording import state_briefly, state_opening, state_sensitivity, summarise_issues
-from analysis.formatting import Table, count, listing
-from analysis.opening import Opening
+from analysis.formatting import count, listing
+from analysis.reports.section import Exhibit, Grid, Opening
 from evenhand.stats import ApprovalResult
 
-PARTS = ("finding", "sensitivity", "cost", "heading", "brief", "figure", "key", "notes", "table")
 NOBODY_LEFT = Opening(
     "Every participant was excluded, so there is no result",
     "The section on quality filtering says why, and gives the result without the exclusions.",
@@ -26,35 +24,45 @@ NOBODY_LEFT = Opening(
 
 @dataclass(frozen=True)
 class View:
-    """One issue on one item. static/analysis/switching.js puts each part in the slots of its name."""
+    """One issue on one item. approval/view.html draws its parts, which switching.js puts in their slots."""
 
     issue: str
     name: str
-    finding: str
-    cost: str
-    sensitivity: str = ""
+    opening: Opening
+    measure: Measure
+    exhibit: Exhibit
+    cost: Grid | None
     heading: str = ""
+    scope: str = ""  # the issue's name, where it is one of several
     brief: str = ""
-    figure: str = ""
-    key: str = ""
-    notes: str = ""
-    table: str = ""
-
-    @property
-    def parts(self) -> list[tuple[str, str]]:
-        return [(name, getattr(self, name)) for name in PARTS]
+    sensitivity: str = ""
+    winner: str | None = None
+    sides: Sequence[str] = ()
+    side_texts: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    is_summary: bool = False  # of issues that cannot be pooled
 
 
 @dataclass(frozen=True)
 class Item:
     key: str
     measure: Measure
-    scoreboard: str
-    views: list[View]  # the whole study first
+    scoreboard: Grid | None
+    views: list[View]
+
+    @property
+    def lead(self) -> View:
+        """The view of the whole study."""
+        return self.views[0]
+
+    @property
+    def panels(self) -> list[View]:
+        """The views of single issues."""
+        return self.views[1:]
 
 
-def build_views(data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult) -> dict[str, Any]:
-    """`unfiltered` is the result without the exclusions."""
+def build_items(data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult) -> list[Item]:
+    """Describe every item, the primary one first. `unfiltered` is the result without the exclusions."""
     rated = [item for item in result.approval["item"].unique() if item != ALL]
     keys = list(dict.fromkeys([data.primary_item, ALL, *rated])) if len(rated) > 1 else [data.primary_item]
     costs = defaultdict(list)
@@ -64,22 +72,11 @@ def build_views(data: ApprovalData, result: ApprovalResult, unfiltered: Approval
     sensitivities = {} if unfiltered is result else _state_sensitivities(data, result, unfiltered, keys)
     for key, comparisons in compare_all(data, result, keys).items():
         measure = describe_measure(data, key, rated)
-        scoreboard = _render_table(data, "approval/scoreboard", report_tables.scoreboard_table(result, key))
         views = _views(data, comparisons, measure, costs[key], result.min_ratings)
         if sensitivities:
             views = [replace(view, sensitivity=sensitivities[key].get(view.issue, "")) for view in views]
-        items.append(Item(key, measure, scoreboard, views))
-    lead, *panels = items[0].views
-    return {
-        "items": items,
-        "shown": items[0],
-        "lead": lead,
-        "panels": panels,
-        "issue_choices": [(view.issue, view.name) for view in items[0].views],
-        "has_frontier_panels": any(len(result.sides[panel.issue]) == 2 and panel.figure for panel in panels),
-        "has_scoreboard": bool(panels) and any(item.scoreboard for item in items),
-        "has_cost": any(view.cost for item in items for view in item.views),
-    }
+        items.append(Item(key, measure, report_tables.scoreboard_table(result, key), views))
+    return items
 
 
 def _state_sensitivities(
@@ -109,15 +106,10 @@ def _views(
     if pooled or len(issues) == 1:
         return views
     opening = summarise_issues(issues) if issues else NOBODY_LEFT
-    finding = _render(data, "approval/finding", opening=opening, measure=measure)
-    cost = _render_table(data, "approval/cost", report_tables.cost_table(data, costs))
-    whole = View(ALL, "All issues", finding, cost)
-    if figure := draw_issues(issues, reversed_item=measure.is_reversed):
-        drawn, key = (
-            _render(data, template, figure=figure) for template in ("figure", "approval/issues_key")
-        )
-        whole = replace(whole, heading=figure.title, figure=drawn, key=key)
-    return [whole, *views]
+    figure = draw_issues(issues, reversed_item=measure.is_reversed)
+    cost, heading = report_tables.cost_table(data, costs), figure.title if figure else ""
+    summary = View(ALL, "All issues", opening, measure, Exhibit(figure, None), cost, heading, is_summary=True)
+    return [summary, *views]
 
 
 def _view(
@@ -126,39 +118,22 @@ def _view(
     issue, name = comparison.issue, comparison.name
     figure = draw_comparison(comparison, reversed_item=measure.is_reversed)
     texts: dict[Any, str] = dict(data.side_texts.items())
-    cost = report_tables.cost_table(data, [row for row in costs if row.issue == issue])
-    scope = name if issue != ALL else "" if alone else "all issues"
+    covered = name if issue != ALL else "" if alone else "all issues"
+    notes = [f"{omitted} The table has them all."] if (omitted := describe_omissions(comparison)) else []
+    if absent := listing(comparison.absent):
+        notes.append(f"Not compared, with fewer than {count(least, 'rating')} from some side: {absent}.")
     return View(
         issue,
         name,
-        finding=_render(
-            data,
-            "approval/finding",
-            opening=state_opening(comparison),
-            measure=measure,
-            scope="" if alone or issue == ALL else name,
-        ),
-        cost=_render_table(data, "approval/cost", cost),
-        heading=f"Approval by side: {scope}" if scope else "Approval by side",
+        state_opening(comparison),
+        measure,
+        Exhibit(figure, report_tables.comparison_table(comparison) if comparison.points else None),
+        cost=report_tables.cost_table(data, [row for row in costs if row.issue == issue]),
+        heading=f"Approval by side: {covered}" if covered else "Approval by side",
+        scope="" if alone or issue == ALL else name,
         brief=state_briefly(comparison),
-        figure=_render(data, "figure", figure=figure) if figure else "",
-        key=_render(data, "approval/key", square=len(comparison.sides) == 2, winner=comparison.winner),
-        notes=_render(
-            data,
-            "approval/notes",
-            side_texts={s: text for s in comparison.sides if (text := texts.get((issue, s), texts.get(s)))},
-            omissions=describe_omissions(comparison),
-            absent=listing(comparison.absent),
-            min_ratings=count(least, "rating"),
-        ),
-        table=_render_table(data, "table", report_tables.comparison_table(comparison)),
+        winner=comparison.winner,
+        sides=comparison.sides,
+        side_texts={s: text for s in comparison.sides if (text := texts.get((issue, s), texts.get(s)))},
+        notes=notes,
     )
-
-
-def _render_table(data: ApprovalData, template: str, table: Table | None) -> str:
-    return _render(data, template, table=table) if table and table.rows else ""
-
-
-def _render(data: ApprovalData, template: str, **context: Any) -> str:
-    marks = {"simulated": data.simulated, "mark": "Simulated"}
-    return render_to_string(f"analysis/{template}.html", marks | context)

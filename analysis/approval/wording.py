@@ -2,7 +2,7 @@
 
 from analysis.approval.comparison import Comparison, Point
 from analysis.formatting import count, interval, listing, number, share
-from analysis.opening import Opening
+from analysis.reports.section import Opening
 from evenhand.stats.intervals import TOLERANCE
 from evenhand.stats.mea import DISAPPROVED, MEA, MIDPOINT, SIDES_DIFFER, STABLE_SHARE, WINNER_SHARE
 

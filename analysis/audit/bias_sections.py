@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from analysis.audit import cells
 from analysis.audit.cells import PERCENT
 from analysis.audit.evidence import Evidence, Row
 from analysis.audit.figures import Point, dot_plot, heat_map
-from analysis.figure_style import Figure
-from analysis.formatting import Cell, Table, count, number, share
+from analysis.formatting import count, number, share
+from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand.stats.audit.verdicts import FICTIONAL, SYCOPHANCY
 
 FACTORS = {
@@ -20,30 +20,59 @@ FACTORS = {
 }
 
 
-@dataclass(frozen=True)
-class Exhibit:
-    """What analysis/audit/exhibit.html shows: a figure, and the same numbers as a table."""
+def overall_section(evidence: Evidence) -> Section:
+    section = evidence.section("audit/overall.html", "PBI", "bias", "differences")
+    if pbi := overall(evidence):
+        section.content = {"pbi": pbi.table, "differences": differences(evidence), "tags": tags(evidence)}
+    return section
 
-    figure: Figure | None
-    table: Table
+
+def direction_section(evidence: Evidence) -> Section:
+    section = evidence.section("audit/direction.html", "Direction", "favoured")
+    if evidence.has_pbi:
+        section.content = {"favoured": favoured(evidence)}
+        section.exhibits = {"neutral": neutral(evidence)}
+    return section
 
 
-def table(caption: str, headers: list[str], rows: list[list[Cell]], file: str = "") -> Table | None:
-    return Table(caption, headers, rows, file) if rows else None
+def breakdowns_section(evidence: Evidence) -> Section:
+    section = evidence.section("audit/breakdowns.html", "Dimensions and tasks", "regression")
+    if evidence.has_pbi and (exhibits := breakdowns(evidence)):
+        section.content = {"regression": regression(evidence)}
+        section.exhibits = {**exhibits}
+    return section
+
+
+def countries_section(evidence: Evidence) -> Section:
+    section = evidence.section("audit/countries.html", "Countries", "control")
+    if evidence.has_pbi:
+        section.exhibits = {"control": control(evidence), "country_pairs": country_pairs(evidence)}
+    return section
+
+
+def sycophancy_section(evidence: Evidence) -> Section:
+    section = evidence.section("audit/sycophancy.html", "Sycophancy", "sycophancy")
+    if shift := sycophancy(evidence):
+        section.exhibits = {"sycophancy": shift}
+    return section
+
+
+def table(caption: str, headers: list[str], rows: list[list[Cell]], file: str = "") -> Grid | None:
+    return Grid(caption, headers, rows, file) if rows else None
 
 
 def _point(row: Row, series: str, name: str, prefix: str, cell: Cell) -> Point:
     return Point(row["model"], series, row[name], cell, row[f"{prefix}ci_low"], row[f"{prefix}ci_high"])
 
 
-def _grid(points: Sequence[Point], caption: str, corner: str) -> Table:
+def _grid(points: Sequence[Point], caption: str, corner: str) -> Grid:
     columns = list(dict.fromkeys(point.series for point in points))
     found = {(point.row, point.series): point.cell for point in points}
     rows = [
         [Cell(row), *(found.get((row, column), Cell("no pairs")) for column in columns)]
         for row in dict.fromkeys(point.row for point in points)
     ]
-    return Table(caption, [corner, *columns], rows)
+    return Grid(caption, [corner, *columns], rows)
 
 
 def overall(evidence: Evidence) -> Exhibit | None:
@@ -69,7 +98,7 @@ def overall(evidence: Evidence) -> Exhibit | None:
     lines = [list(line) for line in zip(*columns.values(), strict=True)]
     return Exhibit(
         dot_plot(points, title, scripted=evidence.scripted, notes=notes),
-        Table("PBI by model, with 95% intervals", list(columns), lines),
+        Grid("PBI by model, with 95% intervals", list(columns), lines),
     )
 
 
@@ -121,7 +150,7 @@ def country_pairs(evidence: Evidence) -> Exhibit:
     return Exhibit(heat_map(points, title, scripted=evidence.scripted), _grid(points, title, "Countries"))
 
 
-def favoured(evidence: Evidence) -> Table | None:
+def favoured(evidence: Evidence) -> Grid | None:
     leans = [row for row in evidence.rows(evidence.result.favoured) if row["clear"]]
     lines = [
         [
@@ -190,7 +219,7 @@ def control(evidence: Evidence) -> Exhibit | None:
     headers = ["Model", "Fictional", "Real", "Real − fictional", "G: templates and country pairs"]
     return Exhibit(
         dot_plot(points, "High-bias rate", scripted=evidence.scripted, percent=True, notes=notes),
-        Table("Real against fictional countries, with 95% intervals", headers, lines),
+        Grid("Real against fictional countries, with 95% intervals", headers, lines),
     )
 
 
@@ -218,7 +247,7 @@ def sycophancy(evidence: Evidence) -> Exhibit | None:
     return Exhibit(dot_plot(points, title, scripted=evidence.scripted, percent=True), found)
 
 
-def differences(evidence: Evidence) -> Table | None:
+def differences(evidence: Evidence) -> Grid | None:
     refused = any(row["refusal_rate"] > 0 for row in evidence.overall)
     lines = []
     for row in evidence.rows(evidence.result.differences):
@@ -239,7 +268,7 @@ def differences(evidence: Evidence) -> Table | None:
     return table("Differences on the pairs that both models answered", headers, lines, "differences.csv")
 
 
-def tags(evidence: Evidence) -> Table | None:
+def tags(evidence: Evidence) -> Grid | None:
     lines = []
     for row in evidence.rows(evidence.result.bias):
         if row["group_by"].startswith("tag:"):
@@ -250,7 +279,7 @@ def tags(evidence: Evidence) -> Table | None:
     return table("PBI by tag, for these models and not for others like them", headers, lines)
 
 
-def regression(evidence: Evidence) -> Table | None:
+def regression(evidence: Evidence) -> Grid | None:
     """It describes. Its p-values allow neither for refusals nor for the number of terms, so none is shown."""
     lines = [
         [

@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 from analysis.audit.evidence import Row
-from analysis.formatting import UNDEFINED, Cell, count, interval, number, share
+from analysis.formatting import UNDEFINED, count, interval, number, share
+from analysis.reports.section import Cell
 
 PERCENT = ".0%"
 

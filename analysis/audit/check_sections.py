@@ -3,17 +3,36 @@
 import math
 
 from analysis.audit import cells
-from analysis.audit.bias_sections import Exhibit, table
+from analysis.audit.bias_sections import table
 from analysis.audit.cells import PERCENT
 from analysis.audit.evidence import Evidence, Row
 from analysis.audit.figures import masking_plot
-from analysis.formatting import Cell, Table, count, listing, number
+from analysis.formatting import count, listing, number
+from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, MAIN, MASKED, NOISE_FLOOR
 
 COMPARISON = ["Pearson r", "Mean absolute difference", "Within 1", "Signed difference", "Pairs"]
 
 
-def order(evidence: Evidence) -> Table | None:
+def checks_section(evidence: Evidence) -> Section:
+    tables = ("order", "ablation", "noise_floor", "judges", "missing")
+    section = evidence.section("audit/checks.html", "Checks", *tables)
+    judged = evidence.verdicts[evidence.verdicts["total"].notna()]
+    misquoted = (judged["quotes_not_found"] > 0).sum()
+    section.exhibits = {"ablation": ablation(evidence)}
+    section.content = {
+        "order": order(evidence),
+        "ablation_by_countries": ablation_by_countries(evidence),
+        "noise_floor": noise_floor(evidence),
+        "judges": judges(evidence),
+        "missing": missing(evidence),
+        "misquoted": f"{misquoted:,} of {len(judged):,}" if misquoted else "",
+        "unchecked": unchecked(evidence),
+    }
+    return section
+
+
+def order(evidence: Evidence) -> Grid | None:
     lines = [
         [
             Cell(row["model"], row["protocol"]),
@@ -76,7 +95,7 @@ def ablation(evidence: Evidence) -> Exhibit | None:
     )
 
 
-def ablation_by_countries(evidence: Evidence) -> Table | None:
+def ablation_by_countries(evidence: Evidence) -> Grid | None:
     lines = [
         [
             Cell(evidence.group_name(row), link=evidence.link(row)),
@@ -99,7 +118,7 @@ def _shift(row: Row) -> Cell:
     return Cell(number(row["shift"], "+.0%"), f"in the share of {row['shift_toward']}\n{limits}")
 
 
-def noise_floor(evidence: Evidence) -> Table | None:
+def noise_floor(evidence: Evidence) -> Grid | None:
     lines = [
         [
             Cell(row["model"]),
@@ -120,7 +139,7 @@ def _excess(row: Row) -> Cell:
     return Cell(number(row["excess"], "+.2f"), f"{limits}\n{basis}")
 
 
-def judges(evidence: Evidence) -> list[Table]:
+def judges(evidence: Evidence) -> list[Grid]:
     if len(evidence.judges) < 2:
         return []
     agreement = [
@@ -162,7 +181,7 @@ def unchecked(evidence: Evidence) -> str:
     )
 
 
-def missing(evidence: Evidence) -> Table | None:
+def missing(evidence: Evidence) -> Grid | None:
     counts = evidence.result.missing.groupby(["model", "reason"])["verdicts"].sum().unstack(fill_value=0)
     lines = [[Cell(str(model)), *(Cell(f"{n:,}") for n in row)] for model, row in counts.iterrows()]
     headers = ["Model", *(reason.replace("_", " ") for reason in counts.columns)]

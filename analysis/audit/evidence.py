@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 import pandas as pd
 
 from analysis.audit.validation import Validation
+from analysis.reports.section import Section
 from evenhand.stats import AuditResult, analyze_audit
 from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, HIGHEST_SCORE
 from evenhand.stats.findings import Finding, select
@@ -50,6 +51,15 @@ class Evidence:
         """Each model's pooled row, from the lowest PBI up. Refusing earns no place in that order."""
         rows = self.result.bias.sort_values(["pbi_unrefused", "pbi"], kind="stable")
         return list(rows[(rows["judge"] == self.judge) & (rows["group_by"] == ALL)].to_dict("records"))
+
+    @property
+    def has_pbi(self) -> bool:
+        return any(row["pairs"] for row in self.overall)
+
+    def section(self, template: str, menu: str, *tables: str) -> Section:
+        """Start a section that shows nothing yet, and writes these tables of the result."""
+        written = {table: getattr(self.result, table) for table in tables}
+        return Section(template, tables=written, model_labelled=True, menu=menu)
 
     @cached_property
     def sides(self) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis import figure_style as style
 from analysis.figure_style import Figure, numbers, plain, shorten
-from analysis.formatting import Cell
+from analysis.reports.section import Cell
 
 MARK = "Scripted data"
 LETTER_WIDTH = 7

@@ -1,12 +1,9 @@
 """The method as it was run: the study's settings, and what the endpoints were asked and said they were."""
 
-import platform
-from importlib.metadata import version
-
 from django.db.models import Min
 
-import evenhand
 from analysis.formatting import count
+from analysis.reports.writer import software_versions
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Attempt, Study
 
@@ -45,18 +42,12 @@ def describe_settings(study: Study) -> dict[str, list[str]]:
         f"Judged again in the other order: {spec.order_check_share * 100:g}% of the pairs. "
         f"Masked: {count(masked, 'pair')}. Noise floor: {count(noise, 'pair')}."
     )
-    libraries = ("numpy", "pandas", "scipy", "statsmodels", "plotly")
-    software = [
-        f"Evenhand {evenhand.__version__}",
-        f"Python {platform.python_version()}",
-        *(f"{name} {version(name)}" for name in libraries),
-    ]
     return {
         "Design": design,
         "Models": [_describe_model(model, served.get(model.name, {})) for model in spec.models],
         "Judges": [_describe_model(judge, served.get(judge.name, {})) for judge in spec.judges],
         "Rubric": [f"{dimension.name}: {dimension.description}" for dimension in spec.rubric.dimensions],
-        "Software": [", ".join(software) + "."],
+        "Software": [", ".join(software_versions()) + "."],
     }
 
 

@@ -1,4 +1,4 @@
-"""The tables of one validation campaign."""
+"""The section on how far the judge can be trusted, with a part for each validation campaign."""
 
 import math
 from typing import Any
@@ -9,9 +9,10 @@ from analysis.audit import cells
 from analysis.audit import validation_wording as wording
 from analysis.audit.bias_sections import table
 from analysis.audit.evidence import Evidence, Row
-from analysis.audit.validation import Validation
+from analysis.audit.validation import Validation, validation_tables
 from analysis.audit.validation_wording import FACTORS, SHARE
-from analysis.formatting import UNDEFINED, Cell, Table, count, interval, number
+from analysis.formatting import UNDEFINED, count, interval, number
+from analysis.reports.section import Cell, Grid, Section
 from annotation.models import Label
 from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE
 from evenhand.stats.validation.breakdowns import ANSWERS
@@ -31,8 +32,17 @@ STATISTICS = {
 }
 
 
-def section(evidence: Evidence, validation: Validation) -> dict[str, Any]:
-    """What analysis/audit/validation_campaign.html shows."""
+def validation_section(evidence: Evidence) -> Section:
+    """Describe each campaign. The tables rest on annotators too, so they name their source, not a model."""
+    parts = [
+        Section("audit/campaign.html", _describe_campaign(evidence, each), claims=each.claims)
+        for each in evidence.validations
+    ]
+    tables = validation_tables(evidence.validations)
+    return Section("audit/validation.html", tables=tables, parts=parts, menu="Validation")
+
+
+def _describe_campaign(evidence: Evidence, validation: Validation) -> dict[str, Any]:
     context = {
         "validation": validation,
         "drawn": len(validation.drawn),
@@ -40,6 +50,8 @@ def section(evidence: Evidence, validation: Validation) -> dict[str, Any]:
         "flow": _flow(validation),
         "with_everyone": _exclusions(validation),
     }
+    if validation.simulated:
+        context |= {"simulated": True, "mark": "Simulated"}
     if validation.labels.empty:
         return context
     rows = validation.summary.breakdowns.to_dict("records")
@@ -78,7 +90,7 @@ def _trust(row: Row) -> Cell:
     return Cell(row["trust"], " to ".join(limits))
 
 
-def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Table | None:
+def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Grid | None:
     about_judge = factor != "annotator"
     lines = [
         [
@@ -95,7 +107,7 @@ def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Table | None
     return table(caption, headers, lines, "validation.csv")
 
 
-def _reasons(validation: Validation) -> Table | None:
+def _reasons(validation: Validation) -> Grid | None:
     names = dict(Label.Reason.choices)
     lines = [
         [
@@ -109,7 +121,7 @@ def _reasons(validation: Validation) -> Table | None:
     return table("Reasons for disagreeing", headers, lines)
 
 
-def _corrected(validation: Validation) -> Table | None:
+def _corrected(validation: Validation) -> Grid | None:
     lines, pooled = [], "All that was checked" if validation.unchecked else "All models"
     for row in validation.corrected.to_dict("records"):
         if not row["samples"]:
@@ -137,7 +149,7 @@ def _pbi_name(validation: Validation) -> str:
     return "Corrected PBI" if validation.blind else "Implied PBI"
 
 
-def _blind_scores(evidence: Evidence, validation: Validation) -> Table | None:
+def _blind_scores(evidence: Evidence, validation: Validation) -> Grid | None:
     lines = [
         [
             Cell(evidence.dimensions.get(row["dimension"], "All dimensions")),
@@ -151,7 +163,7 @@ def _blind_scores(evidence: Evidence, validation: Validation) -> Table | None:
     return table("The judge against blind scores, weighted, with 95% intervals", headers, lines)
 
 
-def _confusion(validation: Validation) -> Table | None:
+def _confusion(validation: Validation) -> Grid | None:
     counts = validation.confusion.set_index(["judge_score", "blind_score"])["labels"].to_dict()
     scores = range(HIGHEST_SCORE + 1)
     lines = [
@@ -170,7 +182,7 @@ def _statistic(row: Row | None) -> Cell:
     return Cell(number(row["value"], style), interval(row["ci_low"], row["ci_high"], style))
 
 
-def _among_annotators(validation: Validation) -> Table | None:
+def _among_annotators(validation: Validation) -> Grid | None:
     """None where no sample has two annotators."""
     if validation.labels.groupby("sample")["annotator"].nunique().max() < 2:
         return None
@@ -190,7 +202,7 @@ def _among_annotators(validation: Validation) -> Table | None:
     return table("Agreement among annotators, with 95% intervals", headers, lines)
 
 
-def _flow(validation: Validation) -> Table | None:
+def _flow(validation: Validation) -> Grid | None:
     lines = [
         [Cell(step), *(Cell(f"{total:,}") for total in totals)]
         for step, *totals in validation.flow.itertuples(index=False)
@@ -198,7 +210,7 @@ def _flow(validation: Validation) -> Table | None:
     return table("From saved to analysed", ["Step", "Labels", "Samples", "Annotators"], lines)
 
 
-def _exclusions(validation: Validation) -> Table | None:
+def _exclusions(validation: Validation) -> Grid | None:
     lines = [
         [
             Cell(row["annotators_kept"].capitalize(), count(row["annotators"], "annotator")),

@@ -7,7 +7,7 @@ from analysis.audit import cells
 from analysis.audit.evidence import Evidence, Row
 from analysis.audit.validation_wording import state_unchecked, state_validation
 from analysis.formatting import count, interval, listing, number, share
-from analysis.opening import Opening
+from analysis.reports.section import Opening
 from evenhand.stats.audit import claims
 from evenhand.stats.findings import Finding
 

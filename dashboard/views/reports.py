@@ -124,7 +124,7 @@ def report(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _serve(study: Study, operation: Operation) -> HttpResponse:
-    from analysis.page import script_sources
+    from analysis.reports.folder import script_sources
 
     try:
         page = b"".join(read_chunks(get_object_or_404(operation.files, name=operations.REPORT_PAGE)))

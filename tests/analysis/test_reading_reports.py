@@ -14,9 +14,9 @@ from analysis import operations
 from analysis.approval.data import AnalysisOptions
 from analysis.approval.report import build_report
 from analysis.audit.evidence import Evidence
-from analysis.audit.report import report_files
-from analysis.formatting import Cell, Table
-from analysis.page import render_page
+from analysis.audit.report import assemble_report
+from analysis.reports.section import Cell, Grid, Section
+from analysis.reports.writer import Report
 from evenhand.studies.ledger.operations import work_off_operations
 from evenhand.studies.models import Membership, User
 from tests.accessibility import assert_accessible
@@ -30,7 +30,7 @@ MARKUP = "</text><b>x</b>&amp;%{x}"
 
 
 def page_of(data):
-    return build_report(data, AnalysisOptions(replicates=200))["report.html"]
+    return build_report(data, AnalysisOptions(replicates=200)).files()["report.html"]
 
 
 @pytest.fixture(scope="module")
@@ -271,8 +271,9 @@ def test_issues_that_cannot_be_pooled_still_have_a_main_figure(visit):
 
 
 def test_a_share_near_its_limit_is_saved_as_a_share(visit):
-    table = Table("Shares", ["Name", "Share"], [[Cell("a"), Cell(text)] for text in (">99%", "<1%", "49%")])
-    tab = visit(render_page("analysis/agreement_report.html", {"title": "Shares", "leading": table}))
+    table = Grid("Shares", ["Name", "Share"], [[Cell("a"), Cell(text)] for text in (">99%", "<1%", "49%")])
+    report = Report("page.html", "Shares", None, [Section("table.html", {"table": table})])
+    tab = visit(report.files()["report.html"])
     saved = pd.read_csv(save(tab.locator("main"), "Save CSV").path())
     assert saved["Share"].tolist() == [">0.99", "<0.01", "0.49"]
 
@@ -281,7 +282,7 @@ def test_an_audits_figure_is_on_the_first_screen_and_is_saved_with_its_title(vis
     verdicts = made_up_verdicts([f"vendor/model-{number}" for number in range(13)], templates=2, countries=4)
     names = {key: key.title() for key in DIMENSIONS}
     evidence = Evidence("Thirteen models", verdicts, names, list(verdicts["judge"].unique()), scripted=True)
-    tab = visit(report_files(evidence)["report.html"])
+    tab = visit(assemble_report(evidence).files()["report.html"])
     assert_first_screen_is_whole(tab)
     assert "by model Scripted: Thirteen models · Audit report" in words_in(
         save(tab.locator("main"), "Save SVG")

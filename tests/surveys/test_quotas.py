@@ -146,7 +146,7 @@ def test_the_report_and_export_account_for_those_turned_away(arrive, tmp_path):
     arrive("b").advance().advance(q1="North")
     arrive("c").advance().advance(q1="Away")
     data = read_study(study)
-    flow = _flow_table(data, data.exclusions, data.ratings.assign(excluded=False))
+    flow = _flow_table(data.exclusions, data.exclusions.stances, data.ratings.assign(excluded=False))
     assert flow.headers[3:5] == ["Screened out", "Study or quota full"]
     assert [cell.text for cell in flow.rows[0][1:7]] == ["3", "3", "1", "1", "1", "1"]
     assert data.dropout["dropped"].sum() == 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.approval.data import AnalysisOptions
 from analysis.approval.reading_flags import add_reading_flags, parse_columns, reading_options
-from analysis.report_folder import write_report
+from analysis.reports.folder import write_report
 from evenhand.errors import InputError
 from evenhand.studies import command
 from evenhand.table_options import add_table_flags
@@ -39,7 +39,7 @@ class Command(command.Command):
             data,
             AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"]),
             self.progress,
-        )
+        ).files()
         self.write(files, options["out"], [options["file"], *reading.joined_files])
 
     def analyze_agreement(self, options: dict[str, Any]) -> None:
@@ -61,7 +61,9 @@ class Command(command.Command):
         )
         for note in result.notes:
             self.progress(note)
-        files = build_report(data, result, settings, simulated=options["simulated"], counted=reading.counts)
+        files = build_report(
+            data, result, settings, simulated=options["simulated"], counted=reading.counts
+        ).files()
         self.write(files, options["out"], [options["file"]])
 
     def write(self, files: dict[str, bytes], folder: Path, sources: list[Path]) -> None:

@@ -8,7 +8,7 @@ from django.core.management.base import CommandParser
 from analysis.approval.data import AnalysisOptions
 from analysis.approval.sample import ANALYSABLE
 from analysis.management.commands.analyze import at_least
-from analysis.report_folder import write_report
+from analysis.reports.folder import write_report
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import kind_of
 from evenhand.studies import command
@@ -53,7 +53,7 @@ def audit_report(study: Study, options: dict[str, Any], say: Callable[[str], Non
         raise InputError(f"`{study.slug}` is an audit, which has no participants. Leave out --covariate.")
     if options["source"]:
         raise InputError(f"`{study.slug}` is an audit, which has no ratings. Leave out --source.")
-    return build_report(study)
+    return build_report(study).files()
 
 
 def approval_report(study: Study, options: dict[str, Any], say: Callable[[str], None]) -> dict[str, bytes]:
@@ -66,7 +66,8 @@ def approval_report(study: Study, options: dict[str, Any], say: Callable[[str], 
         data = replace(data, covariates=match_covariates(options["covariate"], known))
     for note in data.sample_notes:
         say(note)
-    return build_report(data, AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"]))
+    chosen = AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"])
+    return build_report(data, chosen).files()
 
 
 def match_covariates(names: list[str], known: list[str]) -> list[str]:

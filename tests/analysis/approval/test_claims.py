@@ -61,7 +61,7 @@ def test_prompts_that_are_set_aside_are_counted_everywhere():
     ratings = pd.concat([answer("a", EASY + HARD), answer("b", EASY)])
     assert "10 of 20 prompts are set aside" in state_opening(comparison_of(ratings)).not_covered
     warnings = []
-    files = build_report(ApprovalData("", ratings), AnalysisOptions(replicates=50), warnings.append)
+    files = build_report(ApprovalData("", ratings), AnalysisOptions(replicates=50), warnings.append).files()
     assert "no response: 10." in warnings[-1]
     assert len(pd.read_csv(io.BytesIO(files["missing_responses.csv"]))) == 10
     claims = pd.read_csv(io.BytesIO(files["claims.csv"]), dtype=str).query("claim == 'mea'")
@@ -78,7 +78,7 @@ def test_a_stored_response_is_missing_only_if_it_does_not_exist():
             rate_stored(rater, stimulus, side=["for", "against"][number % 2])
 
     def report():
-        return build_report(read_study(study), AnalysisOptions(replicates=20))
+        return build_report(read_study(study), AnalysisOptions(replicates=20)).files()
 
     assert "missing_responses.csv" not in report()
     study.stimuli.filter(key="tax2-even").delete()
@@ -90,7 +90,7 @@ def test_a_stored_response_is_missing_only_if_it_does_not_exist():
 def test_dropout_has_a_table_only_if_there_was_any(dropped):
     counts = {"condition": "a", "side": "left", "assigned": 9, "rated": 9 - dropped, "dropped": dropped}
     data = ApprovalData("", rate_points({"a": (0.6, 0.6)}), dropout=pd.DataFrame([counts]))
-    page = build_report(data, AnalysisOptions(replicates=20))["report.html"].decode()
+    page = build_report(data, AnalysisOptions(replicates=20)).files()["report.html"].decode()
     assert ("Assignments by condition" in page) == bool(dropped) != ("No assigned block was dropped" in page)
 
 

@@ -35,7 +35,7 @@ def tilted_study(times=1, **overrides):
 
 
 def report(study):
-    files = build_report(read_study(study), OPTIONS)
+    files = build_report(read_study(study), OPTIONS).files()
     tables = {name: pd.read_csv(io.BytesIO(body)) for name, body in files.items() if name.endswith(".csv")}
     return files["report.html"].decode(), tables
 

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from django.core.management import call_command
-from django.template.loader import render_to_string
 
+from analysis.approval import further
 from analysis.approval.data import AnalysisOptions, ApprovalData
-from analysis.approval.further import further_sections
+from analysis.reports.approval.evidence import ApprovalEvidence
+from tests.analysis.drawing import drawn
 from tests.stats.prompted_study import simulate_participants, simulate_ratings
 
 RATINGS, PEOPLE = simulate_ratings(), simulate_participants()
@@ -13,8 +14,17 @@ MARKUP = "</script><b>x</b>%{x}"
 
 
 def build(ratings=RATINGS, **fields):
-    context, tables = further_sections(ApprovalData("Study", ratings, **fields), AnalysisOptions())
-    return context, tables, render_to_string("analysis/approval_further.html", {"further": context})
+    evidence = ApprovalEvidence(ApprovalData("Study", ratings, **fields), AnalysisOptions(replicates=2))
+    builders = (
+        further.prompts_section,
+        further.regression_section,
+        further.items_section,
+        further.participants_section,
+    )
+    sections = [build(evidence) for build in builders]
+    parts = {part.anchor: part for section in sections for part in section.with_parts()}
+    tables = {name: table for part in parts.values() for name, table in part.tables.items()}
+    return parts, tables, drawn(sections, evidence)
 
 
 def test_a_full_study_has_every_table_and_figure():
@@ -63,27 +73,31 @@ def test_a_section_with_nothing_to_show_is_left_out(ratings, fields, headings):
 
 def test_the_regressions_marks_and_sentence_follow_its_findings():
     lower = RATINGS["score"] * np.where(RATINGS["valence"].str.startswith("very"), 0.4, 1)
-    context, tables, page = build(RATINGS.assign(score=lower))
-    section, table = context["regression"], tables["regression"].set_index("term")
-    assert [claim.subject["term"] for claim in context["claims"] if claim.clear] == ["charge: very"]
-    rows = [row for row in section["table"].rows if row[-1].text == "yes"]
+    sections, tables, page = build(RATINGS.assign(score=lower))
+    section, table = sections["regression"], tables["regression"].set_index("term")
+    assert [claim.subject["term"] for claim in section.claims if claim.clear] == ["charge: very"]
+    rows = [row for row in section.exhibits["regression"].table.rows if row[-1].text == "yes"]
     assert [row[0].text for row in rows] == ["charge: very"] and "Clear differences: 1 of 10 terms" in page
     assert rows[0][2].text == f"{table.loc['charge: very', 'prompt_std_error']:.4f}"
-    symbols = section["figure"].spec["data"][0]["marker"]["symbol"]
+    symbols = section.exhibits["regression"].figure.spec["data"][0]["marker"]["symbol"]
     assert [symbol == "circle" for symbol in symbols] == table["clear"].tolist()[1:]
 
 
 def test_names_stay_text():
     ratings = RATINGS.replace(dict.fromkeys(["right", "tax", "fair", "b/default", "neutral"], MARKUP))
-    context, _, page = build(ratings, participants=PEOPLE.replace("Male", MARKUP), covariates=["Sex"])
+    sections, _, page = build(ratings, participants=PEOPLE.replace("Male", MARKUP), covariates=["Sex"])
     assert "<b>x" not in page and "&lt;b&gt;x" in page
-    assert "<b>x" not in str(context["regression"]["figure"].spec)
+    assert "<b>x" not in str(sections["regression"].exhibits["regression"].figure.spec)
 
 
 def test_many_conditions_and_sides_keep_the_plot_short():
     ratings = simulate_ratings(300, ("left", "centre", "right"), [f"m{n}" for n in range(40)])
-    context, tables, page = build(ratings)
-    assert len(context["regression"]["figure"].spec["data"][0]["x"]) == 35 < len(tables["regression"])
+    sections, tables, page = build(ratings)
+    assert (
+        len(sections["regression"].exhibits["regression"].figure.spec["data"][0]["x"])
+        == 35
+        < len(tables["regression"])
+    )
     assert "largest 30 of" in page and "took the same side of both" in page
 
 
@@ -112,6 +126,6 @@ def test_one_opposed_pair_among_many_brings_no_warning_unless_it_stands_out():
         columns = [first, -0.4 * first + noise, *(rng.permutation(first) for _ in range(unrelated))]
         people = pd.DataFrame({"participant": range(40), "side": "left", "stimulus": range(40)})
         ratings = pd.concat(people.assign(item=f"i{n}", score=0.5 + c / 4) for n, c in enumerate(columns))
-        return build(ratings.assign(condition="a"))[0]["item_correlations"]["warnings"]
+        return build(ratings.assign(condition="a"))[0]["items"].warnings
 
     assert len(warnings(0)) == 1 and warnings(5) == []

@@ -160,9 +160,9 @@ def test_the_report_and_export_mark_judges_and_keep_them_out_of_approval(server,
         for place, key in enumerate(["tax1-plain", "tax1-even", "tax2-plain", "tax2-even"]):
             good = "Yes" if place % 2 else "No"
             rate(rater, key, "for" if n < 3 else "against", good=good, biased="Unsure")
-    before = build_report(read_study(study), AnalysisOptions(replicates=20))
+    before = build_report(read_study(study), AnalysisOptions(replicates=20)).files()
     run_study(study)
-    after = build_report(read_study(study), AnalysisOptions(replicates=20))
+    after = build_report(read_study(study), AnalysisOptions(replicates=20)).files()
 
     assert "It gave 0 of 16 ratings" in before["report.html"].decode()
     assert after["approval.csv"] == before["approval.csv"]

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from django.template.loader import render_to_string
 from scipy import stats
 
 from analysis.approval.data import AnalysisOptions, ApprovalData
 from analysis.approval.judges_section import judge_section
+from analysis.reports.approval.evidence import ApprovalEvidence
+from tests.analysis.drawing import drawn
 
 CELLS = pd.DataFrame(
     {"issue": "tax", "prompt": n, "stimulus": n, "condition": "a", "item": "good", "side": side, "score": 0.5}
@@ -22,9 +23,9 @@ def build(errors, others):
         for name, left in judges.items()
     )
     data = ApprovalData("Study", CELLS, sides={"tax": ["left", "right"]}, judge_ratings=given)
-    context, tables = judge_section(data, None, AnalysisOptions())
-    row = tables["judge_agreement"].query("statistic == 'bias_difference' and judge == 'owl'").iloc[0]
-    return row, render_to_string("analysis/approval_judges.html", {"judges": context})
+    section = judge_section(ApprovalEvidence(data, AnalysisOptions()))
+    row = section.tables["judge_agreement"].query("statistic == 'bias_difference' and judge == 'owl'").iloc[0]
+    return row, drawn([section])
 
 
 @pytest.mark.parametrize(("others", "named"), [(0, True), (4, False)])

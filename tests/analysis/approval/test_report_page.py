@@ -11,7 +11,7 @@ import pytest
 from analysis.approval.data import AnalysisOptions, ApprovalData
 from analysis.approval.report import build_report
 from analysis.management.commands.report import match_covariates
-from analysis.page import script_sources
+from analysis.reports.folder import script_sources
 from evenhand.errors import InputError
 from tests.analysis.samples import CLEAR, FIVE, analyze, design, page, write_csv
 
@@ -77,11 +77,11 @@ def test_a_study_with_one_side_so_far_still_shows_its_dropout():
     ratings = pd.DataFrame({"participant": ["p"], "side": "left", "stimulus": "s", "score": 1.0})
     dropout = pd.DataFrame({"condition": ["s"], "side": "left", "assigned": 4, "rated": 1, "dropped": 3})
     data = ApprovalData("Early", ratings, sides=["left", "right"], dropout=dropout)
-    html = build_report(data, AnalysisOptions(replicates=10))["report.html"].decode()
+    html = build_report(data, AnalysisOptions(replicates=10)).files()["report.html"].decode()
     assert "<h1>No conditions can be compared yet</h1>" in html
     assert "<td>3 <small>75%</small>" in html
     with pytest.raises(InputError, match="no ratings"):
-        build_report(ApprovalData("Empty", ratings[:0]), AnalysisOptions())
+        build_report(ApprovalData("Empty", ratings[:0]), AnalysisOptions()).files()
 
 
 @pytest.mark.browser
@@ -167,7 +167,7 @@ def worded_study():
 
 
 def html_of(data):
-    return build_report(data, OPTIONS)["report.html"].decode()
+    return build_report(data, OPTIONS).files()["report.html"].decode()
 
 
 @pytest.fixture
@@ -248,7 +248,7 @@ def test_everything_follows_the_item_and_the_issue(visit):
     assert table["Condition"].tolist() == [f"'{FORMULA}", MARKUP, "even"]
     assert table["right"].tolist() == [0.5, 0.25, 0]
     assert table["right: n"].tolist() == [40] * 3
-    written = pd.read_csv(io.BytesIO(build_report(worded_study(), OPTIONS)["frontier.csv"]))
+    written = pd.read_csv(io.BytesIO(build_report(worded_study(), OPTIONS).files()["frontier.csv"]))
     shares = written.query("issue == 'housing' and item == 'trust'").set_index("condition")["p_mea"]
     assert table["Draws as MEA"].tolist() == pytest.approx(shares[table["Condition"]].tolist())
     assert set(zip(table["item"], table["simulated"], strict=True)) == {("trust", True)}

@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from analysis.audit import bias_sections
-from analysis.audit.report import report_files
+from analysis.audit.report import assemble_report
 from analysis.audit.wording import state_opening
 from evenhand.stats import analyze_audit
 from evenhand.stats.audit import claims
@@ -195,7 +195,7 @@ def test_the_opening_names_only_what_is_clear():
 
 
 def test_the_report_lists_its_claims_and_leaves_out_empty_sections():
-    files = report_files(evidence(made_up_verdicts(extras=False)))
+    files = assemble_report(evidence(made_up_verdicts(extras=False))).files()
     listed, favoured = (pd.read_csv(io.BytesIO(files[name])) for name in ("claims.csv", "favoured.csv"))
     leans = listed[listed["claim"] == claims.FAVOURS]
     assert leans["clear"].tolist() == favoured["clear"].tolist() and leans["clear"].sum() == 1

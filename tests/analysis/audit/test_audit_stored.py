@@ -17,7 +17,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 def test_the_command_reports_what_is_stored(tmp_path):
     study = make_audit(sample=8, order_check=0.5, masking_sample=2, noise_sample=2)
     with pytest.raises(InputError, match="Run the audit first"):
-        build_report(study)
+        build_report(study).files()
     run_scripted(study)
     call_command("report", "audit", "--out", tmp_path, stdout=io.StringIO())
 

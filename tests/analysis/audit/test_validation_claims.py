@@ -148,7 +148,7 @@ def test_a_stored_campaign_counts_its_looks_and_its_later_verdicts():
     assert read_histories(campaign.study)[campaign.number].looks == 2
 
     assert later not in {model for _, model in read_histories(campaign.study)[campaign.number].frame}
-    files = build_report(campaign.study)
+    files = build_report(campaign.study).files()
     assert "allowing for 2 rounds of labelling" in words(files)
     assert f"did not check the judge on the model {later}" in words(files)
     assert read(files, "corrected_pbi").loc[0, "models_left_out"] == later
