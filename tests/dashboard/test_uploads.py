@@ -168,7 +168,8 @@ def test_ratings_that_mean_no_answer_can_be_left_out():
     text = f"{RATINGS}{row.replace(PERSON, 'b')}\n{row.replace(PERSON, 'c').replace(';4', ';No opinion')}\n"
     _, page = upload(client, study, "ratings", ratings=file(text), **CODED)
     assert "Answers to leave out: No opinion" in page and "--missing" not in page
-    _, page = upload(client, study, "ratings", ratings=file(text), missing="N/A\r\nno opinion", **CODED)
+    options = {"missing": "N/A\r\nno opinion", "allow_unmatched": "on", **CODED}
+    _, page = upload(client, study, "ratings", ratings=file(text), **options)
     assert "“no opinion”: 1." in page and "Ratings: 2 added" in page
 
 
