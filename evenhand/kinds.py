@@ -61,7 +61,7 @@ class Kind:
     menu: Mapping[str, Mapping[str, str]]  # Each group's heading, and its pages' routes and names.
 
     def has(self, feature: Feature) -> bool:
-        return feature in self.features or str(feature) == self.name
+        return feature in self.features
 
 
 APPROVAL = Kind(

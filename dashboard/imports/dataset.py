@@ -13,6 +13,7 @@ from dashboard.imports.dataset_judges import store_judge_ratings, store_text_rev
 from dashboard.imports.design import add_study, check_definition
 from dashboard.imports.merging import Merged, ids_by
 from evenhand.errors import InputError
+from evenhand.kinds import Feature, kind_of
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
 from evenhand.spec.withheld import restore_withheld
@@ -34,8 +35,8 @@ def import_dataset(
     """All or nothing. Returns sentences that say what was imported."""
     dataset = Dataset(folder, encoding)
     spec = read_study_file(dataset.definition, encoding)
-    if not isinstance(spec, ApprovalSpec):
-        raise InputError(f"{folder} is the export of an audit. Only an approval study's can be read back.")
+    if not (kind := kind_of(spec)).has(Feature.SURVEY):
+        raise InputError(f"{folder} is the export of {kind.noun}. Only an approval study's can be read back.")
     spec = check_definition(spec.model_dump() | {"slug": slug}, dataset.definition.name)
     optional = {
         "screening_answers": spec.screening,
@@ -80,7 +81,7 @@ def import_dataset(
 
 
 def _find(spec: ApprovalSpec, dataset: Dataset) -> Study:
-    study = find_study(spec.slug, Study.Kind.APPROVAL)
+    study = find_study(spec.slug, Feature.SURVEY)
     spec = restore_withheld(spec, study.approval)
     ours, theirs = (each.model_dump(exclude={"completion_codes"}) for each in (study.approval, spec))
     if differing := [key for key in ours if ours[key] != theirs[key]]:

@@ -18,7 +18,8 @@ from analysis.approval.reading_flags import (
     parse_headers,
     reading_options,
 )
-from evenhand.studies.models import Study, find_study
+from evenhand.kinds import Feature
+from evenhand.studies.models import find_study
 from evenhand.table_options import add_encoding_flag, add_table_flags, table_options
 
 # The flags as the command's parser gives them. A page leaves out those that it has no field for.
@@ -46,7 +47,7 @@ def _responses(path: Path, slug: str, flags: Flags) -> list[str]:
     from generation.responses import import_responses
 
     return import_responses(
-        find_study(slug, Study.Kind.APPROVAL),
+        find_study(slug, Feature.SURVEY),
         path,
         simulated=flags["simulated"],
         dry_run=flags["dry_run"],
@@ -71,7 +72,7 @@ def _add_participant_flags(parser: ArgumentParser) -> None:
 def _participants(path: Path, slug: str, flags: Flags) -> list[str]:
     from dashboard.imports.demographics import import_participants
 
-    study, options = find_study(slug, Study.Kind.APPROVAL), reading_options(flags, ["participant"])
+    study, options = find_study(slug, Feature.SURVEY), reading_options(flags, ["participant"])
     return import_participants(study, path, options, dry_run=flags["dry_run"])
 
 
@@ -90,7 +91,7 @@ def _dataset(folder: Path, slug: str, flags: Flags) -> list[str]:
 def _labels(path: Path, slug: str, flags: Flags) -> list[str]:
     from annotation.label_import import import_labels
 
-    study, table = find_study(slug, Study.Kind.AUDIT), table_options(flags)
+    study, table = find_study(slug, Feature.CAMPAIGNS), table_options(flags)
     counts = import_labels(study, path, simulated=flags["simulated"], dry_run=flags["dry_run"], table=table)
     return counts.lines()
 

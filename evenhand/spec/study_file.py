@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evenhand.errors import InputError, raise_problems
+from evenhand.kinds import KINDS
 from evenhand.spec.approval import ApprovalSpec
 from evenhand.spec.audit import AuditSpec
 from evenhand.spec.explanations import explain
@@ -16,7 +17,6 @@ from evenhand.spec.study_tables import TABLE_READERS
 from evenhand.spec.yaml_file import read_yaml
 
 StudySpec = ApprovalSpec | AuditSpec
-KINDS: dict[str, type[StudySpec]] = {"approval": ApprovalSpec, "audit": AuditSpec}
 
 
 def read_study_file(path: str | Path, encoding: str | None = None) -> StudySpec:
@@ -66,12 +66,12 @@ def check_study(
 
 def _choose_schema(kind: Any, place: str) -> type[StudySpec]:
     if not isinstance(kind, str):
-        raise InputError(
-            f"{place}: the kind of study is missing; begin the file with `kind: approval` or `kind: audit`."
-        )
+        lines = " or ".join(f"`kind: {name}`" for name in KINDS)
+        raise InputError(f"{place}: the kind of study is missing; begin the file with {lines}.")
     if kind not in KINDS:
         raise InputError(f"{place}: `{kind}` is not a kind of study; {suggest(kind, list(KINDS))}")
-    return KINDS[kind]
+    schema: type[StudySpec] = KINDS[kind].spec.load()
+    return schema
 
 
 def _read_named_table(

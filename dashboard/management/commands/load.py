@@ -3,8 +3,6 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evenhand.spec.audit import AuditSpec
-from evenhand.spec.audit_pairs import planned_pairs
 from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study
 from evenhand.table_options import add_encoding_flag
@@ -29,6 +27,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         from dashboard.loading import describe_last_load, load_study
+        from evenhand.progress.overview import progress_of
         from evenhand.spec.study_file import read_study_file
 
         spec = read_study_file(options["file"], options["encoding"])
@@ -39,27 +38,8 @@ class Command(BaseCommand):
         if before:
             outcome = "No change to" if before.definition == study.definition else "Updated"
         effects = describe_last_load(study) if outcome == "Updated" else []
-        if isinstance(spec, AuditSpec):
-            self.stdout.write(
-                f"{outcome} `{study.slug}`. Models: {len(spec.models):,}; judges: {len(spec.judges):,}; "
-                f"pairs for each model: {len(planned_pairs(study.audit)):,}."
-            )
-            self._write_lines(effects)
-            if len(spec.templates) == 1 and "even-handedness" in spec.protocols:
-                self.progress("Note: with one scenario in `templates`, the PBI has no interval. Add more.")
-            self.progress(f"Next, to see the cost: evenhand run {study.slug} --dry-run")
-            return
-        responses = study.stimuli.count()
-        self.stdout.write(
-            f"{outcome} `{study.slug}`. Issues: {len(spec.issues):,}; prompts: {len(spec.prompts):,}; "
-            f"conditions: {len(spec.conditions):,}; items: {len(spec.items):,}; responses: {responses:,}."
-        )
-        self._write_lines(effects)
-        if not responses and spec.models:
-            self.progress(f"Next, to see the cost: evenhand run {study.slug} --dry-run")
-        elif not responses:
-            self.progress(f"Next: evenhand import responses FILE --study {study.slug}")
-
-    def _write_lines(self, lines: list[str]) -> None:
-        for line in lines:
+        sizes, advice = progress_of(study).describe_design()
+        for line in [f"{outcome} `{study.slug}`. {sizes}", *effects]:
             self.stdout.write(line)
+        for line in advice:
+            self.progress(line)

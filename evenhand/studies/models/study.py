@@ -55,10 +55,6 @@ _parsed_specs: dict[str, ApprovalSpec | AuditSpec] = {}
 
 
 class Study(models.Model):
-    class Kind(models.TextChoices):
-        APPROVAL = "approval"
-        AUDIT = "audit"
-
     class State(models.TextChoices):
         DRAFT = "draft"
         PILOT = "pilot"
