@@ -199,7 +199,7 @@ def test_the_workbook_as_it_was_sent_does_not_take_back_a_correction(tmp_path):
 def test_a_sheet_saved_as_text_is_read_with_the_shared_flags(tmp_path):
     annotator, _, _, book = start(tmp_path)
     book.write(
-        book.rows, agreement="d", reason="too high", corrected_score="0", justification="Sağ"
+        book.rows[:1], agreement="d", reason="too low", corrected_score="2", justification="Sağ"
     ).book.save(book.path)
     table = read_table(book.path, sheet="Labels")
     both = pd.concat([table.assign(copy="new"), table.assign(copy="old", Agreement="?")])
