@@ -81,7 +81,7 @@ def test_the_scan_finds_each_form_of_switch(source):
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
 def test_all_that_a_kind_names_exists(kind):
-    values = [*(getattr(kind, field.name) for field in fields(kind)), *kind.jobs.values(), *kind.planners]
+    values = [*(getattr(kind, field.name) for field in fields(kind)), *kind.jobs.values(), *kind.enqueuers]
     assert all(part.load() for part in values if isinstance(part, Part))
     assert all(reverse(route, args=["slug"]) for pages in kind.menu.values() for route in pages)
 
