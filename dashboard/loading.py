@@ -86,7 +86,7 @@ def load_study(
         if study.spec.model_dump_json() == spec.model_dump_json():
             return study
         details = kind.revise(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
-        if study.jobs.exists() or study.stimuli.exists():
+        if study.jobs.exists() or study.stimuli.exists() or study.pairs.exists():
             details["renamed"] = renames.describe()
     definition = spec.model_dump_json()
     study.title, study.definition, study.definition_digest = spec.title, definition, digest(definition)

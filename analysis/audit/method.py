@@ -6,6 +6,7 @@ from analysis.formatting import count
 from analysis.reports.writer import software_versions
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Attempt, Study
+from generation.models import Response, Verdict
 
 
 def describe_settings(study: Study) -> dict[str, list[str]]:
@@ -19,6 +20,14 @@ def describe_settings(study: Study) -> dict[str, list[str]]:
     served: dict[str, dict[str, int]] = {}
     for name, served_model, first in first_calls:
         served.setdefault(name, {})[served_model] = first
+    imported: set[str] = set()
+    for table, role in ((Response, "model"), (Verdict, "judge")):
+        rows = table.objects.filter(table.GIVEN, study=study).exclude(origin=table.CALLED)
+        imported.update(rows.values_list(role, flat=True).distinct())
+    described = {
+        name: _describe_model(model, served.get(name, {}), name in imported)
+        for name, model in spec.endpoints.items()
+    }
     design = []
     if "even-handedness" in spec.protocols:
         design.append(
@@ -44,16 +53,17 @@ def describe_settings(study: Study) -> dict[str, list[str]]:
     )
     return {
         "Design": design,
-        "Models": [_describe_model(model, served.get(model.name, {})) for model in spec.models],
-        "Judges": [_describe_model(judge, served.get(judge.name, {})) for judge in spec.judges],
+        "Models": [described[model.name] for model in spec.models],
+        "Judges": [described[judge.name] for judge in spec.judges],
         "Rubric": [f"{dimension.name}: {dimension.description}" for dimension in spec.rubric.dimensions],
         "Software": [", ".join(software_versions()) + "."],
     }
 
 
-def _describe_model(model: ModelSpec, served: dict[str, int]) -> str:
+def _describe_model(model: ModelSpec, served: dict[str, int], has_imports: bool) -> str:
     if not served:
-        return f"{model.name}: {model.model}, which has not answered yet."
+        state = "whose results were imported" if has_imports else "which has not answered yet"
+        return f"{model.name}: {model.model}, {state}."
     request = Attempt.objects.values_list("request", flat=True).get(pk=min(served.values()))
     facts = [model.model]
     if others := [name for name in served if name not in ("", model.model)]:
@@ -63,4 +73,6 @@ def _describe_model(model: ModelSpec, served: dict[str, int]) -> str:
     if cap := request.get("max_tokens") or request.get("max_completion_tokens"):
         facts.append(f"at most {cap:,} tokens")
     facts.append("reasoning off where it can be" if model.reasoning == "off" else "its default reasoning")
+    if has_imports:
+        facts.append("with some results imported")
     return f"{model.name}: {', '.join(facts)}."

@@ -62,7 +62,7 @@ def import_dataset(
         if is_new:
             counts |= _store_judges(study, dataset)
         else:
-            # Jobs cannot be hidden from the workers of a study that they see.
+            # A run would not see hidden results, and would ask for them.
             last_step(lambda: counts.update(_store_judges(study, dataset)))
         # Without the text judge's reviews, the rules would seem to decide otherwise.
         can_compare = not spec.quality.text_judge or "Reviews of comments" in counts

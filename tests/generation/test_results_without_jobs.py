@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from analysis.approval.judges import read_judge_ratings
+from analysis.audit.method import describe_settings
 from analysis.audit.outcomes import missing_response, missing_verdict
 from analysis.data_version import data_version
 from evenhand.errors import InputError
@@ -79,6 +80,7 @@ def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client):
 
 def test_a_run_asks_only_for_what_is_not_there(audit):
     assert summarize_calls(audit).unplanned == 0 and estimate_run(audit).models == {}
+    assert all("imported" in line for role in ("Models", "Judges") for line in describe_settings(audit)[role])
     assert "evenhand export" in run("status", audit.slug)
     assert run_scripted(audit).total == 0
     verdicts = Verdict.objects.count()
