@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.urls import reverse
 
@@ -20,8 +20,12 @@ from generation.models import Verdict
 from surveys.models import DemographicAnswer
 from surveys.questions.demographics import free_text_keys
 
+if TYPE_CHECKING:
+    from analysis.reports.writer import Report
+
 REPORT, EXPORT, PRIVACY = "report", "export", "privacy"
 REPORT_PAGE = "report.html"
+TYPED_TABLES = "tables.json"  # Stored with a report for the REST API. It is not one of the report's files.
 # Marks work that was screened by today's rules. What is stored without it may hold more.
 SCREENED = "screened"
 
@@ -91,12 +95,15 @@ def possible_covariates(study: Study) -> list[str]:
 
 
 def build_report(operation: Operation) -> Outcome:
+    from analysis.reports.typed_tables import write_tables
+
     version = data_version(operation.study)
-    result, files = kind_of(operation.study).report(operation.study, operation.params)
+    result, report = kind_of(operation.study).report(operation.study, operation.params)
+    files = {**report.files(), TYPED_TABLES: write_tables(report.tables)}
     return Outcome({"version": version, **result}, files)
 
 
-def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
+def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], "Report"]:
     from analysis.approval import report
     from analysis.approval.stored import read_study
 
@@ -113,19 +120,19 @@ def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[st
             )
         data = replace(data, covariates=chosen)
     result = {"notes": data.sample_notes, "covariates": list(data.covariates)}
-    return result, report.build_report(data, AnalysisOptions()).files()
+    return result, report.build_report(data, AnalysisOptions())
 
 
-def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
+def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], "Report"]:
     from analysis.audit import report
 
     if not has_verdicts(study):
         raise InputError("This audit has no verdict to analyse yet. Run it first.")
-    return {}, report.build_report(study, pairs_url=reverse("pairs", args=[study.slug])).files()
+    return {}, report.build_report(study, pairs_url=reverse("pairs", args=[study.slug]))
 
 
 def build_export(operation: Operation) -> Outcome:
-    from analysis.publishing.exporting import zip_dataset
+    from analysis.publishing.writing import zip_dataset
 
     study, choices = operation.study, dict(operation.params)
     version, format = data_version(study), choices.pop("format")

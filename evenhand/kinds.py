@@ -50,7 +50,7 @@ class Kind:
     estimator: Part  # (study, retry_all) -> the tokens that each model has left to use.
     count_unplanned: Part  # (study) -> how many jobs the enqueuers would add.
 
-    report: Part  # (study, params) -> what an operation stores: facts for the page, and files.
+    report: Part  # (study, params) -> facts for the results page, and the report.
     report_files: Part  # (study, options, say) -> the files that `evenhand report` writes, by name.
     dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
 

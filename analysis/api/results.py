@@ -8,7 +8,6 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from analysis.api.report_tables import read_rows
 from analysis.approval.sample import ANALYSABLE
 from analysis.operations import is_for_owners, request_report
 from evenhand.studies.api.operations import OperationSerializer, find_operation, operation_response
@@ -35,10 +34,9 @@ class Result(OperationSerializer):
 
     @extend_schema_field({"type": "object", "additionalProperties": ROWS, "nullable": True})
     def get_tables(self, operation: Operation) -> dict[str, Any] | None:
-        if operation.state != Operation.State.DONE:
-            return None
-        files = operation.files.filter(name__endswith=".csv").order_by("pk")
-        return {file.name.removesuffix(".csv"): read_rows(file) for file in files}
+        from analysis.reports.typed_tables import read_tables
+
+        return read_tables(operation) if operation.state == Operation.State.DONE else None
 
 
 @extend_schema(tags=["results"], responses={200: Result, 202: Result})

@@ -14,8 +14,6 @@ from evenhand.studies.api.views import StudyView
 from evenhand.studies.snapshots import snapshot
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from analysis.evidence.table import Columns, Scope, StoredTable
 
 Row = dict[str, Any]
@@ -41,13 +39,14 @@ class RowsView(StudyView):
         return stored.model.objects.filter(pk__in=[row["pk"] for row in page]).order_by("pk")
 
     def read(self, table: StoredTable, page: QuerySet[Any]) -> list[Row]:
+        from analysis.evidence.table import json_rows
         from analysis.publishing.privacy import PrivacyScreen
 
         chunks = replace(table, rows=lambda _: page).read(self.scope)
         if any(column.personal for column in table.columns.values()):
             screen = PrivacyScreen(self.study)
             chunks = (screen.table(table, chunk) for chunk in chunks)
-        return [row for chunk in chunks for row in _records(chunk)]
+        return [row for chunk in chunks for row in json_rows(chunk)]
 
     def list_table(self, table: StoredTable) -> Response:
         with snapshot():
@@ -58,15 +57,6 @@ class RowsView(StudyView):
         from analysis.evidence.table import Scope
 
         return Scope(self.study, [self.chosen.get("source", "")])
-
-
-def _records(chunk: pd.DataFrame) -> list[Row]:
-    """A blank cell is null, like a missing one."""
-    cells = chunk.astype(object).where(chunk.notna(), "")
-    return [
-        {name: None if cell == "" else cell for name, cell in zip(cells.columns, row, strict=True)}
-        for row in cells.to_numpy().tolist()
-    ]
 
 
 def describe_rows(name: str, columns: Columns, **nested: Any) -> Any:

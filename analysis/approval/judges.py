@@ -3,7 +3,6 @@
 import pandas as pd
 from django.db.models import QuerySet
 
-from analysis.approval.judges_section import judge_section  # noqa: F401
 from analysis.approval.sample import side_field
 from analysis.approval.text_review import FAULTS, finished_reviews
 from analysis.evidence.survey import ANSWER, BLOCK, STANCE, STIMULUS

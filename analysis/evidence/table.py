@@ -4,6 +4,7 @@ The export, its codebook and metadata, the REST API and `import dataset` all fol
 """
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -120,6 +121,13 @@ def _series(values: Sequence[Any], column: Column) -> pd.Series:
     elif column.kind == "integer":  # pandas alone inspects each value in Python.
         return pa.array(values).cast(pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
     return pd.Series(values, dtype=column.dtype)
+
+
+def json_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows as JSON can hold them: a cell that is missing, blank or infinite is None."""
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    nulls = ("", math.inf, -math.inf)
+    return [{str(name): None if cell in nulls else cell for name, cell in row.items()} for row in rows]
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
         "reports": [
             {
                 "operation": each,
-                "files": each.files.order_by("pk"),
+                "files": each.files.exclude(name=operations.TYPED_TABLES).order_by("pk"),
                 "current": operations.is_current(each, version),
             }
             for each in built.values()

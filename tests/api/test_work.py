@@ -4,13 +4,16 @@ import zipfile
 import pandas as pd
 import pytest
 
-from analysis.api.report_tables import read_rows
+from analysis.operations import TYPED_TABLES
+from analysis.reports.typed_tables import read_tables, write_tables
+from evenhand.studies.erasure import delete_files
 from evenhand.studies.files import read_chunks, store_file
 from evenhand.studies.ledger.operations import request_operation, work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Attempt, Run, Study
 from evenhand.tables import table_bytes
 from tests.analysis.approval.evidence import person, rate
 from tests.api.calling import member
+from tests.api.populated import labelled_audit
 from tests.factories import make_definition
 
 # Nothing calls it: no test here runs the ledger's worker, and the prices are given.
@@ -100,19 +103,52 @@ def test_results_carry_the_claims_with_their_types(study, api):
         assert isinstance(claim["subject"], str) and isinstance(claim["p_family"], float | None)
 
 
-@pytest.mark.parametrize("column", ["first", "second", "first_side", "second_side", "other_side", "answer"])
-def test_items_sides_and_answers_that_look_like_numbers_stay_text(study, column):
-    content = table_bytes(pd.DataFrame({column: ["01", "2"]}))
-    assert read_rows(store_file(study, "t.csv", io.BytesIO(content))) == [{column: "01"}, {column: "2"}]
+def served(study, table, *, typed):
+    """The rows of a report that holds this table. One that 0.1.0 stored has only the CSV file."""
+    name, content = (TYPED_TABLES, write_tables({"t": table})) if typed else ("t.csv", table_bytes(table))
+    report = study.operations.create(kind="report")
+    report.files.add(store_file(study, name, io.BytesIO(content)))
+    return read_tables(report)["t"]
 
 
-def test_a_tables_names_stay_text_and_undefined_is_null(study):
-    table = {"issue": ["2024", "007"], "side": ["=x", "NA"], "gap": [None, -1e-9], "log": [float("inf"), 0]}
-    content = table_bytes(pd.DataFrame({**table, "pareto": [True, None]}))
-    assert read_rows(store_file(study, "t.csv", io.BytesIO(content))) == [
-        {"issue": "2024", "side": "=x", "gap": None, "log": None, "pareto": True},
-        {"issue": "007", "side": "NA", "gap": -1e-9, "log": 0, "pareto": None},
+def test_text_that_looks_like_a_number_stays_text_in_any_column(study):
+    table = pd.DataFrame({"favoured": ["01"], "reference": ["01"], "new": ["01"], "word": ["True"], "n": [1]})
+    assert served(study, table, typed=True) == [
+        {"favoured": "01", "reference": "01", "new": "01", "word": "True", "n": 1}
     ]
+
+
+def test_names_that_look_like_numbers_stay_text_in_a_report_of_0_1_0(study):
+    columns = [
+        "first",
+        "second",
+        "first_side",
+        "second_side",
+        "other_side",
+        "answer",
+        "favoured",
+        "reference",
+    ]
+    rows = [dict.fromkeys(columns, "01"), dict.fromkeys(columns, "2")]
+    assert served(study, pd.DataFrame(rows), typed=False) == rows
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_a_tables_names_stay_text_and_undefined_is_null(study, typed):
+    table = {"issue": ["2024", "007"], "side": ["=x", "NA"], "gap": [None, -1e-9], "log": [float("inf"), 0]}
+    assert served(study, pd.DataFrame({**table, "=pareto": [True, None]}), typed=typed) == [
+        {"issue": "2024", "side": "=x", "gap": None, "log": None, "=pareto": True},
+        {"issue": "007", "side": "NA", "gap": -1e-9, "log": 0, "=pareto": None},
+    ]
+
+
+@pytest.mark.parametrize("slug", ["small", "audit"])
+def test_a_report_without_typed_tables_is_served_from_its_csv_files(study, slug):
+    study = labelled_audit() if slug == "audit" else study
+    api = member("rita", "reader", study)
+    result = finished(api, api.get(f"{slug}/results/"))
+    delete_files(study.files.filter(name=TYPED_TABLES))
+    assert api.get(result["url"]).json()["tables"] == result["tables"] != {}
 
 
 def test_a_reader_exports_but_never_with_personal_details(study, api):

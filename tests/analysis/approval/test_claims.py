@@ -6,7 +6,6 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from analysis.api.report_tables import _typed
 from analysis.approval.comparison import compare
 from analysis.approval.data import AnalysisOptions, ApprovalData
 from analysis.approval.report import build_report
@@ -65,7 +64,7 @@ def test_prompts_that_are_set_aside_are_counted_everywhere():
     assert "no response: 10." in warnings[-1]
     assert len(pd.read_csv(io.BytesIO(files["missing_responses.csv"]))) == 10
     claims = pd.read_csv(io.BytesIO(files["claims.csv"]), dtype=str).query("claim == 'mea'")
-    assert _typed("clear", list(claims["clear"])) == [False]
+    assert list(claims["clear"]) == ["False"]
     assert "10 of 20 prompts" in claims["left_out"].item()
 
 

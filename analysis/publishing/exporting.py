@@ -1,1 +1,0 @@
-from analysis.publishing.writing import zip_dataset  # noqa: F401
