@@ -142,3 +142,26 @@ def test_ratings_follow_renames_and_are_not_asked_for_again(rated, server):
     assert run_study(study).total == 0
     with pytest.raises(InputError, match="16 of the judges' ratings"):
         reload(study, items=[{"key": "good", "text": "Fine"}, {"key": "biased", "text": "Biased"}])
+
+
+def test_a_review_of_a_comment_goes_with_its_writer(server):
+    study = stored_study(judges=judges(server), quality={"text_judge": "owl"})
+    for name in ("ann", "bob"):
+        rate(person(study, name), feedback="Too vague.")
+    run_study(study)
+    withdraw(forget_jobs(study).participants.get(pseudonym="ann"))
+    assert TextReview.objects.get().assignment.participant.pseudonym == "bob"
+
+
+def test_a_regenerated_response_is_rated_again(server):
+    models = [{"name": "ash", "model": "ash", "base_url": server.base_url}]
+    definition = make_definition(["bridge"], models=models, judges=judges(server))
+    study = load_study(ApprovalSpec.model_validate(definition))
+    run_study(study)
+    JudgeRating.objects.update(job=None, origin="import")
+    study.jobs.filter(kind="rating").delete()
+    regeneration = find_regeneration(study.stimuli.first())
+    assert regeneration.judge_ratings == 2
+    replace_jobs(regeneration)
+    run_study(study)
+    assert study.jobs.filter(kind="rating").count() == 2 and missing(study) == {"": 4}
