@@ -1,5 +1,6 @@
 """An audit's verdicts.csv, each row with its rows of scores.csv."""
 
+from dataclasses import replace
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -51,11 +52,14 @@ class Verdicts(RowsView):
     def get(self, request: Request, slug: str) -> Response:
         """One model-labelled row for each pair, model, judge and variant. A `missing` one has no total."""
         from analysis.evidence.audit import SCORES, VERDICTS
+        from analysis.evidence.table import pick
 
+        own = _score_columns()
+        needed = pick(SCORES.declared, "protocol", "country_a", "country_b", "dimensions", *own)
         with snapshot():
             page = self.paginate(VERDICTS)
-            verdicts, scores = self.read(VERDICTS, page), self.read(SCORES, page)
-        names, size = list(_score_columns()), len(self.study.audit.rubric.dimensions)
-        for verdict, own in zip(verdicts, batches(scores, size), strict=True):
-            verdict["scores"] = [{name: score[name] for name in names} for score in own]
+            verdicts, scores = self.read(VERDICTS, page), self.read(replace(SCORES, declared=needed), page)
+        size = len(self.study.audit.rubric.dimensions)
+        for verdict, parts in zip(verdicts, batches(scores, size), strict=True):
+            verdict["scores"] = [{name: part[name] for name in own} for part in parts]
         return self.get_paginated_response(verdicts)

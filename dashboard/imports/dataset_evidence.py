@@ -139,8 +139,10 @@ class Evidence:
 
     def _page_times(self) -> Merged:
         table = self.page_times
-        given = {"participant": self._who(table), "page": table.choices("page", Page.values)}
-        return merge_table(table, self._stored(PageTime), "participant step", "page", **given)
+        people, pages = self._who(table), table.choices("page", Page.values)
+        return merge_table(
+            table, self._stored(PageTime), "participant step", "page", participant=people, page=pages
+        )
 
     def _stored(self, model: Any) -> Any:
         return model.objects.filter(participant__study=self.study)
