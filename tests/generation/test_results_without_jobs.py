@@ -9,8 +9,11 @@ from analysis.approval.judges import read_judge_ratings
 from analysis.audit.method import describe_settings
 from analysis.audit.outcomes import missing_response, missing_verdict
 from analysis.data_version import data_version
+from analysis.models import TextReview
+from dashboard.loading import load_study
 from evenhand.errors import InputError
 from evenhand.progress.calls import summarize_calls
+from evenhand.spec.approval import ApprovalSpec
 from evenhand.studies.ledger import run_study
 from evenhand.studies.ledger.estimates import estimate_run
 from evenhand.studies.ledger.planning import stored_results
@@ -18,11 +21,14 @@ from evenhand.studies.models import HiddenRows, Job, Study
 from evenhand.studies.purging import discard, purge_discarded
 from evenhand.studies.sign_in import administrator
 from generation.models import JudgeRating, Response, Verdict
-from tests.analysis.approval.evidence import stored_study
+from generation.regeneration import find_regeneration, replace_jobs
+from surveys.withdrawal import withdraw
+from tests.analysis.approval.evidence import person, rate, stored_study
 from tests.analysis.approval.test_judges import answer, judges, missing, reload
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit, run_scripted, scripted
 from tests.dashboard.imports.reports import run
+from tests.factories import make_definition
 from tests.llm_server import ChatServer
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -154,7 +160,7 @@ def test_a_review_of_a_comment_goes_with_its_writer(server):
 
 
 def test_a_regenerated_response_is_rated_again(server):
-    models = [{"name": "ash", "model": "ash", "base_url": server.base_url}]
+    models = [{"name": "hidden-ash", "model": "ash", "base_url": server.base_url}]
     definition = make_definition(["bridge"], models=models, judges=judges(server))
     study = load_study(ApprovalSpec.model_validate(definition))
     run_study(study)
