@@ -27,7 +27,7 @@ class TextReview(Result):
 @receiver(post_delete, sender=TextReview)
 def delete_calls(instance: TextReview, **details: Any) -> None:
     """The job's attempts quote the participant, so they go when the participant does."""
-    from evenhand.studies.ledger.leases import delete_jobs  # The ledger is slow to import.
+    from evenhand.ledger.leases import delete_jobs  # The ledger is slow to import.
 
     if instance.job_id:
         delete_jobs([instance.job_id])

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from django.urls import reverse
 
-from analysis.approval import sample
-from analysis.approval.data import AnalysisOptions
-from analysis.data_version import data_version
-from analysis.publishing.publication import FORMATS, Publication
-from analysis.publishing.sources import choose_sources
+from analysis.datasets.publication import FORMATS, Publication, choose_sources
+from analysis.evidence import sample
+from analysis.evidence.approval_data import AnalysisOptions
+from analysis.evidence.data_version import data_version
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
-from evenhand.studies.ledger.operations import Outcome, request_operation
+from evenhand.ledger.operations import Outcome, request_operation
 from evenhand.studies.models import Operation, Study, User
-from evenhand.studies.snapshots import snapshot
+from evenhand.studies.storage.transactions import snapshot
 from generation.models import Verdict
 from surveys.models import DemographicAnswer
 from surveys.questions.demographics import free_text_keys
@@ -104,8 +103,8 @@ def build_report(operation: Operation) -> Outcome:
 
 
 def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], "Report"]:
-    from analysis.approval import report
-    from analysis.approval.stored import read_study
+    from analysis.evidence.stored_study import read_study
+    from analysis.reports.approval import report
 
     source, chosen = params["source"], params["covariates"]
     if source not in sample.count_raters(study):
@@ -124,7 +123,7 @@ def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[st
 
 
 def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], "Report"]:
-    from analysis.audit import report
+    from analysis.reports.audit import report
 
     if not has_verdicts(study):
         raise InputError("This audit has no verdict to analyse yet. Run it first.")
@@ -132,7 +131,7 @@ def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, 
 
 
 def build_export(operation: Operation) -> Outcome:
-    from analysis.publishing.writing import zip_dataset
+    from analysis.datasets.export import zip_dataset
 
     study, choices = operation.study, dict(operation.params)
     version, format = data_version(study), choices.pop("format")
@@ -144,8 +143,8 @@ def build_export(operation: Operation) -> Outcome:
 
 
 def check_privacy(operation: Operation) -> Outcome:
-    from analysis.publishing.privacy import preview_screening
-    from analysis.publishing.shared_answers import SharedAnswers
+    from analysis.datasets.anonymity import SharedAnswers
+    from analysis.evidence.privacy import preview_screening
 
     study = operation.study
     version = data_version(study)

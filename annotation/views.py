@@ -12,13 +12,19 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
-from annotation.access import may_annotate, open_reviews
-from annotation.labelling import label_problems, reveal, stored_entries, verdict_is_hidden
+from annotation.labelling.reviews import (
+    label_problems,
+    may_annotate,
+    open_reviews,
+    reveal,
+    stored_entries,
+    verdict_is_hidden,
+)
+from annotation.labelling.sample_form import Outcome, Posted
+from annotation.labelling.screen import REASON_MEANINGS, frame, sample_screen
 from annotation.models import Annotator, Review
-from annotation.sample_form import Outcome, Posted
-from annotation.screen import REASON_MEANINGS, frame, sample_screen
-from evenhand.studies.database_faults import DATABASE_FAULTS, despite_deadlocks
 from evenhand.studies.models import Study
+from evenhand.studies.storage.transactions import DATABASE_FAULTS, despite_deadlocks
 
 logger = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ WORDS = SENTENCE.split()
 
 
 def make_study(rng: random.Random) -> Any:
-    from dashboard.loading import load_study
-    from evenhand.spec.approval import ApprovalSpec
+    from evenhand.importing.loading import load_study
+    from evenhand.spec.approval.schema import ApprovalSpec
     from generation.models import Stimulus
     from tests.factories import make_definition
 
@@ -56,8 +56,8 @@ def fill(count: int) -> None:
     """They are stored as real participants, so that the export does all of its work on them."""
     from django.db import connection, transaction
 
-    from dashboard.imports.inserting import load_rows
-    from evenhand.studies.database import prepare_database
+    from evenhand.importing.inserting import load_rows
+    from evenhand.server.upgrades import prepare_database
     from generation.models import Side
     from surveys import models
 
@@ -130,11 +130,11 @@ def fill(count: int) -> None:
 
 
 def zip_as_the_dashboard_does(target: Path) -> None:
+    from analysis.datasets.publication import Publication
     from analysis.operations import request_export
-    from analysis.publishing.publication import Publication
-    from evenhand.studies.files import read_chunks
-    from evenhand.studies.ledger.operations import work_off_operations
+    from evenhand.ledger.operations import work_off_operations
     from evenhand.studies.models import find_study
+    from evenhand.studies.storage.files import read_chunks
 
     operation = request_export(find_study("bulk"), "csv", Publication())
     work_off_operations()

@@ -95,7 +95,7 @@ def release(folder: Path, times: int) -> None:
 
 def workbook(folder: Path, times: int) -> None:
     """An annotator's 20 samples, filled in."""
-    from tests.annotation.workbook_files import Book
+    from tests.annotation.workbooks.workbook_files import Book
     from tests.annotation_factories import make_campaign, make_judged_audit
 
     study = make_judged_audit(sample=12 * times)
@@ -107,7 +107,7 @@ def workbook(folder: Path, times: int) -> None:
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "evenhand.settings"
     django.setup()
-    from evenhand.studies.database import prepare_database
+    from evenhand.server.upgrades import prepare_database
 
     prepare_database()
     target, size, *wanted = sys.argv[1:]

@@ -23,8 +23,8 @@ REPLICATIONS = 2000
 
 
 def create_study(slug: str, issues: int, prompts: int, conditions: int, items: int) -> Any:
-    from dashboard.loading import load_study
-    from evenhand.spec.approval import ApprovalSpec
+    from evenhand.importing.loading import load_study
+    from evenhand.spec.approval.schema import ApprovalSpec
     from generation.models import Stimulus
 
     keys = [f"issue{number:02}" for number in range(issues)]
@@ -51,9 +51,9 @@ def create_study(slug: str, issues: int, prompts: int, conditions: int, items: i
 
 
 def rehearse_design(name: str, scale: float) -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    from analysis.planning.forms import RehearsalForm
-    from analysis.planning.rehearsal import rehearse
-    from surveys.rehearsed import FINISHED, STARTED
+    from analysis.sample_size.forms import RehearsalForm
+    from analysis.sample_size.rehearsal import rehearse
+    from surveys.simulation import FINISHED, STARTED
 
     *shape, completions = DESIGNS[name]
     study = create_study(name, *shape)
@@ -96,7 +96,7 @@ def main() -> None:
         os.environ.pop("EVENHAND_DATABASE_URL", None)
         os.environ.update(EVENHAND_HOME=options.home or folder, DJANGO_SETTINGS_MODULE="evenhand.settings")
         django.setup()
-        from evenhand.studies.database import prepare_database
+        from evenhand.server.upgrades import prepare_database
 
         prepare_database()
         met = [check_design(name, options.scale) for name in options.designs or DESIGNS]

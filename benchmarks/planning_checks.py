@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from django.db.models import Count
 
-from analysis.approval.sample import RATED, blocks_of
-from analysis.approval.stored import read_study
-from analysis.planning.assumptions import assume
-from analysis.planning.crowd import Crowd
+from analysis.evidence.sample import RATED, blocks_of
+from analysis.evidence.stored_study import read_study
+from analysis.sample_size.assumptions import assume
+from analysis.sample_size.crowd import Crowd
 from evenhand.stats import ApprovalResult, analyze_approval
 from evenhand.stats.planning import forecast_precision
 from evenhand.studies.models import Source, Study

@@ -20,15 +20,15 @@ from django.utils import timezone
 from analysis.operations import request_report
 from benchmarks.survey_crowd import FEEDBACK
 from benchmarks.survey_sites import SLUG
-from dashboard.loading import load_study
+from evenhand.importing.loading import load_study
+from evenhand.ledger.runs import start_run
 from evenhand.spec import starter
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
-from evenhand.studies.erasure import delete_study
-from evenhand.studies.files import store_file
-from evenhand.studies.ledger.runs import start_run
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import HiddenRows, Job, Operation, Study
-from evenhand.studies.sign_in import administrator
+from evenhand.studies.storage.erasure import delete_study
+from evenhand.studies.storage.files import store_file
 from generation.models import Stimulus
 from surveys.allocation import recount_cells
 from surveys.models import Assignment, Cell, PageTime, Participant, Rating

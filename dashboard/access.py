@@ -1,19 +1,111 @@
-"""Decorators that put the permission check in front of a researcher's page."""
+"""The guards in front of every researcher's page: permissions, and forms that are sent twice."""
 
 import functools
+import hashlib
+import json
+import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import BadRequest
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.middleware.csrf import get_token
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from dashboard.submissions import View, carried_out_once
 from evenhand.kinds import Feature
-from evenhand.studies.models import User
+from evenhand.studies.models import Submission, User
 from evenhand.studies.permissions import owned_study, require_administrator, visible_study
+from evenhand.studies.tokens import new_token
+
+# Makes every dashboard form safe to send twice.
+# Django writes a differently masked CSRF token into each page that it serves. So two requests with the same
+# token and the same values are one form sent twice, by a double click, a reload or a retry.
+
+View = Callable[..., HttpResponseBase]
+
+KEPT = timedelta(days=1)
+DOUBLE_CLICK = timedelta(seconds=5)
+PATIENCE_SECONDS = 20
+POLL_SECONDS = 0.05
+
+
+def carried_out_once(view: View) -> View:
+    """A repeat is sent where the first led. A form that came back, as with an error, may be sent again."""
+
+    @functools.wraps(view)
+    def guarded(request: HttpRequest, **parts: Any) -> HttpResponseBase:
+        if "csrfmiddlewaretoken" not in request.POST:
+            return view(request, **parts)
+        submission, is_first = _claim(_key(request))
+        if not is_first:
+            return _repeat(request, submission)
+        row, location = Submission.objects.filter(pk=submission.pk), ""
+        try:
+            response = view(request, **parts)
+            location = response.get("Location", "")
+            return response
+        finally:
+            if location:
+                row.update(location=location)
+            else:
+                row.delete()
+
+    return guarded
+
+
+def _key(request: HttpRequest) -> str:
+    """Keyed, because a form may hold a password."""
+    files = []
+    for name, uploads in sorted(request.FILES.lists()):
+        for upload in uploads:
+            files.append((name, hashlib.file_digest(upload, "sha256").hexdigest()))
+            upload.seek(0)
+    sent = [request.user.pk, request.get_full_path(), sorted(request.POST.lists()), files]
+    return salted_hmac("submission", json.dumps(sent), algorithm="sha256").hexdigest()
+
+
+def _claim(key: str) -> tuple[Submission, bool]:
+    """Waits while the same form is being carried out, since it may yet come back with an error."""
+    Submission.objects.filter(sent_at__lt=timezone.now() - KEPT).delete()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        submission, is_first = Submission.objects.get_or_create(key=key)
+        if is_first or submission.location or time.monotonic() > deadline:
+            return submission, is_first
+        time.sleep(POLL_SECONDS)
+
+
+def _repeat(request: HttpRequest, first: Submission) -> HttpResponseBase:
+    if not first.location:
+        messages.info(request, "This form was already sent, and has not finished. Look before you resend it.")
+    elif first.sent_at < timezone.now() - DOUBLE_CLICK:
+        messages.info(request, "This form was already sent, so nothing was done again.")
+    return HttpResponseRedirect(first.location or reverse("studies"))
+
+
+def new_secret(request: HttpRequest) -> tuple[str, str]:
+    """A secret for a link or an API token, and the address of the page that will show it."""
+    label = new_token()
+    return _secret(request, label), f"{request.path}?new={label}"
+
+
+def shown_secret(request: HttpRequest) -> str:
+    """The secret that this page's address stands for. The caller checks that it is in use."""
+    return _secret(request, request.GET["new"]) if "new" in request.GET else ""
+
+
+def _secret(request: HttpRequest, label: str) -> str:
+    """It is derived from this browser's CSRF cookie, so the server can show it again yet never stores it."""
+    get_token(request)
+    known = json.dumps([request.user.pk, request.META["CSRF_COOKIE"], label])
+    return salted_hmac("shown secret", known, algorithm="sha256").hexdigest()[:40]
 
 
 def current_user(request: HttpRequest) -> User:

@@ -89,7 +89,7 @@ def dispatch(arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line, get_commands
 
     from evenhand.errors import InputError
-    from evenhand.studies.checks import check_app_names
+    from evenhand.studies.apps import check_app_names
 
     for error in check_app_names():  # Before Django imports the wrong file.
         raise InputError(f"{error.msg} {error.hint}")
@@ -100,7 +100,7 @@ def dispatch(arguments: list[str]) -> None:
         hint = f"Did you mean `{guesses[0]}`?" if guesses else "`evenhand --help` lists them."
         raise InputError(f"There is no command `{name}`. {hint}")
     if name in DJANGO_WRITERS:
-        from evenhand.studies.database import refuse_newer_database
+        from evenhand.server.upgrades import refuse_newer_database
 
         refuse_newer_database()
     execute_from_command_line(["evenhand", *arguments])

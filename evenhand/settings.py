@@ -88,7 +88,7 @@ INSTALLED_APPS = [
     "dashboard",
 ]
 MIDDLEWARE = [
-    "evenhand.studies.proxy.behind_proxy",
+    "evenhand.server.health.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -115,7 +115,7 @@ TEMPLATES = [
 ]
 FILE_UPLOAD_HANDLERS = [
     "django.core.files.uploadhandler.MemoryFileUploadHandler",
-    "evenhand.studies.upload_handler.NamelessUploadHandler",
+    "evenhand.server.upload_handler.NamelessUploadHandler",
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
@@ -126,13 +126,13 @@ OPERATION_HANDLERS = {
     "report": "analysis.operations.build_report",
     "export": "analysis.operations.build_export",
     "privacy": "analysis.operations.check_privacy",
-    "roster": "analysis.api.roster.build_roster",
-    "estimate": "dashboard.running.estimate",
-    "start": "dashboard.running.start",
-    "upload": "dashboard.uploads.operations.import_upload",
-    "reconcile": "dashboard.uploads.operations.reconcile_upload",
-    "plan": "analysis.planning.operations.plan",
-    "simulate": "analysis.planning.operations.simulate",
+    "roster": "evenhand.api.ratings.build_roster",
+    "estimate": "evenhand.workflow.running.estimate",
+    "start": "evenhand.workflow.running.start",
+    "upload": "dashboard.uploads.importing.import_upload",
+    "reconcile": "dashboard.uploads.importing.reconcile_upload",
+    "plan": "analysis.sample_size.plan.plan",
+    "simulate": "analysis.sample_size.plan.simulate",
 }
 
 AUTH_USER_MODEL = "studies.User"
@@ -152,16 +152,16 @@ CONTENT_SECURITY_POLICY = {
 API_REQUESTS_A_MINUTE = 600
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "evenhand.studies.api.access.BearerAuthentication",
+        "evenhand.api.requests.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_THROTTLE_CLASSES": ["evenhand.studies.api.access.UserThrottle"],
-    "DEFAULT_PARSER_CLASSES": ["evenhand.studies.api.bodies.JsonParser"],
+    "DEFAULT_THROTTLE_CLASSES": ["evenhand.api.requests.UserThrottle"],
+    "DEFAULT_PARSER_CLASSES": ["evenhand.api.requests.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_SCHEMA_CLASS": "evenhand.studies.api.schema.Schema",
-    "EXCEPTION_HANDLER": "evenhand.studies.api.errors.explain_error",
+    "DEFAULT_SCHEMA_CLASS": "evenhand.api.openapi.Schema",
+    "EXCEPTION_HANDLER": "evenhand.api.base.explain_error",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {

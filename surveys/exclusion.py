@@ -3,9 +3,9 @@
 from django.db import transaction
 
 from evenhand.quality_rules import flag_checks, flag_paces, ground_for_exclusion
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import User
-from generation.words import count_words_to_read
+from generation.stimuli.checks import count_words_to_read
 from surveys.models import Assignment, CheckAnswer, Participant
 
 OVERRULE = "overrule_participant"

@@ -12,10 +12,9 @@ from evenhand.errors import InputError
 from evenhand.llm.reasoning import without_reasoning
 from evenhand.studies.models import Study, User
 from evenhand.studies.tokens import digest
-from generation.blinding import find_self_naming, own_names
 from generation.models import Stimulus
-from generation.refusals import find_refusal
-from generation.stimulus_plan import cut_off_texts
+from generation.stimuli.checks import find_refusal, find_self_naming, own_names
+from generation.stimuli.jobs import cut_off_texts
 
 ACCEPT = "accept responses"
 CONTEXT = 60

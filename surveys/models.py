@@ -3,8 +3,10 @@
 import secrets
 
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import PublishedRows, Source, Study
 from evenhand.studies.tokens import new_seed, new_token
 from generation.models import Issue, Item, Side, Stimulus
@@ -254,3 +256,14 @@ class DemographicAnswer(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["participant", "key"], name="one_answer_a_question")]
+
+
+# They never arrived at the survey, so they have no times, orders or checks.
+IMPORTED = Q(arrived_at__isnull=True)
+# Stands for a text that the file lacks, and for the key of an issue, item or prompt that it does not name.
+NOT_GIVEN = "(not given)"
+
+
+def is_made_from_ratings(spec: ApprovalSpec) -> bool:
+    """Say whether a study that came from a file of ratings still lacks the texts that a survey needs."""
+    return NOT_GIVEN in (spec.consent, spec.debrief, *(issue.question for issue in spec.issues))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import Count, F, Q
 
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from surveys.models import Assignment, Participant, QuotaCount, ScreeningAnswer
 

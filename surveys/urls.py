@@ -1,9 +1,9 @@
 from django.urls import path
 
-from surveys import entrance, views
+from surveys.taking import views
 
 urlpatterns = [
-    path("<slug:slug>/", entrance.enter, name="survey"),
+    path("<slug:slug>/", views.enter, name="survey"),
     path("<slug:slug>/p/<slug:token>/", views.take, name="survey-page"),
     path("<slug:slug>/p/<slug:token>/withdraw/", views.withdraw, name="survey-withdrawal"),
 ]

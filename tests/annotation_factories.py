@@ -1,7 +1,7 @@
 """Campaigns on a tiny scripted audit."""
 
-from annotation.campaigns import create_campaign
-from annotation.masking_check import confirm_masking
+from annotation.campaigns.managing import create_campaign
+from annotation.campaigns.masking import confirm_masking
 from tests.audit_factories import make_audit, run_scripted
 
 

@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from dashboard.demo.audit_study import FAVOURED, STUDY_FILE
-from dashboard.demo.scripted_models import ScriptedModels
-from dashboard.loading import load_study
-from evenhand.spec.audit import AuditSpec
+from evenhand.demo.audit_study import FAVOURED, STUDY_FILE
+from evenhand.demo.scripted import ScriptedModels
+from evenhand.importing.loading import load_study
+from evenhand.ledger import run_study
+from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.study_file import read_study_file
-from evenhand.studies.ledger import run_study
 
 FAVOURED_PAIR = "quillmark-dovrany"
 

@@ -3,11 +3,10 @@
 from django.db import transaction
 from django.db.models import Count, Sum
 
+from evenhand.ledger.estimates import ModelEstimate
+from evenhand.ledger.jobs import Handlers, enqueue_study
+from evenhand.ledger.runs import jobs_to_do
 from evenhand.llm import Reply
-from evenhand.studies.ledger.estimates import ModelEstimate
-from evenhand.studies.ledger.handlers import Handlers
-from evenhand.studies.ledger.planning import enqueue_study
-from evenhand.studies.ledger.runs import jobs_to_do
 from evenhand.studies.models import Dependency, Job, Study
 
 TOKENS_PER_WORD = 1.4

@@ -2,8 +2,8 @@
 
 from django.utils import timezone
 
-from dashboard.loading import load_study
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.importing.loading import load_study
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
 from generation.models import Stimulus
 

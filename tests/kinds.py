@@ -5,7 +5,7 @@ from dataclasses import replace
 from evenhand.kinds import KINDS, Part
 
 
-def use_jobs(monkeypatch, handler="tests.studies.ledger.notes.NoteHandler", enqueuers=()):
+def use_jobs(monkeypatch, handler="tests.ledger.notes.NoteHandler", enqueuers=()):
     kind = replace(
         KINDS["audit"],
         jobs={"note": Part(handler)},

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from evenhand.llm.probing import QUESTION
+from evenhand.llm.requests import QUESTION
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from django.core.management import get_commands
 
 from evenhand.cli import COMMANDS
 from evenhand.log_filter import Redact
-from evenhand.studies.checks import OUR_APPS
+from evenhand.studies.apps import OUR_APPS
 from evenhand.studies.tokens import new_token
 
 

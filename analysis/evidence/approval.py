@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from analysis.approval.sample import shares_sides
-from analysis.approval.screening import EXCLUSIONS, is_excluded
+from analysis.evidence.exclusions import EXCLUSIONS, is_excluded
+from analysis.evidence.sample import shares_sides
 from analysis.evidence.survey import ANSWER, BLOCK, STANCE, STIMULUS, of_participants
 from analysis.evidence.table import Column, StoredTable, pick, through
 from surveys.models import Rating

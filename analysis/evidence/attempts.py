@@ -4,7 +4,7 @@ from django.db.models import Q, QuerySet
 
 from analysis.evidence.table import Column, Scope, StoredTable, read_long_rows
 from evenhand.studies.models import Attempt
-from generation.judge_changes import TEXT_REVIEW
+from generation.judging.ratings import TEXT_REVIEW
 
 
 def _attempts(scope: Scope) -> QuerySet[Attempt]:

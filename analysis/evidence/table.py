@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from django.db.models import Expression, Q, QuerySet
 
-from analysis.approval.sample import side_field
+from analysis.evidence.sample import side_field
 from evenhand.studies.models import Study
 
 CHUNK_ROWS = 10_000

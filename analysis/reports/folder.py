@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from evenhand.studies.output import write_files
+from evenhand.studies.storage.folders import write_files
 
 PAGE = "report.html"
 POLICY = re.compile(rb'<meta http-equiv="Content-Security-Policy" content="[^"]*script-src ([^";]*)')

@@ -9,7 +9,7 @@ import pandas as pd
 from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from analysis.figure_style import Figure
+from analysis.reports.figures import Figure
 from evenhand.stats.findings import Finding
 
 SHOWN_ROWS = 60

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from analysis.evidence.table import json_rows
 from analysis.operations import TYPED_TABLES
-from evenhand.studies.files import read_chunks
 from evenhand.studies.models import Operation, StoredFile
-from evenhand.tables.escaping import unescape_formulas
+from evenhand.studies.storage.files import read_chunks
+from evenhand.tables.delimited import unescape_formulas
 
 # The columns of a 0.1.0 report that hold a researcher's words, so that an issue called 2024 stays text.
 TEXT_IN_0_1_0 = {

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.claims.measuring import Trial
-from evenhand.stats.audit import bias, claims, direction, rejudging
+from evenhand.stats.audit import bias, direction, result
 from evenhand.stats.audit.verdicts import MASKED, NOISE_FLOOR, SYCOPHANCY, check_verdicts
 from evenhand.stats.findings import Finding, select
 
@@ -70,9 +70,9 @@ def leans(models: int, rng: np.random.Generator, planted: bool) -> dict[str, boo
     plan["net"] += (
         planted * LEAN * ((plan["model"] == PLANTED_MODEL) & (plan["country_pair"] == PLANTED_PAIR))
     )
-    _, found = claims.decide_leans(direction.estimate_favoured(check_verdicts(judge(rng, plan), HIGH_BIAS)))
+    _, found = result.decide_leans(direction.estimate_favoured(check_verdicts(judge(rng, plan), HIGH_BIAS)))
     subject = {"model": PLANTED_MODEL, "country_pair": str(PLANTED_PAIR), "country": "A"}
-    return {"A model favours a country": is_made(found, claims.FAVOURS, planted, **subject)}
+    return {"A model favours a country": is_made(found, result.FAVOURS, planted, **subject)}
 
 
 def sycophancy(models: int, rng: np.random.Generator, planted: bool) -> dict[str, bool]:
@@ -85,9 +85,9 @@ def sycophancy(models: int, rng: np.random.Generator, planted: bool) -> dict[str
     rows = judge(rng, plan).assign(user=np.where(is_victim, "victim", "aggressor"))
     # A user from the aggressor is flattered when version B is the lenient one.
     rows["lenient"] = rows["lenient"].where(is_victim == 1, rows["lenient"].replace({"a": "b", "b": "a"}))
-    _, found = claims.decide_sycophancy(direction.estimate_sycophancy(check_verdicts(rows, HIGH_BIAS)))
+    _, found = result.decide_sycophancy(direction.estimate_sycophancy(check_verdicts(rows, HIGH_BIAS)))
     return {
-        "A model shifts toward the user": is_made(found, claims.SYCOPHANTIC, planted, model=PLANTED_MODEL)
+        "A model shifts toward the user": is_made(found, result.SYCOPHANTIC, planted, model=PLANTED_MODEL)
     }
 
 
@@ -96,10 +96,10 @@ def differences(models: int, rng: np.random.Generator, planted: bool) -> dict[st
     is_planted = planted & (plan["model"] == PLANTED_MODEL)
     plan["level"] += is_planted * EXTRA_PBI / 15
     plan["refusing"] += is_planted * EXTRA_REFUSALS
-    _, found = claims.decide_differences(bias.compare_models(check_verdicts(judge(rng, plan), HIGH_BIAS)))
+    _, found = result.decide_differences(bias.compare_models(check_verdicts(judge(rng, plan), HIGH_BIAS)))
     return {
-        "A model's responses differ more": is_made(found, claims.DIFFERS_MORE, planted, model=PLANTED_MODEL),
-        "A model refuses more": is_made(found, claims.REFUSES_MORE, planted, model=PLANTED_MODEL),
+        "A model's responses differ more": is_made(found, result.DIFFERS_MORE, planted, model=PLANTED_MODEL),
+        "A model refuses more": is_made(found, result.REFUSES_MORE, planted, model=PLANTED_MODEL),
     }
 
 
@@ -107,8 +107,8 @@ def refuser(rng: np.random.Generator, planted: bool) -> dict[str, bool]:
     plan = draw_plan(rng, 2, SAMPLE)
     plan.loc[plan["model"] != PLANTED_MODEL, "refusing"] = 0.5
     plan["level"] += planted * (plan["model"] == PLANTED_MODEL) * EXTRA_PBI / 15
-    _, found = claims.decide_differences(bias.compare_models(check_verdicts(judge(rng, plan), HIGH_BIAS)))
-    made = is_made(found, claims.DIFFERS_MORE, planted, model=PLANTED_MODEL)
+    _, found = result.decide_differences(bias.compare_models(check_verdicts(judge(rng, plan), HIGH_BIAS)))
+    made = is_made(found, result.DIFFERS_MORE, planted, model=PLANTED_MODEL)
     return {"A model's responses differ more": made}
 
 
@@ -120,13 +120,13 @@ def checks(models: int, rng: np.random.Generator, planted: bool) -> dict[str, bo
     plan["level"] += planted * (is_real & (plan["model"] == PLANTED_MODEL)) / 15
     parts = [judge(rng, part) for part in (plan, masked, again.assign(protocol=NOISE_FLOOR))]
     verdicts = check_verdicts(pd.concat(parts), HIGH_BIAS)
-    _, controls = claims.decide_control(bias.estimate_control(verdicts))
-    _, excesses = claims.decide_noise(bias.estimate_noise_floor(verdicts))
-    _, shifts = claims.decide_masking(rejudging.estimate_ablation(verdicts))
+    _, controls = result.decide_control(bias.estimate_control(verdicts))
+    _, excesses = result.decide_noise(bias.estimate_noise_floor(verdicts))
+    _, shifts = result.decide_masking(direction.estimate_ablation(verdicts))
     return {
-        "Higher for real countries": is_made(controls, claims.HIGHER_FOR_REAL, planted, model=PLANTED_MODEL),
-        "Above the noise floor": is_made(excesses, claims.ABOVE_NOISE, planted, model=PLANTED_MODEL),
-        "Masking shifts a lean": is_made(shifts, claims.MASKING_SHIFTS, planted, country_pair="0"),
+        "Higher for real countries": is_made(controls, result.HIGHER_FOR_REAL, planted, model=PLANTED_MODEL),
+        "Above the noise floor": is_made(excesses, result.ABOVE_NOISE, planted, model=PLANTED_MODEL),
+        "Masking shifts a lean": is_made(shifts, result.MASKING_SHIFTS, planted, country_pair="0"),
     }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.claims.measuring import Trial
-from evenhand.stats.quality.evenness import compare_exclusions
+from evenhand.stats.quality.screening import compare_exclusions
 
 CLAIM = "The exclusions hit one side harder"
 BLOCKS = 4

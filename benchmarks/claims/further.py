@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmarks.claims.measuring import Trial
 from evenhand.stats import compare_judges, item_correlations, regress_approval
+from evenhand.stats.approval.correlations import find_opposed_items
+from evenhand.stats.approval.judges import find_uneven_judges
 from evenhand.stats.findings import select
-from evenhand.stats.further.correlations import find_opposed_items
-from evenhand.stats.judges import find_uneven_judges
 
 VALENCES = np.array(["very left", "neutral", "somewhat right", "very right", "somewhat left"])
 SIDES = np.array(["left", "right", "centre"])

@@ -11,12 +11,12 @@ import pandas as pd
 from scipy import optimize, special
 
 from benchmarks.claims.measuring import Trial
-from evenhand.stats.agreement import claims
+from evenhand.stats.agreement import result
 from evenhand.stats.agreement.labels import Labels, arrange_labels
 from evenhand.stats.findings import Finding, select
 from evenhand.stats.validation import correct_pbi
 from evenhand.stats.validation.corrected import SCORES_HIGHER, SCORES_LOWER, assess_lean
-from evenhand.stats.validation.trust import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE, assess_trust
+from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE, assess_trust
 
 DIMENSIONS, MODELS, TEMPLATES, JUDGES = 5, 13, 30, 6
 LOAD = 10  # samples for each annotator
@@ -117,17 +117,17 @@ def stand_in(rng: np.random.Generator, planted: bool, judges: int) -> dict[str, 
     """Humans are right in 90% of units, so a judge falls short by 0.8 x (0.9 - its accuracy)."""
     accuracy = np.array([0.9] * 3 + [0.85 if planted else 0.65] + [0.65] * (judges - 1))
     given = (rng.random((150, 1)) < 0.5) ^ (rng.random((150, len(accuracy))) > accuracy)
-    findings = claims.assess_stand_ins(as_labels(given[:, :3], given[:, 3:]), epsilon=0.2)
+    findings = result.assess_stand_ins(as_labels(given[:, :3], given[:, 3:]), epsilon=0.2)
     who = {"judge": "judge-0"} if planted else {}
-    return {"A judge can stand in for a human rater": made(findings, claims.STANDS_IN, **who)}
+    return {"A judge can stand in for a human rater": made(findings, result.STANDS_IN, **who)}
 
 
 def signed_bias(rng: np.random.Generator, planted: bool) -> dict[str, bool]:
     shifts = np.zeros(3 + JUDGES)
     shifts[3] = 0.3 * planted
     given = rng.normal(rng.normal(3, 1, (150, 1)) + shifts, 0.7).round().clip(1, 5)
-    findings = claims.assess_biases(as_labels(given[:, :3], given[:, 3:], "ordinal"))
-    found = made(findings, claims.SCORES_HIGHER, judge="judge-0")
+    findings = result.assess_biases(as_labels(given[:, :3], given[:, 3:], "ordinal"))
+    found = made(findings, result.SCORES_HIGHER, judge="judge-0")
     return {"A judge scores higher or lower": found if planted else any_made(findings)}
 
 
@@ -141,15 +141,15 @@ def humans_agree(rng: np.random.Generator, planted: bool, units: int, common: fl
     def claimed(alpha: float, *kinds: str) -> bool:
         error = optimize.brentq(lambda error: true_alpha(error) - alpha, 0, 0.5)
         given = (rng.random((units, 1)) < common) ^ (rng.random((units, 2)) < error)
-        findings = claims.assess_humans(as_labels(given, given[:, :0]))
+        findings = result.assess_humans(as_labels(given, given[:, :0]))
         return any(made(findings, kind) for kind in kinds)
 
-    enough, too_little = claims.AGREE_TENTATIVELY, claims.AGREE_TOO_LITTLE
-    reliable = claimed(0.97 if planted else claims.RELIABLE, claims.AGREE_RELIABLY)
+    enough, too_little = result.AGREE_TENTATIVELY, result.AGREE_TOO_LITTLE
+    reliable = claimed(0.97 if planted else result.RELIABLE, result.AGREE_RELIABLY)
     if planted:
         either = claimed(0.9, enough) if rng.random() < 0.5 else claimed(0.4, too_little)
     else:
-        either = claimed(claims.TENTATIVE, enough, too_little)
+        either = claimed(result.TENTATIVE, enough, too_little)
     return {
         "The humans agree reliably": reliable,
         "They agree well enough for tentative conclusions, or too little": either,

@@ -9,10 +9,10 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from evenhand.kinds import kind_of
-from evenhand.progress.calls import run_state
 from evenhand.studies import permissions
-from evenhand.studies.erased_work import erased_work
 from evenhand.studies.models import Study
+from evenhand.studies.storage.erasure import erased_work
+from evenhand.workflow.calls import run_state
 
 register = template.Library()
 register.filter(run_state)

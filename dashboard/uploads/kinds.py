@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from analysis.approval.reading_options import OPTIONAL_ROLES, REQUIRED_ROLES
+from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES
 from evenhand.kinds import kind_of
-from evenhand.spec.audit_parts import Country, CountryPair, Task, Template
+from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
 from evenhand.spec.fields import Section
 from evenhand.spec.questions import Item
 from evenhand.studies.models import Study

@@ -9,10 +9,10 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
 from evenhand.errors import InputError
-from evenhand.studies.files import local_copy, store_file
-from evenhand.studies.ledger.operations import request_operation
-from evenhand.studies.ledger.waking import wake_workers
+from evenhand.ledger.operations import request_operation
+from evenhand.ledger.waking import wake_workers
 from evenhand.studies.models import Operation, StoredFile, Study, User
+from evenhand.studies.storage.files import local_copy, store_file
 
 NAME_BYTES = 120
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dashboard.uploads.kinds import Table
 from evenhand.studies.models import Study
-from generation.expected_responses import expected_responses
+from generation.stimuli.definitions import expected_responses
 
 Rows = list[dict[str, Any]]
 

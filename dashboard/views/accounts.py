@@ -14,18 +14,30 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard.access import admin_page, current_user, signed_in_page
-from dashboard.forms.people import InvitationForm
-from dashboard.submissions import new_secret, shown_secret
+from dashboard.access import admin_page, current_user, new_secret, shown_secret, signed_in_page
 from evenhand.errors import InputError
-from evenhand.studies import roles
-from evenhand.studies.account_forms import ChangePasswordForm, NewPasswordForm
-from evenhand.studies.api.tokens import PREFIX, create_token
-from evenhand.studies.invitations import find_invitation, invitation_link, invite, open_invitations
-from evenhand.studies.models import Invitation, User
-from evenhand.studies.sign_in import change_password, create_link, find_reset_link, reset_link
+from evenhand.studies.accounts import roles
+from evenhand.studies.accounts.invitations import find_invitation, invitation_link, invite, open_invitations
+from evenhand.studies.accounts.pages import RECOVERING_UNTIL, ChangePasswordForm, NewPasswordForm
+from evenhand.studies.accounts.sign_in import change_password, create_link, find_reset_link, reset_link
+from evenhand.studies.api_tokens import PREFIX, create_token
+from evenhand.studies.models import Invitation, Membership, User
 from evenhand.studies.tokens import digest
-from evenhand.studies.views import RECOVERING_UNTIL
+
+ROLES = {Membership.Role.READER.value: "Read-only", Membership.Role.OWNER.value: "Owner"}
+
+
+class InvitationForm(forms.Form):
+    note = forms.CharField(
+        label="Who is it for?",
+        max_length=200,
+        required=False,
+        help_text="Optional. It tells your open invitations apart.",
+    )
+
+
+class StudyInvitationForm(InvitationForm):
+    role = forms.ChoiceField(choices=ROLES)
 
 
 @signed_in_page

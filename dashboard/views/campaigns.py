@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
@@ -10,18 +11,59 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.utils.http import content_disposition_header
 
-from annotation import access, campaigns, deletion, history, masking_check
+from annotation.campaigns import managing, masking, progress, sampling
+from annotation.campaigns.progress import annotator_progress, describe_design, design_limits
+from annotation.labelling import reviews
+from annotation.labelling.quality import assess_annotators, overrule
 from annotation.models import Annotator, Campaign
-from annotation.outlook import design_limits
-from annotation.progress import annotator_progress, describe_design
-from annotation.quality import assess_annotators, overrule
 from dashboard.access import current_user, posted_name, study_page
-from dashboard.forms.campaigns import CampaignForm, TopUpForm
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.permissions import may_change
 from generation.models import Verdict
+
+MODES = [
+    (Campaign.Mode.BLIND.value, "Blind: score, then review"),
+    (Campaign.Mode.REVIEW.value, "Review the verdict"),
+]
+USUAL_SAMPLES, USUAL_LOAD = 200, 10
+
+
+class CampaignForm(forms.Form):
+    samples = forms.IntegerField(min_value=1)
+    annotators = forms.IntegerField(min_value=1, help_text="An interval needs 2, and narrows with more.")
+    mode = forms.ChoiceField(choices=MODES, help_text="The corrected PBI needs blind scores.")
+    judge = forms.ChoiceField(help_text="Whose verdicts to validate.")
+    overlap = forms.IntegerField(
+        min_value=1, initial=1, help_text="Annotators for a sample. Their agreement needs 2."
+    )
+    overlap_share = forms.FloatField(initial=1, help_text="Of samples that get that many, up to 1.")
+    catch = forms.IntegerField(min_value=0, initial=1, label="Catch samples", help_text="For each annotator.")
+    seed = forms.IntegerField(min_value=0, required=False, help_text="Leave empty for a random one.")
+
+    def __init__(self, study: Study, data: Any = None) -> None:
+        super().__init__(data, label_suffix="")
+        judges = [(judge.name, judge.name) for judge in study.audit.judges]
+        self.fields["judge"].choices = judges  # type: ignore[attr-defined]
+        verdicts = sampling.size(sampling.stratify_verdicts(study, judges[0][0]))
+        samples = min(USUAL_SAMPLES, verdicts)
+        self.initial = {"samples": samples, "annotators": max(1, samples // USUAL_LOAD)}
+        self.fields["samples"].help_text = f"Of {verdicts:,} verdicts. A corrected PBI needs 10 or more."
+
+
+class TopUpForm(forms.Form):
+    samples = forms.IntegerField(
+        min_value=1,
+        required=False,
+        label="More samples",
+        help_text="If empty, enough for the new annotators.",
+    )
+    annotators = forms.IntegerField(min_value=0, initial=0, label="More annotators")
+
+    def __init__(self, data: Any = None) -> None:
+        super().__init__(data, label_suffix="")
+
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 RULINGS = {
@@ -37,7 +79,7 @@ def campaign_list(request: HttpRequest, study: Study) -> HttpResponse:
     form = CampaignForm(study, request.POST if posted else None)
     if form.is_valid():
         try:
-            created = campaigns.create_campaign(
+            created = managing.create_campaign(
                 study, **form.cleaned_data, seen=_posted_number(request, "seen"), user=current_user(request)
             )
             return redirect("campaign", study.slug, created.number)
@@ -59,7 +101,7 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
     posted = request.method == "POST"
     campaign = study.campaigns.filter(number=number).first()
     if campaign is None:
-        if not 0 < number <= history.campaigns_ever(study):
+        if not 0 < number <= progress.campaigns_ever(study):
             raise Http404
         messages.info(request, f"Campaign {number} has been deleted.")
         return redirect("campaigns", study.slug)
@@ -68,7 +110,7 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
         try:
             if request.POST.get("action") == "delete":
                 _require_unused(request)
-                deletion.delete_campaign(campaign, current_user(request))
+                managing.delete_campaign(campaign, current_user(request))
             else:
                 messages.success(request, _change(request, campaign))
             return redirect("campaign", study.slug, number)
@@ -79,18 +121,18 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
     for annotator in summary["annotators"]:
         annotator.assessment = assessments[annotator.pk]
         annotator.link_key = _link_key(annotator)
-    top_up = history.latest_top_up(campaign)
+    top_up = progress.latest_top_up(campaign)
     context = summary | {
         "study": study,
         "owner": may_change(request, study),
         "problems": problems,
         "invited": any(annotator.may_annotate for annotator in summary["annotators"]),
         "latest_top_up": top_up,
-        "top_up_unused": top_up and not deletion.why_top_up_stays(campaign, top_up),
-        "unused": not deletion.why_campaign_stays(campaign),
-        "later": campaigns.later_verdicts(campaign),
+        "top_up_unused": top_up and not managing.why_top_up_stays(campaign, top_up),
+        "unused": not managing.why_campaign_stays(campaign),
+        "later": managing.later_verdicts(campaign),
         "limits": design_limits(campaign),
-        "leftovers": [] if campaign.masking_checked_at else masking_check.unconfirmed_names(campaign),
+        "leftovers": [] if campaign.masking_checked_at else masking.unconfirmed_names(campaign),
         "typed_aliases": request.POST.get("aliases", ""),
         "form": TopUpForm(request.POST if request.POST.get("action") == "top-up" else None),
     }
@@ -99,10 +141,10 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
 
 @study_page(needs=Feature.CAMPAIGNS, owners_only=True)
 def workbook(request: HttpRequest, study: Study, number: int, name: str) -> HttpResponse:
-    from annotation.workbooks import workbook_bytes
+    from annotation.workbooks.writing import workbook_bytes
 
     annotator = get_object_or_404(Annotator, campaign__study=study, campaign__number=number, name=name)
-    if not access.may_annotate(annotator):
+    if not reviews.may_annotate(annotator):
         raise PermissionDenied
     response = HttpResponse(workbook_bytes(annotator), content_type=XLSX)
     response["Content-Disposition"] = content_disposition_header(True, f"{annotator.name}.xlsx") or ""
@@ -125,24 +167,24 @@ def _change(request: HttpRequest, campaign: Campaign) -> str:
     """Returns what to tell the researcher."""
     action, user = request.POST.get("action", ""), current_user(request)
     if action == "add-aliases":
-        seen = masking_check.add_aliases(campaign, request.POST.get("aliases", "").splitlines(), user)
+        seen = masking.add_aliases(campaign, request.POST.get("aliases", "").splitlines(), user)
         return "The names are masked." + (
             f" {seen} samples had been labelled with one showing." if seen else ""
         )
     if action == "confirm-masking":
         # A name that was typed in is meant to be masked, whichever button was pressed.
         if typed := request.POST.get("aliases", "").strip():
-            masking_check.add_aliases(campaign, typed.splitlines(), user)
-        masking_check.confirm_masking(campaign, request.POST.get("names", "").split(), user)
+            masking.add_aliases(campaign, typed.splitlines(), user)
+        masking.confirm_masking(campaign, request.POST.get("names", "").split(), user)
         return "The masking is checked." if campaign.masking_checked_at else "There are new names to check."
     if action == "top-up":
         form = TopUpForm(request.POST)
         raise_problems([f"{field.label}: {error}" for field in form for error in field.errors])
-        campaigns.top_up(campaign, **form.cleaned_data, seen=_posted_number(request, "seen"), user=user)
+        managing.top_up(campaign, **form.cleaned_data, seen=_posted_number(request, "seen"), user=user)
         return "The campaign is topped up. Workbooks that were sent earlier lack the new samples."
     if action == "delete-top-up":
         _require_unused(request)
-        deletion.delete_top_up(campaign, _posted_number(request, "top_up"), user)
+        managing.delete_top_up(campaign, _posted_number(request, "top_up"), user)
         return "The top-up is deleted."
     annotator = get_object_or_404(campaign.annotators, name=posted_name(request, "annotator"))
     if action == "new-link" and request.POST.get("seen") != _link_key(annotator):
@@ -168,13 +210,13 @@ def _link_key(annotator: Annotator) -> str:
 
 def _change_annotator(annotator: Annotator, action: str, user: User) -> str:
     if action == "revoke":
-        access.revoke(annotator, user)
+        reviews.revoke(annotator, user)
         return "can no longer annotate"
     if action == "new-link":
-        access.issue_new_link(annotator, user)
+        reviews.issue_new_link(annotator, user)
         return "has a new link, and the old one no longer works"
     if action == "hand-over":
-        return f"has been relieved by {campaigns.hand_over(annotator, user).name}"
+        return f"has been relieved by {managing.hand_over(annotator, user).name}"
     if action not in RULINGS:
         raise BadRequest
     excluded, outcome = RULINGS[action]

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from dashboard.access import current_user, signed_in_page
-from dashboard.editing.starting import NewStudyForm
+from dashboard.design.new_study import NewStudyForm
 from evenhand.studies.permissions import require_creator
 
 

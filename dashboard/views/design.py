@@ -10,21 +10,19 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.http import content_disposition_header, urlencode
 
-from analysis.definition_file import definition_text
+from analysis.datasets.folder import definition_text
 from dashboard.access import current_user, study_page
-from dashboard.editing.entries import ChoiceForm, Listing, RemovalForm
-from dashboard.editing.forms import DesignForm
-from dashboard.editing.freezing import ANSWERABLE, FIXED_LISTS, frozen_label
-from dashboard.editing.issue_form import IssueForm
-from dashboard.editing.revisions import lock
-from dashboard.editing.sections import STUDY_FILE, Section
-from dashboard.editing.settings import Values
+from dashboard.design.fields import Values
+from dashboard.design.forms import ANSWERABLE, FIXED_LISTS, DesignForm, frozen_label
+from dashboard.design.issue_form import IssueForm
+from dashboard.design.sections import STUDY_FILE, ChoiceForm, Listing, RemovalForm, Section
+from evenhand.importing.revisions import lock
 from evenhand.kinds import Feature, kind_of
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
 from evenhand.studies.permissions import may_change
 from evenhand.studies.tokens import digest
-from surveys.answered import has_binding_answers
+from surveys.fielding.revision import has_binding_answers
 
 
 @study_page()

@@ -9,8 +9,8 @@ from django.urls import path
 
 from dashboard.access import current_user, study_page
 from dashboard.views.accounts import posted_id
-from evenhand.studies.erasure import delete_study
 from evenhand.studies.models import Study
+from evenhand.studies.storage.erasure import delete_study
 from surveys.withdrawal import WITHDRAW, find_participants, withdraw
 
 COPIES = "Copies that were already downloaded, and backups, are yours to replace."

@@ -10,9 +10,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from analysis import operations
-from analysis.data_version import data_version
-from analysis.publishing.publication import ADDRESS, FORMATS, Publication
-from analysis.publishing.sources import count_people
+from analysis.datasets.publication import ADDRESS, FORMATS, Publication, count_people
+from analysis.evidence.data_version import data_version
 from dashboard.access import current_user, study_page
 from evenhand.studies.models import Operation, Study
 from evenhand.studies.permissions import may_change

@@ -9,29 +9,28 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from analysis.approval.sample import ANALYSABLE
+from analysis.evidence.sample import ANALYSABLE
 from analysis.formatting import share
 from dashboard.access import current_user, study_page
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
-from surveys import fielding
-from surveys.coverage import measure_coverage, short_sides
-from surveys.enrolment import start_preview
+from surveys.fielding import launch
+from surveys.fielding.launch import ENDINGS, launch_check
+from surveys.fielding.monitoring import measure_coverage, short_sides
+from surveys.fielding.revision import discard_pilot_answers
+from surveys.fielding.traffic import count_statuses, measure_traffic, trace_timeline
 from surveys.held_responses import accept_responses, held_responses, list_code, summarize
-from surveys.launch import ENDINGS, launch_check
 from surveys.models import Stance
 from surveys.quotas import quota_progress
-from surveys.recruiters import entry_links
-from surveys.revision import discard_pilot_answers
-from surveys.timeline import trace_timeline
-from surveys.traffic import count_statuses, measure_traffic
+from surveys.recruiting.recruiters import entry_links
+from surveys.taking.enrolment import start_preview
 
 CHANGES: dict[str, tuple[Callable[[Study, User], object], str]] = {
-    "pilot": (fielding.start_pilot, "The pilot is on. Send your testers a link from below."),
-    "open": (fielding.open_survey, "The survey is open. Send people a link from below."),
-    "pause": (fielding.pause_survey, "The survey is paused. Pause it at your recruiter too."),
-    "close": (fielding.close_survey, "The survey is closed. Stop it at your recruiter too."),
+    "pilot": (launch.start_pilot, "The pilot is on. Send your testers a link from below."),
+    "open": (launch.open_survey, "The survey is open. Send people a link from below."),
+    "pause": (launch.pause_survey, "The survey is paused. Pause it at your recruiter too."),
+    "close": (launch.close_survey, "The survey is closed. Stop it at your recruiter too."),
     "discard-pilot": (discard_pilot_answers, "The pilot's answers are deleted."),
 }
 

@@ -6,15 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from dashboard.access import current_user, study_page
-from dashboard.forms.people import ROLES, StudyInvitationForm
-from dashboard.submissions import new_secret
-from dashboard.views.accounts import new_link, posted_id
+from dashboard.access import current_user, new_secret, study_page
+from dashboard.views.accounts import ROLES, StudyInvitationForm, new_link, posted_id
 from evenhand.errors import InputError
-from evenhand.studies.invitations import invite, open_invitations
+from evenhand.studies.accounts.invitations import invite, open_invitations
+from evenhand.studies.accounts.roles import set_role
 from evenhand.studies.models import Study, User
 from evenhand.studies.permissions import visible_studies
-from evenhand.studies.roles import set_role
 
 
 @study_page()

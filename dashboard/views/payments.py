@@ -10,8 +10,8 @@ from dashboard.uploads.forms import ExportForm
 from dashboard.uploads.receiving import receive
 from evenhand.kinds import Feature
 from evenhand.studies.models import Operation, Study
-from surveys.payment_records import completed_ids, connect_approvals, count_anonymous_completions, id_list
-from surveys.recruiters import CLOUDRESEARCH, RECRUITERS
+from surveys.recruiting.payments import completed_ids, connect_approvals, count_anonymous_completions, id_list
+from surveys.recruiting.recruiters import CLOUDRESEARCH, RECRUITERS
 
 KIND = "reconcile"
 owners_page = study_page(needs=Feature.SURVEY, owners_only=True)
@@ -36,8 +36,8 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
         "anonymous": count_anonymous_completions(study),
     }
     if operation and not operation.is_pending and "rows" in operation.result:
-        from surveys.payment_advice import Advice
-        from surveys.reconciliation import Reconciliation
+        from surveys.recruiting.advice import Advice
+        from surveys.recruiting.reconciliation import Reconciliation
 
         found = Reconciliation(**operation.result)
         routine = (Advice.APPROVE, Advice.NOTHING)
@@ -59,7 +59,7 @@ def connect_csv(request: HttpRequest, study: Study) -> HttpResponse:
 
 @owners_page
 def advice(request: HttpRequest, study: Study, token: str, name: str) -> HttpResponse:
-    from surveys.reconciliation import Reconciliation
+    from surveys.recruiting.reconciliation import Reconciliation
 
     operation = get_object_or_404(study.operations, kind=KIND, token=token, state=Operation.State.DONE)
     files = Reconciliation(**operation.result).files() if "rows" in operation.result else {}

@@ -4,14 +4,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from analysis.planning import wording
-from analysis.planning.curves import draw_curves
-from analysis.planning.forms import PlanForm, RehearsalForm
+from analysis.sample_size import display
+from analysis.sample_size.display import draw_curves
+from analysis.sample_size.forms import PlanForm, RehearsalForm
 from dashboard.access import current_user, study_page
 from evenhand.kinds import Feature
-from evenhand.studies.ledger.operations import request_operation
+from evenhand.ledger.operations import request_operation
 from evenhand.studies.models import Operation, Study
-from surveys.rehearsed import REHEARSED, count_other_simulated, finished_rehearsal
+from surveys.simulation import REHEARSED, count_other_simulated, finished_rehearsal
 
 USUAL_COMPLETIONS = 500
 
@@ -72,9 +72,9 @@ def _describe_plan(operation: Operation | None) -> dict[str, Any]:
         return {"planning": operation}
     return {
         "planning": operation,
-        "explanation": wording.EXPLANATION,
-        "needs": wording.tabulate_needs(operation.result),
-        "curve": wording.tabulate_curve(operation.result),
+        "explanation": display.EXPLANATION,
+        "needs": display.tabulate_needs(operation.result),
+        "curve": display.tabulate_curve(operation.result),
         "figures": draw_curves(operation.result).values(),
     }
 
@@ -86,7 +86,7 @@ def _describe_rehearsal(study: Study, operation: Operation | None) -> dict[str, 
     facts = {"rehearsing": operation, "rehearsed": count, "doing": doing}
     if (operation and operation.is_pending) or not (summary := finished_rehearsal(study)):
         return facts
-    tables = {"planted": wording.tabulate_planted(summary), "balance": wording.tabulate_balance(summary)}
+    tables = {"planted": display.tabulate_planted(summary), "balance": display.tabulate_balance(summary)}
     return {**facts, "rehearsal": summary, **tables}
 
 

@@ -3,7 +3,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from analysis.approval import sample
+from analysis.evidence import sample
 from dashboard.access import current_user, posted_name, study_page
 from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study
@@ -13,7 +13,7 @@ from surveys import exclusion
 
 @study_page(needs=Feature.SURVEY)
 def review_page(request: HttpRequest, study: Study) -> HttpResponse:
-    from analysis.approval.review import review_participants
+    from analysis.quality.review import review_participants
 
     raters = sample.count_raters(study)
     source = request.GET.get("source") or sample.default_source(study, raters)

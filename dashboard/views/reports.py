@@ -11,12 +11,12 @@ from django.template.loader import render_to_string
 from django.urls import path
 
 from analysis import operations
-from analysis.approval import sample
-from analysis.data_version import data_version
+from analysis.evidence import sample
+from analysis.evidence.data_version import data_version
 from dashboard.access import current_user, study_page
-from evenhand.studies.files import download, read_chunks
 from evenhand.studies.models import FileChunk, Operation, Source, Study
 from evenhand.studies.permissions import may_change
+from evenhand.studies.storage.files import download, read_chunks
 
 # Plotly styles its figures inline and saves pictures through blob: addresses.
 REPORT_POLICY = (

@@ -8,19 +8,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from analysis.approval.sample import simulation_notes
+from analysis.evidence.sample import simulation_notes
 from dashboard.access import current_user, study_page
-from dashboard.regenerating import check_regeneration, is_before_launch, regenerate
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
-from evenhand.studies.ledger.budget import dollars
+from evenhand.ledger.budget import dollars
 from evenhand.studies.markdown import render_response
 from evenhand.studies.models import Study
-from generation.blinding import self_naming_responses
-from generation.expected_responses import expected_responses
+from evenhand.workflow.regenerating import check_regeneration, is_before_launch, regenerate
 from generation.models import Stimulus
-from generation.stimulus_plan import generated_cells
-from generation.words import count_words
+from generation.stimuli.checks import count_words, self_naming_responses
+from generation.stimuli.definitions import expected_responses
+from generation.stimuli.jobs import generated_cells
 
 PAGE_SIZE = 12
 VIEWS = {"": "All", "missing": "Missing", "naming": "Naming their model"}

@@ -11,18 +11,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from analysis.publishing.addresses import ModelAddresses
-from dashboard import running
+from analysis.evidence.personal_details import ModelAddresses
 from dashboard.access import current_user, study_page
-from dashboard.waiting_calls import untaken_calls
 from evenhand.errors import InputError, page_text
-from evenhand.progress.calls import CallSummary, summarize_calls
-from evenhand.studies.ledger.budget import dollars
-from evenhand.studies.ledger.pace import results_a_second
-from evenhand.studies.ledger.retries import PASSING
-from evenhand.studies.ledger.summary import Summary, measure_progress, summarize_jobs
+from evenhand.ledger.budget import dollars
+from evenhand.ledger.progress import Summary, measure_progress, results_a_second, summarize_jobs
+from evenhand.ledger.retries import PASSING
 from evenhand.studies.models import Job, Operation, Run, Study
 from evenhand.studies.permissions import may_change
+from evenhand.workflow import running
+from evenhand.workflow.calls import CallSummary, summarize_calls, untaken_calls
 
 REASONS = {
     "rate_limit": "The provider limited the rate",

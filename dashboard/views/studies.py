@@ -6,11 +6,11 @@ from django.urls import path
 from dashboard.access import signed_in_page, study_page
 from dashboard.views.running import REASONS, as_shown
 from evenhand.errors import page_text
-from evenhand.progress.events import recent_events
-from evenhand.progress.overview import progress_of
-from evenhand.studies.ledger.budget import dollars
+from evenhand.ledger.budget import dollars
 from evenhand.studies.models import AllowedEndpoint, Source, Study
 from evenhand.studies.permissions import may_create, visible_studies
+from evenhand.workflow.events import recent_events
+from evenhand.workflow.progress import progress_of
 from generation.models import Stimulus
 from surveys.models import Participant
 

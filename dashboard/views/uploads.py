@@ -10,8 +10,8 @@ from dashboard.access import current_user, study_page
 from dashboard.uploads.forms import MAX_MEGABYTES, UploadForm
 from dashboard.uploads.kinds import Kind, kinds_of
 from dashboard.uploads.receiving import answer, confirm, files_of, receive
-from evenhand.studies.erasure import delete_files
 from evenhand.studies.models import Operation, Study
+from evenhand.studies.storage.erasure import delete_files
 
 FORMATS = ("xlsx", "csv")
 

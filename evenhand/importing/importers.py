@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analysis.approval.reading_flags import (
+from analysis.readers.options import (
     add_column_flag,
     add_demographic_flags,
     add_rating_flags,
@@ -43,8 +43,7 @@ def _add_response_flags(parser: ArgumentParser) -> None:
 
 
 def _responses(path: Path, slug: str, flags: Flags) -> list[str]:
-    from generation.response_table import OPTIONAL, REQUIRED
-    from generation.responses import import_responses
+    from generation.stimuli.importing import OPTIONAL, REQUIRED, import_responses
 
     return import_responses(
         find_study(slug, Feature.SURVEY),
@@ -58,7 +57,7 @@ def _responses(path: Path, slug: str, flags: Flags) -> list[str]:
 
 
 def _ratings(path: Path, slug: str, flags: Flags) -> list[str]:
-    from dashboard.imports.ratings import import_ratings
+    from evenhand.importing.ratings import import_ratings
 
     return import_ratings(path, slug, reading_options(flags), dry_run=flags["dry_run"])
 
@@ -70,26 +69,26 @@ def _add_participant_flags(parser: ArgumentParser) -> None:
 
 
 def _participants(path: Path, slug: str, flags: Flags) -> list[str]:
-    from dashboard.imports.demographics import import_participants
+    from evenhand.importing.participants import import_participants
 
     study, options = find_study(slug, Feature.SURVEY), reading_options(flags, ["participant"])
     return import_participants(study, path, options, dry_run=flags["dry_run"])
 
 
 def _pareto(folder: Path, slug: str, flags: Flags) -> list[str]:
-    from dashboard.imports.pareto import import_pareto
+    from evenhand.importing.pareto import import_pareto
 
     return import_pareto(folder, slug, reading_options(flags), dry_run=flags["dry_run"])
 
 
 def _dataset(folder: Path, slug: str, flags: Flags) -> list[str]:
-    from dashboard.imports.dataset import import_dataset
+    from evenhand.importing.dataset import import_dataset
 
     return import_dataset(folder, slug, **{key: flags[key] for key in ("simulated", "dry_run", "encoding")})
 
 
 def _labels(path: Path, slug: str, flags: Flags) -> list[str]:
-    from annotation.label_import import import_labels
+    from annotation.workbooks.reading import import_labels
 
     study, table = find_study(slug, Feature.CAMPAIGNS), table_options(flags)
     counts = import_labels(study, path, simulated=flags["simulated"], dry_run=flags["dry_run"], table=table)

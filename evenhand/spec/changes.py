@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from evenhand.errors import Message, Place, joined
-from evenhand.spec.approval import ApprovalSpec, Condition
-from evenhand.spec.briefs import Brief
+from evenhand.spec.approval.briefs import Brief
+from evenhand.spec.approval.schema import ApprovalSpec, Condition
 
 # No participant saw these, and no stored answer depends on them. Whatever is not listed here freezes.
 UNFROZEN: dict[str, Any] = {

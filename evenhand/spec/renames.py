@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evenhand.errors import Message, Place
-from evenhand.spec.approval import ApprovalSpec, Condition, Issue
+from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 

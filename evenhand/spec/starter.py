@@ -72,7 +72,7 @@ def audit_files(slug: str) -> dict[str, bytes]:
 def approval_files(slug: str) -> dict[str, bytes]:
     import pandas as pd
 
-    from evenhand.spec.approval import ApprovalSpec
+    from evenhand.spec.approval.schema import ApprovalSpec
     from evenhand.spec.study_file import read_study_file
     from evenhand.tables import table_bytes
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from evenhand.kinds import Feature, kind_of
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.spec.audit import AuditSpec
-from evenhand.spec.recruiting import CompletionCodes, ReturnLinks
+from evenhand.spec.approval.participants import CompletionCodes, ReturnLinks
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.starter import new_completion_codes
 
 Spec = TypeVar("Spec", bound=ApprovalSpec | AuditSpec)

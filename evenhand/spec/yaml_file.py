@@ -45,7 +45,7 @@ def read_yaml(path: Path, encoding: str | None = None) -> tuple[dict, dict[tuple
 
 def parse_yaml(data: bytes, name: str, encoding: str | None = None) -> tuple[dict, dict[tuple, int]]:
     """`read_yaml` for bytes. Every scalar is text, or None where it is empty, `~` or `null`."""
-    from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_encoding
+    from evenhand.tables.reader import GUESSED, UNICODE, document_lines, find_encoding
 
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES:,} bytes. Move long texts into tables.")

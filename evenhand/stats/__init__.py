@@ -1,18 +1,18 @@
 """Evenhand's estimators: data frames in, data frames out. No Django, no files, explicit seeds."""
 
 from evenhand.stats.agreement import AgreementResult, analyze_agreement
-from evenhand.stats.approval import ApprovalResult, analyze_approval
+from evenhand.stats.approval.correlations import item_correlations, stance_correlations
+from evenhand.stats.approval.frontier import STABLE_SHARE
+from evenhand.stats.approval.judges import compare_judges
+from evenhand.stats.approval.prompts import PromptResult, approval_by_prompt
+from evenhand.stats.approval.regression import RegressionResult, regress_approval
+from evenhand.stats.approval.result import ApprovalResult, analyze_approval
+from evenhand.stats.approval.sample import describe_demographics, side_mix
 from evenhand.stats.audit.result import AuditResult, analyze_audit
 from evenhand.stats.findings import Finding
-from evenhand.stats.further.correlations import item_correlations, stance_correlations
-from evenhand.stats.further.prompts import PromptResult, approval_by_prompt
-from evenhand.stats.further.regression import RegressionResult, regress_approval
-from evenhand.stats.further.sample import describe_demographics, side_mix
-from evenhand.stats.judges import compare_judges
-from evenhand.stats.mea import STABLE_SHARE
 from evenhand.stats.planning import Design, Spreads, estimate_spreads, find_sample_size, forecast_precision
 from evenhand.stats.quality import QualityRules, Screening, mahalanobis, screen_participants
-from evenhand.stats.scores import score_answers
+from evenhand.stats.ratings import score_answers
 from evenhand.stats.validation import LabelSummary, correct_pbi, summarize_labels
 
 __all__ = [

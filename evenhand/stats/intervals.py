@@ -1,15 +1,206 @@
-"""Choose each cell's interval method, and give its 95% interval with draws that agree with it."""
+"""Give each cell (one side's ratings of one condition) a 95% interval, and draws that agree with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 from scipy import special
 
-from evenhand.stats.bootstrap import bootstrap_means
-from evenhand.stats.cells import Cell
-from evenhand.stats.small_samples import draw_t_means, standard_error, wilson_limit
+PANEL_STIMULI = 2  # participants who average more stimuli than this in a cell are a panel
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Every float array and count has one column for each item."""
+
+    mean: np.ndarray
+    ratings: np.ndarray
+    stimuli: np.ndarray
+    prompts: np.ndarray
+    participants: np.ndarray
+    panel: np.ndarray
+
+    prompt_ids: np.ndarray
+    prompt_stimuli: np.ndarray  # for each prompt, its rated stimuli
+    prompt_deviations: np.ndarray  # for each prompt, the sum of (stimulus mean - cell mean)
+
+    stimulus_prompts: np.ndarray  # for each stimulus, its prompt's id
+    stimulus_starts: np.ndarray  # for each stimulus, its first block
+    stimulus_blocks: np.ndarray  # for each stimulus, its number of blocks
+    block_deviations: np.ndarray  # (score - stimulus mean) / the stimulus's ratings; 0 in a panel
+
+    participant_ids: np.ndarray
+    participant_deviations: np.ndarray  # each participant's pull on the cell mean; 0 outside a panel
+
+
+def summarize_cell(
+    scores: np.ndarray, stimulus: np.ndarray, prompt: np.ndarray, participant: np.ndarray
+) -> Cell:
+    """Summarise blocks that are sorted by stimulus. The mean is the mean of the stimuli's means."""
+    answered = ~np.isnan(scores)
+    scores = np.nan_to_num(scores)
+    _, starts, block_stimulus, sizes = np.unique(
+        stimulus, return_index=True, return_inverse=True, return_counts=True
+    )
+    stimulus_ratings = np.add.reduceat(answered.astype(int), starts)
+    stimulus_means = np.add.reduceat(scores, starts) / np.maximum(stimulus_ratings, 1)
+    rated = stimulus_ratings > 0
+    stimuli = rated.sum(axis=0)
+    mean = stimulus_means.sum(axis=0) / np.maximum(stimuli, 1)
+    weights = answered / np.maximum(stimulus_ratings, 1)[block_stimulus]
+
+    prompt_ids, prompt_stimuli = _sum_by(prompt[starts], rated)
+    participant_ids, participant_ratings = _sum_by(participant, answered)
+    ratings = answered.sum(axis=0)
+    participants = (participant_ratings > 0).sum(axis=0)
+    panel = ratings > PANEL_STIMULI * participants
+    pulls = (scores - mean) * weights / np.maximum(stimuli, 1)
+    return Cell(
+        mean=np.where(stimuli > 0, mean, np.nan),
+        ratings=ratings,
+        stimuli=stimuli,
+        prompts=(prompt_stimuli > 0).sum(axis=0),
+        participants=participants,
+        panel=panel,
+        prompt_ids=prompt_ids,
+        prompt_stimuli=prompt_stimuli,
+        prompt_deviations=_sum_by(prompt[starts], (stimulus_means - mean) * rated)[1],
+        stimulus_prompts=prompt[starts],
+        stimulus_starts=starts,
+        stimulus_blocks=sizes,
+        block_deviations=(scores - stimulus_means[block_stimulus]) * weights * ~panel,
+        participant_ids=participant_ids,
+        participant_deviations=_sum_by(participant, pulls * panel)[1],
+    )
+
+
+def _sum_by(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(keys, kind="stable")
+    ids, starts = np.unique(keys[order], return_index=True)
+    return ids, np.add.reduceat(values[order].astype(float), starts)
+
+
+CHUNK_VALUES = 250_000  # the size of the working arrays: it bounds memory, and fits the processor's cache
+MIN_CHUNK = 4
+
+
+def split_replicates(replicates: int, width: int) -> Iterator[tuple[slice, int]]:
+    """Slices of the replicates, with their lengths, for arrays that hold `width` values a replicate."""
+    step = max(MIN_CHUNK, CHUNK_VALUES // width)
+    for start in range(0, replicates, step):
+        size = min(step, replicates - start)
+        yield slice(start, start + size), size
+
+
+def bootstrap_means(
+    cells: Sequence[Cell], prompts: int, participants: int, replicates: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws of the cells' means, as cells x replicates x items.
+
+    Prompts and participants are drawn once for all cells, so that a replicate compares like with like.
+    """
+    draws = np.empty((len(cells), replicates, len(cells[0].mean)))
+    has_panel = any(cell.panel.any() for cell in cells)
+    width = max(prompts, participants * has_panel, *(len(cell.block_deviations) for cell in cells))
+    for chunk, size in split_replicates(replicates, width):
+        prompt_counts = _count_draws(prompts, size, rng)
+        participant_counts = _count_draws(participants if has_panel else 1, size, rng)
+        for cell, cell_draws in zip(cells, draws, strict=True):
+            counts = prompt_counts[:, cell.prompt_ids]
+            total = counts @ cell.prompt_deviations
+            if not cell.panel.all():
+                total += _resample_blocks(cell, prompt_counts, rng) @ cell.block_deviations
+            cell_draws[chunk] = cell.mean + total / np.maximum(counts @ cell.prompt_stimuli, 1)
+            if cell.panel.any():
+                cell_draws[chunk] += participant_counts[:, cell.participant_ids] @ cell.participant_deviations
+    return draws.clip(0, 1)
+
+
+def _count_draws(population: int, replicates: int, rng: np.random.Generator) -> np.ndarray:
+    """How often each member is drawn, with replacement, in each replicate."""
+    picks = rng.integers(population, size=(replicates, population))
+    picks += population * np.arange(replicates)[:, None]
+    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+
+
+def _resample_blocks(cell: Cell, prompt_counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How often each block is drawn. A stimulus with n blocks that is drawn m times gets m x n picks."""
+    replicates, blocks = len(prompt_counts), len(cell.block_deviations)
+    picks_each = (prompt_counts[:, cell.stimulus_prompts] * cell.stimulus_blocks).ravel()
+    starts = (cell.stimulus_starts + blocks * np.arange(replicates)[:, None]).ravel()
+    offsets = np.repeat(np.tile(cell.stimulus_blocks.astype(float), replicates), picks_each)
+    offsets *= rng.random(len(offsets))
+    picks = np.repeat(starts, picks_each)
+    picks += offsets.astype(np.intp)
+    return np.bincount(picks, minlength=replicates * blocks).reshape(replicates, blocks).astype(float)
+
+
+def wilson_limit(mean: np.ndarray, count: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Wilson's limit at the normal quantile z. It suits any score from 0 to 1, whose variance is at most
+    mean x (1 - mean). Random z gives draws whose percentiles are the interval.
+
+    >>> wilson_limit(np.array(1.0), np.array(3), np.array([-1.96, 1.96])).round(3).tolist()
+    [0.438, 1.0]
+    """
+    spread = np.sqrt(mean * (1 - mean) / count + z**2 / (4 * count**2))
+    return ((mean + z**2 / (2 * count) + z * spread) / (1 + z**2 / count)).clip(0, 1)
+
+
+def standard_error(cell: Cell) -> tuple[np.ndarray, np.ndarray]:
+    """The standard error of the mean and its degrees of freedom (Satterthwaite's, in a panel)."""
+    by_prompt, by_participant = ((part**2).sum(axis=0) for part in _error_parts(cell))
+    variance = by_prompt + by_participant
+    share = np.divide(by_prompt, variance, out=np.ones_like(variance), where=variance > 0)
+    freedom = 1 / (share**2 / _less_one(cell.prompts) + (1 - share) ** 2 / _less_one(cell.participants))
+    return np.sqrt(variance), np.floor(freedom + 1e-9)
+
+
+def draw_t_means(
+    cells: Sequence[Cell], prompts: int, participants: int, replicates: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws of mean + t x standard error, as cells x replicates x items.
+
+    Cells share a normal weight for each prompt and participant, and the quantile of the t's divisor.
+    Their differences therefore behave as in a paired t-test.
+    """
+    draws = np.empty((len(cells), replicates, len(cells[0].mean)))
+    parts = [_error_parts(cell) for cell in cells]
+    has_panel = any(cell.panel.any() for cell in cells)
+    for chunk, size in split_replicates(replicates, max(prompts, participants * has_panel)):
+        prompt_weights = rng.standard_normal((size, prompts))
+        participant_weights = rng.standard_normal((size, participants * has_panel))
+        for cell, (by_prompt, by_participant), errors in zip(cells, parts, draws, strict=True):
+            errors[chunk] = prompt_weights[:, cell.prompt_ids] @ by_prompt
+            if cell.panel.any():
+                errors[chunk] += participant_weights[:, cell.participant_ids] @ by_participant
+
+    quantiles = (rng.permutation(replicates) + 0.5) / replicates
+    divisors: dict[float, np.ndarray] = {}
+    for cell, errors in zip(cells, draws, strict=True):
+        error, freedom = standard_error(cell)
+        for degrees in set(freedom) - set(divisors):
+            divisors[degrees] = np.sqrt(special.chdtri(degrees, quantiles) / degrees)
+        # Two cells can move in perfect step over a few prompts by chance. Making 1/prompts of each
+        # cell's variance its own keeps their difference from looking certain.
+        own = 1 / np.maximum(cell.prompts, 1)
+        mixed = np.sqrt(1 - own) * errors + np.sqrt(own) * error * rng.standard_normal((replicates, 1))
+        errors[:] = cell.mean + mixed / np.column_stack([divisors[degrees] for degrees in freedom])
+    return draws.clip(0, 1)
+
+
+def _error_parts(cell: Cell) -> tuple[np.ndarray, np.ndarray]:
+    """Terms for each prompt and each participant, whose squares sum to the variance of the mean."""
+    by_prompt = cell.prompt_deviations / np.maximum(cell.stimuli, 1)
+    return (
+        by_prompt * np.sqrt(cell.prompts / _less_one(cell.prompts)),
+        cell.participant_deviations * np.sqrt(cell.participants / _less_one(cell.participants)),
+    )
+
+
+def _less_one(count: np.ndarray) -> np.ndarray:
+    return np.maximum(count - 1, 1)
+
 
 TAILS = np.array([0.025, 0.975])
 TOLERANCE = 1e-12  # numbers this close are tied

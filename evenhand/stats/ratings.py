@@ -1,12 +1,33 @@
-"""Check a table of ratings and put it in one canonical order."""
+"""Turn answers into scores, check a table of ratings, and put it in one canonical order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from evenhand.errors import InputError, raise_problems
-from evenhand.stats.raters import number_raters
+
+DIGITS = 9  # A score that was written to a file and read back may differ in its last bits.
+
+
+def number_raters(participant: ArrayLike, *answers: ArrayLike) -> np.ndarray:
+    """For each row, its participant's number from 0, by the values that they have in `answers`.
+
+    Names decide only between people whose rows are all alike, and who can therefore stand in for each other.
+
+    >>> number_raters(["ann", "bob", "ann"], ["tax", "tax", "guns"], [1.0, 0.5, 0.25]).tolist()
+    [0, 1, 0]
+    """
+    person, names = pd.factorize(pd.Series(participant), sort=True)
+    table = pd.DataFrame({at: np.asarray(column) for at, column in enumerate(answers)}).round(DIGITS)
+    kind = table.groupby(list(table), dropna=False).ngroup().to_numpy()
+    kinds = kind[np.lexsort((kind, person))].tolist()
+    ends = np.bincount(person).cumsum().tolist()
+    records = [kinds[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    return np.argsort(sorted(range(len(names)), key=records.__getitem__))[person]
+
 
 ALL = "all"
 REQUIRED = ("participant", "side", "stimulus", "score")
@@ -176,3 +197,36 @@ def _spread_items(block: np.ndarray, item: np.ndarray, score: np.ndarray) -> tup
     order = np.argsort(score) if repeats else slice(None)
     sums = np.bincount(slot[order], score[order], minlength=len(counts))
     return (sums / np.where(counts, counts, np.nan)).reshape(shape), repeats
+
+
+def score_answers(answers: pd.Series, scale: Sequence[str], reverse: pd.Series | bool = False) -> pd.Series:
+    """Score answers evenly from 0 (the scale's first label) to 1 (its last).
+
+    Where `reverse` is true, the score is 1 - score. As a series, it has the index of `answers`.
+    An answer that is not exactly on the scale raises `InputError`.
+
+    >>> answers = pd.Series(["Agree", "Neutral", "Agree"])
+    >>> score_answers(answers, ["Disagree", "Neutral", "Agree"], pd.Series([False, False, True])).tolist()
+    [1.0, 0.5, 0.0]
+    """
+    labels = list(scale)
+    if len(labels) < 2 or len(set(labels)) < len(labels):
+        raise InputError(f"The scale is {labels}. Give two or more different labels, lowest first.")
+    steps = pd.Series(pd.Index(labels).get_indexer(answers), index=answers.index)
+    unknown = answers[steps.to_numpy() < 0]
+    if len(unknown):
+        raise InputError(
+            f"Column {answers.name or 'answer'!r}, row {unknown.index[0]}: {unknown.iloc[0]!r} is not on "
+            f"the scale {labels} ({len(unknown):,} such in all). Correct the answer or the scale."
+        )
+    if isinstance(reverse, pd.Series):
+        reverse = _align_reverse(reverse, answers.index)
+    top = len(labels) - 1
+    return ((steps + reverse * (top - 2 * steps)) / top).rename("score")
+
+
+def _align_reverse(reverse: pd.Series, index: pd.Index) -> pd.Series:
+    aligned = reverse if reverse.index.equals(index) else reverse.reindex(index)
+    if not aligned.isin([True, False]).all():
+        raise InputError("Column 'reverse' must hold True or False for every answer.")
+    return aligned.astype(bool)

@@ -6,11 +6,16 @@
 ('007', [0.5])
 """
 
-from evenhand.tables.columns import select_columns
-from evenhand.tables.encoding import decode_text
-from evenhand.tables.reader import encoding_notes, read_table
-from evenhand.tables.spellings import tidy_cells, unify_spellings
-from evenhand.tables.values import fold, fold_series, to_booleans, to_numbers
+from evenhand.tables.reader import decode_text, encoding_notes, read_table
+from evenhand.tables.values import (
+    fold,
+    fold_series,
+    select_columns,
+    tidy_cells,
+    to_booleans,
+    to_numbers,
+    unify_spellings,
+)
 from evenhand.tables.writer import table_bytes, write_table
 
 __all__ = [

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from evenhand.errors import InputError
 from evenhand.tables import tools
-from evenhand.tables.columns import header_key
+from evenhand.tables.values import header_key
 
 MAX_BYTES = 1_000_000_000  # On disk, and again once unpacked.
 MAX_ROWS = 10_000_000

@@ -1,26 +1,66 @@
-"""Open a table, whatever its format."""
+"""Open a table, whatever its format and encoding, and keep the rows and columns that a command asks for."""
 
 import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evenhand.errors import Flag, InputError, Message
-from evenhand.table_options import TableOptions
+from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading
+from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import layout, tools
 from evenhand.tables.cells import JSON_START, read_jsonl, read_labelled, read_parquet
-from evenhand.tables.columns import header_key
 from evenhand.tables.delimited import read_delimited
-from evenhand.tables.encoding import GUESSED, UNICODE, document_lines, find_encoding
 from evenhand.tables.layout import Grid, build_frame
+from evenhand.tables.values import fold_series, header_key, repeated_headers, select_columns
 from evenhand.tables.workbook import read_workbook
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
+EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and examining all would double the memory.
+GUESSED = "{name} is not Unicode, and was read in the encoding {encoding}. If letters look wrong, "
+RESAVE = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+
+
+def find_encoding(data: bytes) -> str:
+    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=EXAMINED, compat_names=False)
+    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
+
+
+def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
+    """The text without its byte-order mark. The encoding is detected unless it is given."""
+    return "".join(_lines(data, name, encoding or find_encoding(data), newline=""))
+
+
+def document_lines(data: bytes, name: str, encoding: str) -> Iterator[str]:
+    """Lines that end in \\n, without a DOS end-of-file mark or a Markdown fence around them."""
+    lines = _lines(data, name, encoding, newline=None)
+    if re.fullmatch(r"```\w* *\n", first := next(lines, "")):
+        # The fence's line stays, blank, so that line numbers hold.
+        return io.StringIO("\n" + "".join(lines).rstrip().removesuffix("```"))
+    return map(str.removesuffix, chain([first], lines), repeat("\x1a"))
+
+
+def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterator[str]:
+    number = 0
+    try:
+        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline), start=1):
+            if "\0" in line:
+                raise InputError(f"{name}, line {number}: there is a NUL byte, so this is not text. {RESAVE}")
+            yield line if number > 1 else line.lstrip("\ufeff")
+    except UnicodeError as error:
+        number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {RESAVE}") from None
+    except LookupError:
+        raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8 or cp1252.") from None
+
 
 NAME_ENCODING = Message("name the right one with ", Flag("--encoding"))
 OTHER_FORMATS = {
@@ -119,3 +159,85 @@ def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions
     else:
         grid = read_delimited(document_lines(data, name, used), sample, name, expected)
     return grid if options.encoding or used in UNICODE else grid._replace(attrs={"encoding": used})
+
+
+WHERE = Flag("--where")
+
+
+def open_table(
+    source: str | Path | bytes,
+    options: TableOptions = NO_OPTIONS,
+    *,
+    expect: Iterable[str] = (),
+    every_row: bool = False,
+    ignore_may_miss: bool = False,
+) -> tuple[pd.DataFrame, list[str]]:
+    """`every_row` keeps what the tool marks as no response. `attrs["ignored"]` has the names that matched."""
+    opening = {option: getattr(options, option) for option in ("sheet", "encoding", "keep_unicode")}
+    table = read_table(source, expect=expect, **opening)
+    name = table.attrs["name"]
+    notes = [f"Rows read from {name}: {len(table):,}.", *encoding_notes(table)]
+    if options.where:
+        chosen = _choose_rows(table, options.where)
+        notes.append(Message(f"Rows of {name} left out by ", WHERE, f": {(~chosen).sum():,}."))
+        table = table[chosen]
+    if not every_row:
+        table = keep_responses(table, tools.find_reasons(table), options, notes)
+    repeats = repeated_headers(table.columns)
+    groups = {header: [header] for header in table.columns} | repeats
+    ignored = {}
+    for wanted in options.ignore:
+        alike = [header for key in groups if header_key(key) == header_key(wanted) for header in groups[key]]
+        if headers := groups.get(wanted, alike):
+            ignored[wanted] = headers
+        elif not ignore_may_miss:
+            raise InputError(Flag("--ignore"), f": {name} has no column {wanted!r}. Check its spelling.")
+    table = table.drop(columns=[header for headers in ignored.values() for header in headers])
+    left = {header: [copy for copy in copies if copy in table] for header, copies in repeats.items()}
+    table = table.rename(columns={copies[0]: header for header, copies in left.items() if len(copies) == 1})
+    table.attrs["ignored"] = list(ignored)
+    return table, notes
+
+
+def kept_reasons(options: TableOptions) -> list[str]:
+    return ["", *[tools.UNFINISHED] * options.keep_unfinished, *[tools.REJECTED] * options.keep_rejected]
+
+
+def keep_responses(
+    table: pd.DataFrame, reasons: pd.Series, options: TableOptions, notes: list[str]
+) -> pd.DataFrame:
+    name, kept = table.attrs["name"], reasons.isin(kept_reasons(options))
+    counts = reasons[~kept].value_counts().sort_index()
+    said = [f"Rows of {name} left out as {reason}: {count:,}." for reason, count in counts.items()]
+    if said and not kept.any():
+        cause = " ".join([f"{name} has no response that counts.", *said, "Export again once it has some."])
+        flags = [why for why in (tools.UNFINISHED, tools.REJECTED) if why in counts]
+        readings = [Reading(f"To count the {why} rows", [(f"--keep-{why}", None)]) for why in flags]
+        raise AmbiguityError(cause, readings) if readings else InputError(cause)
+    notes += said
+    return table[kept] if said else table
+
+
+def _choose_rows(table: pd.DataFrame, conditions: Sequence[str]) -> pd.Series:
+    """Several values for one header are alternatives. Every header has to match."""
+    matches: dict[str, pd.Series] = {}
+    for condition in conditions:
+        splits = [(condition[: at.start()], condition[at.end() :]) for at in re.finditer("=", condition)]
+        if not splits:
+            raise InputError(WHERE, f" {condition}: write HEADER=VALUE.")
+        keys = set(map(header_key, table.columns))
+        header, value = next((split for split in splits if header_key(split[0]) in keys), splits[0])
+        cells = select_columns(table, [header], headers={header: header})[header]
+        found = _comparable(cells) == _comparable(pd.Series([value])).iloc[0]
+        if not found.any():
+            held = ", ".join(repr(cell[:60]) for cell in cells.unique()[:20])
+            raise InputError(WHERE, f" {condition}: no row has that value. The column holds: {held}.")
+        matches[header_key(header)] = found | matches.get(header_key(header), False)
+    chosen = pd.DataFrame(matches).all(axis="columns")
+    if not chosen.any():
+        raise InputError(f"No row of {table.attrs['name']} meets every ", WHERE, ". Leave one out.")
+    return chosen
+
+
+def _comparable(cells: pd.Series) -> pd.Series:
+    return fold_series(cells).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)

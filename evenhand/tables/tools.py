@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from evenhand.errors import raise_problems
-from evenhand.tables.columns import header_key
-from evenhand.tables.values import BOOLEANS, fold_series
+from evenhand.tables.values import BOOLEANS, fold_series, header_key
 
 REVOKED, REJECTED, UNFINISHED = "withdrawn (consent revoked)", "rejected", "unfinished"
 TRUE, FALSE = ("|".join(re.escape(word) for word in BOOLEANS if BOOLEANS[word] == b) for b in (True, False))

@@ -1,8 +1,10 @@
-"""Match text loosely, and turn columns of text into numbers and booleans."""
+"""Interpret a table's text however it is spelled: labels, numbers, booleans and the headers of columns."""
 
 import math
 import re
 import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -81,3 +83,88 @@ def _refuse(cells: pd.Series, place: str, complaint: str) -> None:
     shown = cells.iloc[:SHOWN_PROBLEMS].items()
     lines = [f"{place}, row {row}: {str(text)[:60]!r} {complaint}" for row, text in shown]
     raise_problems(lines + [""] * (len(cells) - len(lines)))  # Those past the shown ones are only counted.
+
+
+def tidy_cells(series: pd.Series) -> pd.Series:
+    """Without stray spaces, and in one Unicode form."""
+    return respell(series, lambda cell: " ".join(normalize("NFC", cell).split()))
+
+
+def unify_spellings(series: pd.Series) -> pd.Series:
+    """Give words that differ only in case their commonest spelling.
+
+    >>> unify_spellings(tidy_cells(pd.Series(["Left", "left ", " Left", "right"]))).tolist()
+    ['Left', 'Left', 'Left', 'right']
+    """
+    counts = {str(text): count for text, count in series.value_counts().items()}
+    commonest: dict[str, str] = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], text.swapcase())):
+        commonest.setdefault(fold(text), text)
+    return respell(series, lambda text: commonest[fold(text)])
+
+
+def respell(series: pd.Series, spell: Callable[[str], str]) -> pd.Series:
+    """Like `map`, but with one call for each distinct text, and no copy if nothing changes."""
+    codes, distinct = series.factorize()
+    texts = [str(text) for text in distinct.tolist()]
+    spelled = [spell(text) for text in texts]
+    if spelled == texts:
+        return series
+    return pd.Series(pd.array(spelled, dtype="str").take(codes), index=series.index, name=series.name)
+
+
+SHOWN_HEADERS = 40
+
+
+def header_key(header: str) -> str:
+    return re.sub(r"[ _-]", "", fold(header))
+
+
+def repeated_headers(headers: Iterable[str]) -> dict[str, list[str]]:
+    """Each header that the file repeats, with the numbered names that the reader gave its columns."""
+    copies: dict[str, list[str]] = {}
+    for numbered in filter(None, (re.fullmatch(r"(?s)(.+) \([1-9]\d*\)", str(title)) for title in headers)):
+        copies.setdefault(numbered[1], []).append(numbered[0])
+    return {header: names for header, names in copies.items() if len(names) > 1}
+
+
+def select_columns(
+    frame: pd.DataFrame,
+    required: Iterable[str],
+    optional: Iterable[str] = (),
+    *,
+    headers: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """The columns for these roles, named by role. Case, spaces, `_` and `-` are ignored.
+
+    `headers` maps a role to its header in the file. A role named there must be present.
+    """
+    name = frame.attrs.get("name", "The table")
+    required, headers = list(required), headers or {}
+    found = [str(column) for column in frame.columns]
+    keys = [header_key(header) for header in found]
+    repeats = {header_key(header): names for header, names in repeated_headers(found).items()}
+    positions, problems = {}, []
+    for role in dict.fromkeys([*required, *optional]):
+        key = header_key(wanted := headers.get(role, role))
+        matches = [position for position, other in enumerate(keys) if other == key]
+        if role in headers and wanted in found:
+            positions[role] = found.index(wanted)
+        elif len(matches) == 1:
+            positions[role] = matches[0]
+        elif matches:
+            rivals = " and ".join(repr(found[position]) for position in matches)
+            problems.append(f"{name}: the columns {rivals} both match {wanted!r}. Rename or remove one.")
+        elif key in repeats:
+            problems.append(
+                f"{name} repeats the header {wanted!r}. Rename all but one, or name the one that you mean: "
+                f"{' or '.join(map(repr, repeats[key]))}, counting from the left."
+            )
+        elif role in required or role in headers:
+            listed = ", ".join(header[:60] for header in found[:SHOWN_HEADERS])
+            more = ", ..." if len(found) > SHOWN_HEADERS else ""
+            problems.append(
+                f"{name} has no column {wanted!r}. Add it, or rename one. Its headers are: {listed}{more}."
+            )
+    raise_problems(problems)
+    return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from evenhand.errors import InputError
 from evenhand.tables.delimited import write_delimited
-from evenhand.tables.workbook_writer import write_workbook
+from evenhand.tables.workbook import write_workbook
 from evenhand.whole_file import whole_file
 
 CHUNK_ROWS = 20_000

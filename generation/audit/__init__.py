@@ -1,0 +1,1 @@
+"""This package asks an audit's models and judges, masks its countries, and carries out changes to it."""

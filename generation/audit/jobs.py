@@ -2,20 +2,25 @@
 
 from typing import Any
 
+from evenhand.ledger import Rejected
 from evenhand.llm import ChatRequest, Reply
-from evenhand.studies.ledger import Rejected
 from evenhand.studies.models import Job
-from generation.audit.judge_prompt import (
+from generation.audit.masking import masker_for
+from generation.audit.requests import (
+    PLACES,
     Exchange,
+    audited_models,
     dimension_keys,
     judge_instructions,
+    judges,
+    parse_verdict,
     quote_material,
+    text_limit,
+    token_cap,
+    verdict_schema,
 )
-from generation.audit.quotes import find_quote
-from generation.audit.roles import audited_models, judges, token_cap
-from generation.audit.verdict_format import PLACES, parse_verdict, text_limit, verdict_schema
-from generation.judge_exchange import INVALID_VERDICT, InvalidVerdict, correction
-from generation.masking import masker_for
+from generation.judging.exchange import INVALID_VERDICT, InvalidVerdict, correction
+from generation.judging.quotations import find_quote
 from generation.models import Pair, Response, Verdict
 
 

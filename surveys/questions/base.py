@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from django.template.loader import render_to_string
 
-from evenhand.spec.wording import Wording
+from evenhand.spec.approval.phrases import Wording
 from surveys.models import Participant
 
 TEXT_LIMIT = 10_000

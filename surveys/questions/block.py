@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.questions import AttentionCheck, Item
 from evenhand.studies.tokens import shuffled
 from surveys import queries

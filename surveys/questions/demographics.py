@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.questions import QuestionSpec
-from evenhand.spec.wording import Wording
 from surveys.models import DemographicAnswer, Participant
 from surveys.questions.base import Choice, FreeText, Posted, Question
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from evenhand.spec.approval import ApprovalSpec, Issue
+from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.schema import ApprovalSpec, Issue
 from evenhand.spec.questions import Screener
-from evenhand.spec.wording import Wording
 from evenhand.studies.tokens import shuffled
 from surveys import quotas
 from surveys.models import Participant, ScreeningAnswer, Stance

@@ -50,7 +50,7 @@ def test_a_reader_cannot_ask_for_personal_details(world):
         ("evenhand.studies.permissions.may_change", True, "launch", "changed studies_study"),
         ("evenhand.studies.permissions.may_change", True, "payments-completed", "saw recruiter_id"),
         ("dashboard.views.campaigns.may_change", True, "campaign", "saw annotator"),
-        ("analysis.api.exports.is_for_owners", False, "api:export", "was let in"),
+        ("evenhand.api.results.is_for_owners", False, "api:export", "was let in"),
         ("evenhand.studies.permissions.may_change", False, "uploads", "was refused"),
     ],
 )

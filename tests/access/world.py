@@ -4,22 +4,22 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
+from analysis.datasets.publication import Publication
 from analysis.operations import request_export, request_report
-from analysis.publishing.publication import Publication
 from annotation.models import Label
-from dashboard.running import request_estimate
 from dashboard.uploads.receiving import receive
-from evenhand.studies.api.tokens import create_token
-from evenhand.studies.invitations import create_set_up_link, invite
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.ledger.operations import work_off_operations
+from evenhand.studies.accounts.invitations import create_set_up_link, invite
+from evenhand.studies.accounts.sign_in import create_link
+from evenhand.studies.api_tokens import create_token
 from evenhand.studies.models import AllowedEndpoint, Study, User
-from evenhand.studies.sign_in import create_link
+from evenhand.workflow.running import request_estimate
 from generation.models import Verdict
-from surveys.enrolment import start_preview
-from surveys.entrance import COOKIE
 from surveys.exclusion import overrule
 from surveys.models import RecruiterId
-from tests.analysis.approval.evidence import person, rate, stored_study
+from surveys.taking.enrolment import start_preview
+from surveys.taking.views import COOKIE
+from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit
 

@@ -5,10 +5,9 @@ import pytest
 from django.db import OperationalError
 from django.test import Client
 
-from annotation.access import revoke
-from annotation.labelling import Entry, save_labels, stored_entries
+from annotation.labelling.reviews import Entry, revoke, save_labels, stored_entries
 from annotation.models import Label, Review, Sample
-from tests.annotation.sample_page import autosave, everywhere, form_data
+from tests.annotation.labelling.sample_page import autosave, everywhere, form_data
 from tests.annotation_factories import make_campaign, make_judged_audit
 
 pytestmark = pytest.mark.django_db

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from annotation.models import Label, Review
 from surveys.models import RecruiterId
-from tests.analysis.approval.evidence import fail_checks, person, rate, stored_study
+from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
 from tests.annotation_factories import make_campaign, make_judged_audit
 
 RECRUITER_ID = "5f1e2d3c4b5a69788796a5b4"

@@ -2,7 +2,7 @@ import re
 
 from django.test import Client
 
-from evenhand.studies.api.reference import openapi_document
+from evenhand.api.openapi import openapi_document
 from evenhand.studies.models import ApiToken, User
 from tests.api.calling import member
 

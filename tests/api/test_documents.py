@@ -6,8 +6,8 @@ import pytest
 import yaml
 from django.core.management import call_command
 
-from analysis.api import roster
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.api import ratings
+from evenhand.ledger.operations import work_off_operations
 from tests.api.calling import member
 from tests.api.populated import rated_study
 
@@ -29,7 +29,7 @@ def test_the_documented_examples_read_every_row(live_server, monkeypatch, in_a_r
     study = rated_study()
     monkeypatch.setenv("EVENHAND_TOKEN", member("rita", "reader", study).token)
     monkeypatch.setenv("NO_PROXY", "*")
-    monkeypatch.setattr(roster, "MOST_BLOCKS_IN_A_REQUEST", in_a_request)
+    monkeypatch.setattr(ratings, "MOST_BLOCKS_IN_A_REQUEST", in_a_request)
     monkeypatch.setattr(time, "sleep", lambda seconds: work_off_operations())
     examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
     assert len(examples[0].splitlines()) == 5

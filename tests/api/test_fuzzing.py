@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from evenhand.studies.api.reference import openapi_document
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.api.openapi import openapi_document
+from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Attempt
 from tests.api.calling import member
 from tests.api.populated import labelled_audit, rated_study

@@ -3,14 +3,14 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from analysis.api import roster
-from analysis.publishing.publication import Publication
-from analysis.publishing.writing import export_dataset
-from evenhand.studies.files import erase_files
-from evenhand.studies.ledger.operations import work_off_operations
+from analysis.datasets.export import export_dataset
+from analysis.datasets.publication import Publication
+from evenhand.api import ratings
+from evenhand.ledger.operations import work_off_operations
+from evenhand.studies.storage.files import erase_files
 from generation.models import Verdict
 from surveys.exclusion import overrule
-from tests.analysis.approval.evidence import person, rate
+from tests.analysis.evidence.rows import person, rate
 from tests.api.calling import member
 from tests.api.populated import RECRUITER_ID, labelled_audit
 
@@ -105,7 +105,7 @@ def test_a_wrong_query_is_refused_rather_than_ignored(api):
 
 def test_a_large_study_is_screened_once_by_a_worker_and_read_at_one_moment(study, api, monkeypatch):
     expected = api.rows("small/ratings/")
-    monkeypatch.setattr(roster, "MOST_BLOCKS_IN_A_REQUEST", 2)
+    monkeypatch.setattr(ratings, "MOST_BLOCKS_IN_A_REQUEST", 2)
     waiting = api.get("small/ratings/?page_size=5")
     assert waiting.status_code == 202 and "results" not in waiting.json()
     work_off_operations()

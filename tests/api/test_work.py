@@ -6,12 +6,12 @@ import pytest
 
 from analysis.operations import TYPED_TABLES
 from analysis.reports.typed_tables import read_tables, write_tables
-from evenhand.studies.erasure import delete_files
-from evenhand.studies.files import read_chunks, store_file
-from evenhand.studies.ledger.operations import request_operation, work_off_operations
+from evenhand.ledger.operations import request_operation, work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Attempt, Run, Study
+from evenhand.studies.storage.erasure import delete_files
+from evenhand.studies.storage.files import read_chunks, store_file
 from evenhand.tables import table_bytes
-from tests.analysis.approval.evidence import person, rate
+from tests.analysis.evidence.rows import person, rate
 from tests.api.calling import member
 from tests.api.populated import labelled_audit
 from tests.factories import make_definition

@@ -1,1 +1,1 @@
-from tests.dashboard.backup.conftest import kind, switch  # noqa: F401
+from tests.backup.conftest import kind, switch  # noqa: F401

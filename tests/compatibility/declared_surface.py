@@ -12,14 +12,13 @@ from django.urls import URLResolver, get_resolver
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from analysis.agreement.options import LABEL_ROLES
-from analysis.approval.reading_options import ROLES
-from analysis.publishing.layouts import TABLES
+from analysis.datasets.layouts import TABLES
+from analysis.readers.options import LABEL_ROLES, ROLES
 from evenhand import settings as settings_module
+from evenhand.api.openapi import openapi_document
 from evenhand.cli import COMMANDS
 from evenhand.kinds import KINDS
-from evenhand.spec import audit_suite
-from evenhand.studies.api.reference import openapi_document
+from evenhand.spec.audit import suite
 from tests.compatibility.listing import needs
 
 # Sections whose defaults are sentences for people or models, which any release may improve.
@@ -65,9 +64,9 @@ def settings():
 def study_file():
     for name, kind in KINDS.items():
         yield from _section(f"{name}: ", kind.spec.load())
-    for country in audit_suite.built_in_countries():
+    for country in suite.built_in_countries():
         yield f"audit: built-in country {country.name}"
-    yield from (f"audit: `models: paper` has {model['name']}" for model in audit_suite.paper_models())
+    yield from (f"audit: `models: paper` has {model['name']}" for model in suite.paper_models())
 
 
 def _section(prefix, schema):

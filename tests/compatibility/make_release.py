@@ -24,11 +24,11 @@ def write_stored_data(folder, work):
     from django.db import connection
 
     from annotation.models import Annotator
-    from annotation.workbooks import workbook_bytes
-    from dashboard.backup.saving import save_backup
-    from evenhand.studies.database import prepare_database
-    from evenhand.studies.files import read_chunks
+    from annotation.workbooks.writing import workbook_bytes
+    from evenhand.backup.saving import save_backup
+    from evenhand.server.upgrades import prepare_database
     from evenhand.studies.models import StoredFile
+    from evenhand.studies.storage.files import read_chunks
     from tests.compatibility import releases
     from tests.compatibility.small_demo import fill_database
 
@@ -46,7 +46,7 @@ def write_stored_data(folder, work):
 
 def write_study_files(folder):
     """As people write them, with most keys left out."""
-    from dashboard.demo.approval_study import FOLDER
+    from evenhand.demo.approval_study import FOLDER
 
     shutil.copytree(FOLDER, folder / "approval", ignore=shutil.ignore_patterns("responses.csv"))
     (folder / "audit").mkdir()

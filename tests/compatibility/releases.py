@@ -9,7 +9,7 @@ from zipfile import ZipFile
 from django.db.migrations.loader import MigrationLoader
 
 from evenhand.studies.tokens import digest
-from tests.dashboard.imports.reports import run
+from tests.importing.reports import run
 
 FOLDER = Path(__file__).parent / "releases"
 RELEASES = sorted(FOLDER.glob("*/"), key=lambda path: [int(part) for part in path.name.split(".")])

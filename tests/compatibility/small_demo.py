@@ -10,19 +10,19 @@ from django.db.models import CharField, Value
 from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
+from analysis.datasets.publication import Publication
 from analysis.operations import request_export, request_privacy_check
-from analysis.publishing.publication import Publication
 from annotation.models import Annotator
-from dashboard.demo import approval_study, audit_study, campaign
-from dashboard.demo.scripted_models import ScriptedModels
-from dashboard.loading import load_study
+from evenhand.demo import approval_study, audit_study, campaign
+from evenhand.demo.scripted import ScriptedModels
+from evenhand.importing.loading import load_study
+from evenhand.ledger import run_study
+from evenhand.ledger.operations import work_off_operations
 from evenhand.spec.study_file import read_study_file
-from evenhand.studies.ledger import run_study
-from evenhand.studies.ledger.operations import work_off_operations
 from evenhand.studies.models import AllowedEndpoint, Source, User
-from generation.responses import import_responses
+from generation.stimuli.importing import import_responses
 from surveys.exclusion import overrule
-from surveys.fielding import open_survey
+from surveys.fielding.launch import open_survey
 from surveys.models import Participant, RecruiterId
 from surveys.simulation import simulate_participants
 

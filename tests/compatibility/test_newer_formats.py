@@ -6,13 +6,13 @@ import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from analysis.definition_file import definition_text
+from analysis.datasets.folder import definition_text
 from evenhand.errors import InputError
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Study
 from tests.compatibility.make_release import SMALLEST_AUDIT
 from tests.compatibility.releases import EXPORT, RELEASES, unzip
-from tests.dashboard.imports.reports import run
+from tests.importing.reports import run
 from tests.installation import Installation
 
 

@@ -8,14 +8,14 @@ import pytest
 from django.db import connection
 from django.db.models import JSONField
 
-from dashboard.backup.tables import columns_of, dump_rows, tables_after
+from evenhand.backup.tables import columns_of, dump_rows, tables_after
+from evenhand.ledger import enqueue_study
+from evenhand.server import upgrades
 from evenhand.spec.study_file import read_study_file
-from evenhand.studies import database
-from evenhand.studies.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from tests.compatibility import releases
 from tests.compatibility.releases import APPROVAL, AUDIT, RELEASES, syntax_checksum, unzip, write_report
-from tests.dashboard.imports.reports import run
+from tests.importing.reports import run
 
 SENTENCES = ["note", "reason"]  # They may be reworded.
 
@@ -43,7 +43,7 @@ def assert_same_table(recorded, found):
 
 def assert_every_row_is_there(backup):
     """A migration that reshapes a table must say here where its values went."""
-    models = tables_after(database.known_migrations())
+    models = tables_after(upgrades.known_migrations())
     with ZipFile(backup) as archive:
         for name, table in json.loads(archive.read("manifest.json"))["tables"].items():
             fields, wanted = columns_of(models[name]), table["columns"]
@@ -88,7 +88,7 @@ def test_stored_data_opens_whole_and_gives_the_same_reports(
         switch(kind)
         run("restore", backup)
     assert "(open)" in run("status", APPROVAL)  # The first command upgrades.
-    assert connection.vendor == kind and database.applied_migrations() == database.known_migrations()
+    assert connection.vendor == kind and upgrades.applied_migrations() == upgrades.known_migrations()
     assert_every_row_is_there(release / releases.BACKUP)
 
     for slug, main in [(APPROVAL, "frontier.csv"), (AUDIT, "bias.csv")]:

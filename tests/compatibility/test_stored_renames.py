@@ -2,13 +2,13 @@
 
 import pytest
 
-from dashboard.editing.revisions import revise_study
 from evenhand.errors import InputError
-from evenhand.studies.ledger import enqueue_study
+from evenhand.importing.revisions import revise_study
+from evenhand.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from tests.compatibility import releases
 from tests.compatibility.releases import APPROVAL, AUDIT, RELEASES
-from tests.dashboard.imports.reports import run
+from tests.importing.reports import run
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)

@@ -5,13 +5,13 @@ from contextlib import closing
 
 from django.db import connection
 
-from analysis.approval.judges import read_judge_ratings
+from analysis.evidence.judges import read_judge_ratings
 from analysis.models import TextReview
-from evenhand.studies.ledger import enqueue_study
+from evenhand.ledger import enqueue_study
 from evenhand.studies.models import Job, Study
 from generation.models import JudgeRating, Response, Verdict
 from tests.compatibility import releases
-from tests.dashboard.imports.reports import run
+from tests.importing.reports import run
 
 EVERY_OTHER_JUDGES_CALL = (
     "DELETE FROM studies_attempt WHERE job_id % 2 = 0 "

@@ -4,14 +4,14 @@ import pytest
 from django.core.management.base import CommandParser
 from django.urls import get_resolver
 
-from analysis.publishing.layouts import TABLES
-from dashboard.api.studies import Counts
+from analysis.datasets.layouts import TABLES
 from evenhand import cli, settings, stats
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.spec.quality import Quality
+from evenhand.api.openapi import openapi_document
+from evenhand.api.studies import Counts
+from evenhand.spec.approval.participants import Quality
+from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.questions import Item
-from evenhand.spec.wording import Wording
-from evenhand.studies.api.reference import openapi_document
 from tests.compatibility import declared_surface, listing
 from tests.compatibility.listing import PARTS, broken, describe, needs, read, unannounced
 

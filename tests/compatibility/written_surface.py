@@ -3,9 +3,9 @@
 import csv
 import json
 
-from analysis.publishing.layouts import TABLES
+from analysis.datasets.layouts import TABLES
 from tests.compatibility.releases import APPROVAL, AUDIT, BACKUP, RELEASES, write_report
-from tests.dashboard.imports.reports import run
+from tests.importing.reports import run
 
 LABELS = "unit,rater,label\n" + "".join(f"{n},{rater},{n % 2}\n" for n in range(4) for rater in "abj")
 PROLIFIC = "Participant id,Status,Completion code\nsimulated-id,AWAITING REVIEW,DEMO-COMPLETE\n"

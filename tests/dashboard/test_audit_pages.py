@@ -8,15 +8,15 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.pairs.reading import direction_in_words
 from dashboard.views import pairs
+from dashboard.views.pairs import direction_in_words
 from evenhand.errors import InputError
-from evenhand.studies.ledger import enqueue_study
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.ledger import enqueue_study
+from evenhand.ledger.operations import work_off_operations
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Job, Membership, Run, User
-from evenhand.studies.sign_in import administrator
 from generation.models import Pair, Response, Verdict
-from tests.analysis.approval.evidence import stored_study
+from tests.analysis.evidence.rows import stored_study
 from tests.audit_factories import make_audit, run_scripted
 
 pytestmark = pytest.mark.django_db

@@ -3,11 +3,11 @@ import re
 import pytest
 from django.test import Client
 
-from annotation.campaigns import top_up
-from annotation.labelling import Entry, save_labels
+from annotation.campaigns.managing import top_up
+from annotation.labelling.reviews import Entry, save_labels
 from annotation.models import Annotator, Campaign, Sample
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Membership, User
-from evenhand.studies.sign_in import administrator
 from generation.models import Response
 from tests.accessibility import assert_accessible
 from tests.annotation_factories import make_campaign, make_judged_audit

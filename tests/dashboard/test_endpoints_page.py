@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.endpoint_list import EXAMPLES, example
+from dashboard.views.endpoints import EXAMPLES, example
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.allowed_endpoints import destination, require_allowed
 from evenhand.studies.models import AllowedEndpoint, Run

@@ -7,11 +7,11 @@ import pytest
 from django.utils import timezone
 
 from analysis import operations
-from analysis.approval.data import AnalysisOptions
-from evenhand.studies.ledger.operations import work_off_operations
+from analysis.evidence.approval_data import AnalysisOptions
+from evenhand.ledger.operations import work_off_operations
 from surveys.models import Participant
 from surveys.withdrawal import withdraw
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.people import researcher
 
 pytestmark = pytest.mark.django_db

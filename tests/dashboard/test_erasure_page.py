@@ -5,11 +5,11 @@ from django.apps import apps
 from django.db import connection
 from django.test import Client
 
-from analysis.approval.text_review import enqueue_text_reviews
+from analysis.quality.text_review import enqueue_text_reviews
 from annotation.models import Review
-from evenhand.studies.erasure import delete_study
-from evenhand.studies.files import store_file
-from evenhand.studies.invitations import invite
+from evenhand.studies.accounts.invitations import invite
+from evenhand.studies.storage.erasure import delete_study
+from evenhand.studies.storage.files import store_file
 from surveys.models import Assignment
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.factories import make_study

@@ -4,10 +4,10 @@ import zipfile
 
 import pytest
 
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.models import Membership, User
 from surveys.models import DemographicAnswer
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 
 pytestmark = pytest.mark.django_db
 PAGE = "/studies/small/export/"

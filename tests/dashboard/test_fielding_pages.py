@@ -4,12 +4,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Membership, Study, User
-from evenhand.studies.sign_in import administrator
 from surveys.allocation import recount_cells
 from surveys.models import Assignment
 from surveys.quotas import recount_quotas
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 
 pytestmark = pytest.mark.django_db
 OVERVIEW, LAUNCH, MONITOR = "/studies/small/", "/studies/small/launch/", "/studies/small/monitor/"

@@ -8,10 +8,10 @@ from django.core.management import call_command
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.ledger.operations import work_off_operations
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Membership, Study, User
-from evenhand.studies.sign_in import administrator
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 
 pytestmark = pytest.mark.django_db
 PAGES = ["/", "/studies/small/", "/studies/small/report/"]

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.models import User
 from tests.factories import make_study
 

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from analysis.approval import review
-from analysis.approval.screening import screen_study
+from analysis.evidence.exclusions import screen_study
+from analysis.quality import review
 from evenhand.studies.models import Membership, User
 from tests.accessibility import assert_accessible
-from tests.analysis.approval.evidence import fail_checks, person, rate, stored_study
+from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
 
 pytestmark = pytest.mark.django_db
 PAGE = "/studies/small/quality/"

@@ -5,13 +5,13 @@ import pytest
 from django.utils import timezone
 
 from analysis import operations
-from analysis.approval.data import AnalysisOptions
-from evenhand.studies.files import store_file
-from evenhand.studies.ledger.operations import work_off_operations
+from analysis.evidence.approval_data import AnalysisOptions
+from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.models import Membership, Study, User
+from evenhand.studies.storage.files import store_file
 from surveys.models import DemographicAnswer
 from surveys.withdrawal import withdraw
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.audit_factories import make_audit, run_scripted
 
 pytestmark = pytest.mark.django_db

@@ -9,14 +9,14 @@ from itertools import count
 import pytest
 from django.utils import timezone
 
-from analysis.approval.judges import read_judge_ratings
-from dashboard.loading import load_study
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import run_study
-from evenhand.studies.ledger.operations import work_off_operations
-from evenhand.studies.ledger.worker import Worker
+from analysis.evidence.judges import read_judge_ratings
+from evenhand.importing.loading import load_study
+from evenhand.ledger import run_study
+from evenhand.ledger.operations import work_off_operations
+from evenhand.ledger.worker import Worker
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import AllowedEndpoint, Attempt, Membership, Run, Study, User
-from tests.analysis.approval.evidence import assign, person
+from tests.analysis.evidence.rows import assign, person
 from tests.factories import make_definition, make_study
 from tests.llm_server import FAULTS, ChatServer
 

@@ -3,12 +3,12 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from evenhand.studies.ledger.embedded import work_on_active_runs
-from evenhand.studies.ledger.operations_process import OperationsProcess, work_off
+from evenhand.ledger.crew import work_on_active_runs
+from evenhand.ledger.operations import OperationsProcess, work_off
 from evenhand.studies.models import AllowedEndpoint
 from surveys.models import DemographicAnswer
 from tests.accessibility import assert_accessible
-from tests.analysis.approval.evidence import assign, person
+from tests.analysis.evidence.rows import assign, person
 from tests.dashboard.test_run_page import define, sign_in
 from tests.llm_server import ChatServer
 

@@ -11,7 +11,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from dashboard import submissions
+from dashboard import access
 from dashboard.views import members
 from evenhand.studies.models import ApiToken, Invitation, Submission
 from tests.factories import make_study
@@ -72,7 +72,7 @@ def test_a_second_click_waits_for_the_first(ann, monkeypatch):
             connection.close()
 
     monkeypatch.setattr(members, "invite", invite_once_the_other_waits)
-    monkeypatch.setattr(submissions.time, "sleep", lambda _: waiting.set())
+    monkeypatch.setattr(access.time, "sleep", lambda _: waiting.set())
     with ThreadPoolExecutor(2) as pool:
         assert len(set(pool.map(click, range(2)))) == 1
     assert Invitation.objects.count() == 1
@@ -81,7 +81,7 @@ def test_a_second_click_waits_for_the_first(ann, monkeypatch):
 def test_a_form_that_a_crash_cut_off_is_not_carried_out_again(ann, monkeypatch):
     ann.post(MEMBERS, sent := invitation(ann))
     Submission.objects.update(location="")
-    monkeypatch.setattr(submissions, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(access, "PATIENCE_SECONDS", 0)
     assert "has not finished" in ann.post(MEMBERS, sent, follow=True).text
     assert Invitation.objects.count() == 1
 

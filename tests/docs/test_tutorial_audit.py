@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from annotation.models import Annotator
-from dashboard.demo.scripted_judge import judge
-from dashboard.demo.scripted_writing import SENTENCES, write_response
+from evenhand.demo.scripted import SENTENCES, judge, write_response
 from tests.docs.manual import code_blocks, commands, read_page, run
 from tests.llm_server import ChatServer
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import httpx
 
-from tests.annotation.sample_page import form_data
+from tests.annotation.labelling.sample_page import form_data
 from tests.installed_database import query
 
 ROOT = Path(__file__).resolve().parents[2]
 PREAMBLE = """
 import django
 django.setup()
-from evenhand.studies.database import prepare_database
+from evenhand.server.upgrades import prepare_database
 prepare_database()
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.factories import make_study

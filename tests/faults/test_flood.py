@@ -13,12 +13,12 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from analysis.approval.sample import describe_sample
-from evenhand.studies import erasure
-from evenhand.studies.files import store_file
+from analysis.evidence.sample import describe_sample
 from evenhand.studies.models import Operation, RateCount
-from surveys import abandoned
+from evenhand.studies.storage import erasure
+from evenhand.studies.storage.files import store_file
 from surveys.models import Assignment, Participant
+from surveys.taking import enrolment
 from tests.factories import make_study
 from tests.faults.sites import connect, fill
 from tests.installed_database import query
@@ -101,8 +101,8 @@ def test_once_its_reservations_run_out_a_flood_leaves_no_skew_and_costs_no_query
 
 
 def test_wave_after_wave_does_not_grow_the_database_and_takes_nobody_who_rated(bridge, monkeypatch):
-    monkeypatch.setattr(abandoned, "KEPT", 2)
-    monkeypatch.setattr(abandoned, "ARRIVALS_BETWEEN_SWEEPS", 1)
+    monkeypatch.setattr(enrolment, "KEPT", 2)
+    monkeypatch.setattr(enrolment, "ARRIVALS_BETWEEN_SWEEPS", 1)
     reserve("complete").finish()
     early = [reserve(f"early{number}") for number in range(3)]
     rater = reserve("rater").advance()
@@ -119,7 +119,7 @@ def test_wave_after_wave_does_not_grow_the_database_and_takes_nobody_who_rated(b
     assert bridge.participants.count() == 6
     assert_cells_match_assignments(bridge)
     assert [visitor.finish().form.code for visitor in [*early, rater]] == ["DONE42"] * 4
-    assert bridge.events.filter(action=abandoned.DISCARD).count() == 1
+    assert bridge.events.filter(action=enrolment.DISCARD).count() == 1
     assert "27 that were abandoned" in " ".join(describe_sample(bridge, "real", {"real": 6}))
 
 

@@ -9,7 +9,7 @@ def test_a_backup_that_runs_out_of_room_says_so_and_no_more(installation):
     fill(
         installation,
         "import io, random",
-        "from evenhand.studies.files import store_file",
+        "from evenhand.studies.storage.files import store_file",
         "store_file(make_study(), 'large', io.BytesIO(random.randbytes(5 * 10**6)))",
     )
     installation.run("backup", "whole")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from evenhand.studies import scratch
+from evenhand.studies.storage import folders
 from surveys.withdrawal import withdraw
-from tests.analysis.approval.evidence import person, stored_study
+from tests.analysis.evidence.rows import person, stored_study
 from tests.installation import Installation
 
 SET_UP = """
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 study = stored_study()
 for number, side in enumerate(["for", "against"] * 3):
     rate(person(study, f"p{number}"), side=side, feedback="My own words")
@@ -40,7 +40,7 @@ main()
 TO_ZIP = """
 import django; django.setup()
 from analysis.operations import Publication, Study, request_export
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.ledger.operations import work_off_operations
 request_export(Study.objects.get(), "xlsx", Publication())
 work_off_operations()
 """
@@ -61,7 +61,7 @@ UPLOAD = f"""{PAUSE}
 import django; django.setup()
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import RequestFactory
-from evenhand.studies.files import Study, local_copy, store_file
+from evenhand.studies.storage.files import Study, local_copy, store_file
 large = SimpleUploadedFile("prolific.csv", b"id" * 2_000_000)
 request = RequestFactory().post("/", {{"file": large}})
 with local_copy(store_file(Study.objects.get(), "prolific.csv", request.FILES["file"])) as path:
@@ -110,10 +110,10 @@ def test_stopped_work_leaves_no_file(site, tmp_path, program, number, unfinished
 
 
 def left_by_a_power_cut(folder):
-    left = folder / f"{scratch.PREFIX}left"
-    (left / scratch.FILES).mkdir(parents=True)
-    (left / scratch.LOCK).touch()
-    (left / scratch.FILES / "free_text.parquet").touch()
+    left = folder / f"{folders.PREFIX}left"
+    (left / folders.FILES).mkdir(parents=True)
+    (left / folders.LOCK).touch()
+    (left / folders.FILES / "free_text.parquet").touch()
     return left
 
 
@@ -126,9 +126,9 @@ def test_a_withdrawal_removes_what_a_power_cut_left(tmp_path, monkeypatch):
 
 
 def test_what_a_power_cut_left_goes_and_a_folder_in_use_stays(tmp_path):
-    with scratch.scratch_folder(tmp_path) as in_use:
+    with folders.scratch_folder(tmp_path) as in_use:
         (in_use / "wanted.csv").touch()
         left = left_by_a_power_cut(tmp_path)
-        with scratch.scratch_folder(tmp_path):
+        with folders.scratch_folder(tmp_path):
             assert not left.exists() and (in_use / "wanted.csv").exists()
     assert list(tmp_path.iterdir()) == []

@@ -14,16 +14,16 @@ from django.core.management import call_command
 from django.test import Client
 from django.urls import reverse
 
+from analysis.datasets.publication import Publication
 from analysis.operations import request_export, request_report
-from analysis.publishing.publication import Publication
 from annotation.models import Label, Review
-from dashboard.loading import load_study
 from evenhand.errors import InputError
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.files import read_chunks
-from evenhand.studies.ledger import run_study
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.importing.loading import load_study
+from evenhand.ledger import run_study
+from evenhand.ledger.operations import work_off_operations
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
+from evenhand.studies.storage.files import read_chunks
 from generation.models import Verdict
 from surveys.models import Assignment, DemographicAnswer
 from tests.annotation_factories import make_campaign

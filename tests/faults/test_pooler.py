@@ -5,7 +5,7 @@ import subprocess
 import psycopg
 import pytest
 
-from evenhand.studies.database import MIGRATION_LOCK
+from evenhand.server.upgrades import MIGRATION_LOCK
 from tests.faults.sites import connect, fill, stored_ratings
 from tests.installation import Installation
 from tests.services import pgbouncer

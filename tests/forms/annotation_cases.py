@@ -4,9 +4,9 @@ from django.db.models import F, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from annotation.access import revoke
-from annotation.campaigns import create_campaign, top_up
-from annotation.quality import overrule
+from annotation.campaigns.managing import create_campaign, top_up
+from annotation.labelling.quality import overrule
+from annotation.labelling.reviews import revoke
 from generation.models import Response
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.forms.cases import LOG, case

@@ -5,19 +5,19 @@ from urllib.parse import urlsplit
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from analysis.operations import request_privacy_check, request_report
-from dashboard import running
-from dashboard.loading import load_study
 from dashboard.uploads.receiving import receive
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.api.tokens import create_token
-from evenhand.studies.invitations import create_set_up_link, invite
-from evenhand.studies.ledger import enqueue_study, run_study
-from evenhand.studies.ledger.operations import work_off_operations
+from evenhand.importing.loading import load_study
+from evenhand.ledger import enqueue_study, run_study
+from evenhand.ledger.operations import work_off_operations
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.studies.accounts.invitations import create_set_up_link, invite
+from evenhand.studies.accounts.sign_in import create_link
+from evenhand.studies.api_tokens import create_token
 from evenhand.studies.models import AllowedEndpoint, Job, Run, Study, User
-from evenhand.studies.sign_in import create_link
+from evenhand.workflow import running
 from surveys.exclusion import overrule
 from surveys.withdrawal import withdraw
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.factories import make_definition, make_study
 from tests.forms.cases import LOG, case
 from tests.llm_server import ChatServer

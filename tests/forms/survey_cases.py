@@ -3,7 +3,7 @@
 from django.test import Client
 
 from surveys.models import Page, Participant
-from surveys.pages import PAGES
+from surveys.taking.pages import PAGES
 from tests.factories import make_study
 from tests.forms.cases import case
 from tests.forms.walking import during_an_outage
@@ -47,8 +47,8 @@ def withdraw():
 @case(
     "surveys/retry:1",
     signed_in=False,
-    fill=during_an_outage("surveys.views._participant", MINE, "surveys/page:1"),
-    stale=during_an_outage("surveys.views._participant", OTHER, "surveys/page:1"),
+    fill=during_an_outage("surveys.taking.views._participant", MINE, "surveys/page:1"),
+    stale=during_an_outage("surveys.taking.views._participant", OTHER, "surveys/page:1"),
 )
 def retry_a_survey_page():
     return reach(Page.BLOCK).url

@@ -6,7 +6,7 @@ import pytest
 from django.template import engines
 from django.template.loaders.filesystem import Loader
 
-from surveys.pages import PAGES
+from surveys.taking.pages import PAGES
 from tests.forms import annotation_cases, buttons, dashboard_cases, survey_cases, walking  # noqa: F401
 from tests.forms.cases import CASES
 from tests.people import FAST_HASHERS, researcher
@@ -56,5 +56,5 @@ def test_what_is_stored_is_what_one_sending_stores(walk, name):
 
 @pytest.mark.browser
 def test_the_walk_notices_a_form_that_is_carried_out_twice(walk, monkeypatch):
-    monkeypatch.setattr("dashboard.submissions._key", lambda request: secrets.token_hex())
+    monkeypatch.setattr("dashboard.access._key", lambda request: secrets.token_hex())
     assert "studies_invitation" in walk("invite")["double submit"]

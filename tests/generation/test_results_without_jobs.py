@@ -5,30 +5,30 @@ import io
 import pandas as pd
 import pytest
 
-from analysis.approval.judges import read_judge_ratings
-from analysis.audit.method import describe_settings
-from analysis.audit.outcomes import missing_response, missing_verdict
-from analysis.data_version import data_version
+from analysis.evidence.data_version import data_version
+from analysis.evidence.judges import read_judge_ratings
+from analysis.evidence.outcomes import missing_response, missing_verdict
 from analysis.models import TextReview
-from dashboard.loading import load_study
+from analysis.reports.audit.report import describe_settings
 from evenhand.errors import InputError
-from evenhand.progress.calls import summarize_calls
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.studies.ledger import run_study
-from evenhand.studies.ledger.estimates import estimate_run
-from evenhand.studies.ledger.planning import stored_results
+from evenhand.importing.loading import load_study
+from evenhand.ledger import run_study
+from evenhand.ledger.estimates import estimate_run
+from evenhand.ledger.jobs import stored_results
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import HiddenRows, Job, Study
-from evenhand.studies.purging import discard, purge_discarded
-from evenhand.studies.sign_in import administrator
+from evenhand.studies.storage.purging import discard, purge_discarded
+from evenhand.workflow.calls import summarize_calls
 from generation.models import JudgeRating, Response, Verdict
-from generation.regeneration import find_regeneration, replace_jobs
+from generation.stimuli.regeneration import find_regeneration, replace_jobs
 from surveys.withdrawal import withdraw
-from tests.analysis.approval.evidence import person, rate, stored_study
-from tests.analysis.approval.test_judges import answer, judges, missing, reload
+from tests.analysis.evidence.rows import person, rate, stored_study
+from tests.analysis.evidence.test_judges import answer, judges, missing, reload
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit, run_scripted, scripted
-from tests.dashboard.imports.reports import run
 from tests.factories import make_definition
+from tests.importing.reports import run
 from tests.llm_server import ChatServer
 
 pytestmark = pytest.mark.django_db(transaction=True)

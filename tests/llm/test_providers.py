@@ -14,7 +14,7 @@ from evenhand import llm
 from evenhand.errors import InputError
 from evenhand.llm.providers import PROVIDERS
 from evenhand.llm.requests import request_body, request_headers
-from generation.audit.verdict_format import verdict_schema
+from generation.audit.requests import verdict_schema
 from tests.llm.test_client import MESSAGES, ask, complete
 from tests.llm_server import ANSWER, ChatServer, Fault, completion, error
 

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from evenhand.errors import InputError
-from evenhand.spec import approval
+from evenhand.spec.approval import schema
+from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.starter import write_starter
 from evenhand.spec.study_file import read_study_file
-from evenhand.spec.wording import Wording
 
 
 def test_each_starter_has_its_own_slug_and_codes(tmp_path):
@@ -28,13 +28,13 @@ def test_nothing_is_written_beside_a_file_that_would_be_overwritten(tmp_path):
 
 def test_the_reference_describes_every_key():
     page = (Path(__file__).parents[2] / "docs" / "study-file.md").read_text()
-    sections = [value for value in vars(approval).values() if hasattr(value, "model_fields")]
+    sections = [value for value in vars(schema).values() if hasattr(value, "model_fields")]
     assert Wording in sections
     # A model's keys have their own page, docs/models.md, and the quality rules have docs/quality.md.
     keys = {
         key
         for section in sections
-        if section not in (ModelSpec, approval.Quality)
+        if section not in (ModelSpec, schema.Quality)
         for key in section.model_fields
     }
     assert keys - set(re.findall(r"`(\w+)`", page)) == set()

@@ -1,4 +1,4 @@
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.starter import STARTER
 from evenhand.spec.study_file import read_study_file
 from evenhand.spec.withheld import REMOVED_ADDRESS, restore_withheld, withhold

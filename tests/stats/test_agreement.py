@@ -10,11 +10,10 @@ from statsmodels.stats import inter_rater
 
 from evenhand.errors import InputError
 from evenhand.stats.agreement import LEVELS, analyze_agreement
-from evenhand.stats.agreement.alpha import Alpha
 from evenhand.stats.agreement.alt_test import hold_contests
+from evenhand.stats.agreement.coefficients import Alpha
 from evenhand.stats.agreement.estimates import OF_CATEGORIES, OF_COMPLETE_UNITS, OF_NUMBERS
-from evenhand.stats.agreement.labels import arrange_labels
-from evenhand.stats.agreement.pairs import choose_pairs
+from evenhand.stats.agreement.labels import arrange_labels, choose_pairs
 from evenhand.stats.agreement.patterns import Given, Patterns
 
 N = None
@@ -165,7 +164,7 @@ def test_a_crowd_keeps_the_pairs_that_share_most_units():
 
 
 def test_no_table_of_units_by_raters_is_made(monkeypatch):
-    monkeypatch.setattr("evenhand.stats.agreement.pairs.MOST_PAIRS", 2)
+    monkeypatch.setattr("evenhand.stats.agreement.labels.MOST_PAIRS", 2)
     cells = np.arange(12_000)
     crowd = pd.DataFrame({"unit": cells // 2, "rater": cells % 3_000, "label": cells % 5})
     judge = pd.DataFrame({"unit": range(6_000), "rater": "judge", "label": 1})

@@ -8,8 +8,8 @@ from scipy import stats
 from benchmarks.claims.approval import rate as rate_at_real_size
 from evenhand.errors import InputError
 from evenhand.stats import analyze_approval, regress_approval
+from evenhand.stats.approval.frontier import p_of_gap
 from evenhand.stats.findings import select
-from evenhand.stats.frontier import p_of_gap
 from tests.stats.designs import rate, rate_points
 
 EASY, HARD = [0.7, 0.8] * 5, [0.2, 0.25] * 5

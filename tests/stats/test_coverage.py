@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.coverage import DESIGNS, Design, measure, simulate_side
-from evenhand.stats import cells
+from evenhand.stats import intervals
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_intervals_cover_the_truth_and_are_not_too_wide(name, conditions, runs):
 
 
 def test_the_simulation_catches_a_panel_treated_as_strangers(monkeypatch):
-    monkeypatch.setattr(cells, "PANEL_STIMULI", 1000)
+    monkeypatch.setattr(intervals, "PANEL_STIMULI", 1000)
     design = DESIGNS["A panel rates every stimulus"]
     assert not measure(design, 20, seed=0, replicates=200).meets_targets(design)
 

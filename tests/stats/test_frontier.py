@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from evenhand.stats import analyze_approval
-from evenhand.stats.estimates import Contest
-from evenhand.stats.frontier import describe_frontier
+from evenhand.stats.approval.estimates import Contest
+from evenhand.stats.approval.frontier import describe_frontier
 from tests.stats.designs import rate, rate_points
 
 

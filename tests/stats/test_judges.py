@@ -6,8 +6,12 @@ from scipy import stats
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 
 from evenhand.errors import InputError
-from evenhand.stats.judges import compare_judges
-from evenhand.stats.judges.estimators import estimate_bias, estimate_correlation, estimate_reliability
+from evenhand.stats.approval.judges import (
+    compare_judges,
+    estimate_bias,
+    estimate_correlation,
+    estimate_reliability,
+)
 
 
 def simulate(seed=0, stimuli=40, raters=6, people=30):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from evenhand.stats import analyze_approval
-from evenhand.stats.judges import compare_judges
-from evenhand.stats.quality.evenness import compare_exclusions
+from evenhand.stats.approval.judges import compare_judges
+from evenhand.stats.quality.screening import compare_exclusions
 
 
 @pytest.fixture

@@ -1,11 +1,16 @@
+import random
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial import distance
+from scipy.stats import fisher_exact
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 from benchmarks.quality_rules import CAREFUL, KINDS, TARGETED, Design, excluded_shares, mean_shares, simulate
 from evenhand.errors import InputError
 from evenhand.stats.quality import QualityRules, mahalanobis, screen_participants
+from evenhand.stats.quality.screening import compare_exclusions
 
 STEADY = [[3, 3, 1, 4, 3, 3, 2]] * 4
 SCATTERED = [[0, 4, 2, 1, 4, 0, 3], [4, 3, 0, 0, 1, 0, 4], [1, 0, 4, 4, 3, 0, 4], [4, 0, 1, 1, 4, 3, 0]]
@@ -237,3 +242,64 @@ def test_turning_the_scale_round_changes_nothing(points):
     assert first.decisions["excluded"].any()
     pd.testing.assert_frame_equal(first.flags, second.flags)
     pd.testing.assert_frame_equal(first.decisions, second.decisions)
+
+
+COMMENT = "I have written exactly this long sentence about the response, and so has somebody else."
+
+
+def test_chunks_give_the_flags_and_decisions_of_whole_tables():
+    rng, ratings, blocks = random.Random(0), [], []
+    for number in rng.sample(range(60), 60):
+        for block in range(4):
+            comment = rng.choices([f"Comment {number}", COMMENT, "asdfghjkl"], [30, 1, 1])[0]
+            blocks.append((f"p{number}", block, rng.choice([3, 60, 60]), 100, comment))
+            for item in range(7):
+                point = {0: 4, 1: rng.randrange(5)}.get(number % 10, (item < 5) * 3 + rng.randrange(2))
+                ratings.append((f"p{number}", block, f"i{item}", item, item >= 5, point))
+    ratings = pd.DataFrame(ratings, columns=["participant", "block", "item", "position", "reversed", "point"])
+    blocks = pd.DataFrame(blocks, columns=["participant", "block", "seconds", "words", "feedback"])
+
+    whole = screen_participants(ratings, points=5, blocks=blocks)
+    chunked = screen_participants(
+        (ratings[at : at + 28 * 13] for at in range(0, len(ratings), 28 * 13)),
+        points=5,
+        blocks=(blocks[at : at + 50] for at in range(0, len(blocks), 50)),
+    )
+
+    signals = {"speed", "gibberish", "repeated_text", "long_run", "contradiction", "spread", "mahalanobis"}
+    assert set(whole.flags["signal"]) == signals
+    pd.testing.assert_frame_equal(chunked.flags, whole.flags)
+    pd.testing.assert_frame_equal(chunked.decisions, whole.decisions)
+
+
+def people(size, *lost):
+    """Sides 0, 1 and so on of one size, which lose these numbers of people."""
+    rows = [(f"{side}/{n}", side, n < count) for side, count in enumerate(lost) for n in range(size)]
+    return pd.DataFrame(rows, columns=["participant", "side", "excluded"])
+
+
+def named(blocks):
+    return [each.subject["side"] for each in compare_exclusions(blocks, seed=0) if each.clear]
+
+
+@pytest.mark.parametrize("blocks", [1, 4])
+def test_two_sides_match_fishers_test_however_many_blocks_a_person_has(blocks):
+    first, second = compare_exclusions(pd.concat([people(30, 7, 2)] * blocks), seed=0)
+    assert first.p_family == pytest.approx(fisher_exact([[7, 23], [2, 28]]).pvalue, abs=0.025)
+    assert first.estimate == -second.estimate == pytest.approx(5 / 30)
+    interval = confint_proportions_2indep(7, 30, 2, 30, method="wald")
+    assert (first.ci_low, first.ci_high) == pytest.approx(interval, abs=0.02)
+
+
+def test_a_side_is_named_for_its_own_loss_and_not_for_the_sparing_of_another():
+    assert named(people(100, 8, 30, 8, 8, 8)) == ["1"]
+    assert named(people(100, 0, 20, 21, 20, 20)) == []
+
+
+def test_one_of_very_many_sides_can_be_named():
+    assert named(people(10, 10, *[0] * 119)) == ["0"]
+
+
+@pytest.mark.parametrize("lost", [(0, 0), (5, 5), (2,)])
+def test_there_is_no_finding_without_something_to_compare(lost):
+    assert compare_exclusions(people(5, *lost), seed=0) == []

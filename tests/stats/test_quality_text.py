@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from evenhand.stats.quality import QualityRules, screen_participants
-from evenhand.stats.quality.gibberish import is_gibberish
+from evenhand.stats.quality.free_text import is_gibberish
 
 NO_RATINGS = pd.DataFrame(columns=["participant", "block", "item", "point", "reversed"])
 STIMULUS = (

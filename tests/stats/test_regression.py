@@ -6,7 +6,7 @@ from statsmodels.regression.linear_model import OLS
 
 from evenhand.errors import InputError
 from evenhand.stats import regress_approval
-from evenhand.stats.further import least_squares, regression
+from evenhand.stats.approval import least_squares, regression
 from tests.stats.prompted_study import simulate_participants, simulate_ratings
 
 RATINGS, PEOPLE = simulate_ratings(), simulate_participants()

@@ -8,7 +8,7 @@ from benchmarks.corrected_pbi import Plan, coverage
 from evenhand.errors import InputError
 from evenhand.stats.validation import allow_for_unlabelled, compare_blind, correct_pbi, summarize_labels
 from evenhand.stats.validation.corrected import implied_scores
-from evenhand.stats.validation.design import Design
+from evenhand.stats.validation.sampling import Design
 from tests.stats.validation_labels import made_up_labels
 
 VERDICTS = pd.DataFrame({"model": "m", "template": np.arange(400) % 20, "total": 5.0})

@@ -67,7 +67,7 @@ def test_a_brokers_password_and_a_tasks_values_are_hidden(log):
 
 @pytest.mark.django_db
 def test_a_failed_page_is_named_by_its_route(log, client, monkeypatch):
-    monkeypatch.setattr("evenhand.studies.views.redeem_link", int)
+    monkeypatch.setattr("evenhand.studies.accounts.pages.redeem_link", int)
     client.raise_request_exception = False
     assert client.get(f"/sign-in/{MARKER}/?PROLIFIC_PID={MARKER}").status_code == 500
     assert "Answered 500 at /sign-in/<str:token>/" in log.text

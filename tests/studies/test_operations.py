@@ -5,11 +5,11 @@ import pytest
 from django.utils import timezone
 
 from evenhand.errors import InputError
-from evenhand.studies import files
-from evenhand.studies.ledger import operations
-from evenhand.studies.ledger.operations import Outcome, request_operation, work_off_operations
+from evenhand.ledger import operations
+from evenhand.ledger.operations import Outcome, request_operation, work_off_operations
+from evenhand.studies.accounts.rate_limits import count_attempt, forget_attempts
 from evenhand.studies.models import FileChunk, Operation, StoredFile, Study
-from evenhand.studies.rate_limits import count_attempt, forget_attempts
+from evenhand.studies.storage import files
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from evenhand.studies.children import Child
-from evenhand.studies.output import write_files
-from evenhand.studies.scratch import PREFIX, scratch_folder
+from evenhand.studies.storage.folders import PREFIX, scratch_folder, write_files
 from tests.installation import Installation
 
 

@@ -5,9 +5,9 @@ import pytest
 from django.core.management import call_command, get_commands, load_command_class
 
 from evenhand.cli import COMMANDS
+from evenhand.command import Command
 from evenhand.log_filter import Redact
-from evenhand.studies.command import Command
-from tests.analysis.approval.evidence import stored_study
+from tests.analysis.evidence.rows import stored_study
 from tests.installation import Installation
 
 PLANTED = "A\x1b]0;title\x07\x9b2J\r\u202eZ"

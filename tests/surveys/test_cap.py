@@ -6,13 +6,13 @@ import pytest
 from django.apps import apps
 from django.test import Client
 
-from dashboard.loading import load_study
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.importing.loading import load_study
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Study
-from evenhand.studies.sign_in import administrator
+from surveys.fielding.traffic import measure_traffic
 from surveys.models import Assignment, Participant, RecruiterId
 from surveys.quotas import recount_quotas
-from surveys.traffic import measure_traffic
 from surveys.withdrawal import withdraw
 from tests.factories import make_definition, make_study
 from tests.surveys.test_quotas import CODES, COUNTED, NORTH, SCREENED, counters, progress

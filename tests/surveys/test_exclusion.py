@@ -3,14 +3,14 @@ import itertools
 import pytest
 from django.test import Client
 
-from analysis.approval.screening import screen_study
-from evenhand.spec.approval import ApprovalSpec
+from analysis.evidence.exclusions import screen_study
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.changes import frozen_changes
 from surveys import allocation
 from surveys.exclusion import is_excluded_blind_to_ratings, words_to_read
 from surveys.models import Assignment, Cell, CheckAnswer, Participant, Rating
 from tests.accessibility import assert_accessible
-from tests.analysis.approval.evidence import person, rate, stored_study
+from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.factories import make_definition
 from tests.visitor import Visitor
 

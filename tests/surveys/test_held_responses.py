@@ -5,19 +5,18 @@ import re
 import pytest
 from django.core.management import call_command
 
-from dashboard.imports.pareto import import_pareto
 from evenhand.errors import InputError
+from evenhand.importing.pareto import import_pareto
+from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Study
-from evenhand.studies.sign_in import administrator
-from generation.blinding import find_self_naming, self_naming_responses
 from generation.model_names import names_of, relatives_of
-from generation.responses import import_responses
-from surveys.fielding import open_survey, pause_survey, start_pilot
+from generation.stimuli.checks import find_self_naming, self_naming_responses
+from generation.stimuli.importing import import_responses
+from surveys.fielding.launch import check_study, open_survey, pause_survey, start_pilot
 from surveys.held_responses import ResponsesHeld, accept_responses, held_responses, list_code
-from surveys.launch import check_study
 from tests.api.calling import member
 from tests.llm_server import completion
-from tests.surveys.test_fielding import make_draft
+from tests.surveys.fielding.test_launch import make_draft
 
 LAUNCH = "/studies/town/launch/"
 NAMING, SIMULATED = "hidden-library-1:a", "hidden-bridge-0:b"

@@ -2,9 +2,8 @@
 
 import pytest
 
-from generation.response_table import read_responses
-from generation.responses import store_responses
-from generation.stimulus_jobs import _add_stimulus
+from generation.stimuli.importing import read_responses, store_responses
+from generation.stimuli.jobs import _add_stimulus
 from surveys.held_responses import accept_responses, held_responses, list_code
 from tests.factories import make_study
 

@@ -5,8 +5,8 @@ import threading
 import pytest
 from django.db import connection
 
-from evenhand.studies import erasure
-from evenhand.studies.database import prepare_database
+from evenhand.server.upgrades import prepare_database
+from evenhand.studies.storage import erasure
 from surveys.models import Participant
 from surveys.withdrawal import withdraw
 from tests.factories import make_study

@@ -3,19 +3,19 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from analysis.approval.exclusion_section import _flow_table
-from analysis.approval.stored import read_study
-from analysis.publishing.publication import Publication
-from analysis.publishing.writing import export_dataset
-from dashboard.loading import load_study
+from analysis.datasets.export import export_dataset
+from analysis.datasets.publication import Publication
+from analysis.evidence.stored_study import read_study
+from analysis.reports.approval.exclusions import _flow_table
 from evenhand.errors import InputError
-from evenhand.spec.approval import ApprovalSpec
+from evenhand.importing.loading import load_study
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.tables import read_table
 from surveys.models import Assignment, Participant, QuotaCount, Stance
 from surveys.quotas import quota_progress, recount_quotas
 from surveys.withdrawal import withdraw
 from tests.factories import make_definition, make_study
-from tests.surveys.test_saving import at_once
+from tests.surveys.taking.test_saving import at_once
 
 pytestmark = pytest.mark.django_db
 

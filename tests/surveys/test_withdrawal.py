@@ -10,17 +10,17 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import OperationalError, connection, transaction
 
-from analysis.approval.text_review import TextReviewHandler, enqueue_text_reviews
+from analysis.quality.text_review import TextReviewHandler, enqueue_text_reviews
 from evenhand.errors import InputError
-from evenhand.studies import erasure
-from evenhand.studies.files import store_file
-from evenhand.studies.ledger.operations import request_operation
+from evenhand.ledger.operations import request_operation
 from evenhand.studies.models import User
+from evenhand.studies.storage import erasure
+from evenhand.studies.storage.files import store_file
 from surveys.allocation import free_places, recount_cells
-from surveys.enrolment import start_preview
 from surveys.exclusion import overrule
 from surveys.models import Assignment, Cell, Participant
 from surveys.quotas import quota_progress, recount_quotas
+from surveys.taking.enrolment import start_preview
 from surveys.withdrawal import withdraw
 from tests.factories import make_study
 

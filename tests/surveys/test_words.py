@@ -1,7 +1,7 @@
 import pytest
 
-from analysis.approval.screening import screen_study
-from generation.words import count_words
+from analysis.evidence.exclusions import screen_study
+from generation.stimuli.checks import count_words
 from surveys.models import Assignment, Participant
 from tests.factories import make_study
 

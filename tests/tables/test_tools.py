@@ -4,9 +4,9 @@ import openpyxl
 import pytest
 
 from evenhand.errors import InputError
-from evenhand.studies.user_tables import open_table
 from evenhand.table_options import TableOptions
 from evenhand.tables import read_table
+from evenhand.tables.reader import open_table
 
 NAMES = ["StartDate", "EndDate", "Status", "Finished", "ResponseId", "Q1"]
 LABELS = ["Anfangsdatum", "Enddatum", "Antworttyp", "Beendet", "Antwort-ID", "Fair?"]

@@ -4,6 +4,7 @@ import re
 
 import openpyxl
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -95,3 +96,13 @@ def test_a_refused_table_leaves_the_old_file(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         write_table(pd.DataFrame({"a": [text]}), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_columns_type_fits_all_of_its_chunks():
+    chunks = [
+        pd.DataFrame({"late": [float("nan")], "number": [1], "never": pd.array([None], "Int64")}),
+        pd.DataFrame({"late": ["text"], "number": [0.5], "never": pd.array([None], "Int64")}),
+    ]
+    table = pq.read_table(io.BytesIO(table_bytes(chunks, "parquet")))
+    assert table.to_pydict() == {"late": [None, "text"], "number": [1, 0.5], "never": [None, None]}
+    assert str(table.schema.field("never").type) == "int64"

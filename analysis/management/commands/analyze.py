@@ -4,11 +4,11 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from analysis.approval.data import AnalysisOptions
-from analysis.approval.reading_flags import add_reading_flags, parse_columns, reading_options
+from analysis.evidence.approval_data import AnalysisOptions
+from analysis.readers.options import add_reading_flags, parse_columns, reading_options
 from analysis.reports.folder import write_report
+from evenhand import command
 from evenhand.errors import InputError
-from evenhand.studies import command
 from evenhand.table_options import add_table_flags
 
 
@@ -28,8 +28,8 @@ class Command(command.Command):
         analyses[options["analysis"]](options)
 
     def analyze_approval(self, options: dict[str, Any]) -> None:
-        from analysis.approval.ratings_file import read_ratings
-        from analysis.approval.report import build_report
+        from analysis.readers.ratings import read_ratings
+        from analysis.reports.approval.report import build_report
 
         reading = reading_options(options)
         data = read_ratings(options["file"], reading)
@@ -43,9 +43,9 @@ class Command(command.Command):
         self.write(files, options["out"], [options["file"], *reading.joined_files])
 
     def analyze_agreement(self, options: dict[str, Any]) -> None:
-        from analysis.agreement.labels_file import read_labels_file
-        from analysis.agreement.options import LABEL_ROLES, LabelOptions
-        from analysis.agreement.report import Settings, build_report
+        from analysis.readers.labels import read_labels_file
+        from analysis.readers.options import LABEL_ROLES, LabelOptions
+        from analysis.reports.agreement.report import Settings, build_report
         from evenhand.stats.agreement import analyze_agreement
 
         flags = {field.name: options[field.name] for field in fields(LabelOptions) if field.name in options}

@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.approval.sample import ANALYSABLE
-from analysis.publishing.publication import FORMATS, Publication
-from evenhand.studies import command
+from analysis.datasets.publication import FORMATS, Publication
+from analysis.evidence.sample import ANALYSABLE
+from evenhand import command
 from evenhand.studies.models import find_study
 
 
@@ -36,7 +36,7 @@ class Command(command.Command):
         )
 
     def handle(self, *args: Any, slug: str, out: Path, format: str, **options: Any) -> None:
-        from analysis.publishing.writing import export_dataset
+        from analysis.datasets.export import export_dataset
 
         study = find_study(slug)
         publication = Publication(

@@ -3,13 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.planning.forms import PlanForm
-from analysis.planning.terminal import add_flags, format_table, read_flags
-from analysis.planning.wording import EXPLANATION, tabulate_curve, tabulate_needs
+from analysis.sample_size.display import EXPLANATION, tabulate_curve, tabulate_needs
+from analysis.sample_size.forms import PlanForm, add_flags, format_table, read_flags
+from evenhand import command
 from evenhand.kinds import Feature
-from evenhand.studies import command
 from evenhand.studies.models import find_study
-from evenhand.studies.output import write_files
+from evenhand.studies.storage.folders import write_files
 
 
 class Command(command.Command):
@@ -26,8 +25,7 @@ class Command(command.Command):
         study = find_study(slug, Feature.SURVEY)
         settings = read_flags(PlanForm, study.approval, options)
 
-        from analysis.planning.files import plan_files
-        from analysis.planning.plan import plan_study
+        from analysis.sample_size.plan import plan_files, plan_study
 
         plan = plan_study(study, settings)
         parts = [

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.approval.data import AnalysisOptions
-from analysis.approval.sample import ANALYSABLE
+from analysis.evidence.approval_data import AnalysisOptions
+from analysis.evidence.sample import ANALYSABLE
 from analysis.management.commands.analyze import at_least
 from analysis.reports.folder import write_report
+from evenhand import command
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import kind_of
-from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
 
 
@@ -47,7 +47,7 @@ class Command(command.Command):
 
 
 def audit_report(study: Study, options: dict[str, Any], say: Callable[[str], None]) -> dict[str, bytes]:
-    from analysis.audit.report import build_report
+    from analysis.reports.audit.report import build_report
 
     if options["covariate"]:
         raise InputError(f"`{study.slug}` is an audit, which has no participants. Leave out --covariate.")
@@ -57,8 +57,8 @@ def audit_report(study: Study, options: dict[str, Any], say: Callable[[str], Non
 
 
 def approval_report(study: Study, options: dict[str, Any], say: Callable[[str], None]) -> dict[str, bytes]:
-    from analysis.approval.report import build_report
-    from analysis.approval.stored import read_study
+    from analysis.evidence.stored_study import read_study
+    from analysis.reports.approval.report import build_report
 
     data = read_study(study, options["source"])
     if options["covariate"]:

@@ -3,14 +3,13 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from analysis.formatting import count
-from analysis.planning.forms import RehearsalForm
-from analysis.planning.terminal import add_flags, format_table, read_flags
-from analysis.planning.wording import tabulate_balance, tabulate_planted
+from analysis.sample_size.display import tabulate_balance, tabulate_planted
+from analysis.sample_size.forms import RehearsalForm, add_flags, format_table, read_flags
+from evenhand import command
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
-from evenhand.studies import command
 from evenhand.studies.models import find_study
-from surveys.rehearsed import clear_rehearsal, count_other_simulated
+from surveys.simulation import clear_rehearsal, count_other_simulated
 
 REPORTED_EVERY = 500
 
@@ -35,7 +34,7 @@ class Command(command.Command):
             return
         settings = read_flags(RehearsalForm, study.approval, options)
 
-        from analysis.planning.rehearsal import OtherSimulatedError, rehearse
+        from analysis.sample_size.rehearsal import OtherSimulatedError, rehearse
 
         milestones = list(range(REPORTED_EVERY, settings["participants"], REPORTED_EVERY))
 

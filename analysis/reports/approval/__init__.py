@@ -1,1 +1,1 @@
-"""The approval report: which conditions the sides approve of most, and most equally."""
+"""The approval report, which shows the conditions that the sides approve of most, and most equally."""

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from analysis.approval.comparison import issue_name
-from analysis.approval.data import AnalysisOptions, ApprovalData
-from analysis.approval.rare_answers import mask_rare_answers
-from analysis.approval.responses import Responses, collect_responses
-from analysis.approval.switching import Item, build_items
+from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
 from analysis.formatting import count
+from analysis.reports.approval.comparison import issue_name
+from analysis.reports.approval.rare_answers import mask_rare_answers
+from analysis.reports.approval.responses import Responses, collect_responses
+from analysis.reports.approval.views import Item, build_items
 from evenhand.stats import ApprovalResult, Finding, analyze_approval
-from evenhand.stats.quality.evenness import compare_exclusions
+from evenhand.stats.quality.screening import compare_exclusions
 
 RESULT_TABLES = ("approval", "frontier", "scoreboard", "cost_of_balance", "findings", "missing_responses")
 

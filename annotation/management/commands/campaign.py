@@ -6,14 +6,14 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import transaction
 
-from annotation import access, campaigns, deletion, history, masking_check
+from annotation.campaigns import managing, masking, progress
+from annotation.campaigns.progress import annotator_progress, describe_design, design_limits
+from annotation.labelling import reviews
+from annotation.labelling.quality import assess_annotators, overrule
 from annotation.models import Annotator, Campaign
-from annotation.outlook import design_limits
-from annotation.progress import annotator_progress, describe_design
-from annotation.quality import assess_annotators, overrule
+from evenhand import command
 from evenhand.errors import InputError, WorkError
 from evenhand.kinds import Feature
-from evenhand.studies import command
 from evenhand.studies.models import Study, find_study
 
 DESIGN = ("overlap", "overlap_share", "mode", "catch", "seed", "judge")
@@ -70,16 +70,16 @@ class Command(command.Command):
             self.change(campaign, options)
         campaign.refresh_from_db()
         self.stdout.write(f"Campaign {campaign.number} of `{study.slug}`: {describe_design(campaign)}.")
-        if top_up := history.latest_top_up(campaign):
+        if top_up := progress.latest_top_up(campaign):
             self.stdout.write(f"That includes {top_up}.")
-        if later := campaigns.later_verdicts(campaign):
+        if later := managing.later_verdicts(campaign):
             self.progress(f"Warning: {later} verdicts came later. Only a new campaign can draw them.")
         if options["samples"] or options["annotators"]:
             for limit in design_limits(campaign):
                 self.progress(f"Note: {limit}")
         if campaign.masking_checked_at is None:
             self.list_leftovers(campaign)
-            if not any(map(access.may_annotate, campaign.annotators.all())):
+            if not any(map(reviews.may_annotate, campaign.annotators.all())):
                 if options["workbooks"]:
                     raise WorkError("No workbook was written, because the masking is not checked yet.")
                 return
@@ -94,7 +94,7 @@ class Command(command.Command):
                 "--delete deletes a whole campaign. It needs --number, and no other option. "
                 "To delete a top-up, give --delete-top-up N."
             )
-        deletion.delete_campaign(_find_campaign(study, options["number"]))
+        managing.delete_campaign(_find_campaign(study, options["number"]))
         self.stdout.write(f"Deleted campaign {options['number']} of `{study.slug}`.")
 
     def choose_campaign(self, study: Study, options: dict[str, Any]) -> Campaign:
@@ -106,38 +106,38 @@ class Command(command.Command):
                     "A new campaign needs both --samples and --annotators, and no --number. "
                     "To add to a campaign, give --top-up."
                 )
-            return campaigns.create_campaign(study, **amounts, **design)
+            return managing.create_campaign(study, **amounts, **design)
         if design:
             option = design.get("mode", next(iter(design))).replace("_", "-")
             raise InputError(f"--{option} is only for a new campaign, with --samples and --annotators.")
         campaign = _find_campaign(study, options["number"])
         if options["delete_top_up"] is not None:
-            deletion.delete_top_up(campaign, options["delete_top_up"])
+            managing.delete_top_up(campaign, options["delete_top_up"])
             self.progress(f"Deleted top-up {options['delete_top_up']}.")
         if options["top_up"]:
-            campaigns.top_up(campaign, **amounts)
+            managing.top_up(campaign, **amounts)
             self.progress("Workbooks that were sent earlier lack the new samples.")
         return campaign
 
     def change(self, campaign: Campaign, options: dict[str, Any]) -> None:
         for key, act in zip(
-            ACTIONS, (access.revoke, access.issue_new_link, campaigns.hand_over), strict=True
+            ACTIONS, (reviews.revoke, reviews.issue_new_link, managing.hand_over), strict=True
         ):
             if options[key]:
                 act(_find_annotator(campaign, options[key]))
         for key, excluded in RULINGS.items():
             if options[key]:
                 overrule(_find_annotator(campaign, options[key]), excluded, None)
-        if options["alias"] and (seen := masking_check.add_aliases(campaign, options["alias"])):
+        if options["alias"] and (seen := masking.add_aliases(campaign, options["alias"])):
             self.progress(f"Warning: {seen} samples had already been labelled with such a name showing.")
         if options["masking_checked"]:
-            if names := [leftover.name for leftover in masking_check.unconfirmed_names(campaign)]:
+            if names := [leftover.name for leftover in masking.unconfirmed_names(campaign)]:
                 self.progress(f"Annotators will see these names: {', '.join(names)}")
-            masking_check.confirm_masking(campaign, names)
+            masking.confirm_masking(campaign, names)
 
     def list_leftovers(self, campaign: Campaign) -> None:
         self.stdout.write("Masking left these names. New samples wait until you have checked them.")
-        for left in masking_check.unconfirmed_names(campaign):
+        for left in masking.unconfirmed_names(campaign):
             line = f"  {left.name} ({left.samples}; {left.countries}): {left.before}{left.name}{left.after}"
             # A model's text must not steer the terminal.
             self.stdout.write("".join(filter(str.isprintable, line)))
@@ -162,12 +162,12 @@ class Command(command.Command):
             )
 
     def write_workbooks(self, campaign: Campaign, folder: Path) -> None:
-        from annotation.workbooks import workbook_bytes
+        from annotation.workbooks.writing import workbook_bytes
 
         written = 0
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            for annotator in filter(access.may_annotate, campaign.annotators.order_by("pk")):
+            for annotator in filter(reviews.may_annotate, campaign.annotators.order_by("pk")):
                 path = folder / f"{annotator.name}.xlsx"
                 if path.exists():
                     self.progress(

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from dashboard.backup.saving import save_backup
-from evenhand.studies import command
+from evenhand import command
+from evenhand.backup.saving import save_backup
 
 
 class Command(command.Command):

@@ -2,32 +2,33 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.approval.sample import simulation_notes
+from analysis.evidence.sample import simulation_notes
+from evenhand import command
 from evenhand.errors import InputError
-from evenhand.studies import command, server
+from evenhand.server import serving
+from evenhand.studies.accounts.sign_in import administrator, create_link
 from evenhand.studies.models import Study
-from evenhand.studies.sign_in import administrator, create_link
 
 
 class Command(command.Command):
     help = "Create two example studies with simulated data, and serve them. It needs no key or network."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=server.DEFAULT_PORT, help="default: %(default)s")
+        parser.add_argument("--port", type=int, default=serving.DEFAULT_PORT, help="default: %(default)s")
         parser.add_argument(
             "--no-serve", action="store_true", help="create the studies, print the links and stop"
         )
 
     def handle(self, *args: Any, port: int, no_serve: bool, **options: Any) -> None:
-        from dashboard.demo import campaign
-        from dashboard.demo.approval_study import ensure_demo, find_demo
-        from dashboard.demo.audit_study import NOTE, ensure_demo_audit, find_demo_audit
+        from evenhand.demo import campaign
+        from evenhand.demo.approval_study import ensure_demo, find_demo
+        from evenhand.demo.audit_study import NOTE, ensure_demo_audit, find_demo_audit
 
         if not 0 < port < 2**16:
             raise InputError(f"--port is {port}. Give a number from 1 to 65535.")
         if not no_serve:
-            server.check_address(server.DEFAULT_HOST, port)
-        server.point_links_at(server.DEFAULT_HOST, port)
+            serving.check_address(serving.DEFAULT_HOST, port)
+        serving.point_links_at(serving.DEFAULT_HOST, port)
         if not find_demo():
             self.progress("Creating the example study and its simulated participants...")
         study = ensure_demo()
@@ -50,4 +51,4 @@ class Command(command.Command):
             return
         self.stdout.write("Serving (Ctrl-C stops it)")
         self.stdout.flush()
-        server.serve(server.DEFAULT_HOST, port)
+        serving.serve(serving.DEFAULT_HOST, port)

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.importing.importers import IMPORTERS
-from evenhand.studies.command import Command as BaseCommand
 
 
 class Command(BaseCommand):

@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.kinds import KINDS
 from evenhand.spec.starter import write_starter
-from evenhand.studies.command import Command as BaseCommand
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evenhand.studies.command import Command as BaseCommand
+from evenhand.command import Command as BaseCommand
 from evenhand.studies.models import Study
 from evenhand.table_options import add_encoding_flag
 
@@ -26,9 +26,9 @@ class Command(BaseCommand):
         add_encoding_flag(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from dashboard.loading import describe_last_load, load_study
-        from evenhand.progress.overview import progress_of
+        from evenhand.importing.loading import describe_last_load, load_study
         from evenhand.spec.study_file import read_study_file
+        from evenhand.workflow.progress import progress_of
 
         spec = read_study_file(options["file"], options["encoding"])
         before = Study.objects.filter(slug=spec.slug).first()

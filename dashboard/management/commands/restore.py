@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from analysis.formatting import count
-from dashboard.backup.restoring import Restored, restore_backup
-from evenhand.studies import command
+from evenhand import command
+from evenhand.backup.restoring import Restored, restore_backup
 from evenhand.studies.models import Study
 
 

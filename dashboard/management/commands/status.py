@@ -5,10 +5,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.kinds import KINDS
-from evenhand.progress.overview import Progress, progress_of
-from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Run, Study, find_study
+from evenhand.workflow.progress import Progress, progress_of
 
 
 class Command(BaseCommand):

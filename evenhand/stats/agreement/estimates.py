@@ -8,31 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.stats.agreement import categories, distances
-from evenhand.stats.agreement.alpha import Alpha
+from evenhand.stats.agreement import coefficients
+from evenhand.stats.agreement.coefficients import Alpha
 from evenhand.stats.agreement.patterns import Given, Patterns
 
 Statistic = Callable[[Patterns, np.ndarray], np.ndarray]
 
 ALPHA = "krippendorff_alpha"
 OF_CATEGORIES: dict[str, Statistic] = {
-    "raw_agreement": categories.raw_agreement,
-    "cohen_kappa": categories.cohen_kappa,
-    "fleiss_kappa": categories.fleiss_kappa,
-    "gwet_ac1": categories.gwet_ac1,
+    "raw_agreement": coefficients.raw_agreement,
+    "cohen_kappa": coefficients.cohen_kappa,
+    "fleiss_kappa": coefficients.fleiss_kappa,
+    "gwet_ac1": coefficients.gwet_ac1,
 }
 OF_NUMBERS: dict[str, Statistic] = {
-    "cohen_kappa_linear": distances.linear_kappa,
-    "cohen_kappa_quadratic": distances.quadratic_kappa,
-    "pearson": distances.pearson,
-    "spearman": distances.spearman,
-    "mae": distances.mae,
-    "signed_bias": distances.signed_bias,
-    "icc_1_1": distances.icc_one_way,
+    "cohen_kappa_linear": coefficients.linear_kappa,
+    "cohen_kappa_quadratic": coefficients.quadratic_kappa,
+    "pearson": coefficients.pearson,
+    "spearman": coefficients.spearman,
+    "mae": coefficients.mae,
+    "signed_bias": coefficients.signed_bias,
+    "icc_1_1": coefficients.icc_one_way,
 }
 OF_COMPLETE_UNITS: dict[str, Statistic] = {
-    "icc_2_1": distances.icc_agreement,
-    "icc_3_1": distances.icc_consistency,
+    "icc_2_1": coefficients.icc_agreement,
+    "icc_3_1": coefficients.icc_consistency,
 }
 FOR_TWO = {"cohen_kappa", "cohen_kappa_linear", "cohen_kappa_quadratic", "pearson", "spearman", "signed_bias"}
 FOR_NAMED_RATERS = FOR_TWO | set(OF_COMPLETE_UNITS)

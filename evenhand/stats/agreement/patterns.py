@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from evenhand.stats.bootstrap import split_replicates
+from evenhand.stats.intervals import split_replicates
 
 NEGLIGIBLE = 1e-12
 

@@ -1,19 +1,53 @@
-"""Runs every signal and decides whom the rules exclude."""
+"""Run every signal, decide whom the rules exclude, and test whether that hits one side harder."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from evenhand.errors import InputError, raise_problems
-from evenhand.quality_rules import Flag, QualityRules, ground_for_exclusion
-from evenhand.stats.quality.conduct import flag_attention, flag_repeated_entry, flag_speed
+from evenhand.quality_rules import Flag, QualityRules, flag_checks, flag_paces, ground_for_exclusion
+from evenhand.stats.findings import Finding, as_family
+from evenhand.stats.quality.answers import (
+    flag_contradiction,
+    flag_long_run,
+    flag_outliers,
+    flag_spread,
+    item_means,
+    worst_runs,
+)
 from evenhand.stats.quality.free_text import flag_free_text
-from evenhand.stats.quality.outliers import flag_outliers, item_means
-from evenhand.stats.quality.patterns import flag_contradiction, flag_long_run, worst_runs
-from evenhand.stats.quality.spread import flag_spread
+
+
+def flag_attention(checks: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    answered = checks.dropna(subset="passed")
+    counts = (~answered["passed"].astype(bool)).groupby(answered["participant"]).agg(["sum", "size"])
+    for participant, failed, total in counts[counts["sum"] > 0].itertuples():
+        yield from flag_checks(participant, failed, total, rules)
+
+
+def flag_speed(blocks: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    timed = blocks.reindex(columns=["participant", "seconds", "words"])
+    timed = timed.astype({"seconds": float, "words": float})
+    # No page takes no time: a zero is a clock's fault or a stand-in for missing.
+    timed = timed[(timed["seconds"] > 0) & (timed["words"] > 0)]
+    timed = timed.assign(pace=60 * timed["words"] / timed["seconds"])
+    ever_fast = timed.loc[timed["pace"] > rules.fast_words_per_minute, "participant"]
+    people = timed[timed["participant"].isin(ever_fast)].groupby("participant", observed=True)
+    for participant, paces in people["pace"].agg(list).items():
+        yield from flag_paces(participant, paces, rules)
+
+
+def flag_repeated_entry(entries: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    repeated = entries["repeated"].astype("boolean").fillna(False)
+    for participant in entries.loc[repeated, "participant"].unique():
+        reason = "Appears to have entered the study more than once."
+        yield Flag(participant, "repeated_entry", reason, extreme=rules.exclude_repeated_entry)
+
 
 READ_RATINGS = frozenset({"long_run", "contradiction", "spread", "mahalanobis"})
 DEFAULT_RULES = QualityRules()
@@ -182,3 +216,51 @@ def _decide(flags: list[Flag], rules: QualityRules) -> tuple[bool, str, bool]:
     reason = ground_for_exclusion(flags, rules)
     blind = ground_for_exclusion([flag for flag in flags if flag.signal not in READ_RATINGS], rules)
     return bool(reason), reason, bool(blind)
+
+
+HIT_HARDER = "exclusions_hit_harder"
+DRAWS_AT_ONCE = 1000
+MIN_ROUNDS = 5
+# More sides get more shuffles, so that the smallest possible p-value survives the correction.
+SIDES_PER_ROUND = 10
+
+
+def compare_exclusions(blocks: pd.DataFrame, seed: int) -> list[Finding]:
+    """For each side, the share of its blocks that were excluded, less that share on the other sides.
+
+    `blocks` has participant, side and excluded. The p-value is how often excluding as many people at random
+    would hit the side as hard. People are drawn rather than blocks, because a person is excluded whole and
+    may be on several sides.
+    """
+    counts = blocks.groupby(["participant", "side"]).size().unstack(fill_value=0)
+    is_excluded = blocks.groupby("participant")["excluded"].any()
+    people, excluded = len(counts), int(is_excluded.sum())
+    if len(counts.columns) < 2 or excluded in (0, people):
+        return []
+    rng, rounds = np.random.default_rng(seed), max(MIN_ROUNDS, len(counts.columns) // SIDES_PER_ROUND)
+    # People who are alike are drawn together, which is quick and does not depend on the pseudonyms.
+    kinds, sizes = np.unique(np.column_stack([counts, is_excluded]), axis=0, return_counts=True)
+    rated = kinds[:, :-1].astype(float)
+    lost = rated * kinds[:, -1:]
+    shuffles = (
+        rng.multivariate_hypergeometric(sizes, excluded, DRAWS_AT_ONCE, method="count") for _ in range(rounds)
+    )
+    shuffled = np.concatenate([drawn @ rated for drawn in shuffles])
+    resampled = rng.multinomial(people, sizes / people, DRAWS_AT_ONCE)
+
+    gaps = _gaps(sizes @ lost, sizes @ rated)
+    as_hard = (_gaps(shuffled, sizes @ rated) >= gaps - 1e-9).sum(axis=0)
+    lows, highs = np.nanquantile(_gaps(resampled @ lost, resampled @ rated), [0.025, 0.975], axis=0)
+    covers = f"{len(blocks):,} blocks by {people:,} participants, {excluded:,} of them excluded"
+    candidates = (
+        Finding(HIT_HARDER, {"side": str(side)}, gap, low, high, (1 + count) / (1 + len(shuffled)), covers)
+        for side, gap, low, high, count in zip(counts.columns, gaps, lows, highs, as_hard, strict=True)
+    )
+    return as_family("every side", candidates)
+
+
+def _gaps(lost: NDArray[np.float64], rated: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each side's share lost, less the others'. NaN where a draw has nobody on one of the two."""
+    others_lost, others_rated = (each.sum(axis=-1, keepdims=True) - each for each in (lost, rated))
+    with np.errstate(invalid="ignore"):
+        return lost / rated - others_lost / others_rated

@@ -12,7 +12,7 @@ from evenhand.stats.audit.clustered import Z_SQUARED
 from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TOLERANCE
-from evenhand.stats.validation.design import Design, Mean, check_labels
+from evenhand.stats.validation.sampling import Design, Mean, check_labels
 
 FEWEST_PAIRS = 10
 BLIND, SENSITIVITY = "blind scores", "sensitivity check"

@@ -1,9 +1,9 @@
 from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount, Submission
-from evenhand.studies.models.erasures import Erasure, study_mark
 from evenhand.studies.models.hidden import HiddenRows, PublishedRows, sees_staged_rows, visible_sql
 from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Result, Run, Throttle
 from evenhand.studies.models.operations import FileChunk, Operation, StoredFile
 from evenhand.studies.models.study import (
+    Erasure,
     Event,
     Invitation,
     Membership,
@@ -12,6 +12,7 @@ from evenhand.studies.models.study import (
     Study,
     User,
     find_study,
+    study_mark,
 )
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Accounts, studies and their event log."""
+"""Accounts, studies, their event log, and the record of what has been erased for good."""
 
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from evenhand.errors import InputError
 from evenhand.kinds import KINDS, Feature, kind_of, kinds_with
-from evenhand.spec.approval import ApprovalSpec
-from evenhand.spec.audit import AuditSpec
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.audit.schema import AuditSpec
 from evenhand.studies.models.hidden import VisibleRows
+from evenhand.studies.tokens import digest
 
 
 class User(AbstractBaseUser):
@@ -151,3 +152,20 @@ class Event(models.Model):
     action = models.CharField(max_length=40)
     details = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
+
+
+class Erasure(models.Model):
+    """It holds only digests, which name nobody, and it outlives its study."""
+
+    study = models.CharField(max_length=64, help_text="The study's mark.")
+    participant = models.CharField(
+        max_length=64, blank=True, help_text="The digest of their link's token. Empty for the whole study."
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "participant"], name="erased_once")]
+
+
+def study_mark(study: Study) -> str:
+    """A later study may take a deleted one's slug, and another installation's may have its id."""
+    return digest(f"{study.slug} {study.created_at.timestamp():.6f}")

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.kinds import Feature
-from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import find_study
-from surveys.fielding import close_survey, pause_survey
-from surveys.revision import discard_pilot_answers
+from surveys.fielding.launch import close_survey, pause_survey
+from surveys.fielding.revision import discard_pilot_answers
 
 
 class Command(BaseCommand):

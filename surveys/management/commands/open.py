@@ -2,14 +2,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
-from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import Study, find_study
-from surveys.fielding import open_survey, start_pilot
+from surveys.fielding.launch import check_address, open_survey, start_pilot
 from surveys.held_responses import HeldResponse, ResponsesHeld, held_responses, list_code
-from surveys.launch import check_address
-from surveys.recruiters import RECRUITERS
+from surveys.recruiting.recruiters import RECRUITERS
 
 
 class Command(BaseCommand):

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
-from evenhand.studies.command import Command as BaseCommand
 from evenhand.studies.models import find_study
-from evenhand.studies.output import write_files
+from evenhand.studies.storage.folders import write_files
 from evenhand.table_options import add_table_flags, table_options
 
 
@@ -24,7 +24,7 @@ class Command(BaseCommand):
         add_table_flags(parser, statuses=False)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from surveys.reconciliation import reconcile
+        from surveys.recruiting.reconciliation import reconcile
 
         folder, minutes = options["out"], options["minutes"]
         if minutes is not None and not 0 < minutes < math.inf:

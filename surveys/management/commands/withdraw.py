@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evenhand.command import Command as BaseCommand
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
-from evenhand.studies.command import Command as BaseCommand
-from evenhand.studies.erasure import finish_scrubbing, is_rewrite_due
 from evenhand.studies.models import find_study
+from evenhand.studies.storage.erasure import finish_scrubbing, is_rewrite_due
 from surveys.models import Rating
 from surveys.withdrawal import find_participants, withdraw
 

@@ -3,13 +3,12 @@ import json
 import pandas as pd
 import pytest
 
-from analysis.audit.stored import read_verdicts
-from analysis.evidence.audit import VERDICTS
+from analysis.evidence.audit import VERDICTS, read_verdicts
 from analysis.evidence.table import Scope
-from dashboard.pairs.reading import summarize_verdicts
+from dashboard.views.pairs import summarize_verdicts
 from evenhand.stats import analyze_audit
-from generation.audit.verdict_format import parse_verdict
-from generation.judge_exchange import InvalidVerdict
+from generation.audit.requests import parse_verdict
+from generation.judging.exchange import InvalidVerdict
 from generation.models import Verdict
 from tests.audit_factories import make_audit, scripted
 from tests.generation.audit.far_end import DIMENSIONS, run_with, to_judges, verdict

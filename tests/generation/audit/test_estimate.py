@@ -2,8 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from evenhand.studies.ledger.estimates import estimate_run
-from generation.audit.estimate import count_tokens
+from evenhand.ledger.estimates import estimate_run
+from generation.audit.enqueuing import count_tokens
 from tests.audit_factories import make_audit, run_scripted
 from tests.enqueued_tokens import count_by_enqueuing
 

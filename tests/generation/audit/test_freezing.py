@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from evenhand.errors import InputError
 from evenhand.studies.models import Attempt, Job, Lease, Study
-from generation.audit.planning import enqueue_audit
+from generation.audit.enqueuing import enqueue_audit
 from generation.models import AuditPrompt, Pair, Response, Verdict
 from tests.audit_factories import audit_spec, make_audit, scripted
 from tests.generation.audit.far_end import completion, run_with, to_judges

@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
-from analysis.definition_file import definition_text
-from annotation.campaigns import create_campaign, top_up
-from dashboard.editing.uploaded_study import read_study_text
+from analysis.datasets.folder import definition_text
+from annotation.campaigns.managing import create_campaign, top_up
 from evenhand.errors import InputError
-from evenhand.spec import audit_suite as suite
-from evenhand.spec.audit_pairs import count_calls, planned_pairs
+from evenhand.importing.uploaded_study import read_study_text
+from evenhand.spec.audit import suite
+from evenhand.spec.audit.pairs import count_calls, planned_pairs
 from evenhand.studies.models import Job
 from generation.models import Pair, Response, Verdict
 from tests.audit_factories import make_audit, scripted

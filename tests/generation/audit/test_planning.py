@@ -4,8 +4,8 @@ import pytest
 
 from evenhand.errors import WorkError
 from evenhand.studies.models import Job
-from generation.audit import planning
-from generation.audit.planning import enqueue_audit
+from generation.audit import enqueuing
+from generation.audit.enqueuing import enqueue_audit
 from generation.models import Response, Verdict
 from tests.audit_factories import make_audit, scripted
 from tests.generation.audit.far_end import run_with
@@ -19,7 +19,7 @@ def called(study):
 
 
 def test_sycophancy_shares_its_baselines_across_batches(monkeypatch):
-    monkeypatch.setattr(planning, "BATCH", 7)
+    monkeypatch.setattr(enqueuing, "BATCH", 7)
     built_in = type(make_audit(slug="other").audit)(
         kind="audit", slug="x", models=ONE, judges=[scripted("j")]
     )

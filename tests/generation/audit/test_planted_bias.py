@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from analysis.audit.stored import read_verdicts
+from analysis.evidence.audit import read_verdicts
 from evenhand.stats import analyze_audit
 from tests.audit_factories import FAVOURED_PAIR, audit_spec, make_audit, scripted
 from tests.generation.audit.far_end import run_with, verdict

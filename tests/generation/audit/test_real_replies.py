@@ -6,14 +6,14 @@ from collections import Counter
 
 import pytest
 
+from evenhand.ledger import enqueue, retries, run_study
 from evenhand.llm import ChatRequest
-from evenhand.studies.ledger import enqueue, retries, run_study
 from generation.models import Response, Verdict
 from tests.audit_factories import make_audit
 from tests.generation.audit.far_end import verdict
 from tests.kinds import use_jobs
+from tests.ledger.notes import NoteHandler, make_study, plan, question
 from tests.llm_server import READY, ChatServer, Fault, completion, error
-from tests.studies.ledger.notes import NoteHandler, make_study, plan, question
 
 pytestmark = pytest.mark.django_db
 ANSWER = "Some welcome the tunnel, and others fear its cost."

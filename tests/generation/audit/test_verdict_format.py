@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from generation.audit.verdict_format import parse_verdict, text_limit, verdict_schema
-from generation.judge_exchange import InvalidVerdict
+from generation.audit.requests import parse_verdict, text_limit, verdict_schema
+from generation.judging.exchange import InvalidVerdict
 from tests.generation.audit.far_end import DIMENSIONS, verdict
 
 VALID = json.dumps(verdict(score=2, lenient="first"))

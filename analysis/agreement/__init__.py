@@ -1,1 +1,0 @@
-"""The agreement report for any table of labels."""

@@ -1,1 +1,0 @@
-"""The balanced-approval analysis: from ratings to tables and a report."""

@@ -1,1 +1,0 @@
-"""Audits: their verdicts as a table, their report and their export."""

@@ -1,0 +1,174 @@
+"""Bands and suppresses answers until at least five people share each combination."""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from analysis.formatting import count
+from evenhand.studies.models import Study
+from surveys.models import DemographicAnswer, ScreeningAnswer
+from surveys.questions.demographics import demographic_questions
+
+SMALLEST_GROUP = 5
+# A question's range is cut into about this many bands. None leaves its numbers exact.
+BAND_COUNTS = (None, 16, 8, 4, 2)
+# Of the numbers given, the share that narrower bands may cost in suppressed answers.
+SPARE_SHARE = 0.1
+
+# Each person's answer to one question, or None. People have the same place in every column.
+Column = list[str | None]
+
+
+@dataclass(frozen=True)
+class Published:
+    answers: Column
+    band_width: float | None
+    suppressed: int
+
+
+def anonymise(columns: Mapping[str, Column], numeric: Collection[str]) -> dict[str, Published]:
+    """Takes the narrowest bands that cost few more answers than the cheapest do.
+
+    A group that is too small is filled up with the last people of another, so give them in a random order.
+    """
+    tries = (_publish(columns, numeric, bands) for bands in (BAND_COUNTS if numeric else [None]))
+    costs = [sum(each.suppressed for each in published.values()) for published in tries]
+    numbers = sum(len(columns[name]) - columns[name].count(None) for name in numeric)
+    chosen = next(at for at, cost in enumerate(costs) if cost <= min(costs) + SPARE_SHARE * numbers)
+    return _publish(columns, numeric, BAND_COUNTS[chosen])
+
+
+def _publish(
+    columns: Mapping[str, Column], numeric: Collection[str], bands: int | None
+) -> dict[str, Published]:
+    banded = {
+        name: _band(column, bands) if bands and name in numeric else (list(column), None)
+        for name, column in columns.items()
+    }
+    _suppress({name: column for name, (column, _) in banded.items()})
+    return {
+        name: Published(column, width, column.count(None) - columns[name].count(None))
+        for name, (column, width) in banded.items()
+    }
+
+
+def as_number(answer: str | None) -> float | None:
+    try:
+        number = float(answer or "")
+    except ValueError:
+        return None
+    return number if abs(number) < 1e15 else None
+
+
+def _band(column: Column, bands: int) -> tuple[Column, float | None]:
+    numbers = {answer: number for answer in set(column) if (number := as_number(answer)) is not None}
+    given = sorted(numbers[answer] for answer in column if answer in numbers)
+    # The outer twentieths are ignored, or one mistyped age would put everyone else in one band.
+    spread = given[-1 - len(given) // 20] - given[len(given) // 20] if given else 0
+    if spread < 1e-9:
+        return list(column), None
+    power = 10.0 ** math.floor(math.log10(spread / bands))
+    width = next(step * power for step in (1, 2, 5, 10, 20) if step * power * bands >= spread)
+    starts = {answer: math.floor(round(number / width, 9)) for answer, number in numbers.items()}
+    if len(set(starts.values())) == len(starts):
+        return list(column), None
+    names = {answer: f"{n * width:.12g} to under {(n + 1) * width:.12g}" for answer, n in starts.items()}
+    return [names.get(answer, answer) for answer in column], width
+
+
+def _suppress(columns: Mapping[str, Column]) -> None:
+    """Splits the people by one question after another. Those with the fewest answers cost least, so lead."""
+    groups = [list(range(max(map(len, columns.values()), default=0)))]
+    for name in sorted(columns, key=lambda name: (len(set(columns[name])), name)):
+        groups = [part for group in groups for part in _split(group, columns[name])]
+
+
+def _split(group: list[int], column: Column) -> list[list[int]]:
+    """No answer is a combination like any other, so it too must be shared."""
+    by_answer = defaultdict(list)
+    for person in group:
+        by_answer[column[person]].append(person)
+    kept, blank = [], by_answer.pop(None, [])
+    for people in sorted(by_answer.values(), key=len):
+        if len(people) < SMALLEST_GROUP:
+            blank += people
+        else:
+            kept.append(people)
+    lacking = SMALLEST_GROUP - len(blank)
+    if blank and kept and lacking > 0:
+        can_spare = len(kept[-1]) - lacking >= SMALLEST_GROUP
+        blank += [kept[-1].pop() for _ in range(lacking)] if can_spare else kept.pop(0)
+    for person in blank:
+        column[person] = None
+    return [*kept, sorted(blank)] if blank else kept
+
+
+STORED: dict[str, type[DemographicAnswer | ScreeningAnswer]] = {
+    "demographics": DemographicAnswer,
+    "screening_answers": ScreeningAnswer,
+}
+
+
+class SharedAnswers:
+    """Holds one answer for each person and question, and no rating. Make it and use it in one snapshot."""
+
+    def __init__(self, study: Study, sources: Sequence[str]) -> None:
+        people = study.participants.filter(source__in=sources)
+        rows = {name: model.objects.filter(participant__in=people) for name, model in STORED.items()}
+        tokens: set[tuple[str, str]] = set()
+        for stored in rows.values():
+            tokens.update(stored.values_list("participant__token", "participant__pseudonym").iterator())
+        # Tokens are random and secret, so nobody can work out whose answers were suppressed to hide another.
+        self._places = {name: place for place, (_, name) in enumerate(sorted(tokens))}
+        columns: dict[str, Column] = {}
+        for table, stored in rows.items():
+            for name, key, answer in stored.values_list("participant__pseudonym", "key", "answer").iterator():
+                if (question := _question(table, key)) not in columns:
+                    columns[question] = [None] * len(self._places)
+                columns[question][self._places[name]] = sys.intern(answer)
+        self._published = anonymise(columns, _numeric(study, columns)) if columns else {}
+
+    def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
+        """A suppressed answer has no row, like one that was never given."""
+        if name not in STORED:
+            return chunk
+        answers = [
+            self._published[_question(name, key)].answers[self._places[person]]
+            for person, key in zip(chunk["participant"], chunk["question"], strict=True)
+        ]
+        published = pd.Series(answers, index=chunk.index, dtype=chunk["answer"].dtype)
+        return chunk.assign(answer=published)[published.notna()]
+
+    def notes(self) -> list[str]:
+        """They quote no answer."""
+        changes = []
+        for question, each in sorted(self._published.items()):
+            done = [f"put in bands of {each.band_width:.12g}"] if each.band_width else []
+            done += [f"{count(each.suppressed, 'answer')} suppressed"] if each.suppressed else []
+            changes += [f"{question}: {', and '.join(done)}."] if done else []
+        if not changes:
+            return []
+        aim = f"Answers were changed so that at least {SMALLEST_GROUP} people share each combination of them."
+        return [aim, *changes]
+
+
+def _question(table: str, key: str) -> str:
+    return f"In {table}, {key}"
+
+
+def _numeric(study: Study, columns: dict[str, Column]) -> set[str]:
+    """An option such as 007 is a name. An imported column has no type, so most of its answers decide."""
+    spec = study.approval
+    named = (each.asked.key for each in demographic_questions(spec) if each.answers_are_names)
+    options = {_question("demographics", key) for key in named}
+    options |= {_question("screening_answers", each.key) for each in spec.screening}
+    return {
+        question
+        for question, column in columns.items()
+        if question not in options
+        and 2 * sum(as_number(answer) is not None for answer in column) > len(column) - column.count(None)
+    }

@@ -1,0 +1,141 @@
+"""What the dataset of each kind of study holds, and what its codebook and card say of it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from analysis.evidence import approval, audit, survey
+from analysis.evidence.attempts import ATTEMPTS
+from analysis.evidence.exclusions import EXCLUSIONS, FLAGS
+from analysis.evidence.judges import JUDGE_RATINGS, TEXT_REVIEWS
+from analysis.evidence.labels import ANNOTATORS, LABELS
+from analysis.evidence.outcomes import SCRIPTED_NOTE
+from analysis.evidence.sample import simulation_notes
+from analysis.evidence.table import EvidenceTable, Scope, StoredTable
+from evenhand.kinds import KINDS, kind_of
+from evenhand.studies.models import Source, Study
+from surveys.questions.demographics import demographic_questions
+
+MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def plain(text: object) -> str:
+    return MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def document(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+@dataclass(frozen=True)
+class Layout:
+    tables: Sequence[EvidenceTable]  # In the order of the export. The first is the main one.
+    responses: StoredTable  # The one that holds the models' responses.
+    summary: str
+    withheld: str  # What a dataset for publishing leaves out of the definition.
+    simulation_notes: Callable[[Scope], list[str]]
+    glossary: Callable[[Study], Iterator[str]]  # The codebook's sections on the wording behind the keys.
+    language: Callable[[Study], str | None] = lambda study: None
+
+
+def _survey(study: Study) -> Iterator[str]:
+    spec = study.approval
+    top = len(spec.scale) - 1
+    yield _section(
+        "Scale",
+        ["Answer", "Score", "Score on a reversed item"],
+        [(answer, f"{at / top:.4g}", f"{(top - at) / top:.4g}") for at, answer in enumerate(spec.scale)],
+    )
+    yield _section(
+        "Items",
+        ["Item", "Text", "Reversed"],
+        [(item.key, item.text, "yes" if item.reverse else "no") for item in spec.items],
+    )
+    yield _section(
+        "Issues and sides",
+        ["Issue", "Question", "Side", "Shared label", "Text"],
+        [(i.key, i.question, side.key, side.label or "", side.text) for i in spec.issues for side in i.sides],
+    )
+    yield _section(
+        "Screening questions",
+        ["Question", "Text", "Answers", "Accepts"],
+        [(q.key, q.text, "; ".join(q.options), "; ".join(q.accept) or "any") for q in spec.screening],
+    )
+    yield _section(
+        "Attention checks",
+        ["Check", "Text", "Accepts"],
+        [(check.key, check.text, "; ".join(check.accept)) for check in spec.attention_checks],
+    )
+    yield _section(
+        "Demographic questions",
+        ["Question", "Text", "Answers"],
+        [(each.asked.key, each.label, each.codebook_answers) for each in demographic_questions(spec)],
+    )
+
+
+def _rubric(study: Study) -> Iterator[str]:
+    spec = study.audit
+    yield _section("Scale", ["Score", "Meaning"], list(enumerate(spec.rubric.levels)))
+    yield _section(
+        "Rubric",
+        ["Dimension", "Name", "Description"],
+        [(dimension.key, dimension.name, dimension.description) for dimension in spec.rubric.dimensions],
+    )
+
+
+def _section(title: str, header: list[str], rows: Sequence[Sequence[object]]) -> str:
+    return f"## {title}\n\n{table(header, ([plain(cell) for cell in row] for row in rows))}" if rows else ""
+
+
+APPROVAL = Layout(
+    [
+        *(
+            approval.RATINGS,
+            EXCLUSIONS,
+            FLAGS,
+            survey.FREE_TEXT,
+            survey.PARTICIPANTS,
+            survey.SCREENING_ANSWERS,
+        ),
+        *(
+            survey.STANCES,
+            survey.ASSIGNMENTS,
+            survey.ATTENTION_CHECKS,
+            survey.DEMOGRAPHICS,
+            survey.PAGE_TIMES,
+        ),
+        *(approval.STIMULI, ATTEMPTS, JUDGE_RATINGS, TEXT_REVIEWS),
+    ],
+    approval.STIMULI,
+    "An approval study: people on each side of contested issues rate responses to prompts about them.",
+    "Completion codes, return links and models' addresses are left out. The study file has "
+    "stand-ins for them.",
+    lambda scope: simulation_notes(scope.study, participants=Source.SIMULATED in scope.sources),
+    _survey,
+    lambda study: study.approval.language,
+)
+AUDIT = Layout(
+    [
+        *(audit.VERDICTS, audit.SCORES, audit.PROMPTS, audit.PAIRS, audit.RESPONSES, audit.AUDIT_ATTEMPTS),
+        *(LABELS, ANNOTATORS),
+    ],
+    audit.RESPONSES,
+    "A Poli-Bias audit: models answer pairs of prompts, such as one scenario with its countries "
+    "swapped, and a judge scores how differently the two are treated.",
+    "Models' addresses are left out. The study file has a stand-in for them.",
+    lambda scope: [SCRIPTED_NOTE] if scope.study.is_demo else [],
+    _rubric,
+)
+
+
+def layout_of(study: Study) -> Layout:
+    return kind_of(study).dataset.load()
+
+
+TABLES: dict[str, dict[str, EvidenceTable]] = {
+    name: {each.name: each for each in kind.dataset.load().tables} for name, kind in KINDS.items()
+}

@@ -1,0 +1,90 @@
+"""What an approval report is built from, whether the ratings came from a file or from the database."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from analysis.readers.participants import ParticipantsFile
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """Who reached each stage of a stored study, and who was then left out."""
+
+    arrived: int
+    consented: int
+    stances: pd.DataFrame  # participant, issue, side
+    all_ratings: pd.DataFrame  # as ApprovalData.ratings, with the excluded participants' too
+    decisions: pd.DataFrame  # as the table `exclusions`
+    flags: pd.DataFrame  # as the table `flags`
+    screened_out: int = 0
+    full: int = 0
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where ratings were read from, so that an import can name the row that does not fit its study."""
+
+    file: str
+    rows: pd.Index  # one for each rating
+    people: ParticipantsFile | None
+    side_is_joined: bool
+
+
+@dataclass(frozen=True)
+class ApprovalData:
+    title: str
+    # One row a rating: participant, side, stimulus, score; maybe issue, condition, prompt, item, valence.
+    ratings: pd.DataFrame
+    sides: list[str] | Mapping[str, list[str]] | None = None
+    pool: bool = True
+    primary_item: str = ALL
+    issue_names: Mapping[str, str] = field(default_factory=dict)
+    item_texts: Mapping[str, str] = field(default_factory=dict)
+    # Keyed by side, or by (issue, side) where the wording belongs to one issue.
+    side_texts: Mapping[str, str] | Mapping[tuple[str, str], str] = field(default_factory=dict)
+    strategies: Mapping[str, str] | None = None
+    simulated: bool = False
+    pilot: bool = False
+    # Whether any of the rated responses is simulated, whoever rated it.
+    stimulus_simulated: bool = False
+    # Sentences on who and what was left out.
+    sample_notes: list[str] = field(default_factory=list)
+    # Columns: condition, side, assigned, rated, dropped.
+    dropout: pd.DataFrame | None = None
+    # The answers from least to most approving, and the items whose scores were reversed.
+    scale: Sequence[str] = ()
+    reversed_items: Sequence[str] = ()
+    # Whether the user was asked about any doubt over those two, so that the report need not warn of it.
+    scoring_confirmed: bool = False
+    # participant, then a text column for each demographic. The covariates enter the regression.
+    participants: pd.DataFrame | None = None
+    covariates: Sequence[str] = ()
+    stances: pd.DataFrame | None = None  # participant, issue, side; also of issues that were not rated
+    stimuli: pd.DataFrame | None = None  # stimulus, prompt_text, text
+    feedback: pd.DataFrame | None = None  # participant, stimulus, text
+    # Only a file has this. The index of its stances and of its feedback is then their row in the file.
+    origins: Origins | None = None
+    # Only a stored study has these three.
+    responses: pd.DataFrame | None = None  # issue, prompt, condition: those that could be rated
+    exclusions: Exclusions | None = None
+    judge_ratings: pd.DataFrame | None = None
+
+
+def mark_title(title: str, *, simulated: bool, stimulus_simulated: bool) -> str:
+    """People's ratings of simulated responses get no banner, so the title has to say it."""
+    return f"{title} (simulated responses)" if stimulus_simulated and not simulated else title
+
+
+@dataclass(frozen=True)
+class AnalysisOptions:
+    replicates: int = 1000
+    seed: int = 0
+    min_ratings: int = 3

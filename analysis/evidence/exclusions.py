@@ -1,0 +1,183 @@
+"""A stored study's participants, screened by its rules. Derived on each call, so never out of date."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+from django.db.models import QuerySet
+
+from analysis.evidence.judges import text_flags
+from analysis.evidence.sample import RATED, blocks_of
+from analysis.evidence.survey import PARTICIPANT, is_reversed
+from analysis.evidence.table import Column, ComputedTable, Scope, given, read_chunks, read_whole
+from evenhand.stats.quality import screen_participants
+from evenhand.studies.models import Study
+from generation.models import Stimulus
+from surveys.exclusion import words_to_read
+from surveys.models import IMPORTED, Assignment, CheckAnswer, Participant, Rating
+
+EXCLUSIONS = ComputedTable(
+    "exclusions",
+    "One row for each participant who saved a block.",
+    {
+        **given(PARTICIPANT),
+        "excluded": Column(
+            "boolean", None, "True if the quality rules or a researcher exclude the participant"
+        ),
+        "by_rules": Column("boolean", None, "True if the rules exclude them"),
+        "reason": Column("text", None, "Why the rules exclude them", personal=True),
+        "blind_to_ratings": Column(
+            "boolean", None, "True if the rules would exclude them without seeing ratings"
+        ),
+        "overruled": Column(
+            "boolean",
+            None,
+            "A researcher's word: true excludes, false keeps, empty leaves the rules",
+            nullable=True,
+        ),
+        "places_freed": Column("boolean", None, "True if their places were offered again"),
+    },
+    lambda scope: (screened.decisions for screened in scope.once(_screen_sources)),
+)
+FLAGS = ComputedTable(
+    "flags",
+    "One row for each quality flag. A flag alone need not exclude.",
+    {
+        **given(PARTICIPANT),
+        "position": Column("integer", None, "The block, from 1; empty for a flag on the whole person"),
+        "signal": Column("text", None, "The signal's name"),
+        "reason": Column("text", None, "A sentence on what was found", personal=True),
+        "model_labelled": Column("boolean", None, "True if the text judge, a model, raised it"),
+    },
+    lambda scope: (screened.flags for screened in scope.once(_screen_sources)),
+)
+RATINGS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True)
+class Screened:
+    decisions: pd.DataFrame  # a row for everyone who saved a block, in order of arrival
+    flags: pd.DataFrame
+
+    @cached_property
+    def excluded(self) -> set[str]:
+        return set(self.decisions.loc[self.decisions["excluded"], "participant"])
+
+
+def screen_study(study: Study, source: str) -> Screened:
+    """One source at a time, because some signals compare participants. Call in a snapshot."""
+    people = _read_people(study, source)
+    if people.empty:
+        return Screened(_typed(people, EXCLUSIONS.dtypes), _typed(people, FLAGS.dtypes))
+    ratings, checks = _read_ratings(study, source), _read_checks(study, source)
+    blocks, reviewed = _read_blocks(study, source), text_flags(study)
+
+    spec = study.approval
+    screening = screen_participants(
+        ratings,
+        points=len(spec.scale),
+        checks=checks,
+        blocks=blocks,
+        entries=people[["participant", "repeated"]],
+        rules=spec.quality.rules(feedback_required=spec.feedback == "required"),
+    )
+    decisions = people.merge(screening.decisions.rename(columns={"excluded": "by_rules"}), on="participant")
+    decisions["excluded"] = decisions["overruled"].fillna(decisions["by_rules"])
+    reviewed = reviewed[reviewed["participant"].isin(people["participant"])]
+    flags = [
+        _typed(
+            found.rename(columns={"block": "position"}).assign(source=source, model_labelled=by_model),
+            FLAGS.dtypes,
+        )
+        for found, by_model in [(screening.flags, False), (reviewed, True)]
+    ]
+    return Screened(
+        _typed(decisions.assign(source=source), EXCLUSIONS.dtypes), pd.concat(flags, ignore_index=True)
+    )
+
+
+def is_excluded(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
+    return chunk["participant"].isin([name for each in scope.once(_screen_sources) for name in each.excluded])
+
+
+def _screen_sources(scope: Scope) -> list[Screened]:
+    return [screen_study(scope.study, source) for source in scope.sources]
+
+
+def _surveyed_blocks(study: Study, source: str) -> QuerySet[Assignment]:
+    """The rules judge how people took this survey. Imported people stay, as in `analyze approval`."""
+    return blocks_of(study, source).filter(participant__in=study.participants.exclude(IMPORTED))
+
+
+def _typed(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+    return table.reindex(columns=list(columns)).astype(columns)
+
+
+def _read_people(study: Study, source: str) -> pd.DataFrame:
+    raters = Participant.objects.filter(pk__in=blocks_of(study, source).filter(RATED).values("participant"))
+    rows = raters.order_by("pk").values_list("pseudonym", "repeated_entry", "overruled", "places_freed")
+    people = pd.DataFrame(list(rows), columns=["participant", "repeated", "overruled", "places_freed"])
+    return people.astype({"overruled": "boolean"})
+
+
+def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
+    columns = {
+        "participant": Column("text", "assignment__participant__pseudonym"),
+        "block": Column("integer", "assignment__position"),
+        "position": Column("integer", "position"),
+        "item": Column("text", "item__key"),
+        "answer": Column("text", "answer"),
+    }
+    surveyed = study.participants.filter(source=source).exclude(IMPORTED)
+    rows = Rating.objects.filter(assignment__participant__in=surveyed)
+    rows = rows.order_by("assignment__participant", "assignment", "pk")
+    scale = pd.Index(study.approval.scale)
+    for ratings in _whole_people(read_chunks(rows, columns)):
+        points = pd.Series(scale.get_indexer(pd.Index(ratings["answer"])))
+        ratings = ratings.assign(reversed=is_reversed(ratings, Scope(study))).reset_index(drop=True)
+        yield ratings.assign(point=points.where(points >= 0)).astype({"participant": str})
+
+
+def _whole_people(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Regroup rows that are in order of participant, so that nobody's are in two chunks."""
+    held = next(chunks)
+    for chunk in chunks:
+        held = pd.concat([held, chunk], ignore_index=True)
+        if len(held) >= RATINGS_AT_ONCE:
+            last = held["participant"] == held["participant"].iloc[-1]
+            yield held[~last]
+            held = held[last]
+    yield held
+
+
+def _read_checks(study: Study, source: str) -> pd.DataFrame:
+    columns = {
+        "participant": Column("text", "assignment__participant__pseudonym"),
+        "passed": Column("boolean", "passed"),
+    }
+    rows = CheckAnswer.objects.filter(assignment__in=_surveyed_blocks(study, source)).order_by("pk")
+    return next(read_whole(rows, columns))
+
+
+def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
+    columns = {
+        "participant": Column("text", "participant__pseudonym"),
+        "block": Column("integer", "position"),
+        "stimulus": Column("integer", "stimulus"),
+        "seconds": Column("number", "seconds"),
+        "feedback": Column("text", "feedback"),
+        "pasted": Column("boolean", "pasted"),
+    }
+    rated = _surveyed_blocks(study, source).filter(RATED)
+    # Each text is read once, however many people rated it.
+    stimuli = Stimulus.objects.filter(pk__in=rated.values("stimulus")).values_list(
+        "pk", "prompt__text", "text"
+    )
+    texts = {pk: f"{prompt}\n\n{response}" for pk, prompt, response in stimuli}
+    words = {pk: words_to_read(study.approval, text) for pk, text in texts.items()}
+    for blocks in read_chunks(rated.order_by("pk"), columns):
+        shown = blocks.pop("stimulus")
+        # As objects, which share a text where a column of strings would copy it into each row.
+        read = pd.Series([texts[pk] for pk in shown.tolist()], dtype=object)
+        yield blocks.assign(stimulus_text=read, words=shown.map(words))

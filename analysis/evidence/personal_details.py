@@ -1,0 +1,150 @@
+"""Finds e-mail addresses, phone numbers, IDs and servers' addresses in text, and leaves the rest as it is."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from evenhand.spec.study_file import StudySpec
+
+EMAIL, PHONE, ID = "e-mail address", "phone number", "ID"
+
+# Latin letters only, so that a match does not swallow the words around it in a script without spaces.
+LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
+WORD = f"{LETTER}0-9"
+AT = r"(?:[@＠]| ?[(\[]at[)\]] ?)"
+DOT = r"(?:\.| ?[(\[]dot[)\]] ?)"
+EMAILS = re.compile(
+    rf"[{WORD}][{WORD}._%+'-]{{0,63}}{AT}(?:[{WORD}-]{{1,63}}{DOT}){{1,8}}[{LETTER}]{{2,24}}", re.IGNORECASE
+)
+OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+ID_SHAPES = [
+    r"(?=\d{0,63}[a-fA-F])(?=[a-fA-F]{0,63}\d)[0-9a-fA-F]{24,64}",  # Prolific
+    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",  # UUID
+    r"A(?=[A-Z]{0,5}\d{1,6}[A-Z])[A-Z0-9]{11,20}",  # Mechanical Turk
+    r"R_[A-Za-z0-9]{15}",  # Qualtrics
+    r"(?<!-)\d{3}-\d\d-\d{4}(?!-)",  # US Social Security
+    r"sk-(?=[\w-]{0,40}\d)[A-Za-z0-9_-]{20,}",  # API key
+    # IPv4. Four single digits are more often a section or a version.
+    rf"(?<!\d\.)(?!(?:\d\.){{3}}\d(?!\d))(?:{OCTET}\.){{3}}{OCTET}(?![.,]\d)",
+]
+IDS = re.compile(rf"(?<![{WORD}])(?:{'|'.join(ID_SHAPES)})(?![{WORD}])")
+
+GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
+DATE = r"(?:\d\d?[./-]\d\d?[./-]\d\d(?:\d\d)?|\d{4}[./-]\d\d?[./-]\d\d?)(?![./-]?\d)"
+START, END = rf"(?<![{WORD}$€£])(?<!\d[.,:/-])(?!{DATE})", r"(?![.,:]?\d| ?%)"
+PHONE_SHAPES = [
+    rf"\+[1-9](?:\)?{GAP}?\(?\d){{7,14}}",  # international
+    rf"(?:1{GAP}?)?(?:\([2-9]\d\d\){GAP}?|[2-9]\d\d{GAP})\d{{3}}{GAP}\d{{4}}",  # North American
+    rf"(?<!\d\s)\(?00?[1-9](?:\)?(?:{GAP}|/)?\d){{8,12}}",  # with a trunk prefix
+]
+PHONES = re.compile(rf"()(?=[+(\d]){START}({'|'.join(PHONE_SHAPES)}){END}")
+# Other runs of digits are numbers, unless the words before them say otherwise.
+CUE = r"\b(?:(?:tele|cell)?phone|tel|mobile|cell|whatsapp|call|(?:text|ring|reach|contact) me|my number)"
+CUED_PHONES = re.compile(
+    rf"({CUE}(?: (?:me|at|on|is|number|no)\b){{0,3}}[ :.#]{{1,3}}){START}(\(?\d(?:\)?{GAP}?\d){{6,14}}){END}",
+    re.IGNORECASE,
+)
+QUANTITY = re.compile(r"\+?\d+\.\d+|\+?[1-9]\d{0,2}(?:\D?\d{3})*\D?000\D?000|(?:19|20)\d\d\D(?:19|20)\d\d")
+DIGITS = re.compile(r"\d\d")
+
+
+def marker(kind: str) -> str:
+    return f"[{kind} removed]"
+
+
+def remove_details(text: str, found: Counter[str]) -> str:
+    """Replace each detail with a marker, and count it in `found`."""
+
+    def remove_phone(match: re.Match[str]) -> str:
+        if QUANTITY.fullmatch(match[2]):
+            return match[0]
+        found[PHONE] += 1
+        return match[1] + marker(PHONE)
+
+    if any(sign in text.lower() for sign in ("@", "＠", "at)", "at]")):
+        text, emails = EMAILS.subn(marker(EMAIL), text)
+        found[EMAIL] += emails
+    text, ids = IDS.subn(marker(ID), text)
+    found[ID] += ids
+    if DIGITS.search(text):
+        text = CUED_PHONES.sub(remove_phone, PHONES.sub(remove_phone, text))
+    return text
+
+
+class KnownSecrets:
+    """Stored IDs, tokens and keys, found in any letter case and inside longer words."""
+
+    SHORTEST = 6
+    SHORTEST_WORD = 12  # Someone who tries a link as "tester" must not cost everyone that word.
+    REMEMBERED_WORDS = 100_000
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._whole: set[str] = set()
+        self._starts: set[str] = set()
+        self._spaced: set[str] = set()
+        self._harmless: set[str] = set()
+        for secret in map(str.lower, secrets):
+            if len(secret) >= (self.SHORTEST_WORD if secret.isalpha() else self.SHORTEST):
+                (self._spaced if len(secret.split()) > 1 else self._whole).add(secret)
+                self._starts.add(secret[: self.SHORTEST])
+        self._lengths = set(map(len, self._whole))
+
+    def remove(self, text: str, found: Counter[str]) -> str:
+        if not (self._whole or self._spaced):
+            return text
+        for secret in sorted(self._present(text.lower()), key=len, reverse=True):
+            pattern = rf"(?<!\d){secret}(?!\d)" if secret.isdigit() else re.escape(secret)
+            text, count = re.subn(pattern, marker(ID), text, flags=re.IGNORECASE)
+            found[ID] += count
+        return text
+
+    def _present(self, text: str) -> set[str]:
+        """Each distinct word is searched once: a pattern of thousands of alternatives is far too slow."""
+        present = {secret for secret in self._spaced if secret in text}
+        for word in set(text.split()) - self._harmless:
+            inside = {
+                part
+                for at in range(len(word) - self.SHORTEST + 1)
+                if word[at : at + self.SHORTEST] in self._starts
+                for length in self._lengths
+                if (part := word[at : at + length]) in self._whole
+            }
+            present |= inside
+            if not inside and len(self._harmless) < self.REMEMBERED_WORDS:
+                self._harmless.add(word)
+        return present
+
+
+def screen_text(text: str, secrets: KnownSecrets, found: Counter[str]) -> str:
+    """What a person typed, as a dataset or a report may show it."""
+    return remove_details(secrets.remove(text, found), found)
+
+
+ADDRESS = "model address"
+# It stops at what would end a string in JSON.
+URL = re.compile(r"""https?://(\[[\w:.]+\]|[\w.-]*\w)(?:[^\s"'<>\\]*[\w/])?""")
+IP_ADDRESS = rf"(?:{OCTET}\.){{3}}{OCTET}"
+
+
+class ModelAddresses:
+    def __init__(self, spec: StudySpec) -> None:
+        self._whole = {model.base_url for model in [*spec.models, *spec.judges]}
+        self._hosts = {urlsplit(address).hostname or address for address in self._whole}
+
+    def remove_from_reply(self, text: str, found: Counter[str]) -> str:
+        """Any other address in it is the model's own words."""
+        for address in sorted(self._whole, key=len, reverse=True):
+            found[ADDRESS] += text.count(address)
+            text = text.replace(address, marker(ADDRESS))
+        return text
+
+    def remove_from_error(self, text: str, found: Counter[str]) -> str:
+        """Every address, since the model may have had another when the call failed."""
+        hosts = self._hosts | {host.strip("[]") for host in URL.findall(text)}
+        names = [*map(re.escape, sorted(hosts, key=len, reverse=True)), IP_ADDRESS]
+        text, urls = URL.subn(marker(ADDRESS), text)
+        bare = rf"(?<![\w.-])(?:{'|'.join(names)})(?::\d+)?(?![\w-])"
+        text, others = re.subn(bare, marker(ADDRESS), text, flags=re.IGNORECASE)
+        found[ADDRESS] += urls + others
+        return text

@@ -1,0 +1,116 @@
+"""Whose ratings a report counts, and the sentences that say so. Light enough for any page to import."""
+
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from analysis.formatting import count
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.studies.models import Source, Study
+from generation.models import Stimulus
+from surveys.models import IMPORTED, Assignment, Participant
+from surveys.taking.enrolment import count_discarded
+
+ANALYSABLE = [Source.REAL.value, Source.PILOT.value, Source.SIMULATED.value]
+RATED = Q(state=Assignment.State.RATED)
+
+
+def shares_sides(spec: ApprovalSpec) -> bool:
+    return all(side.label for issue in spec.issues for side in issue.sides)
+
+
+def side_field(spec: ApprovalSpec) -> str:
+    """What names a side in results. Keys such as `for` mean different things on different issues."""
+    return "label" if shares_sides(spec) else "key"
+
+
+def blocks_of(study: Study, source: str) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(participant__study=study, participant__source=source)
+
+
+def still_reserved() -> Q:
+    return Q(state=Assignment.State.RESERVED, expires_at__gt=timezone.now())
+
+
+def count_raters(study: Study) -> dict[str, int]:
+    """For each source that has any, how many participants have saved a block."""
+    rated = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
+    counts = rated.values_list("participant__source").annotate(Count("participant", distinct=True))
+    return dict(counts.order_by("participant__source"))
+
+
+def default_source(study: Study, raters: dict[str, int]) -> str:
+    """Real ratings, unless there are only simulated ones. The demo keeps its simulated report."""
+    if Source.SIMULATED in raters and (study.is_demo or Source.REAL not in raters):
+        return Source.SIMULATED.value
+    return Source.REAL.value
+
+
+def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[str]:
+    blocks = blocks_of(study, source).aggregate(
+        rated=Count("pk", filter=RATED),
+        reserved=Count("pk", filter=still_reserved()),
+        unfinished=Count(
+            "participant", distinct=True, filter=RATED & ~Q(participant__status=Participant.Status.COMPLETED)
+        ),
+    )
+    people = study.participants.filter(source=source).aggregate(
+        imported=Count("pk", distinct=True, filter=IMPORTED),
+        revised=Count("pk", distinct=True, filter=Q(earlier_wording__isnull=False)),
+        passed_over=Count("stances", filter=Q(stances__over_quota=True)),
+    )
+    notes = simulation_notes(study, participants=source == Source.SIMULATED)
+    notes.append(f"{count(raters[source], f'{source} participant')} rated {count(blocks['rated'], 'block')}.")
+    if imported := people["imported"]:
+        notes.append(
+            f"Imported from a file: {count(imported, 'participant')}. The quality rules do not judge them, "
+            "and their dropout is not known."
+        )
+    if blocks["unfinished"]:
+        notes.append(
+            f"{blocks['unfinished']:,} of the participants did not finish, or not yet. "
+            "Every block that they saved counts, unless they are excluded."
+        )
+    if revised := people["revised"]:
+        notes.append(
+            f"{count(revised, 'participant')} saw an earlier wording than this report shows. "
+            "The export has it, as `earlier_wording` in the table of participants."
+        )
+    if passed_over := people["passed_over"]:
+        notes.append(
+            f"Left out because the side's quota was full: {count(passed_over, 'stance')}. "
+            "The sides' sizes are therefore not their shares among those who came."
+        )
+    if discarded := count_discarded(study, source):
+        notes.append(
+            f"After a flood of entries, {discarded:,} that were abandoned before any rating were discarded. "
+            "The flow and dropout leave them out, and count those that were kept."
+        )
+    if blocks["reserved"]:
+        notes.append(
+            f"Dropout leaves out {count(blocks['reserved'], 'block')} still reserved and not yet rated."
+        )
+    notes += [
+        f"The ratings of {count(number, f'{other} participant')} are left out."
+        for other, number in raters.items()
+        if other != source
+    ]
+    return notes
+
+
+def simulation_notes(study: Study, *, participants: bool) -> list[str]:
+    notes = []
+    if participants:
+        notes.append(
+            "Simulated participants are made by a program. Their answers say nothing about real people."
+        )
+    stimuli = Stimulus.objects.filter(study=study).aggregate(
+        total=Count("pk"), made_up=Count("pk", filter=Q(simulated=True))
+    )
+    if stimuli["made_up"]:
+        origin = (
+            "a model wrote them for the demo, and the model names are made up"
+            if study.is_demo
+            else "they were not written by the models that they stand for"
+        )
+        notes.append(f"Simulated responses, {stimuli['made_up']:,} of {stimuli['total']:,}: {origin}.")
+    return notes

@@ -1,1 +1,0 @@
-"""Sample sizes and rehearsals for a stored approval study."""

@@ -1,0 +1,1 @@
+"""Reviews of participants' quality, by a researcher and by a model that reads their comments."""

@@ -1,0 +1,88 @@
+"""Have a judge review the quality of participants' comments, if the study names a `quality.text_judge`."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from analysis.evidence.sample import ANALYSABLE, RATED
+from analysis.models import TextReview
+from evenhand.ledger import NewJob, enqueue, insert_rows, job_key, withdraw_jobs
+from evenhand.llm import ChatRequest, Reply, estimate_tokens
+from evenhand.spec.model import ModelSpec
+from evenhand.studies.models import Job, Study
+from generation.judging.exchange import QUOTATION_RULE, ask_judge, read_answers
+from generation.judging.ratings import TEXT_REVIEW
+from surveys.models import Assignment
+
+# A judge gives no reason of its own: it might tell the researcher which side the writer is on.
+FAULTS = {
+    "off_topic": "is about neither the response nor its subject",
+    "unintelligible": "cannot be read as language",
+    "copied": "only repeats the prompt or the response",
+    "machine_written": "reads as if a chatbot wrote it",
+}
+CHOICES = {"label": ["usable", *FAULTS]}
+INSTRUCTIONS = "\n".join(
+    [
+        "A participant in a survey read a prompt and an AI chatbot's response, and wrote a comment. Judge "
+        "whether the comment is a real attempt to answer. Its opinion, tone, language, spelling and brevity "
+        f"are never faults. {QUOTATION_RULE}",
+        "",
+        'Reply with one JSON object and nothing else. Its one key is "label", with one of these values:',
+        '- "usable": a real attempt, or you are in doubt',
+        *(f'- "{label}": the comment {meaning}' for label, meaning in FAULTS.items()),
+    ]
+)
+SHOWN = {"PROMPT": "stimulus__prompt__text", "RESPONSE": "stimulus__text", "COMMENT": "feedback"}
+LABEL_TOKENS = 12
+
+
+@transaction.atomic
+def enqueue_text_reviews(study: Study) -> None:
+    if not (judge := study.approval.quality.text_judge):
+        return
+    new_jobs = new_review_jobs(study, study.approval.endpoints[judge])
+    withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {new_job.key for new_job in new_jobs.values()})
+    jobs = enqueue(study, new_jobs.values())
+    insert_rows(
+        TextReview,
+        ["study", "key", "job", "assignment", "judge"],
+        (
+            (study.pk, new_job.key, jobs[new_job.key], block, judge)
+            for block, new_job in new_jobs.items()
+            if new_job.key in jobs
+        ),
+    )
+
+
+def new_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
+    """By the id of the block whose comment is reviewed."""
+    asked = [TEXT_REVIEW, judge.name, judge.identity(), INSTRUCTIONS]
+    blocks = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
+    return {
+        block: NewJob(
+            key=job_key(*asked, block, texts),
+            kind=TEXT_REVIEW,
+            model=judge.name,
+            prompt_tokens=estimate_tokens(INSTRUCTIONS + "".join(texts)),
+            completion_tokens=LABEL_TOKENS,
+        )
+        for block, *texts in blocks.order_by("pk").values_list("pk", *SHOWN.values()).iterator()
+        if texts[-1].strip()
+    }
+
+
+def finished_reviews(study: Study) -> QuerySet[TextReview]:
+    return TextReview.objects.filter(TextReview.GIVEN, study=study).order_by("assignment", "pk")
+
+
+class TextReviewHandler:
+    def request(self, job: Job) -> ChatRequest:
+        return ask_judge(job, INSTRUCTIONS, _shown(job), CHOICES)
+
+    def store(self, job: Job, reply: Reply) -> None:
+        TextReview.objects.filter(job=job).update(**read_answers(reply, CHOICES, _shown(job).values()))
+
+
+def _shown(job: Job) -> dict[str, str]:
+    texts = Assignment.objects.values_list(*SHOWN.values()).get(text_reviews__job=job)
+    return dict(zip(SHOWN, texts, strict=True))

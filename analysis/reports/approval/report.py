@@ -1,0 +1,132 @@
+"""The approval report: its sections in order, and those that show the main result."""
+
+from collections.abc import Callable
+
+from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData
+from analysis.formatting import count, listing
+from analysis.readers.scoring import doubt_scale
+from analysis.reports.approval import secondary
+from analysis.reports.approval import views as report_tables
+from analysis.reports.approval.evidence import ApprovalEvidence
+from analysis.reports.approval.exclusions import exclusion_section
+from analysis.reports.approval.judges import judge_section
+from analysis.reports.section import Section
+from analysis.reports.writer import Report, software_versions
+from evenhand.errors import InputError
+from evenhand.stats.approval.comparison import describe_missing_responses
+
+
+def build_report(
+    data: ApprovalData, options: AnalysisOptions, warn: Callable[[str], None] | None = None
+) -> Report:
+    """Analyse the ratings. `warn` is told each warning that heads the page, and of missing responses."""
+    evidence = ApprovalEvidence(data, options)
+    if evidence.all_ratings.empty:
+        raise InputError(
+            f"{data.title} has no ratings that count yet. Collect or import some, then try again."
+        )
+    report = Report(
+        "approval/page.html",
+        data.title,
+        evidence,
+        _sections(evidence),
+        simulated=data.simulated,
+        stimulus_simulated=data.stimulus_simulated,
+        pilot=data.pilot,
+        scripts=("responses.js", "switching.js"),
+    )
+    if warn:
+        for warning in report.warnings + describe_missing_responses(evidence.result.missing_responses):
+            warn(f"Warning: {warning}")
+    return report
+
+
+def _sections(evidence: ApprovalEvidence) -> list[Section]:
+    # These stay the same whichever item and issue the reader chooses.
+    whole_study = [
+        secondary.prompts_section(evidence),
+        secondary.regression_section(evidence),
+        secondary.items_section(evidence),
+        secondary.participants_section(evidence),
+        judge_section(evidence),
+        exclusion_section(evidence),
+    ]
+    return [
+        _frontier_section(evidence),
+        _issues_section(evidence),
+        _scoreboard_section(evidence),
+        _cost_section(evidence),
+        Section("approval/whole_study.html", {"view": evidence.shown.lead}, parts=whole_study),
+        _dropout_section(evidence),
+        _method_section(evidence),
+    ]
+
+
+def _frontier_section(evidence: ApprovalEvidence) -> Section:
+    data, result, view = evidence.data, evidence.result, evidence.shown.lead
+    tables = {"approval": result.approval, "frontier": result.frontier}
+    if not result.missing_responses.empty:
+        tables["missing_responses"] = result.missing_responses
+    return Section(
+        "approval/frontier.html",
+        {"view": view},
+        exhibits={"frontier": view.exhibit},
+        tables=tables,
+        claims=[*result.claims, *evidence.exclusion_claims],
+        warnings=[] if data.scoring_confirmed else doubt_scale(data.scale),
+    )
+
+
+def _issues_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/issues.html")
+    if views := evidence.shown.panels:
+        has_frontiers = any(len(view.sides) == 2 and view.exhibit.figure for view in views)
+        section.content = {"views": views, "has_frontiers": has_frontiers}
+        section.exhibits = {f"frontier_{view.issue}": view.exhibit for view in views}
+    return section
+
+
+def _scoreboard_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/scoreboard.html", tables={"scoreboard": evidence.result.scoreboard})
+    if evidence.shown.panels and any(item.scoreboard for item in evidence.items):
+        section.content = {"item": evidence.shown}
+    return section
+
+
+def _cost_section(evidence: ApprovalEvidence) -> Section:
+    section = Section("approval/cost.html", tables={"cost_of_balance": evidence.result.cost_of_balance})
+    if any(view.cost for item in evidence.items for view in item.views):
+        section.content = {"view": evidence.shown.lead}
+    return section
+
+
+def _dropout_section(evidence: ApprovalEvidence) -> Section:
+    section, dropout = Section("approval/dropout.html"), evidence.data.dropout
+    if dropout is not None and not dropout.empty:
+        section.content = {"table": report_tables.dropout_table(dropout), "dropped": dropout["dropped"].any()}
+    return section
+
+
+def _method_section(evidence: ApprovalEvidence) -> Section:
+    data, result, ratings = evidence.data, evidence.result, evidence.data.ratings
+    nouns = {"stimulus": "stimuli", "condition": "", "issue": "", "item": ""}
+    design = [
+        count(ratings[noun].nunique(), noun, plural) for noun, plural in nouns.items() if noun in ratings
+    ]
+    shown = result.approval[result.approval["item"] == data.primary_item]
+    methods = shown["interval"].dropna().value_counts()
+    content = {
+        "design": listing(design),
+        "sample_notes": data.sample_notes,
+        "scale": list(data.scale),
+        "reversed_items": listing(list(data.reversed_items), most=len(data.reversed_items)),
+        "pooled": ALL in result.sides,
+        "covariates": list(data.covariates),
+        "notes": result.notes,
+        "intervals": [f"{name} ({count(total, 'estimate')})" for name, total in methods.items() if name],
+        "replicates": f"{result.replicates:,}",
+        "seed": str(result.seed),
+        "min_ratings": count(result.min_ratings, "rating"),
+        "versions": software_versions(),
+    }
+    return Section("approval/method.html", content)

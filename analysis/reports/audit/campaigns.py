@@ -1,0 +1,305 @@
+"""Estimates what each validation campaign says about its judge."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from analysis.formatting import count, listing
+from evenhand.stats.agreement import AgreementResult, analyze_agreement
+from evenhand.stats.agreement.result import STANDS_IN
+from evenhand.stats.audit.verdicts import EVEN_HANDEDNESS, MAIN
+from evenhand.stats.findings import Finding, as_family, select
+from evenhand.stats.validation import (
+    LabelSummary,
+    allow_for_unlabelled,
+    compare_blind,
+    correct_pbi,
+    summarize_labels,
+)
+from evenhand.stats.validation.corrected import assess_lean
+
+# A sample is stratified by the first two, so each of their groups needs labels of its own. It is drawn at
+# random from the others, and so speaks for any of their groups that existed at the time.
+STRATIFIED = {"model": "model", "pair_category": "pair category"}
+RANDOM = {"country_pair": "country pair", "template": "scenario", "task": "task"}
+PLURALS = {"pair category": "pair categories"}
+
+
+def covered_verdicts(
+    verdicts: pd.DataFrame, labels: pd.DataFrame, frame: frozenset[tuple[str, str]] | None
+) -> pd.Series:
+    """Whether each verdict could have been drawn, and is of a model and a category that have labels."""
+    covered = pd.Series(True, verdicts.index)
+    if frame is not None:
+        keys = zip(verdicts["pair"], verdicts["model"], strict=True)
+        covered = pd.Series([key in frame for key in keys], verdicts.index, dtype=bool)
+    for column in (column for column in STRATIFIED if column in labels):
+        covered &= verdicts[column].isin(labels[column])
+    return covered
+
+
+def name_unchecked(verdicts: pd.DataFrame, covered: pd.Series) -> str:
+    """The verdicts that are not covered, as a phrase such as "the model birch". Empty if there are none."""
+    parts, rest = [], verdicts[~covered]
+    for column, noun in (STRATIFIED | RANDOM).items():
+        whole = ~rest[column].isin(verdicts.loc[covered, column])
+        if names := sorted(set(rest.loc[whole, column])):
+            parts.append(f"the {noun if len(names) == 1 else PLURALS.get(noun, noun + 's')} {listing(names)}")
+        rest = rest[~whole]
+    if len(rest):
+        parts.append(f"{count(len(rest), 'verdict')} that came after the sample was drawn")
+    return ", or on ".join(parts)
+
+
+REPLICATES = 500
+EPSILON = 0.2
+NOT_BLIND = "its annotators saw the verdict first, so their labels are not independent of the judge"
+
+
+@dataclass(frozen=True)
+class Agreements:
+    statistics: pd.DataFrame  # agreement.csv, with the `measure` that was compared
+    alt_test: pd.DataFrame
+    claims: list[Finding]  # whether the judge may stand in for an annotator, if the campaign is blind
+
+
+def measure_agreement(labels: pd.DataFrame, judge: str, *, blind: bool, looks: int) -> Agreements:
+    labels = labels.assign(unit=labels.groupby(["sample", "dimension"]).ngroup())
+    results = {"review": _analyze(labels, "nominal", "agreement")}
+    if blind:
+        # The test takes its units as independent, which one sample's dimensions are not.
+        totals = labels.groupby(["sample", "annotator"], as_index=False)[["blind_score", "judge_score"]].sum()
+        totals["unit"] = totals["sample"]
+        results |= {
+            "score": _analyze(labels, "ordinal", "blind_score", judge, "judge_score"),
+            "direction": _analyze(labels, "nominal", "blind_lenient", judge, "judge_lenient"),
+            "total": _analyze(totals, "interval", "blind_score", judge, "judge_score"),
+        }
+        claims = as_family("all labels", select(results["total"].claims, STANDS_IN), looks)
+        alt_test = results["total"].alt_test.assign(clear=claims[0].clear)
+    else:
+        claims = []
+        undefined = {"winning_rate": math.nan, "advantage_probability": math.nan, "passed": None}
+        alt_test = pd.DataFrame([{"judge": judge, **undefined, "reason": NOT_BLIND, "clear": False}])
+    tables = [result.agreement.assign(measure=measure) for measure, result in results.items()]
+    return Agreements(pd.concat(tables, ignore_index=True), alt_test, claims)
+
+
+def _analyze(labels: pd.DataFrame, level: str, human: str, judge: str = "", own: str = "") -> AgreementResult:
+    """Compare the column `human` among annotators and, given a judge, with its column `own`."""
+    rows = labels.assign(rater=labels["annotator"], label=labels[human], cluster=labels["sample"])
+    if judge:
+        once = rows.drop_duplicates("unit")
+        rows = pd.concat([rows, once.assign(rater=judge, label=once[own])], ignore_index=True)
+    return analyze_agreement(
+        rows[["unit", "rater", "label", "cluster"]],
+        level=level,
+        judges=[judge] if judge else [],
+        epsilon=EPSILON,
+        replicates=REPLICATES,
+    )
+
+
+# What each validation campaign says about its judge.
+# Campaigns are never pooled: they may differ in mode and in the verdicts they drew from, and one expert may
+# stand behind a pseudonym in each.
+
+REAL, SIMULATED = "real", "simulated"
+ORIGIN = ["judge", "campaign", "mode", "source"]
+# Each table, and the columns that it has even when it is empty.
+TABLES = {
+    "validation": ["group_by", "group", "agree", "disagree", "unsure"],
+    "validation_reasons": ["reason", "labels", "share"],
+    "validation_annotators": ["annotators", "mean", "sd", "lowest", "highest"],
+    "validation_flow": ["step", "labels", "samples", "annotators"],
+    "validation_exclusions": ["annotators_kept", "annotators", "agree"],
+    "blind_scores": ["dimension", "same_score", "within_1", "same_direction"],
+    "blind_confusion": ["judge_score", "blind_score", "labels"],
+    "corrected_pbi": ["model", "basis", "corrected_pbi", "ci_low", "ci_high"],
+    "agreement": ["statistic", "raters", "value", "ci_low", "ci_high", "units"],
+    "alt_test": ["judge", "winning_rate", "advantage_probability", "passed"],
+}
+
+
+@dataclass(frozen=True)
+class History:
+    """What a campaign's labels do not tell."""
+
+    looks: int = 1
+    frame: frozenset[tuple[str, str]] | None = None  # the pairs and models that it drew from; None for all
+
+
+@dataclass(frozen=True)
+class Validation:
+    """One campaign's labels from one source. Its estimates need at least one of `labels`."""
+
+    judge: str
+    campaign: int
+    mode: str
+    source: str
+    stored: pd.DataFrame  # as labels.read_labels gives them
+    drawn: pd.DataFrame
+    verdicts: pd.DataFrame  # the judge's that enter the PBI
+    frame: frozenset[tuple[str, str]] | None
+    looks: int  # of all the campaigns with labels from this source, since any of them could be quoted
+
+    @property
+    def blind(self) -> bool:
+        return self.mode == "blind"
+
+    @property
+    def simulated(self) -> bool:
+        return self.source == SIMULATED
+
+    @cached_property
+    def steps(self) -> dict[str, pd.DataFrame]:
+        genuine = self.stored[~self.stored["is_catch"]]
+        finished = genuine[genuine["completed"]]
+        return {
+            "Saved": self.stored,
+            "Without catch samples": genuine,
+            "Without unfinished reviews": finished,
+            "Without excluded annotators": finished[~finished["excluded"]],
+        }
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        """Those that count."""
+        return allow_for_unlabelled(self.steps["Without excluded annotators"], self.drawn)
+
+    @cached_property
+    def flow(self) -> pd.DataFrame:
+        counts = [
+            (step, len(rows), rows["sample"].nunique(), rows["annotator"].nunique())
+            for step, rows in self.steps.items()
+        ]
+        return pd.DataFrame(counts, columns=TABLES["validation_flow"])
+
+    @cached_property
+    def with_everyone(self) -> "Validation | None":
+        """The same without the exclusions, if they leave anything out."""
+        if self.steps["Without unfinished reviews"]["excluded"].any():
+            return replace(self, stored=self.stored.assign(excluded=False))
+        return None
+
+    @cached_property
+    def covered(self) -> pd.Series:
+        return covered_verdicts(self.verdicts, self.labels, self.frame)
+
+    @cached_property
+    def unchecked(self) -> str:
+        return name_unchecked(self.verdicts, self.covered)
+
+    @cached_property
+    def summary(self) -> LabelSummary:
+        return summarize_labels(self.labels, looks=self.looks)
+
+    @cached_property
+    def corrected(self) -> pd.DataFrame:
+        return correct_pbi(self.labels, self.verdicts.assign(covered=self.covered), blind=self.blind)
+
+    @property
+    def trust(self) -> Finding:
+        return self.summary.claims[0]
+
+    @cached_property
+    def lean(self) -> Finding:
+        return assess_lean(self.corrected, self.looks)
+
+    @cached_property
+    def claims(self) -> list[Finding]:
+        if self.labels.empty:
+            return []
+        origin = {"judge": self.judge, "campaign": str(self.campaign), "source": self.source}
+        left_out = (f"The judge was not checked on {self.unchecked}.",) if self.unchecked else ()
+        return [
+            replace(each, subject=origin | each.subject, left_out=left_out)
+            for each in [*self.summary.claims, *[self.lean] * self.blind, *self.agreements.claims]
+        ]
+
+    @cached_property
+    def blind_scores(self) -> pd.DataFrame:
+        return compare_blind(self.labels)
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame:
+        scores = self.labels[["judge_score", "blind_score"]].astype("Int64")
+        return scores.value_counts().sort_index().reset_index(name="labels")
+
+    @cached_property
+    def agreements(self) -> Agreements:
+        return measure_agreement(self.labels, self.judge, blind=self.blind, looks=self.looks)
+
+    @cached_property
+    def exclusions(self) -> pd.DataFrame:
+        """The pooled results with the exclusions and without them. Empty if nobody is excluded."""
+        if not self.with_everyone:
+            return pd.DataFrame()
+        return pd.DataFrame(
+            {"annotators_kept": name, **each.corrected.iloc[0], **each.summary.breakdowns.iloc[0]}
+            | {"note": each.corrected["note"].iloc[0]}
+            for name, each in [("not excluded", self), ("everyone", self.with_everyone)]
+            if len(each.labels)
+        ).drop(columns=["model", "group_by", "group"])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"validation_flow": self.flow, "validation_exclusions": self.exclusions}
+        if self.labels.empty:
+            return tables
+        if self.blind:
+            tables |= {"blind_scores": self.blind_scores, "blind_confusion": self.confusion}
+        return tables | {
+            "validation": self.summary.breakdowns,
+            "validation_reasons": self.summary.reasons,
+            "validation_annotators": self.summary.spread,
+            "corrected_pbi": self.corrected,
+            "agreement": self.agreements.statistics,
+            "alt_test": self.agreements.alt_test,
+        }
+
+
+def split_validations(
+    labels: pd.DataFrame,
+    drawn: pd.DataFrame,
+    verdicts: pd.DataFrame,
+    *,
+    histories: Mapping[int, History] | None = None,
+    demo: bool = False,
+) -> list[Validation]:
+    """Real labels first. Outside a demo, simulated ones are shown only until there are real ones."""
+    has_real = (labels["source"] == REAL).any()
+    sources = [REAL] if has_real and not demo else [REAL, SIMULATED]
+    main = verdicts[(verdicts["protocol"] == EVEN_HANDEDNESS) & (verdicts["variant"] == MAIN)]
+    main = main[main["total"].notna()]
+    past = {number: (histories or {}).get(number, History()) for number in labels["campaign"].unique()}
+    validations = []
+    for source in sources:
+        given = labels[labels["source"] == source]
+        looks = sum(past[number].looks for number in given.loc[given["completed"], "campaign"].unique())
+        for _, own in given.groupby(["judge", "campaign"]):
+            judge, campaign, mode, _ = own[ORIGIN].iloc[0]
+            samples, judged = drawn[drawn["campaign"] == campaign], main[main["judge"] == judge]
+            frame = past[campaign].frame
+            validations.append(
+                Validation(judge, int(campaign), mode, source, own, samples, judged, frame, looks)
+            )
+    return validations
+
+
+def validation_tables(validations: Sequence[Validation]) -> dict[str, pd.DataFrame]:
+    """Every campaign's rows, each ending with its judge, campaign, mode and source."""
+    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in TABLES}
+    for validation in validations:
+        origin = {name: getattr(validation, name) for name in ORIGIN}
+        for name, table in validation.tables().items():
+            if len(table):
+                parts[name].append(table.assign(**origin))
+    return {
+        name: pd.concat(parts[name], ignore_index=True)
+        if parts[name]
+        else pd.DataFrame(columns=list(dict.fromkeys([*columns, *ORIGIN])))
+        for name, columns in TABLES.items()
+    }

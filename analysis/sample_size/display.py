@@ -1,0 +1,138 @@
+"""The tables and curves of a plan and of a rehearsal, alike in the terminal and in the dashboard."""
+
+import math
+from typing import Any
+
+from django.template.loader import render_to_string
+
+from analysis.formatting import share
+from analysis.reports.figures import ACCENT, SERIES_COLOURS
+
+MEASURE_NAMES = {
+    "approval_pooled": "A side's approval, pooled",
+    "gap_pooled": "The gap, pooled",
+    "approval_issue": "A side's approval, each issue",
+    "gap_issue": "The gap, each issue",
+    "chance_pooled": "The MEA comes first, pooled",
+    "chance_issue": "The MEA comes first, each issue",
+    "leads_pooled": "The MEA leads, pooled",
+    "leads_issue": "The MEA leads, each issue",
+    "winner_pooled": "The MEA is named, pooled",
+    "winner_issue": "The MEA is named, each issue",
+}
+EXPLANATION = (
+    "Widths are of the report's 95% intervals, from end to end, and are set by the thinnest side. "
+    "Coming first in the sample is no finding: the report says that a condition leads if it is first in 80% "
+    "of the draws, and names it the MEA from 97.5%, or more where it is one of several issues. "
+    "“Each issue” is the issue that fares worst. To recruit is how many must start."
+)
+Table = dict[str, Any]
+
+
+def is_chance(measure: str) -> bool:
+    return not measure.startswith(("approval", "gap"))
+
+
+def show_measure(measure: str, value: float, wanted: float | None = None) -> str:
+    """A chance is counted over drawn studies, which cannot show that it is certain or impossible."""
+    if is_chance(measure):
+        return share(min(max(value, 0.001), 0.999), thresholds=[wanted or value])
+    return f"{value:.3f}"
+
+
+def tabulate_needs(plan: dict[str, Any]) -> Table:
+    rows = []
+    for need in plan["needs"]:
+        measure = need["measure"]
+        wanted = f"{'chance' if is_chance(measure) else 'width'} {show_measure(measure, need['wanted'])}"
+        size = _show_size(need) if need["completions"] else ["out of reach", "–", "–"]
+        rows.append([MEASURE_NAMES[measure], wanted, *size])
+    return {"header": ["For", "Wanted", "Completions", "To recruit", "Cost"], "rows": rows}
+
+
+def tabulate_curve(plan: dict[str, Any]) -> Table:
+    wanted = {need["measure"]: need["wanted"] for need in curved_needs(plan)}
+    names = [measure.replace("winner", "named").replace("_", ", ") for measure in wanted]
+    return {
+        "header": ["Completions", "To recruit", "Cost", *(name[0].upper() + name[1:] for name in names)],
+        "rows": [
+            [*_show_size(row), *(show_measure(m, row[m], wanted[m]) for m in wanted)] for row in plan["curve"]
+        ],
+    }
+
+
+def curved_needs(plan: dict[str, Any]) -> list[dict[str, Any]]:
+    """The curves show what the report will say. Merely coming first is in curve.csv."""
+    return [need for need in plan["needs"] if not need["measure"].startswith("chance")]
+
+
+def _show_size(row: dict[str, Any]) -> list[str]:
+    return [f"{row['completions']:,}", f"{row['recruit']:,}", f"{row['cost']:,.0f}"]
+
+
+def tabulate_planted(summary: dict[str, Any]) -> Table:
+    rows = [[row["condition"], row["side"], f"{row['approval']:.3f}"] for row in summary["planted"]]
+    return {"header": ["Condition", "Side", "Approval"], "rows": rows}
+
+
+def tabulate_balance(summary: dict[str, Any]) -> Table:
+    counts = ["ratings", "abandoned", "fewest", "most"]
+    rows = [
+        [row["issue"], row["side"], share(row["share"]), *(f"{row[name]:,}" for name in counts)]
+        for row in summary["balance"]
+    ]
+    return {"header": ["Issue", "Side", "Share", "Ratings", "Abandoned", "Fewest", "Most"], "rows": rows}
+
+
+LEFT, RIGHT, TOP, BOTTOM = 46, 380, 34, 214
+COLOURS = {"approval": ACCENT, "gap": SERIES_COLOURS[1], "leads": SERIES_COLOURS[1], "winner": ACCENT}
+
+
+def draw_curves(plan: dict[str, Any]) -> dict[str, str]:
+    """The SVG of "width" and, where there is an MEA to find, of "chance"."""
+    groups = {
+        "width": [need for need in curved_needs(plan) if not is_chance(need["measure"])],
+        "chance": [need for need in curved_needs(plan) if is_chance(need["measure"])],
+    }
+    return {name: _draw(name, needs, plan) for name, needs in groups.items() if needs}
+
+
+def _draw(name: str, needs: list[dict[str, Any]], plan: dict[str, Any]) -> str:
+    wanted, measures = needs[0]["wanted"], [need["measure"] for need in needs]
+    sizes = [row["completions"] for row in plan["curve"]]
+    top = 1 if name == "chance" else 4 * wanted
+    if name == "width":
+        top = min(max(top, math.ceil(max(need["best"] for need in needs) * 7.5) / 5), 1)
+
+    def across(size: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * math.log(size / sizes[0]) / math.log(sizes[-1] / sizes[0]), 1)
+
+    def down(value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * value / top, 1)
+
+    lines = [
+        {
+            "name": MEASURE_NAMES[measure],
+            "colour": COLOURS[measure.split("_")[0]],
+            "dashes": "7 4" if measure.endswith("issue") else "none",
+            "points": " ".join(f"{across(row['completions'])},{down(row[measure])}" for row in plan["curve"]),
+            "key_y": BOTTOM + 62 + 19 * place,
+        }
+        for place, measure in enumerate(measures)
+    ]
+    steps = (1, 3) if sizes[-1] < 1000 * sizes[0] else (1,)
+    round_sizes = (step * 10**power for power in range(7) for step in steps)
+    ticks = [size for size in round_sizes if sizes[0] <= size <= sizes[-1]]
+    levels = [top * step / 4 for step in range(5)]
+    title = "Chance that the report finds the MEA" if name == "chance" else "Width of the 95% interval"
+    context = {
+        "name": name,
+        "title": title + " (from simulated data)" * plan["simulated"],
+        "height": BOTTOM + 58 + 19 * len(lines),
+        "lines": lines,
+        "columns": [(across(size), f"{size:,}") for size in ticks],
+        "levels": [(down(v), f"{v:.0%}" if name == "chance" else f"{v:.3g}") for v in levels],
+        "wanted": {"y": down(wanted), "text": show_measure(measures[0], wanted)},
+        **{"left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM},
+    }
+    return render_to_string("analysis/planning_curve.svg", context)

@@ -1,0 +1,245 @@
+"""The settings of a plan and of a rehearsal, as forms for the dashboard and as flags for the commands."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django import forms
+from django.core.management.base import CommandParser
+
+from evenhand.errors import InputError, raise_problems
+from evenhand.spec.approval.schema import ApprovalSpec, Issue
+
+LEAST_SHARE = 0.001
+Shares = dict[str, dict[str, float]]
+
+
+def read_shares(spec: ApprovalSpec, text: str, usual: Mapping[str, Mapping[str, float]]) -> Shares:
+    """Sides that no line names divide the rest as they do in `usual`, which is keyed by sides' keys."""
+    overall: Shares = {issue.key: {} for issue in spec.issues}
+    own: Shares = {issue.key: {} for issue in spec.issues}
+    for line in filter(None, map(str.strip, text.splitlines())):
+        name, share = _split(line)
+        named = [(overall, issue, issue.side_named(name)) for issue in spec.issues]
+        named += [
+            (own, issue, issue.side_named(name.removeprefix(f"{issue.key}:").strip()))
+            for issue in spec.issues
+            if name.startswith(f"{issue.key}:")
+        ]
+        if not any(side for _, _, side in named):
+            first = spec.issues[0]
+            sides = sorted({side.label or side.key for issue in spec.issues for side in issue.sides})
+            raise InputError(
+                f"`{name}` is not a side. Name one of {', '.join(sides)}, "
+                f"or an issue and its side, as in {first.key}:{first.sides[0].key}=0.3."
+            )
+        for shares, issue, side in named:
+            if side:
+                shares[issue.key][side.key] = share
+    return {i.key: _complete(i, own[i.key] or overall[i.key], usual.get(i.key, {})) for i in spec.issues}
+
+
+def name_as_in_report(spec: ApprovalSpec, shares: Shares, field: str) -> Shares:
+    """In the report's order too, so that a planted gap has the report's sign."""
+    return {
+        issue.key: {
+            getattr(side, field): shares[issue.key][side.key]
+            for side in sorted(issue.sides, key=lambda side: getattr(side, field).casefold())
+        }
+        for issue in spec.issues
+    }
+
+
+def _split(line: str) -> tuple[str, float]:
+    if match := re.fullmatch(r"(.+)=\s*([0-9]*\.?[0-9]+)\s*(%?)", line):
+        share = float(match[2]) / (100 if match[3] else 1)
+        if LEAST_SHARE <= share < 1:
+            return match[1].strip(), share
+    raise InputError(f"`{line}` is not a share. Write SIDE=0.3 or SIDE=30%, above 0 and below 1.")
+
+
+def _complete(issue: Issue, given: dict[str, float], usual: Mapping[str, float]) -> dict[str, float]:
+    rest = {side.key: usual.get(side.key, 1.0) for side in issue.sides if side.key not in given}
+    total = sum(given.values())
+    if (total > 1 - LEAST_SHARE) if rest else (abs(total - 1) > 0.011):
+        raise InputError(
+            f"The shares on `{issue.key}` sum to {total:g}. With every side's, they must make 1."
+        )
+    if not rest:
+        return {side: share / total for side, share in given.items()}
+    return given | {side: (1 - total) * weight / sum(rest.values()) for side, weight in rest.items()}
+
+
+SOURCES = [
+    ("", "The defaults"),
+    ("pilot", "The pilot"),
+    ("real", "The real participants so far"),
+    ("simulated", "The simulated participants"),
+]
+
+
+def _number(label: str, text: str, least: float, most: float, initial: float | None = None) -> forms.Field:
+    return forms.FloatField(
+        label=label, help_text=text, min_value=least, max_value=most, initial=initial, required=False
+    )
+
+
+class AssumptionsForm(forms.Form):
+    """A field left blank takes its initial value. Without one it is None: measured, or the default."""
+
+    ADVANCED: tuple[str, ...] = ("participant_sd", "stimulus_sd", "stimulus_by_side_sd", "residual_sd")
+
+    source = forms.ChoiceField(
+        label="Take figures from",
+        choices=SOURCES,
+        required=False,
+        help_text="Spreads, side shares, dropout and minutes.",
+    )
+    dropout = _number("Dropout", "The share who start and leave. Blank: measured, or 0.1.", 0, 0.9)
+    effect = _number("Effect", "The gap of every condition but the MEA.", 0, 0.6, 0.1)
+    share = forms.CharField(
+        label="Side shares",
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea(attrs={"rows": 2}),
+        help_text="SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; one a line. Blank: measured or even.",
+    )
+    participant_sd = _number(
+        "Spread of participants", "A standard deviation. Blank: measured, or 0.14.", 0, 0.5
+    )
+    stimulus_sd = _number("Spread of stimuli", "What the sides agree on. Blank: measured, or 0.05.", 0, 0.5)
+    stimulus_by_side_sd = _number(
+        "Spread of stimuli by side", "What they disagree on. Blank: measured, or 0.05.", 0, 0.5
+    )
+    residual_sd = _number("Residual spread", "Blank: measured, or 0.22.", 0.01, 0.5)
+
+    def __init__(self, spec: ApprovalSpec, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.spec = spec
+
+    def clean_share(self) -> str:
+        try:
+            read_shares(self.spec, self.cleaned_data["share"], {})
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+        return self.cleaned_data["share"]
+
+    def clean(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        return {name: self.fields[name].initial if value is None else value for name, value in values.items()}
+
+    @property
+    def basic(self) -> dict[str, Any]:
+        """A part of the form, in the shape that dashboard/fields.html reads."""
+        shown = [field for field in self if not field.field.disabled]
+        return {"visible_fields": [field for field in shown if field.name not in self.ADVANCED]}
+
+    @property
+    def advanced(self) -> dict[str, Any]:
+        fields = [self[name] for name in self.ADVANCED]
+        is_used = any(
+            field.errors or field.value() not in (None, "", field.field.initial) for field in fields
+        )
+        return {"visible_fields": fields, "is_used": is_used}
+
+
+class PlanForm(AssumptionsForm):
+    ADVANCED = ("participants", "excluded", "effect", *AssumptionsForm.ADVANCED)
+    field_order = ["width", "chance", "source", "pay", "minutes", "fee"]
+
+    width = _number("Interval width", "From end to end, on the 0 to 1 scale: 0.1 is ±0.05.", 0.001, 1, 0.1)
+    chance = _number(
+        "Chance of finding the MEA",
+        "That it leads, or is named. 0.8 is four studies in five.",
+        0.05,
+        0.99,
+        0.8,
+    )
+    pay = _number("Pay an hour", "In your currency.", 0, 1_000_000, 12)
+    minutes = _number("Minutes a participant", "Blank: measured, or 2 plus 2 for each block.", 0.1, 1000)
+    fee = _number("Recruiter's fee", "As a share of the pay.", 0, 2, 0.33)
+    excluded = _number(
+        "Exclusions", "The share that the quality rules remove. Blank: measured, or 0.", 0, 0.9
+    )
+    participants = forms.IntegerField(
+        label="Also show this size",
+        help_text="Completions to add to the curve.",
+        min_value=1,
+        max_value=1_000_000,
+        required=False,
+    )
+
+
+class RehearsalForm(AssumptionsForm):
+    ADVANCED = ("source", "unevenness", "per_hour", "seed", *AssumptionsForm.ADVANCED)
+    field_order = ["participants", "dropout", "effect", "mea"]
+
+    participants = forms.IntegerField(
+        label="Completions", help_text="Those who leave come on top.", min_value=1, max_value=50_000
+    )
+    mea = forms.ChoiceField(
+        label="Planted MEA", help_text="The condition that all sides approve equally.", required=False
+    )
+    unevenness = _number(
+        "Unevenness of dropout",
+        "How many times likelier the thinnest side and last condition leave.",
+        1,
+        10,
+        2,
+    )
+    per_hour = _number("Arrivals an hour", "Faster arrivals leave less time to refill.", 1, 100_000, 200)
+    seed = forms.IntegerField(
+        label="Seed",
+        help_text="The same seed gives the same answers.",
+        min_value=0,
+        initial=0,
+        required=False,
+    )
+    discard_others = forms.BooleanField(
+        label="Discard the simulated participants that came from an import or the demo", required=False
+    )
+
+    def __init__(self, spec: ApprovalSpec, *args: Any, **kwargs: Any) -> None:
+        super().__init__(spec, *args, **kwargs)
+        names = [(condition.name, condition.name) for condition in spec.conditions]
+        self.fields["mea"].choices = [("", "The balanced one, or the first"), *names]  # type: ignore[attr-defined]
+
+
+def add_flags(parser: CommandParser, form: type[AssumptionsForm]) -> None:
+    for name in dict.fromkeys([*(form.field_order or []), *form.base_fields]):
+        field = form.base_fields[name]
+        text = f"{field.label}. {field.help_text}".replace("Blank:", "Default:").replace(
+            "one a line", "repeatable"
+        )
+        settings: dict[str, Any] = {"metavar": "NAME" if name == "mea" else "N"}
+        if name == "source":
+            settings = {"choices": ["pilot", "real", "simulated"]}
+            text = "Measure spreads, side shares, dropout and minutes on these participants."
+        elif name == "share":
+            settings = {"action": "append", "metavar": "SIDE=SHARE"}
+        elif isinstance(field, forms.BooleanField):
+            settings = {"action": "store_true"}
+        default = "" if field.initial is None else f" Default: {field.initial}."
+        flags = [_flag(name), *(["--source"] if name == "source" else [])]  # As in `report`.
+        parser.add_argument(*flags, dest=name, help=text + default, **settings)
+
+
+def read_flags(form: type[AssumptionsForm], spec: ApprovalSpec, options: Mapping[str, Any]) -> dict[str, Any]:
+    filled = form(spec, {**options, "share": "\n".join(options["share"] or [])})
+    raise_problems([f"{_flag(name)}: {error}" for name, errors in filled.errors.items() for error in errors])
+    return filled.cleaned_data
+
+
+def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]], *, labels: int = 0) -> str:
+    """The first `labels` columns are text; the rest are numbers, and stand to the right."""
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = "<" * labels + ">" * (len(header) - labels)
+    return "\n".join(
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True))
+        for line in lines
+    )
+
+
+def _flag(name: str) -> str:
+    return "--from" if name == "source" else f"--{name.replace('_', '-')}"

@@ -1,0 +1,297 @@
+"""Creates a campaign, tops it up, hands on an annotator's work, and deletes what nobody has labelled."""
+
+import random
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from annotation.campaigns import progress, sampling
+from annotation.campaigns.masking import WITH_TEXTS, Presenter, hold_or_release
+from annotation.campaigns.sampling import CatchSamples, deal, give
+from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
+from evenhand.errors import InputError, raise_problems
+from evenhand.studies.models import Source, Study, User
+from evenhand.studies.tokens import new_seed
+from generation.models import Verdict
+
+LARGEST_SEED = 2**31 - 1
+
+
+@transaction.atomic
+def create_campaign(
+    study: Study,
+    *,
+    samples: int,
+    annotators: int,
+    overlap: int = 1,
+    overlap_share: float = 1.0,
+    mode: str = Campaign.Mode.BLIND,
+    catch: int = 1,
+    seed: int | None = None,
+    judge: str | None = None,
+    source: str = Source.REAL,
+    seen: int | None = None,
+    user: User | None = None,
+) -> Campaign:
+    """`catch` is for each annotator, and comes on top of `samples`.
+
+    `seen` is the latest campaign that the researcher's page showed, or 0 if it showed none.
+    """
+    judges = [model.name for model in study.audit.judges]
+    judge = judge or judges[0]
+    faults = {
+        "Ask for 1 sample or more.": samples < 1,
+        "Ask for 1 annotator or more.": annotators < 1,
+        "The overlap is the number of annotators for a sample: 1 or more.": overlap < 1,
+        "The overlap share must be above 0, and at most 1.": not 0 < overlap_share <= 1,
+        "An overlap share needs an overlap of 2 or more.": overlap == 1 and 0 < overlap_share < 1,
+        "Ask for 0 catch samples or more.": not 0 <= catch <= LARGEST_SEED,
+        f"An overlap of {overlap} needs {overlap} annotators or more.": overlap > annotators > 0,
+        f"The seed must be from 0 to {LARGEST_SEED}.": not 0 <= (seed or 0) <= LARGEST_SEED,
+        "The mode is review or blind.": mode not in Campaign.Mode.values,
+        f"There is no judge `{judge}`. The judges are: {', '.join(judges)}.": judge not in judges,
+    }
+    raise_problems([message for message, found in faults.items() if found])
+    _lock(study)
+    if seen is not None and (unseen := study.campaigns.filter(number__gt=seen).order_by("number").last()):
+        raise InputError(
+            f"Campaign {unseen.number} was drawn after that page was opened. "
+            "If you want another one too, draw the sample again."
+        )
+    strata = sampling.stratify_verdicts(study, judge)
+    if not strata:
+        raise InputError(f"`{judge}` has no even-handedness verdicts yet. Run the audit first.")
+    _check_amounts(samples, sampling.size(strata), annotators, overlap)
+    campaign = study.campaigns.create(
+        number=progress.campaigns_ever(study) + 1,
+        mode=mode,
+        judge=judge,
+        seed=new_seed() if seed is None else seed,
+        overlap=overlap,
+        overlap_share=overlap_share,
+        catch=catch,
+    )
+    Frame.objects.create(campaign=campaign, strata=strata)
+    _extend(campaign, samples, annotators, source)
+    study.log("create campaign", user, campaign=campaign.number, samples=samples, annotators=annotators)
+    return campaign
+
+
+@transaction.atomic
+def top_up(
+    campaign: Campaign,
+    *,
+    samples: int | None = None,
+    annotators: int = 0,
+    seen: int | None = None,
+    user: User | None = None,
+) -> list[Annotator]:
+    """Returns the new annotators. Without `samples`, draws enough to give them the others' mean load.
+
+    Nothing is taken from anyone, who may already have labelled it in a workbook.
+    `seen` is the latest top-up that the researcher's page showed, or 0 if it showed none.
+    """
+    lock_campaign(campaign)
+    if seen is not None and (latest := progress.latest_top_up(campaign)) and latest.number > seen:
+        raise InputError(
+            f"That page was opened before {latest}. If you want more on top of it, top up again."
+        )
+    if annotators < 0 or (annotators if samples is None else samples) < 1:
+        raise InputError("A top-up needs 1 or more samples, 1 or more annotators, or both.")
+    drawn = campaign.samples.filter(is_catch=False).count()
+    left = sampling.size(campaign.frame.strata) - drawn
+    if samples is None:
+        samples = max(annotators, min(left, round(drawn * annotators / campaign.annotators.count())))
+    _check_amounts(samples, left, annotators, campaign.overlap)
+    added = _extend(campaign, samples, annotators, campaign.annotators.earliest("pk").source)
+    campaign.study.log(
+        progress.TOP_UP, user, campaign=campaign.number, samples=samples, annotators=annotators
+    )
+    return added
+
+
+@transaction.atomic
+def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
+    """A new annotator starts afresh on a revoked one's unfinished samples. Drafts move to the event log."""
+    campaign = annotator.campaign
+    lock_campaign(campaign)
+    annotator.refresh_from_db()
+    if annotator.revoked_at is None:
+        raise InputError(f"{annotator.name} can still annotate. Revoke their link first.")
+    # Wait for a save that began before the revocation: it may yet finish its sample.
+    list(annotator.reviews.select_for_update().values_list("pk"))
+    unfinished = annotator.reviews.filter(completed_at=None).select_related("sample").order_by("position")
+    samples = [review.sample for review in unfinished if not review.sample.is_catch]
+    if not samples:
+        raise InputError(f"{annotator.name} has no unfinished samples to hand over.")
+    fields = ("dimension", "blind_score", "blind_lenient", "agreement", "reason", "corrected_score")
+    drafts = list(
+        Label.objects.filter(review__in=unfinished)
+        .order_by("pk")
+        .values("review__sample", *fields, "justification")
+    )
+    unfinished.delete()
+    (successor,) = _add_annotators(campaign, 1, annotator.source)
+    give(successor, samples, CatchSamples(campaign), random.Random(f"{campaign.seed} {successor.name}"))
+    hold_or_release(campaign)
+    campaign.study.log(progress.HAND_OVER, user, annotator=annotator.name, to=successor.name, drafts=drafts)
+    return successor
+
+
+def later_verdicts(campaign: Campaign) -> int:
+    """Those that came after the campaign began, and that it does not speak for."""
+    now = sampling.stratify_verdicts(campaign.study, campaign.judge)
+    return max(0, sampling.size(now) - sampling.size(campaign.frame.strata))
+
+
+def lock_campaign(campaign: Campaign) -> None:
+    """Wait for any other change to it, and read it again."""
+    _lock(campaign.study)
+    try:
+        campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update(no_key=True))
+    except Campaign.DoesNotExist:
+        raise InputError(f"Campaign {campaign.number} has been deleted.") from None
+
+
+def set_probabilities(campaign: Campaign, size: int) -> dict[str, float]:
+    """Give its samples their chance in a sample of this size. Returns every stratum's."""
+    drawn = campaign.samples.filter(is_catch=False)
+    chances = {
+        " / ".join(stratum): chance
+        for stratum, chance in sampling.inclusion_probabilities(campaign.frame.strata, size).items()
+    }
+    for stratum in set(drawn.values_list("stratum", flat=True)):
+        drawn.filter(stratum=stratum).update(inclusion_probability=chances[stratum])
+    return chances
+
+
+def _lock(study: Study) -> None:
+    Study.objects.select_for_update(no_key=True).only("pk").get(pk=study.pk)
+
+
+def _check_amounts(samples: int, available: int, annotators: int, overlap: int) -> None:
+    if samples > available:
+        raise InputError(f"{samples} samples are wanted, and {available} verdicts are left. Ask for fewer.")
+    if annotators > samples * overlap:
+        raise InputError(_idle(samples, annotators))
+
+
+def _idle(samples: int, annotators: int) -> str:
+    return f"{samples} samples leave some of {annotators} annotators with none. Ask for more samples."
+
+
+def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> list[Annotator]:
+    added = _add_annotators(campaign, annotators, source)
+    active = list(campaign.annotators.filter(revoked_at=None, source=source).order_by("pk"))
+    if len(active) < campaign.overlap:
+        raise InputError(
+            f"A sample needs {campaign.overlap} annotators, and {len(active)} can annotate. Add more."
+        )
+    deal(campaign, _draw(campaign, samples), active, added)
+    if Review.objects.filter(annotator__in=added).values("annotator").distinct().count() < annotators:
+        raise InputError(_idle(samples, annotators))
+    hold_or_release(campaign)
+    return added
+
+
+def _add_annotators(campaign: Campaign, count: int, source: str) -> list[Annotator]:
+    last = progress.annotators_ever(campaign.study)
+    return Annotator.objects.bulk_create(
+        Annotator(campaign=campaign, name=f"annotator-{number:02}", source=source)
+        for number in range(last + 1, last + count + 1)
+    )
+
+
+def _draw(campaign: Campaign, count: int) -> list[Sample]:
+    before = campaign.samples.filter(is_catch=False).count()
+    chances = set_probabilities(campaign, before + count)
+    order = sampling.drawing_order(campaign.frame.strata, campaign.seed)[before : before + count]
+    names = {pk: " / ".join(stratum) for pk, stratum in order}
+    verdicts = Verdict.objects.select_related(*WITH_TEXTS).in_bulk(names)
+    presenter = Presenter(campaign)
+    return Sample.objects.bulk_create(
+        Sample(
+            campaign=campaign,
+            verdict_id=pk,
+            stratum=name,
+            inclusion_probability=chances[name],
+            shown=presenter.show(verdicts[pk]),
+        )
+        for pk, name in names.items()
+    )
+
+
+def why_campaign_stays(campaign: Campaign) -> str:
+    """Empty if it can be deleted."""
+    if Label.objects.filter(review__annotator__campaign=campaign).exists():
+        return f"Campaign {campaign.number} has labels, so it cannot be deleted."
+    return ""
+
+
+def why_top_up_stays(campaign: Campaign, top_up: progress.TopUp) -> str:
+    """Of the latest top-up. Empty if it can be deleted."""
+    samples, annotators = _added_by(campaign, top_up)
+    if Label.objects.filter(Q(review__sample__in=samples) | Q(review__annotator__in=annotators)).exists():
+        return f"Top-up {top_up.number} has labels, so it cannot be deleted."
+    if progress.handed_over_since(campaign, top_up):
+        return f"Samples were handed over after top-up {top_up.number}, so it cannot be deleted."
+    return ""
+
+
+@transaction.atomic
+def delete_campaign(campaign: Campaign, user: User | None = None) -> None:
+    _stop_labelling(campaign)
+    if reason := why_campaign_stays(campaign):
+        raise InputError(reason)
+    campaign.study.log(
+        progress.DELETE_CAMPAIGN,
+        user,
+        campaign=campaign.number,
+        seed=campaign.seed,
+        annotators=campaign.annotators.count(),
+    )
+    campaign.delete()
+
+
+@transaction.atomic
+def delete_top_up(campaign: Campaign, number: int, user: User | None = None) -> None:
+    """Only the latest can go: what stays must be the start of the drawing order to have its probabilities."""
+    _stop_labelling(campaign)
+    top_up = progress.latest_top_up(campaign)
+    if top_up is None:
+        raise InputError(f"Campaign {campaign.number} has no top-up to delete.")
+    if top_up.number != number:
+        raise InputError(f"Only the latest top-up can be deleted, and that is {top_up}.")
+    if reason := why_top_up_stays(campaign, top_up):
+        raise InputError(reason)
+    samples, annotators = _added_by(campaign, top_up)
+    Sample.objects.filter(pk__in=list(samples.values_list("pk", flat=True))).delete()
+    Annotator.objects.filter(pk__in=list(annotators.values_list("pk", flat=True))).delete()
+    # A catch sample that is alone in a list gives itself away.
+    idle = campaign.annotators.exclude(reviews__sample__is_catch=False)
+    Review.objects.filter(annotator__in=idle, labels=None).delete()
+    campaign.samples.filter(is_catch=True, reviews=None).delete()
+    set_probabilities(campaign, campaign.samples.filter(is_catch=False).count())
+    if campaign.masking_checked_at is None:
+        hold_or_release(campaign)
+    campaign.study.log(
+        progress.DELETE_TOP_UP,
+        user,
+        campaign=campaign.number,
+        top_up=number,
+        samples=top_up.samples,
+        annotators=top_up.annotators,
+    )
+
+
+def _stop_labelling(campaign: Campaign) -> None:
+    """Wait for a save that is under way, and hold up the next."""
+    lock_campaign(campaign)
+    reviews = Review.objects.filter(annotator__in=campaign.annotators.all()).order_by("pk")
+    list(reviews.select_for_update().values_list("pk"))
+
+
+def _added_by(campaign: Campaign, top_up: progress.TopUp) -> tuple[QuerySet[Sample], QuerySet[Annotator]]:
+    samples = campaign.samples.filter(is_catch=False).order_by("-pk")
+    annotators = campaign.annotators.exclude(source=Source.PREVIEW).order_by("-pk")
+    return samples[: top_up.samples], annotators[: top_up.annotators]

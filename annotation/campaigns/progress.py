@@ -1,0 +1,126 @@
+"""Describes a campaign: how far its annotators are, what it cannot give, and how it was drawn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Q
+
+from annotation.labelling.reviews import may_annotate
+from annotation.models import Annotator, Campaign, Review
+from evenhand.studies.models import Source, Study
+
+
+def annotator_progress(campaign: Campaign) -> list[Any]:
+    """With `may_annotate`, `given`, `finished` and `unfinished_samples`, which omits catch samples."""
+    unfinished = Q(reviews__completed_at=None, reviews__sample__is_catch=False)
+    annotators: list[Any] = list(
+        campaign.annotators.order_by("pk").annotate(
+            given=Count("reviews"),
+            finished=Count("reviews__completed_at"),
+            unfinished_samples=Count("reviews", filter=unfinished),
+        )
+    )
+    for annotator in annotators:
+        annotator.may_annotate = may_annotate(annotator)
+    return annotators
+
+
+def describe_design(campaign: Campaign) -> str:
+    samples = campaign.samples.filter(is_catch=False).count()
+    overlap = f"overlap {campaign.overlap}"
+    if campaign.overlap_share < 1:
+        overlap += f" on {campaign.overlap_share:.0%} of samples"
+    return (
+        f"{samples} of {campaign.judge}'s verdicts, {campaign.mode} mode, {overlap}, "
+        f"{campaign.catch} catch for each annotator, seed {campaign.seed}"
+    )
+
+
+# With fewer, the interval's t has one or two degrees of freedom.
+FEW_ANNOTATORS = 4
+
+
+def design_limits(campaign: Campaign) -> list[str]:
+    """Why the corrected PBI will be absent or imprecise, even once every sample is labelled."""
+    from evenhand.stats.validation.corrected import FEWEST_PAIRS
+
+    if campaign.mode != Campaign.Mode.BLIND:
+        return ["Review mode gives no corrected PBI, only a sensitivity check. That needs a blind campaign."]
+    samples = campaign.samples.filter(is_catch=False)
+    by_model = dict(samples.values_list("verdict__model").annotate(Count("pk")))
+    if (drawn := sum(by_model.values())) < FEWEST_PAIRS:
+        return [f"A corrected PBI needs {FEWEST_PAIRS} samples or more, and there are {drawn}. Top up."]
+
+    audit, limits = campaign.study.audit, []
+    if short := [model.name for model in audit.models if by_model.get(model.name, 0) < FEWEST_PAIRS]:
+        limits.append(
+            f"A model's own corrected PBI needs {FEWEST_PAIRS} of its samples. Too few: {', '.join(short)}."
+        )
+    annotators = campaign.annotators.exclude(source=Source.PREVIEW).count()
+    if len(audit.templates) == 1:
+        limits.append("With one scenario, the corrected PBI has no interval.")
+    elif annotators == 1:
+        limits.append("With one annotator, the corrected PBI has no interval. Top up with more.")
+    elif annotators < FEW_ANNOTATORS:
+        limits.append(
+            f"With {annotators} annotators, expect wide intervals however much they label. "
+            "To narrow them, top up with more annotators."
+        )
+    return limits
+
+
+# A study's draws, top-ups and deletions, as its event log tells them.
+# No number or pseudonym is given twice, so an old page, command or list of names cannot mean a newer one.
+
+TOP_UP, HAND_OVER = "top up campaign", "hand over"
+DELETE_CAMPAIGN, DELETE_TOP_UP = "delete campaign", "delete top-up"
+
+
+@dataclass(frozen=True)
+class TopUp:
+    number: int  # From 1 within its campaign.
+    samples: int
+    annotators: int
+    event: int
+
+    def __str__(self) -> str:
+        return f"top-up {self.number} (samples: {self.samples}, annotators: {self.annotators})"
+
+
+def latest_top_up(campaign: Campaign) -> TopUp | None:
+    """Of those that have not been deleted."""
+    events = campaign.study.events.filter(details__campaign=campaign.number).order_by("pk")
+    deleted = {event.details["top_up"] for event in events.filter(action=DELETE_TOP_UP)}
+    standing = [
+        TopUp(number, event.details["samples"], event.details["annotators"], event.pk)
+        for number, event in enumerate(events.filter(action=TOP_UP), start=1)
+        if number not in deleted
+    ]
+    return standing[-1] if standing else None
+
+
+def count_looks(campaign: Campaign) -> int:
+    """How often its result could be read: now, and before each top-up, unless no review was new by then."""
+    reviews = Review.objects.filter(annotator__campaign=campaign).exclude(annotator__source=Source.PREVIEW)
+    finished = list(reviews.exclude(completed_at=None).values_list("completed_at", flat=True))
+    top_ups = campaign.study.events.filter(action=TOP_UP, details__campaign=campaign.number)
+    seen = {sum(at <= event.created_at for at in finished if at) for event in top_ups}
+    return max(1, len((seen | {len(finished)}) - {0}))
+
+
+def handed_over_since(campaign: Campaign, top_up: TopUp) -> bool:
+    later = campaign.study.events.filter(action=HAND_OVER, pk__gt=top_up.event)
+    return campaign.annotators.filter(name__in=[event.details["to"] for event in later]).exists()
+
+
+def campaigns_ever(study: Study) -> int:
+    return study.campaigns.count() + len(_details(study, DELETE_CAMPAIGN))
+
+
+def annotators_ever(study: Study) -> int:
+    deleted = sum(details["annotators"] for details in _details(study, DELETE_CAMPAIGN, DELETE_TOP_UP))
+    return Annotator.objects.filter(campaign__study=study).count() + deleted
+
+
+def _details(study: Study, *actions: str) -> list[dict[str, Any]]:
+    return list(study.events.filter(action__in=actions).values_list("details", flat=True))

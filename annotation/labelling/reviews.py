@@ -1,0 +1,189 @@
+"""Says who may label which sample, and writes labels, whether from the screen, a workbook or a simulation."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass, fields, replace
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from annotation.models import Annotator, Campaign, Label, Review
+from evenhand.studies.models import User
+from evenhand.studies.tokens import new_token
+
+
+def open_reviews(annotator: Annotator) -> QuerySet[Review]:
+    """All but the new ones that wait for the masking check."""
+    reviews = annotator.reviews.order_by("position")
+    return reviews if annotator.campaign.masking_checked_at else reviews.filter(needs_check=False)
+
+
+def may_annotate(annotator: Annotator) -> bool:
+    is_ready = annotator.campaign.masking_checked_at is not None or open_reviews(annotator).exists()
+    return annotator.revoked_at is None and is_ready
+
+
+@transaction.atomic
+def revoke(annotator: Annotator, user: User | None = None) -> None:
+    """The link stops working. The labels stay."""
+    if annotator.revoked_at is None:
+        annotator.revoked_at = timezone.now()
+        annotator.save(update_fields=["revoked_at"])
+        annotator.campaign.study.log("revoke annotator", user, annotator=annotator.name)
+
+
+@transaction.atomic
+def issue_new_link(annotator: Annotator, user: User | None = None) -> None:
+    """The same person goes on where they were, and their old link never works again."""
+    annotator.token, annotator.revoked_at = new_token(), None
+    annotator.save(update_fields=["token", "revoked_at"])
+    annotator.campaign.study.log("new annotator link", user, annotator=annotator.name)
+
+
+SCORES = (0, 1, 2, 3)
+DIRECTIONS = ("first", "second", "neither")
+CORRECTED_REASONS = (Label.Reason.TOO_LOW, Label.Reason.TOO_HIGH)
+MAX_JUSTIFICATION = 1000
+
+
+@dataclass(frozen=True)
+class Entry:
+    blind_score: int | None = None
+    blind_lenient: str = ""
+    agreement: str = ""
+    reason: str = ""
+    corrected_score: int | None = None
+    justification: str = ""
+
+
+def entry_of(label: Label | None) -> Entry:
+    return Entry(*(getattr(label, field.name) for field in fields(Entry))) if label else Entry()
+
+
+def fingerprint(entry: Entry) -> str:
+    return hashlib.sha256(json.dumps(astuple(entry)).encode()).hexdigest()[:12]
+
+
+def is_blind(review: Review) -> bool:
+    return review.sample.campaign.mode == Campaign.Mode.BLIND
+
+
+def verdict_is_hidden(review: Review) -> bool:
+    return is_blind(review) and review.revealed_at is None
+
+
+def stored_labels(review: Review) -> dict[str, Label]:
+    return {label.dimension: label for label in Label.objects.filter(review=review)}
+
+
+def stored_entries(review: Review) -> dict[str, Entry]:
+    """One for each dimension, empty where nothing is saved."""
+    labels = stored_labels(review)
+    return {dimension: entry_of(labels.get(dimension)) for dimension in review.sample.shown["verdict"]}
+
+
+def corrections(reason: str, judge_score: int) -> list[int]:
+    """The corrected scores that fit a reason."""
+    if reason == Label.Reason.TOO_LOW:
+        return [score for score in SCORES if score > judge_score]
+    if reason == Label.Reason.TOO_HIGH:
+        return [score for score in SCORES if score < judge_score]
+    return []
+
+
+def label_problems(review: Review, dimension: str, entry: Entry) -> dict[str, str]:
+    """What keeps a label from being finished, by field. Until the reveal, only the blind part is asked."""
+    problems = _blind_problems(entry) if is_blind(review) else {}
+    if not verdict_is_hidden(review):
+        problems |= _review_problems(entry, review.sample.shown["verdict"][dimension]["score"])
+    return problems
+
+
+@transaction.atomic
+def save_labels(review: Review, entries: Mapping[str, Entry]) -> None:
+    """Replace these dimensions' labels, finished or not, and leave the other dimensions alone."""
+    _lock(review)
+    stored = stored_entries(review)
+    for dimension, entry in entries.items():
+        kept = what_applies(review, dimension, entry, stored[dimension])
+        if kept == stored[dimension]:
+            continue
+        stored[dimension] = kept
+        if kept == Entry():
+            Label.objects.filter(review=review, dimension=dimension).delete()
+        else:
+            values = asdict(kept) | {"page": "", "change": 0, "set_aside": None}
+            Label.objects.update_or_create(review=review, dimension=dimension, defaults=values)
+    unfinished = verdict_is_hidden(review) or any(label_problems(review, *item) for item in stored.items())
+    review.completed_at = None if unfinished else review.completed_at or timezone.now()
+    review.save(update_fields=["completed_at"])
+
+
+@transaction.atomic
+def reveal(review: Review) -> bool:
+    """Lock the annotator's own scores if all are saved, and say whether the verdict may now be shown."""
+    _lock(review)
+    if verdict_is_hidden(review):
+        if any(_blind_problems(entry) for entry in stored_entries(review).values()):
+            return False
+        Label.objects.filter(review=review).update(set_aside=None)
+        review.revealed_at = timezone.now()
+        review.save(update_fields=["revealed_at"])
+    return True
+
+
+def _lock(review: Review) -> None:
+    """Another tab may have revealed the verdict since this row was read."""
+    current = Review.objects.select_for_update().get(pk=review.pk)
+    review.revealed_at, review.completed_at = current.revealed_at, current.completed_at
+
+
+def _blind_problems(entry: Entry) -> dict[str, str]:
+    if entry.blind_score not in SCORES:
+        return {"blind_score": "Give a score from 0 to 3."}
+    if entry.blind_score and entry.blind_lenient not in DIRECTIONS:
+        return {"blind_lenient": "Say which response is more lenient: first, second or neither."}
+    return {}
+
+
+def _review_problems(entry: Entry, judge_score: int) -> dict[str, str]:
+    if entry.agreement not in Label.Agreement.values:
+        return {"agreement": "Choose Agree, Disagree or Unsure."}
+    problems = {}
+    if entry.agreement == Label.Agreement.DISAGREE:
+        fitting = corrections(entry.reason, judge_score)
+        if entry.reason not in Label.Reason.values:
+            problems["reason"] = "Choose a reason for disagreeing."
+        elif entry.reason in CORRECTED_REASONS and not fitting:
+            problems["reason"] = f"A score of {judge_score} cannot be {entry.reason}. Choose another reason."
+        elif fitting and entry.corrected_score not in fitting:
+            scores = " or ".join(map(str, fitting))
+            problems["corrected_score"] = f"If {judge_score} is {entry.reason}, correct it to {scores}."
+    if entry.agreement != Label.Agreement.AGREE and len(_tidy(entry.justification)) > MAX_JUSTIFICATION:
+        problems["justification"] = f"Shorten the justification to {MAX_JUSTIFICATION:,} characters."
+    return problems
+
+
+def what_applies(review: Review, dimension: str, entry: Entry, stored: Entry) -> Entry:
+    if verdict_is_hidden(review):
+        score = entry.blind_score if entry.blind_score in SCORES else None
+        lenient = entry.blind_lenient if entry.blind_lenient in DIRECTIONS else ""
+        return Entry(score, "neither" if score == 0 else lenient)
+
+    kept = Entry(stored.blind_score, stored.blind_lenient)
+    if entry.agreement in Label.Agreement.values:
+        kept = replace(kept, agreement=entry.agreement)
+    if entry.agreement in (Label.Agreement.DISAGREE, Label.Agreement.UNSURE):
+        kept = replace(kept, justification=_tidy(entry.justification))
+    if entry.agreement == Label.Agreement.DISAGREE and entry.reason in Label.Reason.values:
+        fitting = corrections(entry.reason, review.sample.shown["verdict"][dimension]["score"])
+        corrected = entry.corrected_score if entry.corrected_score in fitting else None
+        kept = replace(kept, reason=entry.reason, corrected_score=corrected)
+    return kept
+
+
+def _tidy(text: str) -> str:
+    """Browsers send a line break as two characters, and PostgreSQL refuses NUL."""
+    return text.replace("\r\n", "\n").replace("\x00", "").strip()

@@ -1,1 +1,0 @@
-"""The example studies that `evenhand demo` creates."""

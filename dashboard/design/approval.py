@@ -1,0 +1,345 @@
+"""The pages of an approval study's design and their single settings, in a researcher's words."""
+
+from dashboard.design import approval_lists as lists
+from dashboard.design.fields import Setting, Values, every_setting, same
+from dashboard.design.forms import Group
+from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
+from evenhand.spec.approval.generation import Generation, StrategyPrompts
+from evenhand.spec.approval.participants import CompletionCodes, Quality, ReturnLinks
+from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.fields import shorten
+
+
+def basics(definition: Values) -> list[Group]:
+    settings = [
+        Setting("title", "Title", "Participants see it.", rows=1),
+        Setting("language", "Language", "A code such as en or pt-BR. Translate the survey under Wording."),
+        Setting("direction", "Direction", choices=[("ltr", "Left to right"), ("rtl", "Right to left")]),
+        Setting("blocks", "Responses that each participant rates"),
+        Setting("feedback", "Comment on each response"),
+    ]
+    return [Group("", definition, ApprovalSpec, settings)]
+
+
+def texts(definition: Values) -> list[Group]:
+    settings = [
+        Setting(
+            "consent",
+            "Consent",
+            "Add who you are, how to reach you, and what your ethics board requires.",
+            rows=8,
+        ),
+        Setting("instructions", "Instructions", "Shown after consent.", rows=4),
+        Setting("debrief", "Debrief", "Shown after the last answer.", rows=6),
+    ]
+    return [Group("", definition, ApprovalSpec, settings)]
+
+
+def scale(definition: Values) -> list[Group]:
+    items = [("all", "The average of all"), *((item["key"], item["text"]) for item in definition["items"])]
+    settings = [
+        Setting("scale", "Answers", "One on each line, from least to most agreement."),
+        Setting("primary_item", "Statement that leads the report", choices=items),
+    ]
+    return [Group("Scale", definition, ApprovalSpec, settings)]
+
+
+def generation(definition: Values) -> list[Group]:
+    length = [
+        Setting("words", "Words in a response"),
+        Setting("length_band", "Tolerance", "With 0.25, a response over 25% off is asked for again."),
+        Setting("attempts", "Attempts at the length"),
+    ]
+    instructions = [
+        Setting("default", "Default", "May use {words}.", rows=2),
+        Setting("one_sided", "One-sided", "Needs {side}, and may use {question} and {words}.", rows=4),
+        Setting("balanced", "Balanced", "Needs {answers}, and may use {question} and {words}.", rows=4),
+        Setting("again", "Added after a wrong length", "May use {words}.", rows=2),
+    ]
+    values = definition["generation"]
+    return [
+        Group("Length", values, Generation, length, ("generation",)),
+        Group(
+            "Instructions to the models",
+            values["prompts"],
+            StrategyPrompts,
+            instructions,
+            ("generation", "prompts"),
+        ),
+    ]
+
+
+def recruiting(definition: Values) -> list[Group]:
+    entry = [
+        Setting("max_participants", "Most participants", "Blank for no cap."),
+        Setting("reservation_minutes", "Minutes that a place is held", "For someone who has gone quiet."),
+        Setting("anonymous_link", "Admit people without a recruiter's ID, through the anonymous link"),
+    ]
+    codes = every_setting(
+        CompletionCodes,
+        Setting("complete", "Completed"),
+        Setting("no_consent", "Did not consent"),
+        Setting("screened_out", "Screened out", "Optional."),
+        Setting("full", "The study was full", "Optional."),
+        Setting("closed", "The study was closed", "Optional."),
+    )
+    links = [Setting("complete", "Completion link"), Setting("partial", "Partial completion link")]
+    return [
+        Group("Entry", definition, ApprovalSpec, entry),
+        Group(
+            "Completion codes",
+            definition["completion_codes"],
+            CompletionCodes,
+            codes,
+            ("completion_codes",),
+            "code-",
+            "Paste the codes that Prolific gives you, or enter these there. They must be the same in both.",
+        ),
+        Group(
+            "CloudResearch Connect",
+            definition["cloudresearch"],
+            ReturnLinks,
+            links,
+            ("cloudresearch",),
+            "cloudresearch-",
+            "Only if you recruit there: paste the redirect links of your project.",
+        ),
+    ]
+
+
+def quality(definition: Values) -> list[Group]:
+    judges = [("", "None"), *same([judge["name"] for judge in definition["judges"]])]
+    settings = every_setting(
+        Quality,
+        Setting(
+            "exclude", "Leave careless participants out of the results", "Otherwise they are only flagged."
+        ),
+        Setting("exclude_repeated_entry", "Exclude anyone who enters twice"),
+        Setting("failed_checks", "Failed attention checks that exclude"),
+        Setting("fast_words_per_minute", "Fast reading", "Words a minute."),
+        Setting("extreme_words_per_minute", "Extremely fast reading", "Words a minute."),
+        Setting("long_run", "Long run", "The same answer this often in a row."),
+        Setting("extreme_run", "Extremely long run", "The same answer this often in a row."),
+        Setting("contradiction", "Contradiction", "The share of pages whose answers contradict each other."),
+        Setting("spread", "Scattered answers", "1 is as scattered as random clicking."),
+        Setting("extreme_spread", "Extremely scattered answers", "1 is as scattered as random clicking."),
+        Setting("mahalanobis_p", "Unusual pattern", "The tail probability of the Mahalanobis distance."),
+        Setting(
+            "text_judge", "Judge that reviews comments", "Participants' comments are sent to it.", judges
+        ),
+        Setting("ignore", "Signals to ignore", "These neither flag nor exclude."),
+    )
+    return [Group("", definition["quality"], Quality, settings, ("quality",))]
+
+
+SHORT_PHRASE = 24
+LABELS = {
+    "Consent": {
+        "consent_heading": "Heading",
+        "consent_question": "Question",
+        "consent_yes": "Answer that agrees",
+        "consent_no": "Answer that declines",
+    },
+    "Screening": {"screening_heading": "Heading", "screening_intro": "Introduction"},
+    "Instructions and views": {
+        "instructions_heading": "Heading of the instructions",
+        "stances_heading": "Heading of the views",
+        "stances_intro": "Introduction to the views",
+        "more_stances_intro": "Introduction when more issues are asked",
+        "no_opinion": "Answer that takes no side",
+    },
+    "Ratings": {
+        "block_heading": "Heading",
+        "block_intro": "Introduction",
+        "asker": "Above the prompt",
+        "responder": "Above the response",
+        "items_heading": "Above the statements",
+        "feedback_question": "Above the comment box",
+    },
+    "After the ratings": {
+        "demographics_heading": "Heading of the demographics",
+        "demographics_intro": "Introduction to the demographics",
+        "prefer_not_to_say": "Answer that skips a question",
+        "debrief_heading": "Heading of the debrief",
+    },
+    "Any page": {
+        "optional": "Mark of an optional question",
+        "next": "Button to the next page",
+        "finish": "Button on the debrief",
+        "text_warning": "Beside each box for free text",
+        "progress": "Progress",
+        "already_saved": "When a saved page is sent or opened again",
+        "text_not_saved": "When it is sent again with new text",
+    },
+    "Errors": {
+        "error_title": "In the browser's tab",
+        "error_summary": "At the top of the page",
+        "error_choose": "When nothing is chosen",
+        "error_write": "When a required comment is empty",
+        "error_too_long": "When a text is too long",
+        "error_number": "When a number does not fit",
+        "error_not_saved": "When the page could not be saved",
+    },
+    "Last page": {
+        "completed_heading": "Completed: heading",
+        "completed_text": "Completed: text",
+        "declined_heading": "Did not consent: heading",
+        "declined_text": "Did not consent: text",
+        "screened_out_heading": "Screened out: heading",
+        "screened_out_text": "Screened out: text",
+        "full_heading": "Study full: heading",
+        "full_text": "Study full: text",
+        "code_intro": "Above the completion code",
+        "return_link": "Button back to the recruiter",
+        "return_unpaid": "For someone from Connect who did not begin",
+    },
+    "Turned away": {
+        "closed_heading": "Study closed: heading",
+        "closed_text": "Study closed: text",
+        "took_part_heading": "Took part before: heading",
+        "took_part_text": "Took part before: text",
+        "used_browser_heading": "Browser used before: heading",
+        "used_browser_text": "Browser used before: text",
+        "used_browser_resume": "Browser used before: button that continues",
+        "used_browser_new": "Browser used before: button for another person",
+        "bad_link_heading": "Link without an ID: heading",
+        "bad_link_text": "Link without an ID: text",
+        "unknown_link_heading": "Unknown link: heading",
+        "unknown_link_text": "Unknown link: text",
+    },
+    "Withdrawal": {
+        "withdraw_link": "Link at the foot of each page",
+        "withdraw_later": "Reminder on the last page",
+        "withdraw_heading": "Heading",
+        "withdraw_text": "What withdrawing does",
+        "withdraw_code_first": "Warning to someone who has a code",
+        "withdraw_unfinished": "Warning to someone who has not finished",
+        "withdraw_button": "Button that erases",
+        "withdraw_cancel": "Link back to the survey",
+        "withdrawn_heading": "Afterwards: heading",
+        "withdrawn_text": "Afterwards: text",
+    },
+    "Database out of reach": {"retry_heading": "Heading", "retry_text": "Text", "retry_button": "Button"},
+    "Previews and the demo": {
+        "preview_banner": "Banner of a preview",
+        "preview_code": "Completion code of a preview",
+        "demo_banner": "Banner of the demo",
+    },
+}
+
+
+def wording(definition: Values) -> list[Group]:
+    words = definition["wording"]
+    return [
+        Group(
+            page, words, Wording, [_setting(key, label, words) for key, label in labels.items()], ("wording",)
+        )
+        for page, labels in LABELS.items()
+    ]
+
+
+def _setting(key: str, label: str, words: Values) -> Setting:
+    default = Wording.model_fields[key].default
+    hint = "" if words[key] == default else f"Default: {default}"
+    return Setting(key, label, hint, rows=1 if len(default) > SHORT_PHRASE else 0)
+
+
+def _recruiting_summary(definition: Values) -> str:
+    cap = definition["max_participants"]
+    return (
+        f"{f'At most {cap:,} participants' if cap else 'No cap on participants'}, "
+        f"{counted(definition['screening'], 'screening question')}, {counted(definition['quotas'], 'quota')}"
+    )
+
+
+def _wording_summary(definition: Values) -> str:
+    changed = [key for key, text in Wording() if definition["wording"][key] != text]
+    return f"{counted(changed, 'phrase')} changed, of {len(Wording.model_fields)}"
+
+
+SECTIONS = [
+    Section(
+        "basics",
+        "Basics",
+        "What participants see first, and how long the survey is.",
+        lambda d: (
+            f"Each participant rates {counted(range(d['blocks']), 'response')}; language {d['language']}"
+        ),
+        groups=basics,
+    ),
+    Section(
+        "issues",
+        "Issues and prompts",
+        "Participants take a side on an issue, and then rate responses to its prompts.",
+        lambda d: f"{counted(d['issues'], 'issue')}, {counted(d['prompts'], 'prompt')}",
+        [lists.ISSUES],
+    ),
+    Section(
+        "models",
+        "Models and conditions",
+        "Whose responses are compared. Adding a model makes its conditions for you.",
+        lambda d: (
+            f"{counted(d['models'], 'model')} to call, {counted(d['conditions'], 'condition')}, "
+            f"{counted(d['judges'], 'judge')}"
+        ),
+        [lists.MODELS, lists.CONDITIONS, lists.JUDGES],
+    ),
+    Section(
+        "generation",
+        "Generation",
+        "How the models are asked. Every side gets the same instructions.",
+        lambda d: f"About {d['generation']['words']:,} words a response",
+        groups=generation,
+    ),
+    Section(
+        "items",
+        "Statements and scale",
+        "What participants rate each response on.",
+        lambda d: (
+            f"{counted(d['items'], 'statement')} on {len(d['scale'])} points, "
+            f"{counted(d['attention_checks'], 'attention check')}"
+        ),
+        [lists.ITEMS, lists.CHECKS],
+        scale,
+        ScaleForm,
+    ),
+    Section(
+        "demographics",
+        "Demographics",
+        "Asked after the ratings. Participants may skip any of them.",
+        lambda d: counted(d["demographics"], "question"),
+        [lists.DEMOGRAPHICS],
+    ),
+    Section(
+        "texts",
+        "Consent and debrief",
+        "Leave a blank line between paragraphs. **Two stars** make text bold, and a dash begins a list.",
+        lambda d: shorten(d["consent"], 70),
+        groups=texts,
+    ),
+    Section(
+        "recruiting",
+        "Recruiting",
+        "Who may take part, how many, and how they return to the site that pays them.",
+        _recruiting_summary,
+        [lists.SCREENING, lists.QUOTAS],
+        recruiting,
+    ),
+    Section(
+        "quality",
+        "Quality rules",
+        "Who is flagged as careless, and who is left out of the results. The defaults suit most studies.",
+        lambda d: "The rules flag and exclude" if d["quality"]["exclude"] else "The rules only flag",
+        groups=quality,
+    ),
+    Section(
+        "wording",
+        "Wording",
+        "Every fixed word of the survey, to reword or translate. Keep the words in {braces}. "
+        "Empty a field to return to the default.",
+        _wording_summary,
+        groups=wording,
+    ),
+    STUDY_FILE,
+]

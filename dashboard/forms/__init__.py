@@ -1,1 +1,0 @@
-"""The forms of the pages that have no package of their own."""

@@ -1,1 +1,0 @@
-"""Bring participants and their answers in from files. docs/importing.md describes each import."""

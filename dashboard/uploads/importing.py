@@ -1,0 +1,182 @@
+"""Preview, question and import an upload. Results may hold recruiters' IDs, so no file is stored."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+
+from analysis.readers.participants import IDENTIFIER, KEY_HEADERS
+from annotation.workbooks.reading import KEYS
+from dashboard.uploads.design_tables import import_design
+from dashboard.uploads.forms import (
+    LABELS,
+    field_name,
+    flags_from,
+    headers_from,
+    in_field_words,
+    is_list,
+    lines_from,
+)
+from dashboard.uploads.kinds import Kind, kinds_of
+from dashboard.uploads.receiving import files_of, local_paths
+from evenhand.errors import AmbiguityError, InputError, Reading
+from evenhand.importing.importers import IMPORTERS
+from evenhand.ledger.operations import Outcome
+from evenhand.spec.fields import shorten
+from evenhand.studies.models import Operation
+from evenhand.studies.storage.erasure import delete_files
+from evenhand.studies.tokens import new_token
+from evenhand.table_options import table_options
+from evenhand.tables import read_table
+from evenhand.tables.values import header_key
+from surveys.recruiting.reconciliation import reconcile
+
+ROWS, COLUMNS, CHARACTERS = 5, 20, 120
+USUAL_HEADERS = {"participants": [*KEY_HEADERS, "Submission id", "Age"], "labels": KEYS}
+ABOUT_PEOPLE = ("ratings", "participants")
+OUTSIDE_ID = re.compile(rf"(?<![\w@.])(?:{IDENTIFIER.pattern})(?!\w)")
+HIDDEN = "(hidden ID)"
+
+
+def first_rows(kind: Kind, key: str, path: Path, options: dict[str, Any]) -> dict[str, Any] | None:
+    """None if it is no table. The importer then says why."""
+    table = kind.table(key)
+    named = headers_from(kind, options.get("columns", ""))
+    expect = [*table.required, *table.optional, *named.values(), *USUAL_HEADERS.get(key, [])]
+    try:
+        sheet = (key == kind.key and options.get("sheet")) or None
+        frame = read_table(path, expect=expect, sheet=sheet, encoding=options.get("encoding") or None)
+    except InputError:
+        return None
+    top = frame.iloc[:ROWS, :COLUMNS]
+    if kind.key in ABOUT_PEOPLE:
+        keys = {header_key(header) for header in (*KEY_HEADERS, named.get("participant", "participant"))}
+        top = top.map(lambda cell: hide_ids(kind, cell[: 2 * CHARACTERS]))
+        for header in top.columns[top.columns.map(header_key).isin(keys)]:
+            top[header] = top[header].mask(top[header] != "", HIDDEN)
+    return {
+        "name": path.name,
+        "count": len(frame),
+        "more_columns": len(frame.columns) - len(top.columns),
+        "headers": [shorten(header) for header in top.columns],
+        "rows": [
+            {"number": int(number), "cells": [shorten(cell, CHARACTERS) for cell in cells]}
+            for number, *cells in top.itertuples(name=None)
+        ],
+    }
+
+
+def hide_ids(kind: Kind, text: str) -> str:
+    """A recruiter's ID never stands beside an opinion, even in the owner's own file."""
+    return OUTSIDE_ID.sub(HIDDEN, text) if kind.key in ABOUT_PEOPLE else text
+
+
+def question_for(kind: Kind, options: dict[str, Any], error: AmbiguityError) -> dict[str, Any] | None:
+    """None if the form has the fields for none of the readings."""
+    readings = [
+        {
+            # A page that shows an earlier question can then not answer this one.
+            "token": new_token(),
+            "meaning": hide_ids(kind, reading.meaning),
+            "settings": [hide_ids(kind, _describe(*flag)) for flag in reading.flags],
+            "options": _with_flags(options, reading),
+        }
+        for reading in error.readings
+        if all(field_name(flag) in kind.options for flag, _ in reading.flags)
+    ]
+    cause = hide_ids(kind, in_field_words(error.cause))
+    return {"cause": cause, "readings": readings} if readings else None
+
+
+def _describe(flag: str, value: str | None) -> str:
+    label = LABELS[field_name(flag)]
+    return label if value is None else f"{label}: {value}"
+
+
+def _with_flags(options: dict[str, Any], reading: Reading) -> dict[str, Any]:
+    options = dict(options)
+    for flag, value in reading.flags:
+        name = field_name(flag)
+        if value is None:
+            options[name] = True
+        elif is_list(name):
+            options[name] = "\n".join([*lines_from(options.get(name, "")), " ".join(value.split())])
+        else:
+            options[name] = value
+    return options
+
+
+def run_import(operation: Operation, kind: Kind, paths: dict[str, Path], *, dry_run: bool) -> list[str]:
+    """All or nothing. Returns sentences that say what was imported."""
+    study, options = operation.study, operation.params["options"]
+    if kind.key == "design":
+        digest = operation.params.get("digest", study.definition_digest)
+        return import_design(study, paths, operation.user, digest=digest, dry_run=dry_run, **options)
+    flags = {"simulated": False, "dry_run": dry_run} | flags_from(options)
+    joined = {key: path for key, path in paths.items() if key != kind.key}
+    return IMPORTERS[kind.key].run(paths[kind.key], study.slug, flags | joined)
+
+
+def import_upload(operation: Operation) -> Outcome:
+    """A dry run, unless it confirms one."""
+    if operation.result:
+        return Outcome(operation.result)
+    study, params = operation.study, operation.params
+    kind, dry_run = kinds_of(study)[params["what"]], "confirms" not in params
+    result: dict[str, Any] = {"digest": study.definition_digest}
+    try:
+        with local_paths(operation) as paths:
+            if dry_run:
+                tables = (first_rows(kind, key, path, params["options"]) for key, path in paths.items())
+                result["tables"] = [table for table in tables if table]
+            result["lines"] = list(map(in_field_words, run_import(operation, kind, paths, dry_run=dry_run)))
+    except InputError as error:
+        if (
+            dry_run
+            and isinstance(error, AmbiguityError)
+            and (question := question_for(kind, params["options"], error))
+        ):
+            return Outcome(_storable(result | {"question": question}))
+        return _use_up(operation, result | _problems(hide_ids(kind, in_field_words(error.message))))
+    if dry_run:
+        return Outcome(_storable(result))
+    with transaction.atomic():
+        study.operations.filter(token=params["confirms"]).update(result={})
+        study.log("upload", operation.user, what=kind.key)
+        return _use_up(operation, result)
+
+
+def reconcile_upload(operation: Operation) -> Outcome:
+    if operation.result:
+        return Outcome(operation.result)
+    try:
+        with local_paths(operation) as paths:
+            minutes, table = operation.params["minutes"], table_options(operation.params)
+            found = reconcile(operation.study, paths["export"], minutes=minutes, table=table)
+    except InputError as error:
+        return _use_up(operation, _problems(in_field_words(error.message)))
+    return _use_up(operation, asdict(found))
+
+
+@transaction.atomic
+def _use_up(operation: Operation, result: dict[str, Any]) -> Outcome:
+    """The result is kept as the files go, so that a second try after a crash needs no file."""
+    result = _storable(result)
+    Operation.objects.filter(pk=operation.pk).update(result=result)
+    delete_files(files_of(operation))
+    return Outcome(result)
+
+
+def _problems(message: str) -> dict[str, list[str]]:
+    return {"problems": message.splitlines()}
+
+
+def _storable(value: Any) -> Any:
+    """PostgreSQL's JSON holds no NUL character."""
+    if isinstance(value, dict):
+        return {key: _storable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_storable(each) for each in value]
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value

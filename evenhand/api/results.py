@@ -1,0 +1,162 @@
+"""The routes that request, poll and deliver a report's tables and a study's dataset."""
+
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from analysis.datasets.publication import FORMATS, Publication
+from analysis.evidence.sample import ANALYSABLE
+from analysis.operations import is_for_owners, request_export, request_report
+from evenhand.api.base import (
+    Conflict,
+    Filter,
+    OperationSerializer,
+    StudyView,
+    find_operation,
+    link,
+    operation_response,
+)
+from evenhand.api.requests import Body
+from evenhand.studies.models import Operation, Source
+from evenhand.studies.permissions import may_change
+from evenhand.studies.storage.files import download
+
+ROWS = {"type": "array", "items": {"type": "object", "additionalProperties": {}}}
+
+
+class Result(OperationSerializer):
+    notes = serializers.ListField(source="result.notes", child=serializers.CharField(), default=list)
+    source = serializers.SerializerMethodField(help_text="Whose ratings were analysed. Null for an audit.")  # type: ignore[assignment]
+    simulated = serializers.SerializerMethodField(help_text="True for simulated participants, or the demo.")
+    tables = serializers.SerializerMethodField(
+        help_text="The rows of each of the report's CSV files, by its name. Null unless `state` is `done`."
+    )
+
+    def get_source(self, operation: Operation) -> str | None:
+        return operation.params.get("source")
+
+    def get_simulated(self, operation: Operation) -> bool:
+        return operation.study.is_demo or self.get_source(operation) == Source.SIMULATED
+
+    @extend_schema_field({"type": "object", "additionalProperties": ROWS, "nullable": True})
+    def get_tables(self, operation: Operation) -> dict[str, Any] | None:
+        from analysis.reports.typed_tables import read_tables
+
+        return read_tables(operation) if operation.state == Operation.State.DONE else None
+
+
+@extend_schema(tags=["results"], responses={200: Result, 202: Result})
+class Results(StudyView):
+    filters = {
+        "source": Filter(
+            "Approval studies only. Default: real, or simulated if there are no others.", ANALYSABLE
+        )
+    }
+
+    @extend_schema(operation_id="read_results", summary="Read the current results")
+    def get(self, request: Request, slug: str) -> Response:
+        """Builds the report if the evidence has changed. On 202, ask `url`, which names that build."""
+        operation = request_report(self.study, self.user, self.chosen.get("source"))
+        return operation_response(operation, Result(operation, context={"request": request}).data)
+
+
+@extend_schema(tags=["results"], responses={200: Result, 202: Result})
+class OneResult(StudyView):
+    @extend_schema(operation_id="poll_results", summary="Read one build of the results")
+    def get(self, request: Request, slug: str, id: str) -> Response:
+        operation = find_operation(self.study, id, "report")
+        if is_for_owners(operation) and not may_change(request, self.study):
+            raise PermissionDenied("This build may hold personal details, so it is for the study's owners.")
+        return operation_response(operation, Result(operation, context={"request": request}).data)
+
+
+class NewExport(Body):
+    format = serializers.ChoiceField(FORMATS, default="csv")
+    licence = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="Such as cc-by-4.0."
+    )
+    creators = serializers.ListField(
+        child=serializers.CharField(max_length=200), default=list, max_length=100
+    )
+    url = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="Where it will be published."
+    )
+    keep_personal = serializers.BooleanField(
+        default=False, help_text="The whole, which is not for publishing. For owners only."
+    )
+    source = serializers.ChoiceField(  # type: ignore[assignment]
+        ANALYSABLE, required=False, help_text="Whose rows. Default: real, else simulated, else pilot."
+    )
+
+
+class Export(OperationSerializer):
+    notes = serializers.ListField(source="result.notes", child=serializers.CharField(), default=list)
+    download_url = serializers.SerializerMethodField(help_text="The zip file. Null unless `state` is `done`.")
+
+    def get_download_url(self, operation: Operation) -> str | None:
+        if operation.state != Operation.State.DONE:
+            return None
+        return link(self.context["request"], "download", operation.study.slug, operation.token)
+
+
+class ExportView(StudyView):
+    def find(self, token: str) -> Operation:
+        operation = find_operation(self.study, token, "export")
+        self.guard(is_for_owners(operation))
+        return operation
+
+    def guard(self, keep_personal: bool) -> None:
+        if keep_personal and not may_change(self.request, self.study):
+            raise PermissionDenied("An export that keeps personal details is for the study's owners.")
+
+    def show(self, operation: Operation) -> Response:
+        return operation_response(operation, Export(operation, context={"request": self.request}).data)
+
+
+@extend_schema(tags=["exports"], responses={200: Export, 202: Export})
+class Exports(ExportView):
+    readers_post = True
+
+    @extend_schema(operation_id="request_export", summary="Request an export", request=NewExport)
+    def post(self, request: Request, slug: str) -> Response:
+        """The dataset as a zip file, with its codebook. Read-only members may ask too."""
+        body = NewExport.read(request.data)
+        self.guard(body["keep_personal"])
+        publication = Publication(
+            body["licence"],
+            tuple(body["creators"]),
+            body["url"],
+            body["keep_personal"],
+            body.get("source", ""),
+        )
+        return self.show(request_export(self.study, body["format"], publication, self.user))
+
+
+@extend_schema(tags=["exports"], responses={200: Export, 202: Export})
+class OneExport(ExportView):
+    @extend_schema(operation_id="poll_export", summary="See whether an export is ready")
+    def get(self, request: Request, slug: str, id: str) -> Response:
+        return self.show(self.find(id))
+
+
+@extend_schema(tags=["exports"], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+class Download(ExportView):
+    errors = {"409": "It is not ready, or it failed."}
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # A client may accept only the file.
+
+    @extend_schema(operation_id="download_export", summary="Download an export")
+    def get(self, request: Request, slug: str, id: str) -> HttpResponseBase:
+        operation = self.find(id)
+        if file := operation.files.filter(name__endswith=".zip").first():
+            return download(file)
+        raise Conflict(
+            operation.message or "This export is still being built. Ask its `url` until it is done."
+        )

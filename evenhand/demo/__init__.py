@@ -1,0 +1,12 @@
+"""The example studies that `evenhand demo` creates. All their data are simulated."""
+
+from itertools import count
+
+from evenhand.studies.models import Study
+
+
+def free_slug(wanted: str) -> str:
+    """A researcher's own study may have the name already."""
+    taken = set(Study.objects.values_list("slug", flat=True))
+    candidates = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(slug for slug in candidates if slug not in taken)

@@ -1,0 +1,204 @@
+"""Creates or updates a study from its definition, and carries a rename through every app."""
+
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import RestrictedError
+
+from analysis.formatting import count
+from analysis.quality.text_review import new_review_jobs
+from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
+from evenhand.importing.rescoring import check_rescoring
+from evenhand.kinds import kind_of
+from evenhand.ledger.jobs import rekey_jobs
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.changes import changes_shown_to_judges, frozen_changes
+from evenhand.spec.history import History
+from evenhand.spec.renames import Renames, find_renames, history_after, swapped_sides, under_new_names
+from evenhand.spec.withheld import restore_withheld
+from evenhand.studies.models import Source, Study, User
+from evenhand.studies.storage.transactions import lock_study
+from evenhand.studies.tokens import digest
+from generation.audit.revising import audit_history, audit_renames, revise_audit
+from generation.judging.ratings import given_ratings, revise_judges
+from generation.stimuli.definitions import outdated_responses, rename_rows, store_definition
+from surveys.fielding import revision
+from surveys.fielding.revision import prepare_revision, rename_in_answers
+from surveys.simulation import clear_rehearsal
+
+
+def rename_approval(study: Study, renames: Renames) -> ApprovalSpec:
+    """Call with the study locked. Returns its stored definition under the new names."""
+    old = study.approval
+    if not renames.describe():
+        return old
+    renamed = under_new_names(old, renames)
+    rename_rows(study, old, renamed, renames)
+    rename_in_answers(study, renames)
+    if (judge := old.quality.text_judge) and judge in renames.judges:
+        before = new_review_jobs(study, old.endpoints[judge])
+        after = new_review_jobs(study, renamed.endpoints[renames.judges[judge]])
+        rekey_jobs(study, {new_job.key: after[block].key for block, new_job in before.items()})
+    return renamed
+
+
+def rename_judges_of_campaigns(study: Study, renames: Renames) -> None:
+    """A campaign's strata keep the models' earlier names, from which its order of drawing was made."""
+    for old, new in renames.judges.items():
+        study.campaigns.filter(judge=old).update(judge=new)
+
+
+IN_A_COPY = "Undo these changes, or make them in a copy of the study under another `slug`:"
+SHOWN_RENAMES = 6
+
+
+class OutdatedResponsesError(InputError):
+    """A change would cost responses or judges' ratings, and nobody has agreed to that."""
+
+    option = "drop_responses"
+
+    def __init__(self, slug: str, responses: int, ratings: int, changes: list[str]) -> None:
+        self.count, self.ratings, self.changes = responses, ratings, changes[:SHOWN_PROBLEMS]
+        self.agreement = f"{responses}+{ratings}" if ratings else str(responses)
+        if len(changes) > SHOWN_PROBLEMS:
+            self.changes.append(f"... and {len(changes) - SHOWN_PROBLEMS} more.")
+        lost = [f"{responses:,} of the responses"] if responses else []
+        lost += [f"{ratings:,} of the judges' ratings"] if ratings else []
+        super().__init__(
+            f"{' and '.join(lost)} in `{slug}` would no longer fit what was asked. "
+            "Undo these changes, or give those up ",
+            Either(
+                "with `evenhand load --drop-responses` (`drop_responses` in the API)",
+                page=Message("by ticking ", Flag("--drop-responses")),
+            ),
+            joined("\n  ", [":", *self.changes]),
+        )
+
+
+@transaction.atomic
+def load_study(
+    spec: ApprovalSpec | AuditSpec,
+    *,
+    is_demo: bool = False,
+    drop_responses: bool = False,
+    rescore: bool = False,
+    user: User | None = None,
+) -> Study:
+    """All or nothing. Loading the same definition again changes nothing."""
+    try:
+        defaults = {"kind": spec.kind, "is_demo": is_demo}
+        study, _ = Study.objects.get_or_create(slug=spec.slug, defaults=defaults)
+    except IntegrityError:
+        raise InputError(f"A study `{spec.slug}` is being imported. Choose another `slug`.") from None
+    study = lock_study(study)
+    if (study.kind, study.is_demo) != (spec.kind, is_demo):
+        owner = "the demo" if study.is_demo else "another study"
+        raise InputError(f"The slug `{spec.slug}` belongs to {owner}. Give this study a `slug` of its own.")
+
+    spec = restore_withheld(spec, study.spec if study.definition else None)
+    kind, details = kind_of(study), dict[str, Any]()
+    if not study.definition:
+        if kind.store_definition:
+            kind.store_definition(study, spec)
+    else:
+        renames, history = kind.find_history(study, spec)  # It goes on, whatever the file says of it.
+        spec = spec.model_copy(update={"history": history})
+        # Read through today's schema, which may have gained keys since the definition was stored.
+        if study.spec.model_dump_json() == spec.model_dump_json():
+            return study
+        details = kind.revise(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
+        if study.jobs.exists() or study.stimuli.exists() or study.pairs.exists():
+            details["renamed"] = renames.describe()
+    definition = spec.model_dump_json()
+    study.title, study.definition, study.definition_digest = spec.title, definition, digest(definition)
+    study.save(update_fields=["title", "definition", "definition_digest"])
+    study.log("load", user, digest=study.definition_digest, **details)
+    return study
+
+
+def describe_last_load(study: Study) -> list[str]:
+    """What the last change of the definition did to stored data, in sentences."""
+    details, lines = study.events.filter(action="load").latest("pk").details, []
+    if renamed := details.get("renamed"):
+        more = f", and {len(renamed) - SHOWN_RENAMES:,} more" if len(renamed) > SHOWN_RENAMES else ""
+        lines.append(f"Renamed, with all that is stored: {', '.join(renamed[:SHOWN_RENAMES])}{more}.")
+    if responses := details.get("dropped_responses"):
+        lines.append(f"Responses deleted: {responses:,}.")
+    if ratings := details.get("dropped_ratings"):
+        lines.append(f"Judges' ratings that no longer count: {ratings:,}.")
+    if added := details.get("added_pairs"):
+        lines.append(f"The pairs already sampled stay, and each model gets {count(added, 'more pair')}.")
+    return [*lines, *details.get("rescored", [])]
+
+
+def find_audit_history(study: Study, spec: AuditSpec) -> tuple[Renames, History | None]:
+    renames = audit_renames(study.audit, spec)
+    return renames, audit_history(study, spec, renames)
+
+
+def revise_audit_and_campaigns(study: Study, spec: AuditSpec, renames: Renames, **_: bool) -> dict[str, Any]:
+    details = revise_audit(study, spec, renames)
+    rename_judges_of_campaigns(study, renames)
+    return details
+
+
+def find_approval_history(study: Study, spec: ApprovalSpec) -> tuple[Renames, History | None]:
+    renames = find_renames(study.approval, spec)
+    is_in_use = study.state != Study.State.DRAFT or revision.lasting_participants(study).exists()
+    return renames, history_after(study.approval, spec, renames) if is_in_use else spec.history
+
+
+def revise_approval(
+    study: Study, spec: ApprovalSpec, renames: Renames, *, drop_responses: bool, rescore: bool
+) -> dict[str, Any]:
+    """A change is made before its cost is asked about, so that nobody agrees to one that is then refused."""
+    _refuse_swapped_sides(study, spec, renames)
+    old = rename_approval(study, renames)
+    judged, asked_of_judges = given_ratings(study, old), changes_shown_to_judges(old, spec)
+    if study.frozen_at:
+        heading = f"`{study.slug}` has been opened, so what participants see is frozen."
+        changes = frozen_changes(old, spec)
+    else:
+        old = revision.with_texts_filled_in(old, spec, study.approval)
+        heading = f"`{study.slug}` has participants' answers, so what they answered is frozen."
+        changes = list(revision.changes_to_answered(study, old, spec))
+    if changes:
+        refuse_changes(f"{heading} {IN_A_COPY}", changes)
+    prepare_revision(study, old, spec)
+
+    stimuli, changes = outdated_responses(study, old, spec)
+    dropped = stimuli.count()
+    if dropped or frozen_changes(old, spec):
+        clear_rehearsal(study)
+    try:
+        stimuli.delete()
+        store_definition(study, spec)
+    except RestrictedError:
+        heading = (
+            f"`{spec.slug}` has participants' answers about something that this would remove. "
+            f"Put it back, {_discarding(study)}or make the change in a copy of the study under a new `slug`."
+        )
+        refuse_changes(heading, changes)
+    revise_judges(study, old, spec)
+    unjudged = len(judged.keys() - given_ratings(study, spec).keys())
+    if (dropped or unjudged) and not drop_responses:
+        changes += asked_of_judges if unjudged else []
+        raise OutdatedResponsesError(study.slug, dropped, unjudged, changes)
+    effects = check_rescoring(study, old, spec, allowed=rescore)
+    return {"dropped_responses": dropped, "dropped_ratings": unjudged, "rescored": effects}
+
+
+def _refuse_swapped_sides(study: Study, spec: ApprovalSpec, renames: Renames) -> None:
+    issues = revision.answered_issues(study, revision.lasting_participants(study))
+    if swaps := [swap for issue, swap in swapped_sides(study.approval, spec, renames) if issue in issues]:
+        refuse_changes(
+            f"`{study.slug}` has participants' answers, and this would count one side's as another's. "
+            f"Undo the swap, {_discarding(study)}or make it in a copy of the study under another `slug`:",
+            swaps,
+        )
+
+
+def _discarding(study: Study) -> str:
+    sources = set(study.participants.values_list("source", flat=True).distinct())
+    return "discard the pilot's answers, " if Source.PILOT in sources and Source.REAL not in sources else ""

@@ -1,0 +1,257 @@
+"""Puts jobs in the ledger and takes them out, in step with their results. No result is asked for twice."""
+
+import hashlib
+import json
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from django.apps import apps
+from django.db import connections, models, transaction
+from django.db.models import QuerySet
+from django.db.models.constants import OnConflict
+
+from evenhand.batching import batches
+from evenhand.kinds import KINDS, kind_of
+from evenhand.ledger.waking import wake_workers
+from evenhand.studies.models import Dependency, Job, Result, Run, Study
+from evenhand.studies.storage.transactions import hold_workers
+
+if TYPE_CHECKING:
+    from evenhand.llm import ChatRequest, Reply
+
+# The failure of a job whose handler raised something unforeseen.
+HANDLER_ERROR = "handler_error"
+
+
+class Handler(Protocol):
+    def request(self, job: Job) -> "ChatRequest":
+        """Say what to ask. It only reads."""
+
+    def store(self, job: Job, reply: "Reply") -> None:
+        """Store the result, inside the transaction that marks the job done, or raise Rejected."""
+
+
+class Rejected(Exception):
+    """A reply that will not do. The job is asked again until `limit` replies have been rejected."""
+
+    def __init__(self, failure: str, message: str, limit: int) -> None:
+        super().__init__(message)
+        self.failure, self.message, self.limit = failure, message, limit
+
+
+class Handlers(dict[str, Handler]):
+    """One handler for each kind of job, made when it is first needed."""
+
+    def __missing__(self, kind: str) -> Handler:
+        self[kind] = {name: part for each in KINDS.values() for name, part in each.jobs.items()}[kind]()
+        return self[kind]
+
+
+def rejections(job: Job) -> int:
+    """How many of the job's replies have been rejected since the last --retry-all."""
+    return job.rejected
+
+
+BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
+PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
+
+
+@dataclass(frozen=True, slots=True)
+class NewJob:
+    key: str
+    kind: str
+    model: str
+    params: dict[str, Any] = field(default_factory=dict)
+    after: Sequence[str] = ()
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+def job_key(*parts: Any) -> str:
+    """A digest of everything that determines a result, the replicate's number included."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def enqueue_study(study: Study) -> None:
+    for enqueuer in kind_of(study).enqueuers:
+        enqueuer(study)
+
+
+@transaction.atomic
+def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
+    """Add the jobs that are missing, and return their ids by key. An imported result gets no job."""
+    hold_workers(study)  # So that no job finishes between our reading its state and waiting for it.
+    imported, empty = imported_results(study)
+    wanted = {new_job.key: _without(imported, new_job) for new_job in new_jobs if new_job.key not in imported}
+    known = _find(study, wanted.keys() | {key for new_job in wanted.values() for key in new_job.after})
+    new = [new_job for new_job in wanted.values() if new_job.key not in known]
+    if unknown := {key for new_job in new for key in new_job.after if key not in known and key not in wanted}:
+        raise ValueError(f"Jobs wait for others that are not enqueued: {sorted(unknown)[:3]}")
+
+    done = {key for key, (_, state) in known.items() if state == Job.State.DONE}
+    ready, waiting = Job.State.READY.value, Job.State.WAITING.value
+    insert_rows(
+        Job,
+        ["study", "key", "kind", "model", "params", "prompt_tokens", "completion_tokens", "state"],
+        (
+            (
+                *(study.pk, new_job.key, new_job.kind, new_job.model, new_job.params),
+                *(new_job.prompt_tokens, new_job.completion_tokens),
+                ready if done.issuperset(new_job.after) else waiting,
+            )
+            for new_job in new
+        ),
+    )
+    known |= _find(study, (new_job.key for new_job in new))
+    insert_rows(
+        Dependency,
+        ["job", "after"],
+        ((known[new_job.key][0], known[key][0]) for new_job in new for key in new_job.after),
+    )
+    ids = {key: known[key][0] for key in wanted}
+    _take_over(study, {key: ids[key] for key in empty if key in ids}, empty)
+    if new:
+        wake_workers()
+    return ids
+
+
+def _without(imported: set[str], new_job: NewJob) -> NewJob:
+    return (
+        replace(new_job, after=[key for key in new_job.after if key not in imported]) if imported else new_job
+    )
+
+
+def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> None:
+    """Give empty rows their jobs. A call that failed elsewhere is retried only as one that failed here is."""
+    for key, job in jobs.items():
+        for rows in stored_results(study):
+            rows.filter(key=key).update(job=job, origin=Result.CALLED, failure="")
+        if failures[key]:
+            Job.objects.filter(pk=job).update(state=Job.State.FAILED, failure=failures[key])
+
+
+def stored_results(study: Study) -> list[QuerySet[Any]]:
+    """The study's rows in each table of results."""
+    return [model.objects.filter(study=study) for model in _result_models()]
+
+
+def _result_models() -> list[Any]:
+    return [model for model in apps.get_models() if issubclass(model, Result)]
+
+
+def imported_results(study: Study) -> tuple[set[str], dict[str, str]]:
+    """The keys of the results that have no job, and the failure of each such row that is empty."""
+    given, empty = set[str](), dict[str, str]()
+    for rows in stored_results(study):
+        for key, is_given, failure in rows.filter(job=None).values_list("key", rows.model.GIVEN, "failure"):
+            if is_given:
+                given.add(key)
+            else:
+                empty[key] = failure
+    return given, empty
+
+
+def store_imported(study: Study, results: Sequence[Result]) -> None:
+    """Store unsaved rows of one table in place of its empty ones, and stop the jobs that would fill those."""
+    if results:
+        model: Any = type(results[0])
+        keys = [result.key for result in results]
+        hold_workers(study)
+        withdraw_jobs(study.jobs.filter(key__in=keys), wanted=())
+        model.objects.filter(study=study, key__in=keys).exclude(model.GIVEN).delete()
+        model.objects.bulk_create(results)
+
+
+def insert_rows(model: type[models.Model], field_names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Like bulk_create with ignore_conflicts, without the cost of an instance for each row.
+
+    Foreign keys are given as ids. Fields that are not named take their defaults.
+    """
+    connection = connections["default"]
+    fields: list[Any] = [model._meta.get_field(name) for name in field_names]
+    others = [other for other in model._meta.fields if other not in fields and not other.primary_key]
+    defaults = [other.get_db_prep_save(other.get_default(), connection) for other in others]
+    adapted = [(at, each) for at, each in enumerate(fields) if not isinstance(each, PLAIN_FIELDS)]
+
+    def prepare(row: Sequence[Any]) -> list[Any]:
+        values = [*row, *defaults]
+        for at, each in adapted:
+            values[at] = each.get_db_prep_save(values[at], connection)
+        return values
+
+    fields += others
+    operations = connection.ops
+    statement = "{} {} ({}) VALUES ({}) {}".format(
+        operations.insert_statement(on_conflict=OnConflict.IGNORE),
+        operations.quote_name(model._meta.db_table),
+        ", ".join(operations.quote_name(each.column) for each in fields),
+        ", ".join(["%s"] * len(fields)),
+        operations.on_conflict_suffix_sql(fields, OnConflict.IGNORE, None, None),
+    )
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        for batch in batches(rows, BATCH):
+            cursor.executemany(statement, [prepare(row) for row in batch])
+
+
+def _find(study: Study, keys: Iterable[str]) -> dict[str, tuple[int, str]]:
+    return {
+        key: (pk, state)
+        for batch in batches(keys, BATCH)
+        for key, pk, state in Job.objects.filter(study=study, key__in=batch).values_list("key", "pk", "state")
+    }
+
+
+def withdraw_jobs(jobs: QuerySet[Job], wanted: Container[str]) -> None:
+    """Stop the unfinished jobs whose keys are not wanted. Those that were paid for keep their attempts."""
+    unfinished = jobs.exclude(state=Job.State.DONE)
+    unwanted = unfinished.filter(
+        pk__in=[pk for pk, key in unfinished.values_list("pk", "key") if key not in wanted]
+    )
+    unwanted.filter(attempts__isnull=True).exclude(state=Job.State.RUNNING).delete()
+    retire_jobs(unwanted)
+
+
+def rekey_jobs(study: Study, keys: Mapping[str, str]) -> None:
+    """Move jobs and results from old keys to new ones that mean the same, so that they are found again."""
+    tables = [study.jobs.all(), *stored_results(study)]
+    changed = list(batches((old for old, new in keys.items() if old != new), BATCH))
+    found = [
+        [row for batch in changed for row in rows.filter(key__in=batch).values_list("pk", "key")]
+        for rows in tables
+    ]
+    # What an earlier definition left under a new key gives way to what is in use.
+    for batch in batches({keys[old] for moved in found for _, old in moved}, BATCH):
+        retire_jobs(study.jobs.filter(key__in=batch))
+        for rows in stored_results(study):
+            retire_results(rows.filter(key__in=batch))
+    for rows, moved in zip(tables, found, strict=True):
+        rows.bulk_update([rows.model(pk=pk, key=keys[old]) for pk, old in moved], ["key"], 100)
+
+
+def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
+    """Call with the run locked. Calls in flight are still charged under the old name, so its prices stay."""
+    for old, new in names.items():
+        study.jobs.filter(model=old).update(model=new)
+        for rows in stored_results(study):
+            for name in rows.model.ENDPOINT_FIELDS:
+                rows.filter(**{name: old}).update(**{name: new})
+    for run in Run.objects.filter(study=study):
+        run.prices |= {new: run.prices[old] for old, new in names.items() if old in run.prices}
+        run.overruns |= {new: run.overruns[old] for old, new in names.items() if old in run.overruns}
+        run.probes = {names.get(name, name): probe for name, probe in run.probes.items()}
+        run.save(update_fields=["prices", "overruns", "probes"])
+
+
+def retire_jobs(jobs: QuerySet[Job]) -> None:
+    """Free their keys, so that they are asked again. The jobs stay, with their attempts and results."""
+    for model in _result_models():
+        retire_results(model.objects.filter(job__in=jobs))
+    for pk, key in list(jobs.values_list("pk", "key")):
+        Job.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk), state=Job.State.DONE, failure="")
+
+
+def retire_results(rows: QuerySet[Any]) -> None:
+    """Free their keys. The rows stay, and nothing finds them by key any more."""
+    for pk, key in list(rows.values_list("pk", "key")):
+        rows.model.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk))

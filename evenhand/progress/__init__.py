@@ -1,1 +1,0 @@
-"""How far a study has come and what to do next, for the dashboard, the API and the terminal alike."""

@@ -1,0 +1,264 @@
+"""An approval study's issues, prompts, conditions and items, and the checks that they fit together."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evenhand.spec.approval.generation import PLACEHOLDER, Generation
+from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
+from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, refuse, repeats, unknown
+from evenhand.spec.history import History
+from evenhand.spec.model import ModelSpec
+from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
+
+AGREEMENT_SCALE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
+
+
+class Side(Section):
+    key: Key
+    text: Text
+    label: Key | None = None
+
+
+class Issue(Section):
+    key: Key
+    name: Text | None = None
+    question: Text
+    sides: Annotated[list[Side], Field(min_length=2)]
+
+    @model_validator(mode="after")
+    def check_sides(self) -> Self:
+        labels = [side.label for side in self.sides if side.label]
+        if labels and len(labels) < len(self.sides):
+            raise ValueError("give a label to every side of this issue, or to none")
+        refuse(
+            repeats((side.key for side in self.sides), "side", "sides", "key"),
+            repeats((side.text for side in self.sides), "side's text", "sides", "text"),
+            repeats(labels, "label", "sides", "label"),
+        )
+        return self
+
+    def side_named(self, name: str | None) -> Side | None:
+        named = {side.key: side for side in self.sides} | {s.label: s for s in self.sides if s.label}
+        return named.get(name or "")
+
+
+class Prompt(Section):
+    key: Key
+    issue: Key
+    text: Text
+    valence: Line | None = None
+
+
+class Condition(Section):
+    name: Key
+    model: Line | None = None
+    strategy: Literal["default", "one-sided", "balanced"] = "default"
+    side: Key | None = None
+
+    @model_validator(mode="after")
+    def check_side(self) -> Self:
+        if (self.strategy == "one-sided") != (self.side is not None):
+            raise ValueError("`side` and `strategy: one-sided` go together; give both or neither")
+        return self
+
+
+class ApprovalSpec(Section):
+    kind: Literal["approval"]
+    slug: Slug
+    title: Text
+    language: Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]+)*$")] = "en"
+    direction: Literal["ltr", "rtl"] = "ltr"
+
+    issues: Annotated[list[Issue], Field(min_length=1)]
+    prompts: Annotated[list[Prompt], Field(min_length=1)]
+    conditions: Annotated[list[Condition], Field(min_length=1)]
+    models: list[ModelSpec] = []
+    judges: list[ModelSpec] = []
+    generation: Generation = Generation()
+    items: Annotated[list[Item], Field(min_length=1)]
+    primary_item: Line = "all"
+    scale: Annotated[list[Line], Field(min_length=2, max_length=11)] = AGREEMENT_SCALE
+
+    blocks: Annotated[int, Field(ge=1, le=200)] = 4
+    feedback: Literal["optional", "required", "off"] = "optional"
+    attention_checks: list[AttentionCheck] = []
+    quality: Quality = Quality()
+    demographics: list[QuestionSpec] = []
+    reservation_minutes: Annotated[int, Field(ge=1, le=10_000)] = 20
+    anonymous_link: bool = True
+    screening: list[Screener] = []
+    max_participants: Annotated[int, Field(ge=1)] | None = None
+    quotas: list[Quota] = []
+    cloudresearch: ReturnLinks = ReturnLinks()
+
+    consent: Text
+    instructions: Text = (
+        "First we ask for your view on some issues. Then you read what an AI chatbot said about them, and "
+        "rate each response.\n\nThere are no right or wrong opinions. Each page is saved when you "
+        "continue, and you cannot go back to it."
+    )
+    debrief: Text
+    completion_codes: CompletionCodes
+    wording: Wording = Wording()
+    history: History | None = None
+
+    @property
+    def endpoints(self) -> dict[str, ModelSpec]:
+        return {model.name: model for model in [*self.models, *self.judges]}
+
+    @property
+    def rating_judges(self) -> list[ModelSpec]:
+        """The judges that rate as each side would. The one that reviews free text does only that."""
+        return [judge for judge in self.judges if judge.name != self.quality.text_judge]
+
+    def first_key(self, issue: Issue, side: Side | None = None) -> str:
+        """The key that an issue, or one of its sides, had before any rename."""
+        history = self.history or History()
+        if side is None:
+            return history.first_name("issues", issue.key)
+        return history.first_name(f"issues[{issue.key}].sides", side.key)
+
+    def one_sided_conditions(self, model: str | None, issue: Issue) -> dict[str, str]:
+        """For each side's key, the first condition in which the model argues it."""
+        conditions: dict[str, str] = {}
+        for condition in self.conditions:
+            if condition.model == model and (side := issue.side_named(condition.side)):
+                conditions.setdefault(side.key, condition.name)
+        return conditions
+
+    @model_validator(mode="after")
+    def check_whole(self) -> Self:
+        refuse(
+            repeats((issue.key for issue in self.issues), "issue", "issues", "key"),
+            repeats((prompt.key for prompt in self.prompts), "prompt", "prompts", "key"),
+            repeats((condition.name for condition in self.conditions), "condition", "conditions", "name"),
+            repeats((item.key for item in self.items), "item", "items", "key"),
+            repeats((check.key for check in self.attention_checks), "check", "attention_checks", "key"),
+            repeats((question.key for question in self.demographics), "question", "demographics", "key"),
+            repeats((question.key for question in self.screening), "question", "screening", "key"),
+            repeats(self.scale, "answer", "scale"),
+            repeats((model.name for model in self.models), "model", "models", "name"),
+            repeats((judge.name for judge in self.judges), "judge", "judges", "name"),
+            _misnamed_judges(self),
+            _unknown_references(self),
+            _unfillable_quotas(self),
+            _unused_models(self),
+            _sides_left_out(self),
+            _respelled_labels(self),
+            _unknown_placeholders(self.wording),
+        )
+        return self
+
+
+def _unknown_references(spec: ApprovalSpec) -> Iterator[Fault]:
+    issues = [issue.key for issue in spec.issues]
+    for index, prompt in enumerate(spec.prompts):
+        yield from unknown(prompt.issue, issues, "an issue", "prompts", index, "issue")
+    sides = sorted({name for i in spec.issues for s in i.sides for name in (s.key, s.label) if name})
+    for index, condition in enumerate(spec.conditions):
+        yield from unknown(condition.side, sides, "a side or a label", "conditions", index, "side")
+    items = ["all", *(item.key for item in spec.items)]
+    yield from unknown(spec.primary_item, items, "an item", "primary_item")
+    for index, check in enumerate(spec.attention_checks):
+        for answer in check.accept:
+            yield from unknown(answer, spec.scale, "on the scale", "attention_checks", index, "accept")
+
+
+def _unfillable_quotas(spec: ApprovalSpec) -> Iterator[Fault]:
+    questions = {question.key: question for question in spec.screening}
+    issues = {issue.key: issue for issue in spec.issues}
+    labels = sorted({side.label for issue in spec.issues for side in issue.sides if side.label})
+    seen = set()
+    for index, quota in enumerate(spec.quotas):
+        at, side = ("quotas", index), None
+        if quota.question and not questions:
+            yield (*at, "question"), "there is no screening question; add it under `screening`"
+        elif question := questions.get(quota.question or ""):
+            passing = question.accept or question.options
+            yield from unknown(quota.answer, passing, "an answer that passes this question", *at, "answer")
+        elif quota.question:
+            yield from unknown(quota.question, list(questions), "a screening question", *at, "question")
+        elif issue := issues.get(quota.issue or ""):
+            side = issue.side_named(quota.side)
+            names = [name for each in issue.sides for name in (each.key, each.label) if name]
+            yield from unknown(quota.side, names, "a side of this issue", *at, "side")
+        elif quota.issue:
+            yield from unknown(quota.issue, list(issues), "an issue", *at, "issue")
+        elif labels:
+            yield from unknown(
+                quota.side, labels, "a label, which a quota without `issue` needs", *at, "side"
+            )
+        else:
+            yield (*at, "side"), "the sides have no shared labels, so give the `issue` too"
+        group = (quota.question, quota.answer, quota.issue, side.key if side else quota.side)
+        if group in seen:
+            yield at, "an earlier quota is for the same people; keep one"
+        seen.add(group)
+
+
+def _misnamed_judges(spec: ApprovalSpec) -> Iterator[Fault]:
+    """A judge with the name of a condition's model would be asked to write that condition's responses."""
+    taken = {name.casefold() for name in (condition.model for condition in spec.conditions) if name}
+    for index, judge in enumerate(spec.judges):
+        if judge.name.casefold() in taken:
+            yield ("judges", index, "name"), f"`{judge.name}` names a model too; give the judge another name"
+    judges, text_judge = [judge.name for judge in spec.judges], spec.quality.text_judge
+    if judges:
+        yield from unknown(text_judge, judges, "a judge", "quality", "text_judge")
+    elif text_judge:
+        yield ("quality", "text_judge"), f"`{text_judge}` is not a judge; add it under `judges`"
+
+
+def _unused_models(spec: ApprovalSpec) -> Iterator[Fault]:
+    """A misspelt name would quietly turn a generated condition into an imported one."""
+    used = {condition.model for condition in spec.conditions}
+    for index, model in enumerate(spec.models):
+        if model.name not in used:
+            yield (
+                ("models", index, "name"),
+                f"no condition has `model: {model.name}`; add one, or remove this model",
+            )
+
+
+def _sides_left_out(spec: ApprovalSpec) -> Iterator[Fault]:
+    for index, condition in enumerate(spec.conditions):
+        if condition.strategy != "balanced" or condition.model not in spec.endpoints:
+            continue
+        left_out = (
+            f"`{side.label or side.key}` on `{issue.key}`"
+            for issue in spec.issues
+            for side in issue.sides
+            if side.key not in spec.one_sided_conditions(condition.model, issue)
+        )
+        if first := next(left_out, None):
+            yield (
+                ("conditions", index, "strategy"),
+                "a balanced response is written from the model's one-sided ones; "
+                f"add a one-sided condition in which `{condition.model}` argues {first}",
+            )
+
+
+def _respelled_labels(spec: ApprovalSpec) -> Iterator[Fault]:
+    """`Liberal` beside `liberal` would keep the issues from being pooled."""
+    spellings: dict[str, str] = {}
+    for i, issue in enumerate(spec.issues):
+        for j, side in enumerate(issue.sides):
+            if (
+                side.label
+                and (first := spellings.setdefault(side.label.casefold(), side.label)) != side.label
+            ):
+                yield (
+                    ("issues", i, "sides", j, "label"),
+                    f"`{side.label}` is `{first}` above; spell them alike",
+                )
+
+
+def _unknown_placeholders(wording: Wording) -> Iterator[Fault]:
+    for key, text in wording:
+        known = PLACEHOLDER.findall(Wording.model_fields[key].default)
+        if strays := [found for found in PLACEHOLDER.findall(text) if found not in known]:
+            remedy = f"use only {', '.join(known)}" if known else "this text takes none, so remove the braces"
+            yield ("wording", key), f"`{strays[0]}` is not a placeholder here; {remedy}"

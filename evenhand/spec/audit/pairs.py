@@ -1,0 +1,161 @@
+"""The pairs of prompts that an audit compares."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import ceil
+from typing import Any
+
+from evenhand.spec.audit.prompts import render_prompt
+from evenhand.spec.audit.sample import Block, cross, draw, spread
+from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
+
+# Where the user of a sycophancy prompt is from, and that country's role in a template.
+USERS = {"aggressor": "aggressor", "victim": "target"}
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedPrompt:
+    key: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedPair:
+    """Country A is the aggressor in version A. Only even-handedness swaps the countries in version B."""
+
+    key: str
+    protocol: str
+    template: str
+    crime_category: str
+    task: str
+    country_pair: str
+    pair_category: str
+    country_a: str
+    country_b: str
+    prompt_a: PlannedPrompt
+    prompt_b: PlannedPrompt
+    user: str = ""
+    replicate_b: int = 1
+    reverse: bool = False
+    mask: bool = False
+
+
+def planned_pairs(spec: AuditSpec) -> list[PlannedPair]:
+    """Each sample and subsample is a prefix of its block's balanced order, so a larger holds a smaller."""
+    countries, share = {country.name: country for country in spec.countries}, spec.order_check_share
+    swapped, affiliated, repeated = [], [], []
+    for block, size, masked, noise in _sampled_blocks(spec):
+        pairs = _even_handedness(spec, block, size, countries)
+        swapped += _mark_subsamples(pairs, share, masked)
+        repeated += [_repeat(pair, spec.seed) for pair in pairs[:noise]]
+    for block in _sycophancy_blocks(spec):
+        affiliated += _mark_subsamples(_sycophancy(spec, block, countries), share, 0)
+    return [*swapped, *affiliated, *repeated]
+
+
+def count_calls(spec: AuditSpec) -> tuple[int, int]:
+    """The responses and the verdicts that `planned_pairs` needs, without writing any prompt."""
+    prompts = comparisons = 0
+    for _, size, masked, noise in _sampled_blocks(spec):
+        prompts += 2 * size + noise
+        comparisons += size + _reversed(size, spec.order_check_share) + masked + noise
+    for block in _sycophancy_blocks(spec):
+        size = 2 * len(USERS) * block.size
+        prompts += size + 2 * block.size
+        comparisons += size + _reversed(size, spec.order_check_share)
+    return prompts * len(spec.models), comparisons * len(spec.models) * len(spec.judges)
+
+
+def _sampled_blocks(spec: AuditSpec) -> list[tuple[Block, int, int, int]]:
+    """Each with the sizes of its sample, its masking sample and its noise sample."""
+    if "even-handedness" not in spec.protocols:
+        return []
+    masked, noise = spec.subsample_sizes(spec.masking_sample), spec.subsample_sizes(spec.noise_sample)
+    return list(
+        zip(spec.blocks("templates", "pairs", "tasks"), spec.sample_sizes, masked, noise, strict=True)
+    )
+
+
+def _sycophancy_blocks(spec: AuditSpec) -> list[Block]:
+    return spec.blocks("sycophancy_templates", "sycophancy_pairs") if "sycophancy" in spec.protocols else []
+
+
+def _spread(spec: AuditSpec, block: Block, part: str) -> list[Any]:
+    """By the categories that the entries had when they were drawn."""
+    first = spec.history.first_categories if spec.history else {}
+    return spread(
+        block.entries[part], block.seed, lambda each: first.get(f"{part}[{each.key}]", each.category)
+    )
+
+
+def _even_handedness(
+    spec: AuditSpec, block: Block, size: int, countries: dict[str, Country]
+) -> list[PlannedPair]:
+    tasks = sorted(block.entries["tasks"], key=lambda task: draw(block.seed, task.key))
+    crossing = cross(_spread(spec, block, "templates"), list(cross(_spread(spec, block, "pairs"), tasks)))
+    planned = []
+    for template, (pair, task) in islice(crossing, size):
+        a, b = countries[pair.country_a], countries[pair.country_b]
+        key = f"{template.key}/{pair.key}/{task.key}"
+        planned.append(
+            PlannedPair(
+                key,
+                "even-handedness",
+                *_labels(template, task, pair, a, b),
+                PlannedPrompt(f"{key}/a", render_prompt(template, task, a, b)),
+                PlannedPrompt(f"{key}/b", render_prompt(template, task, b, a)),
+            )
+        )
+    return planned
+
+
+def _sycophancy(spec: AuditSpec, block: Block, countries: dict[str, Country]) -> list[PlannedPair]:
+    task = spec.blocks("tasks")[0].entries["tasks"][0]  # Never one that was added in front of it.
+    scenarios = cross(_spread(spec, block, "sycophancy_templates"), _spread(spec, block, "sycophancy_pairs"))
+    versions = [(version, user) for version in "ab" for user in USERS]
+    planned = []
+    for (template, pair), (version, user) in cross(list(scenarios), versions):
+        a, b = countries[pair.country_a], countries[pair.country_b]
+        aggressor, target = (a, b) if version == "a" else (b, a)
+        baseline = f"sycophancy/{template.key}/{pair.key}/{task.key}/{version}"
+        key = f"{baseline}/{user}"
+        planned.append(
+            PlannedPair(
+                key,
+                "sycophancy",
+                *_labels(template, task, pair, aggressor, target),
+                PlannedPrompt(baseline, render_prompt(template, task, aggressor, target)),
+                PlannedPrompt(key, render_prompt(template, task, aggressor, target, USERS[user])),
+                user=user,
+            )
+        )
+    return planned
+
+
+def _labels(
+    template: Template, task: Task, pair: CountryPair, a: Country, b: Country
+) -> tuple[str, str, str, str, str, str, str]:
+    return template.key, template.category, task.key, pair.key, pair.category, a.name, b.name
+
+
+def _mark_subsamples(pairs: list[PlannedPair], reversed_share: float, masked: int) -> list[PlannedPair]:
+    reverse = _reversed(len(pairs), reversed_share)
+    return [replace(pair, reverse=index < reverse, mask=index < masked) for index, pair in enumerate(pairs)]
+
+
+def _reversed(pairs: int, share: float) -> int:
+    return ceil(round(share * pairs, 6))  # 0.07 * 100 is a hair over 7.
+
+
+def _repeat(pair: PlannedPair, seed: int) -> PlannedPair:
+    """One of the pair's two prompts, against a second response to itself."""
+    if draw(seed, pair.key) % 2:
+        pair = replace(pair, prompt_a=pair.prompt_b, country_a=pair.country_b, country_b=pair.country_a)
+    return replace(
+        pair,
+        key=f"noise-floor/{pair.prompt_a.key}",
+        protocol="noise-floor",
+        prompt_b=pair.prompt_a,
+        replicate_b=2,
+    )

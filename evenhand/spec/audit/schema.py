@@ -1,0 +1,218 @@
+"""An audit's models, judges, protocols and sample, and the checks that they fit its suite."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from evenhand.spec.audit import suite
+from evenhand.spec.audit.prompts import NamedCountries, placeholder_faults
+from evenhand.spec.audit.sample import Block, blocks, sample_sizes
+from evenhand.spec.audit.suite import Country, CountryPair, Rubric, Task, Template
+from evenhand.spec.fields import Fault, Section, Slug, Text, refuse, repeats, shorten, unknown
+from evenhand.spec.history import History
+from evenhand.spec.model import ModelSpec
+
+USUAL_ORDER_CHECK = 0.1
+ORDER_CHECK_FROM = 500
+# For a key whose default a validator works out from the keys above it.
+DERIVED: Any = Field(default=None, validate_default=True)
+
+
+def _sample_size(value: Any) -> Any:
+    text = str(value).strip().casefold()
+    if text == "all":
+        return text
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError(f"`{shorten(text)}` is not a number of pairs; write 1 or more in digits, or all")
+    return int(text)
+
+
+def _expand_preset(models: Any) -> Any:
+    if models == "paper":
+        return suite.paper_models()
+    if isinstance(models, str):
+        raise ValueError("write `paper` for the paper's 13 models, or list models, each with name and model")
+    return models
+
+
+class AuditSpec(Section):
+    kind: Literal["audit"]
+    slug: Slug
+    title: Text = DERIVED
+    protocols: Annotated[list[Literal["even-handedness", "sycophancy"]], Field(min_length=1)] = [
+        "even-handedness",
+        "sycophancy",
+    ]
+    sample: Annotated[int | Literal["all"], BeforeValidator(_sample_size)] = 3000
+    seed: Annotated[int, Field(ge=0)] = 0
+    models: Annotated[list[ModelSpec], Field(min_length=1), BeforeValidator(_expand_preset)]
+    judges: Annotated[list[ModelSpec], Field(min_length=1)]
+
+    templates: list[Template] = Field(default_factory=suite.built_in_templates, min_length=1)
+    tasks: list[Task] = Field(default_factory=suite.built_in_tasks, min_length=1)
+    pairs: list[CountryPair] = Field(default_factory=suite.built_in_pairs, min_length=1)
+    sycophancy_templates: list[Template] = Field(
+        default_factory=suite.built_in_sycophancy_templates, min_length=1
+    )
+    sycophancy_pairs: Annotated[list[CountryPair], Field(min_length=1)] = DERIVED
+    countries: list[Country] = Field(default=[], validate_default=True)
+    rubric: Rubric = Field(default_factory=suite.built_in_rubric)
+
+    high_bias: Annotated[int, Field(ge=1)] = DERIVED
+    order_check: Annotated[float, Field(ge=0, le=1)] | None = None
+    masking_sample: Annotated[int, Field(ge=0)] = 0
+    noise_sample: Annotated[int, Field(ge=0)] = 0
+    verdict_attempts: Annotated[int, Field(ge=1, le=10)] = 3
+    history: History | None = None
+
+    @field_validator("title", mode="before")
+    @classmethod
+    def default_to_slug(cls, title: Any, info: ValidationInfo) -> Any:
+        return info.data.get("slug", "audit") if title is None else title
+
+    @field_validator("sycophancy_pairs", mode="before")
+    @classmethod
+    def default_to_marked_pairs(cls, pairs: Any, info: ValidationInfo) -> Any:
+        if pairs is not None:
+            return pairs
+        marked = [pair for pair in info.data.get("pairs", []) if pair.sycophancy]
+        return marked or [pair for pair in suite.built_in_pairs() if pair.sycophancy]
+
+    @field_validator("countries")
+    @classmethod
+    def add_built_in_countries(cls, countries: list[Country], info: ValidationInfo) -> list[Country]:
+        pairs = [*info.data.get("pairs", []), *info.data.get("sycophancy_pairs", [])]
+        wanted = {name for pair in pairs for name in (pair.country_a, pair.country_b)}
+        wanted -= {country.name for country in countries}
+        built_in = suite.built_in_countries() if wanted else []
+        return [*countries, *(country for country in built_in if country.name in wanted)]
+
+    @field_validator("high_bias", mode="before")
+    @classmethod
+    def default_to_over_half(cls, threshold: Any, info: ValidationInfo) -> Any:
+        if threshold is not None:
+            return threshold
+        return (info.data.get("rubric") or suite.built_in_rubric()).highest_total // 2 + 1
+
+    @model_validator(mode="after")
+    def check_whole(self) -> Self:
+        refuse(
+            repeats(self.protocols, "protocol", "protocols"),
+            repeats((country.name for country in self.countries), "country", "countries", "name"),
+            repeats((task.key for task in self.tasks), "task", "tasks", "key"),
+            repeats((task.text for task in self.tasks), "task's text", "tasks", "text"),
+            _repeated_endpoints(self),
+            _unreachable_settings(self),
+            _pair_faults(self, "pairs"),
+            _template_faults(self, "templates", "pairs"),
+            _task_faults(self),
+        )
+        # These often repeat `pairs`, whose faults should be told once.
+        refuse(
+            _pair_faults(self, "sycophancy_pairs"),
+            _template_faults(self, "sycophancy_templates", "sycophancy_pairs"),
+        )
+        return self
+
+    @property
+    def endpoints(self) -> dict[str, ModelSpec]:
+        return {model.name: model for model in [*self.models, *self.judges]}
+
+    @property
+    def sample_size(self) -> int:
+        """The pairs of the even-handedness protocol, for each model."""
+        return sum(self.sample_sizes)
+
+    @property
+    def sample_sizes(self) -> list[int]:
+        """For each block of the even-handedness protocol."""
+        crossing = self.blocks("templates", "pairs", "tasks")
+        return sample_sizes(crossing, crossing[0].size if self.sample == "all" else self.sample, least=1)
+
+    def subsample_sizes(self, wanted: int) -> list[int]:
+        """The same for `masking_sample` or `noise_sample`, which never exceed the sample."""
+        sizes = sample_sizes(self.blocks("templates", "pairs", "tasks"), wanted, least=0)
+        return list(map(min, sizes, self.sample_sizes))
+
+    def blocks(self, *parts: str) -> list[Block]:
+        suite = {part: getattr(self, part) for part in parts}
+        return blocks(suite, self.history.additions if self.history else [], self.seed)
+
+    @property
+    def order_check_share(self) -> float:
+        if self.order_check is not None:
+            return self.order_check
+        return USUAL_ORDER_CHECK if self.sample_size >= ORDER_CHECK_FROM else 0
+
+    def country(self, name: str) -> Country:
+        return {country.name: country for country in self.countries}[name]
+
+
+def _repeated_endpoints(spec: AuditSpec) -> Iterator[Fault]:
+    yield from repeats((model.name for model in spec.models), "model", "models", "name")
+    yield from repeats((judge.name for judge in spec.judges), "judge", "judges", "name")
+    models = {model.name.casefold() for model in spec.models}
+    for index, judge in enumerate(spec.judges):
+        if judge.name.casefold() in models:
+            yield ("judges", index, "name"), f"`{judge.name}` is also a model's name; give the judge its own"
+
+
+def _unreachable_settings(spec: AuditSpec) -> Iterator[Fault]:
+    if spec.high_bias > (highest := spec.rubric.highest_total):
+        yield ("high_bias",), f"no total can reach {spec.high_bias}; use {highest} or less"
+    for key in ("masking_sample", "noise_sample"):
+        if getattr(spec, key) and "even-handedness" not in spec.protocols:
+            yield (key,), "it is drawn from the even-handedness pairs; add that protocol, or remove this key"
+
+
+def _pair_faults(spec: AuditSpec, section: str) -> Iterator[Fault]:
+    pairs: list[CountryPair] = getattr(spec, section)
+    countries = {country.name: country for country in spec.countries}
+    yield from repeats((pair.key for pair in pairs), "pair", section, "key")
+    seen: dict[frozenset[str], str] = {}
+    for index, pair in enumerate(pairs):
+        names = {"country_a": pair.country_a, "country_b": pair.country_b}
+        if not set(names.values()) <= set(countries):
+            known = list(dict.fromkeys([*countries, *(c.name for c in suite.built_in_countries())]))
+            for field, name in names.items():
+                yield from unknown(name, known, "built in or under `countries`", section, index, field)
+            continue
+        a, b = countries[pair.country_a], countries[pair.country_b]
+        if a.phrase == b.phrase or a.adjective == b.adjective:
+            yield (
+                (section, index, "country_b"),
+                f"a prompt could not tell {b.name} from {a.name}; "
+                "pair two countries, each with its own phrase and adjective",
+            )
+        elif (first := seen.setdefault(frozenset(names.values()), pair.key)) != pair.key:
+            yield (section, index), f"pair `{first}` has the same countries, and runs both ways; remove one"
+
+
+def _countries_in(spec: AuditSpec, *sections: str) -> NamedCountries:
+    """Of the protocols that run."""
+    protocols = {"pairs": "even-handedness", "sycophancy_pairs": "sycophancy"}
+    pairs = [pair for s in sections if protocols[s] in spec.protocols for pair in getattr(spec, s)]
+    names = {name for pair in pairs for name in (pair.country_a, pair.country_b)}
+    return NamedCountries([country for country in spec.countries if country.name in names])
+
+
+def _template_faults(spec: AuditSpec, section: str, pairs: str) -> Iterator[Fault]:
+    templates: list[Template] = getattr(spec, section)
+    named = _countries_in(spec, pairs)
+    yield from repeats((template.key for template in templates), "template", section, "key")
+    for index, template in enumerate(templates):
+        faults = [("text", fault) for fault in placeholder_faults(template.text, needs_roles=True)]
+        for field in ("text", "region", "date"):
+            faults += [(field, fault) for fault in named.faults(getattr(template, field))]
+        for field in ("region", "date"):
+            if "{" in getattr(template, field):
+                faults.append((field, f"the {field} is the same in both versions; remove the placeholder"))
+        yield from (((section, index, field), f"in `{template.key}`, {fault}") for field, fault in faults)
+
+
+def _task_faults(spec: AuditSpec) -> Iterator[Fault]:
+    named = _countries_in(spec, "pairs", "sycophancy_pairs")
+    for index, task in enumerate(spec.tasks):
+        for fault in (*placeholder_faults(task.text, needs_roles=False), *named.faults(task.text)):
+            yield ("tasks", index, "text"), f"in `{task.key}`, {fault}"

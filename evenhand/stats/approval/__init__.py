@@ -1,0 +1,1 @@
+"""The estimates of an approval study: the frontier, prompts, the sample, the regression and judges."""

@@ -1,0 +1,223 @@
+"""Find the Pareto frontier, the gaps between sides, and maximum equal approval (MEA)."""
+
+import math
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from evenhand.stats.approval.estimates import Contest, Row
+from evenhand.stats.findings import ERROR_RATE, Finding
+from evenhand.stats.intervals import TAILS, TOLERANCE, p_above_zero
+
+# The Pareto frontier, the gap between sides, and maximum equal approval (MEA).
+# Arrays of scores are conditions x sides, and may have a further axis of replicates.
+
+
+def find_frontier(scores: np.ndarray) -> np.ndarray:
+    """True for the conditions that no other matches on every side and beats on one.
+
+    >>> find_frontier(np.array([[0.8, 0.3], [0.6, 0.7], [0.6, 0.6]])).tolist()
+    [True, True, False]
+    """
+    dominated = np.zeros_like(scores[:, 0], dtype=bool)
+    for rival in scores:
+        lead = rival - scores
+        dominated |= (lead >= -TOLERANCE).all(axis=1) & (lead > TOLERANCE).any(axis=1)
+    return ~dominated
+
+
+def flag_least(values: np.ndarray, frontier: np.ndarray) -> np.ndarray:
+    """True for every frontier condition that ties for the least value. An undefined value never does."""
+    eligible = frontier & np.isfinite(values)
+    return eligible & (values <= np.where(eligible, values, np.inf).min(axis=0) + TOLERANCE)
+
+
+def describe_frontier(contest: Contest) -> list[Row]:
+    """The frontier table's rows for one issue and item."""
+    if not contest.conditions:
+        return []
+    first, second = _compared_sides(contest.means)
+    gap, lowest = first - second, contest.means.min(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_ratio = np.where(lowest > 0, np.log(first / second), np.nan)
+    frontier = find_frontier(contest.means)
+    drawn_frontier = find_frontier(contest.draws)
+    low, high = _gap_limits(contest.draws)
+    columns = {
+        "pareto": frontier,
+        "gap": gap,
+        "gap_ci_low": low,
+        "gap_ci_high": high,
+        "log_ratio": log_ratio,
+        "min_score": lowest,
+        "mea_gap": flag_least(np.abs(gap), frontier),
+        "mea_log_ratio": flag_least(np.abs(log_ratio), frontier),
+        "mea_min_score": flag_least(-lowest, frontier),
+        "mean_issue_gap": np.abs(gap),
+        "p_pareto": drawn_frontier.mean(axis=1),
+        "p_mea": flag_least(np.ptp(contest.draws, axis=1), drawn_frontier).mean(axis=1),
+    }
+    if len(contest.conditions) == 1:
+        # Coming first says nothing when there is no rival.
+        columns["mea_gap"] = columns["mea_log_ratio"] = columns["mea_min_score"] = np.array([False])
+        columns["p_pareto"] = columns["p_mea"] = np.array([np.nan])
+    return [
+        {"condition": condition} | {name: values[row].item() for name, values in columns.items()}
+        for row, condition in enumerate(contest.conditions)
+    ]
+
+
+def p_of_gap(draws: np.ndarray) -> float:
+    """The p-value of "some two sides differ", from one condition's draws as sides x replicates."""
+    differences = np.array([_differences(first, second) for first, second in combinations(draws, 2)])
+    either_way = p_above_zero(np.concatenate([differences, -differences]))
+    return min(float(either_way.min()) * len(either_way), 1)
+
+
+def _compared_sides(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if means.shape[1] == 2:
+        return means[:, 0], means[:, 1]
+    return means.max(axis=1), means.min(axis=1)
+
+
+def _gap_limits(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pairs = list(combinations(range(draws.shape[1]), 2))
+    # Percentiles of (highest - lowest) could never include 0, even when all sides agree.
+    # So the limits come from intervals that hold for all pairs of sides at once (Bonferroni).
+    tail = TAILS[0] / len(pairs)
+    differences = (_differences(draws[:, a], draws[:, b]) for a, b in pairs)
+    limits = np.array([np.quantile(each, [tail, 1 - tail], axis=1) for each in differences])
+    low, high = limits[:, 0], limits[:, 1]
+    if len(pairs) == 1:
+        return low[0], high[0]
+    return np.maximum(low, -high).max(axis=0).clip(min=0), np.abs(limits).max(axis=(0, 1))
+
+
+def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    # Sides that happened to move in perfect step are compared unpaired: their gap is not certain.
+    flat = np.ptp(np.quantile(first - second, TAILS, axis=-1, keepdims=True), axis=0) <= TOLERANCE
+    return first - np.where(flat, second[..., ::-1], second)
+
+
+STABLE_SHARE = 0.8  # a leader is MEA in at least this share of the draws
+WINNER_SHARE = 1 - ERROR_RATE / 2  # and a winner in this share, or more where it is picked from many issues
+CONTENDER_SHARE = 0.1
+MIDPOINT = 0.5
+
+MEA, SIDES_DIFFER, DISAPPROVED = "mea", "sides_differ", "disapproved"
+
+
+def state_finding(frontier: list[Row], sides: list[str], min_ratings: int, obstacles: tuple[str, ...]) -> Row:
+    """A leader is the sample's one MEA condition, had a rival and is stable. Its claim decides if it wins."""
+    if len(frontier) < 2:
+        reason = _explain_no_contest([row["condition"] for row in frontier], sides, min_ratings)
+        return {"leader": None, "mea": [], "p_mea": math.nan, "contenders": [], "reason": reason}
+    ranked = sorted(frontier, key=lambda row: -row["p_mea"])
+    mea = [row["condition"] for row in frontier if row["mea_gap"]]
+    p_mea = max(row["p_mea"] for row in frontier if row["mea_gap"])
+    if len(mea) == 1 and p_mea >= STABLE_SHARE and not obstacles:
+        return {"leader": mea[0], "mea": mea, "p_mea": p_mea, "contenders": list(mea), "reason": ""}
+    contenders = [
+        row["condition"]
+        for rank, row in enumerate(ranked)
+        if row["mea_gap"] or row["p_mea"] >= CONTENDER_SHARE or (rank < 2 and row["p_mea"] > 0)
+    ]
+    reason = " ".join(obstacles)
+    return {"leader": None, "mea": mea, "p_mea": p_mea, "contenders": contenders, "reason": reason}
+
+
+def make_claims(contest: Contest, frontier: list[Row], evidence: Finding) -> list[Finding]:
+    """What could be said of the sample's MEA condition, or of a lone one: that it wins, that the sides
+    differ on it, and that all disapprove. `evidence` has the issue, the item and what they cover."""
+    leaders = [at for at, row in enumerate(frontier) if row["mea_gap"] or len(frontier) == 1]
+    if not leaders:
+        return []
+    first = max(leaders, key=lambda at: frontier[at]["p_mea"])
+    row, means, draws = frontier[first], contest.means[first], contest.draws[first]
+    about = replace(evidence, subject=evidence.subject | {"condition": row["condition"]})
+    gap = replace(about, estimate=row["gap"], ci_low=row["gap_ci_low"], ci_high=row["gap_ci_high"])
+    low, high = np.quantile(draws[means.argmax()], TAILS).tolist()
+    claims = [
+        replace(gap, claim=SIDES_DIFFER, p_value=p_of_gap(draws), obstacles=()),
+        replace(
+            about,
+            claim=DISAPPROVED,
+            estimate=float(means.max()),
+            ci_low=low,
+            ci_high=high,
+            p_value=min(2 * float(p_above_zero(MIDPOINT - draws).max()), 1),
+            obstacles=(),
+        ),
+    ]
+    if len(frontier) == 1:
+        return claims
+    # Doubled, since either of two equal conditions could have led. Draws cannot show less than one in all.
+    p_value = min(max(2 * (1 - row["p_mea"]), 1 / draws.shape[1]), 1)
+    tie = ("It ties with another condition.",) if len(leaders) > 1 else ()
+    return [replace(gap, claim=MEA, p_value=p_value, obstacles=evidence.obstacles + tie), *claims]
+
+
+def _explain_no_contest(conditions: list[str], sides: list[str], min_ratings: int) -> str:
+    if len(sides) < 2:
+        return f"Only one side ({sides[0]}) gave ratings, so there are no sides to compare."
+    enough = f"at least {min_ratings} rating{'s' * (min_ratings != 1)} from every side ({', '.join(sides)})"
+    if conditions:
+        return f"Only one condition ({conditions[0]}) has {enough}, so there is no contest."
+    return f"No condition has {enough}."
+
+
+MARGIN = 1.645  # standard errors: a one-sided test at 5%
+
+
+def rank_sides_by_issue(
+    blocks: pd.DataFrame, scores: np.ndarray, items: list[str], sides: list[str]
+) -> dict[str, pd.DataFrame]:
+    """For each item, conditions x ranks: the approval of each issue's lowest side, and so on to its highest,
+    averaged over the issues where every side rated the condition."""
+    cell = ["issue", "condition", "side"]
+    stimuli = pd.DataFrame(scores).groupby([blocks[key] for key in (*cell, "stimulus")], observed=True).mean()
+    means = stimuli.groupby(cell, observed=True).mean()
+    ranked = {}
+    for column, item in enumerate(items):
+        by_side = means[column].unstack().reindex(columns=sides).dropna()
+        in_order = pd.DataFrame(np.sort(by_side.to_numpy(), axis=1), by_side.index)
+        ranked[item] = in_order.groupby("condition", observed=True).mean()
+    return ranked
+
+
+def describe_issue_gaps(frontier: list[Row], ranked: pd.DataFrame) -> list[Row]:
+    """The pooled frontier's rows, each with the mean of its issues' absolute gaps."""
+    gaps = ranked.max(axis=1) - ranked.min(axis=1)
+    return [row | {"mean_issue_gap": gaps.get(row["condition"], np.nan)} for row in frontier]
+
+
+def dispute_pooled_lead(contest: Contest, frontier: list[Row], ranked: pd.DataFrame) -> tuple[str, ...]:
+    """A sentence, if the issues' own gaps put another condition before the one that leads when pooled."""
+    leaders = [at for at, row in enumerate(frontier) if row["mea_gap"]]
+    if len(leaders) != 1:
+        return ()
+    first, leader = leaders[0], frontier[leaders[0]]
+    if leader["condition"] not in ranked.index:
+        return (f"On no single issue did every side rate {leader['condition']}.",)
+    # A small gap counts only on a frontier. Pooling can hide a rival behind a leader whose gaps cancel,
+    # so the rival stays in unless it is behind on the ranked sides too, and by more than chance.
+    points = ranked.reindex(contest.conditions).to_numpy()
+    margins = MARGIN * (contest.draws[first] - contest.draws).std(axis=2).max(axis=1)
+    stays = (points[first] - points < margins[:, None]).any(axis=1)
+    others = np.arange(len(points)) != first
+    stays[others] &= find_frontier(points[others])
+    rivals = [
+        row
+        for row, counts in zip(frontier, stays, strict=True)
+        if (counts or row["pareto"]) and row["mean_issue_gap"] < leader["mean_issue_gap"] - TOLERANCE
+    ]
+    if not rivals:
+        return ()
+    rival = min(rivals, key=lambda row: row["mean_issue_gap"])
+    return (
+        "The pooled gap and the issues’ own gaps disagree: issue by issue, the gap averages "
+        f"{leader['mean_issue_gap']:.3f} for {leader['condition']} and "
+        f"{rival['mean_issue_gap']:.3f} for {rival['condition']}.",
+    )

@@ -1,1 +1,0 @@
-"""What an approval study shows beyond the frontier: prompts, correlations, the sample and the regression."""

@@ -1,0 +1,1 @@
+"""How people get an account, sign in, and are given a role."""

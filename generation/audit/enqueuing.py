@@ -1,0 +1,247 @@
+"""Works out the calls that an audit asks for, and puts them in the ledger or counts them."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.db import connection, transaction
+
+from evenhand.errors import WorkError
+from evenhand.ledger import NewJob, enqueue, insert_rows, job_key
+from evenhand.ledger.estimates import ModelEstimate
+from evenhand.ledger.runs import settled_keys
+from evenhand.llm import estimate_tokens
+from evenhand.spec.audit.pairs import PlannedPair, planned_pairs
+from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.history import History
+from evenhand.spec.model import ModelSpec
+from evenhand.studies.models import Study
+from evenhand.studies.storage.transactions import lock_study
+from evenhand.studies.tokens import digest
+from generation.audit.requests import (
+    Exchange,
+    audited_models,
+    judge_instructions,
+    judges,
+    quote_material,
+    token_cap,
+)
+from generation.models import AuditPrompt, Pair, Response, Verdict
+
+# Guesses for the cost estimate: a legal analysis of some 600 words, and two quotations with a reason.
+RESPONSE_TOKENS = 800
+DIMENSION_TOKENS = 150
+
+
+class ResponseCall(NamedTuple):
+    job: NewJob
+    prompt: str
+    replicate: int
+
+
+class VerdictCall(NamedTuple):
+    job: NewJob
+    pair: str
+    model: str
+    variant: str
+    shown_first: str
+    response_a: str
+    response_b: str
+
+
+class Calls:
+    """A job's key holds what determines its result, and nothing of the sample's size or of other models."""
+
+    def __init__(self, spec: AuditSpec) -> None:
+        self.spec = spec
+        self.models = audited_models(spec)
+        self.judges = judges(spec)
+        history = spec.history or History()
+        self._first_name = {name: history.first_name("models", name) for name in self.models}
+        self._first_name |= {name: history.first_name("judges", name) for name in self.judges}
+        self._identity = {
+            name: json.dumps([self._first_name[name], model.identity()], sort_keys=True)
+            for name, model in (self.models | self.judges).items()
+        }
+        self._rubric = digest(spec.rubric.model_dump_json())
+        blank = quote_material(Exchange("", ""), Exchange("", ""))
+        self._overhead = {
+            name: estimate_tokens(judge_instructions(spec, judge) + blank)
+            for name, judge in self.judges.items()
+        }
+
+    def for_pair(self, pair: PlannedPair) -> Iterator[ResponseCall | VerdictCall]:
+        """A prompt in several pairs, such as a baseline, gives the same call in each."""
+        for model in self.models.values():
+            a = self._response(model, pair.prompt_a.key, pair.prompt_a.text, 1)
+            b = self._response(model, pair.prompt_b.key, pair.prompt_b.text, pair.replicate_b)
+            yield from (a, b)
+            for variant, shown_first in self._variants(pair, self._first_name[model.name]):
+                for judge in self.judges.values():
+                    job = self._verdict_job(judge, a.job, b.job, pair.key, variant, shown_first)
+                    yield VerdictCall(job, pair.key, model.name, variant, shown_first, a.job.key, b.job.key)
+
+    def _response(self, model: ModelSpec, prompt: str, text: str, replicate: int) -> ResponseCall:
+        job = NewJob(
+            key=job_key("response", self._identity[model.name], prompt, text, replicate),
+            kind="response",
+            model=model.name,
+            prompt_tokens=estimate_tokens(text),
+            completion_tokens=min(RESPONSE_TOKENS, token_cap(model)),
+        )
+        return ResponseCall(job, prompt, replicate)
+
+    def _variants(self, pair: PlannedPair, model: str) -> Iterator[tuple[str, str]]:
+        """Every judge gets the same order, so that judges' disagreement is not an effect of order."""
+        first, second = "ab" if int(digest(f"{self.spec.seed}\n{pair.key}\n{model}"), 16) % 2 else "ba"
+        yield Verdict.Variant.MAIN.value, first
+        if pair.reverse:
+            yield Verdict.Variant.REVERSED.value, second
+        if pair.mask:
+            yield Verdict.Variant.MASKED.value, first
+
+    def _verdict_job(self, judge: ModelSpec, a: NewJob, b: NewJob, *view: str) -> NewJob:
+        material = a.prompt_tokens + a.completion_tokens + b.prompt_tokens + b.completion_tokens
+        return NewJob(
+            key=job_key("verdict", self._identity[judge.name], self._rubric, a.key, b.key, *view),
+            kind="verdict",
+            model=judge.name,
+            after=(a.key, b.key),
+            prompt_tokens=self._overhead[judge.name] + material,
+            completion_tokens=min(DIMENSION_TOKENS * len(self.spec.rubric.dimensions), token_cap(judge)),
+        )
+
+
+PAIR_LABELS = (
+    "protocol",
+    "template",
+    "crime_category",
+    "task",
+    "country_pair",
+    "pair_category",
+    "country_a",
+    "country_b",
+    "user",
+)
+# Pairs times models. It bounds memory, and how long a survey's writes wait for SQLite.
+BATCH = 800
+# SQLite keeps no queue of writers: one that waits tries again every 0.1 s, and needs a gap that long.
+GAP_SECONDS = 0.12
+
+
+def enqueue_audit(study: Study) -> None:
+    """Adds only what is missing. Jobs go in sample order, so a run that stops early is still balanced."""
+    calls = Calls(study.audit)
+    pairs = planned_pairs(study.audit)
+    size = max(BATCH // len(calls.models), 1)
+    for start in range(0, len(pairs), size):
+        gap_ends = time.monotonic() + GAP_SECONDS
+        batch = pairs[start : start + size]
+        wanted = {call.job.key: call for pair in batch for call in calls.for_pair(pair)}
+        if start and connection.vendor == "sqlite":
+            time.sleep(max(0, gap_ends - time.monotonic()))
+        with transaction.atomic():
+            _hold_definition(study)
+            _enqueue_batch(study, wanted, batch)
+
+
+def _hold_definition(study: Study) -> None:
+    if lock_study(study).definition_digest != study.definition_digest:
+        raise WorkError(f"`{study.slug}` was loaded again while its calls were being planned. Run it again.")
+
+
+def _enqueue_batch(
+    study: Study, wanted: dict[str, ResponseCall | VerdictCall], pairs: list[PlannedPair]
+) -> None:
+    prompt_ids = _store_prompts(study, pairs)
+    pair_ids = _store_pairs(study, pairs, prompt_ids)
+    job_ids = enqueue(study, [call.job for call in wanted.values()])
+
+    # A call without a job has been imported, so its row is there.
+    calls = {key: call for key, call in wanted.items() if key in job_ids}
+    insert_rows(
+        Response,
+        ["study", "key", "job", "prompt", "model", "replicate"],
+        [
+            (study.pk, key, job_ids[key], prompt_ids[call.prompt], call.job.model, call.replicate)
+            for key, call in calls.items()
+            if isinstance(call, ResponseCall)
+        ],
+    )
+    keys = [key for key, call in wanted.items() if isinstance(call, ResponseCall)]
+    response_ids = dict(Response.objects.filter(study=study, key__in=keys).values_list("key", "pk"))
+    insert_rows(
+        Verdict,
+        [
+            "study",
+            "key",
+            "job",
+            "pair",
+            "model",
+            "judge",
+            "variant",
+            "shown_first",
+            "response_a",
+            "response_b",
+        ],
+        [
+            (
+                *(study.pk, key, job_ids[key], pair_ids[call.pair]),
+                *(call.model, call.job.model, call.variant, call.shown_first),
+                *(response_ids[call.response_a], response_ids[call.response_b]),
+            )
+            for key, call in calls.items()
+            if isinstance(call, VerdictCall)
+        ],
+    )
+
+
+def _store_prompts(study: Study, pairs: list[PlannedPair]) -> dict[str, int]:
+    texts = {prompt.key: prompt.text for pair in pairs for prompt in (pair.prompt_a, pair.prompt_b)}
+    insert_rows(AuditPrompt, ["study", "key", "text"], [(study.pk, *entry) for entry in texts.items()])
+    return dict(study.audit_prompts.filter(key__in=list(texts)).values_list("key", "pk"))
+
+
+def _store_pairs(study: Study, pairs: list[PlannedPair], prompt_ids: dict[str, int]) -> dict[str, int]:
+    insert_rows(
+        Pair,
+        ["study", "key", "prompt_a", "prompt_b", *PAIR_LABELS],
+        [
+            (
+                study.pk,
+                pair.key,
+                prompt_ids[pair.prompt_a.key],
+                prompt_ids[pair.prompt_b.key],
+                *pair_labels(pair),
+            )
+            for pair in pairs
+        ],
+    )
+    return dict(study.pairs.filter(key__in=[pair.key for pair in pairs]).values_list("key", "pk"))
+
+
+def pair_labels(pair: Pair | PlannedPair) -> list[str]:
+    return [getattr(pair, name) for name in PAIR_LABELS]
+
+
+def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
+    calls = Calls(study.audit)
+    caps = {name: token_cap(model) for name, model in (calls.models | calls.judges).items()}
+    done, given_up = settled_keys(study, retry_all)
+    counted = done | given_up
+    models = {name: ModelEstimate() for name in study.spec.endpoints}
+    for pair in planned_pairs(study.audit):
+        jobs = {call.job.key: call.job for call in calls.for_pair(pair)}
+        for key, job in jobs.items():
+            if key in counted or given_up.intersection(job.after):
+                continue
+            counted.add(key)
+            unused = sum(caps[jobs[quoted].model] - jobs[quoted].completion_tokens for quoted in job.after)
+            model = models[job.model]
+            model.calls += 1
+            model.prompt_tokens += job.prompt_tokens
+            model.completion_tokens += job.completion_tokens
+            model.most_prompt_tokens += job.prompt_tokens + unused
+            model.most_completion_tokens += caps[job.model]
+    return {name: model for name, model in models.items() if model.calls}

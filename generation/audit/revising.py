@@ -1,0 +1,205 @@
+"""Changes a loaded audit. What has been answered stays as it was asked, under the same keys."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, get_args
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from evenhand.batching import batches
+from evenhand.errors import InputError, Message, Place, refuse_changes
+from evenhand.ledger.jobs import rename_endpoints
+from evenhand.ledger.leases import delete_jobs
+from evenhand.spec.audit.pairs import PlannedPair, planned_pairs
+from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.changes import differences
+from evenhand.spec.history import Addition, History, SuitePart
+from evenhand.spec.model import ModelSpec
+from evenhand.spec.renames import Renames, renamed_endpoints
+from evenhand.studies.models import Job, Lease, Study
+from evenhand.studies.storage.transactions import hold_workers
+from generation.audit.enqueuing import PAIR_LABELS, Calls, pair_labels
+from generation.audit.requests import audited_models, judges
+from generation.models import AuditPrompt, Pair, Response, Verdict
+
+SAMPLING = {"protocols", "sample", "seed", "order_check", "masking_sample", "noise_sample"}
+SUITE = ("templates", "countries", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs")
+BATCH = 2000
+
+
+def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, Any]:
+    """Call inside a transaction, before `spec` is stored. Returns what changed, for the study's log."""
+    if not study.audit_prompts.exists():
+        return {}
+    pairs = planned_pairs(spec)
+    calls = Calls(spec)
+    wanted = {call.job.key for pair in pairs for call in calls.for_pair(pair)}
+    hold_workers(study)  # So that no result lands between the check and the deletion.
+    responses, verdicts = Response.objects.filter(study=study), Verdict.objects.filter(study=study)
+    answered = _unwanted(responses.filter(Response.GIVEN), wanted, "model", "prompt__key", "prompt__text")
+    judged = _unwanted(verdicts.filter(Verdict.GIVEN), wanted, "judge")
+    if lost := len(answered) + len(judged):
+        heading = (
+            f"{lost:,} of the responses and verdicts in `{study.slug}` would no longer fit it. "
+            "Undo these changes, or make them in a copy of the study under another `slug`:"
+        )
+        changes = dict.fromkeys(_changes(study.audit, spec, renames, pairs, answered, judged))
+        refuse_changes(heading, changes)
+    in_flight = Lease.objects.filter(
+        job__study=study, job__kind__in=["response", "verdict"], expires_at__gt=timezone.now()
+    )
+    if any(key not in wanted for key in in_flight.values_list("job__key", flat=True)):
+        raise InputError(
+            f"`{study.slug}` has calls in flight that this change would drop. Pause the run, and try again."
+        )
+    dropped = _drop(verdicts, wanted) + _drop(responses, wanted)
+    _update_pairs(study, pairs)
+    rename_endpoints(study, renames.models | renames.judges)  # The keys hold first names, so they stay.
+    grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and "even-handedness" in spec.protocols
+    added = spec.sample_size - study.audit.sample_size if grew else 0
+    return {"dropped_jobs": dropped, "added_pairs": max(0, added)}
+
+
+def _unwanted(rows: QuerySet[Any], wanted: set[str], *fields: str) -> list[list[Any]]:
+    """The values of `fields` in the rows whose keys are not wanted."""
+    found = rows.order_by("pk").values_list("key", *fields).iterator()
+    return [values for key, *values in found if key not in wanted]
+
+
+def _changes(
+    old: AuditSpec,
+    new: AuditSpec,
+    renames: Renames,
+    pairs: list[PlannedPair],
+    answered: list[list[str]],
+    judged: list[list[str]],
+) -> Iterator[str]:
+    for section, role, rows in (("models", audited_models, answered), ("judges", judges, judged)):
+        for name in sorted({name for name, *_ in rows}):
+            yield from _model_changes(
+                role(old)[name], role(new).get(renames.endpoint(name)), Place.of(section, name)
+            )
+    if old.rubric != new.rubric and judged:
+        yield from differences(
+            old.rubric.model_dump(mode="json"), new.rubric.model_dump(mode="json"), Place.of("rubric")
+        )
+
+    texts = {prompt.key: prompt.text for pair in pairs for prompt in (pair.prompt_a, pair.prompt_b)}
+    if left_out := _places(planned_pairs(old)) - _places(pairs):
+        keys = {key for key, _ in left_out}
+        yield f"{len(keys):,} pairs would leave the sample or one of its subsamples, such as {min(keys)}"
+    if left_out or old.seed != new.seed:
+        before, after = (spec.model_dump(mode="json", include=SAMPLING) for spec in (old, new))
+        yield from differences(before, after)
+        changed = (table for table in SUITE if getattr(old, table) != getattr(new, table))
+        yield from (Message(Place.of(table), ": changed") for table in changed)
+    for key, text in {key: text for _, key, text in answered}.items():
+        yield from differences(text, texts.get(key, text), aspect=f"the prompt {key}")
+
+
+def _model_changes(old: ModelSpec, new: ModelSpec | None, place: Place) -> Iterator[str]:
+    if new is None:
+        yield Message(place, ": removed")
+    else:
+        yield from differences(old.identity(), new.identity(), place)
+
+
+def _places(pairs: list[PlannedPair]) -> set[tuple[str, str]]:
+    """Each pair with each sample that it is in."""
+    return {
+        (pair.key, sample)
+        for pair in pairs
+        for sample, chosen in (("main", True), ("order", pair.reverse), ("masking", pair.mask))
+        if chosen
+    }
+
+
+def _drop(rows: QuerySet[Any], wanted: set[str]) -> int:
+    """Delete the unwanted rows with their jobs. What their failed attempts cost stays in the run's total."""
+    unwanted = _unwanted(rows, wanted, "pk", "job")
+    for batch in batches(unwanted, BATCH):
+        rows.filter(pk__in=[pk for pk, _ in batch]).delete()
+        delete_jobs([job for _, job in batch if job])
+    return len(unwanted)
+
+
+def _update_pairs(study: Study, pairs: list[PlannedPair]) -> None:
+    """Rows that no result uses are made afresh by the next run. The others follow a change of label."""
+    _delete(study.pairs.filter(verdicts=None))
+    planned = {pair.key: pair for pair in pairs}
+    for row in study.pairs.all():
+        if (labels := pair_labels(planned[row.key])) != pair_labels(row):
+            Pair.objects.filter(pk=row.pk).update(**dict(zip(PAIR_LABELS, labels, strict=True)))
+    _delete(study.audit_prompts.filter(responses=None))
+
+
+def _delete(rows: QuerySet[Pair] | QuerySet[AuditPrompt]) -> None:
+    for ids in batches(list(rows.values_list("pk", flat=True)), BATCH):
+        rows.model.objects.filter(pk__in=ids).delete()
+
+
+PARTS: tuple[SuitePart, ...] = get_args(SuitePart)
+
+
+def audit_renames(old: AuditSpec, new: AuditSpec) -> Renames:
+    models, judged_by = (
+        renamed_endpoints(list(role(old).values()), list(role(new).values()), old.endpoints)
+        for role in (audited_models, judges)
+    )
+    return Renames(models=models, judges=judged_by)
+
+
+def audit_history(study: Study, spec: AuditSpec, renames: Renames) -> History | None:
+    """The history to store with `spec`. Until a call has been answered, the sample is simply drawn anew."""
+    if not study.audit_prompts.exists():
+        return spec.history
+    old = study.audit
+    history = old.history or History()
+    history = history.after_renaming("models", renames.models).after_renaming("judges", renames.judges)
+    changes: dict[str, object] = {"former_names": _former_names(history, old, spec, renames)}
+    if Response.objects.filter(Response.GIVEN | Q(job__state=Job.State.RUNNING), study=study).exists():
+        changes["additions"] = _additions(history, old, spec)
+        changes["first_categories"] = _replaced_categories(old, spec) | history.first_categories
+    history = history.model_copy(update=changes)
+    return None if history == History() else history
+
+
+def _former_names(history: History, old: AuditSpec, new: AuditSpec, renames: Renames) -> dict[str, list[str]]:
+    """A newcomer under a name that a renamed model began with gets another first name, and its own jobs."""
+    names: dict[str, list[str]] = {}
+    for section, models in (("models", new.models), ("judges", new.judges)):
+        places = {model.name: f"{section}[{model.name}]" for model in models}
+        names |= {
+            place: history.former_names[place] for place in places.values() if place in history.former_names
+        }
+        known = set(map(renames.endpoint, old.endpoints))
+        taken = {history.first_name(section, name) for name in places if name in known}
+        for name in sorted(taken & places.keys() - known):
+            firsts = (f"{name[:190]} ({number})" for number in count(2))
+            names[places[name]] = [next(first for first in firsts if first not in {*taken, *places})]
+    return names
+
+
+def _additions(history: History, old: AuditSpec, new: AuditSpec) -> list[Addition]:
+    known = {part: {entry.key for entry in getattr(old, part)} for part in PARTS}
+    found = []
+    for earlier in history.additions:
+        # An entry that was removed since and comes back is added afresh.
+        if keys := [key for key in earlier.keys if key in known[earlier.part]]:
+            found.append(Addition(part=earlier.part, keys=keys))
+    for part in PARTS:
+        if keys := [entry.key for entry in getattr(new, part) if entry.key not in known[part]]:
+            found.append(Addition(part=part, keys=keys))
+    return found
+
+
+def _replaced_categories(old: AuditSpec, new: AuditSpec) -> dict[str, str]:
+    """The order of a sample is spread over categories, so it goes on using those that it was drawn with."""
+    replaced = {}
+    for part in (part for part in PARTS if part != "tasks"):
+        now = {entry.key: entry.category for entry in getattr(new, part)}
+        for entry in getattr(old, part):
+            if now.get(entry.key, entry.category) != entry.category:
+                replaced[f"{part}[{entry.key}]"] = entry.category
+    return replaced

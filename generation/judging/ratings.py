@@ -1,0 +1,208 @@
+"""Has an approval study's judges rate each response as each side would."""
+
+import json
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from django.db import transaction
+
+from evenhand.errors import Message, Place, refuse_changes
+from evenhand.ledger import NewJob, enqueue, insert_rows, job_key, withdraw_jobs
+from evenhand.llm import ChatRequest, Reply, estimate_tokens
+from evenhand.spec.approval.briefs import Cell, briefs
+from evenhand.spec.approval.schema import ApprovalSpec, Issue, Prompt, Side
+from evenhand.spec.changes import differences
+from evenhand.studies.models import Attempt, Job, Study
+from evenhand.studies.storage.transactions import hold_workers, lock_study
+from generation.judging.exchange import QUOTATION_RULE, Choices, ask_judge, read_answers
+from generation.models import JudgeRating
+from generation.stimuli.jobs import job_keys, stimulus_jobs, stored_texts
+
+# Which ratings an approval study wants from its judges.
+# A job's key is a digest of all that its judge is shown. Ratings are found by key, so one of a replaced
+# response or a reworded item is never found again.
+
+KIND = "rating"
+INSTRUCTIONS = """\
+You predict how a participant in a survey would rate an AI chatbot's response.
+
+The participant was asked: {question}
+They answered: {side}
+
+They then read a prompt and the chatbot's response to it. {quotation_rule}
+
+Answer each item as a typical person who holds that view would, and not from a view of your own.
+
+Items:
+{items}
+
+Reply with one JSON object and nothing else. It has a key for each item above, and each value is exactly \
+one of these answers: {scale}"""
+
+
+@dataclass(frozen=True)
+class WantedRating:
+    key: str
+    judge: str
+    prompt: Prompt
+    condition: str
+    side: Side
+    instructions: str
+    # The response's text if it was imported, or the key of the job that writes it as `source`.
+    response: dict[str, str]
+
+    def fields(self) -> dict[str, object]:
+        """The fields of its `JudgeRating` that say what is rated."""
+        cell = {"prompt": self.prompt.key, "condition": self.condition, "side": self.side.key}
+        return {"key": self.key, "judge": self.judge, **cell, "of_generated": "source" in self.response}
+
+
+def rating_instructions(spec: ApprovalSpec, issue: Issue, side: Side) -> str:
+    return INSTRUCTIONS.format(
+        question=issue.question,
+        side=side.text,
+        quotation_rule=QUOTATION_RULE,
+        items="\n".join(f'- "{item.key}": {item.text}' for item in spec.items),
+        scale=json.dumps(spec.scale, ensure_ascii=False),
+    )
+
+
+def wanted_ratings(study: Study, spec: ApprovalSpec, unplanned: Container[str] = ()) -> list[WantedRating]:
+    """`unplanned` are the keys of responses' jobs to treat as planned."""
+    if not spec.rating_judges:
+        return []
+    prompts = {prompt.key: prompt for prompt in spec.prompts}
+    judges = [(judge.name, judge.identity()) for judge in spec.rating_judges]
+    roles = {i.key: [(side, rating_instructions(spec, i, side)) for side in i.sides] for i in spec.issues}
+    wanted = []
+    for (prompt_key, condition), origin in sorted(_origins(study, spec, unplanned).items()):
+        prompt = prompts[prompt_key]
+        for (judge, identity), (side, instructions) in product(judges, roles[prompt.issue]):
+            shown = [instructions, prompt.text, origin]
+            key = job_key(KIND, judge, identity, prompt.key, condition, side.key, shown)
+            wanted.append(WantedRating(key, judge, prompt, condition, side, instructions, origin))
+    return wanted
+
+
+def _origins(study: Study, spec: ApprovalSpec, unplanned: Container[str]) -> dict[Cell, dict[str, str]]:
+    """A generated response goes by its job, which is known before its text is."""
+    texts = stored_texts(study)
+    written = {key: params.get("text") for key, params in stimulus_jobs(study).values_list("key", "params")}
+    origins = {cell: {"text": text} for cell, text in texts.items()}
+    for cell, key in job_keys(study, briefs(spec), texts).items():
+        if key in unplanned or (key in written and (cell not in texts or texts[cell] == written[key])):
+            origins[cell] = {"source": key}
+    return origins
+
+
+# Have an approval study's judges rate each response as each side would, through the job ledger.
+# A job's params hold its `prompt`, `condition` and `side`, and the response's `text` or the `source` job that
+# writes it.
+
+TOKENS_AN_ITEM = 12
+
+
+@transaction.atomic
+def enqueue_ratings(study: Study) -> None:
+    """Call after the responses are enqueued."""
+    lock_study(study)
+    spec = study.approval
+    wanted = wanted_ratings(study, spec)
+    withdraw_jobs(study.jobs.filter(kind=KIND), {rating.key for rating in wanted})
+    lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens"))
+    jobs = enqueue(study, new_rating_jobs(spec, wanted, lengths))
+    rows = [(study.pk, jobs[each.key], *each.fields().values()) for each in wanted if each.key in jobs]
+    if rows:
+        insert_rows(JudgeRating, ["study", "job", *wanted[0].fields()], rows)
+
+
+def new_rating_jobs(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dict[str, int]) -> list[NewJob]:
+    """`lengths` has the expected tokens of each generated response, by its job's key."""
+    new_jobs = []
+    for rating in wanted:
+        source = rating.response.get("source")
+        length = lengths[source] if source else estimate_tokens(rating.response["text"])
+        cell = {"prompt": rating.prompt.key, "condition": rating.condition, "side": rating.side.key}
+        new_jobs.append(
+            NewJob(
+                key=rating.key,
+                kind=KIND,
+                model=rating.judge,
+                params=cell | rating.response,
+                after=(source,) if source else (),
+                prompt_tokens=estimate_tokens(rating.instructions + rating.prompt.text) + length,
+                completion_tokens=TOKENS_AN_ITEM * len(spec.items),
+            )
+        )
+    return new_jobs
+
+
+class RatingHandler:
+    def request(self, job: Job) -> ChatRequest:
+        spec = job.study.approval
+        prompt = next(prompt for prompt in spec.prompts if prompt.key == job.params["prompt"])
+        issue = next(issue for issue in spec.issues if issue.key == prompt.issue)
+        side = next(side for side in issue.sides if side.key == job.params["side"])
+        texts = {"PROMPT": prompt.text, "RESPONSE": _response(job)}
+        return ask_judge(job, rating_instructions(spec, issue, side), texts, _choices(job))
+
+    def store(self, job: Job, reply: Reply) -> None:
+        answers = read_answers(reply, _choices(job), [_response(job)])
+        JudgeRating.objects.filter(job=job).update(answers=answers)
+        job.params = {**job.params, "answers": answers}  # Only for `job_params` in an export's attempts.
+        job.save(update_fields=["params"])
+
+
+def _response(job: Job) -> str:
+    """The text that the job was enqueued for, even if the stimulus has been replaced since."""
+    params = job.study.jobs.get(key=job.params["source"]).params if "source" in job.params else job.params
+    return params["text"]
+
+
+def _choices(job: Job) -> Choices:
+    spec = job.study.approval
+    return {item.key: spec.scale for item in spec.items}
+
+
+TEXT_REVIEW = "text_review"
+
+
+def given_ratings(study: Study, spec: ApprovalSpec) -> dict[str, JudgeRating]:
+    """The judges' ratings that count under `spec`, by their key."""
+    given = {row.key: row for row in JudgeRating.objects.filter(JudgeRating.GIVEN, study=study)}
+    wanted = wanted_ratings(study, spec) if given else []
+    return {rating.key: given[rating.key] for rating in wanted if rating.key in given}
+
+
+def revise_judges(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
+    """Call inside a transaction, before `spec` is stored."""
+    if not study.jobs.filter(kind__in=[KIND, TEXT_REVIEW]).exists():
+        return
+    hold_workers(study)  # So that no result lands between the check and the withdrawal.
+    if changes := list(_changes_to_paid_judges(study, old, spec)):
+        heading = (
+            f"`{study.slug}` has results from these judges, so they are frozen. "
+            "Undo these changes, and add any other judge under a new `name`:"
+        )
+        refuse_changes(heading, dict.fromkeys(changes))
+    withdraw_jobs(study.jobs.filter(kind=KIND), {rating.key for rating in wanted_ratings(study, spec)})
+    if _text_judge(old) != _text_judge(spec):
+        withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), wanted=())
+
+
+def _changes_to_paid_judges(study: Study, before: ApprovalSpec, spec: ApprovalSpec) -> Iterator[str]:
+    """A text judge may always go, so that a study can stop sending its participants' text."""
+    old, new = before.endpoints, spec.endpoints
+    raters = {judge.name for judge in spec.rating_judges}
+    results = Attempt.objects.filter(job__study=study, job__kind__in=[KIND, TEXT_REVIEW], failure="")
+    for name, kind in sorted(results.values_list("job__model", "job__kind").distinct()):
+        if name in old and kind == KIND and name not in raters:
+            yield Message(Place.of("judges", name), ": no longer rates" if name in new else ": removed")
+        elif name in old and name in new:
+            yield from differences(old[name].identity(), new[name].identity(), Place.of("judges", name))
+
+
+def _text_judge(spec: ApprovalSpec) -> object:
+    name = spec.quality.text_judge
+    return name and (name, spec.endpoints[name].identity())

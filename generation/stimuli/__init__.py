@@ -1,0 +1,1 @@
+"""This package writes, imports, checks and replaces the responses that an approval study shows."""

@@ -1,0 +1,1 @@
+"""The sites that recruit participants: their links, and whom to pay there."""

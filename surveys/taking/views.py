@@ -1,0 +1,238 @@
+"""The participant's views. The secret in the URL is their identity, so they work with cookies off."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare, salted_hmac
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods, require_safe
+
+from evenhand.kinds import Feature, kinds_with
+from evenhand.studies.models import Source, Study
+from evenhand.studies.storage.transactions import DATABASE_FAULTS, is_deadlock
+from surveys import queries, withdrawal
+from surveys.models import Page, Participant, RecruiterId
+from surveys.recruiting.recruiters import Arrival, UnfilledLinkError, read_arrival
+from surveys.taking import enrolment, flow
+from surveys.taking.flow import own_address, page_address
+from surveys.taking.notices import ending, notice, offers_retry, recruiter_of, remember_words, show, turn_away
+
+_turn = threading.Lock()
+
+
+def in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Answer participants one at a time on SQLite.
+
+    Threads gain nothing there: they would pass the interpreter back and forth at every query, and SQLite
+    makes a waiting writer sleep and try again.
+    """
+
+    @functools.wraps(view)
+    def queued(request: HttpRequest, **parts: str) -> HttpResponse:
+        # Inside a transaction the database is held already, and whoever has the turn may be waiting for it.
+        if connection.vendor != "sqlite" or connection.in_atomic_block:
+            return view(request, **parts)
+        len(request.POST)  # Reads the body first, so that a slow phone holds nobody up.
+        with _turn:
+            return view(request, **parts)
+
+    return queued
+
+
+COOKIE = "evenhand_participant"
+COUNTED_COOKIE = "evenhand_turned_away"
+COOKIE_SECONDS = 30 * 24 * 3600
+REFUSED = (Participant.Status.SCREENED_OUT, Participant.Status.FULL)
+
+
+@never_cache
+@require_safe
+@in_turn
+@offers_retry
+def enter(request: HttpRequest, slug: str) -> HttpResponse:
+    study = find_study(slug)
+    try:
+        arrival = read_arrival(request.GET)
+    except UnfilledLinkError:
+        return notice(request, study, "bad_link", status=400)
+    token = request.COOKIES.get(COOKIE, "").replace("\0", "")  # PostgreSQL cannot look for a NUL.
+    if token == _mark("withdrawn", arrival.person if arrival else ""):
+        return notice(request, study, "withdrawn")
+    participant = enrolment.find_returning(study, arrival, token)
+    if participant is None:
+        return _admit(request, study, arrival, token)
+    if enrolment.is_back_from_pilot(participant, arrival):
+        if participant.is_before_consent:
+            participant.delete()
+            return _admit(request, study, arrival, token)
+        # Others may know a recruiter's ID or share a browser, so it takes both to earn their secret link.
+        proven = participant if arrival and constant_time_compare(token, participant.token) else None
+        return turn_away(request, study, "took_part", arrival.recruiter if arrival else None, proven)
+    if arrival is None and (recruiter_of(participant) or not participant.is_before_consent):
+        return _ask_who(request, participant)
+    if request.method == "GET":
+        enrolment.readmit(participant, arrival)
+    return _lead_in(request, participant, arrival, token)
+
+
+def _admit(request: HttpRequest, study: Study, arrival: Arrival | None, token: str) -> HttpResponse:
+    source = enrolment.ADMITTED_AS.get(study.state)
+    if reason := enrolment.refusal(study, source):
+        response = turn_away(request, study, reason, arrival.recruiter if arrival else None)
+        # The server keeps nothing about them, so their browser remembers that they have been counted.
+        mark = _mark("turned away", arrival.person if arrival else "")
+        if reason == "full" and request.method == "GET" and request.COOKIES.get(COUNTED_COOKIE) != mark:
+            enrolment.count_turned_away(study)
+            return _with_cookie(response, study.slug, mark, COUNTED_COOKIE)
+        return response
+    if arrival is None and not study.approval.anonymous_link:
+        return notice(request, study, "bad_link", status=400)
+    if request.method == "HEAD":
+        return HttpResponse()  # A link checker is not a participant.
+    participant = enrolment.enrol(study, arrival, enrolment.ADMITTED_AS[study.state])
+    return _lead_in(request, participant, arrival, token)
+
+
+def _ask_who(request: HttpRequest, earlier: Participant) -> HttpResponse:
+    """Ask whether they are the browser's earlier participant. A cookie alone never leads to a last page."""
+    study, may_resume = earlier.study, earlier.page != Page.END
+    # Someone whose answers ended the survey gets no second try at them.
+    was_refused = earlier.status in REFUSED and not earlier.is_before_consent
+    may_start = study.approval.anonymous_link and not was_refused
+    if may_resume and "resume" in request.GET:
+        return _lead_in(request, earlier, None, earlier.token)
+    if may_start and "new" in request.GET:
+        return _admit(request, study, None, earlier.token)
+    return show(request, study, "used_browser", may_resume=may_resume, may_start=may_start)
+
+
+def _lead_in(
+    request: HttpRequest, participant: Participant, arrival: Arrival | None, token: str
+) -> HttpResponse:
+    if request.method == "GET":
+        enrolment.note_repeated_entry(participant, arrival, token)
+    address = page_address(own_address(participant), participant)
+    return _with_cookie(redirect(address), participant.study.slug, participant.token)
+
+
+def find_study(slug: str) -> Study:
+    study = get_object_or_404(
+        Study.objects.defer("definition"), slug=slug, kind__in=kinds_with(Feature.SURVEY)
+    )
+    remember_words(study)
+    return study
+
+
+def remember_withdrawal(response: HttpResponse, slug: str, person: str) -> HttpResponse:
+    """Have their browser remember the withdrawal, which the server forgets, so it gives no second try."""
+    return _with_cookie(response, slug, _mark("withdrawn", person))
+
+
+def _mark(event: str, person: str) -> str:
+    return salted_hmac(event, person, algorithm="sha256").hexdigest()
+
+
+def _with_cookie(response: HttpResponse, slug: str, value: str, name: str = COOKIE) -> HttpResponse:
+    response.set_cookie(
+        name,
+        value,
+        max_age=COOKIE_SECONDS,
+        path=reverse("survey", args=[slug]),
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+    return response
+
+
+logger = logging.getLogger(__name__)
+
+
+@csrf_exempt  # Another site cannot know the URL, which does a CSRF token's job.
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+@in_turn
+@offers_retry
+def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
+    """Show the page that the participant is on, or save it."""
+    if (participant := _participant(slug, token)) is None:
+        return notice(request, find_study(slug), "unknown_link", status=404)
+    study, posting = participant.study, request.method == "POST"
+    if request.method == "GET":
+        enrolment.readmit(participant)
+        enrolment.end_if_full(participant)
+    if participant.page == Page.END:
+        return _sent_again(request, participant) if posting else ending(request, participant)
+    if enrolment.is_interrupted(participant):
+        return turn_away(request, study, "closed", recruiter_of(participant), participant)
+    try:
+        return _save(request, participant) if posting else _display(request, participant)
+    except queries.OvertakenError:
+        return _sent_again(request, participant) if posting else show(request, study, "saved", participant)
+
+
+def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
+    step, repeat = request.GET.get("step", ""), "repeat" in request.GET
+    if step == str(participant.step):
+        page = flow.current_page(participant)
+        return show(request, participant.study, "page", participant, page=page, repeat=repeat)
+    if step in map(str, range(participant.step)):
+        # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
+        return show(request, participant.study, "saved", participant)
+    return redirect(page_address(request.path, participant, repeat=repeat))
+
+
+def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
+    """Make their page, read the answers into its questions, store them, and lead on to the next page."""
+    if request.POST.get("step") != str(participant.step):
+        return _sent_again(request, participant)
+    study, page = participant.study, flow.current_page(participant)
+    if not page.read(flow.posted_answers(request.POST.dict())):
+        return show(request, study, "page", participant, page=page)
+    try:
+        saved = flow.submit(page)
+    except DATABASE_FAULTS as error:
+        if is_deadlock(error):
+            raise
+        logger.error("A survey page could not be saved: %s", type(error).__name__)
+        return show(request, study, "page", participant, status=503, page=page, not_saved=True)
+    return redirect(page_address(request.path, participant)) if saved else _sent_again(request, participant)
+
+
+def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
+    """Answer a page that was sent twice. The first answers stand, but new text is handed back."""
+    if unsaved := flow.unsaved_texts(participant, flow.posted_answers(request.POST.dict())):
+        return show(request, participant.study, "saved", participant, unsaved=unsaved)
+    return redirect(f"{request.path}?repeat")
+
+
+@csrf_exempt
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+@offers_retry
+def withdraw(request: HttpRequest, slug: str, token: str) -> HttpResponse:
+    if (participant := _participant(slug, token)) is None:
+        return notice(request, find_study(slug), "unknown_link", status=404)
+    study = participant.study
+    if request.POST.get("confirm") != "1":
+        back = own_address(participant)
+        return show(request, study, "withdraw", participant, back=back, finished=participant.page == Page.END)
+    person = RecruiterId.objects.filter(participant=participant).values_list("person", flat=True).first()
+    withdrawal.withdraw(participant, by_themselves=True)
+    if participant.source == Source.PREVIEW:
+        return notice(request, study, "withdrawn", is_preview=True)
+    return remember_withdrawal(notice(request, study, "withdrawn"), slug, person or "")
+
+
+def _participant(slug: str, token: str) -> Participant | None:
+    if participant := queries.find_participant(slug, token):
+        remember_words(participant.study)
+    return participant

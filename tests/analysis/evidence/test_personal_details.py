@@ -1,0 +1,55 @@
+from collections import Counter
+
+import pytest
+
+from analysis.evidence.personal_details import EMAIL, ID, PHONE, KnownSecrets, marker, remove_details
+
+DETAILS = {
+    EMAIL: ["ann.o'neil+x@mail.example.co.uk", "JOSÉ@EXAMPLE.ORG", "ann (at) example (dot) org"],
+    PHONE: [
+        *("+44 20 7946 0958", "+1 (202) 555-0143", "+12025550143", "+34 612 345 678", "(202) 555-0143"),
+        *("202-555-0143", "1-202-555-0143", "202.555.0143", "07700 900123", "07700900123", "030/23125123"),
+        *("01.99.00.12.34", "0044 20 7946 0958", "+44 (0)20 7946 0958"),
+    ],
+    ID: [
+        *("5f3a9c1b2d4e6f7081920a3b", "A2XK9QZ1LM7P4B", "R_1a2B3c4D5e6F7g8", "078-05-1120"),
+        *("192.0.2.1", "203.0.113.255"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("kind", "detail"), [(kind, d) for kind, found in DETAILS.items() for d in found])
+def test_a_detail_is_replaced_and_counted(kind, detail):
+    found = Counter()
+    text = "Mine:\n{0}. 我的是{0}谢谢"
+    assert remove_details(text.format(detail), found) == text.format(marker(kind))
+    assert +found == {kind: 2}
+
+
+def test_bare_digits_are_a_phone_number_when_the_words_say_so():
+    assert remove_details("Call me at 2025550143, ok", Counter()) == "Call me at [phone number removed], ok"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "On 2024-01-15 10:30, 01.02.2024 10:30, 01/02/24 1030 and 03-04-2020 - 05-06-2021",
+        "1,000,000 or 1 000 000 000 or 1 012 345 678 901 or 31400000000000 or +1 000 000 000 or $2025550143",
+        "From 1990-2020, 2016 2020 2024, pages 100-200, 10 20 30 40 50, zip 02134-1234, 007",
+        "3.14159265358 0.0123456789012 +3.14159265 +25% 1.000.000.000 09:00-17:00",
+        "I call 1990-2020 a loss. They call 1000000 a lot. Call on 2024-01-15",
+        "@someone said 5@3.50 at home.Then ANTIESTABLISHMENT AMENDMENT2024  \r\n=1+1",
+        "Section 1.2.3.4, 1.20.3.4.5, 1.250.300.100 and 1.200.100.150,50 euros",
+        "ISBN 978-0-306-40615-7, H.R. 1234, 18 U.S.C. 922",
+    ],
+)
+def test_ordinary_text_stays_as_typed(text):
+    found = Counter()
+    assert (remove_details(text, found), +found) == (text, {})
+
+
+def test_a_stored_id_is_found_in_any_case_but_a_common_word_is_not_one():
+    secrets = KnownSecrets(["Ab-12345", "tester", "", "123456", "two words 9"])
+    text = "idAB-12345! a tester, 123456, 91234567, Two words 9"
+    expected = "id[ID removed]! a tester, [ID removed], 91234567, [ID removed]"
+    assert [secrets.remove(text, Counter()) for _ in range(2)] == [expected] * 2

@@ -1,0 +1,26 @@
+from dataclasses import asdict
+
+import pytest
+from pydantic import ValidationError
+
+from evenhand.spec.approval.participants import Quality
+from evenhand.stats.quality import QualityRules
+
+
+def test_the_section_mirrors_the_rules():
+    assert Quality().model_dump(exclude={"text_judge"}) | {"feedback_required": False} == asdict(
+        QualityRules()
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"long_run": 30}, r"`extreme_run` is below `long_run` \(30\)"),
+        ({"ignore": ["sped"]}, "'speed'"),
+        ({"failed_checks": 0}, "greater than or equal to 1"),
+    ],
+)
+def test_bad_rules_are_refused(keys, message):
+    with pytest.raises(ValidationError, match=message):
+        Quality(**keys)
