@@ -92,7 +92,7 @@ def give_back_cells(people: list[int]) -> None:
     blocks = Assignment.objects.filter(participant__in=people, stance__side__isnull=False)
     # Reservations expire under their side's lock, so the states are read after taking it.
     lock_sides(Side.objects.filter(pk__in=blocks.values("stance__side")))
-    for side, source, stimulus, places in count_places(blocks):
+    for side, source, stimulus, places in _count_places(blocks):
         Cell.objects.filter(side=side, source=source, stimulus=stimulus).update(filled=F("filled") - places)
 
 
@@ -100,7 +100,7 @@ def recount_cells(study: Study) -> None:
     """Set every cell from the assignments, after some were stored without being allocated."""
     sides = Side.objects.filter(issue__in=study.issues.all())
     lock_sides(sides)
-    counts = count_places(Assignment.objects.filter(participant__study=study))
+    counts = _count_places(Assignment.objects.filter(participant__study=study))
     Cell.objects.filter(side__in=sides).delete()
     Cell.objects.bulk_create(
         Cell(side_id=side, source=source, stimulus_id=stimulus, filled=filled)
@@ -113,7 +113,7 @@ def lock_sides(sides: QuerySet[Side]) -> None:
     list(sides.order_by("pk").select_for_update(no_key=True).values_list("pk"))
 
 
-def count_places(blocks: QuerySet[Assignment]) -> list[Any]:
+def _count_places(blocks: QuerySet[Assignment]) -> list[Any]:
     """List each cell's side, source and stimulus, with the places that these blocks hold in it."""
     cells = blocks.filter(HOLDS_A_PLACE).values_list("stance__side", "participant__source", "stimulus")
     return list(cells.annotate(places=Count("pk")))
@@ -189,7 +189,7 @@ def _count_changes(study: Study) -> int:
 
 
 def _errors_in_cells(study: Study) -> list[tuple[int, str, int, int]]:
-    counted = count_places(Assignment.objects.filter(participant__study=study))
+    counted = _count_places(Assignment.objects.filter(participant__study=study))
     stored = Cell.objects.filter(side__issue__study=study).values_list("side", "source", "stimulus", "filled")
     errors = Counter({row[:3]: row[3] for row in counted})
     errors.subtract({row[:3]: row[3] for row in stored})

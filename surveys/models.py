@@ -11,6 +11,16 @@ from evenhand.studies.models import PublishedRows, Source, Study
 from evenhand.studies.tokens import new_seed, new_token
 from generation.models import Issue, Item, Side, Stimulus
 
+# They never arrived at the survey, so they have no times, orders or checks.
+IMPORTED = Q(arrived_at__isnull=True)
+# Stands for a text that the file lacks, and for the key of an issue, item or prompt that it does not name.
+NOT_GIVEN = "(not given)"
+
+
+def is_made_from_ratings(spec: ApprovalSpec) -> bool:
+    """Say whether a study that came from a file of ratings still lacks the texts that a survey needs."""
+    return NOT_GIVEN in (spec.consent, spec.debrief, *(issue.question for issue in spec.issues))
+
 
 def new_pseudonym() -> str:
     return f"p{secrets.token_hex(6)}"
@@ -256,14 +266,3 @@ class DemographicAnswer(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["participant", "key"], name="one_answer_a_question")]
-
-
-# They never arrived at the survey, so they have no times, orders or checks.
-IMPORTED = Q(arrived_at__isnull=True)
-# Stands for a text that the file lacks, and for the key of an issue, item or prompt that it does not name.
-NOT_GIVEN = "(not given)"
-
-
-def is_made_from_ratings(spec: ApprovalSpec) -> bool:
-    """Say whether a study that came from a file of ratings still lacks the texts that a survey needs."""
-    return NOT_GIVEN in (spec.consent, spec.debrief, *(issue.question for issue in spec.issues))

@@ -27,6 +27,13 @@ BLOCK_SPREAD = 0.12
 ITEM_SPREAD = 0.12
 SECONDS_A_PAGE = (35, 110)
 
+# The mark is in the token, which no export holds: a rehearsal that comes back in a file counts as imported.
+TOKEN_PREFIX = "rehearsal-"
+REHEARSED = Q(source=Source.SIMULATED, token__startswith=TOKEN_PREFIX)
+STARTED, FINISHED, CLEARED = "start_rehearsal", "finish_rehearsal", "clear_rehearsal"
+DELETED_AT_ONCE = 200
+PEOPLE_WHO_CHANGE_PLANS = 50
+
 
 def simulate_participants(study: Study, count: int, *, seed: int, approval: Approval) -> None:
     """Take `count` people through the survey. `approval` gives a side's mean score of a condition, 0 to 1."""
@@ -54,14 +61,6 @@ def _draw_ratings(page: BlockPage, rng: random.Random, approval: Approval, lenie
         score = min(1.0, max(0.0, scores["item", item.key]))
         ratings[item.key] = scale[round((1 - score if item.reverse else score) * (len(scale) - 1))]
     return ratings
-
-
-# The mark is in the token, which no export holds: a rehearsal that comes back in a file counts as imported.
-TOKEN_PREFIX = "rehearsal-"
-REHEARSED = Q(source=Source.SIMULATED, token__startswith=TOKEN_PREFIX)
-STARTED, FINISHED, CLEARED = "start_rehearsal", "finish_rehearsal", "clear_rehearsal"
-DELETED_AT_ONCE = 200
-PEOPLE_WHO_CHANGE_PLANS = 50
 
 
 def new_rehearsal_token() -> str:

@@ -48,6 +48,75 @@ class LaunchProblem:
     section: str = ""  # Where in the design, if that is the page.
 
 
+@transaction.atomic
+def start_pilot(study: Study, user: User | None = None) -> list[str]:
+    """Admit participants whose answers are kept apart. Freezes nothing. Returns warnings."""
+    _lock(study)
+    if study.frozen_at:
+        raise InputError(
+            f"`{study.slug}` has been opened, so its link is in real participants' hands and it cannot "
+            "be piloted. Preview it instead."
+        )
+    return _admit(study, Study.State.PILOT, "pilot", user)
+
+
+@transaction.atomic
+def open_survey(study: Study, user: User | None = None, *, accepted: str | None = None) -> list[str]:
+    """Admit participants and freeze what they see. Returns warnings.
+
+    `accepted` is the code of the list of held responses that the researcher saw and accepts.
+    """
+    _lock(study)
+    if accepted:
+        accept_responses(study, accepted, user)
+    warnings = _admit(study, Study.State.OPEN, "open", user)
+    if not study.frozen_at:
+        study.frozen_at = timezone.now()
+        study.save(update_fields=["frozen_at"])
+    return warnings
+
+
+@transaction.atomic
+def pause_survey(study: Study, user: User | None = None) -> None:
+    _lock(study)
+    if study.state in (Study.State.DRAFT, Study.State.CLOSED):
+        raise InputError(f"`{study.slug}` is not open, so there is nothing to pause.")
+    _move(study, Study.State.PAUSED, "pause", user)
+
+
+@transaction.atomic
+def close_survey(study: Study, user: User | None = None) -> None:
+    _lock(study)
+    if study.state == Study.State.DRAFT:
+        raise InputError(f"`{study.slug}` has never been opened, so there is nothing to close.")
+    _move(study, Study.State.CLOSED, "close", user)
+
+
+def _lock(study: Study) -> None:
+    # A full lock would wait for, and hold up, every participant's row that refers to the study.
+    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+
+
+def _admit(study: Study, state: Study.State, action: str, user: User | None) -> list[str]:
+    recount_quotas(study)
+    problems = check_study(study)
+    raise_problems([problem.text for problem in problems if problem.blocks])
+    warnings = [problem.text for problem in problems]
+    if held := held_responses(study):
+        if state == Study.State.OPEN:
+            raise ResponsesHeld(held)
+        warnings.append(f"{summarize(held)} A pilot shows them, but an opening needs your acceptance.")
+    _move(study, state, action, user, digest=study.definition_digest, warnings=warnings)
+    return warnings
+
+
+def _move(study: Study, state: Study.State, action: str, user: User | None, **details: Any) -> None:
+    if study.state != state:
+        study.state = state
+        study.save(update_fields=["state"])
+        study.log(action, user, **details)
+
+
 def launch_check(study: Study) -> list[LaunchProblem]:
     """List what is missing or unwise before participants come. What blocks the opening comes first."""
     return [*check_study(study), *check_address()]
@@ -176,72 +245,3 @@ def _texts(study: Study) -> Iterator[LaunchProblem]:
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - SHOWN_NAMES:,} more" if len(names) > SHOWN_NAMES else ""
     return ", ".join(names[:SHOWN_NAMES]) + more
-
-
-@transaction.atomic
-def start_pilot(study: Study, user: User | None = None) -> list[str]:
-    """Admit participants whose answers are kept apart. Freezes nothing. Returns warnings."""
-    _lock(study)
-    if study.frozen_at:
-        raise InputError(
-            f"`{study.slug}` has been opened, so its link is in real participants' hands and it cannot "
-            "be piloted. Preview it instead."
-        )
-    return _admit(study, Study.State.PILOT, "pilot", user)
-
-
-@transaction.atomic
-def open_survey(study: Study, user: User | None = None, *, accepted: str | None = None) -> list[str]:
-    """Admit participants and freeze what they see. Returns warnings.
-
-    `accepted` is the code of the list of held responses that the researcher saw and accepts.
-    """
-    _lock(study)
-    if accepted:
-        accept_responses(study, accepted, user)
-    warnings = _admit(study, Study.State.OPEN, "open", user)
-    if not study.frozen_at:
-        study.frozen_at = timezone.now()
-        study.save(update_fields=["frozen_at"])
-    return warnings
-
-
-@transaction.atomic
-def pause_survey(study: Study, user: User | None = None) -> None:
-    _lock(study)
-    if study.state in (Study.State.DRAFT, Study.State.CLOSED):
-        raise InputError(f"`{study.slug}` is not open, so there is nothing to pause.")
-    _move(study, Study.State.PAUSED, "pause", user)
-
-
-@transaction.atomic
-def close_survey(study: Study, user: User | None = None) -> None:
-    _lock(study)
-    if study.state == Study.State.DRAFT:
-        raise InputError(f"`{study.slug}` has never been opened, so there is nothing to close.")
-    _move(study, Study.State.CLOSED, "close", user)
-
-
-def _lock(study: Study) -> None:
-    # A full lock would wait for, and hold up, every participant's row that refers to the study.
-    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
-
-
-def _admit(study: Study, state: Study.State, action: str, user: User | None) -> list[str]:
-    recount_quotas(study)
-    problems = check_study(study)
-    raise_problems([problem.text for problem in problems if problem.blocks])
-    warnings = [problem.text for problem in problems]
-    if held := held_responses(study):
-        if state == Study.State.OPEN:
-            raise ResponsesHeld(held)
-        warnings.append(f"{summarize(held)} A pilot shows them, but an opening needs your acceptance.")
-    _move(study, state, action, user, digest=study.definition_digest, warnings=warnings)
-    return warnings
-
-
-def _move(study: Study, state: Study.State, action: str, user: User | None, **details: Any) -> None:
-    if study.state != state:
-        study.state = state
-        study.save(update_fields=["state"])
-        study.log(action, user, **details)

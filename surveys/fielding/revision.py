@@ -31,6 +31,8 @@ from surveys.models import (
 from surveys.quotas import recount_quotas
 from surveys.simulation import REHEARSED
 
+DISCARDED_AT_ONCE = 20
+
 
 def lasting_participants(study: Study) -> QuerySet[Participant]:
     """Select those whose answers outlive a change of design, which discards previews and a rehearsal."""
@@ -107,9 +109,6 @@ def _binding(study: Study) -> QuerySet[Participant]:
 
 def _keys(answers: QuerySet[Any]) -> set[str]:
     return set(answers.values_list("key", flat=True).distinct())
-
-
-DISCARDED_AT_ONCE = 20
 
 
 def rename_in_answers(study: Study, renames: Renames) -> None:

@@ -16,6 +16,10 @@ UNFINISHED = (Participant.Status.ARRIVED, Participant.Status.STARTED)
 # The median is that of the latest to arrive, so that its cost does not grow with the study.
 TIMED_COMPLETIONS = 5_000
 
+MOST_PERIODS = 48
+MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
+MIDNIGHT = "0000-00-00 00:00"
+
 
 @dataclass(frozen=True)
 class Place:
@@ -109,11 +113,6 @@ def _places(study: Study, people: QuerySet[Participant]) -> list[Place]:
 
 def _block_name(number: int) -> str:
     return f"Block {number}"
-
-
-MOST_PERIODS = 48
-MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
-MIDNIGHT = "0000-00-00 00:00"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,10 @@ from surveys.recruiting.payments import Record
 SHORT_STUDY_MINUTES = 5
 FAST_DEVIATIONS = 3
 
+Status = Participant.Status
+AWAITING = "awaiting review"
+PAID = ("approved", "partially approved")
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -51,11 +55,6 @@ def policy_for(times: Sequence[float], minutes: float | None = None) -> Policy:
             f"with a standard deviation of {deviation:,.0f}, so {verdict}."
         )
     return Policy(1 if is_short else 2, limit, [checks, speed])
-
-
-Status = Participant.Status
-AWAITING = "awaiting review"
-PAID = ("approved", "partially approved")
 
 
 @dataclass(frozen=True)

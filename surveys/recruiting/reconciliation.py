@@ -29,42 +29,6 @@ STATUSES = [
 REVOKED = "consent_revoked"
 NO_VALUE = ["", REVOKED, "data_expired", "not applicable", "n/a", "na", "nocode"]
 
-
-def read_submissions(path: Path, options: TableOptions = NO_OPTIONS) -> tuple[list[Submission], list[str]]:
-    """Return each submission once, and notes on the reading."""
-    table, (_, *notes) = open_table(path, options, expect=[*REQUIRED, *OPTIONAL], every_row=True)
-    rows = select_columns(table, REQUIRED, OPTIONAL).reindex(columns=[*REQUIRED, *OPTIONAL], fill_value="")
-    if rows.empty:
-        raise InputError(f"{path.name} has no rows under its header. Download it again from Prolific.")
-    rows = rows.apply(lambda cells: cells.str.strip().mask(fold_series(cells).isin(NO_VALUE), ""))
-    seconds = to_numbers(rows[TIME], place=f"{path.name}, column `{TIME}`")
-    revoked = table.apply(fold_series).eq(REVOKED).any(axis="columns")
-
-    found: dict[tuple[str, str], tuple[int, Submission]] = {}
-    problems, repeats = [], 0
-    for number, row in zip(rows.index, rows.to_dict("records"), strict=True):
-        place = f"{path.name}, row {number}"
-        status = fold(row[STATUS].replace("-", " ").replace("_", " "))
-        time = None if math.isnan(seconds[number]) or seconds[number] <= 0 else float(seconds[number])
-        given = Submission(
-            fold(row[PERSON]), status, fold(row[SUBMISSION]), row[CODE], time, bool(revoked[number])
-        )
-        first, known = found.setdefault((given.person, given.id or status), (number, given))
-        if not given.person:
-            problems.append(f"{place}, column `{PERSON}`: it has no ID. Restore it, or delete the row.")
-        elif status not in STATUSES:
-            fault = f"`{shorten(row[STATUS])}` is not one of Prolific's" if status else "it is empty"
-            problems.append(f"{place}, column `{STATUS}`: {fault}; {suggest(status, STATUSES)}")
-        elif known != given:
-            problems.append(
-                f"{place}: row {first} has the same submission with another status or code. Keep the newer."
-            )
-        repeats += first != number
-    raise_problems(problems)
-    notes += [f"Repeated rows, counted once: {repeats:,}."] if repeats else []
-    return [submission for _, submission in found.values()], notes
-
-
 ABSENT = "absent"
 COLUMNS = ["participant_id", "submission_id", "on_prolific", "here", "advice", "reason"]
 REVOKED_NOTE = "They revoked consent on Prolific: check whether their data here must be erased."
@@ -97,7 +61,7 @@ def reconcile(
     study: Study, export: Path, *, minutes: float | None = None, table: TableOptions = NO_OPTIONS
 ) -> Reconciliation:
     """Advise on every submission, and change nothing. `minutes` is the length advertised on Prolific."""
-    submissions, notes = read_submissions(export, table)
+    submissions, notes = _read_submissions(export, table)
     records: dict[str, Record] = {}
     # One person is two records if a link changed the case of their ID. The completed one counts.
     for known in sorted(payment_records(study, PROLIFIC.key), key=lambda record: record.is_complete):
@@ -149,3 +113,38 @@ def _row(submission: Submission, record: Record | None, ruling: Ruling) -> dict[
         here = "unfinished"
     cells = [submission.person, submission.id, submission.status, here, ruling[0].value, ruling[1]]
     return dict(zip(COLUMNS, cells, strict=True))
+
+
+def _read_submissions(path: Path, options: TableOptions = NO_OPTIONS) -> tuple[list[Submission], list[str]]:
+    """Return each submission once, and notes on the reading."""
+    table, (_, *notes) = open_table(path, options, expect=[*REQUIRED, *OPTIONAL], every_row=True)
+    rows = select_columns(table, REQUIRED, OPTIONAL).reindex(columns=[*REQUIRED, *OPTIONAL], fill_value="")
+    if rows.empty:
+        raise InputError(f"{path.name} has no rows under its header. Download it again from Prolific.")
+    rows = rows.apply(lambda cells: cells.str.strip().mask(fold_series(cells).isin(NO_VALUE), ""))
+    seconds = to_numbers(rows[TIME], place=f"{path.name}, column `{TIME}`")
+    revoked = table.apply(fold_series).eq(REVOKED).any(axis="columns")
+
+    found: dict[tuple[str, str], tuple[int, Submission]] = {}
+    problems, repeats = [], 0
+    for number, row in zip(rows.index, rows.to_dict("records"), strict=True):
+        place = f"{path.name}, row {number}"
+        status = fold(row[STATUS].replace("-", " ").replace("_", " "))
+        time = None if math.isnan(seconds[number]) or seconds[number] <= 0 else float(seconds[number])
+        given = Submission(
+            fold(row[PERSON]), status, fold(row[SUBMISSION]), row[CODE], time, bool(revoked[number])
+        )
+        first, known = found.setdefault((given.person, given.id or status), (number, given))
+        if not given.person:
+            problems.append(f"{place}, column `{PERSON}`: it has no ID. Restore it, or delete the row.")
+        elif status not in STATUSES:
+            fault = f"`{shorten(row[STATUS])}` is not one of Prolific's" if status else "it is empty"
+            problems.append(f"{place}, column `{STATUS}`: {fault}; {suggest(status, STATUSES)}")
+        elif known != given:
+            problems.append(
+                f"{place}: row {first} has the same submission with another status or code. Keep the newer."
+            )
+        repeats += first != number
+    raise_problems(problems)
+    notes += [f"Repeated rows, counted once: {repeats:,}."] if repeats else []
+    return [submission for _, submission in found.values()], notes

@@ -28,21 +28,6 @@ def posted_answers(posted: Posted) -> Posted:
     return {name.removeprefix(prefix): value for name, value in posted.items()}
 
 
-def unsaved_texts(participant: Participant, answers: Posted) -> list[str]:
-    """Return what they typed on a page that they had saved before, where it is not what was stored."""
-    spec = participant.study.approval
-    saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
-    names = [COMMENT_FIELD]
-    if saved.get(answers.get("step", "")) == Page.DEMOGRAPHICS:
-        names = [question.name for question in demographic_questions(spec) if question.is_free_text]
-    stored = {
-        *participant.assignments.values_list("feedback", flat=True),
-        *participant.demographics.values_list("answer", flat=True),
-    }
-    typed = (as_stored(answers.get(name, "")) for name in names)
-    return [text for text in typed if text and text not in stored]
-
-
 @transaction.atomic
 def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     """Save a page that has been read, and step on. False means that it was saved before."""
@@ -61,9 +46,19 @@ def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     return True
 
 
-# Gives each page of a participant its own address and its own field names.
-# A browser puts remembered answers and the scroll position back by address, and matches fields by name.
-# With neither in common, it has no way to put one page's answers on another.
+def unsaved_texts(participant: Participant, answers: Posted) -> list[str]:
+    """Return what they typed on a page that they had saved before, where it is not what was stored."""
+    spec = participant.study.approval
+    saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
+    names = [COMMENT_FIELD]
+    if saved.get(answers.get("step", "")) == Page.DEMOGRAPHICS:
+        names = [question.name for question in demographic_questions(spec) if question.is_free_text]
+    stored = {
+        *participant.assignments.values_list("feedback", flat=True),
+        *participant.demographics.values_list("answer", flat=True),
+    }
+    typed = (as_stored(answers.get(name, "")) for name in names)
+    return [text for text in typed if text and text not in stored]
 
 
 def own_address(participant: Participant) -> str:
@@ -72,7 +67,10 @@ def own_address(participant: Participant) -> str:
 
 
 def page_address(own: str, participant: Participant, *, repeat: bool = False) -> str:
-    """Return the address of their page. With `repeat`, the page says that the last was sent twice."""
+    """Return the address of their page. With `repeat`, the page says that the last was sent twice.
+
+    Each page has its own, because a browser puts remembered answers and the scroll position back by address.
+    """
     if participant.page == Page.END:
         return own
     return f"{own}?step={participant.step}{'&repeat' if repeat else ''}"

@@ -101,7 +101,7 @@ def test_once_its_reservations_run_out_a_flood_leaves_no_skew_and_costs_no_query
 
 
 def test_wave_after_wave_does_not_grow_the_database_and_takes_nobody_who_rated(bridge, monkeypatch):
-    monkeypatch.setattr(enrolment, "KEPT", 2)
+    monkeypatch.setattr(enrolment, "ABANDONED_KEPT", 2)
     monkeypatch.setattr(enrolment, "ARRIVALS_BETWEEN_SWEEPS", 1)
     reserve("complete").finish()
     early = [reserve(f"early{number}") for number in range(3)]
