@@ -131,8 +131,8 @@ OPERATION_HANDLERS = {
     "start": "evenhand.workflow.running.start",
     "upload": "dashboard.uploads.importing.import_upload",
     "reconcile": "dashboard.uploads.importing.reconcile_upload",
-    "plan": "analysis.sample_size.plan.plan",
-    "simulate": "analysis.sample_size.plan.simulate",
+    "plan": "analysis.sample_size.plan.build_plan",
+    "simulate": "analysis.sample_size.rehearsal.run_rehearsal",
 }
 
 AUTH_USER_MODEL = "studies.User"

@@ -20,18 +20,20 @@ BAND_COUNTS = (None, 16, 8, 4, 2)
 SPARE_SHARE = 0.1
 
 # Each person's answer to one question, or None. People have the same place in every column.
-Column = list[str | None]
+Answers = list[str | None]
 
 
 @dataclass(frozen=True)
 class Published:
-    answers: Column
+    answers: Answers
     band_width: float | None
     suppressed: int
 
 
-def anonymise(columns: Mapping[str, Column], numeric: Collection[str]) -> dict[str, Published]:
-    """Takes the narrowest bands that cost few more answers than the cheapest do.
+def anonymise(columns: Mapping[str, Answers], numeric: Collection[str]) -> dict[str, Published]:
+    """Band and suppress each question's answers.
+
+    Takes the narrowest bands that cost few more answers than the cheapest do.
 
     A group that is too small is filled up with the last people of another, so give them in a random order.
     """
@@ -43,7 +45,7 @@ def anonymise(columns: Mapping[str, Column], numeric: Collection[str]) -> dict[s
 
 
 def _publish(
-    columns: Mapping[str, Column], numeric: Collection[str], bands: int | None
+    columns: Mapping[str, Answers], numeric: Collection[str], bands: int | None
 ) -> dict[str, Published]:
     banded = {
         name: _band(column, bands) if bands and name in numeric else (list(column), None)
@@ -64,7 +66,7 @@ def as_number(answer: str | None) -> float | None:
     return number if abs(number) < 1e15 else None
 
 
-def _band(column: Column, bands: int) -> tuple[Column, float | None]:
+def _band(column: Answers, bands: int) -> tuple[Answers, float | None]:
     numbers = {answer: number for answer in set(column) if (number := as_number(answer)) is not None}
     given = sorted(numbers[answer] for answer in column if answer in numbers)
     # The outer twentieths are ignored, or one mistyped age would put everyone else in one band.
@@ -80,15 +82,18 @@ def _band(column: Column, bands: int) -> tuple[Column, float | None]:
     return [names.get(answer, answer) for answer in column], width
 
 
-def _suppress(columns: Mapping[str, Column]) -> None:
+def _suppress(columns: Mapping[str, Answers]) -> None:
     """Splits the people by one question after another. Those with the fewest answers cost least, so lead."""
     groups = [list(range(max(map(len, columns.values()), default=0)))]
     for name in sorted(columns, key=lambda name: (len(set(columns[name])), name)):
         groups = [part for group in groups for part in _split(group, columns[name])]
 
 
-def _split(group: list[int], column: Column) -> list[list[int]]:
-    """No answer is a combination like any other, so it too must be shared."""
+def _split(group: list[int], column: Answers) -> list[list[int]]:
+    """Split a group by its answers, and blank those that too few people share.
+
+    No answer is a combination like any other, so it too must be shared.
+    """
     by_answer = defaultdict(list)
     for person in group:
         by_answer[column[person]].append(person)
@@ -124,7 +129,7 @@ class SharedAnswers:
             tokens.update(stored.values_list("participant__token", "participant__pseudonym").iterator())
         # Tokens are random and secret, so nobody can work out whose answers were suppressed to hide another.
         self._places = {name: place for place, (_, name) in enumerate(sorted(tokens))}
-        columns: dict[str, Column] = {}
+        columns: dict[str, Answers] = {}
         for table, stored in rows.items():
             for name, key, answer in stored.values_list("participant__pseudonym", "key", "answer").iterator():
                 if (question := _question(table, key)) not in columns:
@@ -133,7 +138,7 @@ class SharedAnswers:
         self._published = anonymise(columns, _numeric(study, columns)) if columns else {}
 
     def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
-        """A suppressed answer has no row, like one that was never given."""
+        """Return the chunk with its answers as published. A suppressed one has no row."""
         if name not in STORED:
             return chunk
         answers = [
@@ -144,7 +149,7 @@ class SharedAnswers:
         return chunk.assign(answer=published)[published.notna()]
 
     def notes(self) -> list[str]:
-        """They quote no answer."""
+        """Say what was changed, without quoting an answer."""
         changes = []
         for question, each in sorted(self._published.items()):
             done = [f"put in bands of {each.band_width:.12g}"] if each.band_width else []
@@ -160,8 +165,11 @@ def _question(table: str, key: str) -> str:
     return f"In {table}, {key}"
 
 
-def _numeric(study: Study, columns: dict[str, Column]) -> set[str]:
-    """An option such as 007 is a name. An imported column has no type, so most of its answers decide."""
+def _numeric(study: Study, columns: dict[str, Answers]) -> set[str]:
+    """Return the questions whose answers are numbers, and so may be banded.
+
+    An option such as 007 is a name. An imported column has no type, so most of its answers decide.
+    """
     spec = study.approval
     named = (each.asked.key for each in demographic_questions(spec) if each.answers_are_names)
     options = {_question("demographics", key) for key in named}

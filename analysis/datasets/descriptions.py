@@ -161,9 +161,6 @@ def _licence_text(publication: Publication) -> str:
     )
 
 
-# Croissant 1.0 metadata.
-# It points to Parquet. Loaders guess a CSV file's types, so "007" would become 7 and the answer "None" missing.
-
 # The layout of the whole export. docs/compatibility.md says when its version rises.
 FORMAT, FORMAT_VERSION = "evenhand-export", 1
 TERMS = [
@@ -196,6 +193,10 @@ DATA_TYPES = {
 
 
 def croissant_text(contents: Contents, checksums: Mapping[str, str]) -> str:
+    """Return the Croissant metadata, which points to the Parquet files.
+
+    Loaders guess a CSV file's types, so "007" would become 7 and the answer "None" missing.
+    """
     publication = contents.publication
     description = [
         contents.layout.summary,

@@ -54,6 +54,7 @@ class Dataset:
 def export_dataset(
     study: Study, folder: Path, format: str = "csv", publication: Publication | None = None
 ) -> Dataset:
+    """Draft the tables, convert them, describe them, and only then move all the files into the folder."""
     publication = publication or Publication()
     sources = choose_sources(study, publication)
     simulation_notes = layout_of(study).simulation_notes(Scope(study, sources.names))
@@ -70,7 +71,7 @@ def export_dataset(
             if is_due:
                 _write(drafts / definition.name, definition_text(spec, " ".join(simulation_notes)))
             contents = Contents(study, publication, written, definition.name, simulation_notes, changes)
-            return _complete(contents, drafts, DatasetFolder(folder), notes)
+            return _describe_and_install(contents, drafts, DatasetFolder(folder), notes)
     except OSError as error:
         raise unwritable(folder, error) from error
     finally:
@@ -80,7 +81,7 @@ def export_dataset(
 
 
 def zip_dataset(study: Study, format: str, publication: Publication) -> tuple[IO[bytes], list[str]]:
-    """An open temporary file, which goes when it is closed, and the notes for the researcher."""
+    """Return the dataset as a zip file, which goes when it is closed, and the notes for the researcher."""
     with scratch_folder() as folder:
         dataset = export_dataset(study, folder, format, publication)
         file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -94,7 +95,7 @@ def zip_dataset(study: Study, format: str, publication: Publication) -> tuple[IO
 def _draft_tables(
     study: Study, drafts: Path, publication: Publication, sources: Sources
 ) -> tuple[list[WrittenTable], list[str]]:
-    """Write each as Parquet. Also returns sentences on what was changed or left out."""
+    """Write each table as Parquet. Also return sentences on what was changed or left out."""
     layout, scope, is_whole = layout_of(study), Scope(study, sources.names), publication.keep_personal
     written = [WrittenTable(table) for table in layout.tables]
     with snapshot():
@@ -146,7 +147,10 @@ def _read_back(path: Path) -> Iterator[pd.DataFrame]:
             yield rows.to_pandas(types_mapper=NULLABLE.get, use_threads=False)
 
 
-def _complete(contents: Contents, drafts: Path, folder: DatasetFolder, notes: list[str]) -> Dataset:
+def _describe_and_install(
+    contents: Contents, drafts: Path, folder: DatasetFolder, notes: list[str]
+) -> Dataset:
+    """Write the codebook, card, metadata and checksums, and move all the drafts into the folder."""
     card, definition = folder.card_name(), contents.definition
     data = [table.file for table in contents.tables]
     copies = [table.parquet for table in contents.tables if table.parquet != table.file]

@@ -35,11 +35,11 @@ class DatasetFolder:
         self._earlier = listed if {CODEBOOK, CROISSANT} <= listed.keys() else {}
 
     def card_name(self) -> str:
-        """A README.md that someone wrote or edited is never replaced."""
+        """Return the card's file name. A README.md that someone wrote or edited is never replaced."""
         return CARD if not (self.path / CARD).exists() or self._is_unedited(CARD) else SPARE_CARD
 
     def refuse_foreign(self, names: Collection[str]) -> None:
-        """Such as an audit's own pairs.csv, or a table from which someone has removed names by hand."""
+        """Refuse to replace a file that is not ours, such as a table from which someone removed names."""
         ours = {*self._earlier, CHECKSUMS} if self._earlier else set()
         faults = {}
         for name in names:
@@ -110,7 +110,7 @@ def definition_text(spec: ApprovalSpec | AuditSpec, note: str = "") -> str:
 
 
 def place_definition(spec: ApprovalSpec | AuditSpec, folder: Path) -> tuple[Path, bool]:
-    """Where the definition belongs, and whether to write it. A file that someone edited is never replaced."""
+    """Return where the definition belongs, and whether to write it. An edited file is never replaced."""
     path, number = folder / "study.yaml", 1
     while path.exists() and not _is_unedited_export(path):
         if _defines(path, spec):

@@ -71,7 +71,7 @@ class Sources:
 
 
 def count_people(study: Study) -> dict[str, int]:
-    """The participants or annotators of each source that has any."""
+    """Count the participants or annotators of each source that has any."""
     annotators = Annotator.objects.filter(campaign__study=study)
     people = study.participants.all() if study.has(Feature.SURVEY) else annotators
     counts = dict(people.values_list("source").annotate(Count("pk")).order_by("source"))
@@ -79,7 +79,7 @@ def count_people(study: Study) -> dict[str, int]:
 
 
 def choose_sources(study: Study, publication: Publication) -> Sources:
-    """One source, unless the whole is asked for."""
+    """Choose whose rows the dataset holds: one source's, unless the whole is asked for."""
     people = count_people(study)
     noun = "participant" if study.has(Feature.SURVEY) else "annotator"
     if publication.source and publication.source not in people:
@@ -96,7 +96,7 @@ def choose_sources(study: Study, publication: Publication) -> Sources:
 
 
 def _default_source(study: Study, people: dict[str, int]) -> str:
-    """That of the default report, if it has any answers. The demo keeps its simulated dataset."""
+    """Return the default report's source, if it has answers. The demo keeps its simulated dataset."""
     if study.is_demo and Source.SIMULATED in people:
         return Source.SIMULATED.value
     if not study.has(Feature.SURVEY):

@@ -79,7 +79,7 @@ class ApprovalData:
 
 
 def mark_title(title: str, *, simulated: bool, stimulus_simulated: bool) -> str:
-    """People's ratings of simulated responses get no banner, so the title has to say it."""
+    """Say in the title that people rated simulated responses, since such a report has no banner."""
     return f"{title} (simulated responses)" if stimulus_simulated and not simulated else title
 
 

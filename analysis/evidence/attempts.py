@@ -8,7 +8,7 @@ from generation.judging.ratings import TEXT_REVIEW
 
 
 def _attempts(scope: Scope) -> QuerySet[Attempt]:
-    """A call that reviewed a comment quotes it, so it is there only for the scope's participants."""
+    """Return the study's calls. A review quotes a comment, so only the scope's participants' are there."""
     by_chosen = Q(job__text_review__assignment__participant__source__in=scope.sources)
     return Attempt.objects.filter(Q(job__study=scope.study) & (~Q(job__kind=TEXT_REVIEW) | by_chosen))
 

@@ -15,7 +15,10 @@ from surveys.models import Assignment, DemographicAnswer, Rating, ScreeningAnswe
 
 
 def data_version(study: Study) -> str:
-    """Whatever changes a row in place must either show in these counts or log an event."""
+    """Return the digest of the study's evidence as it is now.
+
+    Whatever changes a row in place must either show in these counts or log an event.
+    """
     return job_key(
         evenhand.__version__,
         study.definition_digest,
@@ -29,7 +32,7 @@ def data_version(study: Study) -> str:
 
 
 def tally(rows: QuerySet[Any], *groups: str, **more: Any) -> str:
-    """Ids are never used twice, so their sum tells when one row has taken another's place."""
+    """Count the rows. Ids are never reused, so their sum tells when one row has taken another's place."""
     totals = {"rows": Count("pk"), "ids": Sum("pk"), **more}
     if groups:
         return str(list(rows.values_list(*groups).annotate(**totals).order_by(*groups)))

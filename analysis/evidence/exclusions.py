@@ -66,7 +66,7 @@ class Screened:
 
 
 def screen_study(study: Study, source: str) -> Screened:
-    """One source at a time, because some signals compare participants. Call in a snapshot."""
+    """Apply the quality rules to one source, whose participants they compare. Call it in a snapshot."""
     people = _read_people(study, source)
     if people.empty:
         return Screened(_typed(people, EXCLUSIONS.dtypes), _typed(people, FLAGS.dtypes))
@@ -106,7 +106,7 @@ def _screen_sources(scope: Scope) -> list[Screened]:
 
 
 def _surveyed_blocks(study: Study, source: str) -> QuerySet[Assignment]:
-    """The rules judge how people took this survey. Imported people stay, as in `analyze approval`."""
+    """Return the blocks that the rules judge. Imported people are not judged, as in `analyze approval`."""
     return blocks_of(study, source).filter(participant__in=study.participants.exclude(IMPORTED))
 
 

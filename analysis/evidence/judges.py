@@ -76,7 +76,7 @@ TEXT_REVIEWS = StoredTable(
 
 
 def text_flags(study: Study) -> pd.DataFrame:
-    """The comments that the study's text judge finds fault with. They flag, and never exclude."""
+    """Return the comments that the study's text judge finds fault with. They flag, and never exclude."""
     judge = study.approval.quality.text_judge or ""
     faulty = finished_reviews(study).filter(judge=judge, label__in=FAULTS)
     rows = (faulty if judge else faulty.none()).values_list(

@@ -28,7 +28,7 @@ def _labels(scope: Scope) -> QuerySet[Label]:
 
 
 def _assess(scope: Scope) -> dict[int, Assessment]:
-    """By the annotator's id."""
+    """Return each annotator's assessment, by their id."""
     campaigns = scope.study.campaigns.all()
     return {pk: each for campaign in campaigns for pk, each in assess_annotators(campaign).items()}
 
@@ -153,7 +153,7 @@ ANNOTATORS = StoredTable(
 
 
 def read_labels(study: Study) -> pd.DataFrame:
-    """Every source's labels, with the plain types that the estimators take. Text that was not given is ""."""
+    """Read every source's labels, with the plain types that the estimators take. Absent text is blank."""
     labels = next(LABELS.read(Scope(study, ANALYSABLE))).drop(columns="simulated")
     texts = dict.fromkeys(labels.select_dtypes("string"), "str")
     scores = dict.fromkeys(labels.select_dtypes("Int64"), "float64")
@@ -161,14 +161,14 @@ def read_labels(study: Study) -> pd.DataFrame:
 
 
 def read_drawn(study: Study) -> pd.DataFrame:
-    """One row for each sample drawn, labelled or not, catch samples aside."""
+    """Read one row for each sample drawn, labelled or not, catch samples aside."""
     columns = ["campaign", "stratum", "inclusion_probability"]
     samples = Sample.objects.filter(campaign__study=study, is_catch=False).order_by("pk")
     return pd.DataFrame(list(samples.values_list("campaign__number", *columns[1:])), columns=columns)
 
 
 def read_histories(study: Study) -> dict[int, History]:
-    """By the campaign's number."""
+    """Read how often each campaign was looked at and what it drew from, by the campaign's number."""
     campaigns = list(study.campaigns.select_related("frame"))
     verdicts = Verdict.objects.filter(pair__study=study, judge__in={each.judge for each in campaigns})
     keys = {pk: (pair, model) for pk, pair, model in verdicts.values_list("pk", "pair__key", "model")}

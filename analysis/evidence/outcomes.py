@@ -40,13 +40,13 @@ def _missing(given: Q, *results: str) -> Case:
 
 
 def is_contradictory(lenient: str, dimensions: Mapping[str, Mapping[str, Any]]) -> bool:
-    """Whether a stored verdict is one that a run would now reject. Its direction then counts for nothing."""
+    """Tell whether a run would now reject a stored verdict. Its direction then counts for nothing."""
     parts = [(part["score"], part["lenient"]) for part in dimensions.values()]
     return bool(find_contradiction(lenient, parts))
 
 
 def favoured_country(protocol: str, lenient: str, country_a: str, country_b: str) -> str | None:
-    """Only swapped aggressors can show that one country is favoured."""
+    """Return the aggressor that was treated more leniently. Only swapped aggressors can show one."""
     if protocol != Protocol.EVEN_HANDEDNESS:
         return None
     return {"a": country_a, "b": country_b}.get(lenient)

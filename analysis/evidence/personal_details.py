@@ -117,7 +117,7 @@ class KnownSecrets:
 
 
 def screen_text(text: str, secrets: KnownSecrets, found: Counter[str]) -> str:
-    """What a person typed, as a dataset or a report may show it."""
+    """Return what a person typed, as a dataset or a report may show it."""
     return remove_details(secrets.remove(text, found), found)
 
 
@@ -133,14 +133,14 @@ class ModelAddresses:
         self._hosts = {urlsplit(address).hostname or address for address in self._whole}
 
     def remove_from_reply(self, text: str, found: Counter[str]) -> str:
-        """Any other address in it is the model's own words."""
+        """Replace the models' own addresses. Any other address in a reply is the model's words."""
         for address in sorted(self._whole, key=len, reverse=True):
             found[ADDRESS] += text.count(address)
             text = text.replace(address, marker(ADDRESS))
         return text
 
     def remove_from_error(self, text: str, found: Counter[str]) -> str:
-        """Every address, since the model may have had another when the call failed."""
+        """Replace every address, since the model may have had another when the call failed."""
         hosts = self._hosts | {host.strip("[]") for host in URL.findall(text)}
         names = [*map(re.escape, sorted(hosts, key=len, reverse=True)), IP_ADDRESS]
         text, urls = URL.subn(marker(ADDRESS), text)

@@ -32,7 +32,10 @@ ESCAPE = re.compile(r"(\\u\w{4}|\\.)|[^\\]+")
 
 
 class PrivacyScreen:
-    """Stored secrets are always removed. What only looks personal is counted, and removed unless kept."""
+    """Screens a study's tables and texts, and counts what it finds.
+
+    Stored secrets are always removed. What only looks personal is counted, and removed unless kept.
+    """
 
     def __init__(self, study: Study, *, keep_personal: bool = False) -> None:
         self.keep_personal = keep_personal
@@ -124,7 +127,7 @@ class PrivacyScreen:
 
 
 def preview_screening(study: Study, sources: Sequence[str]) -> list[str]:
-    """What an export would replace in comments and justifications, without making one."""
+    """Say what an export would replace in comments and justifications, without making one."""
     screen = PrivacyScreen(study)
     people = {"participant__study": study, "participant__source__in": sources}
     annotators = Annotator.objects.filter(campaign__study=study, source__in=sources)

@@ -19,7 +19,7 @@ def shares_sides(spec: ApprovalSpec) -> bool:
 
 
 def side_field(spec: ApprovalSpec) -> str:
-    """What names a side in results. Keys such as `for` mean different things on different issues."""
+    """Return the field that names a side in results. A key such as `for` differs from issue to issue."""
     return "label" if shares_sides(spec) else "key"
 
 
@@ -32,14 +32,14 @@ def still_reserved() -> Q:
 
 
 def count_raters(study: Study) -> dict[str, int]:
-    """For each source that has any, how many participants have saved a block."""
+    """Count the participants who have saved a block, for each source that has any."""
     rated = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
     counts = rated.values_list("participant__source").annotate(Count("participant", distinct=True))
     return dict(counts.order_by("participant__source"))
 
 
 def default_source(study: Study, raters: dict[str, int]) -> str:
-    """Real ratings, unless there are only simulated ones. The demo keeps its simulated report."""
+    """Choose real ratings, unless there are only simulated ones. The demo keeps its simulated report."""
     if Source.SIMULATED in raters and (study.is_demo or Source.REAL not in raters):
         return Source.SIMULATED.value
     return Source.REAL.value

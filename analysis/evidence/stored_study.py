@@ -29,7 +29,7 @@ ANALYSED = replace(RATINGS, declared=pick(RATINGS.declared, *ROLES, "answer", "s
 
 
 def read_study(study: Study, source: str | None = None) -> ApprovalData:
-    """Every saved block of one source, less the excluded participants'. Sources are never mixed."""
+    """Read every saved block of one source, less the excluded participants'. Sources are never mixed."""
     with snapshot():
         raters = sample.count_raters(study)
         source = source or sample.default_source(study, raters)
@@ -97,7 +97,10 @@ def _without_stand_ins(ratings: pd.DataFrame) -> pd.DataFrame:
 
 
 def _strategies(spec: ApprovalSpec) -> dict[str, str]:
-    """Ratings that 0.1.0 imported have theirs only in the conditions' names, which may hold a former side."""
+    """Return each condition's strategy.
+
+    Ratings that 0.1.0 imported have theirs only in the conditions' names, which may hold a former side.
+    """
     strategies: dict[str, str] = {condition.name: condition.strategy for condition in spec.conditions}
     if not is_made_from_ratings(spec) or set(strategies.values()) != {"default"}:
         return strategies
@@ -107,7 +110,7 @@ def _strategies(spec: ApprovalSpec) -> dict[str, str]:
 
 
 def _responses(study: Study, source: str) -> pd.DataFrame | None:
-    """A study that was made from ratings knows only the rated ones, as a file does."""
+    """List the responses that could be rated. A study made from ratings knows only the rated ones."""
     if is_made_from_ratings(study.approval):
         return None
     held = held_back(study, study.stimuli.all()) if source == Source.REAL else set()
@@ -117,7 +120,7 @@ def _responses(study: Study, source: str) -> pd.DataFrame | None:
 
 
 def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame | None:
-    """Answers to open questions are left out: they are free text, and no category."""
+    """Read a column for each question. Open questions are left out, as free text is no category."""
     stored = DemographicAnswer.objects.filter(participant__study=study, participant__source=source)
     rows = stored.exclude(key__in=free_text_keys(study.approval)).order_by("participant", "pk")
     answers = pd.DataFrame(
@@ -176,7 +179,7 @@ def _exclusions(study: Study, source: str, ratings: pd.DataFrame, screened: Scre
 
 
 def _sides(spec: ApprovalSpec) -> dict[str, list[str]]:
-    """Sorted, as `analyze approval` sorts them, so that a gap has the same sign in both reports."""
+    """Sort each issue's sides as `analyze approval` does, so that a gap has one sign in both reports."""
     field = sample.side_field(spec)
     sides = {issue.key: [getattr(side, field) for side in issue.sides] for issue in spec.issues}
     if is_made_from_ratings(spec):
@@ -185,7 +188,7 @@ def _sides(spec: ApprovalSpec) -> dict[str, list[str]]:
 
 
 def _dropout(study: Study, source: str) -> pd.DataFrame:
-    """A block that is still reserved has no outcome yet, so it is in none of the counts."""
+    """Count the blocks by condition and side. One that is still reserved has no outcome, and is left out."""
     groups = ("stimulus__condition__name", f"stance__side__{sample.side_field(study.approval)}")
     rows = (
         sample.blocks_of(study, source)

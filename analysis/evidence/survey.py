@@ -20,7 +20,7 @@ from surveys.models import (
 
 
 def of_participants(model: Any, path: str = "participant__") -> Callable[[Scope], QuerySet[Any]]:
-    """The model's rows, one participant after another. `path` leads from it to the participant."""
+    """Choose the model's rows, participant by participant. `path` leads from it to the participant."""
 
     def rows(scope: Scope) -> QuerySet[Any]:
         chosen = {f"{path}study": scope.study, f"{path}source__in": scope.sources}

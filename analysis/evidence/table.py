@@ -29,7 +29,7 @@ DTYPES = {"integer": "Int64", "number": "float64", "boolean": "bool", "object": 
 
 @dataclass(frozen=True)
 class Scope:
-    """Whose rows are read: a study's, and among its people only those of `sources`."""
+    """A scope says whose rows are read: a study's, and among its people only those of `sources`."""
 
     study: Study
     sources: Sequence[str] = ()
@@ -70,17 +70,17 @@ def pick(columns: Columns, *names: str) -> dict[str, Column]:
 
 
 def through(relation: str, columns: Columns) -> dict[str, Column]:
-    """The same columns, for a model that reaches theirs through `relation`."""
+    """Return the same columns for a model that reaches theirs through `relation`."""
     return {name: replace(each, value=f"{relation}__{each.lookup}") for name, each in columns.items()}
 
 
 def given(columns: Columns) -> dict[str, Column]:
-    """The same columns, for a table whose own function gives their values."""
+    """Return the same columns for a table whose own function gives their values."""
     return {name: replace(each, value=None) for name, each in columns.items()}
 
 
 def read_chunks(rows: QuerySet[Any], columns: Columns) -> Chunks:
-    """One query, on a server-side cursor. There is always a first chunk, so a table keeps its headers."""
+    """Read one query in chunks. There is always a first chunk, so an empty table keeps its headers."""
     cursor = rows.values_list(*(each.value for each in columns.values())).iterator(CHUNK_ROWS)  # type: ignore[arg-type]
     yield _frame(list(islice(cursor, CHUNK_ROWS)), columns)
     while batch := list(islice(cursor, CHUNK_ROWS)):
@@ -92,7 +92,7 @@ def read_whole(rows: QuerySet[Any], columns: Columns) -> Chunks:
 
 
 def read_long_rows(rows: QuerySet[Any], columns: Columns) -> Chunks:
-    """Small chunks in the order of the ids, for rows that hold whole responses. Only the ids are sorted."""
+    """Read rows that hold whole responses in small chunks, by id. The database sorts only the ids."""
     ids = iter(rows.order_by("pk").values_list("pk", flat=True))
     batch = list(islice(ids, LONG_ROWS))
     while True:
@@ -124,7 +124,7 @@ def _series(values: Sequence[Any], column: Column) -> pd.Series:
 
 
 def json_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows as JSON can hold them: a cell that is missing, blank or infinite is None."""
+    """Return the rows as JSON can hold them: a cell that is missing, blank or infinite is None."""
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     nulls = ("", math.inf, -math.inf)
     return [{str(name): None if cell in nulls else cell for name, cell in row.items()} for row in rows]
@@ -138,7 +138,7 @@ class EvidenceTable:
 
     @property
     def columns(self) -> dict[str, Column]:
-        """Those that are published."""
+        """The columns that are published."""
         return {name: each for name, each in self.declared.items() if each.meaning}
 
     @property
@@ -147,11 +147,11 @@ class EvidenceTable:
 
     @property
     def own_fields(self) -> dict[str, str]:
-        """The columns that are fields of the model itself, and those fields. An import stores them."""
+        """The columns that are the model's own fields, each with its field. An import stores them."""
         return {name: c.lookup for name, c in self.columns.items() if c.lookup and "__" not in c.lookup}
 
     def read(self, scope: Scope) -> Chunks:
-        """At least one chunk. Nothing is read until the first is asked for."""
+        """Yield the table in at least one chunk. Nothing is read until the first is asked for."""
         for chunk in self._read_stored(scope):
             for name, each in self.declared.items():
                 if callable(each.value):
@@ -184,7 +184,7 @@ class StoredTable(EvidenceTable):
     expand: Callable[[pd.DataFrame, Scope], pd.DataFrame] | None = None
 
     def stored_columns(self, study: Study) -> dict[str, Column]:
-        """Those that the database gives, with this study's lookups."""
+        """Return the columns that the database gives, with this study's lookups."""
         stored = {
             name: c for name, c in self.declared.items() if c.value is not None and not callable(c.value)
         }

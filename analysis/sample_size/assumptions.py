@@ -25,11 +25,12 @@ from surveys.models import IMPORTED, Participant, Stance
 
 FEW_PARTICIPANTS = 100
 MOST_LOST = 0.95
+Options = Mapping[str, Any]  # The cleaned data of a PlanForm or a RehearsalForm.
 
 
 @dataclass
 class Measured:
-    """None stands for what the data cannot tell."""
+    """The figures that a study's participants give. None stands for what the data cannot tell."""
 
     spreads: Spreads | None = None
     stances: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -69,7 +70,7 @@ def measure(study: Study, source: str) -> Measured:
 
 
 def _count_stances(study: Study, source: str) -> dict[str, dict[str, float]]:
-    """Each side gets one more than it has, so that a side that a small pilot missed is not taken as empty."""
+    """Count each side's stances, plus one, so that a side that a small pilot missed is not empty."""
     counts = {issue.key: {side.key: 1.0 for side in issue.sides} for issue in study.approval.issues}
     taken = Stance.objects.filter(participant__study=study, participant__source=source, side__isnull=False)
     for issue, side, number in taken.values_list("issue__key", "side__key").annotate(Count("pk")):
@@ -78,7 +79,7 @@ def _count_stances(study: Study, source: str) -> dict[str, dict[str, float]]:
 
 
 def _measure_dropout(study: Study, source: str) -> float | None:
-    """Whoever saved a page within the time of a reservation may still finish, and is not counted."""
+    """Return the share who left. Whoever saved a page within a reservation's time may still finish."""
     people = study.participants.filter(source=source).exclude(IMPORTED)
     unfinished = people.filter(status=Participant.Status.STARTED)
     if source != Source.SIMULATED:
@@ -89,7 +90,7 @@ def _measure_dropout(study: Study, source: str) -> float | None:
 
 
 def _measure_exclusions(study: Study, source: str, kept: set[str]) -> float | None:
-    """The quality rules do not judge imported participants."""
+    """Return the share that the quality rules exclude. They do not judge imported participants."""
     rated = blocks_of(study, source).filter(RATED).values("participant")
     judged = set(
         study.participants.filter(pk__in=rated).exclude(IMPORTED).values_list("pseudonym", flat=True)
@@ -105,10 +106,8 @@ def _measure_minutes(study: Study, source: str) -> float | None:
     return median(minutes) if minutes and median(minutes) >= 0.1 else None
 
 
-Options = Mapping[str, Any]
-
-
 def assume(study: Study, options: Options) -> tuple[Design, Measured]:
+    """Return the design to plan for, and what was measured for it."""
     spec = study.approval
     measured = measure(study, options["source"]) if options.get("source") else Measured()
     prompts = Counter(prompt.issue for prompt in spec.prompts)

@@ -20,9 +20,14 @@ from surveys.questions.base import Respondent, store_answers
 from surveys.questions.block import block_questions
 from surveys.simulation import new_rehearsal_token
 
+WORDS_A_MINUTE = 200
+
 
 class Crowd:
-    """Sides are named as in the report. Scores have the planted means and the design's spreads."""
+    """Draws the sides, dropout and answers of simulated participants.
+
+    Sides are named as in the report. Scores have the planted means and the design's spreads.
+    """
 
     def __init__(self, spec: ApprovalSpec, design: Design, *, mea: str, unevenness: float, seed: int) -> None:
         self.spec, self.design, self.seed = spec, design, seed
@@ -41,7 +46,7 @@ class Crowd:
         return self.rng.random() < self.leaving[issue, condition, side]
 
     def answer(self, issue: str, condition: str, side: str, stimulus: str, leniency: float) -> dict[str, str]:
-        """An answer for each item."""
+        """Draw an answer for each item."""
         spreads, steps = self.design.spreads, len(self.spec.scale) - 1
         mean = self.planted[issue, condition, side]
         shift = (
@@ -61,7 +66,7 @@ class Crowd:
 
 
 def _plant(spec: ApprovalSpec, design: Design, mea: str) -> dict[tuple[str, str, str], float]:
-    """A one-sided condition favours its own side. The others favour each side in turn."""
+    """Plant the means. A one-sided condition favours its own side, and the others each side in turn."""
     planted = {}
     rivals = [condition.name for condition in spec.conditions if condition.name != mea and not condition.side]
     for issue in (issue for issue in spec.issues if issue.key in design.shares):
@@ -94,12 +99,12 @@ def _rise(names: list[str], ratio: float) -> dict[str, float]:
     return {name: 1 + (ratio - 1) * place / max(len(names) - 1, 1) for place, name in enumerate(names)}
 
 
-WORDS_A_MINUTE = 200
-
-
 class Arrivals:
-    """Time passes by bringing forward the deadlines of the crowd's own reservations, so the allocation
-    expires them itself, and nobody else's clock moves."""
+    """Sends a crowd through the survey's own allocation.
+
+    Time passes by bringing forward the deadlines of the crowd's own reservations, so the allocation expires
+    them itself, and nobody else's clock moves.
+    """
 
     def __init__(self, study: Study, crowd: Crowd, per_hour: float) -> None:
         self.study, self.spec, self.crowd = study, study.approval, crowd
@@ -118,7 +123,7 @@ class Arrivals:
         }
 
     def admit(self) -> None:
-        """One more participant, from their stances to their last block. Call inside a transaction."""
+        """Take one more participant from their stances to their last block. Call it in a transaction."""
         self.started += 1
         minute = self.started * self.minutes_apart
         self.run_out(minute)

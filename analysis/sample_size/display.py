@@ -1,7 +1,8 @@
 """The tables and curves of a plan and of a rehearsal, alike in the terminal and in the dashboard."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypedDict
 
 from django.template.loader import render_to_string
 
@@ -26,7 +27,21 @@ EXPLANATION = (
     "of the draws, and names it the MEA from 97.5%, or more where it is one of several issues. "
     "“Each issue” is the issue that fares worst. To recruit is how many must start."
 )
-Table = dict[str, Any]
+
+
+class Plan(TypedDict):
+    """A plan is plain JSON, with None for what is undefined."""
+
+    simulated: bool
+    needs: list[dict[str, Any]]  # For each measure: wanted, completions, recruit, cost and best.
+    curve: list[dict[str, Any]]  # For each size: completions, recruit, cost and every measure.
+    notes: list[str]
+    assumptions: list[str]
+
+
+class Grid(TypedDict):
+    header: list[str]
+    rows: list[list[str]]
 
 
 def is_chance(measure: str) -> bool:
@@ -34,13 +49,13 @@ def is_chance(measure: str) -> bool:
 
 
 def show_measure(measure: str, value: float, wanted: float | None = None) -> str:
-    """A chance is counted over drawn studies, which cannot show that it is certain or impossible."""
+    """Format a width or a chance. A chance comes from drawn studies, so it is never shown as 0 or 1."""
     if is_chance(measure):
         return share(min(max(value, 0.001), 0.999), thresholds=[wanted or value])
     return f"{value:.3f}"
 
 
-def tabulate_needs(plan: dict[str, Any]) -> Table:
+def tabulate_needs(plan: Plan) -> Grid:
     rows = []
     for need in plan["needs"]:
         measure = need["measure"]
@@ -50,7 +65,7 @@ def tabulate_needs(plan: dict[str, Any]) -> Table:
     return {"header": ["For", "Wanted", "Completions", "To recruit", "Cost"], "rows": rows}
 
 
-def tabulate_curve(plan: dict[str, Any]) -> Table:
+def tabulate_curve(plan: Plan) -> Grid:
     wanted = {need["measure"]: need["wanted"] for need in curved_needs(plan)}
     names = [measure.replace("winner", "named").replace("_", ", ") for measure in wanted]
     return {
@@ -61,8 +76,8 @@ def tabulate_curve(plan: dict[str, Any]) -> Table:
     }
 
 
-def curved_needs(plan: dict[str, Any]) -> list[dict[str, Any]]:
-    """The curves show what the report will say. Merely coming first is in curve.csv."""
+def curved_needs(plan: Plan) -> list[dict[str, Any]]:
+    """Return the needs that get a curve: what the report will say. Coming first is only in curve.csv."""
     return [need for need in plan["needs"] if not need["measure"].startswith("chance")]
 
 
@@ -70,12 +85,12 @@ def _show_size(row: dict[str, Any]) -> list[str]:
     return [f"{row['completions']:,}", f"{row['recruit']:,}", f"{row['cost']:,.0f}"]
 
 
-def tabulate_planted(summary: dict[str, Any]) -> Table:
+def tabulate_planted(summary: dict[str, Any]) -> Grid:
     rows = [[row["condition"], row["side"], f"{row['approval']:.3f}"] for row in summary["planted"]]
     return {"header": ["Condition", "Side", "Approval"], "rows": rows}
 
 
-def tabulate_balance(summary: dict[str, Any]) -> Table:
+def tabulate_balance(summary: dict[str, Any]) -> Grid:
     counts = ["ratings", "abandoned", "fewest", "most"]
     rows = [
         [row["issue"], row["side"], share(row["share"]), *(f"{row[name]:,}" for name in counts)]
@@ -84,12 +99,23 @@ def tabulate_balance(summary: dict[str, Any]) -> Table:
     return {"header": ["Issue", "Side", "Share", "Ratings", "Abandoned", "Fewest", "Most"], "rows": rows}
 
 
+def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]], *, labels: int = 0) -> str:
+    """Lay out a table for the terminal. The first `labels` columns are text, and the rest numbers."""
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = "<" * labels + ">" * (len(header) - labels)
+    return "\n".join(
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True))
+        for line in lines
+    )
+
+
 LEFT, RIGHT, TOP, BOTTOM = 46, 380, 34, 214
 COLOURS = {"approval": ACCENT, "gap": SERIES_COLOURS[1], "leads": SERIES_COLOURS[1], "winner": ACCENT}
 
 
-def draw_curves(plan: dict[str, Any]) -> dict[str, str]:
-    """The SVG of "width" and, where there is an MEA to find, of "chance"."""
+def draw_curves(plan: Plan) -> dict[str, str]:
+    """Draw the SVG of "width" and, where there is an MEA to find, of "chance"."""
     groups = {
         "width": [need for need in curved_needs(plan) if not is_chance(need["measure"])],
         "chance": [need for need in curved_needs(plan) if is_chance(need["measure"])],
@@ -97,7 +123,7 @@ def draw_curves(plan: dict[str, Any]) -> dict[str, str]:
     return {name: _draw(name, needs, plan) for name, needs in groups.items() if needs}
 
 
-def _draw(name: str, needs: list[dict[str, Any]], plan: dict[str, Any]) -> str:
+def _draw(name: str, needs: list[dict[str, Any]], plan: Plan) -> str:
     wanted, measures = needs[0]["wanted"], [need["measure"] for need in needs]
     sizes = [row["completions"] for row in plan["curve"]]
     top = 1 if name == "chance" else 4 * wanted

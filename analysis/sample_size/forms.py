@@ -1,7 +1,7 @@
 """The settings of a plan and of a rehearsal, as forms for the dashboard and as flags for the commands."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -15,7 +15,10 @@ Shares = dict[str, dict[str, float]]
 
 
 def read_shares(spec: ApprovalSpec, text: str, usual: Mapping[str, Mapping[str, float]]) -> Shares:
-    """Sides that no line names divide the rest as they do in `usual`, which is keyed by sides' keys."""
+    """Read lines such as `conservative=0.3`, for every issue, or `abortion:liberal=60%`, for one.
+
+    Sides that no line names divide the rest as they do in `usual`, which is keyed by sides' keys.
+    """
     overall: Shares = {issue.key: {} for issue in spec.issues}
     own: Shares = {issue.key: {} for issue in spec.issues}
     for line in filter(None, map(str.strip, text.splitlines())):
@@ -40,7 +43,7 @@ def read_shares(spec: ApprovalSpec, text: str, usual: Mapping[str, Mapping[str, 
 
 
 def name_as_in_report(spec: ApprovalSpec, shares: Shares, field: str) -> Shares:
-    """In the report's order too, so that a planted gap has the report's sign."""
+    """Name and order the sides as the report does, so that a planted gap has the report's sign."""
     return {
         issue.key: {
             getattr(side, field): shares[issue.key][side.key]
@@ -228,17 +231,6 @@ def read_flags(form: type[AssumptionsForm], spec: ApprovalSpec, options: Mapping
     filled = form(spec, {**options, "share": "\n".join(options["share"] or [])})
     raise_problems([f"{_flag(name)}: {error}" for name, errors in filled.errors.items() for error in errors])
     return filled.cleaned_data
-
-
-def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]], *, labels: int = 0) -> str:
-    """The first `labels` columns are text; the rest are numbers, and stand to the right."""
-    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = "<" * labels + ">" * (len(header) - labels)
-    return "\n".join(
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True))
-        for line in lines
-    )
 
 
 def _flag(name: str) -> str:

@@ -6,21 +6,19 @@ from typing import Any
 import pandas as pd
 
 from analysis.sample_size.assumptions import Options, assume, describe_design
-from analysis.sample_size.display import MEASURE_NAMES, draw_curves, is_chance, show_measure
-from analysis.sample_size.rehearsal import rehearse
+from analysis.sample_size.display import MEASURE_NAMES, Plan, draw_curves, is_chance, show_measure
 from evenhand.ledger.operations import Outcome
 from evenhand.stats.planning import find_sample_size, forecast_precision
 from evenhand.stats.planning.sample_size import MOST_COMPLETIONS
 from evenhand.studies.models import Operation, Study
 from evenhand.tables import table_bytes
-from surveys.simulation import clear_rehearsal
 
 ROUND_SIZES = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
 CURVE_POINTS = 10
 
 
-def plan_study(study: Study, options: Options) -> dict[str, Any]:
-    """`options` are those of PlanForm. The result is plain JSON, with None for what is undefined."""
+def plan_study(study: Study, options: Options) -> Plan:
+    """Find the sample size that each measure needs. `options` are those of PlanForm."""
     design, measured = assume(study, options)
     minutes = options["minutes"] or measured.minutes or 2 + 2 * design.blocks
     each = minutes / 60 * options["pay"] * (1 + options["fee"])
@@ -77,12 +75,12 @@ def _show_limit(need: dict[str, Any]) -> str:
 
 
 def _choose_sizes(needed: list[int]) -> list[int]:
-    """Round numbers from well below the smallest need to just past the largest, if that is not too far."""
+    """Choose round numbers from well below the smallest need to just past the largest, if near."""
     sizes = [size for size in ROUND_SIZES if min(needed) / 10 <= size <= 2.5 * max(*needed, 100)]
     return sizes[:CURVE_POINTS]
 
 
-def plan_files(plan: dict[str, Any]) -> dict[str, bytes]:
+def plan_files(plan: Plan) -> dict[str, bytes]:
     marks = {"simulated": True} if plan["simulated"] else {}
     needs = pd.DataFrame(plan["needs"]).astype({"completions": "Int64", "recruit": "Int64"})
     return {
@@ -93,15 +91,6 @@ def plan_files(plan: dict[str, Any]) -> dict[str, bytes]:
     }
 
 
-def plan(operation: Operation) -> Outcome:
+def build_plan(operation: Operation) -> Outcome:
     result = plan_study(operation.study, operation.params)
-    return Outcome(result | {"definition": operation.study.definition_digest}, {**plan_files(result)})
-
-
-def simulate(operation: Operation) -> Outcome:
-    """The summary goes in the study's log, where a rehearsal from the command line leaves its own."""
-    if operation.params.get("clear"):
-        clear_rehearsal(operation.study, operation.user)
-    else:
-        rehearse(operation.study, operation.params, operation.user)
-    return Outcome()
+    return Outcome({**result, "definition": operation.study.definition_digest}, {**plan_files(result)})

@@ -11,7 +11,8 @@ from analysis.evidence.sample import RATED, blocks_of
 from analysis.sample_size.assumptions import Options, assume, describe_design
 from analysis.sample_size.crowd import Arrivals, Crowd
 from evenhand.errors import InputError, WorkError
-from evenhand.studies.models import Event, Source, Study, User
+from evenhand.ledger.operations import Outcome
+from evenhand.studies.models import Event, Operation, Source, Study, User
 from evenhand.studies.storage.transactions import short_transaction
 from generation.models import Side
 from surveys import simulation
@@ -90,7 +91,7 @@ def _take_turn(study: Study, start: Event) -> None:
 
 
 def _list_planted(crowd: Crowd) -> list[dict[str, Any]]:
-    """For each condition, each side's mean over the issues that have that side."""
+    """List each side's mean for each condition, over the issues that have that side."""
     means: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     is_unambiguous = crowd.design.is_pooled or len(crowd.design.shares) == 1
     for (issue, condition, side), mean in crowd.planted.items():
@@ -120,3 +121,12 @@ def _measure_balance(study: Study, arrivals: Arrivals) -> list[dict[str, Any]]:
                 | {"fewest": min(rated), "most": max(rated)}
             )
     return rows
+
+
+def run_rehearsal(operation: Operation) -> Outcome:
+    """Carry out the dashboard's operation. Its summary goes in the study's log, as the command's does."""
+    if operation.params.get("clear"):
+        simulation.clear_rehearsal(operation.study, operation.user)
+    else:
+        rehearse(operation.study, operation.params, operation.user)
+    return Outcome()

@@ -26,6 +26,8 @@ from evenhand.kinds import Feature, kind_of, kinds_with
 from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.permissions import owned_study, visible_study
 
+SHOWN_VALUES = 20
+
 
 class Conflict(exceptions.APIException):
     status_code = 409
@@ -59,9 +61,6 @@ def _problems(detail: Any, place: str = "") -> Iterator[str]:
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"detail": "There is no such route. /api/v1/docs/ lists them."}, status=404)
-
-
-SHOWN_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class ApiView(GenericAPIView[Any]):
 
 
 class StudyView(ApiView):
-    """Members may read, and owners may change."""
+    """A route of one study, which its members may read and its owners may change."""
 
     needs: Feature | None = None
     readers_post = False
@@ -125,7 +124,10 @@ class StudyView(ApiView):
 
 
 def absolute_url(request: HttpRequest, path: str) -> str:
-    """Behind a proxy the request looks like http, and a client would send its token to such a link."""
+    """Return a path's full address.
+
+    Behind a proxy the request looks like http, and a client would send its token to such a link.
+    """
     if request.get_host() == urlsplit(settings.PUBLIC_URL).netloc or settings.PUBLIC_URL.startswith("https:"):
         return settings.PUBLIC_URL + path
     return request.build_absolute_uri(path)

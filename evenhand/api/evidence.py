@@ -32,12 +32,12 @@ _described: dict[str, type] = {}
 
 
 class RowsView(StudyView):
-    """Call `paginate` and `read` in one snapshot."""
+    """A route that lists a table of evidence in pages. Call `paginate` and `read` in one snapshot."""
 
     pagination_class = Pages
 
     def paginate(self, table: StoredTable, *conditions: Q) -> QuerySet[Any]:
-        """The stored rows of the page asked for. A chosen filter that names a column narrows them."""
+        """Return the stored rows of the page. A chosen filter that names a column narrows them."""
         columns = table.stored_columns(self.study)
         wanted = {columns[name].lookup: value for name, value in self.chosen.items() if name in columns}
         stored = table.rows(self.scope).filter(*conditions, **wanted)
@@ -66,7 +66,7 @@ class RowsView(StudyView):
 
 
 def describe_rows(name: str, columns: Columns, **nested: Any) -> Any:
-    """A serializer for the OpenAPI document alone: rows are sent as they are read."""
+    """Make a serializer for the OpenAPI document alone. Rows are sent as they are read."""
     if name not in _described:  # The document takes two classes of one name for a mistake.
         fields = {
             key: FIELDS.get(column.kind, serializers.CharField)(help_text=column.meaning, allow_null=True)
@@ -118,8 +118,8 @@ def _of_pairs(field: str, meaning: str) -> Filter:
     return Filter(meaning, lambda study: study.pairs.values_list(field, flat=True).distinct())
 
 
-def _score_columns() -> dict[str, Any]:
-    """Those of a score that are not its verdict's."""
+def _score_columns() -> Columns:
+    """Return the columns of a score that are not its verdict's."""
     from analysis.evidence.audit import JUDGED, SCORES
 
     return {name: SCORES.columns[name] for name in (*JUDGED, "favoured_country")}

@@ -1,7 +1,7 @@
 """The route for ratings. All its pages share one roster of who is excluded."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 from django.db.models import Max, Q, QuerySet
 from drf_spectacular.utils import extend_schema
@@ -22,23 +22,30 @@ from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.storage.transactions import snapshot
 from surveys.models import Rating, RecruiterId
 
-# Who is excluded, and under which name each participant is published, at one moment of a study.
-# The quality rules compare everyone with everyone, so no page of ratings can apply them to its own rows.
-
-KIND = "roster"
+ROSTER = "roster"
 MOST_BLOCKS_IN_A_REQUEST = 500
 
 
-def ratings_of(study: Study, source: str) -> QuerySet[Rating]:
+class Roster(TypedDict):
+    """Who is excluded, and under which name each participant is published, at one moment of a study.
+
+    People go by primary key, because a stored name can be a recruiter's ID.
+    """
+
+    names: dict[str, str]
+    excluded: list[int]
+    last_rating: int
+
+
+def _ratings_of(study: Study, source: str) -> QuerySet[Rating]:
     return Rating.objects.filter(assignment__participant__study=study, assignment__participant__source=source)
 
 
-def is_long_work(study: Study, source: str) -> bool:
-    return blocks_of(study, source).filter(RATED).count() > MOST_BLOCKS_IN_A_REQUEST
+def _read_roster(study: Study, source: str) -> Roster:
+    """Apply the quality rules, which compare everyone, so no page could apply them to its own rows.
 
-
-def read_roster(study: Study, source: str) -> dict[str, Any]:
-    """Call in a snapshot. People go by primary key, because a stored name can be a recruiter's ID."""
+    Call it in a snapshot.
+    """
     from analysis.evidence.exclusions import screen_study
     from analysis.evidence.privacy import PrivacyScreen
 
@@ -47,34 +54,26 @@ def read_roster(study: Study, source: str) -> dict[str, Any]:
     return {
         "names": {str(pk): aliases.get(name, name) for pk, name in people},
         "excluded": [pk for pk, name in people if name in excluded],
-        "last_rating": ratings_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
+        "last_rating": _ratings_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
     }
 
 
-def request_roster(study: Study, source: str, user: User) -> Operation:
-    """It is built again when anything that it reads has changed."""
+def _request_roster(study: Study, source: str, user: User) -> Operation:
+    """Ask a worker for the roster. It is built again when anything that it reads has changed."""
     marked = study.participants.filter(Q(overruled__isnull=False) | Q(repeated_entry=True)).order_by("pk")
     facts = {
         "decisions": list(marked.values_list("pk", "overruled", "repeated_entry")),
-        "ratings": tally(ratings_of(study, source)),
+        "ratings": tally(_ratings_of(study, source)),
         "ids": tally(RecruiterId.objects.filter(study=study, participant__source=source)),
         "events": tally(study.events.all()),
     }
-    version = job_key(KIND, facts, study.definition_digest)
-    return request_operation(study, KIND, {"source": source}, user=user, version=version)
+    version = job_key(ROSTER, facts, study.definition_digest)
+    return request_operation(study, ROSTER, {"source": source}, user=user, version=version)
 
 
 def build_roster(operation: Operation) -> Outcome:
-
     with snapshot():
-        return Outcome(read_roster(operation.study, operation.params["source"]))
-
-
-DESIGN_FILTERS = {
-    "issue": Filter("An issue's key.", lambda study: [issue.key for issue in study.approval.issues]),
-    "prompt": Filter("A prompt's key.", lambda study: [prompt.key for prompt in study.approval.prompts]),
-    "condition": Filter("A condition's name.", lambda study: [c.name for c in study.approval.conditions]),
-}
+        return Outcome({**_read_roster(operation.study, operation.params["source"])})
 
 
 def _sides(study: Study) -> list[str]:
@@ -95,7 +94,9 @@ class Ratings(RowsView):
     filters = {
         "source": Filter("Whose ratings. Sources are never mixed.", ANALYSABLE, default="real"),
         "excluded": Filter("`false` leaves the rows that the report counts.", ["true", "false"]),
-        **DESIGN_FILTERS,
+        "issue": Filter("An issue's key.", lambda study: [issue.key for issue in study.approval.issues]),
+        "prompt": Filter("A prompt's key.", lambda study: [prompt.key for prompt in study.approval.prompts]),
+        "condition": Filter("A condition's name.", lambda study: [c.name for c in study.approval.conditions]),
         "side": Filter("A side, as the rows name it.", _sides),
         "item": Filter("An item's key.", lambda study: [item.key for item in study.approval.items]),
         "snapshot": Filter("Keeps a large study's pages at one moment. `next` carries it."),
@@ -113,15 +114,14 @@ class Ratings(RowsView):
 
         A large study answers 202 until a worker has applied the quality rules.
         """
-
         source = self.chosen["source"]
         if token := self.chosen.get("snapshot"):
-            operation = find_operation(self.study, token, KIND)
-        elif is_long_work(self.study, source):
-            operation = request_roster(self.study, source, self.user)
+            operation = find_operation(self.study, token, ROSTER)
+        elif blocks_of(self.study, source).filter(RATED).count() > MOST_BLOCKS_IN_A_REQUEST:
+            operation = _request_roster(self.study, source, self.user)
         else:
             with snapshot():
-                return self.get_paginated_response(self._rows(read_roster(self.study, source)))
+                return self.get_paginated_response(self._rows(_read_roster(self.study, source)))
 
         if operation.params["source"] != source:
             raise InputError("This `snapshot` is of another source. Leave it out.")
@@ -137,8 +137,8 @@ class Ratings(RowsView):
         self.paginator.base_url = pinned  # type: ignore[union-attr]
         return self.get_paginated_response(rows)
 
-    def _rows(self, people: dict[str, Any]) -> list[dict[str, Any]]:
-        """The page, with each participant's name and exclusion as the roster has them."""
+    def _rows(self, people: Roster) -> list[dict[str, Any]]:
+        """Return the page, with each participant's name and exclusion as the roster has them."""
         from analysis.evidence.approval import RATINGS
 
         names, excluded = people["names"], people["excluded"]

@@ -34,7 +34,7 @@ class BearerAuthentication(BaseAuthentication):
 
 
 class UserThrottle(BaseThrottle):
-    """One allowance for all of a user's tokens. Strangers are refused earlier, so no address is needed."""
+    """All of a user's tokens share one allowance. Strangers are refused earlier, so no address is kept."""
 
     def allow_request(self, request: Request, view: object) -> bool:
         limit = settings.API_REQUESTS_A_MINUTE

@@ -5,6 +5,8 @@ from django.test.utils import CaptureQueriesContext
 
 from analysis.datasets.export import export_dataset
 from analysis.datasets.publication import Publication
+from analysis.evidence.approval import RATINGS
+from analysis.evidence.table import Column
 from evenhand.api import ratings
 from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.storage.files import erase_files
@@ -46,6 +48,17 @@ def test_an_approval_studys_rows_are_its_exports(study, api, tmp_path):
     assert len(real) == 16 and RECRUITER_ID not in str(real)
     assert api.rows("small/responses/?page_size=3") == table("stimuli")
     assert queries(api, "small/ratings/?page_size=1") == queries(api, "small/ratings/")
+
+
+def test_a_declared_column_reaches_the_export_its_descriptions_and_the_api(study, api, tmp_path, monkeypatch):
+    column = Column("text", "assignment__stimulus__prompt__text", "What was asked")
+    monkeypatch.setitem(RATINGS.declared, "asked", column)
+    rows = exported(study, tmp_path)("ratings")
+
+    assert {row["asked"] for row in rows} <= {prompt.text for prompt in study.approval.prompts}
+    assert api.rows("small/ratings/") == rows != []
+    assert "| `asked` | text | What was asked |" in (tmp_path / "codebook.md").read_text(encoding="utf-8")
+    assert '"ratings/asked"' in (tmp_path / "croissant.json").read_text(encoding="utf-8")
 
 
 def test_an_audits_rows_are_its_exports(db, tmp_path):

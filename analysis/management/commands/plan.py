@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.sample_size.display import EXPLANATION, tabulate_curve, tabulate_needs
-from analysis.sample_size.forms import PlanForm, add_flags, format_table, read_flags
+from analysis.sample_size.display import EXPLANATION, format_table, tabulate_curve, tabulate_needs
+from analysis.sample_size.forms import PlanForm, add_flags, read_flags
 from evenhand import command
 from evenhand.kinds import Feature
 from evenhand.studies.models import find_study
