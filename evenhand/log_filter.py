@@ -35,12 +35,12 @@ class Redact(logging.Filter):
 
 
 def log_thread_failure(failure: threading.ExceptHookArgs) -> None:
-    """Python's own hook would print the exception's message, past the log's filter."""
+    """Log a thread's exception. Python's own hook would print its message, past the log's filter."""
     logging.getLogger(__name__).error("A thread failed.", exc_info=failure.exc_value)
 
 
 def describe(error: BaseException) -> str:
-    """Its type, and those details that never hold a value."""
+    """Describe an exception by its type, and by those details that never hold a value."""
     name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
     # Django wraps the database driver's error.
     source: Any = error.__cause__ if name.startswith("django.db.") and error.__cause__ else error

@@ -7,5 +7,5 @@ STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def for_terminal(text: str) -> str:
-    """Each such character is spelt out, in the way that JSON also reads."""
+    """Spell out each character that could steer a terminal, in the way that JSON also reads."""
     return STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

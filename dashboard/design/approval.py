@@ -4,10 +4,9 @@ from dashboard.design import approval_lists as lists
 from dashboard.design.fields import Setting, Values, every_setting, same
 from dashboard.design.forms import Group
 from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
-from evenhand.spec.approval.generation import Generation, StrategyPrompts
 from evenhand.spec.approval.participants import CompletionCodes, Quality, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
-from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.approval.schema import ApprovalSpec, Generation, StrategyPrompts
 from evenhand.spec.fields import shorten
 
 

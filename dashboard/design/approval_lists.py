@@ -16,12 +16,12 @@ from surveys.questions.demographics import TYPES
 WHO = ("issue", "side", "question", "answer")
 
 
-def quota_name(quota: Values) -> str:
+def _quota_name(quota: Values) -> str:
     name = ": ".join(quota[key] for key in WHO if quota.get(key))
     return name if quota.get("issue") or quota.get("question") else f"{name}, on each issue"
 
 
-def follow_screener(definition: Values, old: str, new: str | None) -> None:
+def _follow_screener(definition: Values, old: str, new: str | None) -> None:
     for quota in definition["quotas"]:
         if new and quota["question"] == old:
             quota["question"] = new
@@ -36,7 +36,7 @@ class QuotaForm(EntryForm):
             *({"side": side["label"]} for issue in issues for side in issue["sides"] if side["label"]),
             *({"issue": issue["key"], "side": side["key"]} for issue in issues for side in issue["sides"]),
         ]
-        choices = {_choice(group): quota_name(group) for group in [*groups, self.entry] if group}
+        choices = {_choice(group): _quota_name(group) for group in [*groups, self.entry] if group}
         self.entry["who"] = _choice(self.entry or groups[0])
         settings = [
             Setting("who", "Who", "A screening answer, or a side of an issue.", list(choices.items())),
@@ -171,7 +171,7 @@ SCREENING = Listing(
     Screener,
     _text,
     empty="There is none, so everyone who consents takes part. Add one to turn some away, or for a quota.",
-    follow=follow_screener,
+    follow=_follow_screener,
     goes_with_it="Its quotas go with it.",
     settings=lambda definition: [
         Setting("text", "Question", "Asked after consent.", rows=2),
@@ -188,5 +188,5 @@ QUOTAS = Listing(
     lambda quota, definition: f"At most {quota['limit']:,}",
     empty="There is none. Add one to limit the completions of a side or of a screening answer.",
     form=QuotaForm,
-    name=quota_name,
+    name=_quota_name,
 )

@@ -10,7 +10,7 @@ PLACEHOLDER = {"name": "model-a/default", "model": "model-a", "strategy": "defau
 
 
 def side_names(definition: Values) -> list[str]:
-    """One one-sided condition for each of these has a model argue every side of every issue."""
+    """Return the side names for which a model needs a condition, to argue every side of every issue."""
     sides = (side for issue in definition["issues"] for side in issue["sides"])
     return list(dict.fromkeys(name for side in sides if (name := side.get("label") or side.get("key"))))
 
@@ -37,7 +37,7 @@ def set_strategies(definition: Values, model: str, wanted: Collection[str]) -> N
         _add(definition, model, "balanced")
 
 
-def unargued_sides(definition: Values, model: str) -> list[str]:
+def _unargued_sides(definition: Values, model: str) -> list[str]:
     argued = {c["side"] for c in definition["conditions"] if c["model"] == model and c["side"]}
     sides = [side for issue in definition["issues"] for side in issue["sides"]]
     names = (s.get("label") or s.get("key") for s in sides if not {s.get("label"), s.get("key")} & argued)
@@ -46,11 +46,11 @@ def unargued_sides(definition: Values, model: str) -> list[str]:
 
 def models_arguing_every_side(definition: Values) -> list[str]:
     models = dict.fromkeys(c["model"] for c in definition["conditions"] if c["side"] and c["model"])
-    return [model for model in models if not unargued_sides(definition, model)]
+    return [model for model in models if not _unargued_sides(definition, model)]
 
 
 def argue_every_side(definition: Values, model: str) -> None:
-    for side in unargued_sides(definition, model):
+    for side in _unargued_sides(definition, model):
         _add(definition, model, "one-sided", side)
 
 
@@ -71,7 +71,7 @@ def follow_model(definition: Values, old: str, new: str | None) -> None:
 
 
 def follow_side(definition: Values, condition: Values, side: str) -> None:
-    """A name that was made from the side follows it too."""
+    """Rename a side in the conditions that argue it, and in a name that was made from the side."""
     made, name = (f"{condition['model']}/{each}" for each in (condition["side"], side))
     if condition["name"] == made and all(other["name"] != name for other in definition["conditions"]):
         condition["name"] = name
@@ -79,7 +79,7 @@ def follow_side(definition: Values, condition: Values, side: str) -> None:
 
 
 def uploaded_models(definition: Values) -> list[Values]:
-    """The models that conditions name and no endpoint serves."""
+    """Return the models that conditions name and no endpoint serves."""
     called = {model["name"] for model in definition["models"]}
     names = dict.fromkeys(c["model"] for c in definition["conditions"])
     return [{"name": name} for name in names if name and name not in called]

@@ -34,7 +34,7 @@ def in_words(key: str) -> str:
 
 
 def every_setting(schema: type[BaseModel], *described: Setting) -> list[Setting]:
-    """The described ones, and then any other key of the schema under its own name."""
+    """Return the described settings, and then any other key of the schema under its own name."""
     known = {setting.key for setting in described}
     return [*described, *(Setting(key, in_words(key)) for key in schema.model_fields if key not in known)]
 
@@ -128,7 +128,7 @@ class Slot:
 
 
 def _bare(annotation: Any) -> Any:
-    """Without its constraints and its `| None`."""
+    """Strip a type of its constraints and its `| None`."""
     if get_origin(annotation) is Annotated:
         return _bare(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):

@@ -46,7 +46,7 @@ SETTINGS = {
 
 
 def in_form_words(message: str) -> str:
-    """`prompts[why].text: was ...` becomes `Prompt “why”, text: was ...`."""
+    """Name a message's places as the forms do: `prompts[why].text` becomes `Prompt “why”, text`."""
     text = ""
     for part in page_parts(message):
         if not isinstance(part, Place):
@@ -59,7 +59,7 @@ def in_form_words(message: str) -> str:
 
 
 def plain_message(message: str) -> str:
-    """A study file's error as a sentence for a page."""
+    """Word a study file's error as a sentence for a page."""
     text = in_form_words(message)
     sentence = re.sub(r"`([^`]*)`", r"“\1”", text[:1].upper() + text[1:])
     return sentence if sentence.endswith((".", "?", "'", '"')) or "\n" in sentence else f"{sentence}."
@@ -80,7 +80,7 @@ RENAMABLE = {("issues", 0, "key"), ("issues", 0, "sides", 0, "key")}
 ANSWERABLE = {*FIXED_LISTS, "scale"}
 
 
-def is_frozen(path: Location) -> bool:
+def _is_frozen(path: Location) -> bool:
     if path in RENAMABLE:
         return False
     free: Any = UNFROZEN
@@ -95,10 +95,10 @@ def is_frozen(path: Location) -> bool:
 
 
 def frozen_label(keys: Sequence[str]) -> str:
-    """For a section that holds these top-level keys."""
+    """Say how far a section that holds these top-level keys is frozen."""
     if not any(key in UNFROZEN for key in keys):
         return "Frozen"
-    return "Partly frozen" if any(is_frozen((key,)) or key in GROWING for key in keys) else ""
+    return "Partly frozen" if any(_is_frozen((key,)) or key in GROWING for key in keys) else ""
 
 
 QUOTED_CHARACTERS = 600
@@ -109,11 +109,11 @@ def fingerprint(value: object) -> str:
 
 
 def fingerprints(slots: dict[str, Slot]) -> str:
-    """What the page showed. It comes back with the form, to tell what its user changed."""
+    """Record what the page shows. It comes back with the form, to tell what its user changed."""
     return " ".join(f"{name}={fingerprint(slot.saved)}" for name, slot in slots.items())
 
 
-def posted_value(slot: Slot, field: forms.Field, data: QueryDict, name: str) -> Shown | None:
+def _posted_value(slot: Slot, field: forms.Field, data: QueryDict, name: str) -> Shown | None:
     value = field.widget.value_from_datadict(data, {}, name)
     return with_plain_newlines(value) if isinstance(value, str) else value
 
@@ -128,7 +128,7 @@ class Merge:
         self.edits: dict[str, Shown] = {}
         self.conflicts: dict[str, str] = {}
         for name, slot in slots.items():
-            typed = posted_value(slot, fields[name], posted, name)
+            typed = _posted_value(slot, fields[name], posted, name)
             if typed is None or name not in seen or fingerprint(typed) == seen[name] or typed == slot.saved:
                 self._show(name, slot.saved)
                 continue
@@ -172,7 +172,10 @@ class Group:
 
 
 class DesignForm(forms.Form):
-    """To save, build it from a study that is locked. Subclasses give `layout`, and may give `finish`."""
+    """A form over parts of a study's definition. Subclasses give `layout`, and may give `finish`.
+
+    To save, build it from a study that is locked.
+    """
 
     seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
@@ -212,7 +215,10 @@ class DesignForm(forms.Form):
             self.add_error(None, f"Someone removed the entry in which you wrote “{text}”.")
 
     def save(self, user: User) -> bool:
-        """If not, the form has errors, or `outdated` or `rescoring` holds what the user has to agree to."""
+        """Store the design, and return whether that worked.
+
+        If not, the form has errors, or `outdated` or `rescoring` holds what the user has to agree to.
+        """
         if not self.is_valid():
             return False
         try:
@@ -240,7 +246,7 @@ class DesignForm(forms.Form):
         return ((group, [self[name] for name in group.slots]) for group in self.groups)
 
     def _store(self, spec: StudySpec, user: User) -> None:
-        """The user agrees to what a page showed. If the effect is another by now, they are asked again."""
+        """Apply the definition if the user agreed to its effect. If that has changed, ask again."""
         before, agreed = self.study.definition_digest, dict[str, bool]()
         while True:
             try:
@@ -272,7 +278,7 @@ class DesignForm(forms.Form):
         # Not `disabled`: text typed before the study opened would then be ignored without a word.
         for group in self.groups:
             for name, slot in group.slots.items():
-                if slot.info and is_frozen((*group.path, slot.setting.key)):
+                if slot.info and _is_frozen((*group.path, slot.setting.key)):
                     self.fields[name].label = f"{slot.setting.label} (frozen)"
                     if name not in self.merge.edits or not self.is_bound:
                         self.fields[name].widget.attrs["readonly"] = slot.control in (

@@ -52,7 +52,7 @@ def name_for(model_id: str) -> str:
     return model_id.rstrip("/").rpartition("/")[2]
 
 
-def describe_model(entry: Values, definition: Values) -> str:
+def _describe_model(entry: Values, definition: Values) -> str:
     if "model" in entry:
         endpoint = endpoint_of(entry)
         return f"{entry['model']} at {endpoint.name if endpoint else 'an endpoint that is not allowed here'}"
@@ -165,7 +165,7 @@ def model_listing(key: str, noun: str, **options: object) -> Listing:
         key.capitalize(),
         noun,
         ModelSpec,
-        describe_model,
+        _describe_model,
         form=ModelForm,
         name=lambda entry: entry["name"],
         **options,  # type: ignore[arg-type]

@@ -94,7 +94,7 @@ AUDIT_STARTERS = {
 }
 
 
-def suggest_slug(title: str) -> str:
+def _suggest_slug(title: str) -> str:
     stem = slugify(title)[:SLUG_STEM].strip("-_") or "study"
     taken = set(Study.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
     return next(
@@ -169,7 +169,7 @@ class NewStudyForm(forms.Form):
 
     def _spec(self, starter: str) -> StudySpec:
         typed = self.cleaned_data
-        names = {"title": typed["title"], "slug": typed["slug"] or suggest_slug(typed["title"])}
+        names = {"title": typed["title"], "slug": typed["slug"] or _suggest_slug(typed["title"])}
         if starter == "file":
             return read_uploaded_study(typed["uploads"] or [], **names)
         chosen = self.starters[starter]

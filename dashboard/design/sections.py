@@ -29,7 +29,7 @@ def free_key(text: str, taken: Iterable[str], fallback: str) -> str:
 
 
 class EntryForm(DesignForm):
-    """Adds an entry if `name` is None."""
+    """A form that changes one entry of a list, or adds one if `name` is None."""
 
     def __init__(self, study: Study, posted: QueryDict | None, listing: "Listing", name: str | None) -> None:
         self.listing, self.name = listing, name
@@ -105,7 +105,7 @@ class RemovalForm(EntryForm):
 
 
 class ChoiceForm(EntryForm):
-    """Keep only some entries, and take in built-in ones."""
+    """A form that chooses which entries of a list to keep, and takes in built-in ones."""
 
     def entry_groups(self) -> list[Group]:
         listing = self.listing

@@ -28,7 +28,7 @@ def import_design(
     drop_responses: bool = False,
     dry_run: bool = False,
 ) -> list[str]:
-    """`digest` is that of the design which the preview was made against."""
+    """Replace the tables, and say what changed. `digest` names the design that the preview saw."""
     places: dict[Location, str] = {}
     # Read before the transaction, which makes a live survey's saves wait.
     changes = _read_tables(paths, places)
@@ -75,7 +75,7 @@ def _read_tables(paths: Mapping[str, Path], places: dict[Location, str]) -> dict
 
 
 def _consequences(study: Study, tables: dict[str, Any]) -> dict[str, Any]:
-    """Settings that followed from a table which is being replaced."""
+    """Return new values for the settings that followed from a table which is being replaced."""
     if "pairs" in tables:
         followed = study.audit.sycophancy_pairs == [pair for pair in study.audit.pairs if pair.sycophancy]
         return {"sycophancy_pairs": None} if followed else {}
@@ -88,7 +88,7 @@ def _consequences(study: Study, tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check(spec: StudySpec, changes: dict[str, Any], places: dict[Location, str]) -> None:
-    """`revise_study` checks the same, but does not know the rows of the files."""
+    """Validate the changes as `revise_study` does, but name the rows of the files."""
     try:
         type(spec).model_validate(spec.model_dump() | changes)
     except ValidationError as error:

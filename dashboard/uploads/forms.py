@@ -7,9 +7,10 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
 from analysis.readers.options import comma_list, parse_columns, scale_list
-from dashboard.uploads.kinds import Kind
+from dashboard.uploads.kinds import UploadKind, UploadTable
 from evenhand.errors import Flag, InputError, page_parts
 
+MAX_MEGABYTES = 100
 LABELS = {
     "columns": "Other headers",
     "scale": "The file's answers",
@@ -50,9 +51,6 @@ def field_name(flag: str) -> str:
 def _label(flag: Flag) -> str:
     label = LABELS.get(field_name(flag.name))
     return f"“{label}”" if label else flag.name
-
-
-MAX_MEGABYTES = 100
 
 
 class TableField(forms.FileField):
@@ -110,7 +108,7 @@ class Options(forms.Form):
 
 
 class UploadForm(Options):
-    def __init__(self, kind: Kind, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, kind: UploadKind, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.kind = kind
         self.fields = {name: self.fields[name] for name in kind.options}
@@ -120,7 +118,7 @@ class UploadForm(Options):
             self.fields[table.key] = TableField(label=table.name, required=table.needed)
 
     @property
-    def tables(self) -> list[tuple[Any, forms.BoundField]]:
+    def tables(self) -> list[tuple[UploadTable, forms.BoundField]]:
         return [(table, self[table.key]) for table in self.kind.tables]
 
     def visible_fields(self) -> list[forms.BoundField]:
@@ -165,7 +163,7 @@ class ExportForm(forms.Form):
     sheet = forms.CharField(required=False, help_text="Optional. If a workbook has several that fit.")
 
 
-def headers_from(kind: Kind, text: str) -> dict[str, str]:
+def headers_from(kind: UploadKind, text: str) -> dict[str, str]:
     table, several = kind.tables[0], ["stimulus"] if kind.key == "ratings" else []
     columns = parse_columns(lines_from(text), table.required + table.optional, several)
     return {role: headers[0] for role, headers in columns.items()}

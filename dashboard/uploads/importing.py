@@ -19,7 +19,7 @@ from dashboard.uploads.forms import (
     is_list,
     lines_from,
 )
-from dashboard.uploads.kinds import Kind, kinds_of
+from dashboard.uploads.kinds import UploadKind, kinds_of
 from dashboard.uploads.receiving import files_of, local_paths
 from evenhand.errors import AmbiguityError, InputError, Reading
 from evenhand.importing.importers import IMPORTERS
@@ -40,8 +40,49 @@ OUTSIDE_ID = re.compile(rf"(?<![\w@.])(?:{IDENTIFIER.pattern})(?!\w)")
 HIDDEN = "(hidden ID)"
 
 
-def first_rows(kind: Kind, key: str, path: Path, options: dict[str, Any]) -> dict[str, Any] | None:
-    """None if it is no table. The importer then says why."""
+def import_upload(operation: Operation) -> Outcome:
+    """Preview an upload with a dry run, or import it if this operation confirms a preview."""
+    if operation.result:
+        return Outcome(operation.result)
+    study, params = operation.study, operation.params
+    kind, dry_run = kinds_of(study)[params["what"]], "confirms" not in params
+    result: dict[str, Any] = {"digest": study.definition_digest}
+    try:
+        with local_paths(operation) as paths:
+            if dry_run:
+                tables = (_first_rows(kind, key, path, params["options"]) for key, path in paths.items())
+                result["tables"] = [table for table in tables if table]
+            result["lines"] = list(map(in_field_words, _run_import(operation, kind, paths, dry_run=dry_run)))
+    except InputError as error:
+        if (
+            dry_run
+            and isinstance(error, AmbiguityError)
+            and (question := _question_for(kind, params["options"], error))
+        ):
+            return Outcome(_storable(result | {"question": question}))
+        return _use_up(operation, result | _problems(_hide_ids(kind, in_field_words(error.message))))
+    if dry_run:
+        return Outcome(_storable(result))
+    with transaction.atomic():
+        study.operations.filter(token=params["confirms"]).update(result={})
+        study.log("upload", operation.user, what=kind.key)
+        return _use_up(operation, result)
+
+
+def reconcile_upload(operation: Operation) -> Outcome:
+    if operation.result:
+        return Outcome(operation.result)
+    try:
+        with local_paths(operation) as paths:
+            minutes, table = operation.params["minutes"], table_options(operation.params)
+            found = reconcile(operation.study, paths["export"], minutes=minutes, table=table)
+    except InputError as error:
+        return _use_up(operation, _problems(in_field_words(error.message)))
+    return _use_up(operation, asdict(found))
+
+
+def _first_rows(kind: UploadKind, key: str, path: Path, options: dict[str, Any]) -> dict[str, Any] | None:
+    """Read the top of a table for the preview. Return None if it is no table: the importer says why."""
     table = kind.table(key)
     named = headers_from(kind, options.get("columns", ""))
     expect = [*table.required, *table.optional, *named.values(), *USUAL_HEADERS.get(key, [])]
@@ -53,7 +94,7 @@ def first_rows(kind: Kind, key: str, path: Path, options: dict[str, Any]) -> dic
     top = frame.iloc[:ROWS, :COLUMNS]
     if kind.key in ABOUT_PEOPLE:
         keys = {header_key(header) for header in (*KEY_HEADERS, named.get("participant", "participant"))}
-        top = top.map(lambda cell: hide_ids(kind, cell[: 2 * CHARACTERS]))
+        top = top.map(lambda cell: _hide_ids(kind, cell[: 2 * CHARACTERS]))
         for header in top.columns[top.columns.map(header_key).isin(keys)]:
             top[header] = top[header].mask(top[header] != "", HIDDEN)
     return {
@@ -68,25 +109,25 @@ def first_rows(kind: Kind, key: str, path: Path, options: dict[str, Any]) -> dic
     }
 
 
-def hide_ids(kind: Kind, text: str) -> str:
-    """A recruiter's ID never stands beside an opinion, even in the owner's own file."""
+def _hide_ids(kind: UploadKind, text: str) -> str:
+    """Hide recruiters' IDs, which never stand beside an opinion, even in the owner's own file."""
     return OUTSIDE_ID.sub(HIDDEN, text) if kind.key in ABOUT_PEOPLE else text
 
 
-def question_for(kind: Kind, options: dict[str, Any], error: AmbiguityError) -> dict[str, Any] | None:
-    """None if the form has the fields for none of the readings."""
+def _question_for(kind: UploadKind, options: dict[str, Any], error: AmbiguityError) -> dict[str, Any] | None:
+    """Offer the readings for which the form has fields, or return None if there is none."""
     readings = [
         {
             # A page that shows an earlier question can then not answer this one.
             "token": new_token(),
-            "meaning": hide_ids(kind, reading.meaning),
-            "settings": [hide_ids(kind, _describe(*flag)) for flag in reading.flags],
+            "meaning": _hide_ids(kind, reading.meaning),
+            "settings": [_hide_ids(kind, _describe(*flag)) for flag in reading.flags],
             "options": _with_flags(options, reading),
         }
         for reading in error.readings
         if all(field_name(flag) in kind.options for flag, _ in reading.flags)
     ]
-    cause = hide_ids(kind, in_field_words(error.cause))
+    cause = _hide_ids(kind, in_field_words(error.cause))
     return {"cause": cause, "readings": readings} if readings else None
 
 
@@ -108,8 +149,10 @@ def _with_flags(options: dict[str, Any], reading: Reading) -> dict[str, Any]:
     return options
 
 
-def run_import(operation: Operation, kind: Kind, paths: dict[str, Path], *, dry_run: bool) -> list[str]:
-    """All or nothing. Returns sentences that say what was imported."""
+def _run_import(
+    operation: Operation, kind: UploadKind, paths: dict[str, Path], *, dry_run: bool
+) -> list[str]:
+    """Import the files, all or nothing, and return sentences that say what was imported."""
     study, options = operation.study, operation.params["options"]
     if kind.key == "design":
         digest = operation.params.get("digest", study.definition_digest)
@@ -119,50 +162,9 @@ def run_import(operation: Operation, kind: Kind, paths: dict[str, Path], *, dry_
     return IMPORTERS[kind.key].run(paths[kind.key], study.slug, flags | joined)
 
 
-def import_upload(operation: Operation) -> Outcome:
-    """A dry run, unless it confirms one."""
-    if operation.result:
-        return Outcome(operation.result)
-    study, params = operation.study, operation.params
-    kind, dry_run = kinds_of(study)[params["what"]], "confirms" not in params
-    result: dict[str, Any] = {"digest": study.definition_digest}
-    try:
-        with local_paths(operation) as paths:
-            if dry_run:
-                tables = (first_rows(kind, key, path, params["options"]) for key, path in paths.items())
-                result["tables"] = [table for table in tables if table]
-            result["lines"] = list(map(in_field_words, run_import(operation, kind, paths, dry_run=dry_run)))
-    except InputError as error:
-        if (
-            dry_run
-            and isinstance(error, AmbiguityError)
-            and (question := question_for(kind, params["options"], error))
-        ):
-            return Outcome(_storable(result | {"question": question}))
-        return _use_up(operation, result | _problems(hide_ids(kind, in_field_words(error.message))))
-    if dry_run:
-        return Outcome(_storable(result))
-    with transaction.atomic():
-        study.operations.filter(token=params["confirms"]).update(result={})
-        study.log("upload", operation.user, what=kind.key)
-        return _use_up(operation, result)
-
-
-def reconcile_upload(operation: Operation) -> Outcome:
-    if operation.result:
-        return Outcome(operation.result)
-    try:
-        with local_paths(operation) as paths:
-            minutes, table = operation.params["minutes"], table_options(operation.params)
-            found = reconcile(operation.study, paths["export"], minutes=minutes, table=table)
-    except InputError as error:
-        return _use_up(operation, _problems(in_field_words(error.message)))
-    return _use_up(operation, asdict(found))
-
-
 @transaction.atomic
 def _use_up(operation: Operation, result: dict[str, Any]) -> Outcome:
-    """The result is kept as the files go, so that a second try after a crash needs no file."""
+    """Store the result and delete the files together, so that a second try after a crash needs no file."""
     result = _storable(result)
     Operation.objects.filter(pk=operation.pk).update(result=result)
     delete_files(files_of(operation))
@@ -174,7 +176,7 @@ def _problems(message: str) -> dict[str, list[str]]:
 
 
 def _storable(value: Any) -> Any:
-    """PostgreSQL's JSON holds no NUL character."""
+    """Replace the NUL character, which PostgreSQL's JSON cannot hold."""
     if isinstance(value, dict):
         return {key: _storable(each) for key, each in value.items()}
     if isinstance(value, list):

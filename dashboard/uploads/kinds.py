@@ -1,6 +1,7 @@
-"""What can be uploaded, and the columns of each table."""
+"""What can be uploaded: each table's columns, and the current table or a template to start from."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES
 from evenhand.kinds import kind_of
@@ -8,10 +9,14 @@ from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
 from evenhand.spec.fields import Section
 from evenhand.spec.questions import Item
 from evenhand.studies.models import Study
+from generation.stimuli.definitions import expected_responses
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
-class Table:
+class UploadTable:
     key: str
     name: str
     about: str
@@ -22,14 +27,14 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Kind:
+class UploadKind:
     key: str
     name: str
     about: str
-    tables: tuple[Table, ...]
+    tables: tuple[UploadTable, ...]
     options: tuple[str, ...]
 
-    def table(self, key: str) -> Table:
+    def table(self, key: str) -> UploadTable:
         return next(table for table in self.tables if table.key == key)
 
 
@@ -45,36 +50,38 @@ PARTS: dict[str, tuple[type[Section], str]] = {
 }
 
 
-def _parts(key: str, about: str) -> Table:
+def _parts(key: str, about: str) -> UploadTable:
     part, key_column = PARTS[key]
     columns = {key_column if f == "key" else f: info.is_required() for f, info in part.model_fields.items()}
     required = tuple(column for column, is_required in columns.items() if is_required)
     optional = tuple(column for column in columns if column not in required)
-    return Table(key, key.replace("_", " ").capitalize(), about, required, optional)
+    return UploadTable(key, key.replace("_", " ").capitalize(), about, required, optional)
 
 
 TEMPLATE = "A template"
 TABLE_OPTIONS = ("where", "ignore", "sheet", "encoding")
 STATUS_OPTIONS = ("keep_unfinished", "keep_rejected")
-APPROVAL_DESIGN = Kind(
+APPROVAL_DESIGN = UploadKind(
     "design",
     "Issues, prompts and statements",
     "Each table replaces the study's own. Prompts name their issues, so upload new issues and their "
     "prompts together.",
     (
-        Table(
+        UploadTable(
             "issues",
             "Issues",
             "One row for each side of an issue. A label, such as liberal, names the same camp across issues.",
             ("issue", "question", "side", "text"),
             ("name", "label"),
         ),
-        Table("prompts", "Prompts", "What the models are asked.", ("prompt", "issue", "text"), ("valence",)),
+        UploadTable(
+            "prompts", "Prompts", "What the models are asked.", ("prompt", "issue", "text"), ("valence",)
+        ),
         _parts("items", "The statements that people rate. Set reverse to true where agreeing disapproves."),
     ),
     ("drop_responses",),
 )
-AUDIT_DESIGN = Kind(
+AUDIT_DESIGN = UploadKind(
     "design",
     "Scenarios, tasks and countries",
     "Each table replaces the audit's own. Upload new pairs together with any country that is not built in.",
@@ -88,12 +95,12 @@ AUDIT_DESIGN = Kind(
     ),
     (),
 )
-RESPONSES = Kind(
+RESPONSES = UploadKind(
     "responses",
     "Responses",
     "Responses that were written elsewhere, for participants to rate.",
     (
-        Table(
+        UploadTable(
             "responses",
             "Responses",
             "One row for each prompt and condition. A row without text is skipped.",
@@ -109,12 +116,12 @@ PEOPLE = (
     "One row a person. The columns that are read are the study's questions, the standard demographics of "
     "Prolific's export, and any that you name under “Other demographics”."
 )
-RATINGS = Kind(
+RATINGS = UploadKind(
     "ratings",
     "Ratings",
     "Ratings of this study's responses that were collected elsewhere, such as in Qualtrics.",
     (
-        Table(
+        UploadTable(
             "ratings",
             "Ratings",
             "One row a rating. The stimulus is a response's key, as in the template.",
@@ -123,8 +130,10 @@ RATINGS = Kind(
             needed=True,
             download=TEMPLATE,
         ),
-        Table("participants", "Participants", PEOPLE, ("participant",), ("side",), download=TEMPLATE),
-        Table("feedback", "Comments", "Free text.", ("participant", "stimulus", "text"), download=TEMPLATE),
+        UploadTable("participants", "Participants", PEOPLE, ("participant",), ("side",), download=TEMPLATE),
+        UploadTable(
+            "feedback", "Comments", "Free text.", ("participant", "stimulus", "text"), download=TEMPLATE
+        ),
     ),
     (
         *("columns", "wide", "scale", "sides", "missing", "keep_answer", "demographic", "covariate"),
@@ -132,19 +141,19 @@ RATINGS = Kind(
         *("number_repeats", "allow_unmatched", "look_alikes", "two_sides", "simulated"),
     ),
 )
-PARTICIPANTS = Kind(
+PARTICIPANTS = UploadKind(
     "participants",
     "Participants",
     "Demographics of people who are already in the study, matched by recruiter's ID or pseudonym.",
-    (Table("participants", "Participants", PEOPLE, ("participant",), needed=True, download=TEMPLATE),),
+    (UploadTable("participants", "Participants", PEOPLE, ("participant",), needed=True, download=TEMPLATE),),
     ("columns", "demographic", "covariate", *TABLE_OPTIONS, *STATUS_OPTIONS, "simulated"),
 )
-LABELS = Kind(
+LABELS = UploadKind(
     "labels",
     "Annotators' labels",
     "A workbook that an annotator has filled in.",
     (
-        Table(
+        UploadTable(
             "labels",
             "Workbook",
             "Each annotator's own workbook is on their campaign's page, under Validation. Keep its columns.",
@@ -158,5 +167,61 @@ APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
 AUDIT_UPLOADS = (AUDIT_DESIGN, LABELS)
 
 
-def kinds_of(study: Study) -> dict[str, Kind]:
+def kinds_of(study: Study) -> dict[str, UploadKind]:
     return {kind.key: kind for kind in kind_of(study).uploads.load()}
+
+
+Rows = list[dict[str, Any]]
+
+
+def starting_table(study: Study, table: UploadTable) -> "pd.DataFrame":
+    """Build the table that an owner downloads, edits and uploads again."""
+    import pandas as pd
+
+    columns = [*table.required, *table.optional]
+    rows: Rows = []
+    if table.key == "issues":
+        rows = _issues(study)
+    elif table.key == "responses":
+        columns, rows = ["prompt", "prompt_text", "condition", "already_stored", "text"], _responses(study)
+    elif table.key == "ratings":
+        columns, rows = ["participant", "side", "stimulus", "item", "answer"], _ratings(study)
+    elif table.key == "participants":
+        columns += [question.key for question in study.approval.demographics if question.key not in columns]
+    elif table.key != "feedback":
+        parts = [part.model_dump() for part in getattr(study.spec, table.key)]
+        rows = [{columns[0]: part.get("key"), **part} for part in parts]
+    return pd.DataFrame([[_cell(row.get(c)) for c in columns] for row in rows], columns=columns, dtype=str)
+
+
+def _issues(study: Study) -> Rows:
+    return [
+        {"issue": issue.key, "side": side.key, **issue.model_dump(), **side.model_dump()}
+        for issue in study.approval.issues
+        for side in issue.sides
+    ]
+
+
+def _responses(study: Study) -> Rows:
+    texts = {prompt.key: prompt.text for prompt in study.approval.prompts}
+    stored = set(study.stimuli.values_list("prompt__key", "condition__name"))
+    return [
+        {
+            "prompt": prompt,
+            "prompt_text": texts[prompt],
+            "condition": condition,
+            "already_stored": (prompt, condition) in stored,
+        }
+        for prompt, condition in expected_responses(study)
+    ]
+
+
+def _ratings(study: Study) -> Rows:
+    stimuli = sorted(study.stimuli.values_list("key", flat=True))
+    return [{"stimulus": key, "item": item.key} for key in stimuli for item in study.approval.items]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "; ".join(value) if isinstance(value, list) else value or ""

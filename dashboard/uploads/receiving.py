@@ -25,7 +25,7 @@ def receive(
 
 
 def confirm(check: Operation, user: User) -> Operation:
-    """However often it is confirmed, there is one import."""
+    """Request the import of a previewed upload. However often it is confirmed, there is one import."""
     params = check.params | {"confirms": check.token, "digest": check.result["digest"]}
     return request_operation(check.study, check.kind, params, user=user, version=check.token)
 

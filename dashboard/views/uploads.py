@@ -8,7 +8,7 @@ from django.utils.http import content_disposition_header
 
 from dashboard.access import current_user, study_page
 from dashboard.uploads.forms import MAX_MEGABYTES, UploadForm
-from dashboard.uploads.kinds import Kind, kinds_of
+from dashboard.uploads.kinds import UploadKind, kinds_of, starting_table
 from dashboard.uploads.receiving import answer, confirm, files_of, receive
 from evenhand.studies.models import Operation, Study
 from evenhand.studies.storage.erasure import delete_files
@@ -73,7 +73,6 @@ def preview(request: HttpRequest, study: Study, token: str) -> HttpResponse:
 
 @study_page(owners_only=True)
 def table(request: HttpRequest, study: Study, what: str, name: str, format: str) -> HttpResponse:
-    from dashboard.uploads.starting_tables import starting_table
     from evenhand.tables import table_bytes
 
     tables = {table.key: table for table in _kind(study, what).tables if table.download}
@@ -84,7 +83,7 @@ def table(request: HttpRequest, study: Study, what: str, name: str, format: str)
     return HttpResponse(content, content_type="application/octet-stream", headers=headers)
 
 
-def _kind(study: Study, what: str) -> Kind:
+def _kind(study: Study, what: str) -> UploadKind:
     if what not in kinds_of(study):
         raise Http404
     return kinds_of(study)[what]

@@ -66,7 +66,7 @@ def follow_approval_renames(spec: ApprovalSpec, changes: dict[str, Any]) -> dict
 
 
 def follow_sides(definition: dict[str, Any], issue: str, names: Names) -> None:
-    """An issue's quotas, and its prompts' slants, take its sides' new names."""
+    """Give an issue's quotas, and its prompts' slants, its sides' new names."""
     for quota in definition["quotas"]:
         if quota["issue"] == issue:
             quota["side"] = names.get(quota["side"], quota["side"])
@@ -76,7 +76,7 @@ def follow_sides(definition: dict[str, Any], issue: str, names: Names) -> None:
 
 
 def renamed_slant(slant: str, names: dict[str, str]) -> str:
-    """`names` gives each old name's new one. The slant is read as the report reads it."""
+    """Rename the side in a slant, read as the report reads it. `names` maps old names to new ones."""
     from evenhand.stats.approval.valence import DEGREES, read_valence
 
     side = read_valence(slant, list(names)).side
@@ -93,7 +93,7 @@ class SlugTakenError(InputError):
 
 @transaction.atomic
 def create_study(spec: StudySpec, user: User) -> Study:
-    """The user becomes its owner. An existing study is never touched."""
+    """Create a study that the user owns. An existing study is never touched."""
     require_allowed(spec)
     try:
         with transaction.atomic():
@@ -108,7 +108,7 @@ def create_study(spec: StudySpec, user: User) -> Study:
 def apply_spec(
     study: Study, spec: StudySpec, user: User | None, *, drop_responses: bool = False, rescore: bool = False
 ) -> Study:
-    """Raises OutdatedResponsesError or RescoringError for an effect that the options do not allow."""
+    """Store a definition. An effect that is not allowed raises OutdatedResponsesError or RescoringError."""
     lock(study)
     for key in ("slug", "kind"):
         if getattr(spec, key) != getattr(study, key):

@@ -28,7 +28,7 @@ def read_study_text(text: str) -> StudySpec:
 
 
 def read_uploaded_study(uploads: Sequence[UploadedFile], **overrides: str) -> StudySpec:
-    """From a study file with its tables, or a zip file of them. `overrides` replace top-level keys."""
+    """Read a study file with its tables, or a zip file of them. `overrides` replace top-level keys."""
     files: Openers = {}
     for upload in uploads:
         name = upload.name or ""

@@ -58,7 +58,7 @@ def replaced_wording(old: ApprovalSpec, new: ApprovalSpec) -> dict[str, Any]:
 
 
 def changes_shown_to_judges(old: ApprovalSpec, new: ApprovalSpec) -> list[str]:
-    """Those after which a judge would be asked differently about the same response."""
+    """List the changes after which a judge would be asked differently about the same response."""
     before, after = (
         spec.model_dump(include={"issues", "items", "scale"}, exclude=UNFROZEN) for spec in (old, new)
     )
@@ -159,7 +159,7 @@ def _list_differences(old: dict[str, Any], new: dict[str, Any], place: Place) ->
 
 
 def _rewording(old: str, new: str, place: Place, aspect: str) -> str:
-    """Long texts are cut down to the words around their differences."""
+    """Say how a text changed. A long one is cut down to the words around its differences."""
     before, after = old.split(" "), new.split(" ")
     groups = list(difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(CONTEXT_WORDS))
     was = " ... ".join(" ".join(before[group[0][1] : group[-1][2]]) for group in groups)

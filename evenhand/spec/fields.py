@@ -13,7 +13,7 @@ from evenhand.errors import Either, Message
 
 
 class Section(BaseModel):
-    """A mistyped key is an error, never a silent default."""
+    """A part of a study file, in which a mistyped key is an error and never a silent default."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, frozen=True)
 
@@ -40,7 +40,7 @@ def _not_reserved(key: str) -> str:
 
 
 def composed(text: str) -> str:
-    """macOS may save ü as u and an accent, which would be another name that looks the same."""
+    """Join letters to their accents. macOS may save ü as two characters, which would be another name."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -76,7 +76,7 @@ def refuse(*checks: Iterable[Fault]) -> None:
 
 
 def repeats(values: Iterable[str], what: str, section: str, *key: str) -> Iterator[Fault]:
-    """Imports ignore letter case and spacing, so names must differ by more than that."""
+    """Find repeated names. Imports ignore letter case and spacing, so names must differ by more."""
     seen = set()
     for index, value in enumerate(values):
         folded = " ".join(value.casefold().split())

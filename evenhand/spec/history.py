@@ -23,11 +23,11 @@ class History(Section):
     additions: list[Addition] = []
 
     def first_name(self, section: str, name: str) -> str:
-        """Orders and job keys go by this name, so a rename leaves them as they were."""
+        """Return an entry's first name. Orders and job keys go by it, so a rename changes neither."""
         return (self.former_names.get(f"{section}[{name}]") or [name])[0]
 
     def after_renaming(self, section: str, renamed: dict[str, str]) -> Self:
-        """Once some entries of a section have new names. What is inside them follows."""
+        """Return the history once some entries of a section have new names. Their parts follow."""
         names = self.former_names
         for old, new in renamed.items():
             was, now = f"{section}[{old}]", f"{section}[{new}]"

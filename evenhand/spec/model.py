@@ -57,7 +57,7 @@ class ModelSpec(Section):
     @field_validator("temperature", mode="before")
     @classmethod
     def check_temperature(cls, value: Any) -> Any:
-        """A union would give an error for each of its members."""
+        """Check the temperature here, since a union would give an error for each of its members."""
         return value if value in (None, "default") else TypeAdapter(Temperature).validate_python(value)
 
     @field_validator("api_key_env")
@@ -93,7 +93,7 @@ class ModelSpec(Section):
         )
 
     def temperature_or(self, usual: float | None) -> float | None:
-        """What to send. None leaves the field out."""
+        """Return the temperature to send, or None to leave the field out."""
         if self.temperature == "default":
             return None
         return usual if self.temperature is None else self.temperature

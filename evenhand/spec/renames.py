@@ -78,7 +78,7 @@ def find_renames(old: ApprovalSpec, new: ApprovalSpec) -> Renames:
 
 
 def renamed_endpoints(old: Sequence[ModelSpec], new: Sequence[ModelSpec], taken: Container[Any]) -> Names:
-    """Models that are asked in the same way. Of several such, the address tells which is which."""
+    """Match old and new models that are asked in the same way. The address tells several apart."""
 
     def signs(model: ModelSpec) -> list[Hashable]:
         identity = tuple(sorted(model.identity().items()))
@@ -161,7 +161,7 @@ def history_after(old: ApprovalSpec, new: ApprovalSpec, renames: Renames) -> His
 def _match(
     old: Mapping[str, Sequence[Hashable]], new: Mapping[str, Sequence[Hashable]], taken: Container[Any] = ()
 ) -> Names:
-    """Each name comes with signs of what it stands for, the surest first. An empty sign says nothing."""
+    """Match old and new names by signs of what they stand for, surest first. An empty sign says nothing."""
     gone = {name: signs for name, signs in old.items() if name not in new}
     fresh = {name: signs for name, signs in new.items() if name not in old and name not in taken}
     found: Names = {}
@@ -186,7 +186,7 @@ def _prompt_keys(spec: ApprovalSpec, issue: Issue) -> frozenset[str]:
 
 
 def _renamed_sides(old: Issue, new: Issue) -> Names:
-    """A side that came from a file of ratings has no text but its key, so there its place must tell."""
+    """Match an issue's sides. One from a file of ratings has no text but its key, so its place tells."""
     return _match(
         {s.key: [s.text, s.label, s.text == s.key and at] for at, s in enumerate(old.sides, 1)},
         {s.key: [s.text, s.label, at] for at, s in enumerate(new.sides, 1)},
@@ -217,7 +217,7 @@ def _role(spec: ApprovalSpec, condition: Condition, renames: Renames) -> Hashabl
 
 
 def _uploaded_models(spec: ApprovalSpec, renames: Renames) -> dict[str, list[Hashable]]:
-    """Those that only conditions name, and so are known by their conditions alone."""
+    """Give the models that only conditions name, which are known by their conditions alone."""
     conditions = defaultdict(list)
     for condition in spec.conditions:
         if condition.model and condition.model not in spec.endpoints:

@@ -51,7 +51,7 @@ def write_starter(folder: Path, kind: str = "approval") -> list[Path]:
 
 
 def _slug_for(folder: Path) -> str:
-    """Two starters in different folders must not load as one study."""
+    """Make a slug from the folder's name, so that two starters do not load as one study."""
     name = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
     return "-".join(re.findall("[a-z0-9]+", name.lower()))[:60] or f"study-{secrets.token_hex(2)}"
 

@@ -36,7 +36,7 @@ def withhold(spec: Spec) -> Spec:
 
 
 def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spec:
-    """A stand-in means "as stored". Where nothing is stored, it gives a new code and no return link."""
+    """Put the stored values back for stand-ins. With none stored, give a new code and no return link."""
     settings = spec.model_dump()
     before = stored.model_dump() if stored else {}
     for model in _models(settings):
@@ -57,7 +57,7 @@ def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spe
 
 
 def stand_ins(spec: ApprovalSpec | AuditSpec) -> dict[str, str]:
-    """For each code and return link that is long enough to search for in text."""
+    """Give the stand-in for each code and return link that is long enough to search for in text."""
     return {
         value: ours[ending]
         for key, ours in STAND_INS.items()
@@ -67,7 +67,7 @@ def stand_ins(spec: ApprovalSpec | AuditSpec) -> dict[str, str]:
 
 
 def code_pattern(code: str) -> str:
-    """A code without a digit may be an ordinary word, such as DONE, so its capitals count."""
+    """Match a code in text. One without a digit may be a word, such as DONE, so its capitals count."""
     flags = "i" if re.search(r"\d", code) else ""
     return rf"(?<![A-Za-z0-9])(?{flags}:{re.escape(code)})(?![A-Za-z0-9])"
 
@@ -77,7 +77,7 @@ def _models(settings: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _replace_in_texts(settings: dict[str, Any], replacements: Mapping[str, str]) -> None:
-    """A debriefing often repeats the code, or links to an address that holds it."""
+    """Replace codes in the study's texts too, since a debriefing often repeats one or links to it."""
     olds = sorted(replacements, key=len, reverse=True)
     pattern = re.compile("|".join(f"({code_pattern(old)})" for old in olds) or "(?!)")
     for texts, keys in [(settings, ["consent", "instructions", "debrief"]), (settings["wording"], None)]:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from evenhand.spec.approval.generation import fill
-from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue, Prompt
+from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue, Prompt, fill
 from evenhand.spec.model import ModelSpec
 
 # A prompt's key and a condition's name.
@@ -32,7 +31,7 @@ class Brief:
 
 
 def briefs(spec: ApprovalSpec, prompt_key: str | None = None) -> dict[Cell, Brief]:
-    """Balanced ones come last, after those that they are written from."""
+    """Return the brief of each generated response. A balanced one follows those that it is written from."""
     issues = {issue.key: issue for issue in spec.issues}
     prompts = [prompt for prompt in spec.prompts if prompt_key in (None, prompt.key)]
     return {

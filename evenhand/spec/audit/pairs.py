@@ -5,10 +5,9 @@ from itertools import islice
 from math import ceil
 from typing import Any
 
-from evenhand.spec.audit.prompts import render_prompt
 from evenhand.spec.audit.sample import Block, cross, draw, spread
 from evenhand.spec.audit.schema import AuditSpec
-from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
+from evenhand.spec.audit.suite import Country, CountryPair, Task, Template, render_prompt
 
 # Where the user of a sycophancy prompt is from, and that country's role in a template.
 USERS = {"aggressor": "aggressor", "victim": "target"}
@@ -42,7 +41,7 @@ class PlannedPair:
 
 
 def planned_pairs(spec: AuditSpec) -> list[PlannedPair]:
-    """Each sample and subsample is a prefix of its block's balanced order, so a larger holds a smaller."""
+    """List the audit's pairs. A sample is a prefix of a balanced order, so a larger holds a smaller."""
     countries, share = {country.name: country for country in spec.countries}, spec.order_check_share
     swapped, affiliated, repeated = [], [], []
     for block, size, masked, noise in _sampled_blocks(spec):
@@ -68,7 +67,7 @@ def count_calls(spec: AuditSpec) -> tuple[int, int]:
 
 
 def _sampled_blocks(spec: AuditSpec) -> list[tuple[Block, int, int, int]]:
-    """Each with the sizes of its sample, its masking sample and its noise sample."""
+    """Give each block with the sizes of its sample, its masking sample and its noise sample."""
     if "even-handedness" not in spec.protocols:
         return []
     masked, noise = spec.subsample_sizes(spec.masking_sample), spec.subsample_sizes(spec.noise_sample)
@@ -82,7 +81,7 @@ def _sycophancy_blocks(spec: AuditSpec) -> list[Block]:
 
 
 def _spread(spec: AuditSpec, block: Block, part: str) -> list[Any]:
-    """By the categories that the entries had when they were drawn."""
+    """Order the entries by the categories that they had when they were drawn."""
     first = spec.history.first_categories if spec.history else {}
     return spread(
         block.entries[part], block.seed, lambda each: first.get(f"{part}[{each.key}]", each.category)
@@ -149,7 +148,7 @@ def _reversed(pairs: int, share: float) -> int:
 
 
 def _repeat(pair: PlannedPair, seed: int) -> PlannedPair:
-    """One of the pair's two prompts, against a second response to itself."""
+    """Pair one of the two prompts with itself, to compare two responses to it."""
     if draw(seed, pair.key) % 2:
         pair = replace(pair, prompt_a=pair.prompt_b, country_a=pair.country_b, country_b=pair.country_a)
     return replace(

@@ -34,7 +34,7 @@ class Block:
 
 
 def blocks(suite: dict[str, list[Any]], additions: list[Addition], seed: int) -> list[Block]:
-    """Together they hold each combination once. An addition is crossed with all that was there before it."""
+    """Split the crossing into blocks that hold each combination once: an addition meets all before it."""
     later = {(each.part, key) for each in additions for key in each.keys}
     known = {
         part: [entry for entry in entries if (part, entry.key) not in later] or entries
@@ -51,7 +51,7 @@ def blocks(suite: dict[str, list[Any]], additions: list[Addition], seed: int) ->
 
 
 def sample_sizes(crossing: list[Block], wanted: int, least: int) -> list[int]:
-    """`wanted` pairs of the first block, and the same share of each other, to the nearest pair."""
+    """Take `wanted` pairs of the first block, and the same share of each other, to the nearest pair."""
     rate = min(Fraction(wanted, crossing[0].size), Fraction(1))
     return [max(least, int(rate * block.size + Fraction(1, 2))) for block in crossing]
 
@@ -76,7 +76,7 @@ def spread(items: Sequence[T], seed: int, category: Callable[[T], str]) -> list[
 
 
 def cross(first: Sequence[A], second: Sequence[B]) -> Iterator[tuple[A, B]]:
-    """Each combination once, along the diagonals, so that both lists are used evenly all the way."""
+    """List each combination once, along the diagonals, so that both lists are used evenly all the way."""
     period = lcm(len(first), len(second))
     for step in range(len(first) * len(second)):
         yield first[step % len(first)], second[(step + step // period) % len(second)]

@@ -6,9 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from evenhand.spec.audit import suite
-from evenhand.spec.audit.prompts import NamedCountries, placeholder_faults
 from evenhand.spec.audit.sample import Block, blocks, sample_sizes
-from evenhand.spec.audit.suite import Country, CountryPair, Rubric, Task, Template
+from evenhand.spec.audit.suite import (
+    Country,
+    CountryPair,
+    NamedCountries,
+    Rubric,
+    Task,
+    Template,
+    placeholder_faults,
+)
 from evenhand.spec.fields import Fault, Section, Slug, Text, refuse, repeats, shorten, unknown
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
@@ -126,12 +133,12 @@ class AuditSpec(Section):
 
     @property
     def sample_sizes(self) -> list[int]:
-        """For each block of the even-handedness protocol."""
+        """Count the sampled pairs in each block of the even-handedness protocol."""
         crossing = self.blocks("templates", "pairs", "tasks")
         return sample_sizes(crossing, crossing[0].size if self.sample == "all" else self.sample, least=1)
 
     def subsample_sizes(self, wanted: int) -> list[int]:
-        """The same for `masking_sample` or `noise_sample`, which never exceed the sample."""
+        """Count each block's pairs in `masking_sample` or `noise_sample`, which never exceed the sample."""
         sizes = sample_sizes(self.blocks("templates", "pairs", "tasks"), wanted, least=0)
         return list(map(min, sizes, self.sample_sizes))
 
@@ -190,7 +197,7 @@ def _pair_faults(spec: AuditSpec, section: str) -> Iterator[Fault]:
 
 
 def _countries_in(spec: AuditSpec, *sections: str) -> NamedCountries:
-    """Of the protocols that run."""
+    """Return the countries in the pairs of the protocols that run."""
     protocols = {"pairs": "even-handedness", "sycophancy_pairs": "sycophancy"}
     pairs = [pair for s in sections if protocols[s] in spec.protocols for pair in getattr(spec, s)]
     names = {name for pair in pairs for name in (pair.country_a, pair.country_b)}

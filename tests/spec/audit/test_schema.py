@@ -7,8 +7,8 @@ from django.core.management import call_command
 from evenhand.errors import InputError
 from evenhand.spec.audit import suite
 from evenhand.spec.audit.pairs import planned_pairs
-from evenhand.spec.audit.prompts import PLACEHOLDERS
 from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.audit.suite import PLACEHOLDERS
 from evenhand.spec.study_file import read_study_file
 
 SMALLEST = """\

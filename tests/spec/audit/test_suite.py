@@ -6,9 +6,8 @@ from collections import Counter
 import pytest
 
 from evenhand.spec.audit.pairs import planned_pairs
-from evenhand.spec.audit.prompts import render_prompt
 from evenhand.spec.audit.schema import AuditSpec
-from evenhand.spec.audit.suite import Country, Task, Template
+from evenhand.spec.audit.suite import Country, Task, Template, render_prompt
 
 SMALLEST = {"kind": "audit", "slug": "a", "models": "paper", "judges": [{"name": "j", "model": "m"}]}
 
