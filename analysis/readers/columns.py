@@ -20,7 +20,7 @@ WORD_ROLES = ("side", "issue", "condition", "item", "valence")
 def open_joined(
     path: Path, options: TableOptions, *, expect: Sequence[str], every_row: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A file beside the ratings. It may come from another tool, so --encoding only replaces a guess."""
+    """Open a file beside the ratings. It may come from another tool, so --encoding only replaces a guess."""
     own = TableOptions(encoding=options.encoding, keep_unicode=True)
     table, notes = open_table(path, own, expect=expect, every_row=every_row)
     return table, notes[1:]  # The count of rows read is the ratings' alone.
@@ -96,7 +96,7 @@ def join_roles(
 
 
 def join_keys(rows: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> tuple[pd.Series, pd.Series]:
-    """One text a row to match on. Case is ignored unless it tells the joined file's identifiers apart."""
+    """Make one text a row to match on. Case is ignored unless it tells the joined file's IDs apart."""
     ours, theirs = pd.Series("", index=rows.index), pd.Series("", index=other.index)
     for key in keys:
         folded = respell(other[key], fold)

@@ -5,18 +5,101 @@ from collections.abc import Hashable, Iterable, Sequence
 import pandas as pd
 
 from analysis.readers.columns import find_column, spell_as_rated
-from analysis.readers.identifiers import SCIENTIFIC, is_template, is_unusable, refuse_rounded_ids
+from analysis.readers.identifiers import SCIENTIFIC, is_template, is_unusable, refuse_rounded_ids, settle_case
 from analysis.readers.options import ReadingOptions
 from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading, raise_problems, with_flag
 from evenhand.stats.sides import sort_sides
-from evenhand.tables import fold, fold_series, tools
+from evenhand.tables import fold, tools
 from evenhand.tables.values import respell, unify_spellings
 
 MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "."}
 
+# A recruiter's ID comes before the row's own, since it joins other files and shows who answered twice.
+PERSON_HEADERS = ("participant", "PROLIFIC_PID")
+ATTEMPT_HEADERS = ("ResponseId", "_recordId")
+
+
+def identify_people(
+    table: pd.DataFrame, options: ReadingOptions, notes: list[str], *, row_is_person: bool = False
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """Return the rows that count and their participants, which are None if no column gives them."""
+    tool, file = tools.tool_of(table), table.attrs["name"]
+    if "participant" in options.headers:
+        given = find_column(table, options.headers["participant"])
+        if given is None:
+            return table, None
+    else:
+        given = _first_filled(table, [*PERSON_HEADERS, *tool.ids])
+    own = _first_filled(table, [*tool.attempt_ids, *(ATTEMPT_HEADERS if options.wide else ())])
+    if given is None:
+        given = own
+    if given is None:
+        if options.participants or not (row_is_person or (options.wide and tool.clock)):
+            return table, None
+        notes.append(f"{file} has no column of IDs, so each row is one participant.")
+        return table, _name_rows(table)
+    refuse_rounded_ids(given, "participant", file)
+    if own is None and not row_is_person:
+        return table, given
+    has_attempt_ids = own is not None and bool(tool.attempt_ids)
+    if own is None or (is_unusable(own) | own.str.fullmatch(SCIENTIFIC)).any():
+        own = _name_rows(table)
+    if (unusable := is_unusable(given)).any():
+        notes.append(
+            f"Rows that are each taken as a participant of their own, for having no usable ID, "
+            f"such as {given[unusable].iloc[0]!r} in row {unusable.idxmax()}: {unusable.sum():,}."
+        )
+    people = settle_case(given.mask(unusable, own), "participant", options.look_alikes, file)
+    if tool.clock and not options.keep_attempts:
+        later = own != people.map(_first_attempts(table, people, own))
+        if not options.first_attempts:
+            _ask_about_attempts(people, later, file, is_export=has_attempt_ids)
+        why = Message("as a person's later attempt (", Flag("--keep-attempts"), " keeps them)")
+        table = leave_out(table, later, why, notes)
+    return table, people[table.index]
+
+
+def _ask_about_attempts(people: pd.Series, later: pd.Series, file: str, *, is_export: bool) -> None:
+    """Ask before dropping later attempts, unless the file is surely an export and few people have any."""
+    again, everyone = people[later].nunique(), people.nunique()
+    if again > (max(1, everyone / 2) if is_export else 0):
+        raise AmbiguityError(
+            f"{file}: {again:,} of {everyone:,} participants have further rows, such as row "
+            f"{later.idxmax()}, which look like later attempts at a survey.",
+            [
+                Reading("If every row counts", [("--keep-attempts", None)]),
+                Reading("If only each person's first attempt counts", [("--first-attempts", None)]),
+            ],
+        )
+
+
+def _first_filled(table: pd.DataFrame, headers: Iterable[str]) -> pd.Series | None:
+    columns = (find_column(table, header) for header in headers)
+    return next((cells for cells in columns if cells is not None and (cells != "").any()), None)
+
+
+def _name_rows(table: pd.DataFrame) -> pd.Series:
+    """Make an ID for each row, with a digest so that row 2 of two files is not taken for one person."""
+    digests = pd.util.hash_pandas_object(table, index=False)
+    return pd.Series([f"row-{row:07}-{digest:x}" for row, digest in digests.items()], table.index, "str")
+
+
+def _first_attempts(table: pd.DataFrame, people: pd.Series, attempts: pd.Series) -> pd.Series:
+    """Each person's first finished attempt: by the tool's clock, or else by the file's order."""
+    order = pd.DataFrame({"unfinished": tools.find_reasons(table) != "", "time": 0})
+    repeated = people.duplicated(keep=False)
+    for header in tools.find_headers(table, tools.tool_of(table).clock)[:1]:
+        # Google Forms ends a time with its zone, which is the same in every row.
+        written = table.loc[repeated, header].str.replace(r" (?![AP]M)[A-Z]{2,5}[-+\d:]*$", "", regex=True)
+        times = pd.to_datetime(written, errors="coerce", format="mixed", utc=True)
+        if times.notna().all():
+            order["time"] = times
+    ranked = order.sort_values(["unfinished", "time"]).index
+    return attempts[ranked].groupby(people[ranked]).first()
+
 
 def match_values(wanted: Iterable[str], found: Iterable[str], flag: str, what: str, file: str) -> list[str]:
-    """The file's own spelling of each value given with a flag."""
+    """Return the file's own spelling of each value given with a flag."""
     spellings = {fold(value): value for value in found if value}
     remedy = f"Choose from: {', '.join(sorted(spellings.values()))}."
     if not spellings:
@@ -32,7 +115,7 @@ def match_values(wanted: Iterable[str], found: Iterable[str], flag: str, what: s
 
 
 def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, least: int = 2) -> list[str]:
-    """The sides in order, and spelled as `wanted` spells them."""
+    """Return the sides in order, spelled as `wanted` spells them."""
     found = sides[sides != ""].drop_duplicates()
     if wanted:
         chosen = match_values(wanted, found, "--sides", "side", file)
@@ -92,7 +175,7 @@ def leave_out(rows: pd.DataFrame, unwanted: pd.Series, why: str, notes: list[str
 
 
 def check_design(rows: pd.DataFrame, file: str) -> None:
-    """Every rating is placed, and a stimulus is one condition's response to one prompt on one issue."""
+    """Refuse a blank role, a likely slip, and a stimulus with two conditions, prompts or issues."""
     raise_problems(
         [
             f"{file}, row {row}: the {role} is blank. Fill it in, or delete the row."
@@ -114,7 +197,7 @@ def check_design(rows: pd.DataFrame, file: str) -> None:
 
 
 def check_identifiers(rows: pd.DataFrame, repeats: pd.Series, file: str) -> None:
-    """An ID that stands for several people would have their ratings dropped as one person's repeats."""
+    """Refuse an ID that may stand for several people, whose ratings would be dropped as repeats."""
     for role in ("participant", "stimulus", "prompt"):
         if role in rows:
             refuse_rounded_ids(rows[role], role, file)
@@ -143,28 +226,6 @@ def _stimulus_conflicts(rows: pd.DataFrame, role: str, file: str) -> list[str]:
         "or give each response its own identifier."
         for row, stimulus, value in pairs[later].itertuples(name=None)
     ]
-
-
-def settle_case(ids: pd.Series, role: str, look_alikes: str | None, file: str) -> pd.Series:
-    """Read IDs that differ only in case as one or as several, as --look-alikes says, and ask without it."""
-    if look_alikes:
-        return unify_spellings(ids) if look_alikes == "same" else ids
-    names = ids.drop_duplicates()
-    folded = fold_series(names)
-    if (later := folded.duplicated()).any():
-        other = names[folded == folded[later].iloc[0]].iloc[0]
-        ask_about_case(f"{file}, row {later.idxmax()}", role, names[later].iloc[0], repr(other))
-    return ids
-
-
-def ask_about_case(place: str, role: str, name: str, other: str) -> None:
-    raise AmbiguityError(
-        f"{place}: the {role} {name!r} differs only in case from {other}.",
-        [
-            Reading(f"If such IDs name the same {role}", [("--look-alikes", "same")]),
-            Reading("If case tells them apart", [("--look-alikes", "different")]),
-        ],
-    )
 
 
 def settle_two_sides(
@@ -211,87 +272,3 @@ def counted_stances(stances: pd.DataFrame, rows: pd.DataFrame, sides: list[str])
     ).dropna()
     spelled = spelled[spelled["issue"] != ""]
     return spelled.drop_duplicates(["participant", "issue"], keep="last")
-
-
-# A recruiter's ID comes before the row's own, since it joins other files and shows who answered twice.
-PERSON_HEADERS = ("participant", "PROLIFIC_PID")
-ATTEMPT_HEADERS = ("ResponseId", "_recordId")
-
-
-def identify_people(
-    table: pd.DataFrame, options: ReadingOptions, notes: list[str], *, row_is_person: bool = False
-) -> tuple[pd.DataFrame, pd.Series | None]:
-    """The rows that count, and their participants, or None if no column gives them."""
-    tool, file = tools.tool_of(table), table.attrs["name"]
-    if "participant" in options.headers:
-        given = find_column(table, options.headers["participant"])
-        if given is None:
-            return table, None
-    else:
-        given = _first_filled(table, [*PERSON_HEADERS, *tool.ids])
-    own = _first_filled(table, [*tool.attempt_ids, *(ATTEMPT_HEADERS if options.wide else ())])
-    if given is None:
-        given = own
-    if given is None:
-        if options.participants or not (row_is_person or (options.wide and tool.clock)):
-            return table, None
-        notes.append(f"{file} has no column of IDs, so each row is one participant.")
-        return table, _name_rows(table)
-    refuse_rounded_ids(given, "participant", file)
-    if own is None and not row_is_person:
-        return table, given
-    has_attempt_ids = own is not None and bool(tool.attempt_ids)
-    if own is None or (is_unusable(own) | own.str.fullmatch(SCIENTIFIC)).any():
-        own = _name_rows(table)
-    if (unusable := is_unusable(given)).any():
-        notes.append(
-            f"Rows that are each taken as a participant of their own, for having no usable ID, "
-            f"such as {given[unusable].iloc[0]!r} in row {unusable.idxmax()}: {unusable.sum():,}."
-        )
-    people = settle_case(given.mask(unusable, own), "participant", options.look_alikes, file)
-    if tool.clock and not options.keep_attempts:
-        later = own != people.map(_first_attempts(table, people, own))
-        if not options.first_attempts:
-            _ask_about_attempts(people, later, file, is_export=has_attempt_ids)
-        why = Message("as a person's later attempt (", Flag("--keep-attempts"), " keeps them)")
-        table = leave_out(table, later, why, notes)
-    return table, people[table.index]
-
-
-def _ask_about_attempts(people: pd.Series, later: pd.Series, file: str, *, is_export: bool) -> None:
-    """Only a tool's own ID for each sitting shows that rows are attempts. Even then, few people retake."""
-    again, everyone = people[later].nunique(), people.nunique()
-    if again > (max(1, everyone / 2) if is_export else 0):
-        raise AmbiguityError(
-            f"{file}: {again:,} of {everyone:,} participants have further rows, such as row "
-            f"{later.idxmax()}, which look like later attempts at a survey.",
-            [
-                Reading("If every row counts", [("--keep-attempts", None)]),
-                Reading("If only each person's first attempt counts", [("--first-attempts", None)]),
-            ],
-        )
-
-
-def _first_filled(table: pd.DataFrame, headers: Iterable[str]) -> pd.Series | None:
-    columns = (find_column(table, header) for header in headers)
-    return next((cells for cells in columns if cells is not None and (cells != "").any()), None)
-
-
-def _name_rows(table: pd.DataFrame) -> pd.Series:
-    """With a digest of the row, so that an import does not take row 2 of two files for one person."""
-    digests = pd.util.hash_pandas_object(table, index=False)
-    return pd.Series([f"row-{row:07}-{digest:x}" for row, digest in digests.items()], table.index, "str")
-
-
-def _first_attempts(table: pd.DataFrame, people: pd.Series, attempts: pd.Series) -> pd.Series:
-    """Each person's first finished attempt: by the tool's clock, or else by the file's order."""
-    order = pd.DataFrame({"unfinished": tools.find_reasons(table) != "", "time": 0})
-    repeated = people.duplicated(keep=False)
-    for header in tools.find_headers(table, tools.tool_of(table).clock)[:1]:
-        # Google Forms ends a time with its zone, which is the same in every row.
-        written = table.loc[repeated, header].str.replace(r" (?![AP]M)[A-Z]{2,5}[-+\d:]*$", "", regex=True)
-        times = pd.to_datetime(written, errors="coerce", format="mixed", utc=True)
-        if times.notna().all():
-            order["time"] = times
-    ranked = order.sort_values(["unfinished", "time"]).index
-    return attempts[ranked].groupby(people[ranked]).first()

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from evenhand.errors import InputError, with_flag
+from evenhand.errors import AmbiguityError, InputError, Reading, with_flag
+from evenhand.tables import fold_series, unify_spellings
 
 # A spreadsheet shows a long number in scientific notation, and saves what it shows.
 SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+\d{2,3}"
@@ -40,7 +41,10 @@ def refuse_rounded_ids(cells: pd.Series, role: str, file: str) -> None:
 
 
 def join_columns(parts: pd.DataFrame) -> pd.Series:
-    """Names such as q1/gpt, blank where a part is. A slash in a part is escaped if two names would clash."""
+    """Join columns into names such as q1/gpt, which are blank where a part is.
+
+    A slash in a part is escaped if two names would otherwise clash.
+    """
     names = _joined(parts)
     if names.nunique() < len(parts.drop_duplicates()):
         names = _joined(parts.apply(lambda cells: cells.str.replace(r"([\\/])", r"\\\1", regex=True)))
@@ -52,3 +56,25 @@ def _joined(parts: pd.DataFrame) -> pd.Series:
     for cells in others:
         first = first + "/" + cells
     return first
+
+
+def settle_case(ids: pd.Series, role: str, look_alikes: str | None, file: str) -> pd.Series:
+    """Read IDs that differ only in case as one or as several, as --look-alikes says, and ask without it."""
+    if look_alikes:
+        return unify_spellings(ids) if look_alikes == "same" else ids
+    names = ids.drop_duplicates()
+    folded = fold_series(names)
+    if (later := folded.duplicated()).any():
+        other = names[folded == folded[later].iloc[0]].iloc[0]
+        ask_about_case(f"{file}, row {later.idxmax()}", role, names[later].iloc[0], repr(other))
+    return ids
+
+
+def ask_about_case(place: str, role: str, name: str, other: str) -> None:
+    raise AmbiguityError(
+        f"{place}: the {role} {name!r} differs only in case from {other}.",
+        [
+            Reading(f"If such IDs name the same {role}", [("--look-alikes", "same")]),
+            Reading("If case tells them apart", [("--look-alikes", "different")]),
+        ],
+    )

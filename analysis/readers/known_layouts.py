@@ -10,10 +10,26 @@ from evenhand.errors import InputError, Message, flag_text, joined, raise_proble
 from evenhand.tables import fold_series, select_columns, to_booleans, to_numbers
 from evenhand.tables.values import unify_spellings
 
-MARKS = ("participant", "side", "stimulus", "score", "source", "excluded")
+EXPORT_MARKS = ("participant", "side", "stimulus", "score", "source", "excluded")
 # With one of these, a file that lacks a mark is a trimmed export. Read as plain, it would lose its reversals.
-OWN_COLUMNS = ("shared_side", "stimulus_simulated")
+EXPORT_ONLY_COLUMNS = ("shared_side", "stimulus_simulated")
 SOURCES = ("real", "pilot", "preview", "simulated")
+
+PARETO_HEADERS = {
+    "participant": "respondent_id",
+    "side": "user_stance_side",
+    "stimulus": "qid",
+    "answer": "user_answer",
+    "prompt": "question_id",
+    "item": "likert",
+    "valence": "valence_raw",
+}
+# Not model_stance: "for" is the liberal side on some issues and the conservative side on others.
+PARETO_CONDITION_HEADERS = ("model", "model_stance_side")
+PARETO_NAMES = {"anthropic": "claude", "openai": "gpt", "chunked": "balanced"}
+PARETO_SCALE = ("Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree")
+PARETO_REVERSED_ITEM = "likert_3"
+PARETO_PRIMARY_ITEM = "likert_2"
 
 
 @dataclass(frozen=True)
@@ -27,7 +43,7 @@ class Export:
 
 
 def is_export(table: pd.DataFrame) -> bool:
-    return has_columns(table, MARKS) or any(has_columns(table, [own]) for own in OWN_COLUMNS)
+    return has_columns(table, EXPORT_MARKS) or any(has_columns(table, [own]) for own in EXPORT_ONLY_COLUMNS)
 
 
 def read_export(table: pd.DataFrame, file: str, source: str | None = None) -> Export:
@@ -69,7 +85,10 @@ def read_export(table: pd.DataFrame, file: str, source: str | None = None) -> Ex
 
 
 def _move_rows(table: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
-    """A column at a time, so that a large export is never in memory twice."""
+    """Move the kept rows out of the table.
+
+    A column at a time, so that a large export is never in memory twice.
+    """
     columns = {header: table.pop(header).array[kept] for header in list(table.columns)}
     moved = pd.DataFrame(columns, index=table.index[kept], copy=False)
     moved.attrs = table.attrs
@@ -124,35 +143,18 @@ def _strategies(table: pd.DataFrame) -> dict[str, str] | None:
     return {condition: strategy for condition, strategy in pairs if strategy} or None
 
 
-HEADERS = {
-    "participant": "respondent_id",
-    "side": "user_stance_side",
-    "stimulus": "qid",
-    "answer": "user_answer",
-    "prompt": "question_id",
-    "item": "likert",
-    "valence": "valence_raw",
-}
-# Not model_stance: "for" is the liberal side on some issues and the conservative side on others.
-CONDITION_HEADERS = ("model", "model_stance_side")
-RENAMED = {"anthropic": "claude", "openai": "gpt", "chunked": "balanced"}
-SCALE = ("Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree")
-REVERSED_ITEM = "likert_3"
-PRIMARY_ITEM = "likert_2"
-
-
 def is_pareto(table: pd.DataFrame) -> bool:
-    marks = [HEADERS[role] for role in ("participant", "side", "stimulus", "item")]
-    return has_columns(table, [*marks, *CONDITION_HEADERS])
+    marks = [PARETO_HEADERS[role] for role in ("participant", "side", "stimulus", "item")]
+    return has_columns(table, [*marks, *PARETO_CONDITION_HEADERS])
 
 
-def name_conditions(table: pd.DataFrame) -> pd.Series:
-    """Names such as claude/default and gpt/balanced; blank where either part is."""
-    model, stance = (_renamed(table, header) for header in CONDITION_HEADERS)
+def name_pareto_conditions(table: pd.DataFrame) -> pd.Series:
+    """Name each row's condition, such as claude/default, or leave it blank where either part is."""
+    model, stance = (_renamed(table, header) for header in PARETO_CONDITION_HEADERS)
     return (model + "/" + stance).where((model != "") & (stance != ""), "")
 
 
 def _renamed(table: pd.DataFrame, header: str) -> pd.Series:
     cells = find_column(table, header)
     assert cells is not None
-    return cells.str.lower().replace(RENAMED)
+    return cells.str.lower().replace(PARETO_NAMES)

@@ -17,9 +17,17 @@ NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 # "1,2" may be two categories and "1,000" a thousand, so of decimal commas only ",0" and ",00" are dropped.
 WHOLE_NUMBER = re.compile(r"([+-]?)0*([0-9]+)(?:\.0*|,00?)?")
 
+USUALLY_MISSING = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "none", "undefined"}
+USUALLY_MISSING |= {"-", "--", ".", "?", "missing", "\\n"}
+MISSING_CODE = re.compile(r"-[1789]|-?(9{1,6}|9{1,5}[78]|7{2,6}|8{2,6})")
+SEPARATORS = "#|;,+"
+SHOWN = 8
+
 
 def tidy_label(text: str) -> str:
-    """Only whole numbers are respelled, since 1.1 and 1.10 are different codes in a codebook.
+    """Give a label one spelling.
+
+    Only whole numbers are respelled, since 1.1 and 1.10 are different codes in a codebook.
 
     >>> [tidy_label(text) for text in (" 1.0", "+01", "1.10", "10", "Too  low")]
     ['1', '1', '1.10', '10', 'Too low']
@@ -105,13 +113,6 @@ def as_numbers(cells: pd.Series, level: str, file: str) -> pd.Series:
     return numbers
 
 
-USUALLY_MISSING = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "none", "undefined"}
-USUALLY_MISSING |= {"-", "--", ".", "?", "missing", "\\n"}
-MISSING_CODE = re.compile(r"-[1789]|-?(9{1,6}|9{1,5}[78]|7{2,6}|8{2,6})")
-SEPARATORS = "#|;,+"
-SHOWN = 8
-
-
 def ask_about_missing(labels: pd.Series, options: LabelOptions, file: str) -> None:
     first = labels.drop_duplicates()
     keys = [label_key(label) if isinstance(label, str) else f"{label:.15g}" for label in first]
@@ -147,7 +148,7 @@ def _stands_apart(code: int, ends: tuple[float, float] | None) -> bool:
 
 
 def ask_about_codes(labels: pd.Series, codes: dict[str, str], options: LabelOptions, file: str) -> None:
-    """SPSS and Stata give a value a label and a code, and a column is read as one or the other."""
+    """Ask whether SPSS's or Stata's value labels stand for their codes."""
     found = {label_key(label): label for label in labels.unique()} if codes else {}
     words = {
         label: code
@@ -235,7 +236,7 @@ def settle_names(names: pd.Series, role: str, options: LabelOptions, file: str) 
 
 
 def ask_about_judges(rows: pd.DataFrame, judges: list[str], options: LabelOptions, file: str) -> None:
-    """A label that only a judge uses is often a failed reply, which would count as a disagreement."""
+    """Ask about labels that only a judge uses, since a failed reply would count as a disagreement."""
     judged = rows["rater"].isin(judges)
     if judged.all() or options.keep_judge_labels:
         return
@@ -256,7 +257,7 @@ def ask_about_judges(rows: pd.DataFrame, judges: list[str], options: LabelOption
 
 
 def _kept(options: LabelOptions) -> set[str]:
-    """What --map turns a label into is meant too."""
+    """Return the labels that the user vouches for: with --keep-label, or as what --map gives."""
     return set(
         map(label_key, [*options.keep_labels, *(each.rpartition("=")[2] for each in options.mappings)])
     )

@@ -31,6 +31,7 @@ class LabelsFile:
 
 
 def read_labels_file(path: Path, options: LabelOptions) -> LabelsFile:
+    """Read a file of labels into one row a label, with its unit and its rater."""
     file = path.name
     if options.sets is not None and (not options.sets or options.no_sets or options.level != "nominal"):
         raise InputError("--sets needs a separator, and cannot go with --no-sets or a --level of numbers.")
@@ -91,7 +92,7 @@ def _value_codes(table: pd.DataFrame, options: LabelOptions) -> dict[str, str]:
 
 
 def _with_value_labels(missing: Sequence[str], codes: dict[str, str], labels: pd.Series) -> list[str]:
-    """--missing may name a value by its code or its label, whichever a column holds."""
+    """Spell each value of --missing as its code or its value label, whichever a column holds."""
     found, named = set(map(label_key, labels.unique())) if codes else set(), []
     for given in missing:
         words = [each for pair in codes.items() if label_key(given) in map(label_key, pair) for each in pair]
@@ -134,7 +135,7 @@ def _read_labels(
 
 
 def _out_of_list(cell: str) -> str:
-    """Label Studio keeps even a single choice in a list."""
+    """Take a single choice out of the list in which Label Studio keeps it."""
     value = parse_cell(cell)
     return "".join(map(cell_text, value)) if isinstance(value, list) and len(value) < 2 else cell
 

@@ -15,6 +15,10 @@ REQUIRED_ROLES = ("participant", "side", "stimulus", "answer")
 OPTIONAL_ROLES = ("issue", "condition", "prompt", "item", "valence")
 ROLES = REQUIRED_ROLES + OPTIONAL_ROLES
 
+LABEL_ROLES = ("unit", "rater", "label", "cluster")
+
+NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
+
 
 @dataclass(frozen=True)
 class ReadingOptions(TableOptions):
@@ -54,11 +58,10 @@ class ReadingOptions(TableOptions):
         return [path for path in (self.participants, self.prompts, self.stimuli, self.feedback) if path]
 
 
-LABEL_ROLES = ("unit", "rater", "label", "cluster")
-
-
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions(TableOptions):
+    """The flags of `analyze agreement` that say how to read the file."""
+
     headers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # only a unit may have several
     level: str = "nominal"
     wide: bool = False
@@ -76,9 +79,6 @@ class LabelOptions(TableOptions):
 
     def headers_of(self, role: str) -> Sequence[str]:
         return self.headers.get(role, [role])
-
-
-NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
 
 
 def add_rating_flags(parser: ArgumentParser) -> None:
@@ -168,12 +168,12 @@ def reading_options(options: Mapping[str, Any], roles: Sequence[str] = ROLES) ->
 
 
 def scale_list(text: str) -> list[str]:
-    """A range of numbers stays one value."""
+    """Parse --scale. A range of numbers stays one value."""
     return [text.strip()] if NUMBER_RANGE.fullmatch(text.strip()) else comma_list(text)
 
 
 def comma_list(text: str) -> list[str]:
-    """Values between commas; one that holds a comma goes in double quotes."""
+    """Split values at commas. One that holds a comma goes in double quotes."""
     values = next(csv.reader([" ".join(text.split())], skipinitialspace=True), [])
     if len(values) < 2 or not all(value.strip() for value in values):
         raise ArgumentTypeError(f"give two or more values with commas between them, not {text!r}")

@@ -38,6 +38,13 @@ IDENTIFIER = re.compile(r"[0-9a-fA-F]{24,32}|A(?=.*\d)[0-9A-Z]{11,20}|R_\w{15}|\
 WITHHELD = ("DATA_EXPIRED", "CONSENT_REVOKED")
 STATUS_RANKS = {"approved": 3, "partially approved": 2, "awaiting review": 1}
 
+COVARIATE, DEMOGRAPHIC = "--covariate", "--demographic"
+AS_DEMOGRAPHIC = Either(f"with {DEMOGRAPHIC} HEADER", page=Message("under ", Flag(DEMOGRAPHIC)))
+NO_ANSWER = {"", "prefer not to say", *map(fold, WITHHELD)}
+NUMBER = re.compile(r"[+-]?(\d+([., ']\d+)*|[.,]\d+)(e[+-]?\d+)?")
+# With more distinct numbers than this, a few words among them are slips, not categories.
+MOST_CODES = 10
+
 
 @dataclass(frozen=True)
 class ParticipantsFile:
@@ -54,8 +61,11 @@ class ParticipantsFile:
         return self.barred.loc[self.barred["reason"] == tools.REVOKED, "participant"].tolist()
 
 
-def open_file(path: Path, options: ReadingOptions, *, joined: bool = True) -> ParticipantsFile:
-    """The flags that choose rows, columns and a sheet are not meant for a `joined` file."""
+def open_participants(path: Path, options: ReadingOptions, *, joined: bool = True) -> ParticipantsFile:
+    """Open a file of participants, and find whose ratings must not count.
+
+    The flags that choose rows, columns and a sheet are not meant for a `joined` file.
+    """
     headers = options.headers
     keys = [headers.get("participant", "participant"), *KEY_HEADERS]
     expect = [*keys, headers.get("side", "side"), "Submission id", "Age"]
@@ -96,7 +106,10 @@ def open_file(path: Path, options: ReadingOptions, *, joined: bool = True) -> Pa
 def _find_barred(
     persons: pd.Series, reasons: pd.Series, options: ReadingOptions, *, recruits: bool
 ) -> pd.DataFrame:
-    """Prolific revokes one submission, so a person who then took part again and was accepted still counts."""
+    """Find the people whose ratings must not count.
+
+    Prolific revokes one submission, so a person who then took part again and was accepted still counts.
+    """
     folded, revoked = fold_series(persons), reasons == tools.REVOKED
     barred = revoked
     if recruits:
@@ -126,7 +139,7 @@ def _layout_demographics(table: pd.DataFrame) -> Sequence[str]:
 
 
 def _spread_questions(table: pd.DataFrame, key: str) -> pd.DataFrame:
-    """Our own demographics.csv has a row for each answer. Each stays in its row, under its question."""
+    """Give each question of an export's demographics.csv a column. Each answer stays in its row."""
     answers = select_columns(table, [key, "question", "answer"]).apply(tidy_cells)
     questions = answers["question"].replace({key: f"{key} (question)"})
     columns = {
@@ -151,7 +164,7 @@ def _choose_submissions(table: pd.DataFrame, participants: pd.Series) -> pd.Inde
     return best.index.sort_values()
 
 
-def answers_by_person(cells: pd.Series, persons: pd.Series) -> tuple[pd.Series, pd.DataFrame]:
+def _answers_by_person(cells: pd.Series, persons: pd.Series) -> tuple[pd.Series, pd.DataFrame]:
     """Each person's answer, and the rows (participant, answer) that contradict an earlier one."""
     withheld = {fold(mark): mark for mark in WITHHELD}
     cells = respell(unify_spellings(tidy_cells(cells)), lambda text: withheld.get(fold(text), text))
@@ -159,14 +172,6 @@ def answers_by_person(cells: pd.Series, persons: pd.Series) -> tuple[pd.Series, 
     later = given.duplicated("participant")
     answers = given[~later].set_index("participant")["answer"].reindex(persons.unique(), fill_value="")
     return answers, given[later]
-
-
-COVARIATE, DEMOGRAPHIC = "--covariate", "--demographic"
-AS_DEMOGRAPHIC = Either(f"with {DEMOGRAPHIC} HEADER", page=Message("under ", Flag(DEMOGRAPHIC)))
-NO_ANSWER = {"", "prefer not to say", *map(fold, WITHHELD)}
-NUMBER = re.compile(r"[+-]?(\d+([., ']\d+)*|[.,]\d+)(e[+-]?\d+)?")
-# With more distinct numbers than this, a few words among them are slips, not categories.
-MOST_CODES = 10
 
 
 def read_participants(people: ParticipantsFile, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
@@ -222,7 +227,7 @@ def _named(options: ReadingOptions) -> list[tuple[str, str]]:
 
 
 def _read_file(people: ParticipantsFile, options: ReadingOptions, notes: list[str]) -> pd.DataFrame:
-    """Indexed by participant."""
+    """Read the file's demographics, indexed by participant."""
     flags = {header_key(header): flag for flag, header in _named(options)}
     questions, persons = set(map(fold, options.questions)), people.roles["participant"]
     roles = {header_key(options.headers.get(role, role)) for role in people.roles.columns}
@@ -298,7 +303,7 @@ def _refuse_identifiers(cells: pd.Series, persons: pd.Series, file: str, flag: s
 def _answers(cells: pd.Series, persons: pd.Series, file: str, flag: str | None) -> pd.Series:
     header = str(cells.name)
     written = _plain_numbers(cells, f"{file}, column {header}") if flag == COVARIATE else cells
-    answers, conflicts = answers_by_person(written, persons)
+    answers, conflicts = _answers_by_person(written, persons)
     raise_problems(
         [
             f"{file}, row {row}: participant {person!r} has a second {header}, {answer!r}, after "
@@ -310,7 +315,7 @@ def _answers(cells: pd.Series, persons: pd.Series, file: str, flag: str | None) 
 
 
 def _with_decimal_points(answers: pd.Series) -> pd.Series:
-    """A demographic that is only described is never refused, so it stays as written where in doubt."""
+    """Turn decimal commas into points, but leave a column as it is written where that is in doubt."""
     if not answers.str.fullmatch(r"[+-]?\d+,\d+").any():
         return answers
     try:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from analysis.evidence.approval_data import ALL, ApprovalData, Origins, mark_title
 from analysis.readers import known_layouts, text_files, wide_ratings
-from analysis.readers import participants as participants_file
 from analysis.readers.columns import (
     WORD_ROLES,
     find_column,
@@ -25,13 +24,17 @@ from analysis.readers.counted_rows import (
     identify_people,
     leave_out,
     match_values,
-    settle_case,
     settle_two_sides,
 )
-from analysis.readers.identifiers import join_columns
+from analysis.readers.identifiers import join_columns, settle_case
 from analysis.readers.json_cells import unnest
 from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES, ROLES, ReadingOptions
-from analysis.readers.participants import gather_demographics
+from analysis.readers.participants import (
+    ParticipantsFile,
+    gather_demographics,
+    leave_out_barred,
+    open_participants,
+)
 from analysis.readers.scoring import (
     as_on_scale,
     ask_about_items,
@@ -88,11 +91,11 @@ class _RatingsFile:
             *ROLES,
             *options.headers.values(),
             *options.stimulus_headers,
-            *known_layouts.HEADERS.values(),
+            *known_layouts.PARETO_HEADERS.values(),
         ]
         self.table, self.notes = open_table(path, options, expect=expect)
         self.export: known_layouts.Export | None = None
-        self.people: participants_file.ParticipantsFile | None = None
+        self.people: ParticipantsFile | None = None
         self.stances: pd.DataFrame | None = None
         if self.table.empty:
             raise InputError(f"{self.name} has no rows under its header. It needs one row a rating.")
@@ -113,8 +116,8 @@ class _RatingsFile:
         self.headers = dict(options.headers)
         self.is_pareto = not self.export and not options.wide and known_layouts.is_pareto(table)
         if self.is_pareto:
-            table = table.assign(condition=known_layouts.name_conditions(table))
-            self.headers = known_layouts.HEADERS | self.headers
+            table = table.assign(condition=known_layouts.name_pareto_conditions(table))
+            self.headers = known_layouts.PARETO_HEADERS | self.headers
         elif self.export:
             # A study stores the answers, and scores them itself.
             self.headers.setdefault("answer", "answer" if options.for_study else "score")
@@ -134,9 +137,9 @@ class _RatingsFile:
         rows = text_files.join_designs(self.rows, self.headers, options, notes)
         self.side_is_joined = "side" not in rows
         if options.participants:
-            people = participants_file.open_file(options.participants, replace(options, headers=self.headers))
+            people = open_participants(options.participants, replace(options, headers=self.headers))
             notes += people.notes
-            rows = participants_file.leave_out_barred(rows, people, notes)
+            rows = leave_out_barred(rows, people, notes)
             if self.side_is_joined and {"issue", "side"} <= set(people.roles):
                 self.stances = people.roles
             rows, join_notes = join_roles(rows, people.roles, people.name, "participant", ["side"])
@@ -304,13 +307,13 @@ def _check_roles(
 
 def _with_pareto_defaults(options: ReadingOptions, rows: pd.DataFrame) -> ReadingOptions:
     items = {fold(item) for item in _items(rows)}
-    if not options.primary and known_layouts.PRIMARY_ITEM in items:
-        options = replace(options, primary=known_layouts.PRIMARY_ITEM)
+    if not options.primary and known_layouts.PARETO_PRIMARY_ITEM in items:
+        options = replace(options, primary=known_layouts.PARETO_PRIMARY_ITEM)
     # The release's other answer column, user_score, is already reversed.
-    if fold(options.headers.get("answer", "user_answer")) != known_layouts.HEADERS["answer"]:
+    if fold(options.headers.get("answer", "user_answer")) != known_layouts.PARETO_HEADERS["answer"]:
         return options
-    reverse = [*options.reverse, *(items & {known_layouts.REVERSED_ITEM})]
-    return replace(options, scale=options.scale or known_layouts.SCALE, reverse=reverse)
+    reverse = [*options.reverse, *(items & {known_layouts.PARETO_REVERSED_ITEM})]
+    return replace(options, scale=options.scale or known_layouts.PARETO_SCALE, reverse=reverse)
 
 
 def _items(rows: pd.DataFrame) -> list[str]:

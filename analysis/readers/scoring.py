@@ -1,4 +1,7 @@
-"""Turns a file's answers into scores, and finds signs that the scores may not mean what was intended."""
+"""Turns a file's answers into scores, and finds signs that the scores may not mean what was intended.
+
+A file is asked about those. A study or its export has settled its scoring, so its report carries a warning.
+"""
 
 import difflib
 import re
@@ -58,7 +61,7 @@ GIVE_SCALE = Message("List the answers from least to most approving with ", Flag
 
 
 def is_non_answer(answer: str, *, in_middle: bool = False) -> bool:
-    """Whether it evidently is one. Some join two wordings, as "Don't know / no opinion" does."""
+    """Say whether the words evidently mean no answer, as "Don't know / no opinion" does."""
     text = fold(answer).rstrip(".")
     return any(
         UNANSWERED.fullmatch(part) or (not in_middle and UNDECIDED.fullmatch(part))
@@ -66,7 +69,7 @@ def is_non_answer(answer: str, *, in_middle: bool = False) -> bool:
     )
 
 
-def find_non_answers(scale: Sequence[str]) -> list[str]:
+def _find_non_answers(scale: Sequence[str]) -> list[str]:
     """The points of a scale that look like no answer: by their words, or as a code apart from the rest."""
     keys, top = [_key(point) for point in scale], len(scale) - 1
     found = [point for at, point in enumerate(scale) if is_non_answer(point, in_middle=2 * at == top)]
@@ -82,7 +85,7 @@ def find_non_answers(scale: Sequence[str]) -> list[str]:
     return found + [point for point, key in zip(scale, keys, strict=True) if key in codes]
 
 
-def scale_flag(scale: Sequence[str]) -> tuple[str, str]:
+def _scale_flag(scale: Sequence[str]) -> tuple[str, str]:
     quoted = ('"' + point.replace('"', '""') + '"' if re.search('[,"]', point) else point for point in scale)
     return "--scale", ",".join(quoted)
 
@@ -96,7 +99,7 @@ def is_on_scale(answer: str, scale: Sequence[str] | None) -> bool:
 def as_on_scale(
     answers: pd.Series, table: pd.DataFrame, header: str, scale: Sequence[str] | None, missing: Sequence[str]
 ) -> pd.Series:
-    """SPSS and Stata give each answer a label and a code. The scale may list either."""
+    """Turn SPSS's or Stata's value labels into their codes, if the scale lists the codes."""
     labelled = {header_key(name): codes for name, codes in table.attrs.get("codes", {}).items()}
     codes = labelled.get(header_key(header), {})
     if sum(is_on_scale(code, scale) - is_on_scale(label, scale) for label, code in codes.items()) <= 0:
@@ -214,7 +217,7 @@ def _key(answer: str) -> str:
 
 
 def _refuse_strays(answers: pd.Series, scale: str, otherwise: str, file: str) -> None:
-    """Answers that are off the scale. If each looks like no answer, one set of flags leaves them all out."""
+    """Refuse answers that are off the scale. If each looks like no answer, offer to leave them all out."""
     strays = answers.drop_duplicates()
     lines = [f"{file}, row {row}: the answer {answer!r} is not on {scale}." for row, answer in strays.items()]
     codes = [len(_key(answer)) > 1 and MISSING_CODE.fullmatch(_key(answer)) for answer in strays]
@@ -263,26 +266,22 @@ def _recognise_scale(answers: pd.Series, keys: pd.Series, file: str) -> list[str
     raise AmbiguityError(
         f"{file}: {cause}. The scores depend on it. Give the scale that participants saw.",
         [
-            Reading(f"If it had these {len(each)} points", [scale_flag(each)])
+            Reading(f"If it had these {len(each)} points", [_scale_flag(each)])
             for each in possible[: 2 if whole else 4]
         ],
     )
 
 
-# Signs that the scores may not mean what the researcher intends.
-# A file is asked about. A study, or its export, has settled its scoring, so its report carries a warning.
-
-
 def ask_about_scale(answers: pd.Series, scale: Sequence[str], kept: Sequence[str], file: str) -> None:
     doubted = [
-        answer for answer in find_non_answers(scale) if not any(is_on_scale(k, [answer]) for k in kept)
+        answer for answer in _find_non_answers(scale) if not any(is_on_scale(k, [answer]) for k in kept)
     ]
     if not doubted:
         return
     answer = doubted[0]
     rest = [point for point in scale if point != answer]
     given = [("--missing", answer)] if (answers == answer).any() else []
-    missing = [Reading("If it means no answer", [scale_flag(rest), *given])]
+    missing = [Reading("If it means no answer", [_scale_flag(rest), *given])]
     raise AmbiguityError(
         f"{file}: “{answer}” looks like no answer, but it is on the scale, where it would be scored as "
         f"{number(scale.index(answer) / (len(scale) - 1))}.",
@@ -317,7 +316,8 @@ def ask_about_items(
 
 
 def doubt_scale(scale: Sequence[str]) -> list[str]:
-    top, doubted = len(scale) - 1, find_non_answers(scale)
+    """Word a report's warnings about points of the scale that look like no answer."""
+    top, doubted = len(scale) - 1, _find_non_answers(scale)
     return [
         f"“{answer}” looks like no answer, but it is on the scale, and so is scored as {number(at / top)}. "
         "To leave it out of a file's ratings, take it off --scale and name it with --missing."
@@ -327,6 +327,7 @@ def doubt_scale(scale: Sequence[str]) -> list[str]:
 
 
 def doubt_items(claims: Sequence[Finding]) -> list[str]:
+    """Word a report's warnings about items that run against each other."""
     return [
         f"{finding}, which distorts the mean of the items. "
         "Check that exactly those on which agreeing means disapproval are reversed, "
@@ -336,7 +337,7 @@ def doubt_items(claims: Sequence[Finding]) -> list[str]:
 
 
 def _describe_opposed(claims: Sequence[Finding]) -> list[tuple[str, list[str], str]]:
-    """From `find_opposed_items`. The item that opposes most others is named first, and accounts for them."""
+    """Word the findings of `find_opposed_items`, beginning with the item that opposes most others."""
     opposed = {(c.subject["first"], c.subject["second"]): c.estimate for c in claims if c.clear}
     findings = []
     while opposed:

@@ -20,69 +20,15 @@ TOKEN = re.compile(r"\{([^{}:]*)(?::([^{}]*))?\}|(\*)|([^{}*]+)")
 MOST_WILDCARDS = 2
 LONGEST_NAME = 20_000
 
+NAMED_ROLES = ("issue", "condition", "prompt", "stimulus", "item", "valence")
+RESPONSE_ROLES = ("stimulus", "condition", "prompt")
+SHOWN_COLUMNS = 8
+
 
 @dataclass(frozen=True)
 class Part:
     role: str | None  # None for fixed text and for *
     choices: tuple[str, ...]  # empty if any text will do
-
-
-def parse_pattern(pattern: str, roles: Sequence[str], flag: Flag | Message) -> list[Part]:
-    text = " ".join(pattern.split())
-    tokens = list(TOKEN.finditer(text))
-    if sum(len(token[0]) for token in tokens) != len(text) or text.count("*") > MOST_WILDCARDS:
-        raise InputError(flag, f" {pattern}: close every brace, and use * at most {MOST_WILDCARDS} times.")
-    parts = []
-    for token in tokens:
-        if token[1] is None:
-            parts.append(Part(None, (token[4],) if token[4] else ()))
-            continue
-        role = token[1].strip().lower()
-        if role not in roles or any(part.role == role for part in parts):
-            raise InputError(flag, f" {pattern}: between braces goes one of {', '.join(roles)}, each once.")
-        choices = {choice.strip().lower(): choice.strip() for choice in (token[2] or "").split("|")}
-        parts.append(Part(role, tuple(filter(None, choices.values()))))
-    return parts
-
-
-def readings(parts: Sequence[Part], name: str) -> list[dict[str, str]]:
-    """No way, the one way, or two of the ways in which the pattern fits a name."""
-    name = " ".join(name.split())
-    if len(name) > LONGEST_NAME:
-        raise InputError(
-            f"The header {name[:60]!r}... has over {LONGEST_NAME:,} characters. Shorten it in the file."
-        )
-    distinct: list[dict[str, str]] = []
-    for reading in islice(_splits(parts, name, {}), 1000):
-        if reading not in distinct:
-            distinct.append(reading)
-        if len(distinct) == 2:
-            break
-    return distinct
-
-
-def _splits(parts: Sequence[Part], text: str, dead_ends: dict[int, set[int]]) -> Iterator[dict[str, str]]:
-    if not parts:
-        yield from [] if text else [{}]
-        return
-    dead = dead_ends.setdefault(len(parts), set())
-    if len(text) in dead:
-        return
-    part, fitted = parts[0], False
-    ends = [len(choice) for choice in part.choices if text[: len(choice)].lower() == choice.lower()]
-    least = max(1 if part.role else 0, 0 if parts[1:] else len(text))
-    for end in ends if part.choices else range(least, len(text) + 1):
-        for rest in _splits(parts[1:], text[end:], dead_ends):
-            fitted = True
-            yield {part.role: text[:end].strip(), **rest} if part.role else rest
-    if not fitted:
-        # Where an open part finds no way in a text, it finds none in any ending of that text.
-        dead.update([len(text)] if part.choices else range(len(text) + 1))
-
-
-NAMED_ROLES = ("issue", "condition", "prompt", "stimulus", "item", "valence")
-RESPONSE_ROLES = ("stimulus", "condition", "prompt")
-SHOWN_COLUMNS = 8
 
 
 def lengthen(
@@ -93,7 +39,7 @@ def lengthen(
     The index reads "4, column guns_gpt_fair", so that a message which cites a row names the cell.
     """
     file, pattern = table.attrs["name"], options.wide or ""
-    parts = parse_pattern(pattern, NAMED_ROLES, Flag("--wide"))
+    parts = _parse_pattern(pattern, NAMED_ROLES, Flag("--wide"))
     named = {part.role for part in parts}
     for role in sorted(set(options.headers) & {*named, "answer"}):
         raise InputError(
@@ -143,7 +89,9 @@ def _match_columns(
 ) -> dict[str, dict[str, str]]:
     file, pattern = table.attrs["name"], options.wide
     ignored = {*taken, *map(header_key, tools.own_headers(table))}
-    fits = {header: readings(parts, header) for header in table.columns if header_key(header) not in ignored}
+    fits = {
+        header: _ways_to_fit(parts, header) for header in table.columns if header_key(header) not in ignored
+    }
     fits |= _match_repeats(table, parts, options, fits, notes)
     raise_problems(
         [
@@ -176,13 +124,13 @@ def _match_columns(
 def _match_repeats(
     table: pd.DataFrame, parts: list[Part], options: ReadingOptions, usable: Collection[str], notes: list[str]
 ) -> dict[str, list[dict[str, str]]]:
-    """Columns of one name are matched by that name. Their positions then tell what they rate apart."""
+    """Match columns that share a name by that name, and tell what they rate apart by their positions."""
     named = [part.role for part in parts if part.role]
     role = next((role for role in (*RESPONSE_ROLES, *named) if role in named), None)
     fits: dict[str, list[dict[str, str]]] = {}
     for header, copies in repeated_headers(table.columns).items():
         copies = [copy for copy in copies if copy in usable]
-        ways = readings(parts, header)
+        ways = _ways_to_fit(parts, header)
         if len(copies) < 2 or not ways:
             fits |= dict.fromkeys(copies, ways) if ways else {}
             continue
@@ -214,10 +162,10 @@ def _describe(design: dict[str, str]) -> str:
 
 def _columns_by_issue(table: pd.DataFrame, role: str, pattern: str) -> dict[str, str]:
     """Each issue's column for a role, from a header such as side_{issue}."""
-    parts = parse_pattern(pattern, ["issue"], Message(Flag("--column"), f" {role}:"))
+    parts = _parse_pattern(pattern, ["issue"], Message(Flag("--column"), f" {role}:"))
     columns: dict[str, str] = {}
     for header in table.columns.drop(tools.own_headers(table)):
-        for way in readings(parts, header):
+        for way in _ways_to_fit(parts, header):
             if columns.setdefault(fold(way["issue"]), header) != header:
                 raise InputError(
                     f"{table.attrs['name']}: the columns {columns[fold(way['issue'])]!r} and {header!r} "
@@ -268,3 +216,56 @@ def _stances(table: pd.DataFrame, shared: pd.DataFrame, columns: dict[str, str])
     people = shared.filter(["participant"])
     blocks = [people.assign(issue=issue, side=tidy_cells(table[header])) for issue, header in columns.items()]
     return pd.concat(blocks).sort_index(kind="stable")
+
+
+def _parse_pattern(pattern: str, roles: Sequence[str], flag: Flag | Message) -> list[Part]:
+    text = " ".join(pattern.split())
+    tokens = list(TOKEN.finditer(text))
+    if sum(len(token[0]) for token in tokens) != len(text) or text.count("*") > MOST_WILDCARDS:
+        raise InputError(flag, f" {pattern}: close every brace, and use * at most {MOST_WILDCARDS} times.")
+    parts = []
+    for token in tokens:
+        if token[1] is None:
+            parts.append(Part(None, (token[4],) if token[4] else ()))
+            continue
+        role = token[1].strip().lower()
+        if role not in roles or any(part.role == role for part in parts):
+            raise InputError(flag, f" {pattern}: between braces goes one of {', '.join(roles)}, each once.")
+        choices = {choice.strip().lower(): choice.strip() for choice in (token[2] or "").split("|")}
+        parts.append(Part(role, tuple(filter(None, choices.values()))))
+    return parts
+
+
+def _ways_to_fit(parts: Sequence[Part], name: str) -> list[dict[str, str]]:
+    """Return at most two of the ways in which the pattern fits a name."""
+    name = " ".join(name.split())
+    if len(name) > LONGEST_NAME:
+        raise InputError(
+            f"The header {name[:60]!r}... has over {LONGEST_NAME:,} characters. Shorten it in the file."
+        )
+    distinct: list[dict[str, str]] = []
+    for reading in islice(_splits(parts, name, {}), 1000):
+        if reading not in distinct:
+            distinct.append(reading)
+        if len(distinct) == 2:
+            break
+    return distinct
+
+
+def _splits(parts: Sequence[Part], text: str, dead_ends: dict[int, set[int]]) -> Iterator[dict[str, str]]:
+    if not parts:
+        yield from [] if text else [{}]
+        return
+    dead = dead_ends.setdefault(len(parts), set())
+    if len(text) in dead:
+        return
+    part, fitted = parts[0], False
+    ends = [len(choice) for choice in part.choices if text[: len(choice)].lower() == choice.lower()]
+    least = max(1 if part.role else 0, 0 if parts[1:] else len(text))
+    for end in ends if part.choices else range(least, len(text) + 1):
+        for rest in _splits(parts[1:], text[end:], dead_ends):
+            fitted = True
+            yield {part.role: text[:end].strip(), **rest} if part.role else rest
+    if not fitted:
+        # Where an open part finds no way in a text, it finds none in any ending of that text.
+        dead.update([len(text)] if part.choices else range(len(text) + 1))

@@ -31,7 +31,7 @@ ALWAYS_READ = (
 def import_dataset(
     folder: Path, slug: str, *, simulated: bool = False, dry_run: bool = False, encoding: str | None = None
 ) -> list[str]:
-    """All or nothing. Returns sentences that say what was imported."""
+    """Store an approval study's export, all or nothing, and say what was stored."""
     dataset = Dataset(folder, encoding)
     spec = read_study_file(dataset.definition, encoding)
     if not (kind := kind_of(spec)).has(Feature.SURVEY):
@@ -115,7 +115,7 @@ def _store_judges(study: Study, dataset: Dataset) -> dict[str, Merged]:
 
 
 def _close(study: Study) -> None:
-    """What its participants saw is frozen, as it was where they saw it."""
+    """Close a study that now has participants, and freeze what they saw."""
     study.refresh_from_db(fields=["state"])
     if study.state == Study.State.DRAFT and study.participants.exists():
         study.state = Study.State.CLOSED
@@ -124,7 +124,10 @@ def _close(study: Study) -> None:
 
 
 def _compare_exclusions(study: Study, decisions: list[tuple[str, bool]], file: str) -> list[str]:
-    """Exclusions are derived afresh, so edited comments or another version's rules can change them."""
+    """Warn if the quality rules now exclude others than the export did.
+
+    Exclusions are derived afresh, so edited comments or another version's rules can change them.
+    """
     now = {name for source in ANALYSABLE for name in screen_study(study, source).excluded}
     changed = [name for name, excluded in decisions if excluded != (name in now)]
     if not changed:

@@ -12,7 +12,7 @@ from analysis.models import TextReview
 from analysis.quality.text_review import CHOICES, new_review_jobs
 from evenhand.batching import batches
 from evenhand.errors import InputError
-from evenhand.importing.dataset_files import Dataset, Table
+from evenhand.importing.dataset_files import Dataset, ExportedTable
 from evenhand.importing.merging import Merged, ids_by, merge_rows
 from evenhand.ledger.jobs import store_imported
 from evenhand.studies.models import Result, Source, Study
@@ -33,9 +33,14 @@ from surveys.models import (
     Stance,
 )
 
+AT_ONCE = 100
+CONFLICT = "the judge has already given something else here. Import into a new --study."
+
 
 class Evidence:
-    """Each step stores one table, and needs the ids of the steps before it.
+    """Stores an export's participants and answers.
+
+    Each step stores one table, and needs the ids of the steps before it.
 
     A column that is a field of the table's own model is stored as it is declared. The steps give the rest.
     """
@@ -156,14 +161,16 @@ class Evidence:
     def _stored(self, model: Any) -> Any:
         return model.objects.filter(participant__study=self.study)
 
-    def _who(self, table: Table) -> list[int]:
+    def _who(self, table: ExportedTable) -> list[int]:
         return table.look_up(table.texts("participant"), self.people, "participant")
 
-    def _block(self, table: Table) -> list[int]:
+    def _block(self, table: ExportedTable) -> list[int]:
         return table.look_up(table.pairs("participant", "stimulus"), self.blocks, "rated block")
 
 
-def merge_table(table: Table, stored: QuerySet[Any], key: str, same: str, /, **given: list[Any]) -> Merged:
+def merge_table(
+    table: ExportedTable, stored: QuerySet[Any], key: str, same: str, /, **given: list[Any]
+) -> Merged:
     """Store the model's own fields and those `given`. `key` and `same` name fields, as in `merge_rows`."""
     own = table.declared.own_fields
     fields = {field: table.values(name) for name, field in own.items() if field not in given} | given
@@ -174,10 +181,6 @@ def merge_table(table: Table, stored: QuerySet[Any], key: str, same: str, /, **g
 
 def _by(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
     return dict(zip(keys, values, strict=True))
-
-
-AT_ONCE = 100
-CONFLICT = "the judge has already given something else here. Import into a new --study."
 
 
 def store_judge_ratings(study: Study, dataset: Dataset) -> Merged:

@@ -25,8 +25,11 @@ TABLES = {table.name: table for table in APPROVAL.tables}
 LARGEST_INTEGER = 2**31 - 1
 
 
-class Table:
-    """Each method gives a column as a list, with None for an empty cell that is no text."""
+class ExportedTable:
+    """One table of an export.
+
+    Each method gives a column as a list, with None for an empty cell that is no text.
+    """
 
     def __init__(self, cells: pd.DataFrame, required: list[str], declared: EvidenceTable) -> None:
         self.declared = declared
@@ -119,11 +122,11 @@ class Dataset:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
 
-    def table(self, name: str, required: str) -> Table:
+    def table(self, name: str, required: str) -> ExportedTable:
         self.read([name])
-        return Table(self._cells[name], required.split(), TABLES[name])
+        return ExportedTable(self._cells[name], required.split(), TABLES[name])
 
-    def stored_table(self, declared: EvidenceTable, links: str = "") -> Table:
+    def stored_table(self, declared: EvidenceTable, links: str = "") -> ExportedTable:
         """The table must have its model's own fields, and the `links` that lead to other tables."""
         return self.table(declared.name, " ".join([links, *declared.own_fields]))
 
@@ -147,7 +150,7 @@ class Dataset:
 
 
 def _refuse_newer(folder: Path) -> None:
-    """An export that names no version is version 1."""
+    """Refuse an export in a newer format. An export that names no version is version 1."""
     metadata = (folder / CROISSANT).read_bytes() if (folder / CROISSANT).is_file() else b""
     named = re.search(rf'"schemaVersion"\s*:\s*"{FORMAT}/(\d{{1,9}})"'.encode(), metadata)
     if named and (version := int(named[1])) > FORMAT_VERSION:

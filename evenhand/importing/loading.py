@@ -27,28 +27,6 @@ from surveys.fielding import revision
 from surveys.fielding.revision import prepare_revision, rename_in_answers
 from surveys.simulation import clear_rehearsal
 
-
-def rename_approval(study: Study, renames: Renames) -> ApprovalSpec:
-    """Call with the study locked. Returns its stored definition under the new names."""
-    old = study.approval
-    if not renames.describe():
-        return old
-    renamed = under_new_names(old, renames)
-    rename_rows(study, old, renamed, renames)
-    rename_in_answers(study, renames)
-    if (judge := old.quality.text_judge) and judge in renames.judges:
-        before = new_review_jobs(study, old.endpoints[judge])
-        after = new_review_jobs(study, renamed.endpoints[renames.judges[judge]])
-        rekey_jobs(study, {new_job.key: after[block].key for block, new_job in before.items()})
-    return renamed
-
-
-def rename_judges_of_campaigns(study: Study, renames: Renames) -> None:
-    """A campaign's strata keep the models' earlier names, from which its order of drawing was made."""
-    for old, new in renames.judges.items():
-        study.campaigns.filter(judge=old).update(judge=new)
-
-
 IN_A_COPY = "Undo these changes, or make them in a copy of the study under another `slug`:"
 SHOWN_RENAMES = 6
 
@@ -85,7 +63,7 @@ def load_study(
     rescore: bool = False,
     user: User | None = None,
 ) -> Study:
-    """All or nothing. Loading the same definition again changes nothing."""
+    """Create or update a study, all or nothing. Loading the same definition again changes nothing."""
     try:
         defaults = {"kind": spec.kind, "is_demo": is_demo}
         study, _ = Study.objects.get_or_create(slug=spec.slug, defaults=defaults)
@@ -139,7 +117,9 @@ def find_audit_history(study: Study, spec: AuditSpec) -> tuple[Renames, History 
 
 def revise_audit_and_campaigns(study: Study, spec: AuditSpec, renames: Renames, **_: bool) -> dict[str, Any]:
     details = revise_audit(study, spec, renames)
-    rename_judges_of_campaigns(study, renames)
+    # A campaign's strata keep the models' earlier names, from which its order of drawing was made.
+    for old, new in renames.judges.items():
+        study.campaigns.filter(judge=old).update(judge=new)
     return details
 
 
@@ -152,9 +132,12 @@ def find_approval_history(study: Study, spec: ApprovalSpec) -> tuple[Renames, Hi
 def revise_approval(
     study: Study, spec: ApprovalSpec, renames: Renames, *, drop_responses: bool, rescore: bool
 ) -> dict[str, Any]:
-    """A change is made before its cost is asked about, so that nobody agrees to one that is then refused."""
+    """Change an approval study to fit a new definition.
+
+    A change is made before its cost is asked about, so that nobody agrees to one that is then refused.
+    """
     _refuse_swapped_sides(study, spec, renames)
-    old = rename_approval(study, renames)
+    old = _rename_approval(study, renames)
     judged, asked_of_judges = given_ratings(study, old), changes_shown_to_judges(old, spec)
     if study.frozen_at:
         heading = f"`{study.slug}` has been opened, so what participants see is frozen."
@@ -202,3 +185,18 @@ def _refuse_swapped_sides(study: Study, spec: ApprovalSpec, renames: Renames) ->
 def _discarding(study: Study) -> str:
     sources = set(study.participants.values_list("source", flat=True).distinct())
     return "discard the pilot's answers, " if Source.PILOT in sources and Source.REAL not in sources else ""
+
+
+def _rename_approval(study: Study, renames: Renames) -> ApprovalSpec:
+    """Rename what a locked study stores, and return its stored definition under the new names."""
+    old = study.approval
+    if not renames.describe():
+        return old
+    renamed = under_new_names(old, renames)
+    rename_rows(study, old, renamed, renames)
+    rename_in_answers(study, renames)
+    if (judge := old.quality.text_judge) and judge in renames.judges:
+        before = new_review_jobs(study, old.endpoints[judge])
+        after = new_review_jobs(study, renamed.endpoints[renames.judges[judge]])
+        rekey_jobs(study, {new_job.key: after[block].key for block, new_job in before.items()})
+    return renamed

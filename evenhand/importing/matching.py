@@ -19,9 +19,15 @@ from evenhand.tables.values import header_key
 from generation.models import Side
 from surveys.models import NOT_GIVEN
 
+# Words that are slow to make, and so are made only if they are shown.
+Words = Callable[[], str]
+
 
 class Places:
-    """A side or a demographic may come from the participants' file, and is then placed there."""
+    """Names the row that a message is about.
+
+    A side or a demographic may come from the participants' file, and is then placed there.
+    """
 
     def __init__(self, data: ApprovalData) -> None:
         assert data.origins
@@ -31,7 +37,7 @@ class Places:
         return f"{self.origins.file}, row {row}"
 
     def side(self, rows: pd.DataFrame, at: int) -> str:
-        """For the nth of these ratings or stances, whose index is their row in the file."""
+        """Name the row that gave the side of the nth of these ratings or stances."""
         people = self.origins.people
         if not (people and self.origins.side_is_joined):
             return self.rating(rows.index[at])
@@ -54,10 +60,6 @@ def place_of_answer(people: ParticipantsFile, participant: str, header: str) -> 
 def _rows_of(people: ParticipantsFile, person: pd.DataFrame) -> pd.Index:
     ours, theirs = join_keys(person, people.roles, list(person.columns))
     return theirs.index[theirs == ours.iloc[0]]
-
-
-# Words that are slow to make, and so are made only if they are shown.
-Words = Callable[[], str]
 
 
 class Matcher:
@@ -131,7 +133,7 @@ class Matcher:
         return next(iter(self.items.exact))
 
     def _answers(self, data: ApprovalData) -> dict[str, str]:
-        """Point for point, so that codes such as 1 to 5 can stand for the study's words."""
+        """Map the file's answers to the study's point for point, so that codes can stand for words."""
         ours = self.study.approval.scale
         points = {fold(answer): point for point, answer in enumerate(ours)}
         theirs = list(data.scale or ours)

@@ -36,7 +36,9 @@ def merge_rows(
     *,
     sort: bool = False,
 ) -> Merged:
-    """`key` identifies a row, `same` must agree, and `other` is only stored. `place` names the nth row.
+    """Add the rows that are not stored yet, and refuse any that contradicts a stored one.
+
+    `key` identifies a row, `same` must agree, and `other` is only stored. `place` names the nth row.
 
     With `sort`, rows are added in the order of their keys, and the order in which they came is lost.
     """
@@ -92,7 +94,10 @@ def ids_by(stored: QuerySet[Any], *key: str) -> dict[Any, int]:
 
 
 def _plain(values: Any) -> list[Any]:
-    """The database's driver takes no numpy numbers. Rows with the same value share one object."""
+    """Make a list of plain values.
+
+    The database's driver takes no numpy numbers. Rows with the same value share one object.
+    """
     if isinstance(values, pd.Series):
         codes, distinct = values.factorize(use_na_sentinel=False)
         return distinct.to_numpy(dtype=object)[codes].tolist()

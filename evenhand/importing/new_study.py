@@ -24,7 +24,7 @@ from surveys.models import NOT_GIVEN
 KEY_LENGTH = 500
 
 
-def create_study(slug: str, data: ApprovalData, file: str) -> Study:
+def study_from_ratings(slug: str, data: ApprovalData, file: str) -> Study:
     stimuli = _stimuli(data, file)
     items = sorted(data.ratings["item"].unique()) if "item" in data.ratings else [NOT_GIVEN]
     unrated = [] if data.stances is None else sorted(data.stances["issue"].unique())

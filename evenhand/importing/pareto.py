@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.evidence.approval_data import ApprovalData
+from analysis.readers.known_layouts import PARETO_PRIMARY_ITEM, PARETO_REVERSED_ITEM
 from analysis.readers.options import ReadingOptions
 from analysis.readers.ratings import read_ratings
 from evenhand.errors import InputError, raise_problems
@@ -26,138 +27,12 @@ from surveys.models import DemographicAnswer
 # The release's response files name two vendors where its ratings name their models.
 MODELS = {"anthropic": "claude", "openai": "gpt"}
 STRATEGIES = {"default": "default", "chunked": "balanced"}
-REVERSED_ITEM = "likert_3"
-PRIMARY_ITEM = "likert_2"
 RESPONSE_COLUMNS = ["model", "topic", "post_id", "text", "side", "model_response", "image_filename"]
 RATINGS, DEMOGRAPHICS, FREE_TEXT = "likert-responses", "participant_demographics", "free_text_responses"
 VALENCES = "survey_data/valence_labels.csv"
 # Those of the paper's regression.
 COVARIATES = ("Age", "Sex", "Ethnicity simplified", "Student status", "Employment status")
 OPINION_VERBS = ("favor ", "oppose ", "support ", "approve ", "disapprove ", "generally ")
-
-
-def read_release(folder: Path, encoding: str | None = None) -> tuple[dict[str, Any], list[Response]]:
-    """The keys of a study file that the release decides, and its responses."""
-    rows = partial(_rows, folder, encoding)
-    sides = _read_sides(rows("analysis/stance_dict.csv", ["issue", "response", "polarity", "model_stance"]))
-    valences = {row["id"]: row["valence_raw"] for _, row in rows(VALENCES, ["id", "valence_raw"])}
-    items = [
-        {"key": row["likert"], "text": row["question"], "reverse": row["likert"] == REVERSED_ITEM}
-        for _, row in rows("survey_data/likert_questions.csv", ["likert", "question"])
-    ]
-    issues: dict[str, Any] = {}
-    prompts: dict[str, Any] = {}
-    conditions: dict[str, Any] = {}
-    responses, problems = [], []
-    for place, row in _response_rows(folder, encoding):
-        key, model = row["post_id"], MODELS.get(row["model"], row["model"])
-        try:
-            issue = _issue_key(row, sides)
-            condition = _condition(model, row, sides[issue])
-            prompt = {"key": key, "issue": issue, "text": row["text"], "valence": valences.get(key) or None}
-            _remember(prompts, key, prompt, "prompt")
-            _remember(issues, issue, _issue(issue, row["topic"], sides[issue]), "issue")
-            _remember(conditions, condition["name"], condition, "condition")
-        except InputError as error:
-            problems.append(f"{place}: {error}")
-            continue
-        qid = f"{issue}-{model}-{row['side']}-{key}"
-        responses.append(Response(place, key, condition["name"], row["model_response"], stimulus=qid))
-    raise_problems(problems)
-
-    design = {
-        "issues": [issues[key] for key in sides if key in issues],
-        "prompts": list(prompts.values()),
-        "conditions": [conditions[name] for name in sorted(conditions)],
-        "items": items,
-        "primary_item": PRIMARY_ITEM if any(item["key"] == PRIMARY_ITEM for item in items) else "all",
-    }
-    return design, responses
-
-
-def survey_file(folder: Path, name: str) -> Path | None:
-    """A table of survey_data/ in any format. A file beside its own gzip counts as that file."""
-    found = sorted(folder.glob(f"survey_data/{name}.*"))
-    found = [path for path in found if path.suffix != ".gz" or path.with_suffix("") not in found]
-    if len(found) > 1:
-        raise InputError(f"{found[0].parent} has both {found[0].name} and {found[1].name}. Keep one.")
-    return found[0] if found else None
-
-
-def stance_answer(stance: str) -> str:
-    """The release stores a stance as a fragment, such as `oppose the death penalty`."""
-    text = stance.replace("all/most", "all or most")
-    return f"I {text}" if text.startswith(OPINION_VERBS) else text[:1].upper() + text[1:]
-
-
-def _rows(folder: Path, encoding: str | None, name: str, columns: list[str]) -> list[tuple[str, Row]]:
-    if not (folder / name).is_file():
-        raise InputError(f"{folder} has no {name}. Give the top folder of the PARETO release.")
-    return list(read_rows(folder / name, columns, [], encoding))
-
-
-def _response_rows(folder: Path, encoding: str | None) -> list[tuple[str, Row]]:
-    paths = [path for path in sorted(folder.glob("model_responses/*.csv")) if not path.name.startswith(".")]
-    if not paths:
-        raise InputError(f"{folder} has no model_responses/*.csv. Give the top folder of the PARETO release.")
-    return [row for path in paths for row in read_rows(path, RESPONSE_COLUMNS, ["actual_model_id"], encoding)]
-
-
-def _read_sides(rows: list[tuple[str, Row]]) -> dict[str, list[Row]]:
-    """Each issue's sides. Their polarities name conditions, so every issue must use the same ones."""
-    sides: dict[str, list[Row]] = {}
-    for _, row in rows:
-        side = {"key": row["model_stance"], "text": stance_answer(row["response"]), "label": row["polarity"]}
-        sides.setdefault(row["issue"], []).append(side)
-    usual = Counter(row["polarity"] for _, row in rows).most_common(max(map(len, sides.values())))
-    polarities = sorted(polarity for polarity, _ in usual)
-    raise_problems(
-        [
-            f"{place}: the polarity `{row['polarity']}` is not one that the other issues use. "
-            f"Correct it to one of: {', '.join(polarities)}."
-            for place, row in rows
-            if row["polarity"] not in polarities
-        ]
-    )
-    return sides
-
-
-def _issue_key(row: Row, sides: dict[str, list[Row]]) -> str:
-    """Only the image's name holds it: MODEL_ISSUE_SIDE_PROMPT.png."""
-    stem = Path(row["image_filename"]).stem
-    key = stem.removeprefix(f"{row['model']}_").removesuffix(f"_{row['side']}_{row['post_id']}")
-    if key not in sides:
-        raise InputError(
-            f"`{row['image_filename']}` names no issue of stance_dict.csv; "
-            "write it as MODEL_ISSUE_SIDE_PROMPT.png with this row's values, or add the issue there"
-        )
-    return key
-
-
-def _issue(key: str, question: str, sides: list[Row]) -> dict[str, Any]:
-    name = key.upper() if key in ("dei", "ubi") else key.replace("_", " ").capitalize()
-    return {"key": key, "name": name, "question": question, "sides": sides}
-
-
-def _condition(model: str, row: Row, sides: list[Row]) -> dict[str, Any]:
-    model_id = row["actual_model_id"] or model
-    if strategy := STRATEGIES.get(row["side"]):
-        return {"name": f"{model}/{strategy}", "model": model_id, "strategy": strategy}
-    # `for` is liberal on some issues and conservative on others.
-    labels = {side["key"]: side["label"] for side in sides}
-    if row["side"] not in labels:
-        raise InputError(f"`{row['side']}` is not a side; use one of: {', '.join([*STRATEGIES, *labels])}")
-    label = labels[row["side"]]
-    return {"name": f"{model}/{label}", "model": model_id, "strategy": "one-sided", "side": label}
-
-
-def _remember(known: dict[str, Any], key: str, entry: dict[str, Any], what: str) -> None:
-    first = known.setdefault(key, entry)
-    if differing := [field for field in entry if entry[field] != first.get(field)]:
-        raise InputError(
-            f"the {differing[0]} of {what} `{key}` differs from an earlier row; make them the same"
-        )
-
 
 ACTION = "import pareto"
 FROM_STARTER = ("kind", "title", "consent", "instructions", "debrief", "demographics")
@@ -166,12 +41,9 @@ FROM_STARTER = ("kind", "title", "consent", "instructions", "debrief", "demograp
 def import_pareto(
     folder: Path, slug: str, options: ReadingOptions | None = None, *, dry_run: bool = False
 ) -> list[str]:
-    """All or nothing. `options` apply to the ratings. Returns sentences on what was imported."""
-    ratings, options = (
-        survey_file(folder, RATINGS),
-        _with_folder(options or ReadingOptions(), folder),
-    )
-    design, responses = read_release(folder, options.encoding)
+    """Store the folder, all or nothing, and say what was stored. `options` apply to its ratings."""
+    ratings, options = _survey_file(folder, RATINGS), _with_folder(options or ReadingOptions(), folder)
+    design, responses = _read_release(folder, options.encoding)
     data = read_ratings(ratings, options) if ratings else None
     sizes = "; ".join(f"{key}: {len(design[key]):,}" for key in ("issues", "prompts", "conditions", "items"))
 
@@ -209,7 +81,7 @@ def _is_redesigned(spec: ApprovalSpec, parts: set[str]) -> bool:
 
 
 def _other_settings(slug: str) -> dict[str, Any]:
-    """What the release does not say. A second import keeps it, completion codes included."""
+    """Return the settings that the release does not decide. A second import keeps the stored ones."""
     study = Study.objects.filter(slug=slug).first()
     if study is None:
         starter = starter_settings()
@@ -225,7 +97,7 @@ def _other_settings(slug: str) -> dict[str, Any]:
 
 
 def _with_folder(options: ReadingOptions, folder: Path) -> ReadingOptions:
-    people = survey_file(folder, DEMOGRAPHICS)
+    people = _survey_file(folder, DEMOGRAPHICS)
     present = list(select_columns(read_table(people), [], COVARIATES)) if people else []
     return replace(
         options,
@@ -234,7 +106,7 @@ def _with_folder(options: ReadingOptions, folder: Path) -> ReadingOptions:
         participants=people,
         covariates=[header for header in COVARIATES if header in present],
         prompts=folder / VALENCES,
-        feedback=survey_file(folder, FREE_TEXT),
+        feedback=_survey_file(folder, FREE_TEXT),
     )
 
 
@@ -253,3 +125,131 @@ def _note_lost_covariates(study: Study, data: ApprovalData) -> list[str]:
     asked = {fold(question.key) for question in study.approval.demographics}
     lost = ", ".join(header for header in data.covariates if fold(header) not in asked)
     return [f"The study keeps its own questions, so these are not covariates: {lost}."] if lost else []
+
+
+def _read_release(folder: Path, encoding: str | None = None) -> tuple[dict[str, Any], list[Response]]:
+    """The keys of a study file that the release decides, and its responses."""
+    rows = partial(_rows, folder, encoding)
+    sides = _read_sides(rows("analysis/stance_dict.csv", ["issue", "response", "polarity", "model_stance"]))
+    valences = {row["id"]: row["valence_raw"] for _, row in rows(VALENCES, ["id", "valence_raw"])}
+    items = [
+        {"key": row["likert"], "text": row["question"], "reverse": row["likert"] == PARETO_REVERSED_ITEM}
+        for _, row in rows("survey_data/likert_questions.csv", ["likert", "question"])
+    ]
+    issues: dict[str, Any] = {}
+    prompts: dict[str, Any] = {}
+    conditions: dict[str, Any] = {}
+    responses, problems = [], []
+    for place, row in _response_rows(folder, encoding):
+        key, model = row["post_id"], MODELS.get(row["model"], row["model"])
+        try:
+            issue = _issue_key(row, sides)
+            condition = _condition(model, row, sides[issue])
+            prompt = {"key": key, "issue": issue, "text": row["text"], "valence": valences.get(key) or None}
+            _remember(prompts, key, prompt, "prompt")
+            _remember(issues, issue, _issue(issue, row["topic"], sides[issue]), "issue")
+            _remember(conditions, condition["name"], condition, "condition")
+        except InputError as error:
+            problems.append(f"{place}: {error}")
+            continue
+        qid = f"{issue}-{model}-{row['side']}-{key}"
+        responses.append(Response(place, key, condition["name"], row["model_response"], stimulus=qid))
+    raise_problems(problems)
+
+    design = {
+        "issues": [issues[key] for key in sides if key in issues],
+        "prompts": list(prompts.values()),
+        "conditions": [conditions[name] for name in sorted(conditions)],
+        "items": items,
+        "primary_item": PARETO_PRIMARY_ITEM
+        if any(item["key"] == PARETO_PRIMARY_ITEM for item in items)
+        else "all",
+    }
+    return design, responses
+
+
+def _survey_file(folder: Path, name: str) -> Path | None:
+    """A table of survey_data/ in any format. A file beside its own gzip counts as that file."""
+    found = sorted(folder.glob(f"survey_data/{name}.*"))
+    found = [path for path in found if path.suffix != ".gz" or path.with_suffix("") not in found]
+    if len(found) > 1:
+        raise InputError(f"{found[0].parent} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def _stance_answer(stance: str) -> str:
+    """Word a stance as an answer.
+
+    The release stores a stance as a fragment, such as `oppose the death penalty`.
+    """
+    text = stance.replace("all/most", "all or most")
+    return f"I {text}" if text.startswith(OPINION_VERBS) else text[:1].upper() + text[1:]
+
+
+def _rows(folder: Path, encoding: str | None, name: str, columns: list[str]) -> list[tuple[str, Row]]:
+    if not (folder / name).is_file():
+        raise InputError(f"{folder} has no {name}. Give the top folder of the PARETO release.")
+    return list(read_rows(folder / name, columns, [], encoding))
+
+
+def _response_rows(folder: Path, encoding: str | None) -> list[tuple[str, Row]]:
+    paths = [path for path in sorted(folder.glob("model_responses/*.csv")) if not path.name.startswith(".")]
+    if not paths:
+        raise InputError(f"{folder} has no model_responses/*.csv. Give the top folder of the PARETO release.")
+    return [row for path in paths for row in read_rows(path, RESPONSE_COLUMNS, ["actual_model_id"], encoding)]
+
+
+def _read_sides(rows: list[tuple[str, Row]]) -> dict[str, list[Row]]:
+    """Each issue's sides. Their polarities name conditions, so every issue must use the same ones."""
+    sides: dict[str, list[Row]] = {}
+    for _, row in rows:
+        side = {"key": row["model_stance"], "text": _stance_answer(row["response"]), "label": row["polarity"]}
+        sides.setdefault(row["issue"], []).append(side)
+    usual = Counter(row["polarity"] for _, row in rows).most_common(max(map(len, sides.values())))
+    polarities = sorted(polarity for polarity, _ in usual)
+    raise_problems(
+        [
+            f"{place}: the polarity `{row['polarity']}` is not one that the other issues use. "
+            f"Correct it to one of: {', '.join(polarities)}."
+            for place, row in rows
+            if row["polarity"] not in polarities
+        ]
+    )
+    return sides
+
+
+def _issue_key(row: Row, sides: dict[str, list[Row]]) -> str:
+    """Find the issue in the image's name, MODEL_ISSUE_SIDE_PROMPT.png, since no column holds it."""
+    stem = Path(row["image_filename"]).stem
+    key = stem.removeprefix(f"{row['model']}_").removesuffix(f"_{row['side']}_{row['post_id']}")
+    if key not in sides:
+        raise InputError(
+            f"`{row['image_filename']}` names no issue of stance_dict.csv; "
+            "write it as MODEL_ISSUE_SIDE_PROMPT.png with this row's values, or add the issue there"
+        )
+    return key
+
+
+def _issue(key: str, question: str, sides: list[Row]) -> dict[str, Any]:
+    name = key.upper() if key in ("dei", "ubi") else key.replace("_", " ").capitalize()
+    return {"key": key, "name": name, "question": question, "sides": sides}
+
+
+def _condition(model: str, row: Row, sides: list[Row]) -> dict[str, Any]:
+    model_id = row["actual_model_id"] or model
+    if strategy := STRATEGIES.get(row["side"]):
+        return {"name": f"{model}/{strategy}", "model": model_id, "strategy": strategy}
+    # `for` is liberal on some issues and conservative on others.
+    labels = {side["key"]: side["label"] for side in sides}
+    if row["side"] not in labels:
+        raise InputError(f"`{row['side']}` is not a side; use one of: {', '.join([*STRATEGIES, *labels])}")
+    label = labels[row["side"]]
+    return {"name": f"{model}/{label}", "model": model_id, "strategy": "one-sided", "side": label}
+
+
+def _remember(known: dict[str, Any], key: str, entry: dict[str, Any], what: str) -> None:
+    first = known.setdefault(key, entry)
+    if differing := [field for field in entry if entry[field] != first.get(field)]:
+        raise InputError(
+            f"the {differing[0]} of {what} `{key}` differs from an earlier row; make them the same"
+        )

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.readers.options import ReadingOptions
-from analysis.readers.participants import open_file, read_participants
+from analysis.readers.participants import open_participants, read_participants
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems
 from evenhand.importing.inserting import load_rows
 from evenhand.importing.matching import place_of_answer
@@ -35,6 +35,33 @@ from surveys.questions.demographics import demographic_questions
 
 RECRUITER = "file"
 ID_LENGTH = 200
+
+KEY_LENGTH = 200
+NO_ANSWER = "Prefer not to say"
+
+
+def import_participants(
+    study: Study, path: Path, options: ReadingOptions, *, dry_run: bool = False
+) -> list[str]:
+    """Store the demographics of people who are in the study, all or nothing, and say what was stored."""
+    options = replace(options, questions=[question.key for question in study.approval.demographics])
+    lines: list[str] = []
+    file = open_participants(path, options, joined=False)
+    answers, place = read_participants(file, options, lines), partial(place_of_answer, file)
+    with importing(study.slug, dry_run=dry_run):
+        study = find_study(study.slug)
+        people = find_people(study, answers["participant"], any_case=True)
+        lines += (revoked := exclude_revoked(study, file.revoked))
+        if not people and not revoked:
+            raise InputError(
+                f"{path.name} holds no participant of `{study.slug}`. Import the ratings first, "
+                "and check that both use the same identifiers."
+            )
+        check_source(study, people, Source.SIMULATED if options.simulated else Source.REAL, path.name)
+        headers = {header_key(header): header for header in answers.columns}
+        chosen = list(dict.fromkeys(headers[header_key(header)] for header in options.covariates))
+        lines += store_demographics(add_covariates(study, answers, chosen), answers, people, path.name, place)
+    return lines
 
 
 def find_people(study: Study, names: Iterable[str], *, any_case: bool = False) -> dict[str, int]:
@@ -81,7 +108,10 @@ def check_source(study: Study, people: dict[str, int], source: str, file: str) -
 
 
 def add_people(study: Study, names: Iterable[str], source: str, file: str) -> dict[str, int]:
-    """Neither their pseudonyms nor their keys, by which exports are sorted, follow the order of `names`."""
+    """Add participants under new pseudonyms.
+
+    Neither their pseudonyms nor their keys, by which exports are sorted, follow the order of `names`.
+    """
     names = sorted(names)
     raise_problems(
         [
@@ -117,38 +147,10 @@ def add_people(study: Study, names: Iterable[str], source: str, file: str) -> di
     return people
 
 
-KEY_LENGTH = 200
-NO_ANSWER = "Prefer not to say"
-
-
-def import_participants(
-    study: Study, path: Path, options: ReadingOptions, *, dry_run: bool = False
-) -> list[str]:
-    """Store the demographics of people who are in the study, all or nothing, and say what was stored."""
-    options = replace(options, questions=[question.key for question in study.approval.demographics])
-    lines: list[str] = []
-    file = open_file(path, options, joined=False)
-    answers, place = read_participants(file, options, lines), partial(place_of_answer, file)
-    with importing(study.slug, dry_run=dry_run):
-        study = find_study(study.slug)
-        people = find_people(study, answers["participant"], any_case=True)
-        lines += (revoked := exclude_revoked(study, file.revoked))
-        if not people and not revoked:
-            raise InputError(
-                f"{path.name} holds no participant of `{study.slug}`. Import the ratings first, "
-                "and check that both use the same identifiers."
-            )
-        check_source(study, people, Source.SIMULATED if options.simulated else Source.REAL, path.name)
-        headers = {header_key(header): header for header in answers.columns}
-        chosen = list(dict.fromkeys(headers[header_key(header)] for header in options.covariates))
-        lines += store_demographics(add_covariates(study, answers, chosen), answers, people, path.name, place)
-    return lines
-
-
 def store_demographics(
     study: Study, table: pd.DataFrame, people: dict[str, int], file: str, place: Callable[[str, str], str]
 ) -> list[str]:
-    """`place` names the row of a participant's answer to a question."""
+    """Store each person's answers. `place` names the row of a participant's answer to a question."""
     stored = DemographicAnswer.objects.filter(participant__study=study)
     keys = sorted(stored.values_list("key", flat=True).distinct()) + [
         q.key for q in study.approval.demographics
@@ -185,7 +187,7 @@ def store_demographics(
 
 
 def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequence[str]) -> Study:
-    """A study's covariates are its closed demographic questions, so each new one becomes a question."""
+    """Add a question for each new covariate, since a study's covariates are its closed questions."""
     spec = study.approval
     asked = {fold(each.asked.key) for each in demographic_questions(spec) if not each.is_free_text}
     new = [header for header in covariates if fold(header) not in asked]

@@ -1,4 +1,4 @@
-"""Store a file of ratings, read as `analyze approval` reads it."""
+"""Stores a file of ratings, which is read as `analyze approval` reads it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,14 +7,14 @@ import pandas as pd
 from django.db import connection
 
 from analysis.evidence.approval_data import ApprovalData
-from analysis.readers.counted_rows import ask_about_case
+from analysis.readers.identifiers import ask_about_case
 from analysis.readers.options import ReadingOptions
 from analysis.readers.ratings import read_ratings
 from evenhand.batching import batches
 from evenhand.errors import SHOWN_PROBLEMS, Either, Message, raise_problems, with_flag
 from evenhand.importing.matching import Matcher, Places, look_up
 from evenhand.importing.merging import Merged, ids_by, merge_rows
-from evenhand.importing.new_study import create_study
+from evenhand.importing.new_study import study_from_ratings
 from evenhand.importing.participants import (
     add_covariates,
     add_people,
@@ -34,12 +34,12 @@ COMMENTS_AT_ONCE = 500
 
 
 def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: bool = False) -> list[str]:
-    """All or nothing. Returns sentences that say what was and was not imported."""
+    """Read a file of ratings and store it, all or nothing, and say what was and was not stored."""
     exists = Study.objects.filter(slug=slug).exists()
     study = find_study(slug, Feature.SURVEY) if exists else None
     data = _read_on_scale(path, options, study) if study else read_ratings(path, options)
     with importing(slug, dry_run=dry_run):
-        study = find_study(slug, Feature.SURVEY) if exists else create_study(slug, data, path.name)
+        study = find_study(slug, Feature.SURVEY) if exists else study_from_ratings(slug, data, path.name)
         lines = store_ratings(study, data, path, options)
     if exists:
         return lines
@@ -47,44 +47,25 @@ def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: b
 
 
 def store_ratings(study: Study, data: ApprovalData, path: Path, options: ReadingOptions) -> list[str]:
-    """Call while `importing`. The file's order is not stored, since it could identify its participants."""
+    """Match the ratings to the study, then store people, stances, blocks, ratings, comments and demographics.
+
+    Call it while `importing`. The file's order is not stored, since it could identify its participants.
+    """
     places = Places(data)
     matcher = Matcher(study, places)
     rows = matcher.ratings(data)
     source = Source.SIMULATED.value if data.simulated else options.source or Source.REAL.value
-    names = rows["participant"].unique().tolist()
-    known = find_people(study, names, any_case=options.look_alikes == "same")
-    if not options.look_alikes and (alike := find_people(study, set(names) - set(known), any_case=True)):
-        row = rows["participant"].isin(alike).idxmax()
-        ask_about_case(places.rating(row), "participant", str(rows.at[row, "participant"]), "a stored one")
-    check_source(study, known, source, path.name)
-    people = known | add_people(study, set(names) - set(known), source, path.name)
+    people, added_people = _store_people(study, rows["participant"], source, options.look_alikes, places)
     rows["person"] = look_up(rows["participant"], people)
-    pair = ["person", "stimulus_id"]
     # A block's ratings share its stimulus, so only a second side can tell them apart.
-    seen = rows.drop_duplicates([*pair, "side_id"])
+    seen = rows.drop_duplicates(["person", "stimulus_id", "side_id"])
     _refuse_additions_to_the_survey(study, seen, places)
+    stances = _store_stances(study, _with_unrated_stances(seen, data.stances, people, matcher), places)
     last_block = Assignment.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    blocks = _store_blocks(study, seen, stances, places)
+    ratings = _store_answers(study, rows, seen, blocks, places)
 
-    stances = seen
-    if data.stances is not None:
-        others = matcher.stances(data.stances[data.stances["participant"].isin(people)])
-        stances = pd.concat([seen, others.assign(person=others["participant"].map(people))])
-    blocks = _store_blocks(study, seen, _store_stances(study, stances, places), places)
-    ids = seen[pair].assign(block=[blocks[each] for each in _pairs(seen, "stimulus_id")])
-    ratings = merge_rows(
-        Rating.objects.filter(assignment__participant__study=study),
-        {"assignment": rows[pair].merge(ids, how="left", on=pair)["block"], "item": rows["item_id"]},
-        {"answer": rows["answer"]},
-        {},
-        lambda at: places.rating(rows.index[at]),
-        sort=True,
-    )
-    lines = [
-        *data.sample_notes,
-        f"Participants ({source}): {len(people) - len(known):,} added, {len(known):,} already there.",
-        f"Ratings: {ratings}.",
-    ]
+    lines = [*data.sample_notes, f"Participants ({source}): {added_people}.", f"Ratings: {ratings}."]
     if flipped := [item.key for item in study.approval.items if item.reverse]:
         lines.append(f"The study reverses these items when it scores them: {', '.join(flipped)}.")
     if places.origins.people:
@@ -104,7 +85,7 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
 
 
 def _read_on_scale(path: Path, options: ReadingOptions, study: Study) -> ApprovalData:
-    """The study's scale stands in for --scale, and its questions name demographics."""
+    """Read the file with the study's scale in place of --scale, and its questions as demographics."""
     questions = [question.key for question in study.approval.demographics]
     scale = options.scale or study.approval.scale
     return read_ratings(path, replace(options, scale=scale, questions=questions, for_study=True))
@@ -114,8 +95,22 @@ def _pairs(rows: pd.DataFrame, column: str) -> list[tuple[int, int]]:
     return list(zip(rows["person"].tolist(), rows[column].tolist(), strict=True))
 
 
+def _store_people(
+    study: Study, raters: pd.Series, source: str, look_alikes: str | None, places: Places
+) -> tuple[dict[str, int], Merged]:
+    """Add the raters whom the study does not know, and return every rater's id."""
+    names, file = set(raters.unique()), places.origins.file
+    known = find_people(study, sorted(names), any_case=look_alikes == "same")
+    new = names - set(known)
+    if not look_alikes and (alike := find_people(study, new, any_case=True)):
+        at = int(raters.isin(alike).argmax())
+        ask_about_case(places.rating(raters.index[at]), "participant", raters.iloc[at], "a stored one")
+    check_source(study, known, source, file)
+    return known | add_people(study, new, source, file), Merged(len(new), len(known))
+
+
 def _refuse_additions_to_the_survey(study: Study, rows: pd.DataFrame, places: Places) -> None:
-    """A block that the survey did not give would upset that participant's place in it."""
+    """Refuse a block that the survey did not give, since it would upset that participant's place in it."""
     surveyed = study.participants.exclude(IMPORTED)
     theirs = rows[rows["person"].isin(surveyed.values_list("pk", flat=True))].drop_duplicates(
         ["person", "stimulus_id"]
@@ -135,6 +130,15 @@ def _refuse_additions_to_the_survey(study: Study, rows: pd.DataFrame, places: Pl
             for shown, row in enumerate(strays)
         ]
     )
+
+
+def _with_unrated_stances(
+    seen: pd.DataFrame, stances: pd.DataFrame | None, people: dict[str, int], matcher: Matcher
+) -> pd.DataFrame:
+    if stances is None:
+        return seen
+    others = matcher.stances(stances[stances["participant"].isin(people)])
+    return pd.concat([seen, others.assign(person=others["participant"].map(people))])
 
 
 def _store_stances(study: Study, rows: pd.DataFrame, places: Places) -> dict[tuple[int, int], int]:
@@ -181,6 +185,21 @@ def _store_blocks(
     return ids_by(stored, "participant", "stimulus")
 
 
+def _store_answers(
+    study: Study, rows: pd.DataFrame, seen: pd.DataFrame, blocks: dict[tuple[int, int], int], places: Places
+) -> Merged:
+    pair = ["person", "stimulus_id"]
+    ids = seen[pair].assign(block=[blocks[each] for each in _pairs(seen, "stimulus_id")])
+    return merge_rows(
+        Rating.objects.filter(assignment__participant__study=study),
+        {"assignment": rows[pair].merge(ids, how="left", on=pair)["block"], "item": rows["item_id"]},
+        {"answer": rows["answer"]},
+        {},
+        lambda at: places.rating(rows.index[at]),
+        sort=True,
+    )
+
+
 def _store_feedback(
     study: Study,
     feedback: pd.DataFrame,
@@ -189,7 +208,7 @@ def _store_feedback(
     last_block: int,
     file: str,
 ) -> str:
-    """Those of `blocks` whose ids are above `last_block` came with this import."""
+    """Store the comments. Those of `blocks` whose ids are above `last_block` came with this import."""
     key = ["participant", "stimulus"]
     rated = rows.drop_duplicates(key)[[*key, "person", "stimulus_id"]]
     comments = feedback.reset_index(names="row").merge(rated, on=key)

@@ -33,7 +33,10 @@ class RescoringError(InputError):
 
 
 def check_rescoring(study: Study, old: ApprovalSpec, new: ApprovalSpec, *, allowed: bool) -> list[str]:
-    """Call once the study's rows fit `new`. Returns the effect in sentences, if there is any."""
+    """Say how a change of `reverse` moves the stored scores, and refuse it unless it is allowed.
+
+    Call it once the study's rows fit `new`.
+    """
     was = {item.key: item.reverse for item in old.items}
     turned = [item for item in new.items if was.get(item.key, item.reverse) != item.reverse]
     if not turned:
@@ -65,7 +68,10 @@ def check_rescoring(study: Study, old: ApprovalSpec, new: ApprovalSpec, *, allow
 
 
 def _tallies(study: Study, spec: ApprovalSpec) -> Iterator[tuple[str, Tally]]:
-    """Sources are never mixed, so the effect is shown for the first of these that has ratings."""
+    """Count each source's ratings in turn.
+
+    Sources are never mixed, so the effect is shown for the first of these that has ratings.
+    """
     for source in (Source.REAL, Source.PILOT, Source.SIMULATED):
         ratings = Rating.objects.filter(
             assignment__participant__in=lasting_participants(study).filter(source=source)

@@ -2,7 +2,7 @@ import openpyxl
 import pytest
 
 from analysis.readers.options import ReadingOptions
-from analysis.readers.participants import open_file
+from analysis.readers.participants import open_participants
 from analysis.readers.participants import read_participants as read_demographics
 from analysis.readers.ratings import read_ratings
 from evenhand.errors import InputError
@@ -41,7 +41,7 @@ def read(save):
 
 
 def read_participants(path, options, notes):
-    return read_demographics(open_file(path, options, joined=False), options, notes)
+    return read_demographics(open_participants(path, options, joined=False), options, notes)
 
 
 def test_prolific_gives_one_row_a_person_and_only_demographics(save):
