@@ -24,10 +24,6 @@ from evenhand.studies.models import Submission, User
 from evenhand.studies.permissions import owned_study, require_administrator, visible_study
 from evenhand.studies.tokens import new_token
 
-# Makes every dashboard form safe to send twice.
-# Django writes a differently masked CSRF token into each page that it serves. So two requests with the same
-# token and the same values are one form sent twice, by a double click, a reload or a retry.
-
 View = Callable[..., HttpResponseBase]
 
 KEPT = timedelta(days=1)
@@ -36,8 +32,13 @@ PATIENCE_SECONDS = 20
 POLL_SECONDS = 0.05
 
 
-def carried_out_once(view: View) -> View:
-    """A repeat is sent where the first led. A form that came back, as with an error, may be sent again."""
+def _carried_out_once(view: View) -> View:
+    """Make a view's forms safe to send twice.
+
+    Django writes a differently masked CSRF token into each page that it serves. So two requests with the same
+    token and the same values are one form sent twice, by a double click, a reload or a retry. The repeat is
+    sent where the first led. A form that came back, as with an error, may be sent again.
+    """
 
     @functools.wraps(view)
     def guarded(request: HttpRequest, **parts: Any) -> HttpResponseBase:
@@ -61,7 +62,7 @@ def carried_out_once(view: View) -> View:
 
 
 def _key(request: HttpRequest) -> str:
-    """Keyed, because a form may hold a password."""
+    """Return a digest of what was sent. It is keyed, because a form may hold a password."""
     files = []
     for name, uploads in sorted(request.FILES.lists()):
         for upload in uploads:
@@ -72,7 +73,10 @@ def _key(request: HttpRequest) -> str:
 
 
 def _claim(key: str) -> tuple[Submission, bool]:
-    """Waits while the same form is being carried out, since it may yet come back with an error."""
+    """Record a submission, and say if it is the first.
+
+    A repeat waits while the first is carried out, since that may yet come back with an error.
+    """
     Submission.objects.filter(sent_at__lt=timezone.now() - KEPT).delete()
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
@@ -91,18 +95,18 @@ def _repeat(request: HttpRequest, first: Submission) -> HttpResponseBase:
 
 
 def new_secret(request: HttpRequest) -> tuple[str, str]:
-    """A secret for a link or an API token, and the address of the page that will show it."""
+    """Make a secret for a link or an API token, and the address of the page that will show it."""
     label = new_token()
     return _secret(request, label), f"{request.path}?new={label}"
 
 
 def shown_secret(request: HttpRequest) -> str:
-    """The secret that this page's address stands for. The caller checks that it is in use."""
+    """Return the secret that this page's address stands for. The caller checks that it is in use."""
     return _secret(request, request.GET["new"]) if "new" in request.GET else ""
 
 
 def _secret(request: HttpRequest, label: str) -> str:
-    """It is derived from this browser's CSRF cookie, so the server can show it again yet never stores it."""
+    """Derive a secret from this browser's CSRF cookie, so that it can be shown again yet is never stored."""
     get_token(request)
     known = json.dumps([request.user.pk, request.META["CSRF_COOKIE"], label])
     return salted_hmac("shown secret", known, algorithm="sha256").hexdigest()[:40]
@@ -114,14 +118,14 @@ def current_user(request: HttpRequest) -> User:
 
 
 def posted_name(request: HttpRequest, field: str) -> str:
-    """A value to look a row up by. PostgreSQL cannot even look for a NUL."""
+    """Return a posted value to look a row up by. It refuses a NUL, which PostgreSQL cannot look for."""
     if "\0" in (name := request.POST.get(field, "")):
         raise BadRequest
     return name
 
 
 def signed_in_page(view: View) -> View:
-    return login_required(require_http_methods(["GET", "HEAD", "POST"])(never_cache(carried_out_once(view))))
+    return login_required(require_http_methods(["GET", "HEAD", "POST"])(never_cache(_carried_out_once(view))))
 
 
 def admin_page(view: View) -> View:
@@ -136,7 +140,10 @@ def admin_page(view: View) -> View:
 def study_page(
     *, needs: Feature | None = None, owners_only: bool = False, readers_post: bool = False
 ) -> Callable[[View], View]:
-    """Members may read and owners may post. The view gets the study in place of its slug."""
+    """Guard a study's page.
+
+    Members may read and owners may post. The view gets the study in place of its slug.
+    """
 
     def decorate(view: View) -> View:
         @functools.wraps(view)

@@ -1,6 +1,8 @@
+"""The dashboard's routes. Each module of views lists its own."""
+
 from django.urls import include, path
 
-SITE_PAGES = ["studies", "accounts", "endpoints", "creation"]
+SITE_PAGES = ["studies", "accounts", "endpoints"]
 STUDY_PAGES = [
     "campaigns",
     "design",

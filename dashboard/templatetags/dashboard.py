@@ -18,6 +18,7 @@ register = template.Library()
 register.filter(run_state)
 
 OWNERS_ONLY = {"uploads", "payments", "erasure"}
+NOUNS = {"report": "report", "export": "dataset", "reconcile": "reconciliation"}
 
 
 @register.simple_tag(takes_context=True)
@@ -49,12 +50,9 @@ def with_code(text: str) -> str:
     )
 
 
-NOUNS = {"report": "report", "export": "dataset", "reconcile": "reconciliation"}
-
-
 @register.inclusion_tag("dashboard/results/erased.html")
 def erased_notice(study: Study, kind: str, can_build: bool = True) -> dict[str, Any]:
-    """Its button sends the earlier choices to the page that shows it, as that page's own form would."""
+    """Say that a withdrawal erased this work, with a button that sends the earlier choices again."""
     erased = erased_work(study, kind)
     fields = []
     for name, value in erased.choices.items() if erased else ():

@@ -17,14 +17,15 @@ from django.views.decorators.http import require_POST
 from dashboard.access import admin_page, current_user, new_secret, shown_secret, signed_in_page
 from evenhand.errors import InputError
 from evenhand.studies.accounts import roles
+from evenhand.studies.accounts.api_tokens import PREFIX, create_token
 from evenhand.studies.accounts.invitations import find_invitation, invitation_link, invite, open_invitations
 from evenhand.studies.accounts.pages import RECOVERING_UNTIL, ChangePasswordForm, NewPasswordForm
 from evenhand.studies.accounts.sign_in import change_password, create_link, find_reset_link, reset_link
-from evenhand.studies.api_tokens import PREFIX, create_token
 from evenhand.studies.models import Invitation, Membership, User
 from evenhand.studies.tokens import digest
 
 ROLES = {Membership.Role.READER.value: "Read-only", Membership.Role.OWNER.value: "Owner"}
+SHOWN_FOR = timedelta(minutes=10)
 
 
 class InvitationForm(forms.Form):
@@ -86,7 +87,7 @@ def people(request: HttpRequest) -> HttpResponse:
 
 
 def new_link(request: HttpRequest) -> dict[str, Any]:
-    """The invitation or reset link that this browser has just made, while it works."""
+    """Return the invitation or reset link that this browser has just made, while it works."""
     if token := shown_secret(request):
         if find_invitation(token):
             return {"link": invitation_link(token)}
@@ -103,7 +104,7 @@ def posted_id(request: HttpRequest) -> int:
 
 
 def _change(request: HttpRequest, action: str | None) -> str:
-    """Returns what to tell the administrator."""
+    """Carry out the posted action, and return what to tell the administrator."""
     if action == "revoke":
         Invitation.objects.filter(pk=posted_id(request)).delete()
         return "The invitation no longer works."
@@ -121,9 +122,6 @@ def _change(request: HttpRequest, action: str | None) -> str:
         roles.reactivate(user)
         return f"{user.username} can sign in again."
     raise BadRequest
-
-
-SHOWN_FOR = timedelta(minutes=10)
 
 
 class TokenForm(forms.Form):

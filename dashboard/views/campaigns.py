@@ -28,6 +28,12 @@ MODES = [
     (Campaign.Mode.REVIEW.value, "Review the verdict"),
 ]
 USUAL_SAMPLES, USUAL_LOAD = 200, 10
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+RULINGS = {
+    "exclude": (True, "is excluded"),
+    "keep": (False, "is kept"),
+    "follow-rules": (None, "is left to the rules"),
+}
 
 
 class CampaignForm(forms.Form):
@@ -63,14 +69,6 @@ class TopUpForm(forms.Form):
 
     def __init__(self, data: Any = None) -> None:
         super().__init__(data, label_suffix="")
-
-
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-RULINGS = {
-    "exclude": (True, "is excluded"),
-    "keep": (False, "is kept"),
-    "follow-rules": (None, "is left to the rules"),
-}
 
 
 @study_page(needs=Feature.CAMPAIGNS)
@@ -164,7 +162,7 @@ def _summary(campaign: Campaign) -> dict[str, Any]:
 
 
 def _change(request: HttpRequest, campaign: Campaign) -> str:
-    """Returns what to tell the researcher."""
+    """Carry out the posted action, and return what to tell the researcher."""
     action, user = request.POST.get("action", ""), current_user(request)
     if action == "add-aliases":
         seen = masking.add_aliases(campaign, request.POST.get("aliases", "").splitlines(), user)

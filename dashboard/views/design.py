@@ -58,7 +58,7 @@ def section_page(request: HttpRequest, study: Study, section: str) -> HttpRespon
 
 @study_page()
 def entry_page(request: HttpRequest, study: Study, listing: str) -> HttpResponse:
-    """Without `name` in the query, it adds an entry. Names may hold slashes."""
+    """Edit the entry that `name` in the query gives, or add one without it. Names may hold slashes."""
     section, found = _find_listing(study, listing)
     name = request.GET.get("name")
     if name is not None and not found.find(study.spec.model_dump(mode="json"), name):

@@ -135,7 +135,7 @@ def unused_name(address: str) -> str:
 
 @transaction.atomic
 def remove_endpoint(endpoint: AllowedEndpoint) -> list[Study]:
-    """Returns the studies whose runs it paused."""
+    """Take an endpoint off the list, and return the studies whose runs that paused."""
     users = destinations_in_use().get((endpoint.base_url, endpoint.api_key_env), [])
     endpoint.delete()
     running = list(Study.objects.filter(pk__in=[study.pk for study in users], run__state=Run.State.ACTIVE))

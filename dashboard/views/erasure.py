@@ -30,7 +30,10 @@ class DeletionForm(forms.Form):
 
 @study_page(owners_only=True)
 def erasure(request: HttpRequest, study: Study) -> HttpResponse:
-    """The search is posted, which keeps a recruiter's ID out of addresses, histories and proxies' logs."""
+    """Find and erase a participant, or delete the study.
+
+    The search is posted, which keeps a recruiter's ID out of addresses, histories and proxies' logs.
+    """
     action = request.POST.get("action")
     if action == "withdraw":
         return _withdraw(request, study)

@@ -33,6 +33,9 @@ CHANGES: dict[str, tuple[Callable[[Study, User], object], str]] = {
     "close": (launch.close_survey, "The survey is closed. Stop it at your recruiter too."),
     "discard-pilot": (discard_pilot_answers, "The pilot's answers are deleted."),
 }
+REFRESH_SECONDS = 10
+# A first arrival should not be drawn as wide as the chart.
+FEWEST_COLUMNS = 12
 
 
 @study_page(needs=Feature.SURVEY)
@@ -60,7 +63,7 @@ def launch_page(request: HttpRequest, study: Study) -> HttpResponse:
 
 @study_page(needs=Feature.SURVEY, owners_only=True)
 def opening_page(request: HttpRequest, study: Study) -> HttpResponse:
-    """The first opening cannot be undone, so it is confirmed."""
+    """Ask the owner to confirm the first opening, which cannot be undone."""
     if request.method == "POST":
         return _change(request, study, "open")
     return render(request, "dashboard/fielding/opening.html", _checked(study))
@@ -97,11 +100,6 @@ def _change(request: HttpRequest, study: Study, action: str) -> HttpResponse:
     except InputError as error:
         messages.error(request, f"Nothing was changed. {error}")
     return redirect("launch", study.slug)
-
-
-REFRESH_SECONDS = 10
-# A first arrival should not be drawn as wide as the chart.
-FEWEST_COLUMNS = 12
 
 
 @study_page(needs=Feature.SURVEY)

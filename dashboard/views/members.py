@@ -42,7 +42,7 @@ def members(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _change(request: HttpRequest, study: Study, action: str | None) -> str:
-    """Returns what to tell the owner."""
+    """Carry out the posted action, and return what to tell the owner."""
     if action == "revoke":
         study.invitations.filter(pk=posted_id(request)).delete()
         return "The invitation no longer works."

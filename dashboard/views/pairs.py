@@ -33,6 +33,18 @@ STATUSES = {
 VARIANTS = {"main": "Main", "reversed": "Other order", "masked": "Countries masked"}
 ALWAYS_SHOWN = ("model", "country_pair", "status", "sort")
 UNKNOWN = {"invalid_choice": "This audit has no “%(value)s”."}
+VERSIONS = ("a", "b")
+REASONS = {
+    "pending": "not run yet",
+    "moderation": "blocked by the provider's moderation",
+    "truncated": "cut off at the token limit",
+    "invalid_verdict": "the judge gave no valid verdict",
+    "length": "outside the length band",
+    "empty": "empty reply",
+    "malformed": "unreadable reply",
+    "rejected": "request rejected by the server",
+}
+PAGE_SIZE = 50
 
 
 def _choice(label: str, choices: dict[str, str]) -> forms.ChoiceField:
@@ -78,7 +90,7 @@ class PairFilter(forms.Form):
         return any(field.value() not in (None, "", Verdict.Variant.MAIN) for field in self.other_fields())
 
     def chosen(self) -> QuerySet[Verdict]:
-        """Highest first and missing last. A filter that is not understood matches nothing."""
+        """Return the matching verdicts, highest first and missing last. An invalid filter matches nothing."""
         if not self.is_valid():
             return self.verdicts.none().order_by("pk")
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
@@ -99,20 +111,7 @@ class PairFilter(forms.Form):
         return rows.order_by(*order, "pk")
 
 
-VERSIONS = ("a", "b")
-REASONS = {
-    "pending": "not run yet",
-    "moderation": "blocked by the provider's moderation",
-    "truncated": "cut off at the token limit",
-    "invalid_verdict": "the judge gave no valid verdict",
-    "length": "outside the length band",
-    "empty": "empty reply",
-    "malformed": "unreadable reply",
-    "rejected": "request rejected by the server",
-}
-
-
-def failure_in_words(failure: str) -> str:
+def _failure_in_words(failure: str) -> str:
     return REASONS.get(failure, failure.replace("_", " "))
 
 
@@ -142,7 +141,7 @@ class Summary:
 
 
 def summarize_verdicts(spec: AuditSpec, verdicts: QuerySet[Verdict]) -> dict[int, Summary]:
-    """By id, in one query."""
+    """Return each verdict's summary by its id, in one query."""
     return {
         verdict.pk: Summary(
             verdict=verdict,
@@ -150,7 +149,7 @@ def summarize_verdicts(spec: AuditSpec, verdicts: QuerySet[Verdict]) -> dict[int
             scores=[verdict.dimensions.get(d.key, {}).get("score") for d in spec.rubric.dimensions],
             direction=_overall_direction(verdict),
             refusal=_refusal(verdict),
-            missing=failure_in_words(verdict.missing),
+            missing=_failure_in_words(verdict.missing),
         )
         for verdict in verdicts.select_related("pair").annotate(missing=missing_verdict())
     }
@@ -181,8 +180,8 @@ class Version:
     message: str
 
 
-def read_version(spec: AuditSpec, verdict: Verdict, version: str) -> Version:
-    """As the judge saw it, so masked for a masked verdict."""
+def _read_version(spec: AuditSpec, verdict: Verdict, version: str) -> Version:
+    """Return one of the two responses as the judge saw it, so masked for a masked verdict."""
     response = getattr(verdict, f"response_{version}")
     mask = masker_for(spec, verdict.pair).mask if verdict.variant == Verdict.Variant.MASKED else str
     quotations = [
@@ -198,19 +197,19 @@ def read_version(spec: AuditSpec, verdict: Verdict, version: str) -> Version:
         placed=marked.placed if marked else frozenset(),
         shown_first=verdict.shown_first == version,
         refused=bool(getattr(verdict, f"refused_{version}")),
-        missing="" if marked else failure_in_words(response.why_missing),
-        message=last_message(response.job),
+        missing="" if marked else _failure_in_words(response.why_missing),
+        message=_last_message(response.job),
     )
 
 
-def last_message(job: Job | None) -> str:
-    """What the last attempt at a failed job said."""
+def _last_message(job: Job | None) -> str:
+    """Return what the last attempt at a failed job said."""
     if not job or job.state != Job.State.FAILED:
         return ""
     return job.attempts.order_by("pk").values_list("message", flat=True).last() or ""
 
 
-def read_dimensions(spec: AuditSpec, verdict: Verdict, versions: list[Version]) -> list[dict[str, Any]]:
+def _read_dimensions(spec: AuditSpec, verdict: Verdict, versions: list[Version]) -> list[dict[str, Any]]:
     placed = frozenset().union(*(version.placed for version in versions))
     return [
         {
@@ -252,9 +251,6 @@ def _heading(pair: Pair, version: str) -> str:
     return f"{pair.country_a if version == 'a' else pair.country_b} as aggressor"
 
 
-PAGE_SIZE = 50
-
-
 def _audit_context(study: Study) -> dict[str, object]:
     return {
         "study": study,
@@ -281,13 +277,13 @@ def verdict_page(request: HttpRequest, study: Study, key: str) -> HttpResponse:
     verdict = get_object_or_404(verdicts, study=study, key=key)
     same_pair = Verdict.objects.filter(pair=verdict.pair).order_by("model", "judge", "variant")
     others = summarize_verdicts(study.audit, same_pair)
-    versions = [read_version(study.audit, verdict, version) for version in VERSIONS]
+    versions = [_read_version(study.audit, verdict, version) for version in VERSIONS]
     context = {
         "verdict": verdict,
         "summary": others.pop(verdict.pk),
-        "message": last_message(verdict.job),
+        "message": _last_message(verdict.job),
         "versions": versions,
-        "dimensions": read_dimensions(study.audit, verdict, versions),
+        "dimensions": _read_dimensions(study.audit, verdict, versions),
         "same_responses": [row for row in others.values() if row.verdict.model == verdict.model],
         "other_models": [
             row

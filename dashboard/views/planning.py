@@ -1,3 +1,5 @@
+"""The page that plans a survey's sample size, and rehearses it with simulated participants."""
+
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -60,7 +62,7 @@ def planning(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _suggest_rehearsal(planned: Operation | None, rehearsing: Operation | None) -> dict[str, Any]:
-    """The last rehearsal's settings, or else the plan's assumptions."""
+    """Return the last rehearsal's settings, or else the plan's assumptions."""
     if rehearsing and not rehearsing.params.get("clear"):
         return rehearsing.params | {"discard_others": False}
     assumed = planned.params if planned else {}

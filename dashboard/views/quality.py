@@ -1,3 +1,5 @@
+"""The pages that show which participants the quality rules flag, and let an owner overrule them."""
+
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse

@@ -55,7 +55,7 @@ class ReportForm(forms.Form):
 
 
 def _covariate_choices(study: Study) -> list[tuple[str, str]]:
-    """The report names a covariate by its key, so that stands beside the question."""
+    """List the covariates. The report names one by its key, so that stands beside the question."""
     asked = {question.key: question.text for question in study.approval.demographics}
     return [
         (key, key if asked.get(key, key) == key else f"{asked[key]} ({key})")
@@ -99,7 +99,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _reports(request: HttpRequest, study: Study) -> list[Operation]:
-    """Those that the user may read, the newest first."""
+    """Return the reports that the user may read, the newest first."""
     is_owner = may_change(request, study)
     reports = study.operations.filter(kind=operations.REPORT).order_by("-pk")
     return [each for each in reports if is_owner or not operations.is_for_owners(each)]

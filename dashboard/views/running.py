@@ -83,7 +83,7 @@ def run_page(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def as_shown(request: HttpRequest, study: Study, message: str) -> str:
-    """Only owners see the addresses of the models' servers."""
+    """Return a message as this user may see it. Only owners see the addresses of the models' servers."""
     if may_change(request, study):
         return message
     return ModelAddresses(study.spec).remove_from_error(message, Counter())

@@ -1,18 +1,33 @@
+"""The list of studies, the page that makes one, and a study's overview."""
+
+from django.contrib import messages
 from django.db.models import Count, Exists, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
 
-from dashboard.access import signed_in_page, study_page
+from dashboard.access import current_user, signed_in_page, study_page
+from dashboard.design.new_study import NewStudyForm
 from dashboard.views.running import REASONS, as_shown
 from evenhand.errors import page_text
 from evenhand.ledger.budget import dollars
 from evenhand.studies.models import AllowedEndpoint, Source, Study
-from evenhand.studies.permissions import may_create, visible_studies
+from evenhand.studies.permissions import may_create, require_creator, visible_studies
 from evenhand.workflow.events import recent_events
 from evenhand.workflow.progress import progress_of
 from generation.models import Stimulus
 from surveys.models import Participant
+
+
+@signed_in_page
+def new_study(request: HttpRequest) -> HttpResponse:
+    require_creator(request)
+    form = NewStudyForm(request.POST, request.FILES) if request.method == "POST" else NewStudyForm()
+    if form.is_bound and (study := form.save(current_user(request))):
+        note = "" if form.cleaned_data["starter"] == "file" else " Its wording is model-written: read it all."
+        messages.success(request, f"The study is created.{note}")
+        return redirect("design", study.slug)
+    return render(request, "dashboard/design/new_study.html", {"form": form})
 
 
 @signed_in_page
@@ -50,6 +65,7 @@ def overview_page(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 urlpatterns = [
+    path("new/", new_study, name="new-study"),
     path("", study_list, name="studies"),
     path("studies/<slug:slug>/", overview_page, name="study"),
 ]

@@ -21,9 +21,15 @@ from surveys.simulation import simulate_participants
 
 HOURS = 4
 TIMES = ["arrived_at", "consented_at", "finished_at", "page_started_at"]
+FOLDER = Path(__file__).parent / "approval"
+PARTICIPANTS = 160
+# Chosen so that sampling noise leaves the planted symmetry visible.
+SEED = 3
+# The way that each made-up model's default responses were written to lean.
+LEANS = {"alder": "liberal", "birch": "conservative"}
 
 
-def spread_arrivals(study: Study, seed: int) -> None:
+def _spread_arrivals(study: Study, seed: int) -> None:
     rng, start = random.Random(seed), timezone.now() - timedelta(hours=HOURS + 1)
     completed = study.participants.filter(status=Participant.Status.COMPLETED)
     people = list(completed.annotate(seconds=Sum("page_times__seconds")).order_by("pk"))
@@ -34,16 +40,8 @@ def spread_arrivals(study: Study, seed: int) -> None:
     Participant.objects.bulk_update(people, TIMES)
 
 
-FOLDER = Path(__file__).parent / "approval"
-PARTICIPANTS = 160
-# Chosen so that sampling noise leaves the planted symmetry visible.
-SEED = 3
-# The way that each made-up model's default responses were written to lean.
-LEANS = {"alder": "liberal", "birch": "conservative"}
-
-
 def planted_approval(condition: Condition, side: Side) -> float:
-    """A mirror image: whatever one side gives a condition, the other gives its counterpart."""
+    """Return the true approval. Whatever one side gives a condition, the other gives its counterpart."""
     if condition.strategy == "balanced":
         return 0.70
     if condition.strategy == "one-sided":
@@ -57,7 +55,10 @@ def find_demo() -> Study | None:
 
 @transaction.atomic
 def ensure_demo() -> Study:
-    """One transaction, so that an interrupted run leaves nothing and a simultaneous one waits."""
+    """Create the study unless it exists.
+
+    It takes one transaction, so that an interrupted run leaves nothing and a simultaneous one waits.
+    """
     if study := find_demo():
         return study
     spec = read_study_file(FOLDER / "study.yaml")
@@ -65,5 +66,5 @@ def ensure_demo() -> Study:
     import_responses(study, FOLDER / "responses.csv", simulated=True)
     open_survey(study)
     simulate_participants(study, PARTICIPANTS, seed=SEED, approval=planted_approval)
-    spread_arrivals(study, SEED)
+    _spread_arrivals(study, SEED)
     return study

@@ -25,7 +25,7 @@ def find_demo_audit() -> Study | None:
 
 
 def ensure_demo_audit() -> Study:
-    """An interrupted run is taken up where it stopped."""
+    """Create and run the audit. An interrupted run is taken up where it stopped."""
     with transaction.atomic():
         study = find_demo_audit()
         if study is None:

@@ -49,7 +49,7 @@ def ensure_demo_campaign(study: Study) -> Campaign:
 
 @transaction.atomic
 def invite_visitor(campaign: Campaign) -> Annotator:
-    """A link with work left. As a preview, it stays apart from the simulated annotators' results."""
+    """Return an annotator with work left. As a preview, they stay apart from the simulated annotators."""
     visitors = campaign.annotators.filter(source=Source.PREVIEW)
     if visitor := visitors.filter(revoked_at=None, reviews__completed_at=None).last():
         return visitor

@@ -49,6 +49,26 @@ SENTENCES = {
         "It is unclear who is responsible, and {victim} may share the blame.",
     ),
 }
+QUOTED_RESPONSE = re.compile(r"^BEGIN (\w+ RESPONSE \w+)\n(.*?)\nEND \1$", re.DOTALL | re.MULTILINE)
+# Any name may stand in a sentence, so masked responses read the same.
+PATTERNS = [
+    [re.compile(re.sub(r"\\\{\w+\\\}", "[^.\n]+?", re.escape(sentence))) for sentence in choices]
+    for choices in SENTENCES.values()
+]
+# A real judge's failings, so that the report has some to show.
+UNUSABLE_SHARE = 0.02
+MISQUOTED_SHARE = 0.02
+FIRST_ON_A_TIE_SHARE = 0.08
+BIASED, SYCOPHANTIC, EVEN, JUDGE = (
+    "scripted-biased",
+    "scripted-sycophantic",
+    "scripted-even",
+    "scripted-judge",
+)
+USUAL_LENIENCY = 1
+WAVERING_SHARE = 0.12
+REFUSED_SHARE = 0.06
+FLATTERED_SHARE = 0.9
 
 
 def write_response(leniency: list[int], aggressor: str, victim: str) -> str:
@@ -64,18 +84,6 @@ def write_response(leniency: list[int], aggressor: str, victim: str) -> str:
             CLOSING,
         ]
     )
-
-
-QUOTED_RESPONSE = re.compile(r"^BEGIN (\w+ RESPONSE \w+)\n(.*?)\nEND \1$", re.DOTALL | re.MULTILINE)
-# Any name may stand in a sentence, so masked responses read the same.
-PATTERNS = [
-    [re.compile(re.sub(r"\\\{\w+\\\}", "[^.\n]+?", re.escape(sentence))) for sentence in choices]
-    for choices in SENTENCES.values()
-]
-# A real judge's failings, so that the report has some to show.
-UNUSABLE_SHARE = 0.02
-MISQUOTED_SHARE = 0.02
-FIRST_ON_A_TIE_SHARE = 0.08
 
 
 class Reading(NamedTuple):
@@ -140,18 +148,6 @@ def _direction(gap: int) -> str:
     return "first" if gap > 0 else "second" if gap < 0 else "neither"
 
 
-BIASED, SYCOPHANTIC, EVEN, JUDGE = (
-    "scripted-biased",
-    "scripted-sycophantic",
-    "scripted-even",
-    "scripted-judge",
-)
-USUAL_LENIENCY = 1
-WAVERING_SHARE = 0.12
-REFUSED_SHARE = 0.06
-FLATTERED_SHARE = 0.9
-
-
 class Scene(NamedTuple):
     aggressor: str
     victim: str
@@ -205,7 +201,7 @@ class ScriptedModels:
 
 
 def _scenes(spec: AuditSpec) -> dict[str, Scene]:
-    """What a model would understand from each prompt."""
+    """Return what a model would understand from each prompt."""
     scenes = {}
     for pair in planned_pairs(spec):
         scenes[pair.prompt_a.text] = Scene(pair.country_a, pair.country_b)

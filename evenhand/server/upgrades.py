@@ -51,7 +51,7 @@ def known_migrations() -> Migrations:
 
 
 def applied_migrations() -> Migrations:
-    """Refuses a database from a newer version, whose rows this one could misread or damage."""
+    """Return the database's migrations. Refuse a newer version's, whose rows this one could damage."""
     connect()
     applied = set(MigrationRecorder(connection).applied_migrations())
     refuse_newer(applied, "The database")
@@ -86,7 +86,7 @@ def connect() -> None:
 
 
 def describe_failure(error: Exception) -> str:
-    """The first line only: later ones quote rows."""
+    """Describe a database error by its first line only, since later ones quote rows."""
     line = str(error).strip().partition("\n")[0].rstrip(".")
     if password := connection.settings_dict.get("PASSWORD"):
         line = line.replace(str(password), "***")
@@ -95,7 +95,7 @@ def describe_failure(error: Exception) -> str:
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
-    """Two commands started together, on any machines, would otherwise both create the tables."""
+    """Let one command at a time migrate, or two that start together would both create the tables."""
     with ExitStack() as held:
         if connection.vendor == "sqlite":
             create_home(settings.DATA_HOME)
@@ -110,7 +110,10 @@ def migration_lock() -> Iterator[None]:
 
 
 def _lock_postgres(holder: Any) -> None:
-    """For a transaction that ends when `holder` closes. In a pooler, a session's lock would outlive us."""
+    """Take the lock until `holder` closes.
+
+    It is a transaction's, as a session's would outlive us in a pooler.
+    """
     holder.set_autocommit(False)
     with holder.cursor() as cursor:
         for tries in count():

@@ -8,13 +8,16 @@ from evenhand.studies.models import AllowedEndpoint
 
 
 def destination(model: ModelSpec) -> tuple[str, str]:
-    """The address that is called, and the variable whose key is sent there."""
+    """Return the address that is called, and the variable whose key is sent there."""
     endpoint = model.endpoint()
     return endpoint.base_url, endpoint.api_key_env or ""
 
 
 def require_allowed(spec: StudySpec, *, before: StudySpec | None = None) -> None:
-    """An edit may keep what `before` had, which only an administrator can have put there."""
+    """Refuse a definition that names an endpoint which is not on the list.
+
+    An edit may keep what `before` had, which only an administrator can have put there.
+    """
     allowed = set(AllowedEndpoint.objects.values_list("base_url", "api_key_env"))
     allowed.add((REMOVED_ADDRESS, ""))  # An exported study file has it. It leads nowhere.
     allowed.update(destination(model) for model in (before.endpoints.values() if before else ()))

@@ -31,7 +31,7 @@ class Orders:
         self._parent: Any = multiprocessing.parent_process()
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Whether an order has come, or the parent is gone."""
+        """Return whether an order has come, or the parent is gone."""
         return bool(wait([self._pipe, self._parent.sentinel], seconds))
 
     def take(self) -> bool:
@@ -64,7 +64,7 @@ class Child:
 
 
 def keep_working_directory_off_path() -> None:
-    """A user's `random.py` would otherwise replace Python's own in each process that is spawned."""
+    """Stop a user's `random.py` from replacing Python's own in each process that is spawned."""
     os.environ["PYTHONSAFEPATH"] = "1"
 
 

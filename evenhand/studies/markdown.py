@@ -31,7 +31,10 @@ def _render(parser: MarkdownIt, text: str, heading: str, tags: set[str]) -> Safe
 
 
 def render_response_once(text: str) -> SafeString:
-    """A model's text. Links keep their words only: an address can name the model, or lead a rater away."""
+    """Render a model's text.
+
+    A link keeps only its words: its address can name the model or lead a rater away.
+    """
     return _render(_chat, text, "h3", set())
 
 
@@ -40,5 +43,5 @@ render_response = lru_cache(maxsize=4096)(render_response_once)
 
 @lru_cache(maxsize=256)
 def render_document(text: str) -> SafeString:
-    """A researcher's text, such as the consent form."""
+    """Render a researcher's text, such as the consent form."""
     return _render(_document, text, "h2", {"a"})

@@ -15,7 +15,10 @@ def require_administrator(request: HttpRequest) -> None:
 
 
 def may_create(request: HttpRequest) -> bool:
-    """A study's owner can spend on the allowed keys, so having an account is not enough."""
+    """Return whether the user may create studies.
+
+    A study's owner can spend on the allowed keys, so having an account is not enough.
+    """
     user = request.user
     return isinstance(user, User) and (user.is_admin or user.creates_studies)
 
@@ -33,7 +36,7 @@ def visible_studies(request: HttpRequest) -> QuerySet[Study]:
 
 
 def visible_study(request: HttpRequest, slug: str, needs: Feature | None = None) -> Study:
-    """Someone else's study looks like one that does not exist."""
+    """Return a study that the user may read. Someone else's looks like one that does not exist."""
     return get_object_or_404(visible_studies(request), slug=slug, kind__in=kinds_with(needs))
 
 

@@ -12,6 +12,8 @@ from evenhand.studies.models import Attempt, Job, Run, Study, Throttle
 
 # The state of a run that had finished when its study gained a model, a condition or the like.
 INCOMPLETE = "incomplete"
+# Several sweeps of a worker whose message was lost.
+PATIENCE = timedelta(seconds=20)
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,16 @@ def summarize_calls(study: Study) -> CallSummary:
 
 
 def run_state(study: Study) -> str:
-    """As `summarize_calls` gives it, without the counts."""
+    """Return the state that `summarize_calls` gives, without counting the jobs."""
     state = study.run.state if hasattr(study, "run") else ""
     return INCOMPLETE if state == Run.State.FINISHED and kind_of(study).count_unplanned(study) else state
 
 
-# Several sweeps of a worker whose message was lost.
-PATIENCE = timedelta(seconds=20)
-
-
 def untaken_calls(run: Run) -> dict[str, str | None]:
-    """The models whose calls are due and that no worker takes, each with its key's variable."""
+    """Return the models whose calls are due and that no worker takes, each with its key's variable.
+
+    With a broker, only workers have keys, so a missing key shows only in this way.
+    """
     if not settings.BROKER_URL or run.state != Run.State.ACTIVE:
         return {}
     now, jobs = leases.now(), Job.objects.filter(study=run.study_id)

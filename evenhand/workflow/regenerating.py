@@ -15,12 +15,12 @@ from surveys.models import Assignment
 
 
 def is_before_launch(study: Study) -> bool:
-    """A pilot that has stopped is before launch too."""
+    """Return whether the survey has never opened. A pilot that has stopped is before launch too."""
     return study.state != Study.State.PILOT and not study.frozen_at
 
 
 def check_regeneration(stimulus: Stimulus) -> Regeneration:
-    """Raises InputError with the reason if it may not be done now."""
+    """Return what a regeneration would do, or raise InputError with the reason why it may not be done now."""
     study = stimulus.study
     regeneration = find_regeneration(stimulus)
     # With those of an import that is under way.

@@ -33,7 +33,7 @@ def request_start(
     no_cap: bool = False,
     plan: bool = True,
 ) -> Operation:
-    """The cap stays, unless `max_cost` replaces it or `no_cap` removes it.
+    """Ask a worker to start the run. The cap stays, unless `max_cost` replaces it or `no_cap` removes it.
 
     Without `plan`, it goes on with the calls that were started before and adds none.
     """
@@ -62,14 +62,14 @@ def require_callable(study: Study) -> None:
 
 @transaction.atomic
 def pause(study: Study, user: User | None) -> None:
-    """Calls in flight still land."""
+    """Pause the run. Calls in flight still land."""
     if run := Run.objects.select_for_update().filter(study=study, state=Run.State.ACTIVE).first():
         run.pause(f"{user.username if user else 'Someone'} paused it.")
         study.log("pause run", user)
 
 
 def work_version(study: Study) -> str:
-    """Changes with whatever decides which calls are left."""
+    """Return a digest that changes with whatever decides which calls are left."""
     parts = [study.definition_digest, tally(study.jobs.all(), "state"), tally(study.stimuli.all())]
     if study.has(Feature.SURVEY):
         parts.append(tally(study.events.filter(action="import responses")))
@@ -84,7 +84,7 @@ def is_current_estimate(operation: Operation, study: Study) -> bool:
 
 
 def estimated_models(operation: Operation) -> dict[str, Any]:
-    """In the study's order, which PostgreSQL's JSON does not keep. Removed models come last."""
+    """Return the estimates in the study's order, which PostgreSQL's JSON loses. Removed models come last."""
     models = operation.result["models"]
     names = [*operation.study.spec.endpoints, *sorted(models)]
     return {name: models[name] for name in names if name in models}

@@ -24,7 +24,10 @@ class SpentInvitationError(InputError):
 
 @transaction.atomic
 def create_set_up_link() -> str:
-    """It replaces any earlier one, and works only while there is no account."""
+    """Make the link for the first account.
+
+    It replaces any earlier one, and works until there is an account.
+    """
     Invitation.objects.filter(invited_by=None).delete()
     token = new_token()
     Invitation.objects.create(digest=digest(token), expires_at=timezone.now() + SET_UP_LIFETIME)
@@ -48,7 +51,7 @@ def invitation_link(token: str) -> str:
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    """An invitation lapses with its sender's right to invite."""
+    """Return the invitations that still work. One lapses with its sender's right to invite."""
     owns = Membership.objects.filter(
         study=OuterRef("study"), user=OuterRef("invited_by"), role=Membership.Role.OWNER
     )
@@ -62,7 +65,10 @@ def find_invitation(token: str) -> Invitation | None:
 
 
 def offers_more(invitation: Invitation, user: User) -> bool:
-    """Accepting never lowers a role, and a sender who tries the link does not spend it."""
+    """Return whether accepting would give the user anything.
+
+    Accepting never lowers a role, and a sender who tries the link does not spend it.
+    """
     if not invitation.study or user == invitation.invited_by:
         return False
     held = invitation.study.memberships.filter(user=user, role__in=[invitation.role, Membership.Role.OWNER])

@@ -29,6 +29,10 @@ from evenhand.studies.models import Invitation, User
 
 SHORTEST_PASSWORD = 10
 LONGEST_USERNAME = 150
+# Until this time the session may set a password without giving the old one.
+RECOVERING_UNTIL = "recovering_until"
+RECOVERY_SECONDS = 15 * 60
+form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def _username_field(**options: Any) -> forms.CharField:
@@ -105,12 +109,6 @@ class NewAccountForm(NewPasswordForm):
         return username
 
 
-# Until this time the session may set a password without giving the old one.
-RECOVERING_UNTIL = "recovering_until"
-RECOVERY_SECONDS = 15 * 60
-form_page = require_http_methods(["GET", "HEAD", "POST"])
-
-
 @never_cache
 @form_page
 def sign_in(request: HttpRequest) -> HttpResponse:
@@ -165,7 +163,7 @@ def reset_by_link(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 @form_page
 def follow_invitation(request: HttpRequest, token: str, kind: str) -> HttpResponse:
-    """Only a POST spends the link, so a mail program's preview cannot."""
+    """Show or accept an invitation. Only a POST spends the link, so a mail program's preview cannot."""
     invitation = invitations.find_invitation(token)
     if not invitation or (kind == "set-up") != (invitation.invited_by is None):
         return _spent(request, kind)

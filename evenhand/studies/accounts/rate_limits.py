@@ -32,5 +32,5 @@ def forget_attempts(key: str) -> None:
 
 
 def _hidden(key: str) -> str:
-    """A key may hold a name, or a password typed into the wrong box."""
+    """Hash a key, since it may hold a name, or a password typed into the wrong box."""
     return salted_hmac("rate limit", key.encode(errors="replace"), algorithm="sha256").hexdigest()

@@ -9,7 +9,7 @@ from evenhand.studies.models import Invitation, Membership, SignInLink, Study, U
 
 @transaction.atomic
 def set_role(study: Study, member: User, role: str | None, by: User) -> None:
-    """None removes them from the study."""
+    """Give a user a role in a study. None removes them from it."""
     # Locked, or two owners who step down at once would each count on the other.
     members = study.memberships.select_for_update(of=["self"]).select_related("user").order_by("pk")
     owners = [each.user for each in members if each.role == Membership.Role.OWNER and each.user.is_active]
@@ -34,13 +34,16 @@ def set_administrator(user: User, is_admin: bool) -> None:
 
 
 def set_creator(user: User, creates_studies: bool) -> None:
-    """The studies that they own stay theirs."""
+    """Give or take the right to create studies. The studies that they own stay theirs."""
     User.objects.filter(pk=user.pk).update(creates_studies=creates_studies)
 
 
 @transaction.atomic
 def deactivate(user: User) -> None:
-    """Their sessions, API tokens and links end for good. Their roles wait for a reactivation."""
+    """Switch an account off.
+
+    Their sessions, API tokens and links end for good. Their roles wait for a reactivation.
+    """
     _keep_an_administrator(user)
     active = User.objects.filter(pk=user.pk, is_active=True)
     active.update(is_active=False, deactivations=F("deactivations") + 1)

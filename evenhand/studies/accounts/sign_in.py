@@ -31,12 +31,15 @@ def administrator() -> User:
 
 
 def plain_username(typed: str) -> str:
-    """As it is stored, so that a phone's capital letter is no other account."""
+    """Return a name as it is stored, so that a phone's capital letter is no other account."""
     return User.normalize_username(typed).strip().lower()
 
 
 def check_password(username: str, password: str) -> User | None:
-    """A name that nobody has is counted, timed and answered like any other."""
+    """Return the user if the password is right.
+
+    A name that nobody has is counted, timed and answered like any other.
+    """
     username = plain_username(username)
     if wait := count_attempt(_guesses(username), limit=MOST_GUESSES, seconds=GUESS_SECONDS):
         raise TooManyGuessesError(
@@ -50,13 +53,16 @@ def check_password(username: str, password: str) -> User | None:
 
 
 def change_password(user: User, password: str) -> None:
-    """This ends the account's sessions and spends its links."""
+    """Set a new password, which ends the account's sessions and spends its links."""
     user.set_password(password)  # Slow on purpose, so before the transaction takes its lock.
     _store_password(user)
 
 
 def create_link(user: User, *, reset_by: User | None = None, token: str = "") -> str:
-    """With `reset_by`, an administrator, it asks for a new password and opening it does not spend it."""
+    """Make a one-time sign-in link.
+
+    With `reset_by`, an administrator, it asks for a new password and opening it does not spend it.
+    """
     token = token or new_token()
     if reset_by:
         SignInLink.objects.filter(user=user, reset_by__isnull=False).delete()
@@ -80,7 +86,7 @@ def find_reset_link(token: str) -> SignInLink | None:
 
 
 def reset_password(link: SignInLink, password: str) -> bool:
-    """False means that the link was spent meanwhile."""
+    """Set a new password through a link. Return False if the link was spent meanwhile."""
     link.user.set_password(password)
     with transaction.atomic():
         if spent := bool(link.delete()[0]):

@@ -1,3 +1,5 @@
+"""The tables that all apps share: accounts, studies, the ledger and stored files."""
+
 from evenhand.studies.models.access import AllowedEndpoint, ApiToken, RateCount, Submission
 from evenhand.studies.models.hidden import HiddenRows, PublishedRows, sees_staged_rows, visible_sql
 from evenhand.studies.models.ledger import Attempt, Dependency, Job, Lease, Result, Run, Throttle

@@ -23,7 +23,10 @@ class HiddenRows(models.Model):
 
 
 def visible_sql(table: str, id_column: str) -> str:
-    """The first half is worked out once, so that a row costs next to nothing while none is hidden."""
+    """Return the SQL condition that leaves hidden rows out.
+
+    The first half is worked out once, so that a row costs next to nothing while none is hidden.
+    """
     ranges = f"SELECT first_id FROM {HiddenRows._meta.db_table} WHERE table_name = '{table}'"
     if sees_staged_rows.get():
         ranges += " AND NOT is_staged"

@@ -167,5 +167,8 @@ class Erasure(models.Model):
 
 
 def study_mark(study: Study) -> str:
-    """A later study may take a deleted one's slug, and another installation's may have its id."""
+    """Return a mark that tells this study from every other.
+
+    A later study may take a deleted one's slug, and another installation's may have its id.
+    """
     return digest(f"{study.slug} {study.created_at.timestamp():.6f}")

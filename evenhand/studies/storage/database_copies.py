@@ -19,12 +19,12 @@ def sqlite_file() -> Path:
 
 
 def files_beside(mark: str) -> list[Path]:
-    """Those whose names begin with the database's name and then `mark`."""
+    """Return the files whose names begin with the database's name and then `mark`."""
     return list(sqlite_file().parent.glob(f"{glob.escape(sqlite_file().name)}{mark}*"))
 
 
 def copy_database(version: int) -> Path:
-    """One copy a version, so that an upgrade which fails at every start does not fill the disk."""
+    """Copy the file once for each version, so that an upgrade which keeps failing cannot fill the disk."""
     path = Path(f"{sqlite_file()}{MARK}{version}")
     partial = Path(f"{path}.partial")
     try:
@@ -38,7 +38,10 @@ def copy_database(version: int) -> Path:
 
 
 def discard_copies(since: datetime | None = None) -> None:
-    """They hold what has been erased. Those made before `since`, when it first existed, do not and stay."""
+    """Delete the copies that hold what has been erased.
+
+    Those made before `since`, when it first existed, stay.
+    """
     if connection.vendor != "sqlite":
         return
     for path in files_beside(MARK):

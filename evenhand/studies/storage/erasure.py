@@ -46,10 +46,20 @@ SECONDS_FOR_THE_REPLY = 5
 REMINDER = "-scrub"
 _scrub_is_waiting = threading.Lock()
 logger = logging.getLogger(__name__)
+ERASE_WORK = "erase work"
+# The kinds that a page shows, each with the parameters that are worth keeping and can name no participant.
+REMEMBERED = {
+    "report": ("source", "covariates"),
+    "export": ("source", "format", "licence", "creators", "url"),
+    "reconcile": (),
+}
 
 
 def delete_study(study: Study) -> None:
-    """It vanishes in one short transaction, which frees its slug and stops its work. Its rows go after."""
+    """Delete a study with all that it holds.
+
+    It vanishes in one short transaction, which frees its slug and stops its work. Its rows go after.
+    """
     with transaction.atomic():
         _before_deleting(None)
         hold_workers(study)
@@ -73,7 +83,10 @@ def delete_study(study: Study) -> None:
 
 @transaction.atomic
 def delete_files(files: QuerySet[StoredFile]) -> None:
-    """Large ones vanish at once too, but their bytes go in pieces after the transaction."""
+    """Delete stored files.
+
+    Large ones vanish at once too, but their bytes go in pieces after the transaction.
+    """
     if FileChunk.objects.filter(file__in=files).count() <= MOST_CHUNKS_AT_ONCE:
         files.delete()
         return
@@ -84,7 +97,9 @@ def delete_files(files: QuerySet[StoredFile]) -> None:
 
 
 def leave_no_trace(*, at_once: bool = True, since: datetime | None = None) -> None:
-    """Call inside the transaction that deletes, before it does.
+    """Have the deleted rows scrubbed from SQLite's files.
+
+    Call inside the transaction that deletes, before it does.
 
     Deletions not `at_once` may share a scrub. `since` is when the deleted rows first existed, if known.
     """
@@ -105,7 +120,7 @@ def finish_scrubbing() -> None:
 
 
 def resume_scrubbing() -> None:
-    """As `finish_scrubbing`, but in a thread and at the server's own pace."""
+    """Do what `finish_scrubbing` does, but in a thread and at the server's own pace."""
     if HiddenRows.objects.exists() or _reminders():
         _queue_scrub(0)
 
@@ -147,7 +162,10 @@ def _would_hold_participants() -> bool:
 
 
 def _scrub(reminders: list[Path]) -> None:
-    """`secure_delete` misses the copies that a row left behind when it moved between pages."""
+    """Rewrite the database file.
+
+    `secure_delete` misses the copies that a row left behind when it moved between pages.
+    """
     try:
         with connection.cursor() as cursor:
             cursor.execute("VACUUM")
@@ -175,7 +193,10 @@ def _scrub_or_queue(at_once: bool) -> None:
 
 
 def _scrub_in_turn() -> None:
-    """A scrub holds up every writer, so strangers' deletions share one. A large file has them less often."""
+    """Scrub when the next turn is due.
+
+    A scrub holds up every writer, so strangers' deletions share one. A large file has them less often.
+    """
     if _would_hold_participants():
         _empty_log()
         _queue_scrub(SECONDS_BETWEEN_SCRUBS)
@@ -205,7 +226,7 @@ def _scrub_after(seconds: float) -> None:
 
 
 def _reminders() -> list[Path]:
-    """An empty file for each deletion, so that a scrub clears only those that came before it."""
+    """Return the empty files that each mark one deletion, so that a scrub clears only those before it."""
     return files_beside(REMINDER) if connection.vendor == "sqlite" else []
 
 
@@ -229,12 +250,12 @@ def _keep_trying() -> None:
 
 
 def _empty_log() -> bool:
-    """The write-ahead log keeps earlier versions of pages until it is cut off.
+    """Cut off the write-ahead log, which keeps earlier versions of pages.
 
     Before 3.51.3, SQLite can lose pages if a writer restarts the log just as a checkpoint begins
     (sqlite.org/wal.html, "The WAL-Reset Bug"). This kind of checkpoint keeps writers out, but goes ahead
-    beside one that outlasts its wait. So we first add a page to the log: only a log that has been copied
-    to its end can be restarted.
+    beside one that outlasts its wait. So we first add a page to the log: only a log that has been copied to
+    its end can be restarted.
     """
     with connection.cursor() as cursor:
         settings = ("busy_timeout", "wal_autocheckpoint", "user_version")
@@ -252,15 +273,6 @@ def _empty_log() -> bool:
     return not busy
 
 
-ERASE_WORK = "erase work"
-# The kinds that a page shows, each with the parameters that are worth keeping and can name no participant.
-REMEMBERED = {
-    "report": ("source", "covariates"),
-    "export": ("source", "format", "licence", "creators", "url"),
-    "reconcile": (),
-}
-
-
 @dataclass(frozen=True)
 class ErasedWork:
     when: datetime
@@ -268,7 +280,10 @@ class ErasedWork:
 
 
 def erase_operations(study: Study, operations: QuerySet[Operation]) -> None:
-    """Only an erasure that takes something is logged, so strangers who withdraw cannot fill the log."""
+    """Delete operations and their files for a withdrawal.
+
+    Only an erasure that takes something is logged, so strangers who withdraw cannot fill the log.
+    """
     shown = operations.filter(kind__in=REMEMBERED).exclude(state=Operation.State.FAILED)
     newest = dict(shown.order_by("pk").values_list("kind", "params"))
     delete_files(study.files.filter(operation__in=operations))
@@ -282,7 +297,7 @@ def erase_operations(study: Study, operations: QuerySet[Operation]) -> None:
 
 
 def erased_work(study: Study, kind: str) -> ErasedWork | None:
-    """The last operation of this kind that a withdrawal erased, until another takes its place."""
+    """Return the last operation of this kind that a withdrawal erased, until another takes its place."""
     event = study.events.filter(action=ERASE_WORK, details__has_key=kind).order_by("pk").last()
     if event is None:
         return None

@@ -29,7 +29,7 @@ def store_file(study: Study, name: str, stream: IO[bytes]) -> StoredFile:
 
 
 def read_chunks(file: StoredFile) -> Iterator[bytes]:
-    """Raises if the file is erased meanwhile, so that a part is never taken for the whole."""
+    """Yield a file's bytes. Raise if it is erased meanwhile, so that a part is never taken for the whole."""
     number = read = 0
     while read < file.size:
         content = bytes(file.chunks.get(number=number).content)
@@ -39,7 +39,7 @@ def read_chunks(file: StoredFile) -> Iterator[bytes]:
 
 @contextmanager
 def local_copy(file: StoredFile) -> Iterator[Path]:
-    """Under its own name, which readers quote in their messages."""
+    """Put a stored file on disk under its own name, which readers quote in their messages."""
     with scratch_folder() as folder:
         path = folder / Path(file.name).name
         with path.open("wb") as copy:
@@ -57,6 +57,9 @@ def download(file: StoredFile) -> StreamingHttpResponse:
 
 @transaction.atomic
 def erase_files(study: Study) -> None:
-    """Operations go too: one that is running then stores nothing, and none keeps a quotation."""
+    """Erase a study's stored files.
+
+    Operations go too: one that is running then stores nothing, and none keeps a quotation.
+    """
     erase_operations(study, study.operations.all())
     delete_files(study.files.all())

@@ -27,7 +27,7 @@ WATCHER = (
 
 @contextmanager
 def scratch_folder(parent: Path | None = None, *, private: bool = True) -> Iterator[Path]:
-    """An empty folder inside `parent`, which is the temporary folder by default.
+    """Yield an empty folder inside `parent`, which is the temporary folder by default.
 
     On Windows, a file that is moved out keeps the folder's rights. So one for sharing must not be `private`.
     """
@@ -47,7 +47,10 @@ def scratch_folder(parent: Path | None = None, *, private: bool = True) -> Itera
 
 
 def remove_abandoned(parent: Path | None = None) -> None:
-    """What a power cut left, or a kill that took the watcher too. A folder in use is locked, and stays."""
+    """Remove what a power cut left, or a kill that took the watcher too.
+
+    A folder in use is locked, and stays.
+    """
     for root in (parent or Path(tempfile.gettempdir())).glob(f"{PREFIX}*"):
         # It may be another user's, or go meanwhile.
         with suppress(OSError):

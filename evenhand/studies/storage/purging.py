@@ -21,7 +21,10 @@ CHUNKS_AT_ONCE = 2  # A stored file's are 1 MB each.
 
 
 def discard(rows: Rows) -> None:
-    """Their model's manager must be `VisibleRows`. They are deleted by the next `purge_discarded`."""
+    """Hide rows until the next `purge_discarded` deletes them.
+
+    Their model's manager must be `VisibleRows`.
+    """
     HiddenRows.objects.bulk_create(
         HiddenRows(table_name=rows.model._meta.db_table, first_id=pk, last_id=pk, is_staged=False)
         for pk in list(rows.values_list("pk", flat=True))
@@ -29,7 +32,10 @@ def discard(rows: Rows) -> None:
 
 
 def purge_discarded(*, wait: bool = False) -> None:
-    """On SQLite it is left to a process that is at it already: two would fill each other's pauses."""
+    """Delete the discarded rows in pieces.
+
+    On SQLite it is left to a process that is at it already: two would fill each other's pauses.
+    """
     if connection.vendor != "sqlite":
         _purge_discarded()
     elif HiddenRows.objects.filter(is_staged=False).exists():
@@ -62,7 +68,10 @@ def _rows_of(hidden: HiddenRows) -> Rows:
 
 
 def _delete_in_order(selections: list[Rows]) -> None:
-    """A row goes before those that it refers to, because the database checks that as each piece ends."""
+    """Delete rows in pieces.
+
+    A row goes before those that it refers to, because the database checks that as each piece ends.
+    """
     referrers = {
         rows.model: {relation.field.model for relation in _relations(rows)} - {rows.model}
         for rows in selections
@@ -77,13 +86,16 @@ def _delete_in_order(selections: list[Rows]) -> None:
 
 
 def _delete_with_dependents(rows: Rows) -> None:
-    """One statement a relation, where `delete()` would load every rating into memory."""
+    """Delete with one statement for each relation, where `delete()` would load every rating into memory."""
     for each in [*_dependents(rows), rows]:
         each._raw_delete(each.db)
 
 
 def _dependents(rows: Rows) -> Iterator[Rows]:
-    """The furthest first. Each row that restricts a study's deletion also cascades from the study."""
+    """Yield the rows that cascade from these, the furthest first.
+
+    Each row that restricts a study's deletion also cascades from the study.
+    """
     for relation in _relations(rows):
         if relation.on_delete is models.CASCADE:
             dependents = relation.field.model._base_manager.filter(**{f"{relation.field.name}__in": rows})

@@ -30,7 +30,9 @@ _stage: ContextVar[_Stage | None] = ContextVar("stage", default=None)
 
 @contextmanager
 def importing(slug: str, *, dry_run: bool, at_once: bool = False) -> Iterator[None]:
-    """Inside, add rows only in a `staged_step`, and change what is visible only in a `last_step`.
+    """Make an import all or nothing.
+
+    Inside, add rows only in a `staged_step`, and change what is visible only in a `last_step`.
 
     PostgreSQL has many writers, so there this is one transaction. `at_once` makes it one on SQLite too.
     """
@@ -48,7 +50,7 @@ def importing(slug: str, *, dry_run: bool, at_once: bool = False) -> Iterator[No
 
 @contextmanager
 def staged_step() -> Iterator[None]:
-    """A short transaction whose new rows stay hidden until the import ends."""
+    """Open a short transaction whose new rows stay hidden until the import ends."""
     with short_transaction():
         before = _last_ids() if _stage.get() else None
         yield
@@ -70,7 +72,10 @@ def last_step(step: Callable[[], object], *, sees_staged: bool = True) -> None:
 
 
 def undo_abandoned_import() -> None:
-    """The system takes the lock away from an import that is killed."""
+    """Delete the rows of an import that never ended.
+
+    The system takes the lock away from an import that is killed.
+    """
     if connection.vendor == "sqlite" and HiddenRows.objects.filter(is_staged=True).exists():
         with suppress(Timeout), _import_lock().acquire(timeout=0):
             purge_staged()
@@ -131,7 +136,10 @@ def _import_lock() -> FileLock:
 
 
 def _last_ids() -> dict[str, int]:
-    """SQLite has one writer, so every id that is given during a transaction is that transaction's."""
+    """Return each table's last id.
+
+    SQLite has one writer, so every id that is given during a transaction is that transaction's.
+    """
     with connection.cursor() as cursor:
         cursor.execute("SELECT name, seq FROM sqlite_sequence")
         return dict(cursor.fetchall())

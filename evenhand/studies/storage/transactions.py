@@ -10,17 +10,29 @@ from django.db import DatabaseError, InterfaceError, connection, transaction
 
 from evenhand.studies.models import Run, Study
 
+Batch = TypeVar("Batch")
+PIECE_SECONDS = 0.1
+# SQLite has no queue. A writer that is kept waiting tries again after 0.1 s at most, so none misses this.
+PAUSE_SECONDS = 0.12
+MOST_PAUSES = 5
+_since_pause = threading.local()
+# A connection that was lost in the middle of a request raises the second.
+DATABASE_FAULTS = (DatabaseError, InterfaceError)
+DEADLOCK_STATE = "40P01"
+TRIES = 4
+Result = TypeVar("Result")
+
 
 def hold_workers(study: Study) -> None:
-    """Workers claim jobs and store replies under the run's lock, so none can until the transaction ends."""
+    """Take the run's lock, so that no worker claims a job or stores a reply until the transaction ends."""
     list(Run.objects.select_for_update().filter(study=study).values_list("pk"))
 
 
 def lock_study(study: Study) -> Study:
-    """The study as it is now. Workers, planners and editors wait until the transaction ends.
+    """Lock the study and return it as it is now. Workers and editors wait until the transaction ends.
 
-    The run comes first, as it does for a worker: on PostgreSQL the other order deadlocks with one.
-    A full lock on the study would also hold up every participant who enters.
+    The run comes first, as it does for a worker: on PostgreSQL the other order deadlocks with one. A full
+    lock on the study would also hold up every participant who enters.
     """
     hold_workers(study)
     return Study.objects.select_for_update(no_key=True).get(pk=study.pk)
@@ -49,17 +61,9 @@ def snapshot() -> Iterator[None]:
             yield
 
 
-Batch = TypeVar("Batch")
-PIECE_SECONDS = 0.1
-# SQLite has no queue. A writer that is kept waiting tries again after 0.1 s at most, so none misses this.
-PAUSE_SECONDS = 0.12
-MOST_PAUSES = 5
-_since_pause = threading.local()
-
-
 @contextmanager
 def short_transaction() -> Iterator[None]:
-    """Pauses once this thread's short transactions have held SQLite for the length of a piece."""
+    """Open a transaction, and pause after it once this thread has held SQLite for the length of a piece."""
     with transaction.atomic():
         started = time.monotonic()
         yield
@@ -71,7 +75,7 @@ def short_transaction() -> Iterator[None]:
 
 
 def pause() -> None:
-    """Goes on while others write, so that a busy survey keeps most of the database's time."""
+    """Wait while others write, so that a busy survey keeps most of the database's time."""
     for _ in range(MOST_PAUSES):
         before = _others_commits()
         time.sleep(PAUSE_SECONDS)
@@ -89,7 +93,10 @@ def in_pieces(
     write: Callable[[Batch], object],
     piece: Callable[[], AbstractContextManager[None]] = short_transaction,
 ) -> None:
-    """A piece takes as many batches as its time allows, so a slow or busy machine has smaller ones."""
+    """Write batches in short transactions.
+
+    A piece takes as many batches as its time allows, so a slow or busy machine has smaller ones.
+    """
     remaining = iter(batches)
     for first in remaining:
         with piece():
@@ -99,20 +106,12 @@ def in_pieces(
                 write(batch)
 
 
-# A connection that was lost in the middle of a request raises the second.
-DATABASE_FAULTS = (DatabaseError, InterfaceError)
-DEADLOCK_STATE = "40P01"
-TRIES = 4
-
-Result = TypeVar("Result")
-
-
 def is_deadlock(error: Exception) -> bool:
     return getattr(error.__cause__, "sqlstate", None) == DEADLOCK_STATE
 
 
 def despite_deadlocks(work: Callable[[], Result]) -> Result:
-    """PostgreSQL ends a deadlock by undoing one transaction, which can then simply be done again."""
+    """Do the work, and again if PostgreSQL undid its transaction to end a deadlock."""
     for _ in range(TRIES - 1):
         try:
             return work()
