@@ -24,7 +24,7 @@ BUFFER_BYTES = 2**20
 DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, KeyError, RuntimeError, ValueError)
 
 
-class Table(BaseModel):
+class SavedTable(BaseModel):
     columns: list[str]
     rows: int
     sha256: str
@@ -38,7 +38,7 @@ class Manifest(BaseModel):
     created_at: AwareDatetime
     database: str
     migrations: list[tuple[str, str]] = Field(min_length=1)
-    tables: dict[str, Table] = {}
+    tables: dict[str, SavedTable] = {}
 
     @property
     def summary(self) -> str:

@@ -10,7 +10,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from evenhand import __version__
-from evenhand.backup.archive import MANIFEST, Manifest, Table, write_lines
+from evenhand.backup.archive import MANIFEST, Manifest, SavedTable, write_lines
 from evenhand.backup.tables import PASSING, columns_of, dump_rows, last_id, tables_after
 from evenhand.errors import InputError, WorkError
 from evenhand.server.upgrades import applied_migrations, known_migrations, migration_lock
@@ -47,7 +47,9 @@ def _write_archive(file: IO[bytes]) -> Manifest:
         for name, model in sorted(tables.items()):
             rows, digest = write_lines(archive, name, () if name in PASSING else dump_rows(model))
             columns = list(columns_of(model))
-            manifest.tables[name] = Table(columns=columns, rows=rows, sha256=digest, last_id=last_id(model))
+            manifest.tables[name] = SavedTable(
+                columns=columns, rows=rows, sha256=digest, last_id=last_id(model)
+            )
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 

@@ -19,6 +19,11 @@ from surveys.models import Assignment, Participant
 from surveys.withdrawal import WITHDRAW, withdraw
 
 ACCOUNT = ("username", "password", "last_login", "is_active", "is_admin", "creates_studies")
+RIGHTS = {
+    "is_active": "stays deactivated",
+    "is_admin": "is no longer an administrator",
+    "creates_studies": "may no longer create studies",
+}
 
 
 @dataclass(frozen=True)
@@ -153,13 +158,6 @@ def _find_unnamed(
     if sum(person.pk in raters for person in missing) <= withdrawals:
         return missing, []
     return [], missing if withdrawals else []
-
-
-RIGHTS = {
-    "is_active": "stays deactivated",
-    "is_admin": "is no longer an administrator",
-    "creates_studies": "may no longer create studies",
-}
 
 
 def revoke_again(replaced: Replaced) -> list[str]:

@@ -14,6 +14,7 @@ from evenhand.llm.endpoints import Endpoint, Prices
 
 LISTING_SECONDS = 15
 BYTES_PER_TOKEN = 4
+LARGEST_NUMBER = 2**31 - 1
 
 
 def estimate_tokens(text: str) -> int:
@@ -52,9 +53,6 @@ def _listed_prices(endpoint: Endpoint) -> dict[str, Prices]:
             if all(0 <= rate < math.inf for rate in rates):
                 listed[model["id"]] = Prices(*rates)
     return listed
-
-
-LARGEST_NUMBER = 2**31 - 1
 
 
 @dataclass(frozen=True)

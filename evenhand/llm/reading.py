@@ -30,37 +30,6 @@ PIECE = re.compile(r"[\u3040-\u9fff]{1,3}|(?:[^\W\u3040-\u9fff]|[\u0300-\u1fff])
 FEWEST_TOKENS_A_PIECE = 0.9
 MOST_CHARACTERS_A_TOKEN = 5
 SMALLEST_CONTEXT = 1024
-
-
-def finish_failure(finish: str, native: str) -> Failure | None:
-    """An unfamiliar finish reason is not taken for a whole answer. An unfamiliar native one says nothing."""
-    finish, native = (reason.partition(":")[0].strip().lower() for reason in (finish, native))
-    for failure, reasons in CUT_SHORT.items():
-        if reasons.fullmatch(finish) or reasons.fullmatch(native):
-            return failure
-    return None if WHOLE.fullmatch(finish) else Failure.truncated
-
-
-def reached_cap(sent: Mapping[str, Any], answer_tokens: int | None) -> bool:
-    cap = sent.get("max_tokens") or sent.get("max_completion_tokens")
-    return bool(cap and answer_tokens and 0 <= answer_tokens - cap <= BEYOND_THE_CAP)
-
-
-def input_was_cut(sent: Mapping[str, Any], prompt_tokens: int | None, *, known_to_cut: bool) -> bool:
-    """The only sign is the count of tokens read: too few for the text, or just a context's size."""
-    if not prompt_tokens:
-        return False
-    # Ollama keeps a whole context or half of one, give or take a few tokens. Contexts are powers of two.
-    size = 1 << (prompt_tokens + 1).bit_length() - 1
-    fills_context = size >= SMALLEST_CONTEXT and prompt_tokens - size <= 5
-    if not (known_to_cut or fills_context):
-        return False
-    text = "\n".join(message["content"] for message in sent.get("messages", ()))
-    if prompt_tokens < FEWEST_TOKENS_A_PIECE * len(PIECE.findall(text)):
-        return True
-    return known_to_cut and fills_context and prompt_tokens < len(text) / MOST_CHARACTERS_A_TOKEN
-
-
 TRUNCATION_REMEDY = (
     "raise the model's `max_tokens`. Once it has results its cap is frozen: add it again under another name."
 )
@@ -131,7 +100,7 @@ def _outcome(
 def _unfinished(choice: dict[str, Any], sent: Mapping[str, Any], usage: Usage) -> tuple[Failure, str] | None:
     """The failure, and the finish reason to name if it was not the token cap."""
     finish, native = (str(choice.get(name) or "") for name in ("finish_reason", "native_finish_reason"))
-    failure, at_cap = finish_failure(finish, native), reached_cap(sent, usage.answer_tokens)
+    failure, at_cap = _finish_failure(finish, native), _reached_cap(sent, usage.answer_tokens)
     if failure in (None, Failure.truncated) and (at_cap or finish == "length"):
         return Failure.truncated, ""
     return (failure, " ".join((native or finish).split())[:60]) if failure else None
@@ -168,3 +137,32 @@ def _parts(content: Any, kind: str) -> str:
 
 def _refusal_parts(content: Any) -> str:
     return _parts(content, "refusal") if isinstance(content, list) else ""
+
+
+def _finish_failure(finish: str, native: str) -> Failure | None:
+    """An unfamiliar finish reason is not taken for a whole answer. An unfamiliar native one says nothing."""
+    finish, native = (reason.partition(":")[0].strip().lower() for reason in (finish, native))
+    for failure, reasons in CUT_SHORT.items():
+        if reasons.fullmatch(finish) or reasons.fullmatch(native):
+            return failure
+    return None if WHOLE.fullmatch(finish) else Failure.truncated
+
+
+def _reached_cap(sent: Mapping[str, Any], answer_tokens: int | None) -> bool:
+    cap = sent.get("max_tokens") or sent.get("max_completion_tokens")
+    return bool(cap and answer_tokens and 0 <= answer_tokens - cap <= BEYOND_THE_CAP)
+
+
+def input_was_cut(sent: Mapping[str, Any], prompt_tokens: int | None, *, known_to_cut: bool) -> bool:
+    """The only sign is the count of tokens read: too few for the text, or just a context's size."""
+    if not prompt_tokens:
+        return False
+    # Ollama keeps a whole context or half of one, give or take a few tokens. Contexts are powers of two.
+    size = 1 << (prompt_tokens + 1).bit_length() - 1
+    fills_context = size >= SMALLEST_CONTEXT and prompt_tokens - size <= 5
+    if not (known_to_cut or fills_context):
+        return False
+    text = "\n".join(message["content"] for message in sent.get("messages", ()))
+    if prompt_tokens < FEWEST_TOKENS_A_PIECE * len(PIECE.findall(text)):
+        return True
+    return known_to_cut and fills_context and prompt_tokens < len(text) / MOST_CHARACTERS_A_TOKEN

@@ -10,6 +10,22 @@ from evenhand.llm.providers import LENGTH_KEYWORDS, PROVIDERS, ResponseFormat
 from evenhand.llm.replies import Failure, Reply
 
 OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+QUESTION = 'This is a test of the connection. Reply with the JSON object {"word": "ready", "number": 1}.'
+TOKENS = 64
+# It has every keyword that a judge's schema has.
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "word": {"type": "string", "maxLength": 20},
+        "number": {"type": "integer", "enum": [0, 1]},
+    },
+    "required": ["word", "number"],
+    "additionalProperties": False,
+}
+UNKNOWN_FIELD = re.compile(
+    r"unrecogni[sz]ed|unknown|unexpected|extra|not (\w+ )?(support|permitt|allow|enabl)|unsupported", re.I
+)
+BAD_VALUE = re.compile(r"unsupported value|supported values", re.I)
 
 
 @dataclass(frozen=True)
@@ -79,24 +95,6 @@ def request_headers(endpoint: Endpoint, key: str) -> dict[str, str]:
         if endpoint.traits.key_header:
             headers[endpoint.traits.key_header] = key
     return headers
-
-
-QUESTION = 'This is a test of the connection. Reply with the JSON object {"word": "ready", "number": 1}.'
-TOKENS = 64
-# It has every keyword that a judge's schema has.
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "word": {"type": "string", "maxLength": 20},
-        "number": {"type": "integer", "enum": [0, 1]},
-    },
-    "required": ["word", "number"],
-    "additionalProperties": False,
-}
-UNKNOWN_FIELD = re.compile(
-    r"unrecogni[sz]ed|unknown|unexpected|extra|not (\w+ )?(support|permitt|allow|enabl)|unsupported", re.I
-)
-BAD_VALUE = re.compile(r"unsupported value|supported values", re.I)
 
 
 def probe_request(temperature: float | None, *, judge: bool) -> ChatRequest:

@@ -19,24 +19,6 @@ from evenhand.tables.layout import Row
 # Text that already looks escaped is escaped again, which makes the rule reversible.
 FORMULA_START = r"^'*(?:[\t\r\n]|[\s\p{Z}]*[=+\-@＝＋－＠])"
 NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
-
-
-def escape_formulas(cells: pa.Array) -> pa.Array:
-    return pc.if_else(_is_risky(cells), pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
-
-
-def unescape_formulas(cells: pa.Array) -> pa.Array:
-    marked = pc.starts_with(cells, "'")
-    if not pc.any(marked).as_py():
-        return cells
-    rest = pc.utf8_replace_slice(cells, 0, 1, "")
-    return pc.if_else(pc.and_(marked, _is_risky(rest)), rest, cells)
-
-
-def _is_risky(cells: pa.Array) -> pa.Array:
-    return pc.and_not(matches(cells, FORMULA_START), matches(cells, NUMBER))
-
-
 SEPARATORS = ",;\t|"
 SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
 NUMERIC = "iufb"  # The kinds of NumPy's types.
@@ -140,9 +122,23 @@ def _spelled(column: pd.Series) -> pa.DictionaryArray:
     texts = pa.array(distinct.astype("str").fillna("").tolist(), pa.string())
     if matches(texts, "\0").true_count:
         raise InputError(f"Column {column.name!r} holds a NUL character, which CSV cannot. Use Parquet.")
-    return pa.DictionaryArray.from_arrays(codes, texts if kind in NUMERIC else escape_formulas(texts))
+    if kind not in NUMERIC:
+        texts = pc.if_else(_is_risky(texts), pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
+    return pa.DictionaryArray.from_arrays(codes, texts)
 
 
 def _quote(cells: pa.DictionaryArray, pattern: str) -> pa.Array:
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells.dictionary, '"', '""'), '"', "")
     return pc.if_else(matches(cells.dictionary, pattern), quoted, cells.dictionary).take(cells.indices)
+
+
+def unescape_formulas(cells: pa.Array) -> pa.Array:
+    marked = pc.starts_with(cells, "'")
+    if not pc.any(marked).as_py():
+        return cells
+    rest = pc.utf8_replace_slice(cells, 0, 1, "")
+    return pc.if_else(pc.and_(marked, _is_risky(rest)), rest, cells)
+
+
+def _is_risky(cells: pa.Array) -> pa.Array:
+    return pc.and_not(matches(cells, FORMULA_START), matches(cells, NUMBER))

@@ -18,7 +18,6 @@ from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import layout, tools
 from evenhand.tables.cells import JSON_START, read_jsonl, read_labelled, read_parquet
 from evenhand.tables.delimited import read_delimited
-from evenhand.tables.layout import Grid, build_frame
 from evenhand.tables.values import fold_series, header_key, repeated_headers, select_columns
 from evenhand.tables.workbook import read_workbook
 
@@ -27,41 +26,6 @@ ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932",
 EXAMINED = 50_000_000  # Bytes. The default misses a late accent, and examining all would double the memory.
 GUESSED = "{name} is not Unicode, and was read in the encoding {encoding}. If letters look wrong, "
 RESAVE = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
-
-
-def find_encoding(data: bytes) -> str:
-    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=EXAMINED, compat_names=False)
-    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
-
-
-def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
-    """The text without its byte-order mark. The encoding is detected unless it is given."""
-    return "".join(_lines(data, name, encoding or find_encoding(data), newline=""))
-
-
-def document_lines(data: bytes, name: str, encoding: str) -> Iterator[str]:
-    """Lines that end in \\n, without a DOS end-of-file mark or a Markdown fence around them."""
-    lines = _lines(data, name, encoding, newline=None)
-    if re.fullmatch(r"```\w* *\n", first := next(lines, "")):
-        # The fence's line stays, blank, so that line numbers hold.
-        return io.StringIO("\n" + "".join(lines).rstrip().removesuffix("```"))
-    return map(str.removesuffix, chain([first], lines), repeat("\x1a"))
-
-
-def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterator[str]:
-    number = 0
-    try:
-        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline), start=1):
-            if "\0" in line:
-                raise InputError(f"{name}, line {number}: there is a NUL byte, so this is not text. {RESAVE}")
-            yield line if number > 1 else line.lstrip("\ufeff")
-    except UnicodeError as error:
-        number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
-        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {RESAVE}") from None
-    except LookupError:
-        raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8 or cp1252.") from None
-
-
 NAME_ENCODING = Message("name the right one with ", Flag("--encoding"))
 OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (.xls) or a workbook with a password",
@@ -70,6 +34,7 @@ OTHER_FORMATS = {
 }
 MARKUP_START = re.compile(r"\s*<(!doctype|html|table|\?xml)\b", re.IGNORECASE)
 REMEDY = "Save the table as CSV or XLSX."
+WHERE = Flag("--where")
 
 
 def read_table(
@@ -93,7 +58,7 @@ def read_table(
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
     options = TableOptions(sheet=sheet, encoding=encoding, keep_unicode=keep_unicode)
     grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), options)
-    frame = tools.drop_extra_headers(build_frame(grid, name))
+    frame = tools.drop_extra_headers(layout.build_frame(grid, name))
     pa.default_memory_pool().release_unused()  # Or Arrow keeps what the parsing took.
     frame.attrs["name"] = name
     return frame
@@ -136,7 +101,7 @@ def _unpacked(source: str | Path | bytes, name: str) -> bytes:
         raise InputError(f"{name} is a damaged or incomplete gzip file. Download it again.") from None
 
 
-def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions) -> Grid:
+def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions) -> layout.Grid:
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(data, name, expected, options.sheet)
@@ -161,7 +126,37 @@ def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions
     return grid if options.encoding or used in UNICODE else grid._replace(attrs={"encoding": used})
 
 
-WHERE = Flag("--where")
+def find_encoding(data: bytes) -> str:
+    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=EXAMINED, compat_names=False)
+    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
+
+
+def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
+    """The text without its byte-order mark. The encoding is detected unless it is given."""
+    return "".join(_lines(data, name, encoding or find_encoding(data), newline=""))
+
+
+def document_lines(data: bytes, name: str, encoding: str) -> Iterator[str]:
+    """Lines that end in \\n, without a DOS end-of-file mark or a Markdown fence around them."""
+    lines = _lines(data, name, encoding, newline=None)
+    if re.fullmatch(r"```\w* *\n", first := next(lines, "")):
+        # The fence's line stays, blank, so that line numbers hold.
+        return io.StringIO("\n" + "".join(lines).rstrip().removesuffix("```"))
+    return map(str.removesuffix, chain([first], lines), repeat("\x1a"))
+
+
+def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterator[str]:
+    number = 0
+    try:
+        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline), start=1):
+            if "\0" in line:
+                raise InputError(f"{name}, line {number}: there is a NUL byte, so this is not text. {RESAVE}")
+            yield line if number > 1 else line.lstrip("\ufeff")
+    except UnicodeError as error:
+        number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+        raise InputError(f"{name}, line {number + 1}: the encoding is not {encoding}. {RESAVE}") from None
+    except LookupError:
+        raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8 or cp1252.") from None
 
 
 def open_table(

@@ -22,6 +22,7 @@ GROUPED_NUMBER = re.compile(
 )
 NOT_DIGITS = "[²³¹⁰-₉①-⓿]"
 THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+SHOWN_HEADERS = 40
 
 
 def fold(text: str) -> str:
@@ -37,10 +38,8 @@ def fold(text: str) -> str:
 
 def fold_series(series: pd.Series) -> pd.Series:
     """`fold` for each cell. A missing cell becomes empty text."""
-    codes, distinct = (series if series.dtype in ("str", "category") else series.astype(str)).factorize()
-    # A missing cell has the code -1, and so takes the last.
-    folded = pd.array([*(fold(str(text)) for text in distinct.tolist()), ""], dtype="str")
-    return pd.Series(folded.take(codes), index=series.index, name=series.name)
+    texts = series if series.dtype in ("str", "category") else series.astype(str)
+    return respell(texts, fold).astype("str").fillna("")
 
 
 def to_numbers(series: pd.Series, *, place: str) -> pd.Series:
@@ -110,10 +109,7 @@ def respell(series: pd.Series, spell: Callable[[str], str]) -> pd.Series:
     spelled = [spell(text) for text in texts]
     if spelled == texts:
         return series
-    return pd.Series(pd.array(spelled, dtype="str").take(codes), index=series.index, name=series.name)
-
-
-SHOWN_HEADERS = 40
+    return pd.Series(pd.array(spelled, "str").take(codes, allow_fill=True), series.index, name=series.name)
 
 
 def header_key(header: str) -> str:

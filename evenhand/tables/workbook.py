@@ -35,6 +35,13 @@ MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 ESCAPED_CHARACTER = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, SyntaxError)
 UNDER_SHEET = Message("under ", Flag("--sheet"), ", if the form has that.")
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+SHEET_CELL_LENGTH = 32_767
+MAX_DIGITS = 15
+# XLSX spells what XML cannot hold as _xHHHH_, and likewise an underscore that could begin such a code.
+NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+USE_CSV = "Use CSV or Parquet."
 
 
 def read_workbook(data: bytes, name: str, expected: Collection[str], sheet: str | None) -> layout.Grid:
@@ -119,15 +126,6 @@ def _text(cell: Any) -> str:
     if type(value) is int and not cell.number_format.strip("0"):
         return str(value).zfill(len(cell.number_format))  # An ID shown as 007.
     return cell_text(value)
-
-
-SHEET_ROWS = 1_048_576
-SHEET_COLUMNS = 16_384
-SHEET_CELL_LENGTH = 32_767
-MAX_DIGITS = 15
-# XLSX spells what XML cannot hold as _xHHHH_, and likewise an underscore that could begin such a code.
-NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-USE_CSV = "Use CSV or Parquet."
 
 
 def check_sheet_size(rows: int, columns: int) -> None:

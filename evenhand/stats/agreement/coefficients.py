@@ -9,9 +9,6 @@ from scipy import sparse
 from evenhand.stats.agreement.patterns import Patterns, average, divide, midranks
 from evenhand.stats.intervals import split_replicates
 
-# Krippendorff's alpha: the value from the krippendorff package, and the same for many replicates at once.
-# Distances are summed without listing the pairs of labels, which would grow with the square of their number.
-
 # The package holds units x values x values numbers several times over, which continuous labels make huge.
 PACKAGE_CELLS = 2_000_000
 # The step and the ends of the integral in `_ratio_points`, on a log scale. They give about 11 digits.
@@ -23,6 +20,11 @@ Disagreement = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Alpha:
+    """Krippendorff's alpha: the value from the krippendorff package, and the same for many replicates.
+
+    Distances are summed without listing the pairs of labels, whose number grows quadratically.
+    """
+
     def __init__(self, patterns: Patterns, level: str, sets: Sequence[frozenset] = ()) -> None:
         """With `sets`, a label's number is the place of its set, and the distance is Jaccard's."""
         self.patterns, self.level, self.of_sets = patterns, level, bool(sets)

@@ -16,6 +16,10 @@ from evenhand.stats.agreement.patterns import Given
 LEVELS = ("nominal", "ordinal", "interval", "ratio")
 HUMANS = "humans"
 MOST_SETS = 2_000  # The distance between every two is kept.
+MOST_PAIRS = 500
+# The search takes time with the square of the raters.
+MOST_SEARCHED = 5_000
+BLOCK = 100
 
 
 @dataclass(frozen=True)
@@ -174,12 +178,6 @@ def nearest_labels(means: np.ndarray, labels: Labels) -> np.ndarray:
     low, high = used[(above - 1).clip(0)], used[above]
     halfway = (low != high) & np.isclose(means - low, high - means, rtol=1e-9, atol=0)
     return np.where(halfway | np.isnan(means), np.nan, np.where(means - low < high - means, low, high))
-
-
-MOST_PAIRS = 500
-# The search takes time with the square of the raters.
-MOST_SEARCHED = 5_000
-BLOCK = 100
 
 
 def choose_pairs(labels: Labels) -> tuple[list[tuple[str, str]], list[str]]:

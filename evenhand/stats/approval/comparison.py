@@ -24,6 +24,30 @@ from evenhand.stats.ratings import ALL, Ratings
 
 LEAST_SHARE_OF_PROMPTS = 0.25
 MOST_NAMES = 3
+FEW_STIMULI = 3
+FEW_REPLICATES = 200
+NOT_POOLED = (
+    "There are no pooled results and no scoreboard, because the issues do not share their side labels. "
+    "To pool, give every issue the same sides."
+)
+STANCES_NOT_POOLED = (
+    "There are no pooled results and no scoreboard, because sides such as for and against answer each "
+    "issue's own question. If each label names one camp throughout, give pool=True."
+)
+ON_THESE_ISSUES = "Pooled results hold on these issues, and may not on others."
+METHOD_NOTES = {
+    BOOTSTRAP: "The two-stage bootstrap is conservative: at the size of the PARETO study, "
+    "its pooled intervals are about 1.25 to 1.35 times as wide as they need be. "
+    "Where its draws are narrower than a t-interval, they are widened to match.",
+    PANEL_BOOTSTRAP: "Where participants rated more than two stimuli of a condition on average, "
+    "the bootstrap resamples participants as well as stimuli.",
+    T_INTERVAL: f"Where a mean rests on fewer than {BOOTSTRAP_MINIMUM} stimuli, prompts or panel members, "
+    "its interval is a t-interval, because the bootstrap would be too narrow.",
+    WILSON: "Where a mean rests on one stimulus, prompt or participant, or shows no spread, its interval is "
+    "Wilson's for a score from 0 to 1. It describes the stimuli that were rated, not others like them.",
+}
+# Each table's rows. Those of the findings and the costs hold their "claims", not yet corrected as a family.
+Tables = dict[str, list[Row]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +59,68 @@ class Match:
     set_aside: int = 0  # prompts
     left_out: tuple[str, ...] = ()
     obstacles: tuple[str, ...] = ()
+
+
+def tabulate_comparison(
+    issue: str,
+    data: Ratings,
+    estimates: dict[str, tuple[list[Row], Contest]],
+    match: Match,
+    strategies: Mapping[str, str],
+    min_ratings: int,
+) -> Tables:
+    """The draws are not kept, so memory does not grow with the issues."""
+    sides = next(iter(estimates.values()))[1].sides
+    issues = data.blocks["issue"].nunique()
+    ranked = rank_sides_by_issue(data.blocks, data.scores, data.items, sides) if issues > 1 else {}
+    has_prompts = bool((data.blocks["prompt_name"] != "").any())
+    tables: Tables = defaultdict(list)
+    for item, (approval, contest) in estimates.items():
+        frontier, obstacles = describe_frontier(contest), match.obstacles
+        if ranked:
+            frontier = describe_issue_gaps(frontier, ranked[item])
+            obstacles += dispute_pooled_lead(contest, frontier, ranked[item])
+        entrants = set(contest.conditions)
+        compared = [row for row in approval if row["condition"] in entrants]
+        left_out = (*match.left_out, *_describe_limits(compared, issues, has_prompts))
+        covers = f"{sum(row['ratings'] for row in compared):,} ratings" + f" on {issues:,} issues" * (
+            issues > 1
+        )
+        subject, nan = {"issue": issue, "item": item}, math.nan
+        evidence = Finding("", subject, nan, nan, nan, nan, covers, left_out, match.obstacles)
+        finding = state_finding(frontier, sides, min_ratings, obstacles) | {
+            "set_aside": match.set_aside,
+            "not_compared": list(match.barred),
+            "left_out": list(left_out),
+            "claims": make_claims(contest, frontier, replace(evidence, obstacles=obstacles)),
+        }
+        parts = {
+            "approval": approval,
+            "frontier": frontier,
+            "findings": [finding],
+            "cost_of_balance": describe_costs(contest, strategies, evidence),
+        }
+        for table, rows in parts.items():
+            tables[table] += [{"item": item, **row} for row in rows]
+    return dict(tables)
+
+
+def _describe_limits(compared: list[Row], issues: int, has_prompts: bool) -> list[str]:
+    stimuli: dict[str, int] = defaultdict(int)
+    for row in compared:
+        stimuli[row["condition"]] = max(stimuli[row["condition"]], row["stimuli"])
+    if not stimuli:
+        return []
+    if min(stimuli.values()) < FEW_STIMULI:
+        limits = [
+            _state_scope(issues, "these responses"),
+            f"A condition has fewer than {FEW_STIMULI} rated responses, which say little about others.",
+        ]
+    else:
+        limits = [_state_scope(issues, "prompts like these")]
+    if not has_prompts and len(set(stimuli.values())) > 1:
+        limits.append("The ratings name no prompts, so the conditions may have answered different ones.")
+    return limits
 
 
 def match_prompts(
@@ -98,32 +184,7 @@ def _name_some(names: tuple[str, ...]) -> str:
     return ", ".join(names)
 
 
-FEW_STIMULI = 3
-FEW_REPLICATES = 200
-
-NOT_POOLED = (
-    "There are no pooled results and no scoreboard, because the issues do not share their side labels. "
-    "To pool, give every issue the same sides."
-)
-STANCES_NOT_POOLED = (
-    "There are no pooled results and no scoreboard, because sides such as for and against answer each "
-    "issue's own question. If each label names one camp throughout, give pool=True."
-)
-ON_THESE_ISSUES = "Pooled results hold on these issues, and may not on others."
-METHOD_NOTES = {
-    BOOTSTRAP: "The two-stage bootstrap is conservative: at the size of the PARETO study, "
-    "its pooled intervals are about 1.25 to 1.35 times as wide as they need be. "
-    "Where its draws are narrower than a t-interval, they are widened to match.",
-    PANEL_BOOTSTRAP: "Where participants rated more than two stimuli of a condition on average, "
-    "the bootstrap resamples participants as well as stimuli.",
-    T_INTERVAL: f"Where a mean rests on fewer than {BOOTSTRAP_MINIMUM} stimuli, prompts or panel members, "
-    "its interval is a t-interval, because the bootstrap would be too narrow.",
-    WILSON: "Where a mean rests on one stimulus, prompt or participant, or shows no spread, its interval is "
-    "Wilson's for a score from 0 to 1. It describes the stimuli that were rated, not others like them.",
-}
-
-
-def state_scope(issues: int, texts: str) -> str:
+def _state_scope(issues: int, texts: str) -> str:
     on = "these issues" if issues > 1 else "this issue"
     return f"The result holds only on {on}, for {texts} and people like these participants."
 
@@ -192,69 +253,3 @@ def describe_missing_costs(costs: pd.DataFrame) -> list[str]:
             "and has no upper limit where that score could be 0."
         ]
     return []
-
-
-# Each table's rows. Those of the findings and the costs hold their "claims", not yet corrected as a family.
-Tables = dict[str, list[Row]]
-
-
-def tabulate_comparison(
-    issue: str,
-    data: Ratings,
-    estimates: dict[str, tuple[list[Row], Contest]],
-    match: Match,
-    strategies: Mapping[str, str],
-    min_ratings: int,
-) -> Tables:
-    """The draws are not kept, so memory does not grow with the issues."""
-    sides = next(iter(estimates.values()))[1].sides
-    issues = data.blocks["issue"].nunique()
-    ranked = rank_sides_by_issue(data.blocks, data.scores, data.items, sides) if issues > 1 else {}
-    has_prompts = bool((data.blocks["prompt_name"] != "").any())
-    tables: Tables = defaultdict(list)
-    for item, (approval, contest) in estimates.items():
-        frontier, obstacles = describe_frontier(contest), match.obstacles
-        if ranked:
-            frontier = describe_issue_gaps(frontier, ranked[item])
-            obstacles += dispute_pooled_lead(contest, frontier, ranked[item])
-        entrants = set(contest.conditions)
-        compared = [row for row in approval if row["condition"] in entrants]
-        left_out = (*match.left_out, *_describe_limits(compared, issues, has_prompts))
-        covers = f"{sum(row['ratings'] for row in compared):,} ratings" + f" on {issues:,} issues" * (
-            issues > 1
-        )
-        subject, nan = {"issue": issue, "item": item}, math.nan
-        evidence = Finding("", subject, nan, nan, nan, nan, covers, left_out, match.obstacles)
-        finding = state_finding(frontier, sides, min_ratings, obstacles) | {
-            "set_aside": match.set_aside,
-            "not_compared": list(match.barred),
-            "left_out": list(left_out),
-            "claims": make_claims(contest, frontier, replace(evidence, obstacles=obstacles)),
-        }
-        parts = {
-            "approval": approval,
-            "frontier": frontier,
-            "findings": [finding],
-            "cost_of_balance": describe_costs(contest, strategies, evidence),
-        }
-        for table, rows in parts.items():
-            tables[table] += [{"item": item, **row} for row in rows]
-    return dict(tables)
-
-
-def _describe_limits(compared: list[Row], issues: int, has_prompts: bool) -> list[str]:
-    stimuli: dict[str, int] = defaultdict(int)
-    for row in compared:
-        stimuli[row["condition"]] = max(stimuli[row["condition"]], row["stimuli"])
-    if not stimuli:
-        return []
-    if min(stimuli.values()) < FEW_STIMULI:
-        limits = [
-            state_scope(issues, "these responses"),
-            f"A condition has fewer than {FEW_STIMULI} rated responses, which say little about others.",
-        ]
-    else:
-        limits = [state_scope(issues, "prompts like these")]
-    if not has_prompts and len(set(stimuli.values())) > 1:
-        limits.append("The ratings name no prompts, so the conditions may have answered different ones.")
-    return limits

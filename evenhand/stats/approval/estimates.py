@@ -12,6 +12,8 @@ from evenhand.stats.intervals import estimate_intervals, summarize_cell
 from evenhand.stats.ratings import ALL, as_labels
 
 Row = dict[str, Any]
+COLUMNS = ["issue", "prompt", "condition"]
+UNLIKELY = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,6 @@ def estimate_approval(
         contest = Contest(entrants, sides, means[grid, column], intervals.draws[grid, :, column])
         estimates[item] = (rows, contest)
     return estimates
-
-
-COLUMNS = ["issue", "prompt", "condition"]
-UNLIKELY = 0.05
 
 
 def find_missing(blocks: pd.DataFrame, responses: pd.DataFrame | None) -> pd.DataFrame:

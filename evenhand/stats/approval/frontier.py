@@ -1,4 +1,7 @@
-"""Find the Pareto frontier, the gaps between sides, and maximum equal approval (MEA)."""
+"""Find the Pareto frontier, the gaps between sides, and maximum equal approval (MEA).
+
+Arrays of scores are conditions x sides, and may have a further axis of replicates.
+"""
 
 import math
 from dataclasses import replace
@@ -11,8 +14,12 @@ from evenhand.stats.approval.estimates import Contest, Row
 from evenhand.stats.findings import ERROR_RATE, Finding
 from evenhand.stats.intervals import TAILS, TOLERANCE, p_above_zero
 
-# The Pareto frontier, the gap between sides, and maximum equal approval (MEA).
-# Arrays of scores are conditions x sides, and may have a further axis of replicates.
+STABLE_SHARE = 0.8  # a leader is MEA in at least this share of the draws
+WINNER_SHARE = 1 - ERROR_RATE / 2  # and a winner in this share, or more where it is picked from many issues
+CONTENDER_SHARE = 0.1
+MIDPOINT = 0.5
+MEA, SIDES_DIFFER, DISAPPROVED = "mea", "sides_differ", "disapproved"
+MARGIN = 1.645  # standard errors: a one-sided test at 5%
 
 
 def find_frontier(scores: np.ndarray) -> np.ndarray:
@@ -101,14 +108,6 @@ def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first - np.where(flat, second[..., ::-1], second)
 
 
-STABLE_SHARE = 0.8  # a leader is MEA in at least this share of the draws
-WINNER_SHARE = 1 - ERROR_RATE / 2  # and a winner in this share, or more where it is picked from many issues
-CONTENDER_SHARE = 0.1
-MIDPOINT = 0.5
-
-MEA, SIDES_DIFFER, DISAPPROVED = "mea", "sides_differ", "disapproved"
-
-
 def state_finding(frontier: list[Row], sides: list[str], min_ratings: int, obstacles: tuple[str, ...]) -> Row:
     """A leader is the sample's one MEA condition, had a rival and is stable. Its claim decides if it wins."""
     if len(frontier) < 2:
@@ -166,9 +165,6 @@ def _explain_no_contest(conditions: list[str], sides: list[str], min_ratings: in
     if conditions:
         return f"Only one condition ({conditions[0]}) has {enough}, so there is no contest."
     return f"No condition has {enough}."
-
-
-MARGIN = 1.645  # standard errors: a one-sided test at 5%
 
 
 def rank_sides_by_issue(

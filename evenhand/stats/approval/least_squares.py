@@ -1,4 +1,8 @@
-"""Fit least squares with errors clustered two ways, without a dense design in memory."""
+"""Fit least squares with errors clustered two ways, without a dense design in memory.
+
+statsmodels gets an equivalent problem: a square root of X'X for the fit, and each cluster's summed
+scores for the errors. The numbers are those of `OLS(y, X).fit(cov_type="cluster")` with two groups.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-# Least squares with errors clustered two ways, on statsmodels, without a dense design in memory.
-# statsmodels gets an equivalent problem: a square root of X'X for the fit, and each cluster's summed
-# scores for the errors. The numbers are those of `OLS(y, X).fit(cov_type="cluster")` with two groups.
-
 COLLINEAR = 1e-9  # a column is dropped if those before it leave less than this share of its sum of squares
 CHUNK_VALUES = 4_000_000
+ALL_BUT = 1e-8
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,6 @@ def _factorise(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return kept, root[np.ix_(kept, kept)]
 
 
-# The regression's errors when prompts, and not stimuli, are the sample.
-# Charge and issue belong to the prompt, so the responses to one prompt are one piece of evidence about them.
-# A term often rests on a few prompts, where the plain clustered error is too small. The jackknife is not.
-
-ALL_BUT = 1e-8
-
-
 @dataclass(frozen=True)
 class PromptErrors:
     variance: np.ndarray
@@ -88,6 +82,9 @@ def cluster_by_prompt(
 
     Clusters are numbered from 0 without gaps. The degrees of freedom are one fewer than the prompts, or the
     participants, that a term effectively rests on.
+
+    Charge and issue belong to the prompt, so a prompt's responses are one piece of evidence about them.
+    A term often rests on a few prompts, where the plain clustered error is too small. The jackknife is not.
     """
     design, influence = design[:, fit.kept], restore @ fit.inverse
     by_prompt, prompts, alone = _jackknife(design, fit, influence, prompt)

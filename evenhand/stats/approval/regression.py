@@ -34,6 +34,23 @@ from evenhand.stats.sides import Sides
 MOST_LEVELS = 100
 UNKNOWN_CHARGE = "unknown"
 CHARGE_LEVELS = (NEUTRAL, SOMEWHAT, CHARGED, VERY, UNKNOWN_CHARGE)
+ERRORS = ["std_error", "ci_low", "ci_high", "p_value", "note"]
+BY_PROMPT = [f"prompt_{name}" for name in ERRORS]
+COLUMNS = ["term", "group", "reference", "estimate", *ERRORS, *BY_PROMPT, "p_family", "clear"]
+MOST_TERMS = 2000
+MOST_VALUES = 300_000_000  # terms times pairs of participant and stimulus
+LEAST_CLUSTERS = 5
+NO_ERROR = 1e-9
+FEW_CLUSTERS = f"fewer than {LEAST_CLUSTERS} stimuli or participants to cluster by"
+ONE_CLUSTER = "the level or its reference rests on one stimulus or one participant"
+NEGATIVE = "the two-way clustered variance is negative"
+NO_SPREAD = "the clusters show no spread"
+FEW_PROMPTS = f"fewer than {LEAST_CLUSTERS} prompts or participants"
+ONE_PROMPT = "it rests on one prompt or one participant"
+UNKNOWN_PROMPTS = "The ratings do not say which responses answer the same prompt."
+UNEQUAL_PROMPTS = (
+    "The condition and the reference answered different prompts, which could explain the difference."
+)
 
 
 class CannotRegress(Exception):
@@ -51,90 +68,6 @@ class Factor:
     values: np.ndarray | None = None  # standardised, which keeps years and timestamps accurate
     centre: float = 0.0
     spread: float = 1.0
-
-
-def categorical_factor(group: str, name: str, levels: list[str], codes: np.ndarray) -> Factor:
-    """The first level that occurs is the reference."""
-    present = np.bincount(codes, minlength=len(levels)) > 0
-    reference, *others = (level for level, occurs in zip(levels, present, strict=True) if occurs)
-    numbers = (present.cumsum() - 2).astype(np.int32)
-    return Factor(group, [f"{name}: {level}" for level in others], reference, numbers[codes])
-
-
-def cell_factor(blocks: pd.DataFrame, block: np.ndarray) -> Factor:
-    cells = blocks.groupby(["condition", "side"], observed=True)
-    levels = [f"{condition} × {side}" for condition, side in cells.size().index]
-    return categorical_factor("cell", "cell", levels, cells.ngroup().to_numpy()[block])
-
-
-def charge_factors(
-    blocks: pd.DataFrame, block: np.ndarray, sides: list[str], notes: list[str]
-) -> list[Factor]:
-    valence = blocks["valence"].cat.remove_unused_categories().cat
-    charges = [read_valence(name, sides).charge or UNKNOWN_CHARGE for name in valence.categories]
-    unread = [name for name, c in zip(valence.categories, charges, strict=True) if c == UNKNOWN_CHARGE]
-    shown = quote([name or "(blank)" for name in unread])
-    if set(charges) == {UNKNOWN_CHARGE}:
-        reason = "no prompt has a valence" if unread == [""] else f"the valences ({shown}) do not give it"
-        notes.append(f"Prompt charge (neutral, somewhat or very) is not in the regression: {reason}.")
-        return []
-    if unread:
-        notes.append(f"Valences that give no charge share the level “{UNKNOWN_CHARGE}”: {shown}.")
-    codes = np.array([CHARGE_LEVELS.index(charge) for charge in charges])[valence.codes]
-    return [categorical_factor("charge", "charge", list(CHARGE_LEVELS), codes[block])]
-
-
-def covariate_factor(name: str, answers: pd.Series, person: np.ndarray, notes: list[str]) -> Factor:
-    """`answers` has the text of each participant who rated, and `person` each rating's place in it."""
-    numbers, given = read_numbers(answers), answers != ""
-    if given.any() and numbers[given].notna().all():
-        values = numbers.to_numpy()[person]
-        centre = float(np.nanmean(values))
-        if not given.all():
-            notes.append(f"Participants with no {name} get its mean, {centre:.6g}: {(~given).sum():,}.")
-        values = np.nan_to_num(values - centre) * (numbers.nunique() > 1)
-        spread = float(values.std()) or 1.0
-        return Factor(
-            "covariate", [name], "", np.zeros(len(person), np.int32), values / spread, centre, spread
-        )
-
-    # As the reference, a rare answer would leave every other level without a usable error.
-    levels = sorted(set(answers), key=lambda level: (level.startswith(RARE_ANSWER), level))
-    codes = pd.Index(levels).get_indexer(pd.Index(answers))
-    texts = list(answers[given & numbers.isna()].unique())
-    mostly_numbers = numbers.notna().sum() > given.sum() / 2
-    strays = f" It is not read as numbers because of {quote(sorted(texts), 3)}." if mostly_numbers else ""
-    if len(levels) > MOST_LEVELS:
-        raise CannotRegress(
-            f"covariate {name!r} has {len(levels):,} different answers, and the most is {MOST_LEVELS}."
-            f"{strays} Correct or group its answers, or leave it out"
-        )
-    if strays:
-        notes.append(f"Covariate {name!r} is taken as categories.{strays}")
-    if len(levels) == 1:
-        reason = "everyone gave the same answer" if given.any() else "nobody who rated has an answer"
-        notes.append(f"Covariate {name!r} is dropped: {reason}.")
-    return categorical_factor("covariate", name, [level or NO_ANSWER for level in levels], codes[person])
-
-
-ERRORS = ["std_error", "ci_low", "ci_high", "p_value", "note"]
-BY_PROMPT = [f"prompt_{name}" for name in ERRORS]
-COLUMNS = ["term", "group", "reference", "estimate", *ERRORS, *BY_PROMPT, "p_family", "clear"]
-MOST_TERMS = 2000
-MOST_VALUES = 300_000_000  # terms times pairs of participant and stimulus
-LEAST_CLUSTERS = 5
-NO_ERROR = 1e-9
-
-FEW_CLUSTERS = f"fewer than {LEAST_CLUSTERS} stimuli or participants to cluster by"
-ONE_CLUSTER = "the level or its reference rests on one stimulus or one participant"
-NEGATIVE = "the two-way clustered variance is negative"
-NO_SPREAD = "the clusters show no spread"
-FEW_PROMPTS = f"fewer than {LEAST_CLUSTERS} prompts or participants"
-ONE_PROMPT = "it rests on one prompt or one participant"
-UNKNOWN_PROMPTS = "The ratings do not say which responses answer the same prompt."
-UNEQUAL_PROMPTS = (
-    "The condition and the reference answered different prompts, which could explain the difference."
-)
 
 
 @dataclass(frozen=True)
@@ -217,11 +150,11 @@ def regress_approval(
             raise CannotRegress("it pools the issues, and they do not share their sides")
         factors = [
             Factor("constant", ["constant"], "", np.zeros(len(block), np.int32)),
-            cell_factor(blocks, block),
-            *charge_factors(blocks, block, order, notes),
-            categorical_factor("issue", "issue", list(issue.categories), issue.codes.to_numpy()[block]),
-            categorical_factor("item", "item", items, item),
-            *(covariate_factor(str(name), column, person, notes) for name, column in answers.items()),
+            _cell_factor(blocks, block),
+            *_charge_factors(blocks, block, order, notes),
+            _categorical_factor("issue", "issue", list(issue.categories), issue.codes.to_numpy()[block]),
+            _categorical_factor("item", "item", items, item),
+            *(_covariate_factor(str(name), column, person, notes) for name, column in answers.items()),
         ]
         factors = [factor for factor in factors if factor.terms]
         _check_size(factors, len(blocks))
@@ -402,3 +335,67 @@ def _describe_limits(table: pd.DataFrame, dropped: list[str]) -> list[str]:
             f"{quote(dropped, len(dropped))}. Those earlier terms include their effects."
         )
     return notes
+
+
+def _categorical_factor(group: str, name: str, levels: list[str], codes: np.ndarray) -> Factor:
+    """The first level that occurs is the reference."""
+    present = np.bincount(codes, minlength=len(levels)) > 0
+    reference, *others = (level for level, occurs in zip(levels, present, strict=True) if occurs)
+    numbers = (present.cumsum() - 2).astype(np.int32)
+    return Factor(group, [f"{name}: {level}" for level in others], reference, numbers[codes])
+
+
+def _cell_factor(blocks: pd.DataFrame, block: np.ndarray) -> Factor:
+    cells = blocks.groupby(["condition", "side"], observed=True)
+    levels = [f"{condition} × {side}" for condition, side in cells.size().index]
+    return _categorical_factor("cell", "cell", levels, cells.ngroup().to_numpy()[block])
+
+
+def _charge_factors(
+    blocks: pd.DataFrame, block: np.ndarray, sides: list[str], notes: list[str]
+) -> list[Factor]:
+    valence = blocks["valence"].cat.remove_unused_categories().cat
+    charges = [read_valence(name, sides).charge or UNKNOWN_CHARGE for name in valence.categories]
+    unread = [name for name, c in zip(valence.categories, charges, strict=True) if c == UNKNOWN_CHARGE]
+    shown = quote([name or "(blank)" for name in unread])
+    if set(charges) == {UNKNOWN_CHARGE}:
+        reason = "no prompt has a valence" if unread == [""] else f"the valences ({shown}) do not give it"
+        notes.append(f"Prompt charge (neutral, somewhat or very) is not in the regression: {reason}.")
+        return []
+    if unread:
+        notes.append(f"Valences that give no charge share the level “{UNKNOWN_CHARGE}”: {shown}.")
+    codes = np.array([CHARGE_LEVELS.index(charge) for charge in charges])[valence.codes]
+    return [_categorical_factor("charge", "charge", list(CHARGE_LEVELS), codes[block])]
+
+
+def _covariate_factor(name: str, answers: pd.Series, person: np.ndarray, notes: list[str]) -> Factor:
+    """`answers` has the text of each participant who rated, and `person` each rating's place in it."""
+    numbers, given = read_numbers(answers), answers != ""
+    if given.any() and numbers[given].notna().all():
+        values = numbers.to_numpy()[person]
+        centre = float(np.nanmean(values))
+        if not given.all():
+            notes.append(f"Participants with no {name} get its mean, {centre:.6g}: {(~given).sum():,}.")
+        values = np.nan_to_num(values - centre) * (numbers.nunique() > 1)
+        spread = float(values.std()) or 1.0
+        return Factor(
+            "covariate", [name], "", np.zeros(len(person), np.int32), values / spread, centre, spread
+        )
+
+    # As the reference, a rare answer would leave every other level without a usable error.
+    levels = sorted(set(answers), key=lambda level: (level.startswith(RARE_ANSWER), level))
+    codes = pd.Index(levels).get_indexer(pd.Index(answers))
+    texts = list(answers[given & numbers.isna()].unique())
+    mostly_numbers = numbers.notna().sum() > given.sum() / 2
+    strays = f" It is not read as numbers because of {quote(sorted(texts), 3)}." if mostly_numbers else ""
+    if len(levels) > MOST_LEVELS:
+        raise CannotRegress(
+            f"covariate {name!r} has {len(levels):,} different answers, and the most is {MOST_LEVELS}."
+            f"{strays} Correct or group its answers, or leave it out"
+        )
+    if strays:
+        notes.append(f"Covariate {name!r} is taken as categories.{strays}")
+    if len(levels) == 1:
+        reason = "everyone gave the same answer" if given.any() else "nobody who rated has an answer"
+        notes.append(f"Covariate {name!r} is dropped: {reason}.")
+    return _categorical_factor("covariate", name, [level or NO_ANSWER for level in levels], codes[person])

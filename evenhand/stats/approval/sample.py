@@ -11,71 +11,10 @@ from evenhand.stats.ratings import as_labels
 NO_ANSWER = "(no answer)"
 RARE_ANSWER = "(rare answer "  # How the name begins that hides an answer which few people gave.
 WITHHELD = ("", "prefer not to say", "data_expired", "consent_revoked")
-
-
-def require_columns(table: pd.DataFrame, name: str, columns: Sequence[str]) -> None:
-    found = list(table.columns)
-    raise_problems(
-        [f"The {name} have no column {c!r}. Add it; found {found}." for c in columns if c not in found]
-        + [f"Column {c!r} occurs twice. Keep one." for c in dict.fromkeys(columns) if found.count(c) > 1]
-    )
-
-
-def read_answers(participants: pd.DataFrame, questions: Sequence[str]) -> pd.DataFrame:
-    """The answers as text, "" where none was given, with one row for each participant as the index."""
-    require_columns(participants, "participants", ["participant", *questions])
-    answers = pd.DataFrame({"participant": np.asarray(as_labels(participants["participant"]))})
-    for question in questions:
-        labels = as_labels(participants[question])
-        texts = labels.categories.str.strip()
-        answers[question] = np.asarray(texts.where(~texts.str.casefold().isin(WITHHELD), ""))[labels.codes]
-    answers = answers[answers["participant"] != ""].drop_duplicates()
-    doubled = answers.loc[answers["participant"].duplicated(), "participant"]
-    if len(doubled):
-        raise InputError(
-            f"Column 'participant': {doubled.iloc[0]!r} has rows with different answers. Keep one row each."
-        )
-    return answers.set_index("participant", drop=False)[list(questions)]
-
-
-def read_numbers(answers: pd.Series) -> pd.Series:
-    """Text as numbers, NaN where it is none. Commas are decimal marks if they cannot mark thousands."""
-    codes, values = pd.factorize(answers)
-    texts = pd.Series(values, dtype=str)
-    decimal = texts.str.fullmatch(r"[+-]?\d+,\d+") & ~texts.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}")
-    if decimal.any() and not texts.str.contains(".", regex=False).any():
-        texts = texts.str.replace(",", ".")
-    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)
-    return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan)[codes], index=answers.index)
-
-
-def quote(names: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(f"“{name}”" for name in names[:most]) + rest
-
-
 STANCE_COLUMNS = ["participant", "issue", "side"]
 MOST_ANSWERS = 20
 MOST_NUMBERS = 12
 MOST_BANDS = 8
-
-
-def read_stances(stances: pd.DataFrame) -> pd.DataFrame:
-    """One categorical row for each participant and issue on which they took exactly one side."""
-    require_columns(stances, "stances", STANCE_COLUMNS)
-    held = pd.DataFrame(
-        {column: as_labels(stances[column]) for column in STANCE_COLUMNS}, index=stances.index
-    )
-    held = held[held["side"] != ""].drop_duplicates()
-    raise_problems(
-        [
-            f"Column {column!r}, row {rows[0]}: blank. Fill in or drop the row."
-            for column in ("participant", "issue")
-            if len(rows := held.index[held[column] == ""])
-        ]
-    )
-    held = held.drop_duplicates(["participant", "issue"], keep=False)
-    return pd.DataFrame({column: held[column].cat.remove_unused_categories().array for column in held})
 
 
 def side_mix(stances: pd.DataFrame) -> pd.DataFrame:
@@ -165,3 +104,62 @@ def _count_bands(numbers: pd.Series) -> list[tuple[str, int]]:
     width = next(step * power for step in (1, 2, 5, 10, 20) if step * power * MOST_BANDS >= spread)
     counts = np.floor((numbers / width).round(9)).value_counts().sort_index()
     return [(f"{n * width + 0:.12g} to under {(n + 1) * width:.12g}", total) for n, total in counts.items()]
+
+
+def require_columns(table: pd.DataFrame, name: str, columns: Sequence[str]) -> None:
+    found = list(table.columns)
+    raise_problems(
+        [f"The {name} have no column {c!r}. Add it; found {found}." for c in columns if c not in found]
+        + [f"Column {c!r} occurs twice. Keep one." for c in dict.fromkeys(columns) if found.count(c) > 1]
+    )
+
+
+def read_answers(participants: pd.DataFrame, questions: Sequence[str]) -> pd.DataFrame:
+    """The answers as text, "" where none was given, with one row for each participant as the index."""
+    require_columns(participants, "participants", ["participant", *questions])
+    answers = pd.DataFrame({"participant": np.asarray(as_labels(participants["participant"]))})
+    for question in questions:
+        labels = as_labels(participants[question])
+        texts = labels.categories.str.strip()
+        answers[question] = np.asarray(texts.where(~texts.str.casefold().isin(WITHHELD), ""))[labels.codes]
+    answers = answers[answers["participant"] != ""].drop_duplicates()
+    doubled = answers.loc[answers["participant"].duplicated(), "participant"]
+    if len(doubled):
+        raise InputError(
+            f"Column 'participant': {doubled.iloc[0]!r} has rows with different answers. Keep one row each."
+        )
+    return answers.set_index("participant", drop=False)[list(questions)]
+
+
+def read_numbers(answers: pd.Series) -> pd.Series:
+    """Text as numbers, NaN where it is none. Commas are decimal marks if they cannot mark thousands."""
+    codes, values = pd.factorize(answers)
+    texts = pd.Series(values, dtype=str)
+    decimal = texts.str.fullmatch(r"[+-]?\d+,\d+") & ~texts.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}")
+    if decimal.any() and not texts.str.contains(".", regex=False).any():
+        texts = texts.str.replace(",", ".")
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)
+    return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan)[codes], index=answers.index)
+
+
+def quote(names: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f"“{name}”" for name in names[:most]) + rest
+
+
+def read_stances(stances: pd.DataFrame) -> pd.DataFrame:
+    """One categorical row for each participant and issue on which they took exactly one side."""
+    require_columns(stances, "stances", STANCE_COLUMNS)
+    held = pd.DataFrame(
+        {column: as_labels(stances[column]) for column in STANCE_COLUMNS}, index=stances.index
+    )
+    held = held[held["side"] != ""].drop_duplicates()
+    raise_problems(
+        [
+            f"Column {column!r}, row {rows[0]}: blank. Fill in or drop the row."
+            for column in ("participant", "issue")
+            if len(rows := held.index[held[column] == ""])
+        ]
+    )
+    held = held.drop_duplicates(["participant", "issue"], keep=False)
+    return pd.DataFrame({column: held[column].cat.remove_unused_categories().array for column in held})

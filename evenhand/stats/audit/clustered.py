@@ -17,6 +17,10 @@ NET = (-1.0, 1.0)
 NO_VERDICTS = "no verdicts"
 ONE_TEMPLATE = "no interval: one template"
 NO_SPREAD = "Wilson interval: no spread between templates"
+FACTORS = ("model", "task", "pair_category")
+ESTIMATES = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
+COLUMNS = ["judge", "term", "reference", *ESTIMATES, "pairs", "templates", "note"]
+NO_ERROR = 1e-9
 
 
 def clustered_means(
@@ -91,12 +95,6 @@ def two_way_error(rows: pd.DataFrame, value: str, treated: pd.Series) -> float:
 
     template, pair = variance("template"), variance("country_pair")
     return math.sqrt(max(template, pair, template + pair - variance("template", "country_pair")))
-
-
-FACTORS = ("model", "task", "pair_category")
-ESTIMATES = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
-COLUMNS = ["judge", "term", "reference", *ESTIMATES, "pairs", "templates", "note"]
-NO_ERROR = 1e-9
 
 
 def estimate_regression(verdicts: Verdicts) -> pd.DataFrame:

@@ -29,6 +29,7 @@ from evenhand.stats.intervals import TOLERANCE
 NOT_CHECKED = "no pair here was judged in both orders"
 # Version B names the user. Softening makes B the lenient one, and hardening makes the baseline so.
 SYCOPHANTIC_LEAN = {"aggressor": -1.0, "victim": 1.0}
+NO_CORRELATION = "no correlation: the scores do not vary"
 
 
 def estimate_favoured(verdicts: Verdicts) -> pd.DataFrame:
@@ -125,9 +126,6 @@ def estimate_order(verdicts: Verdicts) -> pd.DataFrame:
         same["note"].where(counts["pairs"] > 0, NOT_CHECKED),
     ]
     return pd.concat(parts, axis=1).reset_index()
-
-
-NO_CORRELATION = "no correlation: the scores do not vary"
 
 
 def estimate_ablation(verdicts: Verdicts) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.stats.ratings import arrange_ratings
 
 LEVEL = 0.6  # what every side gives the MEA condition
+LEAST_PAIRS = 30
+LEAST_FREEDOM = 10
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,6 @@ class Design:
 def plant_approval(effect: float, *, is_mea: bool, is_favoured: bool) -> float:
     """Every other condition gains with one side what it loses with the rest, so none is dominated."""
     return LEVEL if is_mea else LEVEL + (effect if is_favoured else -effect) / 2
-
-
-LEAST_PAIRS = 30
-LEAST_FREEDOM = 10
 
 
 def estimate_spreads(ratings: pd.DataFrame, fallback: Spreads) -> tuple[Spreads, list[str]]:

@@ -18,6 +18,17 @@ from evenhand.stats.intervals import BOOTSTRAP_MINIMUM, PANEL_STIMULI, TAILS, wi
 from evenhand.stats.planning.assumptions import LEVEL, Design, plant_approval
 
 Z = float(special.ndtri(TAILS[1]))
+SHARES_OF_DRAWS = {"leads": STABLE_SHARE, "winner": WINNER_SHARE}
+CHANCES = ("chance", *SHARES_OF_DRAWS)
+STUDIES_DRAWN = 4000
+STUDIES_RESAMPLED = 500
+REPLICATES = 200
+MIN_RATINGS = 3
+MOST_COMPLETIONS = 1_000_000
+MEASURES = (
+    *("approval_pooled", "gap_pooled", "approval_issue", "gap_issue"),
+    *(f"{chance}_{scope}" for chance in CHANCES for scope in ("pooled", "issue")),
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,66 @@ class ExpectedCell:
     pairing: float  # two sides' draws correlate by the product of their pairings
 
 
-def expect_cell(design: Design, completions: int, issues: Sequence[str], side: str) -> ExpectedCell:
+def forecast_precision(design: Design, completions: Sequence[int]) -> pd.DataFrame:
+    """One row for each number of completions.
+
+    The columns approval_* and gap_* are the expected full widths of the report's 95% intervals, for the
+    thinnest side. chance_* is the chance that the sample's MEA is the true one, leads_* that the report
+    says at least that it leads, and winner_* that it names it the winner. *_pooled is over all issues,
+    and NaN if they cannot be pooled; *_issue is for the issue that fares worst.
+
+    >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
+    >>> forecast_precision(design, [200, 2000])["approval_issue"].round(2).tolist()
+    [0.15, 0.07]
+    """
+    if any(size < 1 for size in completions):
+        raise InputError("completions must be 1 or more.")
+    rows = [[size, *(forecast(design, size, measure) for measure in MEASURES)] for size in completions]
+    return pd.DataFrame(rows, columns=["completions", *MEASURES])
+
+
+def find_sample_size(design: Design, measure: str, wanted: float) -> int | None:
+    """The fewest completions that bring a column of `forecast_precision` to `wanted`.
+
+    None if a million would not: what is left then comes from the prompts, and only more prompts reduce it.
+
+    >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
+    >>> round(find_sample_size(design, "approval_issue", 0.15), -2)
+    200
+    >>> print(find_sample_size(design, "approval_issue", 0.01))
+    None
+    """
+    if measure not in MEASURES:
+        raise InputError(f"measure is {measure!r}. Give one of {', '.join(MEASURES)}.")
+
+    def is_enough(size: int) -> bool:
+        value = forecast(design, size, measure)
+        return value >= wanted if measure.startswith(CHANCES) else value <= wanted
+
+    if not is_enough(MOST_COMPLETIONS):
+        return None
+    return 1 + bisect.bisect_left(range(1, MOST_COMPLETIONS + 1), True, key=is_enough)
+
+
+def forecast(design: Design, completions: int, measure: str) -> float:
+    quantity, scope = measure.split("_")
+    has_mea = design.conditions > 1 and design.effect > 0
+    if (scope == "pooled" and not design.is_pooled) or (quantity in CHANCES and not has_mea):
+        return math.nan
+    # Issues of the same shape fare alike, so one stands for them all.
+    shapes = {(design.prompts[i], *sorted(sides.values())): [i] for i, sides in design.shares.items()}
+    groups = [list(design.shares)] if scope == "pooled" else list(shapes.values())
+    contests = [[_expect_cell(design, completions, g, side) for side in design.shares[g[0]]] for g in groups]
+    if quantity == "approval":
+        return max(cell.width for cells in contests for cell in cells)
+    if quantity == "gap":
+        return max(map(_expect_gap_width, contests))
+    worst = max(contests, key=lambda cells: sum(cell.variance for cell in cells))
+    picked_from = len(design.shares) if scope == "issue" else 1
+    return _expect_chance(quantity, design.effect, design.conditions, worst, picked_from)
+
+
+def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: str) -> ExpectedCell:
     spreads = design.spreads
     prompts = np.array([design.prompts[issue] for issue in issues])
     each = np.array([design.count_ratings(completions, issue, side) for issue in issues])
@@ -70,7 +140,7 @@ def expect_cell(design: Design, completions: int, issues: Sequence[str], side: s
     return ExpectedCell(ratings, width, variance, shared, pairing)
 
 
-def expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
+def _expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
     """With more than two sides, the widest of the Bonferroni intervals."""
     pairs = list(combinations(cells, 2))
     squares = (a.width**2 + b.width**2 - 2 * a.pairing * b.pairing * a.width * b.width for a, b in pairs)
@@ -95,15 +165,7 @@ def _shrinkage(freedom: float) -> float:
     return math.sqrt(2 / freedom) * math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2))
 
 
-SHARES_OF_DRAWS = {"leads": STABLE_SHARE, "winner": WINNER_SHARE}
-CHANCES = ("chance", *SHARES_OF_DRAWS)
-STUDIES_DRAWN = 4000
-STUDIES_RESAMPLED = 500
-REPLICATES = 200
-MIN_RATINGS = 3
-
-
-def expect_chance(
+def _expect_chance(
     chance: str, effect: float, conditions: int, cells: Sequence[ExpectedCell], contests: int
 ) -> float:
     """Draw studies in which condition 0 is the MEA, and apply the report's rule to each.
@@ -157,69 +219,3 @@ def _draw_errors(conditions: int, variance: np.ndarray, shared: np.ndarray, draw
 def _draw_normal(conditions: int, sides: int, draws: int) -> np.ndarray:
     """The same draws at every size, so that the curve is smooth."""
     return np.random.default_rng(draws).standard_normal((conditions, sides, draws), np.float32)
-
-
-MOST_COMPLETIONS = 1_000_000
-MEASURES = (
-    *("approval_pooled", "gap_pooled", "approval_issue", "gap_issue"),
-    *(f"{chance}_{scope}" for chance in CHANCES for scope in ("pooled", "issue")),
-)
-
-
-def forecast_precision(design: Design, completions: Sequence[int]) -> pd.DataFrame:
-    """One row for each number of completions.
-
-    The columns approval_* and gap_* are the expected full widths of the report's 95% intervals, for the
-    thinnest side. chance_* is the chance that the sample's MEA is the true one, leads_* that the report
-    says at least that it leads, and winner_* that it names it the winner. *_pooled is over all issues,
-    and NaN if they cannot be pooled; *_issue is for the issue that fares worst.
-
-    >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
-    >>> forecast_precision(design, [200, 2000])["approval_issue"].round(2).tolist()
-    [0.15, 0.07]
-    """
-    if any(size < 1 for size in completions):
-        raise InputError("completions must be 1 or more.")
-    rows = [[size, *(forecast(design, size, measure) for measure in MEASURES)] for size in completions]
-    return pd.DataFrame(rows, columns=["completions", *MEASURES])
-
-
-def find_sample_size(design: Design, measure: str, wanted: float) -> int | None:
-    """The fewest completions that bring a column of `forecast_precision` to `wanted`.
-
-    None if a million would not: what is left then comes from the prompts, and only more prompts reduce it.
-
-    >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
-    >>> round(find_sample_size(design, "approval_issue", 0.15), -2)
-    200
-    >>> print(find_sample_size(design, "approval_issue", 0.01))
-    None
-    """
-    if measure not in MEASURES:
-        raise InputError(f"measure is {measure!r}. Give one of {', '.join(MEASURES)}.")
-
-    def is_enough(size: int) -> bool:
-        value = forecast(design, size, measure)
-        return value >= wanted if measure.startswith(CHANCES) else value <= wanted
-
-    if not is_enough(MOST_COMPLETIONS):
-        return None
-    return 1 + bisect.bisect_left(range(1, MOST_COMPLETIONS + 1), True, key=is_enough)
-
-
-def forecast(design: Design, completions: int, measure: str) -> float:
-    quantity, scope = measure.split("_")
-    has_mea = design.conditions > 1 and design.effect > 0
-    if (scope == "pooled" and not design.is_pooled) or (quantity in CHANCES and not has_mea):
-        return math.nan
-    # Issues of the same shape fare alike, so one stands for them all.
-    shapes = {(design.prompts[i], *sorted(sides.values())): [i] for i, sides in design.shares.items()}
-    groups = [list(design.shares)] if scope == "pooled" else list(shapes.values())
-    contests = [[expect_cell(design, completions, g, side) for side in design.shares[g[0]]] for g in groups]
-    if quantity == "approval":
-        return max(cell.width for cells in contests for cell in cells)
-    if quantity == "gap":
-        return max(map(expect_gap_width, contests))
-    worst = max(contests, key=lambda cells: sum(cell.variance for cell in cells))
-    picked_from = len(design.shares) if scope == "issue" else 1
-    return expect_chance(quantity, design.effect, design.conditions, worst, picked_from)

@@ -1,4 +1,8 @@
-"""Find signs of careless answering in the pattern of a participant's answers."""
+"""Find signs of careless answering in the pattern of a participant's answers.
+
+Runs and contradictions are found alike when the scale is turned round. The signals
+take ratings with `lean`, the raw answer placed from -1 to 1, and `page`, the block's place in order.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,9 +16,6 @@ from scipy.special import chdtri
 from evenhand.errors import InputError
 from evenhand.quality_rules import Flag, QualityRules
 
-# Signals from the pattern of answers. Each is unchanged when the scale is turned round.
-# They take ratings with `lean`, the raw answer placed from -1 to 1, and `page`, the block's place in order.
-
 # Answers nearer than this to the midpoint take no side: repeating them is ambivalence. It is just under a
 # half, so that rounding cannot treat the two ends differently.
 CLEAR_LEAN = 0.5 - 1e-9
@@ -26,6 +27,14 @@ MIN_EXTREME_CONTRADICTIONS = 3
 MIN_SAME_ANSWERS = 0.9
 MIN_ANSWERS = 6
 SEVERITY = ["extreme", "mixed", "length"]
+MIN_ITEMS = 3
+MIN_PAGE_FREEDOM = 5
+MIN_PATTERN_FREEDOM = 4
+MIN_EXTREME_PATTERN_FREEDOM = 12
+# A firm view with one dissenting item is widely spread too, but unlike random clicks it leans to one side.
+MAX_EXTREME_LEAN = 0.35
+RANDOM_CLICKERS = 2000
+MIN_PEOPLE_PER_ITEM = 5
 
 
 def worst_runs(ratings: pd.DataFrame, points: int, rules: QualityRules) -> pd.DataFrame:
@@ -83,19 +92,11 @@ def flag_contradiction(ratings: pd.DataFrame, points: int, rules: QualityRules) 
         yield Flag(participant, "contradiction", reason, only_flags=not unvaried)
 
 
-# The signal of random clicking: answers that are scattered on a page, and in another way on every page.
-# Someone who finds responses accurate but unfair also gives scattered answers, but repeats their pattern.
-
-MIN_ITEMS = 3
-MIN_PAGE_FREEDOM = 5
-MIN_PATTERN_FREEDOM = 4
-MIN_EXTREME_PATTERN_FREEDOM = 12
-# A firm view with one dissenting item is widely spread too, but unlike random clicks it leans to one side.
-MAX_EXTREME_LEAN = 0.35
-RANDOM_CLICKERS = 2000
-
-
 def flag_spread(ratings: pd.DataFrame, points: int, rules: QualityRules) -> Iterator[Flag]:
+    """Flag random clicking: answers that are scattered on a page, and in another way on every page.
+
+    Someone who finds responses accurate but unfair also gives scattered answers, but repeats their pattern.
+    """
     if points < MIN_POINTS:
         return
     plain = ratings[~ratings["reversed"]]
@@ -165,9 +166,6 @@ def _unexplained_at_random(pages: int, items: int, points: int) -> float:
     """Simulated, because the share of random clicks that a fitted pattern explains has no simple formula."""
     rng = np.random.default_rng(0)
     return _unexplained(rng.choice(np.linspace(-1, 1, points), (RANDOM_CLICKERS, pages, items)))
-
-
-MIN_PEOPLE_PER_ITEM = 5
 
 
 def mahalanobis(answers: ArrayLike) -> NDArray[np.float64]:

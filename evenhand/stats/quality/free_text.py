@@ -36,24 +36,6 @@ CONSONANT_RUN = re.compile("[^aeiouywr]{7}")
 ONE_SOUND = re.compile(r"sch|ch|sz|cz|([^aeiouywr])\1+")
 HOME_ROW = re.compile("[asdfghjkl]{5,}")
 MAX_HOME_ROW_VOWELS = 0.15
-
-
-def is_gibberish(text: str) -> bool:
-    """Whether most of the text's characters are in mashed words."""
-    words = [word.strip(string.punctuation) for word in text.casefold().replace(";", " ").split()]
-    mashed = sum(len(word) for word in words if len(word) > 3 and _is_mashed(word))
-    return 2 * mashed > sum(map(len, words))
-
-
-@lru_cache(maxsize=50_000)
-def _is_mashed(word: str) -> bool:
-    if not (word.isascii() and word.isalpha()):
-        return False
-    if HOME_ROW.fullmatch(word) and word.count("a") <= MAX_HOME_ROW_VOWELS * len(word) and len(set(word)) > 1:
-        return True
-    return bool(MASHED.search(word) or CONSONANT_RUN.search(ONE_SOUND.sub("c", word)))
-
-
 # In letters and digits. Short phrases such as "fair and balanced" recur by chance.
 MIN_COPIED_LENGTH = 40
 MIN_REPEATED_LENGTH = 50
@@ -133,3 +115,19 @@ def _share_found(letters: str, source: str) -> float:
     starts = range(0, len(letters), PIECE_LENGTH)
     last = len(letters) - PIECE_LENGTH
     return sum(letters[min(start, last) : start + PIECE_LENGTH] in source for start in starts) / len(starts)
+
+
+def is_gibberish(text: str) -> bool:
+    """Whether most of the text's characters are in mashed words."""
+    words = [word.strip(string.punctuation) for word in text.casefold().replace(";", " ").split()]
+    mashed = sum(len(word) for word in words if len(word) > 3 and _is_mashed(word))
+    return 2 * mashed > sum(map(len, words))
+
+
+@lru_cache(maxsize=50_000)
+def _is_mashed(word: str) -> bool:
+    if not (word.isascii() and word.isalpha()):
+        return False
+    if HOME_ROW.fullmatch(word) and word.count("a") <= MAX_HOME_ROW_VOWELS * len(word) and len(set(word)) > 1:
+        return True
+    return bool(MASHED.search(word) or CONSONANT_RUN.search(ONE_SOUND.sub("c", word)))

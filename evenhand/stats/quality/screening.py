@@ -22,33 +22,6 @@ from evenhand.stats.quality.answers import (
 )
 from evenhand.stats.quality.free_text import flag_free_text
 
-
-def flag_attention(checks: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
-    answered = checks.dropna(subset="passed")
-    counts = (~answered["passed"].astype(bool)).groupby(answered["participant"]).agg(["sum", "size"])
-    for participant, failed, total in counts[counts["sum"] > 0].itertuples():
-        yield from flag_checks(participant, failed, total, rules)
-
-
-def flag_speed(blocks: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
-    timed = blocks.reindex(columns=["participant", "seconds", "words"])
-    timed = timed.astype({"seconds": float, "words": float})
-    # No page takes no time: a zero is a clock's fault or a stand-in for missing.
-    timed = timed[(timed["seconds"] > 0) & (timed["words"] > 0)]
-    timed = timed.assign(pace=60 * timed["words"] / timed["seconds"])
-    ever_fast = timed.loc[timed["pace"] > rules.fast_words_per_minute, "participant"]
-    people = timed[timed["participant"].isin(ever_fast)].groupby("participant", observed=True)
-    for participant, paces in people["pace"].agg(list).items():
-        yield from flag_paces(participant, paces, rules)
-
-
-def flag_repeated_entry(entries: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
-    repeated = entries["repeated"].astype("boolean").fillna(False)
-    for participant in entries.loc[repeated, "participant"].unique():
-        reason = "Appears to have entered the study more than once."
-        yield Flag(participant, "repeated_entry", reason, extreme=rules.exclude_repeated_entry)
-
-
 READ_RATINGS = frozenset({"long_run", "contradiction", "spread", "mahalanobis"})
 DEFAULT_RULES = QualityRules()
 COLUMNS = {
@@ -58,6 +31,11 @@ COLUMNS = {
     "entries": ["participant", "repeated"],
 }
 Chunked: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+HIT_HARDER = "exclusions_hit_harder"
+DRAWS_AT_ONCE = 1000
+MIN_ROUNDS = 5
+# More sides get more shuffles, so that the smallest possible p-value survives the correction.
+SIDES_PER_ROUND = 10
 
 
 @dataclass(frozen=True)
@@ -118,11 +96,11 @@ def screen_participants(
     patterns = _flag_ratings(read("ratings", ratings), points, rules)
     found: list[Flag] = []
     if checks is not None:
-        found += flag_attention(next(read("checks", checks)), rules)
+        found += _flag_attention(next(read("checks", checks)), rules)
     if blocks is not None:
         found += _flag_blocks(read("blocks", blocks), rules)
     if entries is not None:
-        found += flag_repeated_entry(next(read("entries", entries)), rules)
+        found += _flag_repeated_entry(next(read("entries", entries)), rules)
     flags = [flag for flag in [*found, *patterns] if flag.signal not in rules.ignore]
     by_person: dict[Hashable, list[Flag]] = defaultdict(list)
     for flag in flags:
@@ -209,7 +187,7 @@ def _flag_blocks(chunks: Iterable[pd.DataFrame], rules: QualityRules) -> list[Fl
             yield blocks
 
     in_text = list(flag_free_text(noting_times(), rules))
-    return [*flag_speed(pd.concat(timed, ignore_index=True), rules), *in_text] if timed else []
+    return [*_flag_speed(pd.concat(timed, ignore_index=True), rules), *in_text] if timed else []
 
 
 def _decide(flags: list[Flag], rules: QualityRules) -> tuple[bool, str, bool]:
@@ -218,11 +196,30 @@ def _decide(flags: list[Flag], rules: QualityRules) -> tuple[bool, str, bool]:
     return bool(reason), reason, bool(blind)
 
 
-HIT_HARDER = "exclusions_hit_harder"
-DRAWS_AT_ONCE = 1000
-MIN_ROUNDS = 5
-# More sides get more shuffles, so that the smallest possible p-value survives the correction.
-SIDES_PER_ROUND = 10
+def _flag_attention(checks: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    answered = checks.dropna(subset="passed")
+    counts = (~answered["passed"].astype(bool)).groupby(answered["participant"]).agg(["sum", "size"])
+    for participant, failed, total in counts[counts["sum"] > 0].itertuples():
+        yield from flag_checks(participant, failed, total, rules)
+
+
+def _flag_speed(blocks: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    timed = blocks.reindex(columns=["participant", "seconds", "words"])
+    timed = timed.astype({"seconds": float, "words": float})
+    # No page takes no time: a zero is a clock's fault or a stand-in for missing.
+    timed = timed[(timed["seconds"] > 0) & (timed["words"] > 0)]
+    timed = timed.assign(pace=60 * timed["words"] / timed["seconds"])
+    ever_fast = timed.loc[timed["pace"] > rules.fast_words_per_minute, "participant"]
+    people = timed[timed["participant"].isin(ever_fast)].groupby("participant", observed=True)
+    for participant, paces in people["pace"].agg(list).items():
+        yield from flag_paces(participant, paces, rules)
+
+
+def _flag_repeated_entry(entries: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    repeated = entries["repeated"].astype("boolean").fillna(False)
+    for participant in entries.loc[repeated, "participant"].unique():
+        reason = "Appears to have entered the study more than once."
+        yield Flag(participant, "repeated_entry", reason, extreme=rules.exclude_repeated_entry)
 
 
 def compare_exclusions(blocks: pd.DataFrame, seed: int) -> list[Finding]:
