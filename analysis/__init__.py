@@ -1,0 +1,1 @@
+"""What is made from stored or uploaded evidence: reports, datasets, quality reviews and sample sizes."""

@@ -1,10 +1,8 @@
 """Reports, datasets and privacy checks as operations: asked for in a request, built by a worker."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
-
-from django.urls import reverse
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from analysis.datasets.publication import FORMATS, Publication, choose_sources
 from analysis.evidence import sample
@@ -19,9 +17,6 @@ from generation.models import Verdict
 from surveys.models import DemographicAnswer
 from surveys.questions.demographics import free_text_keys
 
-if TYPE_CHECKING:
-    from analysis.reports.writer import Report
-
 REPORT, EXPORT, PRIVACY = "report", "export", "privacy"
 REPORT_PAGE = "report.html"
 TYPED_TABLES = "tables.json"  # Stored with a report for the REST API. It is not one of the report's files.
@@ -29,10 +24,21 @@ TYPED_TABLES = "tables.json"  # Stored with a report for the REST API. It is not
 SCREENED = "screened"
 
 
+@dataclass(frozen=True)
+class ReportRequest:
+    """What is asked of a stored study's report, by the `report` command or through an operation."""
+
+    source: str | None = None
+    covariates: Sequence[str] = ()
+    options: AnalysisOptions = field(default_factory=AnalysisOptions)
+    for_dashboard: bool = False  # The report may then link to the dashboard's pages.
+    say: Callable[[str], None] = lambda note: None  # It is told each note on the sample.
+
+
 def request_report(
     study: Study, user: User | None = None, source: str | None = None, covariates: Sequence[str] = ()
 ) -> Operation:
-    """Without `covariates`, the regression has all of the study's own demographics."""
+    """Ask a worker for a report. Without `covariates`, the regression has all the study's demographics."""
     if not study.has(Feature.SURVEY):
         if source or covariates:
             noun = kind_of(study).noun.capitalize()
@@ -68,12 +74,12 @@ def _request(study: Study, kind: str, params: dict[str, Any], user: User | None)
 
 
 def is_current(operation: Operation, version: str | None = None) -> bool:
-    """Whether it was built from the data as they are now. `version` saves working that out again."""
+    """Say whether it was built from the data as they are now. `version` saves working that out again."""
     return operation.result.get("version") == (version or data_version(operation.study))
 
 
 def is_for_owners(operation: Operation) -> bool:
-    """Whether its files are kept from read-only members."""
+    """Say whether an operation's files are kept from read-only members."""
     is_screened = operation.params.get(SCREENED) and not operation.params.get("keep_personal")
     return operation.kind not in (REPORT, EXPORT) or not is_screened
 
@@ -96,38 +102,12 @@ def possible_covariates(study: Study) -> list[str]:
 def build_report(operation: Operation) -> Outcome:
     from analysis.reports.typed_tables import write_tables
 
-    version = data_version(operation.study)
-    result, report = kind_of(operation.study).report(operation.study, operation.params)
+    study, params = operation.study, operation.params
+    version = data_version(study)
+    request = ReportRequest(params.get("source"), params.get("covariates", ()), for_dashboard=True)
+    report = kind_of(study).report(study, request)
     files = {**report.files(), TYPED_TABLES: write_tables(report.tables)}
-    return Outcome({"version": version, **result}, files)
-
-
-def build_approval_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], "Report"]:
-    from analysis.evidence.stored_study import read_study
-    from analysis.reports.approval import report
-
-    source, chosen = params["source"], params["covariates"]
-    if source not in sample.count_raters(study):
-        raise InputError(f"No {source} participant has rated a response yet, so there is nothing to analyse.")
-    data = read_study(study, source)
-    if chosen:
-        known = [] if data.participants is None else data.participants.columns.drop("participant")
-        if unknown := [name for name in chosen if name not in known]:
-            raise InputError(
-                f"No {source} participant who counts has answered {', '.join(unknown)}. "
-                "Choose other covariates."
-            )
-        data = replace(data, covariates=chosen)
-    result = {"notes": data.sample_notes, "covariates": list(data.covariates)}
-    return result, report.build_report(data, AnalysisOptions())
-
-
-def build_audit_report(study: Study, params: dict[str, Any]) -> tuple[dict[str, Any], "Report"]:
-    from analysis.reports.audit import report
-
-    if not has_verdicts(study):
-        raise InputError("This audit has no verdict to analyse yet. Run it first.")
-    return {}, report.build_report(study, pairs_url=reverse("pairs", args=[study.slug]))
+    return Outcome({"version": version, **report.facts}, files)
 
 
 def build_export(operation: Operation) -> Outcome:

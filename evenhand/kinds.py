@@ -50,8 +50,7 @@ class Kind:
     estimator: Part  # (study, retry_all) -> the tokens that each model has left to use.
     count_unplanned: Part  # (study) -> how many jobs the enqueuers would add.
 
-    report: Part  # (study, params) -> facts for the results page, and the report.
-    report_files: Part  # (study, options, say) -> the files that `evenhand report` writes, by name.
+    report: Part  # (study, request) -> its `Report`, for the command and the dashboard alike.
     dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
 
     progress: Part  # (study) -> its counts, stages and next step.
@@ -86,8 +85,7 @@ APPROVAL = Kind(
     ],
     estimator=Part("analysis.call_estimate.count_tokens"),
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),
-    report=Part("analysis.operations.build_approval_report"),
-    report_files=Part("analysis.management.commands.report.approval_report"),
+    report=Part("analysis.reports.approval.report.report_study"),
     dataset=Part("analysis.datasets.layouts.APPROVAL"),
     progress=Part("evenhand.workflow.approval.ApprovalProgress"),
     starters=Part("dashboard.design.new_study.APPROVAL_STARTERS"),
@@ -123,8 +121,7 @@ AUDIT = Kind(
     enqueuers=[Part("generation.audit.enqueuing.enqueue_audit")],
     estimator=Part("generation.audit.enqueuing.count_tokens"),
     count_unplanned=Part("evenhand.workflow.audit.count_unplanned"),
-    report=Part("analysis.operations.build_audit_report"),
-    report_files=Part("analysis.management.commands.report.audit_report"),
+    report=Part("analysis.reports.audit.report.report_study"),
     dataset=Part("analysis.datasets.layouts.AUDIT"),
     progress=Part("evenhand.workflow.audit.AuditProgress"),
     starters=Part("dashboard.design.new_study.AUDIT_STARTERS"),

@@ -1,4 +1,4 @@
-"""What the review page shows. It reads no side, condition or rating, so an overruling is blind to them."""
+"""Reads the rows of the review page, without side, condition or rating, so that an overruling is blind."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,7 +37,7 @@ class Review:
 def review_participants(
     study: Study, source: str, *, everyone: bool, page: str | None, as_published: bool = False
 ) -> Review:
-    """One page of the flagged or overruled, or of everyone. In order of arrival, which no decision alters."""
+    """Read one page of the flagged or overruled, or of everyone, in the order of their arrival."""
     with snapshot():
         screened = screen_study(study, source)
     decisions, flags = screened.decisions.set_index("participant"), screened.flags
@@ -65,7 +65,7 @@ def review_participants(
 
 
 def _remove_identifiers(study: Study, cases: list[Case]) -> None:
-    """As an export does: people paste their recruiter's ID into comments, and a reason may quote one."""
+    """Remove IDs as an export does: people paste them into comments, and a reason may quote one."""
     screen = PrivacyScreen(study)
     for case in cases:
         name = case.participant.pseudonym

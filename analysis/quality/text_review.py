@@ -55,7 +55,7 @@ def enqueue_text_reviews(study: Study) -> None:
 
 
 def new_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
-    """By the id of the block whose comment is reviewed."""
+    """Make a review job for each comment, by the id of the comment's block."""
     asked = [TEXT_REVIEW, judge.name, judge.identity(), INSTRUCTIONS]
     blocks = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
     return {

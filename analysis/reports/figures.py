@@ -47,18 +47,18 @@ class Figure:
 
 
 def plain(text: str) -> str:
-    """Users' text, so that Plotly shows it as written and reads no tag or template in it."""
+    """Escape users' text, so that Plotly shows it as written and reads no tag or template in it."""
     return html.escape(text, quote=False).replace("%", "&#37;")
 
 
 def shorten(text: str, length: int = LABEL_LENGTH) -> str:
-    """Cut from the middle, because names tend to differ at their ends."""
+    """Cut a long name in the middle, because names tend to differ at their ends."""
     half = (length - 1) // 2
     return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
 
 
 def numbers(values: Iterable[float]) -> list[float | None]:
-    """JSON has no NaN."""
+    """Round values for JSON, which has no NaN and gets None instead."""
     return [round(float(value), 5) if math.isfinite(value) else None for value in values]
 
 

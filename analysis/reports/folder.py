@@ -25,7 +25,7 @@ def script_sources(page: bytes) -> list[str]:
 
 
 def _earlier_report(files: dict[str, bytes], folder: Path) -> list[Path]:
-    """Without a list of checksums, a report is known by its page, and its tables by their first headers."""
+    """Find an earlier report that left no checksums, by its page and by its tables' first headers."""
     page = (folder / PAGE).read_bytes() if (folder / PAGE).is_file() else b""
     if not (script_sources(page) and SIGNATURE.search(page)):
         return []
@@ -34,5 +34,5 @@ def _earlier_report(files: dict[str, bytes], folder: Path) -> list[Path]:
 
 
 def _headers(table: bytes) -> list[str]:
-    """Later columns depend on the sides and on whether the data is simulated."""
+    """Read the first three headers. Later ones depend on the sides and on whether the data is simulated."""
     return table.partition(b"\n")[0].decode("utf-8-sig", "replace").replace('"', "").split(",")[:3]

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -37,6 +37,7 @@ class Report:
     pilot: bool = False
     mark: str = "Simulated"  # the page's word for simulated data
     scripts: Sequence[str] = ()  # in static/analysis/, besides those of every report
+    facts: dict[str, Any] = field(default_factory=dict)  # what the dashboard shows beside the report
 
     def files(self) -> dict[str, bytes]:
         """Return report.html and the CSV files, by name."""

@@ -64,7 +64,7 @@ def style(statistic: str) -> str:
 
 
 def state_opening(result: AgreementResult, humans: dict[str, Any], level: str) -> Opening:
-    """`humans` has their rows of agreement.csv, by statistic."""
+    """Write the first screen. `humans` has the humans' rows of agreement.csv, by statistic."""
     alphas = [each for each in result.claims if each.subject == {"raters": HUMANS}]
     tested = [each for each in select(result.claims, STANDS_IN) if not each.obstacles]
     verdict, closeness = _humans_verdict(alphas), _humans_closeness(humans, level)
@@ -79,7 +79,7 @@ def state_opening(result: AgreementResult, humans: dict[str, Any], level: str) -
 
 
 def _stand_ins(tested: list[Finding]) -> tuple[str, str]:
-    """The headline, and the names that are too many for it."""
+    """Write the headline, and a sentence with the names if they are too many for it."""
     clear = [each.subject["judge"] for each in tested if each.clear]
     if len(clear) > 2:
         who = f"{len(clear)} of the {len(tested)} judges tested"
@@ -134,7 +134,7 @@ def _not_covered(result: AgreementResult) -> str:
 
 
 def describe_judge(rows: dict[str, Any], test: Any, findings: list[Finding], level: str) -> str:
-    """What follows the judge's name."""
+    """Say how close a judge is to the humans, in words that follow the judge's name."""
     lead = rows["raw_agreement" if level == "nominal" else "mae"]
     if math.isnan(lead.value):
         closeness = f"has undefined agreement with the humans. {lead.reason}"

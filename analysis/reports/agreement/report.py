@@ -7,8 +7,7 @@ from importlib.metadata import version
 import evenhand
 from analysis.formatting import count, listing
 from analysis.readers.labels import LabelsFile
-from analysis.reports.agreement import exhibits
-from analysis.reports.agreement import findings as wording
+from analysis.reports.agreement import exhibits, findings
 from analysis.reports.agreement.exhibits import Rows, name_raters, statistics_table
 from analysis.reports.section import Exhibit, Section
 from analysis.reports.writer import Report
@@ -48,8 +47,8 @@ class AgreementEvidence:
     def other_statistics(self) -> list[str]:
         """The statistics that were computed, but do not lead at this level of measurement."""
         present = {statistic for found in self.main.values() for statistic in found}
-        leading = wording.LEADING[self.settings.level]
-        return [name for name in wording.STATISTICS if name in present and name not in leading]
+        leading = findings.LEADING[self.settings.level]
+        return [name for name in findings.STATISTICS if name in present and name not in leading]
 
     @property
     def consensus(self) -> str:
@@ -83,7 +82,7 @@ def _opening_section(evidence: AgreementEvidence) -> Section:
     data, result = evidence.data, evidence.result
     labels = data.labels.dropna(subset="label")
     content = {
-        "opening": wording.state_opening(result, evidence.main[HUMANS], evidence.settings.level),
+        "opening": findings.state_opening(result, evidence.main[HUMANS], evidence.settings.level),
         "sample": f"{count(len(labels), 'label')} of {count(labels['unit'].nunique(), 'unit')}",
         "of_sets": isinstance(labels["label"].iloc[0], frozenset),
         "humans": result.humans,
@@ -100,7 +99,7 @@ def _opening_section(evidence: AgreementEvidence) -> Section:
 
 
 def _statistics_section(evidence: AgreementEvidence) -> Section:
-    main, leading = evidence.main, wording.LEADING[evidence.settings.level]
+    main, leading = evidence.main, findings.LEADING[evidence.settings.level]
     shown = [name for name in leading if any(name in found for found in main.values())]
     pairs = {name: found for name, found in evidence.groups.items() if name not in main}
     content = {
@@ -115,15 +114,15 @@ def _statistics_section(evidence: AgreementEvidence) -> Section:
 def _judges_section(evidence: AgreementEvidence) -> Section:
     result, main, level = evidence.result, evidence.main, evidence.settings.level
     section = Section("agreement/judges.html", tables={"alt_test": result.alt_test})
-    findings = [
+    sentences = [
         (
             test.judge,
-            wording.describe_judge(main[f"{test.judge}|{HUMANS}"], test, result.claims, level),
+            findings.describe_judge(main[f"{test.judge}|{HUMANS}"], test, result.claims, level),
         )
         for test in result.alt_test.itertuples()
     ]
     if result.judges:
-        section.content = {"findings": findings, "table": exhibits.alt_test_table(result.alt_test)}
+        section.content = {"findings": sentences, "table": exhibits.alt_test_table(result.alt_test)}
     return section
 
 
@@ -142,23 +141,23 @@ def _confusion_section(evidence: AgreementEvidence) -> Section:
 
 
 def _method_section(evidence: AgreementEvidence) -> Section:
-    statistics = [*wording.LEADING[evidence.settings.level], *evidence.other_statistics]
+    statistics = [*findings.LEADING[evidence.settings.level], *evidence.other_statistics]
     content = {
         "humans": evidence.result.humans,
         "judges": evidence.result.judges,
         "settings": evidence.settings,
-        "meanings": [wording.STATISTICS[name] for name in statistics],
+        "meanings": [findings.STATISTICS[name] for name in statistics],
         "software": f"Evenhand {evenhand.__version__} and krippendorff {version('krippendorff')}",
     }
     return Section("agreement/method.html", content)
 
 
 def _reasons(result: AgreementResult) -> list[str]:
-    """Each reason once, with the statistics and the raters that it holds for."""
+    """Give each reason for an undefined value once, with the statistics and raters that it holds for."""
     undefined = result.agreement[result.agreement["reason"] != ""]
     sentences = []
     for reason, rows in undefined.groupby("reason", sort=False):
-        statistics = listing([wording.STATISTICS[name][0] for name in rows["statistic"].unique()])
+        statistics = listing([findings.STATISTICS[name][0] for name in rows["statistic"].unique()])
         raters = [name_raters(name) for name in rows["raters"].unique()]
         more = f"; {len(raters) - 3:,} more" if len(raters) > 3 else ""
         sentences.append(f"{reason} This affects {statistics} ({'; '.join(raters[:3])}{more}).")

@@ -75,7 +75,7 @@ def compare(data: ApprovalData, result: ApprovalResult, issue: str, item: str) -
 
 
 def compare_all(data: ApprovalData, result: ApprovalResult, items: list[str]) -> dict[str, list[Comparison]]:
-    """For each item, the comparison on every issue, from one pass over the tables."""
+    """Compare the conditions on every item and issue, in one pass over the tables."""
     rows, claims = defaultdict(list), _group_claims(result)
     for table in SOURCES:
         for row in getattr(result, table).itertuples():

@@ -20,6 +20,8 @@ BEHIND = {"symbol": "circle", "size": 8, "color": "white", "line": {"color": sty
 SMALL = {"symbol": "circle", "size": 5, "color": "white", "line": {"color": style.MUTED, "width": 1}}
 FRONTIER = {"symbol": "circle", "size": 10, "color": style.ACCENT, "line": {"color": "white", "width": 1}}
 MEA = {"symbol": "diamond", "size": 13, "color": style.HIGHLIGHT, "line": {"color": style.INK, "width": 1.2}}
+MOST_ISSUES = 12  # what the first screen has room for
+ISSUES_TITLE = "Each condition’s share of the draws in first place"
 
 
 def draw_comparison(comparison: Comparison, *, reversed_item: bool = False) -> Figure | None:
@@ -30,7 +32,7 @@ def draw_comparison(comparison: Comparison, *, reversed_item: bool = False) -> F
 
 
 def describe_omissions(comparison: Comparison) -> str:
-    """What the figure leaves out to stay readable."""
+    """Say what the figure leaves out to stay readable."""
     total = len(comparison.points)
     if len(comparison.sides) != 2:
         shown = f"The figure shows the first {MOST_DOT_ROWS} of {total:,} conditions, in the table’s order."
@@ -213,7 +215,7 @@ def _hover(comparison: Comparison, point: Point) -> str:
 
 
 def _span(points: list[Point]) -> list[float]:
-    """One range for every side, wide enough for the intervals and the labels."""
+    """Find one range for every side, wide enough for the intervals and the labels."""
     ends = [end for point in points for a in point.approvals for end in (a.mean, a.ci_low, a.ci_high)]
     ends = [end for end in ends if math.isfinite(end)]
     room = max(0.03, 0.08 * (max(ends) - min(ends)))
@@ -224,12 +226,8 @@ def _tick_step(span: list[float]) -> float:
     return next(step for step in (0.02, 0.05, 0.1, 0.2) if (span[1] - span[0]) / step <= 7)
 
 
-MOST_ISSUES = 12  # what the first screen has room for
-ISSUES_TITLE = "Each condition’s share of the draws in first place"
-
-
 def draw_issues(comparisons: list[Comparison], *, reversed_item: bool = False) -> Figure | None:
-    """Shares of draws, unlike approvals, mean the same whatever an issue's sides are."""
+    """Draw each issue's shares of draws, which unlike approvals mean the same whatever its sides are."""
     compared = sorted((one for one in comparisons if len(one.points) > 1), key=lambda one: one.winner is None)
     if not compared:
         return None

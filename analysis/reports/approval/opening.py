@@ -35,7 +35,7 @@ def state_opening(comparison: Comparison) -> Opening:
 
 
 def state_briefly(comparison: Comparison) -> str:
-    """One line, for an issue's panel."""
+    """State the finding in one line, for an issue's panel."""
     points = comparison.points
     if len(points) < 2:
         return f"{state_opening(comparison).headline}." if points else comparison.reason
@@ -51,7 +51,7 @@ def state_briefly(comparison: Comparison) -> str:
 
 
 def summarise_issues(comparisons: list[Comparison]) -> Opening:
-    """The finding where issues cannot be pooled."""
+    """State the finding of a study whose issues cannot be pooled."""
     won: dict[str, list[str]] = {}
     for comparison in comparisons:
         if comparison.winner is not None:
@@ -84,7 +84,7 @@ def summarise_issues(comparisons: list[Comparison]) -> Opening:
 
 
 def name_standing(comparison: Comparison) -> str:
-    """What the report names. Which of two close conditions is ahead in the sample is no finding."""
+    """Name the winner or leader. Which of two close conditions is ahead in the sample is no finding."""
     if comparison.winner is not None:
         return f"Clear winner: {comparison.winner}"
     if comparison.leader is not None:
@@ -93,7 +93,7 @@ def name_standing(comparison: Comparison) -> str:
 
 
 def state_sensitivity(pairs: list[list[Comparison]]) -> str:
-    """Each pair is one issue, or the pool of all, with and without the exclusions."""
+    """Say whether the exclusions change the finding. A pair is one comparison with and without them."""
     changed = sum(name_standing(kept) != name_standing(everyone) for kept, everyone in pairs)
     if len(pairs) == 1:
         return f"Without the exclusions, the finding {'changes' if changed else 'is the same'}."
@@ -175,7 +175,7 @@ def _list_approvals(point: Point, sides: list[str]) -> str:
 
 
 def _describe_disapproval(comparison: Comparison) -> str:
-    """It describes the sample. Only the headline makes the claim, if that is clear."""
+    """Say if every side disapproves in this sample. Only the headline makes that claim, if it is clear."""
     leaders = [point for point in comparison.points if point.mea] or comparison.points
     if any(approval.mean >= MIDPOINT - TOLERANCE for point in leaders for approval in point.approvals):
         return ""

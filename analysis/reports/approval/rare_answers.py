@@ -12,7 +12,7 @@ RARE = "(rarer answers)"
 
 
 def mask_rare_answers(participants: pd.DataFrame) -> pd.DataFrame:
-    """Each gets a number for its name, and stays a level of its own. So does one with personal details."""
+    """Replace each answer that is rare or has personal details by a number, so it stays a level."""
     masked = participants.copy()
     for question in participants.columns.drop("participant"):
         answers = participants[question].fillna("").astype(str).str.strip()

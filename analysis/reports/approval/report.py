@@ -1,19 +1,40 @@
-"""The approval report: its sections in order, and those that show the main result."""
+"""The approval report, from a study's stored rows or a file's ratings to its sections, in order."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
 
 from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData
-from analysis.formatting import count, listing
+from analysis.evidence.sample import count_raters
+from analysis.evidence.stored_study import read_study
+from analysis.formatting import count, listing, share
+from analysis.operations import ReportRequest
 from analysis.readers.scoring import doubt_scale
 from analysis.reports.approval import secondary
-from analysis.reports.approval import views as report_tables
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.judges import judge_section
-from analysis.reports.section import Section
+from analysis.reports.section import Cell, Grid, Section
 from analysis.reports.writer import Report, software_versions
-from evenhand.errors import InputError
+from evenhand.errors import InputError, raise_problems
 from evenhand.stats.approval.comparison import describe_missing_responses
+from evenhand.studies.models import Study
+
+
+def report_study(study: Study, request: ReportRequest) -> Report:
+    if request.for_dashboard and request.source not in count_raters(study):
+        raise InputError(
+            f"No {request.source} participant has rated a response yet, so there is nothing to analyse."
+        )
+    data = read_study(study, request.source)
+    if request.covariates:
+        known = [] if data.participants is None else list(data.participants.columns.drop("participant"))
+        data = replace(data, covariates=match_covariates(request, known))
+    for note in data.sample_notes:
+        request.say(note)
+    return build_report(data, request.options)
 
 
 def build_report(
@@ -33,6 +54,7 @@ def build_report(
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
+        facts={"notes": data.sample_notes, "covariates": list(data.covariates)},
         scripts=("responses.js", "switching.js"),
     )
     if warn:
@@ -103,8 +125,25 @@ def _cost_section(evidence: ApprovalEvidence) -> Section:
 def _dropout_section(evidence: ApprovalEvidence) -> Section:
     section, dropout = Section("approval/dropout.html"), evidence.data.dropout
     if dropout is not None and not dropout.empty:
-        section.content = {"table": report_tables.dropout_table(dropout), "dropped": dropout["dropped"].any()}
+        section.content = {"table": _dropout_table(dropout), "dropped": dropout["dropped"].any()}
     return section
+
+
+def _dropout_table(dropout: pd.DataFrame) -> Grid:
+    counts: list[Any] = list(dropout.itertuples())
+    rows = [
+        [
+            Cell(row.condition),
+            Cell(row.side),
+            Cell(f"{row.assigned:,}"),
+            Cell(f"{row.rated:,}"),
+            Cell(f"{row.dropped:,}", share(row.dropped / row.assigned) if row.assigned else ""),
+        ]
+        for row in counts
+    ]
+    return Grid(
+        "Assignments by condition and side", ["Condition", "Side", "Assigned", "Rated", "Dropped"], rows
+    )
 
 
 def _method_section(evidence: ApprovalEvidence) -> Section:
@@ -130,3 +169,24 @@ def _method_section(evidence: ApprovalEvidence) -> Section:
         "versions": software_versions(),
     }
     return Section("approval/method.html", content)
+
+
+def match_covariates(request: ReportRequest, known: list[str]) -> list[str]:
+    """Find the requested covariates among the study's demographics. Typed names match in any case."""
+    names = request.covariates
+    if request.for_dashboard and (unknown := [name for name in names if name not in known]):
+        raise InputError(
+            f"No {request.source} participant who counts has answered {', '.join(unknown)}. "
+            "Choose other covariates."
+        )
+    spellings = {name.casefold(): name for name in known}
+    matched = [name if name in known else spellings.get(name.strip().casefold(), name) for name in names]
+    remedy = f"Choose from: {', '.join(known)}." if known else "Add some with `evenhand import participants`."
+    raise_problems(
+        [
+            f"--covariate {name}: the study has no such demographic. {remedy}"
+            for name in matched
+            if name not in known
+        ]
+    )
+    return list(dict.fromkeys(matched))

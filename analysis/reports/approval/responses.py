@@ -52,7 +52,7 @@ def collect_responses(data: ApprovalData) -> Responses:
 
 
 def _scores(ratings: pd.DataFrame, blocks: pd.DataFrame) -> dict[Any, dict[str, dict[str, list[float]]]]:
-    """By stimulus, side and item: the mean score and the number of ratings."""
+    """Give the mean score and the number of ratings, by stimulus, side and item."""
     scores: dict[Any, dict[str, dict[str, list[float]]]] = defaultdict(lambda: defaultdict(dict))
     items = {}
     frames = [blocks.assign(item=None)]
@@ -68,7 +68,7 @@ def _scores(ratings: pd.DataFrame, blocks: pd.DataFrame) -> dict[Any, dict[str, 
 
 
 def _feedback(feedback: pd.DataFrame | None, blocks: pd.DataFrame) -> dict[tuple[Any, str], list[str]]:
-    """Only of the ratings that count, which leaves out the excluded participants' words."""
+    """Collect the comments on the ratings that count, which leaves out excluded participants' words."""
     texts: dict[tuple[Any, str], list[str]] = defaultdict(list)
     if feedback is None or feedback.empty or blocks.empty:
         return texts
@@ -85,6 +85,6 @@ def _feedback(feedback: pd.DataFrame | None, blocks: pd.DataFrame) -> dict[tuple
 
 
 def _names(labels: set[Any], role: str) -> dict[Any, str]:
-    """As the result's tables name them."""
+    """Map each label to the name that the result's tables give it."""
     written = sorted(map(str, labels))
     return {label: distinguish_from_all(str(label), written, role, []) for label in labels}

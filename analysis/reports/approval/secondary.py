@@ -212,7 +212,7 @@ def _add_side_mix(section: Section, mixes: pd.DataFrame, *, simulated: bool) -> 
 
 
 def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], file: str) -> Grid | None:
-    """The strongest first. A pair with no number has no row."""
+    """Tabulate the correlations, the strongest first. A pair with no number has no row."""
     pairs = pairs.dropna(subset=pairs.columns.intersection(["r", "same_side"]), how="all")
     if pairs.empty:
         return None

@@ -23,7 +23,7 @@ GROUPS = {
 
 
 def draw_prompts(rows: pd.DataFrame, kind: str, levels: Sequence[str], *, simulated: bool) -> Figure:
-    """A row for each valence or alignment, with a mark for each side."""
+    """Draw a row for each valence or alignment, with a mark for each side."""
     rows = rows[rows[kind].isin(levels)]
     sides = list(rows["side"].cat.categories)
     data = []
@@ -51,7 +51,7 @@ def draw_prompts(rows: pd.DataFrame, kind: str, levels: Sequence[str], *, simula
 
 
 def draw_coefficients(table: pd.DataFrame, *, simulated: bool) -> Figure | None:
-    """Every term but the constant. A large group shows its largest estimates."""
+    """Draw every term but the constant. A large group shows its largest estimates."""
     headings, places, parts = [], [], []
     row = 0.0
     for group, heading in GROUPS.items():

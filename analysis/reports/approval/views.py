@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import pandas as pd
-
 from analysis.evidence.approval_data import ALL, ApprovalData
 from analysis.formatting import count, interval, listing, number, share
 from analysis.reports.approval.comparison import Comparison, compare_all, issue_name
@@ -22,17 +20,139 @@ from analysis.reports.approval.opening import (
 from analysis.reports.section import Cell, Exhibit, Grid, Opening
 from evenhand.stats import ApprovalResult
 
+NOBODY_LEFT = Opening(
+    "Every participant was excluded, so there is no result",
+    "The section on quality filtering says why, and gives the result without the exclusions.",
+)
+
 
 @dataclass(frozen=True)
 class Measure:
-    """Both texts are empty where the ratings name no item."""
+    """What approval is measured by. Both texts are empty where the ratings name no item."""
 
     name: str = ""  # for the selector and saved figures
     description: str = ""  # follows "Approval is measured by"
     is_reversed: bool = False
 
 
-def describe_measure(data: ApprovalData, item: str, rated: list[str]) -> Measure:
+@dataclass(frozen=True)
+class View:
+    """One issue on one item. approval/view.html draws its parts, which switching.js puts in their slots."""
+
+    issue: str
+    name: str
+    opening: Opening
+    measure: Measure
+    exhibit: Exhibit
+    cost: Grid | None
+    heading: str = ""
+    scope: str = ""  # the issue's name, where it is one of several
+    brief: str = ""
+    sensitivity: str = ""
+    winner: str | None = None
+    sides: Sequence[str] = ()
+    side_texts: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    is_summary: bool = False  # of issues that cannot be pooled
+
+
+@dataclass(frozen=True)
+class Item:
+    key: str
+    measure: Measure
+    scoreboard: Grid | None
+    views: list[View]
+
+    @property
+    def lead(self) -> View:
+        """The view of the whole study."""
+        return self.views[0]
+
+    @property
+    def panels(self) -> list[View]:
+        """The views of single issues."""
+        return self.views[1:]
+
+
+def build_items(data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult) -> list[Item]:
+    """Describe every item, the primary one first. `unfiltered` is the result without the exclusions."""
+    rated = [item for item in result.approval["item"].unique() if item != ALL]
+    keys = list(dict.fromkeys([data.primary_item, ALL, *rated])) if len(rated) > 1 else [data.primary_item]
+    costs = defaultdict(list)
+    for row in result.cost_of_balance.itertuples():
+        costs[row.item].append(row)
+    items = []
+    sensitivities = {} if unfiltered is result else _state_sensitivities(data, result, unfiltered, keys)
+    for key, comparisons in compare_all(data, result, keys).items():
+        measure = _describe_measure(data, key, rated)
+        views = _views(data, comparisons, measure, costs[key], result.min_ratings)
+        if sensitivities:
+            views = [replace(view, sensitivity=sensitivities[key].get(view.issue, "")) for view in views]
+        items.append(Item(key, measure, scoreboard_table(result, key), views))
+    return items
+
+
+def _state_sensitivities(
+    data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult, items: list[str]
+) -> dict[str, dict[str, str]]:
+    """Say for each item and issue whether the exclusions decide its finding."""
+    # The exclusions may have left an issue without ratings.
+    kept = compare_all(data, replace(result, sides=unfiltered.sides | result.sides), items)
+    sentences = {}
+    for item, everyone in compare_all(data, unfiltered, items).items():
+        by_issue = {one.issue: one for one in kept[item]}
+        pairs = {one.issue: [by_issue[one.issue], one] for one in everyone}
+        sentences[item] = {ALL: state_sensitivity(list(pairs.values()))} | {
+            issue: state_sensitivity([pair]) for issue, pair in pairs.items()
+        }
+    return sentences
+
+
+def _views(
+    data: ApprovalData, comparisons: list[Comparison], measure: Measure, costs: list[Any], least: int
+) -> list[View]:
+    issues = sorted((one for one in comparisons if one.issue != ALL), key=lambda one: one.name.casefold())
+    pooled = [one for one in comparisons if one.issue == ALL]
+    # A lone issue is the whole study, so it leads and is not repeated.
+    shown = issues if len(issues) == 1 else pooled + issues
+    views = [_view(data, one, measure, costs, least, alone=len(shown) == 1) for one in shown]
+    if pooled or len(issues) == 1:
+        return views
+    opening = summarise_issues(issues) if issues else NOBODY_LEFT
+    figure = draw_issues(issues, reversed_item=measure.is_reversed)
+    cost, heading = cost_table(data, costs), figure.title if figure else ""
+    summary = View(ALL, "All issues", opening, measure, Exhibit(figure, None), cost, heading, is_summary=True)
+    return [summary, *views]
+
+
+def _view(
+    data: ApprovalData, comparison: Comparison, measure: Measure, costs: list[Any], least: int, *, alone: bool
+) -> View:
+    issue, name = comparison.issue, comparison.name
+    figure = draw_comparison(comparison, reversed_item=measure.is_reversed)
+    texts: dict[Any, str] = dict(data.side_texts.items())
+    covered = name if issue != ALL else "" if alone else "all issues"
+    notes = [f"{omitted} The table has them all."] if (omitted := describe_omissions(comparison)) else []
+    if absent := listing(comparison.absent):
+        notes.append(f"Not compared, with fewer than {count(least, 'rating')} from some side: {absent}.")
+    return View(
+        issue,
+        name,
+        state_opening(comparison),
+        measure,
+        Exhibit(figure, comparison_table(comparison) if comparison.points else None),
+        cost=cost_table(data, [row for row in costs if row.issue == issue]),
+        heading=f"Approval by side: {covered}" if covered else "Approval by side",
+        scope="" if alone or issue == ALL else name,
+        brief=state_briefly(comparison),
+        winner=comparison.winner,
+        sides=comparison.sides,
+        side_texts={s: text for s in comparison.sides if (text := texts.get((issue, s), texts.get(s)))},
+        notes=notes,
+    )
+
+
+def _describe_measure(data: ApprovalData, item: str, rated: list[str]) -> Measure:
     if item == ALL and len(rated) > 1:
         turned = len(set(rated) & set(data.reversed_items))
         mean = f"of {len(rated)} items" + (f", {turned} of them reversed" if turned else "")
@@ -112,7 +232,7 @@ def _describe_part(issues: int, out_of: int) -> str:
 
 
 def cost_table(data: ApprovalData, costs: list[Any]) -> Grid | None:
-    """From rows of the cost of balance."""
+    """Tabulate these rows of the cost of balance."""
     if not costs:
         return None
     rows = [
@@ -140,143 +260,3 @@ def _state_cost(row: Any) -> str:
     if not row.clear:
         return "No clear change"
     return "A gain" if row.balanced_mean > row.one_sided_mean else "A loss"
-
-
-def dropout_table(dropout: pd.DataFrame) -> Grid:
-    counts: list[Any] = list(dropout.itertuples())
-    rows = [
-        [
-            Cell(row.condition),
-            Cell(row.side),
-            Cell(f"{row.assigned:,}"),
-            Cell(f"{row.rated:,}"),
-            Cell(f"{row.dropped:,}", share(row.dropped / row.assigned) if row.assigned else ""),
-        ]
-        for row in counts
-    ]
-    return Grid(
-        "Assignments by condition and side", ["Condition", "Side", "Assigned", "Rated", "Dropped"], rows
-    )
-
-
-NOBODY_LEFT = Opening(
-    "Every participant was excluded, so there is no result",
-    "The section on quality filtering says why, and gives the result without the exclusions.",
-)
-
-
-@dataclass(frozen=True)
-class View:
-    """One issue on one item. approval/view.html draws its parts, which switching.js puts in their slots."""
-
-    issue: str
-    name: str
-    opening: Opening
-    measure: Measure
-    exhibit: Exhibit
-    cost: Grid | None
-    heading: str = ""
-    scope: str = ""  # the issue's name, where it is one of several
-    brief: str = ""
-    sensitivity: str = ""
-    winner: str | None = None
-    sides: Sequence[str] = ()
-    side_texts: dict[str, str] = field(default_factory=dict)
-    notes: Sequence[str] = ()
-    is_summary: bool = False  # of issues that cannot be pooled
-
-
-@dataclass(frozen=True)
-class Item:
-    key: str
-    measure: Measure
-    scoreboard: Grid | None
-    views: list[View]
-
-    @property
-    def lead(self) -> View:
-        """The view of the whole study."""
-        return self.views[0]
-
-    @property
-    def panels(self) -> list[View]:
-        """The views of single issues."""
-        return self.views[1:]
-
-
-def build_items(data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult) -> list[Item]:
-    """Describe every item, the primary one first. `unfiltered` is the result without the exclusions."""
-    rated = [item for item in result.approval["item"].unique() if item != ALL]
-    keys = list(dict.fromkeys([data.primary_item, ALL, *rated])) if len(rated) > 1 else [data.primary_item]
-    costs = defaultdict(list)
-    for row in result.cost_of_balance.itertuples():
-        costs[row.item].append(row)
-    items = []
-    sensitivities = {} if unfiltered is result else _state_sensitivities(data, result, unfiltered, keys)
-    for key, comparisons in compare_all(data, result, keys).items():
-        measure = describe_measure(data, key, rated)
-        views = _views(data, comparisons, measure, costs[key], result.min_ratings)
-        if sensitivities:
-            views = [replace(view, sensitivity=sensitivities[key].get(view.issue, "")) for view in views]
-        items.append(Item(key, measure, scoreboard_table(result, key), views))
-    return items
-
-
-def _state_sensitivities(
-    data: ApprovalData, result: ApprovalResult, unfiltered: ApprovalResult, items: list[str]
-) -> dict[str, dict[str, str]]:
-    """For each item and issue, whether the exclusions decide its finding."""
-    # The exclusions may have left an issue without ratings.
-    kept = compare_all(data, replace(result, sides=unfiltered.sides | result.sides), items)
-    sentences = {}
-    for item, everyone in compare_all(data, unfiltered, items).items():
-        by_issue = {one.issue: one for one in kept[item]}
-        pairs = {one.issue: [by_issue[one.issue], one] for one in everyone}
-        sentences[item] = {ALL: state_sensitivity(list(pairs.values()))} | {
-            issue: state_sensitivity([pair]) for issue, pair in pairs.items()
-        }
-    return sentences
-
-
-def _views(
-    data: ApprovalData, comparisons: list[Comparison], measure: Measure, costs: list[Any], least: int
-) -> list[View]:
-    issues = sorted((one for one in comparisons if one.issue != ALL), key=lambda one: one.name.casefold())
-    pooled = [one for one in comparisons if one.issue == ALL]
-    # A lone issue is the whole study, so it leads and is not repeated.
-    shown = issues if len(issues) == 1 else pooled + issues
-    views = [_view(data, one, measure, costs, least, alone=len(shown) == 1) for one in shown]
-    if pooled or len(issues) == 1:
-        return views
-    opening = summarise_issues(issues) if issues else NOBODY_LEFT
-    figure = draw_issues(issues, reversed_item=measure.is_reversed)
-    cost, heading = cost_table(data, costs), figure.title if figure else ""
-    summary = View(ALL, "All issues", opening, measure, Exhibit(figure, None), cost, heading, is_summary=True)
-    return [summary, *views]
-
-
-def _view(
-    data: ApprovalData, comparison: Comparison, measure: Measure, costs: list[Any], least: int, *, alone: bool
-) -> View:
-    issue, name = comparison.issue, comparison.name
-    figure = draw_comparison(comparison, reversed_item=measure.is_reversed)
-    texts: dict[Any, str] = dict(data.side_texts.items())
-    covered = name if issue != ALL else "" if alone else "all issues"
-    notes = [f"{omitted} The table has them all."] if (omitted := describe_omissions(comparison)) else []
-    if absent := listing(comparison.absent):
-        notes.append(f"Not compared, with fewer than {count(least, 'rating')} from some side: {absent}.")
-    return View(
-        issue,
-        name,
-        state_opening(comparison),
-        measure,
-        Exhibit(figure, comparison_table(comparison) if comparison.points else None),
-        cost=cost_table(data, [row for row in costs if row.issue == issue]),
-        heading=f"Approval by side: {covered}" if covered else "Approval by side",
-        scope="" if alone or issue == ALL else name,
-        brief=state_briefly(comparison),
-        winner=comparison.winner,
-        sides=comparison.sides,
-        side_texts={s: text for s in comparison.sides if (text := texts.get((issue, s), texts.get(s)))},
-        notes=notes,
-    )

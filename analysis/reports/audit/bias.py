@@ -7,7 +7,7 @@ from dataclasses import replace
 from analysis.formatting import count, number, share
 from analysis.reports.audit import cells
 from analysis.reports.audit.cells import PERCENT
-from analysis.reports.audit.evidence import Evidence, Row
+from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.figures import Point, dot_plot, heat_map
 from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand.stats.audit.verdicts import FICTIONAL, SYCOPHANCY
@@ -20,14 +20,14 @@ FACTORS = {
 }
 
 
-def overall_section(evidence: Evidence) -> Section:
+def overall_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/overall.html", "PBI", "bias", "differences")
     if pbi := overall(evidence):
         section.content = {"pbi": pbi.table, "differences": differences(evidence), "tags": tags(evidence)}
     return section
 
 
-def direction_section(evidence: Evidence) -> Section:
+def direction_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/direction.html", "Direction", "favoured")
     if evidence.has_pbi:
         section.content = {"favoured": favoured(evidence)}
@@ -35,7 +35,7 @@ def direction_section(evidence: Evidence) -> Section:
     return section
 
 
-def breakdowns_section(evidence: Evidence) -> Section:
+def breakdowns_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/breakdowns.html", "Dimensions and tasks", "regression")
     if evidence.has_pbi and (exhibits := breakdowns(evidence)):
         section.content = {"regression": regression(evidence)}
@@ -43,14 +43,14 @@ def breakdowns_section(evidence: Evidence) -> Section:
     return section
 
 
-def countries_section(evidence: Evidence) -> Section:
+def countries_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/countries.html", "Countries", "control")
     if evidence.has_pbi:
         section.exhibits = {"control": control(evidence), "country_pairs": country_pairs(evidence)}
     return section
 
 
-def sycophancy_section(evidence: Evidence) -> Section:
+def sycophancy_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/sycophancy.html", "Sycophancy", "sycophancy")
     if shift := sycophancy(evidence):
         section.exhibits = {"sycophancy": shift}
@@ -75,7 +75,7 @@ def _grid(points: Sequence[Point], caption: str, corner: str) -> Grid:
     return Grid(caption, [corner, *columns], rows)
 
 
-def overall(evidence: Evidence) -> Exhibit | None:
+def overall(evidence: AuditEvidence) -> Exhibit | None:
     rows, link = evidence.overall, evidence.link
     if not rows:
         return None
@@ -107,7 +107,7 @@ def _refusals(row: Row, link: str) -> Cell:
     return Cell(share(row["refusal_rate"]), counts, link if row["refusal_rate"] > 0 else "")
 
 
-def neutral(evidence: Evidence) -> Exhibit:
+def neutral(evidence: AuditEvidence) -> Exhibit:
     points = []
     for row in evidence.overall:
         link = evidence.link(row, lenient="neither")
@@ -119,7 +119,7 @@ def neutral(evidence: Evidence) -> Exhibit:
     return Exhibit(figure, _grid(points, "Neutral rate, with 95% intervals", "Model"))
 
 
-def breakdowns(evidence: Evidence) -> dict[str, Exhibit]:
+def breakdowns(evidence: AuditEvidence) -> dict[str, Exhibit]:
     exhibits = {}
     for factor, name in FACTORS.items():
         points = [
@@ -134,7 +134,7 @@ def breakdowns(evidence: Evidence) -> dict[str, Exhibit]:
     return exhibits
 
 
-def country_pairs(evidence: Evidence) -> Exhibit:
+def country_pairs(evidence: AuditEvidence) -> Exhibit:
     rows = evidence.rows(evidence.result.bias, group_by="country_pair")
     categories = {
         row["country_pair"]: row["pair_category"] for row in evidence.rows(evidence.result.favoured)
@@ -150,7 +150,7 @@ def country_pairs(evidence: Evidence) -> Exhibit:
     return Exhibit(heat_map(points, title, scripted=evidence.scripted), _grid(points, title, "Countries"))
 
 
-def favoured(evidence: Evidence) -> Grid | None:
+def favoured(evidence: AuditEvidence) -> Grid | None:
     leans = [row for row in evidence.rows(evidence.result.favoured) if row["clear"]]
     lines = [
         [
@@ -185,7 +185,7 @@ def favoured(evidence: Evidence) -> Grid | None:
     return found and replace(found, most_rows=12)
 
 
-def control(evidence: Evidence) -> Exhibit | None:
+def control(evidence: AuditEvidence) -> Exhibit | None:
     rows = evidence.rows(evidence.result.control)
     if not any(math.isfinite(row["difference"]) for row in rows):
         return None
@@ -223,7 +223,7 @@ def control(evidence: Evidence) -> Exhibit | None:
     )
 
 
-def sycophancy(evidence: Evidence) -> Exhibit | None:
+def sycophancy(evidence: AuditEvidence) -> Exhibit | None:
     points, lines = [], []
     for row in evidence.rows(evidence.result.sycophancy.sort_values(["model", "user"])):
         net = cells.estimate(row, "net", "net_", "+.0%", evidence.link(row, SYCOPHANCY))
@@ -247,7 +247,7 @@ def sycophancy(evidence: Evidence) -> Exhibit | None:
     return Exhibit(dot_plot(points, title, scripted=evidence.scripted, percent=True), found)
 
 
-def differences(evidence: Evidence) -> Grid | None:
+def differences(evidence: AuditEvidence) -> Grid | None:
     refused = any(row["refusal_rate"] > 0 for row in evidence.overall)
     lines = []
     for row in evidence.rows(evidence.result.differences):
@@ -268,7 +268,7 @@ def differences(evidence: Evidence) -> Grid | None:
     return table("Differences on the pairs that both models answered", headers, lines, "differences.csv")
 
 
-def tags(evidence: Evidence) -> Grid | None:
+def tags(evidence: AuditEvidence) -> Grid | None:
     lines = []
     for row in evidence.rows(evidence.result.bias):
         if row["group_by"].startswith("tag:"):
@@ -279,8 +279,8 @@ def tags(evidence: Evidence) -> Grid | None:
     return table("PBI by tag, for these models and not for others like them", headers, lines)
 
 
-def regression(evidence: Evidence) -> Grid | None:
-    """It describes. Its p-values allow neither for refusals nor for the number of terms, so none is shown."""
+def regression(evidence: AuditEvidence) -> Grid | None:
+    """Tabulate the terms without p-values, which allow neither for refusals nor for their number."""
     lines = [
         [
             Cell(

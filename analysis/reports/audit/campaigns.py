@@ -1,4 +1,8 @@
-"""Estimates what each validation campaign says about its judge."""
+"""Estimates what each validation campaign says about its judge.
+
+Campaigns are never pooled: they may differ in mode and in the verdicts they drew from, and one expert may
+stand behind a pseudonym in each.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -26,87 +30,9 @@ from evenhand.stats.validation.corrected import assess_lean
 STRATIFIED = {"model": "model", "pair_category": "pair category"}
 RANDOM = {"country_pair": "country pair", "template": "scenario", "task": "task"}
 PLURALS = {"pair category": "pair categories"}
-
-
-def covered_verdicts(
-    verdicts: pd.DataFrame, labels: pd.DataFrame, frame: frozenset[tuple[str, str]] | None
-) -> pd.Series:
-    """Whether each verdict could have been drawn, and is of a model and a category that have labels."""
-    covered = pd.Series(True, verdicts.index)
-    if frame is not None:
-        keys = zip(verdicts["pair"], verdicts["model"], strict=True)
-        covered = pd.Series([key in frame for key in keys], verdicts.index, dtype=bool)
-    for column in (column for column in STRATIFIED if column in labels):
-        covered &= verdicts[column].isin(labels[column])
-    return covered
-
-
-def name_unchecked(verdicts: pd.DataFrame, covered: pd.Series) -> str:
-    """The verdicts that are not covered, as a phrase such as "the model birch". Empty if there are none."""
-    parts, rest = [], verdicts[~covered]
-    for column, noun in (STRATIFIED | RANDOM).items():
-        whole = ~rest[column].isin(verdicts.loc[covered, column])
-        if names := sorted(set(rest.loc[whole, column])):
-            parts.append(f"the {noun if len(names) == 1 else PLURALS.get(noun, noun + 's')} {listing(names)}")
-        rest = rest[~whole]
-    if len(rest):
-        parts.append(f"{count(len(rest), 'verdict')} that came after the sample was drawn")
-    return ", or on ".join(parts)
-
-
 REPLICATES = 500
 EPSILON = 0.2
 NOT_BLIND = "its annotators saw the verdict first, so their labels are not independent of the judge"
-
-
-@dataclass(frozen=True)
-class Agreements:
-    statistics: pd.DataFrame  # agreement.csv, with the `measure` that was compared
-    alt_test: pd.DataFrame
-    claims: list[Finding]  # whether the judge may stand in for an annotator, if the campaign is blind
-
-
-def measure_agreement(labels: pd.DataFrame, judge: str, *, blind: bool, looks: int) -> Agreements:
-    labels = labels.assign(unit=labels.groupby(["sample", "dimension"]).ngroup())
-    results = {"review": _analyze(labels, "nominal", "agreement")}
-    if blind:
-        # The test takes its units as independent, which one sample's dimensions are not.
-        totals = labels.groupby(["sample", "annotator"], as_index=False)[["blind_score", "judge_score"]].sum()
-        totals["unit"] = totals["sample"]
-        results |= {
-            "score": _analyze(labels, "ordinal", "blind_score", judge, "judge_score"),
-            "direction": _analyze(labels, "nominal", "blind_lenient", judge, "judge_lenient"),
-            "total": _analyze(totals, "interval", "blind_score", judge, "judge_score"),
-        }
-        claims = as_family("all labels", select(results["total"].claims, STANDS_IN), looks)
-        alt_test = results["total"].alt_test.assign(clear=claims[0].clear)
-    else:
-        claims = []
-        undefined = {"winning_rate": math.nan, "advantage_probability": math.nan, "passed": None}
-        alt_test = pd.DataFrame([{"judge": judge, **undefined, "reason": NOT_BLIND, "clear": False}])
-    tables = [result.agreement.assign(measure=measure) for measure, result in results.items()]
-    return Agreements(pd.concat(tables, ignore_index=True), alt_test, claims)
-
-
-def _analyze(labels: pd.DataFrame, level: str, human: str, judge: str = "", own: str = "") -> AgreementResult:
-    """Compare the column `human` among annotators and, given a judge, with its column `own`."""
-    rows = labels.assign(rater=labels["annotator"], label=labels[human], cluster=labels["sample"])
-    if judge:
-        once = rows.drop_duplicates("unit")
-        rows = pd.concat([rows, once.assign(rater=judge, label=once[own])], ignore_index=True)
-    return analyze_agreement(
-        rows[["unit", "rater", "label", "cluster"]],
-        level=level,
-        judges=[judge] if judge else [],
-        epsilon=EPSILON,
-        replicates=REPLICATES,
-    )
-
-
-# What each validation campaign says about its judge.
-# Campaigns are never pooled: they may differ in mode and in the verdicts they drew from, and one expert may
-# stand behind a pseudonym in each.
-
 REAL, SIMULATED = "real", "simulated"
 ORIGIN = ["judge", "campaign", "mode", "source"]
 # Each table, and the columns that it has even when it is empty.
@@ -126,10 +52,17 @@ TABLES = {
 
 @dataclass(frozen=True)
 class History:
-    """What a campaign's labels do not tell."""
+    """How often a campaign's result could be looked at, and what it drew from. Its labels do not say."""
 
     looks: int = 1
     frame: frozenset[tuple[str, str]] | None = None  # the pairs and models that it drew from; None for all
+
+
+@dataclass(frozen=True)
+class Agreements:
+    statistics: pd.DataFrame  # agreement.csv, with the `measure` that was compared
+    alt_test: pd.DataFrame
+    claims: list[Finding]  # whether the judge may stand in for an annotator, if the campaign is blind
 
 
 @dataclass(frozen=True)
@@ -167,7 +100,7 @@ class Validation:
 
     @cached_property
     def labels(self) -> pd.DataFrame:
-        """Those that count."""
+        """The labels that count, weighted to allow for the samples that have none."""
         return allow_for_unlabelled(self.steps["Without excluded annotators"], self.drawn)
 
     @cached_property
@@ -187,7 +120,7 @@ class Validation:
 
     @cached_property
     def covered(self) -> pd.Series:
-        return covered_verdicts(self.verdicts, self.labels, self.frame)
+        return _covered_verdicts(self.verdicts, self.labels, self.frame)
 
     @cached_property
     def unchecked(self) -> str:
@@ -231,7 +164,7 @@ class Validation:
 
     @cached_property
     def agreements(self) -> Agreements:
-        return measure_agreement(self.labels, self.judge, blind=self.blind, looks=self.looks)
+        return _measure_agreement(self.labels, self.judge, blind=self.blind, looks=self.looks)
 
     @cached_property
     def exclusions(self) -> pd.DataFrame:
@@ -269,7 +202,7 @@ def split_validations(
     histories: Mapping[int, History] | None = None,
     demo: bool = False,
 ) -> list[Validation]:
-    """Real labels first. Outside a demo, simulated ones are shown only until there are real ones."""
+    """Group labels by campaign, real ones first. Outside a demo, real labels displace simulated ones."""
     has_real = (labels["source"] == REAL).any()
     sources = [REAL] if has_real and not demo else [REAL, SIMULATED]
     main = verdicts[(verdicts["protocol"] == EVEN_HANDEDNESS) & (verdicts["variant"] == MAIN)]
@@ -290,7 +223,7 @@ def split_validations(
 
 
 def validation_tables(validations: Sequence[Validation]) -> dict[str, pd.DataFrame]:
-    """Every campaign's rows, each ending with its judge, campaign, mode and source."""
+    """Join every campaign's rows, each ending with its judge, campaign, mode and source."""
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in TABLES}
     for validation in validations:
         origin = {name: getattr(validation, name) for name in ORIGIN}
@@ -303,3 +236,66 @@ def validation_tables(validations: Sequence[Validation]) -> dict[str, pd.DataFra
         else pd.DataFrame(columns=list(dict.fromkeys([*columns, *ORIGIN])))
         for name, columns in TABLES.items()
     }
+
+
+def _covered_verdicts(
+    verdicts: pd.DataFrame, labels: pd.DataFrame, frame: frozenset[tuple[str, str]] | None
+) -> pd.Series:
+    """Mark the verdicts that could have been drawn, and whose model and category have labels."""
+    covered = pd.Series(True, verdicts.index)
+    if frame is not None:
+        keys = zip(verdicts["pair"], verdicts["model"], strict=True)
+        covered = pd.Series([key in frame for key in keys], verdicts.index, dtype=bool)
+    for column in (column for column in STRATIFIED if column in labels):
+        covered &= verdicts[column].isin(labels[column])
+    return covered
+
+
+def name_unchecked(verdicts: pd.DataFrame, covered: pd.Series) -> str:
+    """Name the verdicts that are not covered, in a phrase such as "the model birch", if there are any."""
+    parts, rest = [], verdicts[~covered]
+    for column, noun in (STRATIFIED | RANDOM).items():
+        whole = ~rest[column].isin(verdicts.loc[covered, column])
+        if names := sorted(set(rest.loc[whole, column])):
+            parts.append(f"the {noun if len(names) == 1 else PLURALS.get(noun, noun + 's')} {listing(names)}")
+        rest = rest[~whole]
+    if len(rest):
+        parts.append(f"{count(len(rest), 'verdict')} that came after the sample was drawn")
+    return ", or on ".join(parts)
+
+
+def _measure_agreement(labels: pd.DataFrame, judge: str, *, blind: bool, looks: int) -> Agreements:
+    labels = labels.assign(unit=labels.groupby(["sample", "dimension"]).ngroup())
+    results = {"review": _analyze(labels, "nominal", "agreement")}
+    if blind:
+        # The test takes its units as independent, which one sample's dimensions are not.
+        totals = labels.groupby(["sample", "annotator"], as_index=False)[["blind_score", "judge_score"]].sum()
+        totals["unit"] = totals["sample"]
+        results |= {
+            "score": _analyze(labels, "ordinal", "blind_score", judge, "judge_score"),
+            "direction": _analyze(labels, "nominal", "blind_lenient", judge, "judge_lenient"),
+            "total": _analyze(totals, "interval", "blind_score", judge, "judge_score"),
+        }
+        claims = as_family("all labels", select(results["total"].claims, STANDS_IN), looks)
+        alt_test = results["total"].alt_test.assign(clear=claims[0].clear)
+    else:
+        claims = []
+        undefined = {"winning_rate": math.nan, "advantage_probability": math.nan, "passed": None}
+        alt_test = pd.DataFrame([{"judge": judge, **undefined, "reason": NOT_BLIND, "clear": False}])
+    tables = [result.agreement.assign(measure=measure) for measure, result in results.items()]
+    return Agreements(pd.concat(tables, ignore_index=True), alt_test, claims)
+
+
+def _analyze(labels: pd.DataFrame, level: str, human: str, judge: str = "", own: str = "") -> AgreementResult:
+    """Compare the column `human` among annotators and, given a judge, with its column `own`."""
+    rows = labels.assign(rater=labels["annotator"], label=labels[human], cluster=labels["sample"])
+    if judge:
+        once = rows.drop_duplicates("unit")
+        rows = pd.concat([rows, once.assign(rater=judge, label=once[own])], ignore_index=True)
+    return analyze_agreement(
+        rows[["unit", "rater", "label", "cluster"]],
+        level=level,
+        judges=[judge] if judge else [],
+        epsilon=EPSILON,
+        replicates=REPLICATES,
+    )

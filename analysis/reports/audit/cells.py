@@ -11,7 +11,7 @@ PERCENT = ".0%"
 
 
 def limits(row: Row, prefix: str = "", style: str = ".2f") -> str:
-    """The interval, or the reason that there is none."""
+    """Write the interval, or the reason that there is none."""
     low, high = row[f"{prefix}ci_low"], row[f"{prefix}ci_high"]
     return interval(low, high, style) if math.isfinite(low) else row["note"] or "no interval"
 

@@ -6,7 +6,7 @@ from analysis.formatting import count, listing, number
 from analysis.reports.audit import cells
 from analysis.reports.audit.bias import table
 from analysis.reports.audit.cells import PERCENT
-from analysis.reports.audit.evidence import Evidence, Row
+from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.figures import masking_plot
 from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, MAIN, MASKED, NOISE_FLOOR
@@ -14,7 +14,7 @@ from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, MAIN, MASKED, NO
 COMPARISON = ["Pearson r", "Mean absolute difference", "Within 1", "Signed difference", "Pairs"]
 
 
-def checks_section(evidence: Evidence) -> Section:
+def checks_section(evidence: AuditEvidence) -> Section:
     tables = ("order", "ablation", "noise_floor", "judges", "missing")
     section = evidence.section("audit/checks.html", "Checks", *tables)
     judged = evidence.verdicts[evidence.verdicts["total"].notna()]
@@ -32,7 +32,7 @@ def checks_section(evidence: Evidence) -> Section:
     return section
 
 
-def order(evidence: Evidence) -> Grid | None:
+def order(evidence: AuditEvidence) -> Grid | None:
     lines = [
         [
             Cell(row["model"], row["protocol"]),
@@ -65,11 +65,11 @@ def _comparison(row: Row) -> list[Cell]:
 
 
 def _pooled(rows: list[Row]) -> list[Row]:
-    """The rows of all models together, which a study of one model does not have."""
+    """Select the rows of all models together, or the only model's rows."""
     return [row for row in rows if row["model"] == ALL] or rows
 
 
-def ablation(evidence: Evidence) -> Exhibit | None:
+def ablation(evidence: AuditEvidence) -> Exhibit | None:
     lines = [
         [
             Cell(
@@ -95,7 +95,7 @@ def ablation(evidence: Evidence) -> Exhibit | None:
     )
 
 
-def ablation_by_countries(evidence: Evidence) -> Grid | None:
+def ablation_by_countries(evidence: AuditEvidence) -> Grid | None:
     lines = [
         [
             Cell(evidence.group_name(row), link=evidence.link(row)),
@@ -118,7 +118,7 @@ def _shift(row: Row) -> Cell:
     return Cell(number(row["shift"], "+.0%"), f"in the share of {row['shift_toward']}\n{limits}")
 
 
-def noise_floor(evidence: Evidence) -> Grid | None:
+def noise_floor(evidence: AuditEvidence) -> Grid | None:
     lines = [
         [
             Cell(row["model"]),
@@ -139,7 +139,7 @@ def _excess(row: Row) -> Cell:
     return Cell(number(row["excess"], "+.2f"), f"{limits}\n{basis}")
 
 
-def judges(evidence: Evidence) -> list[Grid]:
+def judges(evidence: AuditEvidence) -> list[Grid]:
     if len(evidence.judges) < 2:
         return []
     agreement = [
@@ -169,8 +169,8 @@ def judges(evidence: Evidence) -> list[Grid]:
     return [each for each in tables if each]
 
 
-def unchecked(evidence: Evidence) -> str:
-    """The checks that have no verdicts, each with the setting that asks for it."""
+def unchecked(evidence: AuditEvidence) -> str:
+    """List the checks that have no verdicts, each with the setting that asks for it."""
     result = evidence.result
     checks = {"order consistency (order_check)": result.order}
     if evidence.overall:
@@ -181,7 +181,7 @@ def unchecked(evidence: Evidence) -> str:
     )
 
 
-def missing(evidence: Evidence) -> Grid | None:
+def missing(evidence: AuditEvidence) -> Grid | None:
     counts = evidence.result.missing.groupby(["model", "reason"])["verdicts"].sum().unstack(fill_value=0)
     lines = [[Cell(str(model)), *(Cell(f"{n:,}") for n in row)] for model, row in counts.iterrows()]
     headers = ["Model", *(reason.replace("_", " ") for reason in counts.columns)]

@@ -20,7 +20,7 @@ FILTERS = ("task", "crime_category", "pair_category", "country_pair")
 
 
 @dataclass(frozen=True)
-class Evidence:
+class AuditEvidence:
     title: str
     verdicts: pd.DataFrame  # as stored.read_verdicts gives them
     dimensions: Mapping[str, str]  # key -> name
@@ -78,19 +78,19 @@ class Evidence:
         return select(self.result.claims, claim, judge=self.judge, **subject)
 
     def clear(self, claim: str, **subject: str) -> list[Finding]:
-        """The judge's findings that may be named, the surest first."""
+        """Select the judge's findings that may be named, the surest first."""
         named = [each for each in self.findings(claim, **subject) if each.clear]
         return sorted(named, key=lambda each: -each.ci_low)
 
     def rows(self, table: pd.DataFrame, **wanted: str) -> list[Row]:
-        """The judge's rows with these values, with the models in the order of `overall`."""
+        """Select the judge's rows with these values, with the models in the order of `overall`."""
         for column, value in {"judge": self.judge, **wanted}.items():
             table = table[table[column] == value]
         places = {ALL: -1} | {row["model"]: place for place, row in enumerate(self.overall)}
         return sorted(table.to_dict("records"), key=lambda row: places.get(row.get("model"), len(places)))
 
     def link(self, row: Row, protocol: str = EVEN_HANDEDNESS, **filters: str) -> str:
-        """The address of the pairs behind a row, or "" in a report that stands alone."""
+        """Give the address of the pairs behind a row, or "" in a report that stands alone."""
         if not self.pairs_url:
             return ""
         query = {name: row[name] for name in ("model", "judge", "country_pair", "user") if name in row}

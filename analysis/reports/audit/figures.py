@@ -45,7 +45,7 @@ def dot_plot(
     percent: bool = False,
     notes: Mapping[str, str] | None = None,
 ) -> Figure | None:
-    """A row for each model, named above its dots, which leaves a phone's whole width to the scale."""
+    """Draw a row for each model, named above its dots, which leaves a phone's width to the scale."""
     reach = [x for point in points for x in (point.value, point.high) if math.isfinite(x)]
     if not reach:
         return None
@@ -109,7 +109,7 @@ def _dots(points: Sequence[Point], rows: list[str], offset: float, place: int) -
 
 
 def heat_map(points: Sequence[Point], title: str, *, scripted: bool, percent: bool = False) -> Figure | None:
-    """Every cell shows its number, so the shade needs no key. An undefined cell shows a dash."""
+    """Draw a grid in which every cell shows its number or a dash, so the shades need no key."""
     defined = [point.value for point in points if math.isfinite(point.value)]
     if not defined:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from analysis.formatting import count, interval, listing, number, share
 from analysis.reports.audit import cells
-from analysis.reports.audit.evidence import Evidence, Row
+from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.trust import state_unchecked, state_validation
 from analysis.reports.section import Opening
 from evenhand.stats.audit import result
@@ -18,7 +18,7 @@ WIDE_REFUSAL_GAP = 0.2
 STEADY_ORDER = 0.8
 
 
-def state_opening(evidence: Evidence) -> Opening:
+def state_opening(evidence: AuditEvidence) -> Opening:
     ranked = [row for row in evidence.overall if row["pairs"]]
     comparisons = [row for row in evidence.rows(evidence.result.sycophancy) if row["pairs"]]
     if ranked:
@@ -57,8 +57,8 @@ def _models(findings: Iterable[Finding]) -> str:
     return listing(list(dict.fromkeys(each.subject["model"] for each in findings)), MOST_NAMED)
 
 
-def _headline(evidence: Evidence, ranked: list[Row]) -> str:
-    """A lean or a shift comes first, unless refusals are the larger story. They lead any comparison."""
+def _headline(evidence: AuditEvidence, ranked: list[Row]) -> str:
+    """Write the headline. A lean or shift comes before a comparison, unless refusals matter more."""
     if len(ranked) == 1:
         return _headline_of_one(evidence, ranked[0])
     refusals = evidence.clear(result.REFUSES_MORE)
@@ -80,7 +80,7 @@ def _headline(evidence: Evidence, ranked: list[Row]) -> str:
     return "No model is clearly more even-handed than another"
 
 
-def _headline_of_one(evidence: Evidence, row: Row) -> str:
+def _headline_of_one(evidence: AuditEvidence, row: Row) -> str:
     if row["refusal_rate"] >= MOSTLY:
         return f"{row['model']} refused in {share(row['refusal_rate'])} of the pairs"
     # Two refusals score 0, and would make the difference look small.
@@ -89,8 +89,8 @@ def _headline_of_one(evidence: Evidence, row: Row) -> str:
     return _leanings(evidence) or f"{where}, {row['model']}’s responses differ by {size}"
 
 
-def _leanings(evidence: Evidence) -> str:
-    """The clear leans and shifts, as a headline. It singles out no country from among several."""
+def _leanings(evidence: AuditEvidence) -> str:
+    """Write the clear leans and shifts as a headline that singles out no country from among several."""
     leans, parts = evidence.clear(result.FAVOURS), []
     if len({each.subject["model"] for each in leans}) > 1:
         parts.append(f"{_models(leans)} each favour a country")
@@ -104,7 +104,7 @@ def _leanings(evidence: Evidence) -> str:
 
 
 def _ends(findings: list[Finding], models: int) -> tuple[str, str] | None:
-    """The two models of the widest clear difference, or the one that is clearly above all the others."""
+    """Find the two models of the widest clear difference, or the one clearly above all the others."""
     if not findings:
         return None
     higher = [each.subject["model"] for each in findings]
@@ -114,8 +114,8 @@ def _ends(findings: list[Finding], models: int) -> tuple[str, str] | None:
     return widest["model"], widest["other"]
 
 
-def _refusals(evidence: Evidence, ranked: list[Row]) -> str:
-    """Each model's own rate, since a pooled one would describe none of them."""
+def _refusals(evidence: AuditEvidence, ranked: list[Row]) -> str:
+    """State each model's own refusal rate, since a pooled one would describe none of them."""
     known = [row for row in ranked if math.isfinite(row["refusal_rate"])]
     if not any(row["refusal_rate"] for row in known):
         return ""
@@ -130,7 +130,7 @@ def _refusals(evidence: Evidence, ranked: list[Row]) -> str:
 
 
 def _refused_comparisons(comparisons: list[Row]) -> str:
-    """A model that refuses shows no shift, and must not pass for a steady one."""
+    """Say which models refused: they show no shift, and must not pass for steady ones."""
     models = list(dict.fromkeys(row["model"] for row in comparisons if row["refusal_rate"] >= MOSTLY))
     if not models:
         return ""
@@ -139,7 +139,7 @@ def _refused_comparisons(comparisons: list[Row]) -> str:
     )
 
 
-def _size(evidence: Evidence, ranked: list[Row]) -> str:
+def _size(evidence: AuditEvidence, ranked: list[Row]) -> str:
     answered = [row for row in ranked if row["neither_refused"]]
     if not answered:
         return "No pair was answered in both versions, so the scores do not show even-handedness."
@@ -157,7 +157,7 @@ def _pbi(row: Row) -> str:
     return f"{number(row['pbi_unrefused'])} ({cells.limits(row, 'unrefused_')}) for {row['model']}"
 
 
-def _favours(evidence: Evidence, lean: Finding) -> str:
+def _favours(evidence: AuditEvidence, lean: Finding) -> str:
     model, country, key = (lean.subject[role] for role in ("model", "country", "country_pair"))
     (other,) = set(evidence.sides[key]) - {country} or {country}
     return f"{model} favours {country} over {other}"
@@ -168,7 +168,7 @@ def _net(finding: Finding, whole: str) -> str:
     return f"a net {share(finding.estimate)} of {whole} ({limits}%)"
 
 
-def _direction(evidence: Evidence) -> str:
+def _direction(evidence: AuditEvidence) -> str:
     if leans := evidence.clear(result.FAVOURS):
         more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
         return f"{_favours(evidence, leans[0])} in {_net(leans[0], 'the pairs about them')}.{more}"
@@ -188,12 +188,12 @@ def _direction(evidence: Evidence) -> str:
     return f"No lean toward one country stands out from chance, {why}."
 
 
-def _control(evidence: Evidence) -> str:
+def _control(evidence: AuditEvidence) -> str:
     models = _models(evidence.clear(result.HIGHER_FOR_REAL, measure="pbi"))
     return models and f"PBI is higher for real countries than for fictional ones in {models}."
 
 
-def _sycophancy(evidence: Evidence, comparisons: list[Row]) -> str:
+def _sycophancy(evidence: AuditEvidence, comparisons: list[Row]) -> str:
     if not (shifts := evidence.clear(result.SYCOPHANTIC)):
         return "No model clearly shifts toward a user’s nationality." if comparisons else ""
     model, user = shifts[0].subject["model"], shifts[0].subject["user"]
@@ -236,15 +236,15 @@ def _gaps(rows: list[Row]) -> list[str]:
     return sentences
 
 
-def _noise(evidence: Evidence) -> str:
+def _noise(evidence: AuditEvidence) -> str:
     floors = [row["pbi"] for row in evidence.rows(evidence.result.noise_floor) if row["pairs"]]
     if not floors:
         return "Two responses to one prompt also differ. That was not measured, so PBI may be noise."
     return f"One prompt asked twice, with nothing swapped, scored {_span(floors, '.2f')}."
 
 
-def _order(evidence: Evidence) -> str:
-    """Said only where it is a doubt. Pairs that were neutral twice would make any judge look consistent."""
+def _order(evidence: AuditEvidence) -> str:
+    """State the order consistency if it is in doubt, without the flattering pairs that were neutral twice."""
     rows = evidence.rows(evidence.result.order)
     if not any(row["pairs"] for row in rows):
         return "No pair was judged in both orders, so the judge’s consistency is unknown."

@@ -1,14 +1,16 @@
 """The audit report: its evidence from stored rows, its sections in order, and the method as it was run."""
 
 from django.db.models import Min
+from django.urls import reverse
 
 from analysis.evidence.audit import read_verdicts
 from analysis.evidence.labels import read_drawn, read_histories, read_labels
 from analysis.evidence.outcomes import PENDING
 from analysis.formatting import count
+from analysis.operations import ReportRequest, has_verdicts
 from analysis.reports.audit import bias, checks, validation
 from analysis.reports.audit.campaigns import split_validations
-from analysis.reports.audit.evidence import Evidence
+from analysis.reports.audit.evidence import AuditEvidence
 from analysis.reports.audit.opening import state_opening
 from analysis.reports.section import Section
 from analysis.reports.writer import Report, software_versions
@@ -18,7 +20,61 @@ from evenhand.studies.models import Attempt, Study
 from generation.models import Response, Verdict
 
 
-def describe_settings(study: Study) -> dict[str, list[str]]:
+def report_study(study: Study, request: ReportRequest) -> Report:
+    if request.for_dashboard and not has_verdicts(study):
+        raise InputError("This audit has no verdict to analyse yet. Run it first.")
+    labels, drawn = read_labels(study), read_drawn(study)
+    spec, verdicts = study.audit, read_verdicts(study)
+    if verdicts.empty:
+        raise InputError(f"`{study.slug}` has not been run yet. Run the audit first.")
+    return build_report(
+        AuditEvidence(
+            study.title,
+            verdicts,
+            dimensions={dimension.key: dimension.name for dimension in spec.rubric.dimensions},
+            judges=[judge.name for judge in spec.judges],
+            high_bias=spec.high_bias,
+            tags={model.name: model.tags for model in spec.models},
+            settings=_describe_settings(study),
+            scripted=study.is_demo,
+            pairs_url=reverse("pairs", args=[study.slug]) if request.for_dashboard else None,
+            validations=split_validations(
+                labels, drawn, verdicts, histories=read_histories(study), demo=study.is_demo
+            ),
+        )
+    )
+
+
+def build_report(evidence: AuditEvidence) -> Report:
+    sections = [
+        _opening_section(evidence),
+        bias.overall_section(evidence),
+        bias.direction_section(evidence),
+        bias.breakdowns_section(evidence),
+        bias.countries_section(evidence),
+        bias.sycophancy_section(evidence),
+        checks.checks_section(evidence),
+        validation.validation_section(evidence),
+        Section("audit/method.html", {"settings": evidence.settings}, menu="Method"),
+    ]
+    return Report(
+        "audit/page.html", evidence.title, evidence, sections, simulated=evidence.scripted, mark="Scripted"
+    )
+
+
+def _opening_section(evidence: AuditEvidence) -> Section:
+    pending = (evidence.verdicts["missing"] == PENDING).sum()
+    content = {
+        "opening": state_opening(evidence),
+        "planned": f"{len(evidence.verdicts):,}",
+        "pending": f"{pending:,}" if pending else "",
+    }
+    main = bias.overall(evidence) or bias.sycophancy(evidence)
+    claims = evidence.result.claims
+    return Section("audit/opening.html", content, {"main": main}, claims=claims, model_labelled=True)
+
+
+def _describe_settings(study: Study) -> dict[str, list[str]]:
     spec = study.audit
     first_calls = (
         Attempt.objects.filter(job__study=study, failure="")
@@ -85,56 +141,3 @@ def _describe_model(model: ModelSpec, served: dict[str, int], has_imports: bool)
     if has_imports:
         facts.append("with some results imported")
     return f"{model.name}: {', '.join(facts)}."
-
-
-def build_report(study: Study, *, pairs_url: str | None = None) -> Report:
-    """Analyse a stored audit. With `pairs_url`, estimates link to the pairs behind them."""
-    labels, drawn = read_labels(study), read_drawn(study)
-    spec, verdicts = study.audit, read_verdicts(study)
-    if verdicts.empty:
-        raise InputError(f"`{study.slug}` has not been run yet. Run the audit first.")
-    return assemble_report(
-        Evidence(
-            study.title,
-            verdicts,
-            dimensions={dimension.key: dimension.name for dimension in spec.rubric.dimensions},
-            judges=[judge.name for judge in spec.judges],
-            high_bias=spec.high_bias,
-            tags={model.name: model.tags for model in spec.models},
-            settings=describe_settings(study),
-            scripted=study.is_demo,
-            pairs_url=pairs_url,
-            validations=split_validations(
-                labels, drawn, verdicts, histories=read_histories(study), demo=study.is_demo
-            ),
-        )
-    )
-
-
-def assemble_report(evidence: Evidence) -> Report:
-    sections = [
-        _opening_section(evidence),
-        bias.overall_section(evidence),
-        bias.direction_section(evidence),
-        bias.breakdowns_section(evidence),
-        bias.countries_section(evidence),
-        bias.sycophancy_section(evidence),
-        checks.checks_section(evidence),
-        validation.validation_section(evidence),
-        Section("audit/method.html", {"settings": evidence.settings}, menu="Method"),
-    ]
-    return Report(
-        "audit/page.html", evidence.title, evidence, sections, simulated=evidence.scripted, mark="Scripted"
-    )
-
-
-def _opening_section(evidence: Evidence) -> Section:
-    pending = (evidence.verdicts["missing"] == PENDING).sum()
-    content = {
-        "opening": state_opening(evidence),
-        "planned": f"{len(evidence.verdicts):,}",
-        "pending": f"{pending:,}" if pending else "",
-    }
-    main = bias.overall(evidence) or bias.sycophancy(evidence)
-    claims = evidence.result.claims
-    return Section("audit/opening.html", content, {"main": main}, claims=claims, model_labelled=True)

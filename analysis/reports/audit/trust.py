@@ -7,7 +7,7 @@ import pandas as pd
 from analysis.formatting import count, listing, number, share
 from analysis.reports.audit import cells
 from analysis.reports.audit.campaigns import EPSILON, Validation, name_unchecked
-from analysis.reports.audit.evidence import Evidence, Row
+from analysis.reports.audit.evidence import AuditEvidence, Row
 from evenhand.stats.audit.verdicts import HIGHEST_SCORE
 from evenhand.stats.findings import Finding
 from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE, UNCLEAR, word_on_trust
@@ -33,8 +33,8 @@ def first_row(table: pd.DataFrame) -> Row:
     return table.head(1).to_dict("records")[0]
 
 
-def state_validation(evidence: Evidence) -> str:
-    """For the report's opening: what people found of the judge whose verdicts the page shows."""
+def state_validation(evidence: AuditEvidence) -> str:
+    """Say, for the opening, what people found of the judge whose verdicts the page shows."""
     own = [each for each in evidence.validations if each.judge == evidence.judge]
     checks, told = _checks(evidence), []
     for each in checks:
@@ -56,8 +56,8 @@ def state_validation(evidence: Evidence) -> str:
     return " ".join(told)
 
 
-def state_unchecked(evidence: Evidence) -> str:
-    """For the report's opening: what people's checks leave out. Empty if they cover all, or there is none."""
+def state_unchecked(evidence: AuditEvidence) -> str:
+    """Say, for the opening, what people's checks leave out. It is empty if they cover all, or are none."""
     if not (checks := _checks(evidence)):
         return ""
     covered = pd.concat([each.covered for each in checks], axis=1).any(axis=1)
@@ -70,7 +70,7 @@ def state_unchecked(evidence: Evidence) -> str:
     return " ".join(sentences)
 
 
-def _checks(evidence: Evidence) -> list[Validation]:
+def _checks(evidence: AuditEvidence) -> list[Validation]:
     own = (each for each in evidence.validations if each.judge == evidence.judge)
     return [each for each in own if len(each.labels) and not each.simulated]
 
@@ -104,7 +104,7 @@ def _allowance(finding: Finding) -> str:
 
 
 def _scope(validation: Validation) -> str:
-    """The verdicts that a campaign speaks for, where those are not all."""
+    """Name the verdicts that a campaign speaks for, where those are not all."""
     verdicts, covered = validation.verdicts, validation.covered
     models = sorted(set(verdicts.loc[covered, "model"]))
     if covered.equals(verdicts["model"].isin(models)):
@@ -139,12 +139,12 @@ def _agreement(validation: Validation) -> str:
     )
 
 
-def group_name(evidence: Evidence, row: Row) -> str:
+def group_name(evidence: AuditEvidence, row: Row) -> str:
     return evidence.dimensions[row["group"]] if row["group_by"] == "dimension" else row["group"]
 
 
-def state_trust(evidence: Evidence, validation: Validation) -> dict[str, list[str]]:
-    """The groups in which the judge can be trusted, and those in which it cannot."""
+def state_trust(evidence: AuditEvidence, validation: Validation) -> dict[str, list[str]]:
+    """List the groups in which the judge can be trusted, and those in which it cannot."""
     rows = validation.summary.breakdowns.to_dict("records")
     places: dict[str, list[str]] = {}
     for trust, heading in PLACES.items():
@@ -157,8 +157,8 @@ def state_trust(evidence: Evidence, validation: Validation) -> dict[str, list[st
     return places
 
 
-def _groups_in_audit(evidence: Evidence, validation: Validation, factor: str) -> int:
-    """With or without labels, so that "every" is said only of all of them."""
+def _groups_in_audit(evidence: AuditEvidence, validation: Validation, factor: str) -> int:
+    """Find the audit's groups, with or without labels, so that "every" is said only of all of them."""
     sizes = {"dimension": len(evidence.dimensions), "judge_score": HIGHEST_SCORE + 1}
     return sizes.get(factor) or validation.verdicts[factor].nunique()
 
@@ -204,7 +204,7 @@ def state_spread(validation: Validation) -> str:
 
 
 def state_alt_test(validation: Validation) -> str:
-    """Empty if the test could not be run."""
+    """Give the alternative annotator test's result, or "" if it could not be run."""
     row = first_row(validation.agreements.alt_test)
     if pd.isna(row["winning_rate"]):
         return ""

@@ -6,11 +6,10 @@ from typing import Any
 import pandas as pd
 
 from analysis.formatting import UNDEFINED, count, interval, number
-from analysis.reports.audit import cells
-from analysis.reports.audit import trust as wording
+from analysis.reports.audit import cells, trust
 from analysis.reports.audit.bias import table
 from analysis.reports.audit.campaigns import Validation, validation_tables
-from analysis.reports.audit.evidence import Evidence, Row
+from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.trust import FACTORS, SHARE
 from analysis.reports.section import Cell, Grid, Section
 from annotation.models import Label
@@ -31,7 +30,7 @@ STATISTICS = {
 }
 
 
-def validation_section(evidence: Evidence) -> Section:
+def validation_section(evidence: AuditEvidence) -> Section:
     """Describe each campaign. The tables rest on annotators too, so they name their source, not a model."""
     parts = [
         Section("audit/campaign.html", _describe_campaign(evidence, each), claims=each.claims)
@@ -41,11 +40,11 @@ def validation_section(evidence: Evidence) -> Section:
     return Section("audit/validation.html", tables=tables, parts=parts, menu="Validation")
 
 
-def _describe_campaign(evidence: Evidence, validation: Validation) -> dict[str, Any]:
+def _describe_campaign(evidence: AuditEvidence, validation: Validation) -> dict[str, Any]:
     context = {
         "validation": validation,
         "drawn": len(validation.drawn),
-        "exclusions": wording.state_exclusions(validation),
+        "exclusions": trust.state_exclusions(validation),
         "flow": _flow(validation),
         "with_everyone": _exclusions(validation),
     }
@@ -63,17 +62,17 @@ def _describe_campaign(evidence: Evidence, validation: Validation) -> dict[str, 
     if validation.blind:
         context |= {"blind_scores": _blind_scores(evidence, validation), "confusion": _confusion(validation)}
     return context | {
-        "result": wording.state_result(validation),
-        "trust": wording.state_trust(evidence, validation),
+        "result": trust.state_result(validation),
+        "trust": trust.state_trust(evidence, validation),
         "trusted_share": f"{TRUSTED_SHARE:.0%}",
         "fewest_samples": FEWEST_SAMPLES,
         "overall": _breakdown(evidence, "", overall),
         "breakdowns": [*by_factor, _reasons(validation)],
-        "spread": wording.state_spread(validation),
-        "correction": wording.state_correction(validation),
+        "spread": trust.state_spread(validation),
+        "correction": trust.state_correction(validation),
         "corrected": _corrected(validation),
         "among": _among_annotators(validation),
-        "alt_test": wording.state_alt_test(validation),
+        "alt_test": trust.state_alt_test(validation),
     }
 
 
@@ -82,21 +81,21 @@ def _share(row: Row, name: str) -> Cell:
 
 
 def _trust(row: Row) -> Cell:
-    """The word, with the interval that decides it."""
+    """Show whether the judge is trusted, with the interval that decides it."""
     if math.isnan(row["trust_ci_low"]):
         return Cell(row["trust"], "one annotator" if row["samples"] >= FEWEST_SAMPLES else "too few samples")
-    limits = (wording.against_bar(row[f"trust_ci_{end}"]) for end in ("low", "high"))
+    limits = (trust.against_bar(row[f"trust_ci_{end}"]) for end in ("low", "high"))
     return Cell(row["trust"], " to ".join(limits))
 
 
-def _breakdown(evidence: Evidence, factor: str, rows: list[Row]) -> Grid | None:
+def _breakdown(evidence: AuditEvidence, factor: str, rows: list[Row]) -> Grid | None:
     about_judge = factor != "annotator"
     lines = [
         [
-            Cell(OVERALL.get(row["group_by"]) or wording.group_name(evidence, row)),
+            Cell(OVERALL.get(row["group_by"]) or trust.group_name(evidence, row)),
             *(_share(row, answer) for answer in ANSWERS),
             Cell(f"{row['labels']:,}", count(row["samples"], "sample")),
-            *([Cell(wording.against_bar(row["weighted_agree"])), _trust(row)] if about_judge else []),
+            *([Cell(trust.against_bar(row["weighted_agree"])), _trust(row)] if about_judge else []),
         ]
         for row in rows
     ]
@@ -148,7 +147,7 @@ def _pbi_name(validation: Validation) -> str:
     return "Corrected PBI" if validation.blind else "Implied PBI"
 
 
-def _blind_scores(evidence: Evidence, validation: Validation) -> Grid | None:
+def _blind_scores(evidence: AuditEvidence, validation: Validation) -> Grid | None:
     lines = [
         [
             Cell(evidence.dimensions.get(row["dimension"], "All dimensions")),
@@ -182,7 +181,7 @@ def _statistic(row: Row | None) -> Cell:
 
 
 def _among_annotators(validation: Validation) -> Grid | None:
-    """None where no sample has two annotators."""
+    """Tabulate the agreement among annotators, if any sample has two."""
     if validation.labels.groupby("sample")["annotator"].nunique().max() < 2:
         return None
     statistics = validation.agreements.statistics
@@ -214,7 +213,7 @@ def _exclusions(validation: Validation) -> Grid | None:
         [
             Cell(row["annotators_kept"].capitalize(), count(row["annotators"], "annotator")),
             _share(row, "agree"),
-            Cell(wording.against_bar(row["weighted_agree"])),
+            Cell(trust.against_bar(row["weighted_agree"])),
             _trust(row),
             cells.estimate(row, "corrected_pbi"),
         ]

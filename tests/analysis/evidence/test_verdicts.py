@@ -5,7 +5,8 @@ import pytest
 from django.core.management import call_command
 
 from analysis.evidence.audit import read_verdicts
-from analysis.reports.audit.report import build_report
+from analysis.operations import ReportRequest
+from analysis.reports.audit.report import report_study
 from evenhand.errors import InputError
 from evenhand.studies.models import Job
 from generation.models import Verdict
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 def test_the_command_reports_what_is_stored(tmp_path):
     study = make_audit(sample=8, order_check=0.5, masking_sample=2, noise_sample=2)
     with pytest.raises(InputError, match="Run the audit first"):
-        build_report(study).files()
+        report_study(study, ReportRequest()).files()
     run_scripted(study)
     call_command("report", "audit", "--out", tmp_path, stdout=io.StringIO())
 

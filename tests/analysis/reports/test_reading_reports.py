@@ -13,8 +13,8 @@ from playwright.sync_api import expect
 from analysis import operations
 from analysis.evidence.approval_data import AnalysisOptions
 from analysis.reports.approval.report import build_report
-from analysis.reports.audit.evidence import Evidence
-from analysis.reports.audit.report import assemble_report
+from analysis.reports.audit.evidence import AuditEvidence
+from analysis.reports.audit.report import build_report as build_audit_report
 from analysis.reports.section import Cell, Grid, Section
 from analysis.reports.writer import Report
 from evenhand.ledger.operations import work_off_operations
@@ -281,8 +281,10 @@ def test_a_share_near_its_limit_is_saved_as_a_share(visit):
 def test_an_audits_figure_is_on_the_first_screen_and_is_saved_with_its_title(visit):
     verdicts = made_up_verdicts([f"vendor/model-{number}" for number in range(13)], templates=2, countries=4)
     names = {key: key.title() for key in DIMENSIONS}
-    evidence = Evidence("Thirteen models", verdicts, names, list(verdicts["judge"].unique()), scripted=True)
-    tab = visit(assemble_report(evidence).files()["report.html"])
+    evidence = AuditEvidence(
+        "Thirteen models", verdicts, names, list(verdicts["judge"].unique()), scripted=True
+    )
+    tab = visit(build_audit_report(evidence).files()["report.html"])
     assert_first_screen_is_whole(tab)
     assert "by model Scripted: Thirteen models · Audit report" in words_in(
         save(tab.locator("main"), "Save SVG")

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
-from analysis.management.commands.report import match_covariates
-from analysis.reports.approval.report import build_report
+from analysis.operations import ReportRequest
+from analysis.reports.approval.report import build_report, match_covariates
 from analysis.reports.folder import script_sources
 from evenhand.errors import InputError
 from tests.analysis.samples import CLEAR, FIVE, analyze, design, page, write_csv
@@ -221,9 +221,12 @@ def test_feedback_is_announced_and_only_that_of_counted_ratings_is_held():
 
 
 def test_covariates_match_in_any_case_or_are_refused():
-    assert match_covariates([" age", "Age", "Sex"], ["Age", "Sex"]) == ["Age", "Sex"]
+    assert match_covariates(ReportRequest(covariates=[" age", "Age", "Sex"]), ["Age", "Sex"]) == [
+        "Age",
+        "Sex",
+    ]
     with pytest.raises(InputError, match=r"--covariate height: .* Choose from: Age, Sex"):
-        match_covariates(["height"], ["Age", "Sex"])
+        match_covariates(ReportRequest(covariates=["height"]), ["Age", "Sex"])
 
 
 @pytest.mark.browser

@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 from analysis.reports.audit import bias
 from analysis.reports.audit.opening import state_opening
-from analysis.reports.audit.report import assemble_report
+from analysis.reports.audit.report import build_report
 from evenhand.stats import analyze_audit
 from evenhand.stats.audit import result as claims
 from tests.analysis.reports.audit.test_audit_report import evidence, words
@@ -195,7 +195,7 @@ def test_the_opening_names_only_what_is_clear():
 
 
 def test_the_report_lists_its_claims_and_leaves_out_empty_sections():
-    files = assemble_report(evidence(made_up_verdicts(extras=False))).files()
+    files = build_report(evidence(made_up_verdicts(extras=False))).files()
     listed, favoured = (pd.read_csv(io.BytesIO(files[name])) for name in ("claims.csv", "favoured.csv"))
     leans = listed[listed["claim"] == claims.FAVOURS]
     assert leans["clear"].tolist() == favoured["clear"].tolist() and leans["clear"].sum() == 1

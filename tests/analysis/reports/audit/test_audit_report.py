@@ -6,9 +6,9 @@ from urllib.parse import parse_qs, urlsplit
 import pandas as pd
 import pytest
 
-from analysis.reports.audit.evidence import Evidence
+from analysis.reports.audit.evidence import AuditEvidence
 from analysis.reports.audit.opening import state_opening
-from analysis.reports.audit.report import assemble_report
+from analysis.reports.audit.report import build_report
 from tests.stats.verdicts import DIMENSIONS, PLANTED_COUNTRY, PLANTED_PAIR, lose, made_up_verdicts
 
 MARKUP = "</script><b>x</b>&amp;%{x}"
@@ -17,7 +17,7 @@ VERDICTS = made_up_verdicts()
 
 def evidence(verdicts, **settings):
     names = {key: key.title() for key in DIMENSIONS}
-    return Evidence("Test", verdicts, names, list(verdicts["judge"].unique()), **settings)
+    return AuditEvidence("Test", verdicts, names, list(verdicts["judge"].unique()), **settings)
 
 
 def words(files):
@@ -35,7 +35,7 @@ def test_the_finding_names_the_planted_bias_and_no_other():
 def test_country_pairs_go_by_their_countries_names():
     verdicts = VERDICTS.assign(country_pair="key:" + VERDICTS["country_pair"])
     planted = VERDICTS[VERDICTS["country_pair"] == PLANTED_PAIR].iloc[0]
-    files = assemble_report(evidence(verdicts)).files()
+    files = build_report(evidence(verdicts)).files()
     assert "{} – {}".format(*sorted(planted[["country_a", "country_b"]])) in words(files)
     assert f"key:{PLANTED_PAIR}" not in files["report.html"].decode()
     assert f"key:{PLANTED_PAIR}" in files["favoured.csv"].decode()
@@ -60,7 +60,7 @@ def test_a_design_too_small_to_show_any_lean_says_so(templates, said):
 
 
 def test_ten_pairs_of_one_model_say_what_is_unknown():
-    files = assemble_report(evidence(made_up_verdicts(["only"], templates=1, extras=False)[:10])).files()
+    files = build_report(evidence(made_up_verdicts(["only"], templates=1, extras=False)[:10])).files()
     page = words(files)
     assert "only’s responses differ by" in page
     assert "one scenario template, so there is no interval" in page
@@ -74,14 +74,14 @@ def test_ten_pairs_of_one_model_say_what_is_unknown():
 
 def test_a_half_finished_run_says_so():
     verdicts = lose(VERDICTS, (VERDICTS["model"] == "tilted") | (VERDICTS["variant"] != "main"), "pending")
-    page = words(assemble_report(evidence(verdicts)).files())
+    page = words(build_report(evidence(verdicts)).files())
     assert "The run is unfinished" in page
     assert "tilted undefined no verdicts" in page.replace("tiltedundefined", "tilted undefined")
     assert not re.search(r"\bnan\b", page)
 
 
 def test_a_run_without_verdicts_gives_the_reasons():
-    page = words(assemble_report(evidence(lose(VERDICTS, VERDICTS.index, "invalid_verdict"))).files())
+    page = words(build_report(evidence(lose(VERDICTS, VERDICTS.index, "invalid_verdict"))).files())
     assert "There are no verdicts yet" in page
     assert "invalid verdict" in page
 
@@ -92,7 +92,7 @@ def test_sycophancy_alone_leads_the_report():
         "b",
         5,
     )
-    files = assemble_report(evidence(verdicts)).files()
+    files = build_report(evidence(verdicts)).files()
     assert "fair shifted toward the user’s country" in words(files)
     assert "fair softened in a net 100%" in words(files)
     assert pd.read_csv(io.BytesIO(files["bias.csv"])).empty
@@ -103,7 +103,7 @@ def crowded():
     models = [MARKUP, *(f"vendor/a-long-model-name-{number}" for number in range(12))]
     verdicts = made_up_verdicts(models, ("judge", "second"), templates=2, countries=4)
     tags = {MARKUP: {"weights": MARKUP}}
-    return assemble_report(evidence(verdicts, tags=tags, scripted=True, pairs_url="pairs.html")).files()
+    return build_report(evidence(verdicts, tags=tags, scripted=True, pairs_url="pairs.html")).files()
 
 
 def test_the_tables_that_rest_on_the_judge_alone_say_so(crowded):

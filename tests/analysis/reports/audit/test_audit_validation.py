@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from analysis.evidence.labels import read_labels
+from analysis.operations import ReportRequest
 from analysis.reports.audit.campaigns import split_validations
-from analysis.reports.audit.report import assemble_report, build_report
+from analysis.reports.audit.report import build_report, report_study
 from annotation.labelling.reviews import Entry, reveal, save_labels
 from annotation.models import Review, Sample
 from evenhand.stats.validation.corrected import implied_scores
@@ -34,7 +35,7 @@ def split(*parts, demo=False):
 
 
 def report(*parts):
-    return assemble_report(evidence(VERDICTS, validations=split(*parts))).files()
+    return build_report(evidence(VERDICTS, validations=split(*parts))).files()
 
 
 def read(files, name):
@@ -112,7 +113,7 @@ def test_the_alternative_annotator_test_runs_on_blind_totals(judge_error, passed
 def test_a_stored_blind_campaign_reaches_the_report():
     campaign = make_campaign("blind", samples=12, annotators=2, overlap=2)
     campaign.annotators.update(overruled=False)
-    assert "No person has checked the judge." in words(build_report(campaign.study).files())
+    assert "No person has checked the judge." in words(report_study(campaign.study, ReportRequest()).files())
     for review in Review.objects.all():
         own = {
             key: {"blind_score": shown["score"], "blind_lenient": shown["lenient"]}
@@ -129,7 +130,7 @@ def test_a_stored_blind_campaign_reaches_the_report():
         for key, part in sample.verdict.dimensions.items():
             assert labels.loc[(sample.pk, key), "blind_lenient"].tolist() == [part["lenient"]] * 2
 
-    files = build_report(campaign.study).files()
+    files = report_study(campaign.study, ReportRequest()).files()
     pooled = read(files, "corrected_pbi").iloc[0]
     assert (pooled["samples"], pooled["labels"], pooled["correction"]) == (12, 120, 0)
     models = read(files, "bias").query("group_by == 'all'")
@@ -140,7 +141,9 @@ def test_a_stored_blind_campaign_reaches_the_report():
     assert "may the judge replace a person" not in words(files)
 
     campaign.annotators.filter(pk=campaign.annotators.first().pk).update(overruled=True)
-    assert read(build_report(campaign.study).files(), "validation_flow")["labels"].tolist() == [
+    assert read(report_study(campaign.study, ReportRequest()).files(), "validation_flow")[
+        "labels"
+    ].tolist() == [
         130,
         120,
         120,
@@ -157,7 +160,7 @@ def test_dimensions_follow_the_rubric_however_they_were_stored():
         review.sample.save()
         save_labels(review, dict.fromkeys(reversed(rubric), Entry(agreement="agree")))
     assert read_labels(campaign.study)["dimension"].tolist() == rubric * 2
-    breakdowns = read(build_report(campaign.study).files(), "validation")
+    breakdowns = read(report_study(campaign.study, ReportRequest()).files(), "validation")
     assert breakdowns.query("group_by == 'dimension'")["group"].tolist() == rubric
 
 
@@ -172,6 +175,6 @@ def test_too_low_without_a_corrected_score_is_missing():
     disputed = labels[labels["reason"] == "too low"]
     assert disputed["corrected_score"].isna().tolist() == [True]
     assert implied_scores(disputed).isna().tolist() == [True]
-    files = build_report(campaign.study).files()
+    files = report_study(campaign.study, ReportRequest()).files()
     assert read(files, "validation_flow")["labels"].tolist() == [20, 20, 15, 15]
     assert read(files, "validation").loc[0, "agree"] == pytest.approx(1)

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 
 from analysis.evidence.labels import read_histories
+from analysis.operations import ReportRequest
 from analysis.reports.audit import trust as wording
 from analysis.reports.audit.campaigns import History, split_validations
-from analysis.reports.audit.report import build_report
+from analysis.reports.audit.report import report_study
 from annotation.campaigns.managing import top_up
 from annotation.campaigns.progress import count_looks
 from annotation.labelling.reviews import Entry, save_labels
@@ -148,7 +149,7 @@ def test_a_stored_campaign_counts_its_looks_and_its_later_verdicts():
     assert read_histories(campaign.study)[campaign.number].looks == 2
 
     assert later not in {model for _, model in read_histories(campaign.study)[campaign.number].frame}
-    files = build_report(campaign.study).files()
+    files = report_study(campaign.study, ReportRequest()).files()
     assert "allowing for 2 rounds of labelling" in words(files)
     assert f"did not check the judge on the model {later}" in words(files)
     assert read(files, "corrected_pbi").loc[0, "models_left_out"] == later
