@@ -1,6 +1,6 @@
 """Count the calls that an approval study lacks without planning them, which holds SQLite's write lock."""
 
-from analysis.quality.text_review import new_review_jobs
+from analysis.text_review import new_review_jobs
 from evenhand.ledger import NewJob
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.ledger.runs import settled_keys

@@ -76,12 +76,12 @@ APPROVAL = Kind(
     jobs={
         "stimulus": Part("generation.stimuli.jobs.StimulusHandler"),
         "rating": Part("generation.judging.ratings.RatingHandler"),
-        "text_review": Part("analysis.quality.text_review.TextReviewHandler"),
+        "text_review": Part("analysis.text_review.TextReviewHandler"),
     },
     enqueuers=[
         Part("generation.stimuli.jobs.enqueue_stimuli"),
         Part("generation.judging.ratings.enqueue_ratings"),
-        Part("analysis.quality.text_review.enqueue_text_reviews"),
+        Part("analysis.text_review.enqueue_text_reviews"),
     ],
     estimator=Part("analysis.call_estimate.count_tokens"),
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),

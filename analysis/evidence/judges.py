@@ -7,7 +7,7 @@ from analysis.evidence.sample import side_field
 from analysis.evidence.survey import ANSWER, BLOCK, STANCE, STIMULUS
 from analysis.evidence.table import Chunks, Column, ComputedTable, Scope, StoredTable, given, pick, through
 from analysis.models import TextReview
-from analysis.quality.text_review import FAULTS, finished_reviews
+from analysis.text_review import FAULTS, finished_reviews
 from evenhand.studies.models import Study
 from generation.judging.ratings import wanted_ratings
 from generation.models import JudgeRating

@@ -15,7 +15,7 @@ from surveys import exclusion
 
 @study_page(needs=Feature.SURVEY)
 def review_page(request: HttpRequest, study: Study) -> HttpResponse:
-    from analysis.quality.review import review_participants
+    from analysis.quality_review import review_participants
 
     raters = sample.count_raters(study)
     source = request.GET.get("source") or sample.default_source(study, raters)

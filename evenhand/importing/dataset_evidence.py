@@ -9,7 +9,7 @@ from analysis.evidence import survey
 from analysis.evidence.approval import RATINGS
 from analysis.evidence.sample import ANALYSABLE, side_field
 from analysis.models import TextReview
-from analysis.quality.text_review import CHOICES, new_review_jobs
+from analysis.text_review import CHOICES, new_review_jobs
 from evenhand.batching import batches
 from evenhand.errors import InputError
 from evenhand.importing.dataset_files import Dataset, ExportedTable

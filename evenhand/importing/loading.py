@@ -6,7 +6,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import RestrictedError
 
 from analysis.formatting import count
-from analysis.quality.text_review import new_review_jobs
+from analysis.text_review import new_review_jobs
 from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
 from evenhand.importing.rescoring import check_rescoring
 from evenhand.kinds import kind_of

@@ -5,7 +5,7 @@ from django.apps import apps
 from django.db import connection
 from django.test import Client
 
-from analysis.quality.text_review import enqueue_text_reviews
+from analysis.text_review import enqueue_text_reviews
 from annotation.models import Review
 from evenhand.studies.accounts.invitations import invite
 from evenhand.studies.storage.erasure import delete_study

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from analysis import quality_review
 from analysis.evidence.exclusions import screen_study
-from analysis.quality import review
 from evenhand.studies.models import Membership, User
 from tests.accessibility import assert_accessible
 from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
@@ -41,7 +41,7 @@ def test_the_flagged_are_listed_with_reasons_and_text_but_blind(study, client):
 
 
 def test_paging_and_sources(study, client, monkeypatch):
-    monkeypatch.setattr(review, "PAGE_SIZE", 1)
+    monkeypatch.setattr(quality_review, "PAGE_SIZE", 1)
     assert listed(client.get(f"{PAGE}?show=everyone&page=2")) == ["bob"]
     assert "No pilot participant" in client.get(f"{PAGE}?source=pilot").text
     assert client.get(f"{PAGE}?source=preview").status_code == 404

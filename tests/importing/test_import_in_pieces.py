@@ -16,8 +16,8 @@ from django.test import Client
 
 from analysis.evidence.data_version import data_version
 from analysis.models import TextReview
-from analysis.quality.text_review import CHOICES, enqueue_text_reviews
 from analysis.readers.options import ReadingOptions
+from analysis.text_review import CHOICES, enqueue_text_reviews
 from evenhand.backup.archive import MANIFEST
 from evenhand.backup.saving import save_backup
 from evenhand.errors import InputError

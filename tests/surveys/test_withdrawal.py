@@ -10,7 +10,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import OperationalError, connection, transaction
 
-from analysis.quality.text_review import TextReviewHandler, enqueue_text_reviews
+from analysis.text_review import TextReviewHandler, enqueue_text_reviews
 from evenhand.errors import InputError
 from evenhand.ledger.operations import request_operation
 from evenhand.studies.models import User

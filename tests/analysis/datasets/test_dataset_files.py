@@ -12,7 +12,7 @@ import yaml
 from django.core.management import call_command
 
 from analysis.datasets.layouts import TABLES
-from analysis.quality.text_review import TextReviewHandler, enqueue_text_reviews
+from analysis.text_review import TextReviewHandler, enqueue_text_reviews
 from annotation.models import Label, Review
 from evenhand.errors import InputError
 from evenhand.studies.storage import folders

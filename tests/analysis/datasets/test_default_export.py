@@ -6,7 +6,7 @@ import re
 import pandas as pd
 import pytest
 
-from analysis.quality.text_review import enqueue_text_reviews
+from analysis.text_review import enqueue_text_reviews
 from annotation.models import Annotator, Label, Review
 from evenhand.errors import InputError
 from evenhand.importing.revisions import create_study
