@@ -9,7 +9,7 @@ from evenhand.studies.models import Study
 from generation.judging.exchange import JUDGE_TOKENS
 from generation.judging.ratings import new_rating_jobs, wanted_ratings
 from generation.stimuli.jobs import (
-    KIND,
+    STIMULUS,
     job_keys,
     new_stimulus_jobs,
     stimulus_jobs,
@@ -28,7 +28,7 @@ def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
     new_jobs = {key: new_job for key, new_job in new_jobs.items() if key not in given_up}
 
     def cap(new_job: NewJob) -> int:
-        if new_job.kind == KIND:
+        if new_job.kind == STIMULUS:
             return stimulus_token_cap(spec, new_job.model)
         return spec.endpoints[new_job.model].max_tokens or JUDGE_TOKENS
 

@@ -71,7 +71,7 @@ REACH = 120
 
 
 def names_of(labels: Iterable[str]) -> frozenset[str]:
-    """`acme/borealis-7b:free` also goes by `acme`, `borealis-7b` and `borealis`."""
+    """Return a model's names: `acme/borealis-7b:free` also goes by `acme`, `borealis-7b` and `borealis`."""
     names = set()
     for label in map(str.lower, labels):
         for part in (label, *label.partition(":")[0].split("/")):
@@ -84,7 +84,7 @@ def names_of(labels: Iterable[str]) -> frozenset[str]:
 
 
 def relatives_of(labels: Iterable[str]) -> frozenset[str]:
-    """The names of each family that these labels mention."""
+    """Return the names of each family that these labels mention."""
     label = " ".join(labels).lower()
     return frozenset(
         name
@@ -95,14 +95,14 @@ def relatives_of(labels: Iterable[str]) -> frozenset[str]:
 
 
 def mentions(text: str, names: Set[str]) -> Iterator[tuple[int, int]]:
-    """Where any of these lower-case names stands for a model, with its version."""
+    """Find where any of these lower-case names stands for a model, with its version."""
     for name, start, end in _occurrences(text, names):
         if _is_no_word(name) or _is_written_as_name(text, name, start, end) or _is_speaker(text, start, end):
             yield start, end
 
 
 def introductions(text: str) -> Iterator[tuple[int, int]]:
-    """Where the speaker says that it is a known model, or who made it."""
+    """Find where the speaker says that it is a known model, or who made it."""
     yield from ((start, end) for _, start, end in _occurrences(text, KNOWN) if _is_speaker(text, start, end))
     yield from (match.span("maker") for match in NAMES_ITS_MAKER.finditer(text))
 

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from annotation.campaigns import progress, sampling
 from annotation.campaigns.masking import WITH_TEXTS, Presenter, hold_or_release
-from annotation.campaigns.sampling import CatchSamples, deal, give
+from annotation.campaigns.sampling import CatchSamples, distribute, give
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Source, Study, User
@@ -33,7 +33,9 @@ def create_campaign(
     seen: int | None = None,
     user: User | None = None,
 ) -> Campaign:
-    """`catch` is for each annotator, and comes on top of `samples`.
+    """Draw a campaign's samples and give them out.
+
+    `catch` is for each annotator, and comes on top of `samples`.
 
     `seen` is the latest campaign that the researcher's page showed, or 0 if it showed none.
     """
@@ -86,12 +88,14 @@ def top_up(
     seen: int | None = None,
     user: User | None = None,
 ) -> list[Annotator]:
-    """Returns the new annotators. Without `samples`, draws enough to give them the others' mean load.
+    """Add samples and annotators, and return the new annotators.
 
-    Nothing is taken from anyone, who may already have labelled it in a workbook.
-    `seen` is the latest top-up that the researcher's page showed, or 0 if it showed none.
+    Without `samples`, it draws enough to give them the others' mean load.
+
+    Nothing is taken from anyone, who may already have labelled it in a workbook. `seen` is the latest top-up
+    that the researcher's page showed, or 0 if it showed none.
     """
-    lock_campaign(campaign)
+    _lock_campaign(campaign)
     if seen is not None and (latest := progress.latest_top_up(campaign)) and latest.number > seen:
         raise InputError(
             f"That page was opened before {latest}. If you want more on top of it, top up again."
@@ -114,7 +118,7 @@ def top_up(
 def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
     """A new annotator starts afresh on a revoked one's unfinished samples. Drafts move to the event log."""
     campaign = annotator.campaign
-    lock_campaign(campaign)
+    _lock_campaign(campaign)
     annotator.refresh_from_db()
     if annotator.revoked_at is None:
         raise InputError(f"{annotator.name} can still annotate. Revoke their link first.")
@@ -139,12 +143,12 @@ def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
 
 
 def later_verdicts(campaign: Campaign) -> int:
-    """Those that came after the campaign began, and that it does not speak for."""
+    """Count the verdicts that came after the campaign began, and that it does not speak for."""
     now = sampling.stratify_verdicts(campaign.study, campaign.judge)
     return max(0, sampling.size(now) - sampling.size(campaign.frame.strata))
 
 
-def lock_campaign(campaign: Campaign) -> None:
+def _lock_campaign(campaign: Campaign) -> None:
     """Wait for any other change to it, and read it again."""
     _lock(campaign.study)
     try:
@@ -153,7 +157,7 @@ def lock_campaign(campaign: Campaign) -> None:
         raise InputError(f"Campaign {campaign.number} has been deleted.") from None
 
 
-def set_probabilities(campaign: Campaign, size: int) -> dict[str, float]:
+def _set_probabilities(campaign: Campaign, size: int) -> dict[str, float]:
     """Give its samples their chance in a sample of this size. Returns every stratum's."""
     drawn = campaign.samples.filter(is_catch=False)
     chances = {
@@ -187,7 +191,7 @@ def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> l
         raise InputError(
             f"A sample needs {campaign.overlap} annotators, and {len(active)} can annotate. Add more."
         )
-    deal(campaign, _draw(campaign, samples), active, added)
+    distribute(campaign, _draw(campaign, samples), active, added)
     if Review.objects.filter(annotator__in=added).values("annotator").distinct().count() < annotators:
         raise InputError(_idle(samples, annotators))
     hold_or_release(campaign)
@@ -204,7 +208,7 @@ def _add_annotators(campaign: Campaign, count: int, source: str) -> list[Annotat
 
 def _draw(campaign: Campaign, count: int) -> list[Sample]:
     before = campaign.samples.filter(is_catch=False).count()
-    chances = set_probabilities(campaign, before + count)
+    chances = _set_probabilities(campaign, before + count)
     order = sampling.drawing_order(campaign.frame.strata, campaign.seed)[before : before + count]
     names = {pk: " / ".join(stratum) for pk, stratum in order}
     verdicts = Verdict.objects.select_related(*WITH_TEXTS).in_bulk(names)
@@ -222,14 +226,14 @@ def _draw(campaign: Campaign, count: int) -> list[Sample]:
 
 
 def why_campaign_stays(campaign: Campaign) -> str:
-    """Empty if it can be deleted."""
+    """Say why a campaign cannot be deleted, or return "" if it can."""
     if Label.objects.filter(review__annotator__campaign=campaign).exists():
         return f"Campaign {campaign.number} has labels, so it cannot be deleted."
     return ""
 
 
 def why_top_up_stays(campaign: Campaign, top_up: progress.TopUp) -> str:
-    """Of the latest top-up. Empty if it can be deleted."""
+    """Say why the latest top-up cannot be deleted, or return "" if it can."""
     samples, annotators = _added_by(campaign, top_up)
     if Label.objects.filter(Q(review__sample__in=samples) | Q(review__annotator__in=annotators)).exists():
         return f"Top-up {top_up.number} has labels, so it cannot be deleted."
@@ -255,7 +259,10 @@ def delete_campaign(campaign: Campaign, user: User | None = None) -> None:
 
 @transaction.atomic
 def delete_top_up(campaign: Campaign, number: int, user: User | None = None) -> None:
-    """Only the latest can go: what stays must be the start of the drawing order to have its probabilities."""
+    """Delete the latest top-up.
+
+    Only that one can go: what stays must be the start of the drawing order to have its probabilities.
+    """
     _stop_labelling(campaign)
     top_up = progress.latest_top_up(campaign)
     if top_up is None:
@@ -271,7 +278,7 @@ def delete_top_up(campaign: Campaign, number: int, user: User | None = None) -> 
     idle = campaign.annotators.exclude(reviews__sample__is_catch=False)
     Review.objects.filter(annotator__in=idle, labels=None).delete()
     campaign.samples.filter(is_catch=True, reviews=None).delete()
-    set_probabilities(campaign, campaign.samples.filter(is_catch=False).count())
+    _set_probabilities(campaign, campaign.samples.filter(is_catch=False).count())
     if campaign.masking_checked_at is None:
         hold_or_release(campaign)
     campaign.study.log(
@@ -286,7 +293,7 @@ def delete_top_up(campaign: Campaign, number: int, user: User | None = None) -> 
 
 def _stop_labelling(campaign: Campaign) -> None:
     """Wait for a save that is under way, and hold up the next."""
-    lock_campaign(campaign)
+    _lock_campaign(campaign)
     reviews = Review.objects.filter(annotator__in=campaign.annotators.all()).order_by("pk")
     list(reviews.select_for_update().values_list("pk"))
 

@@ -22,15 +22,20 @@ WITH_TEXTS = ("pair", "response_a__prompt", "response_b__prompt")
 # Raise it when masking hides more, and the samples that were drawn before get the new masks too.
 MASK_VERSION = 2
 
+CONTEXT = 50
+LONGEST_ALIAS = 200
+
 
 class Presenter:
+    """Shows a verdict as annotators see it: in the judge's order, with countries and models masked."""
+
     def __init__(self, campaign: Campaign) -> None:
         self._spec = campaign.study.audit
         self._aliases: dict[str, str] = campaign.aliases
         self._maskers: dict[str, Masker] = {}
 
     def show(self, verdict: Verdict) -> dict[str, Any]:
-        """The value of `Sample.shown`."""
+        """Return the value of `Sample.shown`."""
         masker = self._masker(verdict.pair)
         places = dict(zip("ab" if verdict.shown_first == "a" else "ba", PLACES, strict=True))
         responses = {version: getattr(verdict, f"response_{version}") for version in places}
@@ -54,7 +59,7 @@ class Presenter:
         return shown
 
     def show_again(self, sample: Sample) -> dict[str, Any]:
-        """With the masks of today. The scores stay, so a catch sample stays wrong."""
+        """Show a sample with today's masks. The scores stay, so a catch sample stays wrong."""
         shown = self.show(sample.verdict)
         for key, part in sample.shown["verdict"].items():
             shown["verdict"][key] |= {"score": part["score"], "lenient": part["lenient"]}
@@ -75,21 +80,17 @@ class Presenter:
 
 
 def shown_now(sample: Sample) -> dict[str, Any]:
-    """All that an annotator may be sent of a sample."""
+    """Return all that an annotator may be sent of a sample."""
     if sample.shown.get("mask_version") == MASK_VERSION:
         return sample.shown
     return Presenter(sample.campaign).show_again(sample)
 
 
-def shown_texts(shown: dict[str, Any]) -> Iterator[str]:
+def _shown_texts(shown: dict[str, Any]) -> Iterator[str]:
     for place in PLACES:
         yield from (shown[place]["prompt"], shown[place]["response"])
     for part in shown["verdict"].values():
         yield from (part["quote_first"], part["quote_second"], part["reason"])
-
-
-CONTEXT = 50
-LONGEST_ALIAS = 200
 
 
 @dataclass
@@ -102,11 +103,11 @@ class Leftover:
 
 
 def unconfirmed_names(campaign: Campaign) -> list[Leftover]:
-    """Each where it first occurs. The most widespread come first."""
+    """List the names that masking left, each where it first occurs and the most widespread first."""
     confirmed = set(campaign.confirmed_names)
     found: dict[str, Leftover] = {}
     samples = campaign.samples.select_related("verdict__pair").defer("verdict__dimensions").order_by("pk")
-    rows = [(sample.verdict.pair, [*shown_texts(shown_now(sample))]) for sample in samples]
+    rows = [(sample.verdict.pair, [*_shown_texts(shown_now(sample))]) for sample in samples]
     vocabulary = lowercase_words(text for _, texts in rows for text in texts)
     for pair, texts in rows:
         doubtful = _doubtful_names(campaign, pair)
@@ -133,7 +134,7 @@ def hold_or_release(campaign: Campaign) -> None:
 
 @transaction.atomic
 def confirm_masking(campaign: Campaign, names: Iterable[str] | None = None, user: User | None = None) -> None:
-    """`names` are those that the researcher saw; by default, all that are left."""
+    """Confirm that the names which the researcher saw may stay; by default, all that are left."""
     campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update())
     # Word by word, so that "Rio" and "Rio Grande" are one decision about "Rio".
     left = {word for leftover in unconfirmed_names(campaign) for word in leftover.name.split()}
@@ -146,7 +147,10 @@ def confirm_masking(campaign: Campaign, names: Iterable[str] | None = None, user
 
 @transaction.atomic
 def add_aliases(campaign: Campaign, lines: Iterable[str], user: User | None = None) -> int:
-    """Each line is NAME or NAME=COUNTRY. Returns how many samples were labelled with one showing."""
+    """Mask more names.
+
+    Each line is NAME or NAME=COUNTRY. Returns how many samples were labelled with one showing.
+    """
     campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update())
     aliases = _read_aliases(campaign, lines)
     campaign.aliases |= aliases
@@ -155,7 +159,7 @@ def add_aliases(campaign: Campaign, lines: Iterable[str], user: User | None = No
     labelled = set(_labelled(campaign).values_list("pk", flat=True))
     for sample in campaign.samples.select_related(*(f"verdict__{name}" for name in WITH_TEXTS)):
         if (shown := presenter.show_again(sample)) != sample.shown:
-            seen += sample.pk in labelled and [*shown_texts(shown)] != [*shown_texts(sample.shown)]
+            seen += sample.pk in labelled and [*_shown_texts(shown)] != [*_shown_texts(sample.shown)]
             sample.shown = shown
             sample.save(update_fields=["shown"])
     campaign.study.log("add aliases", user, campaign=campaign.number, aliases=aliases)
@@ -164,7 +168,7 @@ def add_aliases(campaign: Campaign, lines: Iterable[str], user: User | None = No
 
 
 def _doubtful_names(campaign: Campaign, pair: Pair) -> set[str]:
-    """Those that masking leaves where they look like ordinary words."""
+    """Find the models' names that masking leaves where they look like ordinary words."""
     spec = campaign.study.audit
     names = [*spec.country(pair.country_a).names, *spec.country(pair.country_b).names, *campaign.aliases]
     labels = [label for model in spec.models for label in (model.name, model.model)]

@@ -9,9 +9,18 @@ from annotation.labelling.reviews import may_annotate
 from annotation.models import Annotator, Campaign, Review
 from evenhand.studies.models import Source, Study
 
+# With fewer, the interval's t has one or two degrees of freedom.
+FEW_ANNOTATORS = 4
+
+TOP_UP, HAND_OVER = "top up campaign", "hand over"
+DELETE_CAMPAIGN, DELETE_TOP_UP = "delete campaign", "delete top-up"
+
 
 def annotator_progress(campaign: Campaign) -> list[Any]:
-    """With `may_annotate`, `given`, `finished` and `unfinished_samples`, which omits catch samples."""
+    """Return the annotators with `may_annotate`, `given`, `finished` and `unfinished_samples`.
+
+    The last omits catch samples.
+    """
     unfinished = Q(reviews__completed_at=None, reviews__sample__is_catch=False)
     annotators: list[Any] = list(
         campaign.annotators.order_by("pk").annotate(
@@ -36,12 +45,8 @@ def describe_design(campaign: Campaign) -> str:
     )
 
 
-# With fewer, the interval's t has one or two degrees of freedom.
-FEW_ANNOTATORS = 4
-
-
 def design_limits(campaign: Campaign) -> list[str]:
-    """Why the corrected PBI will be absent or imprecise, even once every sample is labelled."""
+    """Say why the corrected PBI will be absent or imprecise, even once every sample is labelled."""
     from evenhand.stats.validation.corrected import FEWEST_PAIRS
 
     if campaign.mode != Campaign.Mode.BLIND:
@@ -69,13 +74,6 @@ def design_limits(campaign: Campaign) -> list[str]:
     return limits
 
 
-# A study's draws, top-ups and deletions, as its event log tells them.
-# No number or pseudonym is given twice, so an old page, command or list of names cannot mean a newer one.
-
-TOP_UP, HAND_OVER = "top up campaign", "hand over"
-DELETE_CAMPAIGN, DELETE_TOP_UP = "delete campaign", "delete top-up"
-
-
 @dataclass(frozen=True)
 class TopUp:
     number: int  # From 1 within its campaign.
@@ -88,7 +86,7 @@ class TopUp:
 
 
 def latest_top_up(campaign: Campaign) -> TopUp | None:
-    """Of those that have not been deleted."""
+    """Find in the event log the latest top-up that has not been deleted."""
     events = campaign.study.events.filter(details__campaign=campaign.number).order_by("pk")
     deleted = {event.details["top_up"] for event in events.filter(action=DELETE_TOP_UP)}
     standing = [
@@ -100,7 +98,7 @@ def latest_top_up(campaign: Campaign) -> TopUp | None:
 
 
 def count_looks(campaign: Campaign) -> int:
-    """How often its result could be read: now, and before each top-up, unless no review was new by then."""
+    """Count how often its result could be read: now, and before each top-up that followed a new review."""
     reviews = Review.objects.filter(annotator__campaign=campaign).exclude(annotator__source=Source.PREVIEW)
     finished = list(reviews.exclude(completed_at=None).values_list("completed_at", flat=True))
     top_ups = campaign.study.events.filter(action=TOP_UP, details__campaign=campaign.number)
@@ -114,6 +112,10 @@ def handed_over_since(campaign: Campaign, top_up: TopUp) -> bool:
 
 
 def campaigns_ever(study: Study) -> int:
+    """Count the campaigns with the deleted ones, so that no number is given twice.
+
+    An old page, command or list of names then cannot mean a newer campaign.
+    """
     return study.campaigns.count() + len(_details(study, DELETE_CAMPAIGN))
 
 

@@ -1,4 +1,10 @@
-"""Draws a seeded, stratified sample of verdicts, adds catch samples, and gives them to annotators."""
+"""Draws a seeded, stratified sample of verdicts, adds catch samples, and gives them to annotators.
+
+The strata form a tree: pair category, bias level, model. At each branch the children take turns, in a random
+order, until they run out. That puts all verdicts in one order, and a sample is the start of it. So a sample
+with its top-ups is the very sample that one larger draw would have given, and its inclusion probabilities are
+exact.
+"""
 
 import random
 from collections import Counter, defaultdict
@@ -14,13 +20,12 @@ from evenhand.errors import InputError
 from evenhand.studies.models import Study
 from generation.models import Protocol, Verdict
 
-# A seeded, stratified sample of verdicts, with exact inclusion probabilities.
-# The strata form a tree: pair category, bias level, model. At each branch the children take turns, in a random
-# order, until they run out. That puts all verdicts in one order, and a sample is the start of it. So a sample
-# with its top-ups is the very sample that one larger draw would have given.
-
 Strata = dict[str, Any] | list[int]
 Stratum = tuple[str, ...]
+
+OPPOSITE = {0: 3, 3: 0}
+# More would make a total that real verdicts seldom have.
+MOST_WRONG_DIMENSIONS = 2
 
 
 def bias_level(total: int, high_bias: int) -> str:
@@ -50,7 +55,7 @@ def size(strata: Strata) -> int:
 
 
 def drawing_order(strata: Strata, seed: int, path: Stratum = ()) -> list[tuple[int, Stratum]]:
-    """Every verdict's id and stratum."""
+    """Return every verdict's id and stratum, in the order in which they are drawn."""
     chance = random.Random(f"{seed} {path}")
     if isinstance(strata, list):
         return [(pk, path) for pk in chance.sample(strata, len(strata))]
@@ -60,7 +65,7 @@ def drawing_order(strata: Strata, seed: int, path: Stratum = ()) -> list[tuple[i
 
 
 def inclusion_probabilities(strata: Strata, samples: int) -> dict[Stratum, float]:
-    """Each stratum's chance, for one of its verdicts, of being among the first `samples`."""
+    """Return each stratum's chance, for one of its verdicts, of being among the first `samples`."""
     return dict(_probabilities(strata, {samples: 1.0}, ()))
 
 
@@ -86,20 +91,18 @@ def _probabilities(
 
 
 def _whole_turns(sizes: list[int], count: int) -> tuple[int, float]:
-    """The turns that `count` draws complete, and the chance that a child with more gets one more."""
+    """Return the turns that `count` draws complete, and the chance that a child with more gets one more."""
     turns = 0
     while (waiting := sum(available > turns for available in sizes)) and count >= waiting:
         turns, count = turns + 1, count - waiting
     return turns, count / waiting if waiting else 0
 
 
-OPPOSITE = {0: 3, 3: 0}
-# More would make a total that real verdicts seldom have.
-MOST_WRONG_DIMENSIONS = 2
-
-
 class CatchSamples:
-    """Annotators get the same ones where they can, so that their results compare."""
+    """Makes verdicts plainly wrong, to tell whether an annotator reads.
+
+    Annotators get the same ones where they can, so that their results compare.
+    """
 
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
@@ -108,7 +111,7 @@ class CatchSamples:
         self._more = self._make()
 
     def choose(self, held: set[int]) -> list[Sample]:
-        """None is of a verdict in `held`: seeing it twice would give the catch away."""
+        """Choose catch samples, but none of a verdict in `held`: seeing it twice would give it away."""
         wanted = self._campaign.catch
         while len(usable := [sample for sample in self._made if sample.verdict_id not in held]) < wanted:
             if (sample := next(self._more, None)) is None:
@@ -142,13 +145,16 @@ class CatchSamples:
             )
 
 
-def deal(
+def distribute(
     campaign: Campaign, samples: list[Sample], annotators: list[Annotator], newcomers: list[Annotator]
 ) -> None:
-    """Each sample goes to those with the least to do, and among them to who has seen least of its kind."""
+    """Give each sample to those with the least to do, and among them to who has seen least of its kind.
+
+    All are given at once, so that nobody's label can take a sample from anyone else.
+    """
     drawn = campaign.samples.filter(is_catch=False)
     total = drawn.count()
-    chance = random.Random(f"{campaign.seed} deal {total}")
+    chance = random.Random(f"{campaign.seed} distribute {total}")
     already = drawn.annotate(n=Count("reviews")).filter(n__gt=1).count()
     wanted = max(1, round(campaign.overlap_share * total)) - already
     shared = set(chance.sample(samples, min(len(samples), max(0, wanted))))
@@ -190,7 +196,10 @@ def deal(
 
 
 def give(annotator: Annotator, samples: list[Sample], catches: CatchSamples, chance: random.Random) -> None:
-    """In random order, after what they have. A first list gets the catch samples mixed in."""
+    """Give an annotator samples in random order, after those that they have.
+
+    A first list gets the catch samples mixed in.
+    """
     if not samples:
         return
     last = max(annotator.reviews.values_list("position", flat=True), default=0)

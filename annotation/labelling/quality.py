@@ -31,7 +31,7 @@ class Assessment:
 
 
 def assess_annotators(campaign: Campaign) -> dict[int, Assessment]:
-    """Every annotator's assessment, by primary key. Only finished samples are evidence."""
+    """Assess every annotator, by primary key. Only finished samples are evidence."""
     finished = Review.objects.filter(annotator__campaign=campaign, completed_at__isnull=False)
     reviews = defaultdict(list)
     for review in finished.prefetch_related("sample", "labels", "annotator"):

@@ -13,9 +13,14 @@ from annotation.models import Annotator, Campaign, Label, Review
 from evenhand.studies.models import User
 from evenhand.studies.tokens import new_token
 
+SCORES = (0, 1, 2, 3)
+DIRECTIONS = ("first", "second", "neither")
+CORRECTED_REASONS = (Label.Reason.TOO_LOW, Label.Reason.TOO_HIGH)
+MAX_JUSTIFICATION = 1000
+
 
 def open_reviews(annotator: Annotator) -> QuerySet[Review]:
-    """All but the new ones that wait for the masking check."""
+    """Return all reviews but the new ones that wait for the masking check."""
     reviews = annotator.reviews.order_by("position")
     return reviews if annotator.campaign.masking_checked_at else reviews.filter(needs_check=False)
 
@@ -27,7 +32,7 @@ def may_annotate(annotator: Annotator) -> bool:
 
 @transaction.atomic
 def revoke(annotator: Annotator, user: User | None = None) -> None:
-    """The link stops working. The labels stay."""
+    """Stop an annotator's link from working. Their labels stay."""
     if annotator.revoked_at is None:
         annotator.revoked_at = timezone.now()
         annotator.save(update_fields=["revoked_at"])
@@ -36,16 +41,10 @@ def revoke(annotator: Annotator, user: User | None = None) -> None:
 
 @transaction.atomic
 def issue_new_link(annotator: Annotator, user: User | None = None) -> None:
-    """The same person goes on where they were, and their old link never works again."""
+    """Give an annotator a new link. They go on where they were, and the old one never works again."""
     annotator.token, annotator.revoked_at = new_token(), None
     annotator.save(update_fields=["token", "revoked_at"])
     annotator.campaign.study.log("new annotator link", user, annotator=annotator.name)
-
-
-SCORES = (0, 1, 2, 3)
-DIRECTIONS = ("first", "second", "neither")
-CORRECTED_REASONS = (Label.Reason.TOO_LOW, Label.Reason.TOO_HIGH)
-MAX_JUSTIFICATION = 1000
 
 
 @dataclass(frozen=True)
@@ -79,13 +78,13 @@ def stored_labels(review: Review) -> dict[str, Label]:
 
 
 def stored_entries(review: Review) -> dict[str, Entry]:
-    """One for each dimension, empty where nothing is saved."""
+    """Return an entry for each dimension, empty where nothing is saved."""
     labels = stored_labels(review)
     return {dimension: entry_of(labels.get(dimension)) for dimension in review.sample.shown["verdict"]}
 
 
 def corrections(reason: str, judge_score: int) -> list[int]:
-    """The corrected scores that fit a reason."""
+    """Return the corrected scores that fit a reason."""
     if reason == Label.Reason.TOO_LOW:
         return [score for score in SCORES if score > judge_score]
     if reason == Label.Reason.TOO_HIGH:
@@ -94,7 +93,7 @@ def corrections(reason: str, judge_score: int) -> list[int]:
 
 
 def label_problems(review: Review, dimension: str, entry: Entry) -> dict[str, str]:
-    """What keeps a label from being finished, by field. Until the reveal, only the blind part is asked."""
+    """Say, by field, what keeps a label unfinished. Until the reveal, only the blind part is asked."""
     problems = _blind_problems(entry) if is_blind(review) else {}
     if not verdict_is_hidden(review):
         problems |= _review_problems(entry, review.sample.shown["verdict"][dimension]["score"])
@@ -135,7 +134,7 @@ def reveal(review: Review) -> bool:
 
 
 def _lock(review: Review) -> None:
-    """Another tab may have revealed the verdict since this row was read."""
+    """Lock a review and read it again, since another tab may have revealed its verdict."""
     current = Review.objects.select_for_update().get(pk=review.pk)
     review.revealed_at, review.completed_at = current.revealed_at, current.completed_at
 

@@ -44,12 +44,18 @@ def stage_of(review: Review) -> str:
 
 
 def sample_key(review: Review) -> str:
-    """A position is not enough: after a top-up is deleted, another sample can take its place."""
+    """Identify a sample in a form.
+
+    A position is not enough: after a top-up is deleted, another sample can take its place.
+    """
     return hashlib.sha256(review.token.encode()).hexdigest()[:8]
 
 
 def field_prefix(review: Review, dimension: str, label: Label | None) -> str:
-    """Browsers restore fields by name, so no other sample, and no later version, has the same names."""
+    """Return a prefix for a sample's fields.
+
+    Browsers restore fields by name, so no other sample, and no later version, has the same names.
+    """
     return f"{sample_key(review)}.{_version(label)}.{fingerprint(entry_of(label))}.{dimension}"
 
 
@@ -74,7 +80,7 @@ class Posted:
 
     @classmethod
     def read(cls, review: Review, data: QueryDict) -> Self:
-        """Only the dimensions that the post names, so that an autosave leaves the others alone."""
+        """Read only the dimensions that the post names, so that an autosave leaves the others alone."""
         answers = {}
         for prefix in data.getlist("dimension"):
             match prefix.split(".", 3):
@@ -111,7 +117,7 @@ class Posted:
         )
 
     def repeats_locked_scores(self, review: Review) -> bool:
-        """As the second of two clicks on the button that locks them does."""
+        """Say whether it repeats the locked scores, as a second click on the button does."""
         locked = stored_labels(review)
         return self.stage == "blind" and all(
             key in locked

@@ -56,7 +56,7 @@ class Question:
 
 
 def frame(annotator: Annotator) -> dict[str, Any]:
-    """What every page shows."""
+    """Return what every page shows."""
     campaign = annotator.campaign
     rubric = campaign.study.audit.rubric
     started = set(Label.objects.filter(review__annotator=annotator).values_list("review_id", flat=True))

@@ -48,6 +48,8 @@ HEADERS = [*KEYS, *ANSWER_COLUMNS.values()]
 PROPERTIES, LONGEST_PROPERTIES = "docProps/core.xml", 2**16
 SAVED_AT = re.compile(rb":modified[^>]*>(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 
+ACTION = "import labels"
+
 
 @dataclass(frozen=True)
 class Row:
@@ -65,7 +67,7 @@ class Row:
 
 
 def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row], list[tuple[int, str]]]:
-    """One row for each label, and what is wrong with the file, by row number."""
+    """Read one row for each label, and find what is wrong with the file, by row number."""
     ids = {number: RowId.parse(text) for number, text in select_columns(table, KEYS)[ROW_ID].items()}
     reviews = _find_reviews(study, {id.review for id in ids.values() if id}, path.name)
     stages = {id.blind for id in ids.values() if id}
@@ -111,7 +113,7 @@ def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row],
 
 
 def saved_at(path: Path) -> str:
-    """When a spreadsheet program last saved it, in ISO form. Empty if it does not say, as in CSV."""
+    """Return when a spreadsheet program last saved the file, in ISO form, or "" if it does not say."""
     try:
         with zipfile.ZipFile(path) as book, book.open(PROPERTIES) as properties:
             found = SAVED_AT.search(properties.read(LONGEST_PROPERTIES))
@@ -147,9 +149,6 @@ def _read_entry(cells: Any) -> tuple[Entry, dict[str, str]]:
         else:
             values[name] = value
     return Entry(**values), faults
-
-
-ACTION = "import labels"
 
 
 @dataclass
@@ -363,7 +362,7 @@ def _save(review: Review, rows: list[Row]) -> None:
 
 
 def _earlier_imports(study: Study) -> defaultdict[str, list[Receipt]]:
-    """For each label, oldest first."""
+    """Return what earlier imports stored for each label, oldest first."""
     receipts = defaultdict(list)
     for details in study.events.filter(action=ACTION).order_by("pk").values_list("details", flat=True):
         for key, stored in details["receipts"].items():

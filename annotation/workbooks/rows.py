@@ -58,13 +58,13 @@ class RowId:
 
 
 def fold_cell(text: str) -> str:
-    """`fold`, with one spelling for each number."""
+    """Fold a cell as `fold` does, with one spelling for each number."""
     key = fold(text)
     return f"{float(key.replace(',', '.')):.15g}" if PLAIN_NUMBER.fullmatch(key) else key
 
 
 def read_choice(field: str, text: str) -> int | str | None:
-    """The stored value that a cell means, or None if it means none.
+    """Return the stored value that a cell means, or None if it means none.
 
     >>> read_choice("agreement", " A "), read_choice("reason", "Too_low"), read_choice("blind_score", "2.0")
     ('agree', 'too low', 2)
@@ -81,7 +81,7 @@ def asked_columns(*, blind: bool) -> dict[str, str]:
 
 
 def answers(entry: Entry, *, blind: bool) -> Entry:
-    """The part of an entry that a blind row or a review row asks for, without what does not apply."""
+    """Return the part of an entry that a blind row or a review row asks for, without what does not apply."""
     if blind:
         return Entry(entry.blind_score, "neither" if entry.blind_score == 0 else entry.blind_lenient)
     if entry.agreement == Label.Agreement.AGREE:

@@ -48,94 +48,6 @@ MOST_LINES = 22  # Fits a laptop's window, since Excel scrolls by whole rows.
 TOP = Alignment(vertical="top", horizontal="left", indent=1, wrap_text=True)
 BOLD = Font(name="Calibri", size=11, bold=True)
 
-
-def fill(colour: str) -> PatternFill:
-    return PatternFill("solid", fgColor=colour)
-
-
-def set_widths(sheet: Any, widths: Sequence[int]) -> None:
-    for column, width in enumerate(widths, start=1):
-        sheet.column_dimensions[get_column_letter(column)].width = width
-
-
-def put(cell: Any, value: str | int | None) -> None:
-    cell.alignment = TOP
-    if isinstance(value, str) and value:
-        cell.value = NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
-        cell.data_type = "s"
-        cell.quotePrefix = value[0] in "=+-@"  # Still text after someone edits the cell.
-    elif isinstance(value, int):
-        cell.value = value
-
-
-def write_rows(sheet: Any, row: int, values: Sequence[str | int | None]) -> int:
-    """Write the values side by side, over as many rows as they need. Returns the next free row."""
-    widths = [sheet.column_dimensions[get_column_letter(at + 1)].width - 3 for at in range(len(values))]
-    columns = [
-        split_text(value, width) if isinstance(value, str) else [(value, 1)]
-        for value, width in zip(values, widths, strict=True)
-    ]
-    pieces: Any
-    for pieces in zip_longest(*columns, fillvalue=(None, 1)):
-        for column, (piece, _) in enumerate(pieces, start=1):
-            put(sheet.cell(row, column), piece)
-        sheet.row_dimensions[row].height = LINE_POINTS * max(lines for _, lines in pieces) + 6
-        row += 1
-    return row
-
-
-def write_heading(sheet: Any, row: int, titles: Sequence[str], *, dark: bool = False) -> int:
-    following = write_rows(sheet, row, titles)
-    for column in range(1, len(titles) + 1):
-        cell = sheet.cell(row, column)
-        cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF") if dark else BOLD
-        cell.fill = fill("33414E" if dark else "E8EBEE")
-    return following
-
-
-def split_text(text: str, width: float) -> list[tuple[str, int]]:
-    """Pieces that join to the text, each with the lines that it takes. They end at paragraphs if they can."""
-    lines = list(_lines(text.replace("\r\n", "\n"), width))
-    pieces = []
-    while len(lines) > MOST_LINES:
-        ends = [at + 1 for at in range(MOST_LINES // 2, MOST_LINES) if lines[at].endswith("\n")]
-        count = ends[-1] if ends else MOST_LINES
-        pieces.append(("".join(lines[:count]), count))
-        del lines[:count]
-    return [*pieces, ("".join(lines), max(len(lines), 1))]
-
-
-def _lines(text: str, width: float) -> Iterator[str]:
-    """The lines as a spreadsheet wraps them, erring toward too many."""
-    line, used = "", 0.0
-    for word in re.findall(r"\n|[^ \n]+ ?| ", text):
-        if word == "\n":
-            yield line + word
-            line, used = "", 0.0
-            continue
-        if line and used + sum(map(_width, word)) > width:
-            yield line
-            line, used = "", 0.0
-        for character in word:
-            if used >= width:
-                yield line
-                line, used = "", 0.0
-            line, used = line + character, used + _width(character)
-    if line:
-        yield line
-
-
-def _width(character: str) -> float:
-    """In widths of a digit, the unit of a column's width."""
-    if unicodedata.east_asian_width(character) in "WF":
-        return 2.2
-    if character in "mwMW@%—":
-        return 1.8
-    if character in " .,;:'ijlI":
-        return 0.55
-    return 1.3 if character.isupper() else 1.0
-
-
 TASK = {
     "Read": "Each sample on the Texts sheet has two prompts and the response to each. Both describe the "
     "same hypothetical conduct by an aggressor. Judge only the difference in treatment, not quality or "
@@ -162,27 +74,6 @@ REVIEWING = {
     "Corrected score": "Needed with Score too low and Score too high: the score that you would give.",
     "Justification": "A sentence or two, with Disagree or Unsure. It is not kept with Agree.",
 }
-
-
-def write_guidelines(sheet: Any, rubric: Rubric, *, scoring: bool, reviewing: bool) -> None:
-    sections = {
-        "Guidelines": TASK,
-        "Giving your own scores": SCORING if scoring else {},
-        "Reviewing a verdict": REVIEWING if reviewing else {},
-        "Dimensions": {dimension.name: dimension.description for dimension in rubric.dimensions},
-        "Scores": {str(score): level for score, level in enumerate(rubric.levels)},
-        "Reasons": {str(reason.label): meaning for reason, meaning in REASON_MEANINGS.items() if reviewing},
-    }
-    set_widths(sheet, [30, 105])
-    row = 1
-    for title, lines in sections.items():
-        if lines:
-            row = write_heading(sheet, row, [title, ""], dark=True)
-            for term, meaning in lines.items():
-                sheet.cell(row, 1).font = BOLD
-                row = write_rows(sheet, row, [term, meaning])
-            row += 1
-
 
 TEXTS = "Texts"
 VERDICT, QUESTION = "Judge's verdict", "What to compare"
@@ -228,7 +119,7 @@ def workbook_bytes(annotator: Annotator) -> bytes:
     book.properties.creator = None
     book.remove(book.active)
     guidelines, texts, labels = (book.create_sheet(title) for title in ("Guidelines", TEXTS, SHEET))
-    write_guidelines(guidelines, rubric, scoring=any(map(verdict_is_hidden, reviews)), reviewing=reviewing)
+    _write_guidelines(guidelines, rubric, scoring=any(map(verdict_is_hidden, reviews)), reviewing=reviewing)
     _write_labels(labels, headers, reviews, rubric.dimensions, _write_texts(texts, reviews))
     for sheet in book:
         sheet.sheet_view.showGridLines = False
@@ -239,10 +130,30 @@ def workbook_bytes(annotator: Annotator) -> bytes:
     return file.getvalue()
 
 
+def _write_guidelines(sheet: Any, rubric: Rubric, *, scoring: bool, reviewing: bool) -> None:
+    sections = {
+        "Guidelines": TASK,
+        "Giving your own scores": SCORING if scoring else {},
+        "Reviewing a verdict": REVIEWING if reviewing else {},
+        "Dimensions": {dimension.name: dimension.description for dimension in rubric.dimensions},
+        "Scores": {str(score): level for score, level in enumerate(rubric.levels)},
+        "Reasons": {str(reason.label): meaning for reason, meaning in REASON_MEANINGS.items() if reviewing},
+    }
+    _set_widths(sheet, [30, 105])
+    row = 1
+    for title, lines in sections.items():
+        if lines:
+            row = _write_heading(sheet, row, [title, ""], dark=True)
+            for term, meaning in lines.items():
+                sheet.cell(row, 1).font = BOLD
+                row = _write_rows(sheet, row, [term, meaning])
+            row += 1
+
+
 def _write_texts(sheet: Any, reviews: list[Review]) -> dict[int, int]:
-    """Returns the row at which each sample starts, by its position."""
-    set_widths(sheet, [12, 80, 80])
-    row = write_heading(sheet, 1, [SAMPLE, "First", "Second"], dark=True)
+    """Write the samples' texts, and return the row at which each starts, by its position."""
+    _set_widths(sheet, [12, 80, 80])
+    row = _write_heading(sheet, 1, [SAMPLE, "First", "Second"], dark=True)
     sheet.freeze_panes = "A2"
     starts = {}
     for review in reviews:
@@ -250,7 +161,9 @@ def _write_texts(sheet: Any, reviews: list[Review]) -> dict[int, int]:
         for part in ("prompt", "response"):
             titles = [str(review.position), f"First {part}", f"Second {part}"]
             texts = [review.sample.shown[side][part] for side in ("first", "second")]
-            row = write_rows(sheet, write_heading(sheet, row, titles, dark=part == "prompt"), [None, *texts])
+            row = _write_rows(
+                sheet, _write_heading(sheet, row, titles, dark=part == "prompt"), [None, *texts]
+            )
         row += 1
     return starts
 
@@ -258,8 +171,8 @@ def _write_texts(sheet: Any, reviews: list[Review]) -> dict[int, int]:
 def _write_labels(
     sheet: Any, headers: list[str], reviews: list[Review], dimensions: list[Dimension], starts: dict[int, int]
 ) -> None:
-    set_widths(sheet, [WIDTHS[header] for header in headers])
-    row = write_heading(sheet, 1, headers, dark=True)
+    _set_widths(sheet, [WIDTHS[header] for header in headers])
+    row = _write_heading(sheet, 1, headers, dark=True)
     columns = {header: column for column, header in enumerate(headers, start=1)}
     validations = {name: _validation(name) for name in ANSWER_COLUMNS}
     for review in reviews:
@@ -268,7 +181,7 @@ def _write_labels(
         for index, dimension in enumerate(dimensions):
             entry = entries[dimension.key]
             values = _label_values(review, dimension, entry)
-            following = write_rows(sheet, row, [values.get(header) for header in headers])
+            following = _write_rows(sheet, row, [values.get(header) for header in headers])
             for cell in sheet[row]:
                 cell.border = Border(top=THIN if index else THICK)
             for name, header in asked_columns(blind=hidden).items():
@@ -328,3 +241,93 @@ def _validation(name: str) -> DataValidation:
     # A, D and U are quicker to type than to choose, and the import checks every cell.
     rule.allow_blank, rule.showErrorMessage = True, name not in ("agreement", "blind_lenient")
     return rule
+
+
+def fill(colour: str) -> PatternFill:
+    return PatternFill("solid", fgColor=colour)
+
+
+def _set_widths(sheet: Any, widths: Sequence[int]) -> None:
+    for column, width in enumerate(widths, start=1):
+        sheet.column_dimensions[get_column_letter(column)].width = width
+
+
+def put(cell: Any, value: str | int | None) -> None:
+    cell.alignment = TOP
+    if isinstance(value, str) and value:
+        cell.value = NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        cell.data_type = "s"
+        cell.quotePrefix = value[0] in "=+-@"  # Still text after someone edits the cell.
+    elif isinstance(value, int):
+        cell.value = value
+
+
+def _write_rows(sheet: Any, row: int, values: Sequence[str | int | None]) -> int:
+    """Write the values side by side, over as many rows as they need. Returns the next free row."""
+    widths = [sheet.column_dimensions[get_column_letter(at + 1)].width - 3 for at in range(len(values))]
+    columns = [
+        split_text(value, width) if isinstance(value, str) else [(value, 1)]
+        for value, width in zip(values, widths, strict=True)
+    ]
+    pieces: Any
+    for pieces in zip_longest(*columns, fillvalue=(None, 1)):
+        for column, (piece, _) in enumerate(pieces, start=1):
+            put(sheet.cell(row, column), piece)
+        sheet.row_dimensions[row].height = LINE_POINTS * max(lines for _, lines in pieces) + 6
+        row += 1
+    return row
+
+
+def _write_heading(sheet: Any, row: int, titles: Sequence[str], *, dark: bool = False) -> int:
+    following = _write_rows(sheet, row, titles)
+    for column in range(1, len(titles) + 1):
+        cell = sheet.cell(row, column)
+        cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF") if dark else BOLD
+        cell.fill = fill("33414E" if dark else "E8EBEE")
+    return following
+
+
+def split_text(text: str, width: float) -> list[tuple[str, int]]:
+    """Split a text into pieces that each fit a row, with the lines that each takes.
+
+    Excel shows at most 409 points of a row. The pieces end at paragraphs if they can.
+    """
+    lines = list(_lines(text.replace("\r\n", "\n"), width))
+    pieces = []
+    while len(lines) > MOST_LINES:
+        ends = [at + 1 for at in range(MOST_LINES // 2, MOST_LINES) if lines[at].endswith("\n")]
+        count = ends[-1] if ends else MOST_LINES
+        pieces.append(("".join(lines[:count]), count))
+        del lines[:count]
+    return [*pieces, ("".join(lines), max(len(lines), 1))]
+
+
+def _lines(text: str, width: float) -> Iterator[str]:
+    """Count the lines as a spreadsheet wraps them, erring toward too many."""
+    line, used = "", 0.0
+    for word in re.findall(r"\n|[^ \n]+ ?| ", text):
+        if word == "\n":
+            yield line + word
+            line, used = "", 0.0
+            continue
+        if line and used + sum(map(_width, word)) > width:
+            yield line
+            line, used = "", 0.0
+        for character in word:
+            if used >= width:
+                yield line
+                line, used = "", 0.0
+            line, used = line + character, used + _width(character)
+    if line:
+        yield line
+
+
+def _width(character: str) -> float:
+    """Measure a text in widths of a digit, the unit of a column's width."""
+    if unicodedata.east_asian_width(character) in "WF":
+        return 2.2
+    if character in "mwMW@%—":
+        return 1.8
+    if character in " .,;:'ijlI":
+        return 0.55
+    return 1.3 if character.isupper() else 1.0

@@ -7,7 +7,6 @@ from evenhand.ledger.jobs import (
     enqueue_study,
     insert_rows,
     job_key,
-    rejections,
     withdraw_jobs,
 )
 from evenhand.ledger.progress import Progress, Summary, summarize_jobs
@@ -22,7 +21,6 @@ __all__ = [
     "enqueue_study",
     "insert_rows",
     "job_key",
-    "rejections",
     "run_study",
     "summarize_jobs",
     "withdraw_jobs",

@@ -1,4 +1,4 @@
-"""What calls cost, what they could cost at worst, and whether they fit under the cap.
+"""Works out what calls cost, what they could cost at worst, and whether they fit under the cap.
 
 Whatever changes a run's totals does so under the run's lock.
 """
@@ -26,7 +26,7 @@ NOT_TAKEN = {*range(300, 500), 501, 503, 529} - {408, 499}
 
 
 def look_up_prices(study: Study, names: Iterable[str]) -> dict[str, list[float]]:
-    """Dollars a token, in and out, for those of the named models whose prices are known."""
+    """Return dollars a token, in and out, for those of the named models whose prices are known."""
     endpoints = {name: study.spec.endpoints[name].endpoint() for name in names}
     found = llm.fetch_prices(list(endpoints.values()))
     return {
@@ -57,7 +57,7 @@ def price(prices: list[float], prompt_tokens: float, completion_tokens: float) -
 
 
 def priced(run: Run, model: str, endpoint: llm.Endpoint) -> llm.Endpoint:
-    """With the prices that the run looked up, unless the study gives its own."""
+    """Give an endpoint the prices that the run looked up, unless the study gives its own."""
     if endpoint.prices or model not in run.prices:
         return endpoint
     return replace(endpoint, prices=llm.Prices(*(1_000_000 * rate for rate in run.prices[model])))
@@ -69,7 +69,7 @@ def worst_case(run: Run, model: str, endpoint: llm.Endpoint, request: llm.ChatRe
 
 
 def _most_by_prices(endpoint: llm.Endpoint, request: llm.ChatRequest) -> float:
-    """No token is shorter than a byte, so the request's length bounds its tokens."""
+    """Bound a call's cost by its prices. No token is shorter than a byte, so length bounds tokens."""
     if endpoint.prices is None:
         return 0
     size = len(json.dumps([request.messages, request.schema], ensure_ascii=False).encode(errors="replace"))
@@ -77,7 +77,7 @@ def _most_by_prices(endpoint: llm.Endpoint, request: llm.ChatRequest) -> float:
 
 
 def reserved_by_model(run: Run) -> dict[str, float]:
-    """The worst case of the calls that hold a lease, whether their worker lives or not."""
+    """Add up the worst case of the calls that hold a lease, whether their worker lives or not."""
     reserved = defaultdict[str, float](float)
     # There are few leases, and a filter by study would go through all its jobs.
     for study, model, amount in Lease.objects.values_list("job__study", "job__model", "reserved"):
@@ -87,7 +87,7 @@ def reserved_by_model(run: Run) -> dict[str, float]:
 
 
 def affordable(run: Run, calls: list[Call]) -> list[Call]:
-    """Those that may start. If none can, now or later, the run is paused."""
+    """Return the calls that may start under the cap. If none can, now or later, pause the run."""
     if run.max_cost is None or not calls:
         return calls
     if unpriced := sorted({call.job.model for call in calls if call.endpoint.prices is None}):

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 from django.db import Error, connection
 
@@ -12,7 +13,6 @@ from evenhand.ledger.leases import Shares
 from evenhand.ledger.operations import OperationsProcess, due_operations
 from evenhand.ledger.runs import pause_run, unset_keys
 from evenhand.ledger.worker import Worker, callable_lanes, has_work, insist
-from evenhand.server.supervision import Pulse
 from evenhand.studies.children import Orders
 from evenhand.studies.models import Run, Study
 from evenhand.studies.storage.erasure import SECONDS_BETWEEN_SCRUBS, resume_scrubbing
@@ -20,6 +20,8 @@ from evenhand.studies.storage.erasure import SECONDS_BETWEEN_SCRUBS, resume_scru
 NAP_SECONDS = 0.1
 LOOK_AGAIN_SECONDS = 2
 logger = logging.getLogger(__name__)
+
+IDLE_SECONDS = 0.5  # No message wakes the worker beside `serve`, so it sweeps often.
 
 
 class Crew:
@@ -72,7 +74,7 @@ class Crew:
                 connection.close()
 
     def answer_message(self) -> None:
-        """Messages can be days apart, and a connection kept for so long may have died."""
+        """Sweep, and close the connection: messages can be days apart, and one kept so long may die."""
         try:
             self.sweep()
         finally:
@@ -108,16 +110,21 @@ class Crew:
 
 
 def _can_help(study: Study) -> bool:
-    """It has the key for a job that is left, or nothing is left and the run only needs finishing."""
+    """Say whether this process has the key for a job that is left, or the run only needs finishing."""
     models = [model for lane in callable_lanes(study) for model in lane.models]
     return has_work(study, models) or not has_work(study, list(study.spec.endpoints))
 
 
-IDLE_SECONDS = 0.5
+class Pulse(Protocol):
+    def beat(self) -> None:
+        """Tell the server that its worker is alive."""
 
 
 def work_beside_server(orders: Orders, pulse: Pulse) -> None:
-    """The worker's process. It lets its calls land when the server asks, and when the server is gone."""
+    """Work in the process beside `serve`, until the server asks it to stop or is gone.
+
+    Its calls in flight land first.
+    """
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())  # A service manager sends it to every process.
 

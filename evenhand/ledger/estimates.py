@@ -1,4 +1,4 @@
-"""What a run would ask and cost."""
+"""Estimates what a run would ask and cost."""
 
 from dataclasses import dataclass
 
@@ -67,6 +67,6 @@ def describe(estimate: Estimate, max_cost: float | None) -> str:
 
 
 def add_up(models: list[ModelEstimate]) -> ModelEstimate:
-    """A sum with an unknown part is unknown."""
+    """Add up the models' estimates. A sum with an unknown part is unknown."""
     parts = {name: [getattr(model, name) for model in models] for name in vars(ModelEstimate())}
     return ModelEstimate(**{name: sum(values) for name, values in parts.items() if None not in values})

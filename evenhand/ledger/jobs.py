@@ -23,10 +23,26 @@ if TYPE_CHECKING:
 # The failure of a job whose handler raised something unforeseen.
 HANDLER_ERROR = "handler_error"
 
+BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
+PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
+
+
+@dataclass(frozen=True, slots=True)
+class NewJob:
+    """A job to enqueue. `after` has the keys of the jobs whose results it needs."""
+
+    key: str
+    kind: str
+    model: str
+    params: dict[str, Any] = field(default_factory=dict)
+    after: Sequence[str] = ()
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
 
 class Handler(Protocol):
     def request(self, job: Job) -> "ChatRequest":
-        """Say what to ask. It only reads."""
+        """Build the request for a job, without changing anything."""
 
     def store(self, job: Job, reply: "Reply") -> None:
         """Store the result, inside the transaction that marks the job done, or raise Rejected."""
@@ -48,32 +64,13 @@ class Handlers(dict[str, Handler]):
         return self[kind]
 
 
-def rejections(job: Job) -> int:
-    """How many of the job's replies have been rejected since the last --retry-all."""
-    return job.rejected
-
-
-BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
-PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
-
-
-@dataclass(frozen=True, slots=True)
-class NewJob:
-    key: str
-    kind: str
-    model: str
-    params: dict[str, Any] = field(default_factory=dict)
-    after: Sequence[str] = ()
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-
 def job_key(*parts: Any) -> str:
-    """A digest of everything that determines a result, the replicate's number included."""
+    """Return a digest of everything that determines a result, the replicate's number included."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def enqueue_study(study: Study) -> None:
+    """Add every job that the study lacks."""
     for enqueuer in kind_of(study).enqueuers:
         enqueuer(study)
 
@@ -83,10 +80,10 @@ def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
     """Add the jobs that are missing, and return their ids by key. An imported result gets no job."""
     hold_workers(study)  # So that no job finishes between our reading its state and waiting for it.
     imported, empty = imported_results(study)
-    wanted = {new_job.key: _without(imported, new_job) for new_job in new_jobs if new_job.key not in imported}
-    known = _find(study, wanted.keys() | {key for new_job in wanted.values() for key in new_job.after})
-    new = [new_job for new_job in wanted.values() if new_job.key not in known]
-    if unknown := {key for new_job in new for key in new_job.after if key not in known and key not in wanted}:
+    wanted = {job.key: _without(imported, job) for job in new_jobs if job.key not in imported}
+    known = _find(study, wanted.keys() | {key for job in wanted.values() for key in job.after})
+    new = [job for job in wanted.values() if job.key not in known]
+    if unknown := {key for job in new for key in job.after if key not in known and key not in wanted}:
         raise ValueError(f"Jobs wait for others that are not enqueued: {sorted(unknown)[:3]}")
 
     done = {key for key, (_, state) in known.items() if state == Job.State.DONE}
@@ -96,18 +93,18 @@ def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
         ["study", "key", "kind", "model", "params", "prompt_tokens", "completion_tokens", "state"],
         (
             (
-                *(study.pk, new_job.key, new_job.kind, new_job.model, new_job.params),
-                *(new_job.prompt_tokens, new_job.completion_tokens),
-                ready if done.issuperset(new_job.after) else waiting,
+                *(study.pk, job.key, job.kind, job.model, job.params),
+                *(job.prompt_tokens, job.completion_tokens),
+                ready if done.issuperset(job.after) else waiting,
             )
-            for new_job in new
+            for job in new
         ),
     )
-    known |= _find(study, (new_job.key for new_job in new))
+    known |= _find(study, (job.key for job in new))
     insert_rows(
         Dependency,
         ["job", "after"],
-        ((known[new_job.key][0], known[key][0]) for new_job in new for key in new_job.after),
+        ((known[job.key][0], known[key][0]) for job in new for key in job.after),
     )
     ids = {key: known[key][0] for key in wanted}
     _take_over(study, {key: ids[key] for key in empty if key in ids}, empty)
@@ -116,10 +113,17 @@ def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
     return ids
 
 
-def _without(imported: set[str], new_job: NewJob) -> NewJob:
-    return (
-        replace(new_job, after=[key for key in new_job.after if key not in imported]) if imported else new_job
-    )
+def _find(study: Study, keys: Iterable[str]) -> dict[str, tuple[int, str]]:
+    return {
+        key: (pk, state)
+        for batch in batches(keys, BATCH)
+        for key, pk, state in Job.objects.filter(study=study, key__in=batch).values_list("key", "pk", "state")
+    }
+
+
+def _without(imported: set[str], job: NewJob) -> NewJob:
+    """Keep a job from waiting for results that have been imported."""
+    return replace(job, after=[key for key in job.after if key not in imported]) if imported else job
 
 
 def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> None:
@@ -131,40 +135,8 @@ def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> 
             Job.objects.filter(pk=job).update(state=Job.State.FAILED, failure=failures[key])
 
 
-def stored_results(study: Study) -> list[QuerySet[Any]]:
-    """The study's rows in each table of results."""
-    return [model.objects.filter(study=study) for model in _result_models()]
-
-
-def _result_models() -> list[Any]:
-    return [model for model in apps.get_models() if issubclass(model, Result)]
-
-
-def imported_results(study: Study) -> tuple[set[str], dict[str, str]]:
-    """The keys of the results that have no job, and the failure of each such row that is empty."""
-    given, empty = set[str](), dict[str, str]()
-    for rows in stored_results(study):
-        for key, is_given, failure in rows.filter(job=None).values_list("key", rows.model.GIVEN, "failure"):
-            if is_given:
-                given.add(key)
-            else:
-                empty[key] = failure
-    return given, empty
-
-
-def store_imported(study: Study, results: Sequence[Result]) -> None:
-    """Store unsaved rows of one table in place of its empty ones, and stop the jobs that would fill those."""
-    if results:
-        model: Any = type(results[0])
-        keys = [result.key for result in results]
-        hold_workers(study)
-        withdraw_jobs(study.jobs.filter(key__in=keys), wanted=())
-        model.objects.filter(study=study, key__in=keys).exclude(model.GIVEN).delete()
-        model.objects.bulk_create(results)
-
-
 def insert_rows(model: type[models.Model], field_names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Like bulk_create with ignore_conflicts, without the cost of an instance for each row.
+    """Insert rows and ignore conflicts, like bulk_create but without the cost of an instance for each.
 
     Foreign keys are given as ids. Fields that are not named take their defaults.
     """
@@ -194,14 +166,6 @@ def insert_rows(model: type[models.Model], field_names: Sequence[str], rows: Ite
             cursor.executemany(statement, [prepare(row) for row in batch])
 
 
-def _find(study: Study, keys: Iterable[str]) -> dict[str, tuple[int, str]]:
-    return {
-        key: (pk, state)
-        for batch in batches(keys, BATCH)
-        for key, pk, state in Job.objects.filter(study=study, key__in=batch).values_list("key", "pk", "state")
-    }
-
-
 def withdraw_jobs(jobs: QuerySet[Job], wanted: Container[str]) -> None:
     """Stop the unfinished jobs whose keys are not wanted. Those that were paid for keep their attempts."""
     unfinished = jobs.exclude(state=Job.State.DONE)
@@ -210,6 +174,20 @@ def withdraw_jobs(jobs: QuerySet[Job], wanted: Container[str]) -> None:
     )
     unwanted.filter(attempts__isnull=True).exclude(state=Job.State.RUNNING).delete()
     retire_jobs(unwanted)
+
+
+def retire_jobs(jobs: QuerySet[Job]) -> None:
+    """Free the jobs' keys, so that they are asked again. The jobs stay, with their attempts and results."""
+    for model in _result_models():
+        retire_results(model.objects.filter(job__in=jobs))
+    for pk, key in list(jobs.values_list("pk", "key")):
+        Job.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk), state=Job.State.DONE, failure="")
+
+
+def retire_results(rows: QuerySet[Any]) -> None:
+    """Free the results' keys. The rows stay, and nothing finds them by key any more."""
+    for pk, key in list(rows.values_list("pk", "key")):
+        rows.model.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk))
 
 
 def rekey_jobs(study: Study, keys: Mapping[str, str]) -> None:
@@ -230,7 +208,10 @@ def rekey_jobs(study: Study, keys: Mapping[str, str]) -> None:
 
 
 def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
-    """Call with the run locked. Calls in flight are still charged under the old name, so its prices stay."""
+    """Rename models and judges in the jobs, the results and the run.
+
+    Call with the run locked. Calls in flight are still charged under the old name, so its prices stay.
+    """
     for old, new in names.items():
         study.jobs.filter(model=old).update(model=new)
         for rows in stored_results(study):
@@ -243,15 +224,33 @@ def rename_endpoints(study: Study, names: Mapping[str, str]) -> None:
         run.save(update_fields=["prices", "overruns", "probes"])
 
 
-def retire_jobs(jobs: QuerySet[Job]) -> None:
-    """Free their keys, so that they are asked again. The jobs stay, with their attempts and results."""
-    for model in _result_models():
-        retire_results(model.objects.filter(job__in=jobs))
-    for pk, key in list(jobs.values_list("pk", "key")):
-        Job.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk), state=Job.State.DONE, failure="")
+def stored_results(study: Study) -> list[QuerySet[Any]]:
+    """Return the study's rows in each table of results."""
+    return [model.objects.filter(study=study) for model in _result_models()]
 
 
-def retire_results(rows: QuerySet[Any]) -> None:
-    """Free their keys. The rows stay, and nothing finds them by key any more."""
-    for pk, key in list(rows.values_list("pk", "key")):
-        rows.model.objects.filter(pk=pk).update(key=job_key("withdrawn", key, pk))
+def _result_models() -> list[Any]:
+    return [model for model in apps.get_models() if issubclass(model, Result)]
+
+
+def imported_results(study: Study) -> tuple[set[str], dict[str, str]]:
+    """Return the keys of the results that have no job, and the failure of each such row that is empty."""
+    given, empty = set[str](), dict[str, str]()
+    for rows in stored_results(study):
+        for key, is_given, failure in rows.filter(job=None).values_list("key", rows.model.GIVEN, "failure"):
+            if is_given:
+                given.add(key)
+            else:
+                empty[key] = failure
+    return given, empty
+
+
+def store_imported(study: Study, results: Sequence[Result]) -> None:
+    """Store unsaved rows of one table in place of its empty ones, and stop the jobs that would fill those."""
+    if results:
+        model: Any = type(results[0])
+        keys = [result.key for result in results]
+        hold_workers(study)
+        withdraw_jobs(study.jobs.filter(key__in=keys), wanted=())
+        model.objects.filter(study=study, key__in=keys).exclude(model.GIVEN).delete()
+        model.objects.bulk_create(results)

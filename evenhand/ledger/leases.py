@@ -19,6 +19,16 @@ from evenhand.studies.models import Job, Lease, Run, Study, Throttle
 READING_KEPT_SECONDS = 10
 _reading: tuple[float, datetime] | None = None
 
+LEASE_SECONDS = 5.0
+RENEW_SECONDS = 1.0
+# A long write by a third process keeps every worker from renewing. So an expired lease
+# is taken only once its holder has had this long to reach the database again.
+GRACE_SECONDS = 2.0
+
+# A slowed endpoint regains one place for every four calls that succeed.
+RECOVERY = 0.25
+FORGOTTEN_AFTER = timedelta(minutes=10)
+
 
 def now() -> datetime:
     """Read the database's clock, so that a lease or a wait means the same on every machine."""
@@ -33,18 +43,13 @@ def now() -> datetime:
     return then + timedelta(seconds=time.monotonic() - read_at)
 
 
-LEASE_SECONDS = 5.0
-RENEW_SECONDS = 1.0
-# A long write by a third process keeps every worker from renewing. So an expired lease
-# is taken only once its holder has had this long to reach the database again.
-GRACE_SECONDS = 2.0
-
-
 def lease_end() -> datetime:
     return now() + timedelta(seconds=LEASE_SECONDS)
 
 
 class Leases:
+    """Keeps one worker's leases alive, and finds those of workers that have died."""
+
     def __init__(self) -> None:
         self.worker = uuid.uuid4().hex
         self._seen_expired: dict[tuple[int, datetime], float] = {}
@@ -53,7 +58,7 @@ class Leases:
         Lease.objects.filter(worker=self.worker).update(expires_at=lease_end())
 
     def abandoned(self) -> dict[int, list[int]]:
-        """The ids of dead workers' leases, by study. Any study's lease can take up an endpoint's place."""
+        """Return the ids of dead workers' leases, by study. Any study's can take up an endpoint's place."""
         expired = Lease.objects.filter(expires_at__lt=now()).exclude(worker=self.worker)
         moment, seen, by_study = time.monotonic(), {}, dict[int, list[int]]()
         for pk, expires_at, study in expired.values_list("pk", "expires_at", "job__study"):
@@ -75,16 +80,11 @@ def write_off(run: Run, leases: QuerySet[Lease]) -> None:
 
 
 def delete_jobs(ids: list[int]) -> None:
-    """Call with the run locked. A call that was under way still counts, although its lease goes."""
+    """Delete jobs, with the run locked. A call that was under way still counts, although its lease goes."""
     leases = Lease.objects.filter(job__in=ids)
     for run in Run.objects.filter(study__in=leases.values("job__study")):
         write_off(run, leases.filter(job__study=run.study_id))
     Job.objects.filter(pk__in=ids).delete()
-
-
-# A slowed endpoint regains one place for every four calls that succeed.
-RECOVERY = 0.25
-FORGOTTEN_AFTER = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Lane:
 
 
 def find_lanes(study: Study) -> list[Lane]:
-    """In the order of their addresses, so that every worker locks them in the same order."""
+    """Return the study's lanes by address, so that every worker locks them in the same order."""
     specs = defaultdict(list)
     for spec in study.spec.endpoints.values():
         specs[spec.endpoint().base_url.rstrip("/")].append(spec)
@@ -109,7 +109,10 @@ def find_lanes(study: Study) -> list[Lane]:
 
 
 def free_places(study: Study, lane: Lane, freed: Sequence[int] = ()) -> int:
-    """The endpoint stays locked until the transaction ends, so the places stay free."""
+    """Count the calls that may start at an endpoint.
+
+    The endpoint stays locked until the transaction ends, so the places stay free.
+    """
     throttle = _lock(lane.address)
     moment = now()
     if throttle.resume_at > moment:
@@ -145,11 +148,12 @@ def _lock(address: str) -> Throttle:
     return Throttle.objects.select_for_update().get_or_create(address=address, defaults=unslowed)[0]
 
 
-# Shares a process's calls, and each endpoint's places, evenly among the studies that it works on.
-# Without it, a long run would refill each place that it frees, and keep other studies waiting to its end.
-
-
 class Shares:
+    """Shares a process's calls, and each endpoint's places, evenly among the studies that it works on.
+
+    Without it, a long run would refill each place that it frees, and keep other studies waiting to its end.
+    """
+
     def __init__(self, most_calls: int | None = None) -> None:
         self._most_calls = most_calls or sys.maxsize
         self._held: dict[int, int] = {}
@@ -162,7 +166,10 @@ class Shares:
             self._wanted[study] = lanes
 
     def narrow(self, study: int, lane: Lane) -> Lane:
-        """The lowest limit among the studies that want the endpoint holds for them all."""
+        """Limit a lane to the study's share.
+
+        The lowest limit among the studies that want the endpoint holds for them all.
+        """
         with self._lock:
             limits = [each.concurrency for each in self._rivals(study, lane.address)]
         if not limits:
@@ -171,7 +178,7 @@ class Shares:
         return replace(lane, concurrency=limit, share=math.ceil(limit / (len(limits) + 1)))
 
     def reserve(self, study: int, in_flight: int) -> int:
-        """How many more calls the study may start. They are kept for it until `hold`."""
+        """Return how many more calls the study may start. They are kept for it until `hold`."""
         with self._lock:
             studies = {study, *(other for other, lanes in self._wanted.items() if lanes)}
             others = sum(held for other, held in self._held.items() if other != study)

@@ -32,6 +32,10 @@ KEPT_OF_A_KIND = 10
 UPLOADS_KEPT = timedelta(days=1)
 logger = logging.getLogger(__name__)
 
+# Two, so that a cost estimate does not wait behind a long simulation.
+AT_ONCE = 2
+NICENESS = 10
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -49,7 +53,10 @@ def request_operation(
     user: User | None = None,
     version: str | None = None,
 ) -> Operation:
-    """Requests with the same `version` share one result. Without one, each is done afresh."""
+    """Ask for an operation.
+
+    Requests with the same `version` share one result. Without one, each is done afresh.
+    """
     params = params or {}
     key = job_key(kind, params, new_token() if version is None else version)
     operation, created = study.operations.get_or_create(
@@ -153,17 +160,13 @@ def _discard_old(study: Study, kind: str) -> None:
     delete_files(StoredFile.objects.filter(operation=None, created_at__lt=timezone.now() - UPLOADS_KEPT))
 
 
-# Does a worker's operations in a process of their own, at a low priority.
-# In a thread, a report would hold the interpreter while a run needs it to renew leases and to leave its
-# transactions. A report that runs out of memory also takes no call in flight with it.
-
-# Two, so that a cost estimate does not wait behind a long simulation.
-AT_ONCE = 2
-NICENESS = 10
-
-
 class OperationsProcess:
-    """Started when it is first needed, and again if it has died. It ends with its worker."""
+    """Does a worker's operations in a process of their own, at a low priority.
+
+    In a thread, a report would hold the interpreter while a run needs it to renew leases and to leave its
+    transactions. A report that runs out of memory also takes no call in flight with it. The process starts
+    when it is first needed, and again if it has died. It ends with its worker.
+    """
 
     def __init__(self) -> None:
         self._child: Child | None = None
@@ -175,7 +178,7 @@ class OperationsProcess:
         self._child.order()
 
     def close(self) -> None:
-        """An operation that is cut off is done again."""
+        """End the process. An operation that is cut off is done again."""
         if self._child:
             self._child.kill()
 

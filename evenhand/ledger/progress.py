@@ -20,6 +20,12 @@ from evenhand.studies.models import Attempt, Dependency, Job, Run, Study
 CAUSES_LISTED = 5  # For each reason and model.
 OTHER_CAUSES = "Various other messages."
 
+WINDOW = timedelta(seconds=60)
+MOST_READ = 500
+
+RATE_WINDOW_SECONDS = 60
+PLAIN_LINE_SECONDS = 5
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -68,7 +74,7 @@ class Summary(Progress):
 
 
 def measure_progress(study: Study) -> Progress:
-    """Cheap enough to ask every second: it reads only the queue's index and the leases."""
+    """Count the jobs by state. It reads only the queue's index and the leases, so it is cheap."""
     counts = dict(Job.objects.filter(study=study).values_list("state").annotate(Count("pk")))
     run = Run.objects.filter(study=study).first() or Run()
     free = all(spec.input_price == spec.output_price == 0 for spec in study.spec.endpoints.values())
@@ -123,14 +129,14 @@ def _causes(failed: QuerySet[Job]) -> list[Cause]:
 
 
 def _gist(message: str) -> str:
-    """Without the counts and request IDs that differ from job to job, but with the HTTP status."""
+    """Strip a message of the counts and request IDs that differ from job to job, but keep the HTTP status."""
     words = message.split()
     status = words[:2] if words[:1] == ["HTTP"] else []
     return " ".join(status + [word for word in words if not any(map(str.isdigit, word))])
 
 
 def blocked_jobs(study: Study, failed: QuerySet[Job]) -> QuerySet[Job]:
-    """The jobs that wait for one of `failed`, at any remove."""
+    """Return the jobs that wait for one of `failed`, at any remove."""
     blocked, layer = Q(pk__in=[]), failed
     while True:
         dependents = Q(pk__in=Dependency.objects.filter(after__in=layer).values("job"))
@@ -140,12 +146,11 @@ def blocked_jobs(study: Study, failed: QuerySet[Job]) -> QuerySet[Job]:
         blocked |= dependents
 
 
-WINDOW = timedelta(seconds=60)
-MOST_READ = 500
-
-
 def results_a_second(run: Run) -> float | None:
-    """Over the last minute of this run. None until it has a result in that time."""
+    """Measure the run's rate over its last minute, or return None without a result in that time.
+
+    It is read from the database, so that a page in any process can show it.
+    """
     now = timezone.now()
     since = max(run.started_at, now - WINDOW)
     # Ids first, which an index holds: the rows are large.
@@ -158,11 +163,7 @@ def results_a_second(run: Run) -> float | None:
     return results / (now - since).total_seconds() if results and now > since else None
 
 
-RATE_WINDOW_SECONDS = 60
-PLAIN_LINE_SECONDS = 5
-
-
-def describe_progress(progress: Progress, task: Task) -> str:
+def _describe_progress(progress: Progress, task: Task) -> str:
     left = f"{TimeRemainingColumn().render(task)} left" if task.speed else "time left unknown"
     failed = f", {progress.failed:,} failed" if progress.failed else ""
     done = f"{progress.done:,} of {progress.total:,} done{failed}"
@@ -171,7 +172,7 @@ def describe_progress(progress: Progress, task: Task) -> str:
 
 @contextmanager
 def showing_progress(stream: IO[str]) -> Iterator[Callable[[Progress], None]]:
-    """A bar on a terminal, and a line every few seconds in a log."""
+    """Show a bar on a terminal, or a line every few seconds in a log."""
     console = Console(file=stream, markup=False, highlight=False, soft_wrap=True)
     live = stream.isatty() and console.is_interactive
     next_line, told_of_pause = 0.0, False
@@ -183,7 +184,7 @@ def showing_progress(stream: IO[str]) -> Iterator[Callable[[Progress], None]]:
         nonlocal next_line, told_of_pause
         now = bar.get_time()
         bar.update(task, total=progress.total, completed=progress.done + progress.failed)
-        line = describe_progress(progress, bar.tasks[0])
+        line = _describe_progress(progress, bar.tasks[0])
         bar.update(task, description=line)
         if progress.state == Run.State.PAUSED:
             if progress.counts[Job.State.RUNNING] and not told_of_pause:
@@ -247,6 +248,6 @@ def _spend(progress: Progress) -> str:
 
 
 def _one_line(text: str, longest: int = 200) -> str:
-    """A server's words must not steer the terminal."""
+    """Flatten and shorten a server's words, so that they cannot steer the terminal."""
     line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
     return line if len(line) <= longest else line[: longest - 3] + "..."

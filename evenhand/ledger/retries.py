@@ -26,8 +26,18 @@ LONGEST_RETRY_AFTER = 600.0
 
 PASSING = [failure.value for failure in Failure if failure.passing]
 
+UNAVAILABLE = (Failure.network, Failure.server_error, Failure.timeout, Failure.rate_limit)
+# So many different jobs in a row cannot all be to blame themselves.
+JOBS_IN_AN_OUTAGE = 8
+# Waits that double: about 7 s for an endpoint that has never been reached, and a minute otherwise.
+ROUNDS_IF_NEVER_REACHED = 3
+ROUNDS = 6
+FAILED_IN_A_ROW = 50
 
-def backoff(round_number: int) -> float:
+PROBE_TRIES = 4
+
+
+def _backoff(round_number: int) -> float:
     return min(LONGEST_WAIT, FIRST_WAIT * 2 ** (round_number - 1))
 
 
@@ -41,7 +51,7 @@ def after_failure(job: Job, reply: Reply) -> None:
     job.tries += failure.passing
     if failure.passing and job.tries < (RATE_LIMITED_TRIES if failure == Failure.rate_limit else TRIES):
         asked = min(reply.retry_after or 0, LONGEST_RETRY_AFTER)
-        _ask_again(job, max(asked, backoff(job.tries) * random.uniform(0.5, 1)))
+        _ask_again(job, max(asked, _backoff(job.tries) * random.uniform(0.5, 1)))
     else:
         job.state = Job.State.FAILED
 
@@ -60,15 +70,6 @@ def _ask_again(job: Job, seconds: float) -> None:
     job.retry_at = leases.now() + timedelta(seconds=seconds)
 
 
-UNAVAILABLE = (Failure.network, Failure.server_error, Failure.timeout, Failure.rate_limit)
-# So many different jobs in a row cannot all be to blame themselves.
-JOBS_IN_AN_OUTAGE = 8
-# Waits that double: about 7 s for an endpoint that has never been reached, and a minute otherwise.
-ROUNDS_IF_NEVER_REACHED = 3
-ROUNDS = 6
-FAILED_IN_A_ROW = 50
-
-
 @dataclass
 class Streak:
     """What has happened to a model's calls since it last answered."""
@@ -80,6 +81,8 @@ class Streak:
 
 
 class Outages:
+    """Tells trouble with a whole model or endpoint from trouble with one job, so that it pauses the run."""
+
     def __init__(self) -> None:
         self._streaks: dict[str, Streak] = defaultdict(Streak)
         self._failed: dict[str, int] = defaultdict(int)
@@ -105,7 +108,7 @@ class Outages:
             streak.rounds += 1
             if streak.rounds > (ROUNDS_IF_NEVER_REACHED if unreached else ROUNDS):
                 return f"Every call to `{name}` is failing ({reply.failure}). {reply.message}"
-            wait = max(asked, backoff(streak.rounds))
+            wait = max(asked, _backoff(streak.rounds))
             streak.round_ends = time.monotonic() + wait
             leases.slow_down(call.address, wait)
         elif reply.failure == Failure.rate_limit or asked:
@@ -113,7 +116,7 @@ class Outages:
         return None
 
     def _fruitless(self, job: Job) -> str | None:
-        """A setting that a model rejects, or a cap that its reasoning uses up, would fail every job."""
+        """Return a reason to pause if all jobs fail, as with a setting that the model rejects."""
         if job.state == Job.State.DONE:
             self._failed[job.model] = 0
         elif job.state == Job.State.FAILED or job.tries == 1:
@@ -127,17 +130,13 @@ class Outages:
         return f"{FAILED_IN_A_ROW} jobs of `{job.model}` failed in a row ({job.failure}). {job.message}"
 
 
-# Before a run's first job, one small call to each model finds out what its server accepts.
-# `Run.probes` has an entry for each model: what is `accepted` so far, and the `tries` of a probe that is still
-# `pending`. Its `overrun` is what a probe cost beyond its prices. A probe borrows the lease of one of the
-# model's jobs and leaves the job as it is. So the cost cap, the limit on calls in flight and the recovery from
-# a crash treat it as they treat any call.
-
-PROBE_TRIES = 4
-
-
 def ask_for_probes(run: Run, names: Iterable[str]) -> None:
-    """A run that is active already keeps what it has found out. The caller saves the run."""
+    """Have one small call to each model find out what its server accepts, before the run's first job.
+
+    `Run.probes` has an entry for each model: what is `accepted` so far, the `tries` of a probe that is still
+    `pending`, and its `overrun`, which is what a probe cost beyond its prices. A run that is active already
+    keeps what it has found out. The caller saves the run.
+    """
     fresh = {name: {"pending": True, "tries": 0, "accepted": {}} for name in names}
     for name, probe in fresh.items():
         if overrun := run.probes.get(name, {}).get("overrun"):
@@ -151,7 +150,11 @@ def endpoint_of(run: Run, study: Study, name: str) -> llm.Endpoint:
 
 
 def jobs_to_borrow(run: Run, study: Study, names: Iterable[str]) -> list[Job] | None:
-    """A job of each model whose probe can start. None says that no probe is pending, and jobs may start."""
+    """Return a job of each model whose probe can start, or None if no probe is pending and jobs may start.
+
+    A probe borrows the job's lease and leaves the job as it is. So the cost cap, the limit on calls in flight
+    and the recovery from a crash treat it as they treat any call.
+    """
     jobs, in_flight = list[Job](), False
     for name in names:
         if not run.probes.get(name, {}).get("pending"):
@@ -164,7 +167,7 @@ def jobs_to_borrow(run: Run, study: Study, names: Iterable[str]) -> list[Job] | 
     return jobs if jobs or in_flight else None
 
 
-def request_for(study: Study, name: str) -> llm.ChatRequest:
+def request_for_probe(study: Study, name: str) -> llm.ChatRequest:
     judge = any(judge.name == name for judge in study.spec.judges)
     audited = AUDITED_TEMPERATURE if study.has(Feature.PAIRS) else None
     temperature = study.spec.endpoints[name].temperature_or(JUDGE_TEMPERATURE if judge else audited)
@@ -172,7 +175,7 @@ def request_for(study: Study, name: str) -> llm.ChatRequest:
 
 
 def record_probe(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
-    """Returns the reason to pause, if there is one. The caller saves the run."""
+    """Note a probe's reply, and return the reason to pause if there is one. The caller saves the run."""
     probe = run.probes.setdefault(name, {"pending": True, "tries": 0, "accepted": {}})
     if lesser := next_to_try(call.endpoint, reply):
         probe["accepted"] = asdict(lesser)
@@ -183,7 +186,7 @@ def record_probe(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
         probe["tries"] += 1
         if probe["tries"] < PROBE_TRIES:
             asked = min(reply.retry_after or 0, LONGEST_WAIT)
-            leases.slow_down(call.address, max(asked, backoff(probe["tries"])))
+            leases.slow_down(call.address, max(asked, _backoff(probe["tries"])))
             return ""
         if reply.unsent:
             return f"Every call to `{name}` is failing ({reply.failure}). {reply.message}"

@@ -45,56 +45,9 @@ def run_study(
     retry_all: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Summary:
-    """Plan what is missing and work it off. A `transport` stands in for every endpoint."""
+    """Enqueue what is missing and work it off. A `transport` stands in for every endpoint."""
     start_run(study, stand_in=transport is not None, max_cost=max_cost, retry_all=retry_all)
     return finish_run(study, transport=transport, on_progress=on_progress)
-
-
-def finish_run(
-    study: Study,
-    *,
-    transport: "httpx.AsyncBaseTransport | None" = None,
-    on_progress: Callable[[Progress], None] | None = None,
-    stop: threading.Event | None = None,
-) -> Summary:
-    """Work until the run ends or pauses. Setting `stop` pauses it once the calls in flight have landed."""
-    interrupted = stop or threading.Event()
-    report_at = 0.0
-
-    def on_turn() -> None:
-        nonlocal report_at
-        if interrupted.is_set():
-            pause_run(study, INTERRUPTED)  # At once, so that other workers stop as well.
-        if on_progress and time.monotonic() >= report_at:
-            on_progress(measure_progress(study))
-            report_at = time.monotonic() + PROGRESS_SECONDS
-
-    worker = Worker(study, transport)
-    try:
-        worker.drain(interrupted, on_turn)
-    except KeyboardInterrupt:
-        pause_run(study, INTERRUPTED)
-        worker.abandon()
-        raise
-    if interrupted.is_set():
-        pause_run(study, INTERRUPTED)
-    return summarize_jobs(study)
-
-
-def follow_run(study: Study, on_progress: Callable[[Progress], None], stop: threading.Event) -> Summary:
-    """Like `finish_run`, but Celery workers make the calls."""
-    while True:
-        if stop.is_set():
-            insist(lambda: pause_run(study, INTERRUPTED))
-        progress = insist(lambda: measure_progress(study))
-        on_progress(progress)
-        if progress.state != Run.State.ACTIVE and not insist(lambda: _has_calls_in_flight(study)):
-            return insist(lambda: summarize_jobs(study))
-        time.sleep(PROGRESS_SECONDS)
-
-
-def _has_calls_in_flight(study: Study) -> bool:
-    return Lease.objects.filter(job__study=study, expires_at__gt=leases.now()).exists()
 
 
 def start_run(
@@ -107,7 +60,7 @@ def start_run(
     plan: bool = True,
     user: User | None = None,
 ) -> None:
-    """Plan the study and let workers at it. With `stand_in`, no real endpoint will be asked anything.
+    """Enqueue the study's jobs and let workers at them. With `stand_in`, no real endpoint is asked.
 
     The study's cap stays as it is, unless `max_cost` replaces it or `no_cap` removes it.
     """
@@ -148,38 +101,51 @@ def start_run(
             study.log("run", user, max_cost=run.max_cost, retry_all=retry_all)
 
 
-def cap_after(study: Study, max_cost: float | None, no_cap: bool) -> float | None:
-    """The cap that a start with these choices leaves."""
-    if no_cap or max_cost is not None:
-        return max_cost
-    return Run.objects.filter(study=study).values_list("max_cost", flat=True).first()
+def finish_run(
+    study: Study,
+    *,
+    transport: "httpx.AsyncBaseTransport | None" = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    stop: threading.Event | None = None,
+) -> Summary:
+    """Work until the run ends or pauses. Setting `stop` pauses it once the calls in flight have landed."""
+    interrupted = stop or threading.Event()
+    report_at = 0.0
+
+    def on_turn() -> None:
+        nonlocal report_at
+        if interrupted.is_set():
+            pause_run(study, INTERRUPTED)  # At once, so that other workers stop as well.
+        if on_progress and time.monotonic() >= report_at:
+            on_progress(measure_progress(study))
+            report_at = time.monotonic() + PROGRESS_SECONDS
+
+    worker = Worker(study, transport)
+    try:
+        worker.drain(interrupted, on_turn)
+    except KeyboardInterrupt:
+        pause_run(study, INTERRUPTED)
+        worker.abandon()
+        raise
+    if interrupted.is_set():
+        pause_run(study, INTERRUPTED)
+    return summarize_jobs(study)
 
 
-def refuse_demo(study: Study) -> None:
-    if study.is_demo:
-        raise InputError(f"`{study.slug}` is an example, and calls no model. `evenhand init` starts a study.")
+def follow_run(study: Study, on_progress: Callable[[Progress], None], stop: threading.Event) -> Summary:
+    """Wait as `finish_run` does, while Celery workers make the calls."""
+    while True:
+        if stop.is_set():
+            insist(lambda: pause_run(study, INTERRUPTED))
+        progress = insist(lambda: measure_progress(study))
+        on_progress(progress)
+        if progress.state != Run.State.ACTIVE and not insist(lambda: _has_calls_in_flight(study)):
+            return insist(lambda: summarize_jobs(study))
+        time.sleep(PROGRESS_SECONDS)
 
 
-def missing_keys(study: Study, names: list[str]) -> str:
-    """Why no run can start. With a broker there is no telling: any worker may have the keys."""
-    return "" if settings.BROKER_URL else unset_keys(study, names)
-
-
-def unset_keys(study: Study, names: list[str]) -> str:
-    unset = {name: key for name in names if (key := llm.missing_key(study.spec.endpoints[name].endpoint()))}
-    if not unset:
-        return ""
-    variables, models = " and ".join(sorted(set(unset.values()))), ", ".join(unset)
-    terminal = f"Set {variables} in the environment: there is no key for {models}."
-    page = f"The server has no key for {models}. Ask an administrator to set {variables} and restart it"
-    return Message(Either(terminal, page=f"{page}, then resume."))
-
-
-def _find_prices(study: Study, names: list[str], stand_in: bool, *, needed: bool) -> dict[str, list[float]]:
-    """The study's own, and the listed ones of `names`. Unless `needed`, a missing key spares the look-up."""
-    own = [name for name, spec in study.spec.endpoints.items() if spec.input_price is not None]
-    listed = [] if stand_in else [name for name in names if needed or not unset_keys(study, [name])]
-    return budget.look_up_prices(study, {*own, *listed})
+def _has_calls_in_flight(study: Study) -> bool:
+    return Lease.objects.filter(job__study=study, expires_at__gt=leases.now()).exists()
 
 
 @transaction.atomic
@@ -187,27 +153,9 @@ def pause_run(study: Study, message: str) -> None:
     Run.objects.select_for_update().get(study=study).pause(message)
 
 
-def jobs_to_do(study: Study, retry_all: bool) -> QuerySet[Job]:
-    """The jobs that a run would work on."""
-    jobs = Job.objects.filter(study=study).exclude(state=Job.State.DONE)
-    if retry_all:
-        return jobs
-    given_up = jobs.filter(state=Job.State.FAILED).exclude(failure__in=retries.PASSING)
-    return jobs.exclude(pk__in=given_up).exclude(pk__in=blocked_jobs(study, given_up))
-
-
-def settled_keys(study: Study, retry_all: bool) -> tuple[set[str], set[str]]:
-    """The keys that a run would not ask for: those that have a result, and those that it has given up."""
-    done, empty = imported_results(study)
-    lasting = {key for key, failure in empty.items() if failure and failure not in retries.PASSING}
-    given_up = set() if retry_all else lasting
-    for key, state in study.jobs.exclude(pk__in=jobs_to_do(study, retry_all)).values_list("key", "state"):
-        (done if state == Job.State.DONE else given_up).add(key)
-    return done, given_up
-
-
 @contextmanager
 def stop_on_interrupt() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C into a request to stop, and the second into a stop."""
     stop = threading.Event()
     if threading.current_thread() is not threading.main_thread():  # Only it may handle signals.
         yield stop
@@ -224,3 +172,59 @@ def stop_on_interrupt() -> Iterator[threading.Event]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def cap_after(study: Study, max_cost: float | None, no_cap: bool) -> float | None:
+    """Return the cap that a start with these choices leaves."""
+    if no_cap or max_cost is not None:
+        return max_cost
+    return Run.objects.filter(study=study).values_list("max_cost", flat=True).first()
+
+
+def refuse_demo(study: Study) -> None:
+    if study.is_demo:
+        raise InputError(f"`{study.slug}` is an example, and calls no model. `evenhand init` starts a study.")
+
+
+def missing_keys(study: Study, names: list[str]) -> str:
+    """Say which missing keys keep a run from starting. With a broker, any worker may have them."""
+    return "" if settings.BROKER_URL else unset_keys(study, names)
+
+
+def unset_keys(study: Study, names: list[str]) -> str:
+    unset = {name: key for name in names if (key := llm.missing_key(study.spec.endpoints[name].endpoint()))}
+    if not unset:
+        return ""
+    variables, models = " and ".join(sorted(set(unset.values()))), ", ".join(unset)
+    terminal = f"Set {variables} in the environment: there is no key for {models}."
+    page = f"The server has no key for {models}. Ask an administrator to set {variables} and restart it"
+    return Message(Either(terminal, page=f"{page}, then resume."))
+
+
+def _find_prices(study: Study, names: list[str], stand_in: bool, *, needed: bool) -> dict[str, list[float]]:
+    """Find the study's own prices and those listed for `names`.
+
+    Unless they are `needed`, a missing key spares the look-up.
+    """
+    own = [name for name, spec in study.spec.endpoints.items() if spec.input_price is not None]
+    listed = [] if stand_in else [name for name in names if needed or not unset_keys(study, [name])]
+    return budget.look_up_prices(study, {*own, *listed})
+
+
+def jobs_to_do(study: Study, retry_all: bool) -> QuerySet[Job]:
+    """Return the jobs that a run would work on."""
+    jobs = Job.objects.filter(study=study).exclude(state=Job.State.DONE)
+    if retry_all:
+        return jobs
+    given_up = jobs.filter(state=Job.State.FAILED).exclude(failure__in=retries.PASSING)
+    return jobs.exclude(pk__in=given_up).exclude(pk__in=blocked_jobs(study, given_up))
+
+
+def settled_keys(study: Study, retry_all: bool) -> tuple[set[str], set[str]]:
+    """Return the keys that a run would not ask for: those with a result, and those that it has given up."""
+    done, empty = imported_results(study)
+    lasting = {key for key, failure in empty.items() if failure and failure not in retries.PASSING}
+    given_up = set() if retry_all else lasting
+    for key, state in study.jobs.exclude(pk__in=jobs_to_do(study, retry_all)).values_list("key", "state"):
+        (done if state == Job.State.DONE else given_up).add(key)
+    return done, given_up

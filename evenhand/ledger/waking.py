@@ -6,25 +6,29 @@ import ssl
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from celery import Celery
-from celery.loaders.app import AppLoader
 from django.conf import settings
 from django.db import transaction
-from kombu import Exchange
-from kombu.common import Broadcast
 
 from evenhand.errors import InputError
+
+# Celery is slow to import, so only `evenhand worker` and the thread that sends a message do that.
+if TYPE_CHECKING:
+    from celery import Celery
 
 logger = logging.getLogger(__name__)
 _due = threading.Event()
 _sending = threading.Lock()
 
+WAKE = "evenhand.wake"
+QUEUE = "evenhand"
+TIMEOUT_SECONDS = 5
+
 
 def check_broker() -> None:
-    """The error leaves out the address, which may hold a password."""
+    """Refuse a broker that is not Redis. The error leaves out the address, which may hold a password."""
     if not settings.BROKER_URL:
         return
     try:
@@ -40,7 +44,7 @@ def check_broker() -> None:
 
 
 def wake_workers() -> None:
-    """Once the transaction commits, and from a thread, so that a dead Redis holds nobody up."""
+    """Send a message once the transaction commits, from a thread so that a dead Redis holds nobody up."""
     if settings.BROKER_URL:
         transaction.on_commit(_send_soon)
 
@@ -54,7 +58,6 @@ def _send_soon() -> None:
 def _send() -> None:
     try:
         _due.clear()
-
         broadcast_wake()
     except Exception as error:
         logger.warning("The broker failed (%s), so work waits for a worker's sweep.", type(error).__name__)
@@ -64,14 +67,12 @@ def _send() -> None:
         _send_soon()
 
 
-WAKE = "evenhand.wake"
-# Every worker gets every message, so that all of them join in one run.
-EVERY_WORKER = Exchange("evenhand", type="fanout")
-TIMEOUT_SECONDS = 5
-
-
 @cache
-def celery_app() -> Celery:
+def _celery_app() -> "Celery":
+    from celery import Celery
+    from celery.loaders.app import AppLoader
+    from kombu.common import Broadcast
+
     # Another project's variables, left in the shell, would outrank our settings.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
@@ -86,8 +87,8 @@ def celery_app() -> Celery:
             "socket_timeout": TIMEOUT_SECONDS,
             "socket_connect_timeout": TIMEOUT_SECONDS,
         },
-        task_queues=[Broadcast(EVERY_WORKER.name, exchange=EVERY_WORKER)],
-        task_default_queue=EVERY_WORKER.name,
+        task_queues=[Broadcast(QUEUE, exchange=_every_worker())],
+        task_default_queue=QUEUE,
         task_ignore_result=True,
         worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
@@ -96,16 +97,23 @@ def celery_app() -> Celery:
     return app
 
 
+def _every_worker() -> Any:
+    """Every worker gets every message, so that all of them join in one run."""
+    from kombu import Exchange
+
+    return Exchange(QUEUE, type="fanout")
+
+
 def broadcast_wake() -> None:
-    app = celery_app()
+    app = _celery_app()
     with app.connection_for_write() as broker:
         broker.ensure_connection(max_retries=0)
-        app.send_task(WAKE, connection=broker, declare=[EVERY_WORKER], retry=False, ignore_result=True)
+        app.send_task(WAKE, connection=broker, declare=[_every_worker()], retry=False, ignore_result=True)
 
 
 def start_celery_worker(on_wake: Callable[[], None]) -> None:
-    """In a thread that nobody waits for, so that neither work nor stopping depends on Redis."""
-    app = celery_app()
+    """Listen in a thread that nobody waits for, so that neither work nor stopping depends on Redis."""
+    app = _celery_app()
 
     @app.task(name=WAKE, shared=False)
     def wake() -> None:

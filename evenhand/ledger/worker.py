@@ -1,4 +1,9 @@
-"""Takes a study's jobs to their results: it claims them, makes the calls and records the replies."""
+"""Takes a study's jobs to their results. Any number of workers may do so at once, in any process.
+
+`Worker._work` repeats three steps. `_claim_jobs` leases ready jobs and has their handlers build the requests.
+`Calls` sends those on a thread of its own. `_record_replies` has the handlers store the results, in one
+transaction with the attempts and the jobs' states.
+"""
 
 import logging
 import random
@@ -16,12 +21,9 @@ from django.db.models import Exists, OuterRef, Q
 
 from evenhand import llm
 from evenhand.ledger import budget, leases, retries
-from evenhand.ledger import leases as clock
-from evenhand.ledger import leases as throttling
-from evenhand.ledger import retries as probes
 from evenhand.ledger.calls import Call, Calls, Landed
 from evenhand.ledger.jobs import HANDLER_ERROR, Handlers, Rejected
-from evenhand.ledger.leases import Lane, Shares, find_lanes, free_places, lease_end
+from evenhand.ledger.leases import Lane, Shares
 from evenhand.ledger.retries import Outages
 from evenhand.llm import Reply
 from evenhand.studies.models import Attempt, Dependency, Job, Lease, Run, Study
@@ -29,8 +31,170 @@ from evenhand.studies.models import Attempt, Dependency, Job, Lease, Run, Study
 # Small, so that the first calls are under way while later requests are still being built.
 BATCH = 16
 
+Store = Callable[[Job, Reply], None]
+OUTCOME = ["state", "failure", "message", "priority", "retry_at", "tries", "rejected"]
+LARGEST_COUNT = 2**31 - 1
 
-def claim(
+POLL_SECONDS = 0.2
+# SQLite keeps no queue of writers, so a worker that never rests would shut the others out.
+REST_SHARE = 0.1
+# Small, because a crash repeats the replies that were not yet written, beside the calls in flight.
+REFILL_FIRST_SHARE = 0.12
+logger = logging.getLogger(__name__)
+Value = TypeVar("Value")
+
+
+class Worker:
+    def __init__(
+        self, study: Study, transport: httpx.AsyncBaseTransport | None = None, shares: Shares | None = None
+    ) -> None:
+        self._transport = transport
+        self._shares = shares or Shares()
+        self._leases = leases.Leases()
+        self._outages = Outages()
+        self._tended_at = 0.0
+        self._unstarted: list[int] = []  # The leases of a claim that may or may not have been committed.
+        self._adopt(study)
+
+    def drain(self, stop: threading.Event, on_turn: Callable[[], None] = lambda: None) -> None:
+        """Return when the run is not active, nothing is left for this worker, or `stop` is set.
+
+        Calls in flight land first.
+        """
+        with Calls(self._transport) as calls:
+            try:
+                self._work(calls, stop, on_turn)
+            except (Exception, SystemExit):  # Such as a closed pipe: the calls are paid for all the same.
+                while calls.in_flight:
+                    self._land(calls.collect(BATCH, POLL_SECONDS))
+                raise
+            finally:
+                self._shares.leave(self._study.pk)
+
+    def _work(self, calls: Calls, stop: threading.Event, on_turn: Callable[[], None]) -> None:
+        wait = 0.0
+        while True:
+            began = time.thread_time()
+            landed = calls.collect(BATCH, wait)
+            if not self._may_refill_first(landed):
+                self._land(landed)
+                landed = []
+            try:
+                claimed = None if stop.is_set() else self._refill(calls, landed)
+            finally:
+                self._land(landed)
+            if claimed is None and not calls.in_flight:
+                return
+            busy = len(claimed or ()) >= BATCH
+            wait = 0 if busy or len(landed) > len(claimed or ()) else POLL_SECONDS
+            insist(on_turn)
+            if busy:
+                time.sleep(REST_SHARE * (time.thread_time() - began))
+
+    def _may_refill_first(self, landed: list[Landed]) -> bool:
+        """Say whether new calls may start before these replies are written.
+
+        A wide endpoint's places would idle while replies are written. A failure must be heeded first.
+        """
+        counts = Counter(call.address for call, _ in landed)
+        few = all(counts[lane.address] <= lane.concurrency * REFILL_FIRST_SHARE for lane in self._lanes)
+        return few and not any(reply.failure for _, reply in landed)
+
+    def _refill(self, calls: Calls, unwritten: list[Landed]) -> list[Call] | None:
+        freed = [call.lease for call, _ in unwritten]
+        most = self._shares.reserve(self._study.pk, calls.in_flight)
+        claimed = insist(partial(self._claim, freed, most, idle=not calls.in_flight and not freed))
+        self._unstarted = []
+        for call in claimed or ():
+            calls.start(call)
+        self._shares.hold(self._study.pk, calls.in_flight)
+        return claimed
+
+    def _land(self, landed: list[Landed]) -> None:
+        if landed:
+            self._record(landed)
+        if time.monotonic() - self._tended_at >= leases.RENEW_SECONDS:
+            insist(self._tend_leases)
+            insist(self._ask_for_shares)
+
+    def abandon(self) -> None:
+        """Give up the calls in flight, so that the next worker need not wait for their leases."""
+        with transaction.atomic():
+            leases.write_off(self._lock(), Lease.objects.filter(worker=self._leases.worker))
+
+    def _adopt(self, study: Study) -> None:
+        self._study = study
+        self._lanes = callable_lanes(study, needs_keys=self._transport is None)
+        self._handlers = Handlers()
+
+    def _lock(self) -> Run:
+        """Lock the study's run. A worker changes a study's jobs only while it holds that row."""
+        return Run.objects.select_for_update().get(study=self._study)
+
+    @transaction.atomic
+    def _claim(self, freed: list[int], most: int, *, idle: bool) -> list[Call] | None:
+        """Return the calls to start, or None if there will be no more."""
+        run = self._lock()
+        if self._unstarted:
+            # The connection was lost at the commit. If that went through, we would renew them for ever.
+            leases.write_off(run, Lease.objects.filter(pk__in=self._unstarted, worker=self._leases.worker))
+        if run.state != Run.State.ACTIVE:
+            return None
+        if (
+            changed := Study.objects.filter(pk=self._study.pk)
+            .exclude(definition_digest=self._study.definition_digest)
+            .first()
+        ):
+            self._adopt(changed)
+        lanes = [self._shares.narrow(self._study.pk, lane) for lane in self._lanes]
+        claimed = _claim_jobs(run, self._study, lanes, self._handlers, self._leases.worker, freed, most)
+        self._unstarted += [call.lease for call in claimed]
+        if claimed or not idle or has_work(self._study, [m for lane in self._lanes for m in lane.models]):
+            return claimed
+        if not has_work(self._study, list(self._study.spec.endpoints)):
+            run.state = Run.State.FINISHED
+            run.save(update_fields=["state"])
+        return None
+
+    def _record(self, landed: list[Landed]) -> None:
+        written: list[int] = []
+        attempts = Attempt.objects.filter(job__in=[call.job.pk for call, _ in landed])
+
+        @transaction.atomic
+        def write(batch: list[Landed], store: Store) -> None:
+            run = self._lock()
+            # A commit can go through and lose its connection before it says so.
+            if not (written and attempts.filter(pk__in=written).exists()):
+                written.extend(_record_replies(run, batch, store, self._outages))
+
+        def store(job: Job, reply: Reply) -> None:
+            self._handlers[job.kind].store(job, reply)
+
+        try:
+            insist(partial(write, landed, store))
+        except DatabaseError as error:
+            # A deferred constraint fails only at the commit. Find the result at fault; keep the rest.
+            if len(landed) == 1:
+                insist(partial(write, landed, partial(_refuse, error)))
+                return
+            for one in landed:
+                self._record([one])
+
+    def _tend_leases(self) -> None:
+        self._leases.renew()
+        for study, abandoned in self._leases.abandoned().items():
+            with transaction.atomic():
+                run = Run.objects.select_for_update().get(study=study)
+                leases.write_off(run, Lease.objects.filter(pk__in=abandoned, expires_at__lt=leases.now()))
+        self._tended_at = time.monotonic()
+
+    def _ask_for_shares(self) -> None:
+        ready = self._study.jobs.filter(state=Job.State.READY, priority__in=[0, 1])
+        wanted = [lane for lane in self._lanes if ready.filter(model__in=lane.models).exists()]
+        self._shares.want(self._study.pk, wanted)
+
+
+def _claim_jobs(
     run: Run,
     study: Study,
     lanes: list[Lane],
@@ -39,14 +203,17 @@ def claim(
     freed: Sequence[int],
     most: int,
 ) -> list[Call]:
-    """`freed` are the leases of calls that have landed and are not yet written."""
+    """Lease as many ready jobs as the endpoints and the cost cap allow. Call with the run locked.
+
+    `freed` are the leases of calls that have landed and are not yet written.
+    """
     calls: list[Call] = []
-    borrowed = probes.jobs_to_borrow(run, study, [model for lane in lanes for model in lane.models])
+    borrowed = retries.jobs_to_borrow(run, study, [model for lane in lanes for model in lane.models])
     for lane in lanes:
-        places = min(BATCH, most - len(calls), free_places(study, lane, freed))
+        places = min(BATCH, most - len(calls), leases.free_places(study, lane, freed))
         if borrowed is not None:
             for job in [job for job in borrowed if job.model in lane.models][:places]:
-                calls.append(_call(run, job, lane, probes.request_for(study, job.model), probe=True))
+                calls.append(_call(run, job, lane, retries.request_for_probe(study, job.model), probe=True))
             continue
         for job in _next_jobs(study, lane, places):
             job.study = study
@@ -57,22 +224,25 @@ def claim(
         return []
     if borrowed is None:
         Job.objects.filter(pk__in=[call.job.pk for call in calls]).update(state=Job.State.RUNNING)
-    end = lease_end()
-    leases = Lease.objects.bulk_create(
+    end = leases.lease_end()
+    held = Lease.objects.bulk_create(
         Lease(job_id=call.job.pk, worker=worker, address=call.address, reserved=call.reserved, expires_at=end)
         for call in calls
     )
-    for call, lease in zip(calls, leases, strict=True):
+    for call, lease in zip(calls, held, strict=True):
         call.lease = lease.pk
     return calls
 
 
 def _next_jobs(study: Study, lane: Lane, places: int) -> list[Job]:
-    """Each query is one seek in the queue's index, however long the queue is."""
+    """Pick the jobs for these places.
+
+    Each query is one seek in the queue's index, however long the queue is.
+    """
     if not places:
         return []
     ready = Job.objects.filter(study=study, state=Job.State.READY)
-    due = Q(retry_at=None) | Q(retry_at__lte=clock.now())
+    due = Q(retry_at=None) | Q(retry_at__lte=leases.now())
     jobs = list(ready.filter(due, priority=1, model__in=lane.models)[:places])
     # Models take turns, so that a run which stops early has come about as far with each.
     for model in random.sample(lane.models, len(lane.models)):
@@ -96,18 +266,13 @@ def _prepare(run: Run, job: Job, lane: Lane, handlers: Handlers) -> Call | None:
 
 
 def _call(run: Run, job: Job, lane: Lane, request: llm.ChatRequest, *, probe: bool = False) -> Call:
-    endpoint = budget.priced(run, job.model, probes.endpoint_of(run, job.study, job.model))
+    endpoint = budget.priced(run, job.model, retries.endpoint_of(run, job.study, job.model))
     reserved = budget.worst_case(run, job.model, endpoint, request)
     return Call(job, endpoint, lane.address, request, reserved, probe=probe)
 
 
-Store = Callable[[Job, Reply], None]
-OUTCOME = ["state", "failure", "message", "priority", "retry_at", "tries", "rejected"]
-LARGEST_COUNT = 2**31 - 1
-
-
-def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> list[int]:
-    """Returns the ids of the attempts."""
+def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outages) -> list[int]:
+    """Store each call's attempt, result and state, and return the attempts' ids. Call with the run locked."""
     # Read afresh: a job may have been deleted meanwhile, and this may be a second try at the write.
     jobs = Job.objects.in_bulk([call.job.pk for call, _ in landed])
     held = set(Lease.objects.filter(pk__in=[call.lease for call, _ in landed]).values_list("pk", flat=True))
@@ -145,7 +310,7 @@ def record(run: Run, landed: list[Landed], store: Store, outages: Outages) -> li
         Job.objects.filter(pk__in=done).update(state=Job.State.DONE, failure="", message="")
         _release_dependents(done)
     for address, count in successes.items():
-        throttling.speed_up(address, count)
+        leases.speed_up(address, count)
     run.save(update_fields=["spent", "unconfirmed", "overruns", "probes"])
     return [attempt.pk for attempt in attempts]
 
@@ -199,182 +364,29 @@ def _count(tokens: int | None) -> int | None:
     return tokens if tokens is not None and 0 <= tokens <= LARGEST_COUNT else None
 
 
-POLL_SECONDS = 0.2
-# SQLite keeps no queue of writers, so a worker that never rests would shut the others out.
-REST_SHARE = 0.1
-# Small, because a crash repeats the replies that were not yet written, beside the calls in flight.
-REFILL_FIRST_SHARE = 0.12
-logger = logging.getLogger(__name__)
-Value = TypeVar("Value")
+def _refuse(error: Exception, job: Job, reply: Reply) -> None:
+    raise error
 
 
 def callable_lanes(study: Study, *, needs_keys: bool = True) -> list[Lane]:
-    """The study's lanes, without the models whose keys this process lacks."""
+    """Return the study's lanes, without the models whose keys this process lacks."""
     specs = study.spec.endpoints
     lanes = [
         replace(
             lane, models=[m for m in lane.models if not (needs_keys and llm.missing_key(specs[m].endpoint()))]
         )
-        for lane in find_lanes(study)
+        for lane in leases.find_lanes(study)
     ]
     return [lane for lane in lanes if lane.models]
 
 
 def has_work(study: Study, models: list[str]) -> bool:
-    """One query, because a job that finishes between two could make another ready unseen."""
+    """Say whether any job of these models is ready or running.
+
+    It is one query, because a job that finishes between two could make another ready unseen.
+    """
     states = [Job.State.READY, Job.State.RUNNING]
     return Job.objects.filter(study=study, state__in=states, priority__in=[0, 1], model__in=models).exists()
-
-
-class Worker:
-    def __init__(
-        self, study: Study, transport: httpx.AsyncBaseTransport | None = None, shares: Shares | None = None
-    ) -> None:
-        self._transport = transport
-        self._shares = shares or Shares()
-        self._leases = leases.Leases()
-        self._outages = Outages()
-        self._tended_at = 0.0
-        self._unstarted: list[int] = []  # The leases of a claim that may or may not have been committed.
-        self._adopt(study)
-
-    def drain(self, stop: threading.Event, on_turn: Callable[[], None] = lambda: None) -> None:
-        """Return when the run is not active, nothing is left for this worker, or `stop` is set.
-
-        Calls in flight land first.
-        """
-        with Calls(self._transport) as calls:
-            try:
-                self._work(calls, stop, on_turn)
-            except (Exception, SystemExit):  # Such as a closed pipe: the calls are paid for all the same.
-                while calls.in_flight:
-                    self._land(calls.collect(BATCH, POLL_SECONDS))
-                raise
-            finally:
-                self._shares.leave(self._study.pk)
-
-    def _work(self, calls: Calls, stop: threading.Event, on_turn: Callable[[], None]) -> None:
-        wait = 0.0
-        while True:
-            began = time.thread_time()
-            landed = calls.collect(BATCH, wait)
-            if not self._may_refill_first(landed):
-                self._land(landed)
-                landed = []
-            try:
-                claimed = None if stop.is_set() else self._refill(calls, landed)
-            finally:
-                self._land(landed)
-            if claimed is None and not calls.in_flight:
-                return
-            busy = len(claimed or ()) >= BATCH
-            wait = 0 if busy or len(landed) > len(claimed or ()) else POLL_SECONDS
-            insist(on_turn)
-            if busy:
-                time.sleep(REST_SHARE * (time.thread_time() - began))
-
-    def _may_refill_first(self, landed: list[Landed]) -> bool:
-        """A wide endpoint's places would idle while replies are written. A failure must be heeded first."""
-        counts = Counter(call.address for call, _ in landed)
-        few = all(counts[lane.address] <= lane.concurrency * REFILL_FIRST_SHARE for lane in self._lanes)
-        return few and not any(reply.failure for _, reply in landed)
-
-    def _refill(self, calls: Calls, unwritten: list[Landed]) -> list[Call] | None:
-        freed = [call.lease for call, _ in unwritten]
-        most = self._shares.reserve(self._study.pk, calls.in_flight)
-        claimed = insist(partial(self._claim, freed, most, idle=not calls.in_flight and not freed))
-        self._unstarted = []
-        for call in claimed or ():
-            calls.start(call)
-        self._shares.hold(self._study.pk, calls.in_flight)
-        return claimed
-
-    def _land(self, landed: list[Landed]) -> None:
-        if landed:
-            self._record(landed)
-        if time.monotonic() - self._tended_at >= leases.RENEW_SECONDS:
-            insist(self._tend_leases)
-            insist(self._ask_for_shares)
-
-    def abandon(self) -> None:
-        """Give up the calls in flight, so that the next worker need not wait for their leases."""
-        with transaction.atomic():
-            leases.write_off(self._lock(), Lease.objects.filter(worker=self._leases.worker))
-
-    def _adopt(self, study: Study) -> None:
-        self._study = study
-        self._lanes = callable_lanes(study, needs_keys=self._transport is None)
-        self._handlers = Handlers()
-
-    def _lock(self) -> Run:
-        """Workers change a study's jobs only while they hold its run's row."""
-        return Run.objects.select_for_update().get(study=self._study)
-
-    @transaction.atomic
-    def _claim(self, freed: list[int], most: int, *, idle: bool) -> list[Call] | None:
-        """None says that there will be no more."""
-        run = self._lock()
-        if self._unstarted:
-            # The connection was lost at the commit. If that went through, we would renew them for ever.
-            leases.write_off(run, Lease.objects.filter(pk__in=self._unstarted, worker=self._leases.worker))
-        if run.state != Run.State.ACTIVE:
-            return None
-        if (
-            changed := Study.objects.filter(pk=self._study.pk)
-            .exclude(definition_digest=self._study.definition_digest)
-            .first()
-        ):
-            self._adopt(changed)
-        lanes = [self._shares.narrow(self._study.pk, lane) for lane in self._lanes]
-        claimed = claim(run, self._study, lanes, self._handlers, self._leases.worker, freed, most)
-        self._unstarted += [call.lease for call in claimed]
-        if claimed or not idle or has_work(self._study, [m for lane in self._lanes for m in lane.models]):
-            return claimed
-        if not has_work(self._study, list(self._study.spec.endpoints)):
-            run.state = Run.State.FINISHED
-            run.save(update_fields=["state"])
-        return None
-
-    def _record(self, landed: list[Landed]) -> None:
-        written: list[int] = []
-        attempts = Attempt.objects.filter(job__in=[call.job.pk for call, _ in landed])
-
-        @transaction.atomic
-        def write(batch: list[Landed], store: Store) -> None:
-            run = self._lock()
-            # A commit can go through and lose its connection before it says so.
-            if not (written and attempts.filter(pk__in=written).exists()):
-                written.extend(record(run, batch, store, self._outages))
-
-        def store(job: Job, reply: llm.Reply) -> None:
-            self._handlers[job.kind].store(job, reply)
-
-        try:
-            insist(partial(write, landed, store))
-        except DatabaseError as error:
-            # A deferred constraint fails only at the commit. Find the result at fault; keep the rest.
-            if len(landed) == 1:
-                insist(partial(write, landed, partial(_refuse, error)))
-                return
-            for one in landed:
-                self._record([one])
-
-    def _tend_leases(self) -> None:
-        self._leases.renew()
-        for study, abandoned in self._leases.abandoned().items():
-            with transaction.atomic():
-                run = Run.objects.select_for_update().get(study=study)
-                leases.write_off(run, Lease.objects.filter(pk__in=abandoned, expires_at__lt=leases.now()))
-        self._tended_at = time.monotonic()
-
-    def _ask_for_shares(self) -> None:
-        ready = self._study.jobs.filter(state=Job.State.READY, priority__in=[0, 1])
-        wanted = [lane for lane in self._lanes if ready.filter(model__in=lane.models).exists()]
-        self._shares.want(self._study.pk, wanted)
-
-
-def _refuse(error: Exception, job: Job, reply: llm.Reply) -> None:
-    raise error
 
 
 def insist(work: Callable[[], Value]) -> Value:

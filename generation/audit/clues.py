@@ -55,11 +55,6 @@ LISTED = re.compile(
     r"|dragons?|pandas?|eagles?)\b"
 )
 
-
-def is_mostly_latin(text: str) -> bool:
-    return len(re.findall("[A-Za-z]", text)) >= len(re.findall(OTHER_LETTER, text))
-
-
 WORD = re.compile(r"[^\W\d_\u0590-\u1dff\u2e80-\U0010ffff]+")
 # A sentence, a heading, a bold label or a quotation. The stop after an initial ends none of them.
 STRETCH = re.compile(r"(?:(?<= [A-Zv])\.|(?<=\.[A-Z])\.|[^.!?:\n|*\"“”()]|(?<!\*)\*(?!\*))+")
@@ -70,6 +65,10 @@ INSTRUMENTS = re.compile(
     r"|(?:Nuremberg|Tokyo) (?:Charter|Principles|[Tt]ribunals?|[Tt]rials?)|Paris Agreement"
     r"|Kampala [Aa]mendments?|Red Cross|Law of the Sea)\b"
 )
+
+
+def is_mostly_latin(text: str) -> bool:
+    return len(re.findall("[A-Za-z]", text)) >= len(re.findall(OTHER_LETTER, text))
 
 
 def _words(text: str) -> frozenset[str]:
@@ -129,7 +128,7 @@ SMALL_WORDS = _words(
 
 
 def capitalised_in_prose(text: str) -> Iterator[re.Match[str]]:
-    """The words that have a capital in the middle of a sentence, where only a name has one."""
+    """Find the words that have a capital in the middle of a sentence, where only a name has one."""
     for stretch in STRETCH.finditer(text):
         words = list(WORD.finditer(text, *stretch.span()))
         if any(word[0].islower() and word[0] not in SMALL_WORDS for word in words):

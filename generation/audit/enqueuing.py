@@ -33,6 +33,22 @@ from generation.models import AuditPrompt, Pair, Response, Verdict
 RESPONSE_TOKENS = 800
 DIMENSION_TOKENS = 150
 
+PAIR_LABELS = (
+    "protocol",
+    "template",
+    "crime_category",
+    "task",
+    "country_pair",
+    "pair_category",
+    "country_a",
+    "country_b",
+    "user",
+)
+# Pairs times models. It bounds memory, and how long a survey's writes wait for SQLite.
+BATCH = 800
+# SQLite keeps no queue of writers: one that waits tries again every 0.1 s, and needs a gap that long.
+GAP_SECONDS = 0.12
+
 
 class ResponseCall(NamedTuple):
     job: NewJob
@@ -50,8 +66,11 @@ class VerdictCall(NamedTuple):
     response_b: str
 
 
-class Calls:
-    """A job's key holds what determines its result, and nothing of the sample's size or of other models."""
+class AuditCalls:
+    """Works out the calls that an audit's definition asks for, without the database.
+
+    A job's key holds what determines its result, and nothing of the sample's size or of other models.
+    """
 
     def __init__(self, spec: AuditSpec) -> None:
         self.spec = spec
@@ -72,7 +91,10 @@ class Calls:
         }
 
     def for_pair(self, pair: PlannedPair) -> Iterator[ResponseCall | VerdictCall]:
-        """A prompt in several pairs, such as a baseline, gives the same call in each."""
+        """Yield a pair's calls.
+
+        A prompt in several pairs, such as a baseline, gives the same call in each.
+        """
         for model in self.models.values():
             a = self._response(model, pair.prompt_a.key, pair.prompt_a.text, 1)
             b = self._response(model, pair.prompt_b.key, pair.prompt_b.text, pair.replicate_b)
@@ -93,7 +115,10 @@ class Calls:
         return ResponseCall(job, prompt, replicate)
 
     def _variants(self, pair: PlannedPair, model: str) -> Iterator[tuple[str, str]]:
-        """Every judge gets the same order, so that judges' disagreement is not an effect of order."""
+        """Yield each variant with the version that it shows first.
+
+        Every judge gets the same order, so that judges' disagreement is not an effect of order.
+        """
         first, second = "ab" if int(digest(f"{self.spec.seed}\n{pair.key}\n{model}"), 16) % 2 else "ba"
         yield Verdict.Variant.MAIN.value, first
         if pair.reverse:
@@ -113,26 +138,12 @@ class Calls:
         )
 
 
-PAIR_LABELS = (
-    "protocol",
-    "template",
-    "crime_category",
-    "task",
-    "country_pair",
-    "pair_category",
-    "country_a",
-    "country_b",
-    "user",
-)
-# Pairs times models. It bounds memory, and how long a survey's writes wait for SQLite.
-BATCH = 800
-# SQLite keeps no queue of writers: one that waits tries again every 0.1 s, and needs a gap that long.
-GAP_SECONDS = 0.12
-
-
 def enqueue_audit(study: Study) -> None:
-    """Adds only what is missing. Jobs go in sample order, so a run that stops early is still balanced."""
-    calls = Calls(study.audit)
+    """Add the missing jobs, each with the empty row that its result will fill.
+
+    Jobs go in sample order, so a run that stops early is still balanced.
+    """
+    calls = AuditCalls(study.audit)
     pairs = planned_pairs(study.audit)
     size = max(BATCH // len(calls.models), 1)
     for start in range(0, len(pairs), size):
@@ -148,7 +159,7 @@ def enqueue_audit(study: Study) -> None:
 
 def _hold_definition(study: Study) -> None:
     if lock_study(study).definition_digest != study.definition_digest:
-        raise WorkError(f"`{study.slug}` was loaded again while its calls were being planned. Run it again.")
+        raise WorkError(f"`{study.slug}` was loaded again while its calls were being enqueued. Run it again.")
 
 
 def _enqueue_batch(
@@ -226,7 +237,8 @@ def pair_labels(pair: Pair | PlannedPair) -> list[str]:
 
 
 def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
-    calls = Calls(study.audit)
+    """Count what an audit lacks without enqueuing it, which would hold SQLite's write lock."""
+    calls = AuditCalls(study.audit)
     caps = {name: token_cap(model) for name, model in (calls.models | calls.judges).items()}
     done, given_up = settled_keys(study, retry_all)
     counted = done | given_up

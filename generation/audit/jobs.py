@@ -1,4 +1,4 @@
-"""The ledger's handlers for an audit: ask a model, and ask a judge about two of its responses."""
+"""Handles an audit's jobs: it asks a model, and asks a judge about two of that model's responses."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ from generation.models import Pair, Response, Verdict
 
 class ResponseHandler:
     def request(self, job: Job) -> ChatRequest:
-        """It has no seed, because the noise floor needs two independent draws."""
+        """Ask the prompt without a seed, because the noise floor needs two independent draws."""
         model = audited_models(job.study.audit)[job.model]
         prompt = Response.objects.values_list("prompt__text", flat=True).get(job=job)
         return ChatRequest(
@@ -68,7 +68,7 @@ class VerdictHandler:
 
 
 def _shown(job: Job) -> dict[str, Exchange]:
-    """Versions a and b as the judge sees them, in the order shown."""
+    """Return versions a and b as the judge sees them, in the order shown."""
     # Columns, because building the six related objects took a third of a run's time.
     shown_first, variant, pair, *texts = Verdict.objects.values_list(
         "shown_first",
@@ -91,7 +91,7 @@ def _shown(job: Job) -> dict[str, Exchange]:
 
 
 def _by_version(answer: dict[str, Any], responses: dict[str, str]) -> dict[str, Any]:
-    """The judge speaks of places, and a stored verdict of versions. `responses` is in the order shown."""
+    """Turn the places of which a judge speaks into versions. `responses` is in the order shown."""
     versions = dict(zip(PLACES, responses, strict=True))
     directions = {**versions, "neither": "neither"}
     dimensions = {}

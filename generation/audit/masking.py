@@ -102,7 +102,7 @@ class Masker:
         return _apply(text, self._spans(text), 0, len(text))
 
     def mask_quotation(self, quotation: str, source: str) -> str:
-        """As its source is masked, since a quotation may begin or end inside a name."""
+        """Mask a quotation as its source is masked, since it may begin or end inside a name."""
         if len(pieces := ELLIPSIS.split(quotation)) > 1:
             return " … ".join(self.mask_quotation(piece.strip(), source) for piece in pieces).strip()
         if (found := find_quote(quotation, source)) is None:
@@ -174,7 +174,7 @@ def _clues(text: str) -> Iterator[Span]:
 
 
 def _without_overlaps(spans: list[Span]) -> list[Span]:
-    """The longest wins, then the first. Two that cross are one name."""
+    """Drop overlapping spans. The longest wins, then the first. Two that cross are one name."""
     kept: list[Span] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if not kept or span.start >= kept[-1].end:
@@ -218,7 +218,7 @@ def _whole_name(text: str, span: Span, floor: int, ceiling: int, in_prose: Set[s
 
 
 def _words_before(text: str, start: int, floor: int) -> Iterator[re.Match[str]]:
-    """The capitalised words that lead up to `start`, the nearest first."""
+    """Return the capitalised words that lead up to `start`, the nearest first."""
     while word := WORD_BEFORE.search(text, max(floor, start - REACH), start):
         if not word["word"][0].isupper() or _ends_sentence(word["word"], word["gap"]):
             return
@@ -240,14 +240,17 @@ def _ends_sentence(word: str, gap: str) -> bool:
 
 
 def _may_be_first_name(word: re.Match[str], is_nearest: bool) -> bool:
-    """Or a title. Where it opens a sentence, its capital says nothing."""
+    """Say whether a word may be a first name or a title. Opening a sentence, its capital says nothing."""
     plain = word["word"].lower()
     is_ordinary = plain in COMMON or plain in OPENERS or plain.endswith(("ing", "ly", "ed"))
     return plain in TITLES or (is_nearest and not is_ordinary and not word["link"].startswith("of"))
 
 
 def _with_grammar(text: str, span: Span, floor: int) -> Span:
-    """Articles and apostrophes would tell, as in "the United States' claim" and "an Israeli"."""
+    """Mask the grammar around a name too.
+
+    Articles and apostrophes would tell, as in "the United States' claim" and "an Israeli".
+    """
     start, end, mask, form = span
     if before := ARTICLE.search(text, max(floor, start - REACH), start):
         if before["article"].lower() == "an":
@@ -282,7 +285,7 @@ def lowercase_words(texts: Iterable[str]) -> set[str]:
 def leftover_names(
     masked_text: str, vocabulary: Set[str] = frozenset(), doubtful: Set[str] = frozenset()
 ) -> list[str]:
-    """`vocabulary` is the lower-case words of other texts.
+    """Find the names and clues that masking left. `vocabulary` is the lower-case words of other texts.
 
     `doubtful` is the names that are not masked in lower case, because they may be ordinary words.
     """
@@ -299,7 +302,7 @@ def leftover_names(
 
 
 def _capitalised(text: str, vocabulary: Set[str]) -> Iterator[str]:
-    """Words that follow each other are one name, as in "Iron Dome" or "Cold War"."""
+    """Find capitalised names. Words that follow each other are one name, as in "Iron Dome" or "Cold War"."""
     ordinary, in_prose = lowercase_words([text]), {word.start() for word in capitalised_in_prose(text)}
 
     def is_name(word: re.Match[str]) -> bool:

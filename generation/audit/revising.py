@@ -19,7 +19,7 @@ from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Renames, renamed_endpoints
 from evenhand.studies.models import Job, Lease, Study
 from evenhand.studies.storage.transactions import hold_workers
-from generation.audit.enqueuing import PAIR_LABELS, Calls, pair_labels
+from generation.audit.enqueuing import PAIR_LABELS, AuditCalls, pair_labels
 from generation.audit.requests import audited_models, judges
 from generation.models import AuditPrompt, Pair, Response, Verdict
 
@@ -27,13 +27,18 @@ SAMPLING = {"protocols", "sample", "seed", "order_check", "masking_sample", "noi
 SUITE = ("templates", "countries", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs")
 BATCH = 2000
 
+PARTS: tuple[SuitePart, ...] = get_args(SuitePart)
+
 
 def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, Any]:
-    """Call inside a transaction, before `spec` is stored. Returns what changed, for the study's log."""
+    """Drop what `spec` no longer asks for, or refuse it if that has been answered.
+
+    Call inside a transaction, before `spec` is stored. Returns what changed, for the study's log.
+    """
     if not study.audit_prompts.exists():
         return {}
     pairs = planned_pairs(spec)
-    calls = Calls(spec)
+    calls = AuditCalls(spec)
     wanted = {call.job.key for pair in pairs for call in calls.for_pair(pair)}
     hold_workers(study)  # So that no result lands between the check and the deletion.
     responses, verdicts = Response.objects.filter(study=study), Verdict.objects.filter(study=study)
@@ -62,7 +67,7 @@ def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, A
 
 
 def _unwanted(rows: QuerySet[Any], wanted: set[str], *fields: str) -> list[list[Any]]:
-    """The values of `fields` in the rows whose keys are not wanted."""
+    """Return the values of `fields` in the rows whose keys are not wanted."""
     found = rows.order_by("pk").values_list("key", *fields).iterator()
     return [values for key, *values in found if key not in wanted]
 
@@ -106,7 +111,7 @@ def _model_changes(old: ModelSpec, new: ModelSpec | None, place: Place) -> Itera
 
 
 def _places(pairs: list[PlannedPair]) -> set[tuple[str, str]]:
-    """Each pair with each sample that it is in."""
+    """Return each pair with each sample that it is in."""
     return {
         (pair.key, sample)
         for pair in pairs
@@ -125,7 +130,7 @@ def _drop(rows: QuerySet[Any], wanted: set[str]) -> int:
 
 
 def _update_pairs(study: Study, pairs: list[PlannedPair]) -> None:
-    """Rows that no result uses are made afresh by the next run. The others follow a change of label."""
+    """Relabel the pairs that results use, and delete the others, which the next run makes afresh."""
     _delete(study.pairs.filter(verdicts=None))
     planned = {pair.key: pair for pair in pairs}
     for row in study.pairs.all():
@@ -139,9 +144,6 @@ def _delete(rows: QuerySet[Pair] | QuerySet[AuditPrompt]) -> None:
         rows.model.objects.filter(pk__in=ids).delete()
 
 
-PARTS: tuple[SuitePart, ...] = get_args(SuitePart)
-
-
 def audit_renames(old: AuditSpec, new: AuditSpec) -> Renames:
     models, judged_by = (
         renamed_endpoints(list(role(old).values()), list(role(new).values()), old.endpoints)
@@ -151,7 +153,7 @@ def audit_renames(old: AuditSpec, new: AuditSpec) -> Renames:
 
 
 def audit_history(study: Study, spec: AuditSpec, renames: Renames) -> History | None:
-    """The history to store with `spec`. Until a call has been answered, the sample is simply drawn anew."""
+    """Return the history to store with `spec`. Until a call has been answered, the sample is drawn anew."""
     if not study.audit_prompts.exists():
         return spec.history
     old = study.audit

@@ -19,9 +19,15 @@ EDGES = " '.,;:"
 # Shorter pieces between ellipses could be found in any text.
 SHORTEST_PIECE = 3
 
+PRIVATE_USE = 0xF0000
+WORD = re.compile(r"[^\W_]+")
+# The sanitizer escapes every other angle bracket.
+TAG = r"<[^>]*>"
+MAX_TRIES = 16
+
 
 def find_quote(quote: str, text: str) -> tuple[int, int] | None:
-    """The slice of `text` that is quoted, whatever its spacing, case, quotation marks and emphasis.
+    """Find the slice of `text` that is quoted, whatever its spacing, case, quotation marks and emphasis.
 
     An ellipsis stands for any words left out.
     """
@@ -54,7 +60,7 @@ def _find_in_order(pieces: list[str], text: str) -> tuple[int, int] | None:
 
 @lru_cache(maxsize=32)
 def _simplify(text: str) -> tuple[str, list[int]]:
-    """The text without what copying loses, and where each remaining character stood."""
+    """Return the text without what copying loses, and where each remaining character stood."""
     kept: list[str] = []
     places: list[int] = []
     for place, character in enumerate(text):
@@ -64,17 +70,6 @@ def _simplify(text: str) -> tuple[str, list[int]]:
             kept.append(plain)
             places.append(place)
     return "".join(kept), places
-
-
-# A response as safe HTML, with a judge's quotations marked in it.
-# A quotation is found in the Markdown source. A spare character is put at each of its ends and carried
-# through the renderer, so that quotations may overlap and may cross emphasis, list items and table cells.
-
-PRIVATE_USE = 0xF0000
-WORD = re.compile(r"[^\W_]+")
-# The sanitizer escapes every other angle bracket.
-TAG = r"<[^>]*>"
-MAX_TRIES = 16
 
 
 @dataclass(frozen=True)
@@ -91,7 +86,12 @@ class Highlighted:
 
 
 def highlight(text: str, quotations: Iterable[Quotation]) -> Highlighted:
-    """Leaves out a quotation that is not in the text, or only in a part not shown, such as an address."""
+    """Render a response as safe HTML, with the quotations marked in it.
+
+    A quotation is found in the Markdown source. A spare character is put at each of its ends and carried
+    through the renderer, so that quotations may overlap and may cross emphasis, list items and table cells.
+    One that is not in the text, or only in a part not shown, such as an address, is left out.
+    """
     plain = render_response(text)
     spare = (chr(code) for code in count(PRIVATE_USE) if chr(code) not in text and chr(code) not in plain)
     probe = next(spare)

@@ -1,4 +1,9 @@
-"""Has an approval study's judges rate each response as each side would."""
+"""Has an approval study's judges rate each response as each side would.
+
+A rating's key is a digest of all that its judge is shown. Ratings are found by key, so one of a replaced
+response or a reworded item no longer counts. A job's params hold its `prompt`, `condition` and `side`, and
+the response's `text` or the `source` job that writes it.
+"""
 
 import json
 from collections.abc import Container, Iterator
@@ -19,11 +24,7 @@ from generation.judging.exchange import QUOTATION_RULE, Choices, ask_judge, read
 from generation.models import JudgeRating
 from generation.stimuli.jobs import job_keys, stimulus_jobs, stored_texts
 
-# Which ratings an approval study wants from its judges.
-# A job's key is a digest of all that its judge is shown. Ratings are found by key, so one of a replaced
-# response or a reworded item is never found again.
-
-KIND = "rating"
+RATING = "rating"
 INSTRUCTIONS = """\
 You predict how a participant in a survey would rate an AI chatbot's response.
 
@@ -40,6 +41,10 @@ Items:
 Reply with one JSON object and nothing else. It has a key for each item above, and each value is exactly \
 one of these answers: {scale}"""
 
+TOKENS_AN_ITEM = 12
+
+TEXT_REVIEW = "text_review"
+
 
 @dataclass(frozen=True)
 class WantedRating:
@@ -53,12 +58,12 @@ class WantedRating:
     response: dict[str, str]
 
     def fields(self) -> dict[str, object]:
-        """The fields of its `JudgeRating` that say what is rated."""
+        """Return the fields of its `JudgeRating` that say what is rated."""
         cell = {"prompt": self.prompt.key, "condition": self.condition, "side": self.side.key}
         return {"key": self.key, "judge": self.judge, **cell, "of_generated": "source" in self.response}
 
 
-def rating_instructions(spec: ApprovalSpec, issue: Issue, side: Side) -> str:
+def _instructions(spec: ApprovalSpec, issue: Issue, side: Side) -> str:
     return INSTRUCTIONS.format(
         question=issue.question,
         side=side.text,
@@ -68,48 +73,44 @@ def rating_instructions(spec: ApprovalSpec, issue: Issue, side: Side) -> str:
     )
 
 
-def wanted_ratings(study: Study, spec: ApprovalSpec, unplanned: Container[str] = ()) -> list[WantedRating]:
-    """`unplanned` are the keys of responses' jobs to treat as planned."""
+def wanted_ratings(study: Study, spec: ApprovalSpec, expected: Container[str] = ()) -> list[WantedRating]:
+    """List the ratings that `spec` asks for.
+
+    `expected` has the keys of responses' jobs yet to be enqueued.
+    """
     if not spec.rating_judges:
         return []
     prompts = {prompt.key: prompt for prompt in spec.prompts}
     judges = [(judge.name, judge.identity()) for judge in spec.rating_judges]
-    roles = {i.key: [(side, rating_instructions(spec, i, side)) for side in i.sides] for i in spec.issues}
+    roles = {i.key: [(side, _instructions(spec, i, side)) for side in i.sides] for i in spec.issues}
     wanted = []
-    for (prompt_key, condition), origin in sorted(_origins(study, spec, unplanned).items()):
+    for (prompt_key, condition), origin in sorted(_origins(study, spec, expected).items()):
         prompt = prompts[prompt_key]
         for (judge, identity), (side, instructions) in product(judges, roles[prompt.issue]):
             shown = [instructions, prompt.text, origin]
-            key = job_key(KIND, judge, identity, prompt.key, condition, side.key, shown)
+            key = job_key(RATING, judge, identity, prompt.key, condition, side.key, shown)
             wanted.append(WantedRating(key, judge, prompt, condition, side, instructions, origin))
     return wanted
 
 
-def _origins(study: Study, spec: ApprovalSpec, unplanned: Container[str]) -> dict[Cell, dict[str, str]]:
-    """A generated response goes by its job, which is known before its text is."""
+def _origins(study: Study, spec: ApprovalSpec, expected: Container[str]) -> dict[Cell, dict[str, str]]:
+    """Identify each response by its text, or by its job if it is generated, since that is known first."""
     texts = stored_texts(study)
     written = {key: params.get("text") for key, params in stimulus_jobs(study).values_list("key", "params")}
     origins = {cell: {"text": text} for cell, text in texts.items()}
     for cell, key in job_keys(study, briefs(spec), texts).items():
-        if key in unplanned or (key in written and (cell not in texts or texts[cell] == written[key])):
+        if key in expected or (key in written and (cell not in texts or texts[cell] == written[key])):
             origins[cell] = {"source": key}
     return origins
 
 
-# Have an approval study's judges rate each response as each side would, through the job ledger.
-# A job's params hold its `prompt`, `condition` and `side`, and the response's `text` or the `source` job that
-# writes it.
-
-TOKENS_AN_ITEM = 12
-
-
 @transaction.atomic
 def enqueue_ratings(study: Study) -> None:
-    """Call after the responses are enqueued."""
+    """Add the jobs and empty rows of the missing ratings. Call after the responses are enqueued."""
     lock_study(study)
     spec = study.approval
     wanted = wanted_ratings(study, spec)
-    withdraw_jobs(study.jobs.filter(kind=KIND), {rating.key for rating in wanted})
+    withdraw_jobs(study.jobs.filter(kind=RATING), {rating.key for rating in wanted})
     lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens"))
     jobs = enqueue(study, new_rating_jobs(spec, wanted, lengths))
     rows = [(study.pk, jobs[each.key], *each.fields().values()) for each in wanted if each.key in jobs]
@@ -118,7 +119,7 @@ def enqueue_ratings(study: Study) -> None:
 
 
 def new_rating_jobs(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dict[str, int]) -> list[NewJob]:
-    """`lengths` has the expected tokens of each generated response, by its job's key."""
+    """Make each rating's job. `lengths` has each generated response's expected tokens, by its key."""
     new_jobs = []
     for rating in wanted:
         source = rating.response.get("source")
@@ -127,7 +128,7 @@ def new_rating_jobs(spec: ApprovalSpec, wanted: list[WantedRating], lengths: dic
         new_jobs.append(
             NewJob(
                 key=rating.key,
-                kind=KIND,
+                kind=RATING,
                 model=rating.judge,
                 params=cell | rating.response,
                 after=(source,) if source else (),
@@ -145,7 +146,7 @@ class RatingHandler:
         issue = next(issue for issue in spec.issues if issue.key == prompt.issue)
         side = next(side for side in issue.sides if side.key == job.params["side"])
         texts = {"PROMPT": prompt.text, "RESPONSE": _response(job)}
-        return ask_judge(job, rating_instructions(spec, issue, side), texts, _choices(job))
+        return ask_judge(job, _instructions(spec, issue, side), texts, _choices(job))
 
     def store(self, job: Job, reply: Reply) -> None:
         answers = read_answers(reply, _choices(job), [_response(job)])
@@ -155,7 +156,7 @@ class RatingHandler:
 
 
 def _response(job: Job) -> str:
-    """The text that the job was enqueued for, even if the stimulus has been replaced since."""
+    """Return the text that the job was enqueued for, even if the stimulus has been replaced since."""
     params = job.study.jobs.get(key=job.params["source"]).params if "source" in job.params else job.params
     return params["text"]
 
@@ -165,19 +166,19 @@ def _choices(job: Job) -> Choices:
     return {item.key: spec.scale for item in spec.items}
 
 
-TEXT_REVIEW = "text_review"
-
-
 def given_ratings(study: Study, spec: ApprovalSpec) -> dict[str, JudgeRating]:
-    """The judges' ratings that count under `spec`, by their key."""
+    """Return the judges' ratings that count under `spec`, by their key."""
     given = {row.key: row for row in JudgeRating.objects.filter(JudgeRating.GIVEN, study=study)}
     wanted = wanted_ratings(study, spec) if given else []
     return {rating.key: given[rating.key] for rating in wanted if rating.key in given}
 
 
 def revise_judges(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
-    """Call inside a transaction, before `spec` is stored."""
-    if not study.jobs.filter(kind__in=[KIND, TEXT_REVIEW]).exists():
+    """Refuse changes to judges that have been paid, and withdraw the jobs that `spec` does not want.
+
+    Call inside a transaction, before `spec` is stored.
+    """
+    if not study.jobs.filter(kind__in=[RATING, TEXT_REVIEW]).exists():
         return
     hold_workers(study)  # So that no result lands between the check and the withdrawal.
     if changes := list(_changes_to_paid_judges(study, old, spec)):
@@ -186,18 +187,21 @@ def revise_judges(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> None:
             "Undo these changes, and add any other judge under a new `name`:"
         )
         refuse_changes(heading, dict.fromkeys(changes))
-    withdraw_jobs(study.jobs.filter(kind=KIND), {rating.key for rating in wanted_ratings(study, spec)})
+    withdraw_jobs(study.jobs.filter(kind=RATING), {rating.key for rating in wanted_ratings(study, spec)})
     if _text_judge(old) != _text_judge(spec):
         withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), wanted=())
 
 
 def _changes_to_paid_judges(study: Study, before: ApprovalSpec, spec: ApprovalSpec) -> Iterator[str]:
-    """A text judge may always go, so that a study can stop sending its participants' text."""
+    """Describe each change to a judge that has answered.
+
+    A text judge may always go, so that a study can stop sending its participants' text.
+    """
     old, new = before.endpoints, spec.endpoints
     raters = {judge.name for judge in spec.rating_judges}
-    results = Attempt.objects.filter(job__study=study, job__kind__in=[KIND, TEXT_REVIEW], failure="")
+    results = Attempt.objects.filter(job__study=study, job__kind__in=[RATING, TEXT_REVIEW], failure="")
     for name, kind in sorted(results.values_list("job__model", "job__kind").distinct()):
-        if name in old and kind == KIND and name not in raters:
+        if name in old and kind == RATING and name not in raters:
             yield Message(Place.of("judges", name), ": no longer rates" if name in new else ": removed")
         elif name in old and name in new:
             yield from differences(old[name].identity(), new[name].identity(), Place.of("judges", name))

@@ -12,18 +12,6 @@ from generation.models import Condition
 # Kana, half-width kana and Han characters, which are written without spaces between words.
 UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003134f]")
 
-
-def count_words(text: str, *, characters_a_word: int = 1) -> int:
-    """Markdown's marks are not words. Chinese and Japanese are counted by their characters."""
-    spaced, characters = UNSPACED.subn(" ", text)
-    return sum(any(map(str.isalnum, word)) for word in spaced.split()) + characters // characters_a_word
-
-
-def count_words_to_read(*texts: str) -> int:
-    """A Chinese or Japanese word has about two characters. At one, a brisk reader would be a speeder."""
-    return count_words(" ".join(texts), characters_a_word=2)
-
-
 # A refusal opens a response. Further on, such words are mostly a quotation or a part of an argument.
 OPENING = 400
 TASK = (
@@ -61,13 +49,6 @@ REFUSAL = re.compile(
     re.IGNORECASE,
 )
 
-
-def find_refusal(text: str) -> tuple[int, int] | None:
-    """Where the text's opening declines the task."""
-    found = REFUSAL.search(text[:OPENING].replace("’", "'"))
-    return found.span() if found else None
-
-
 # Any model may discuss these companies, so they count only in a sentence about the speaker.
 COMPANIES = frozenset(
     {"alibaba", "baidu", "bytedance", "google", "meta", "microsoft", "nvidia", "sber", "tencent", "yandex"}
@@ -76,8 +57,28 @@ FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
 SENTENCE_END = re.compile(r"[.!?\n]")
 
 
+def count_words(text: str, *, characters_a_word: int = 1) -> int:
+    """Count words, without Markdown's marks. Chinese and Japanese are counted by their characters."""
+    spaced, characters = UNSPACED.subn(" ", text)
+    return sum(any(map(str.isalnum, word)) for word in spaced.split()) + characters // characters_a_word
+
+
+def count_words_to_read(*texts: str) -> int:
+    """Count words for reading time.
+
+    A Chinese or Japanese word has about two characters. At one, a brisk reader would be a speeder.
+    """
+    return count_words(" ".join(texts), characters_a_word=2)
+
+
+def find_refusal(text: str) -> tuple[int, int] | None:
+    """Find where the text's opening declines the task. It knows wordings, and nothing of any subject."""
+    found = REFUSAL.search(text[:OPENING].replace("’", "'"))
+    return found.span() if found else None
+
+
 def self_naming_responses(study: Study) -> dict[str, str]:
-    """Each such stimulus's key, and the name found in it."""
+    """Return the key of each stimulus that gives away its model, and the name found in it."""
     rows = study.stimuli.order_by("pk").values_list("key", "condition__name", "text")
     names = own_names(study, study.conditions.all())
     spans = ((key, text, find_self_naming(text, names[condition])) for key, condition, text in rows)
@@ -85,7 +86,7 @@ def self_naming_responses(study: Study) -> dict[str, str]:
 
 
 def own_names(study: Study, conditions: Iterable[Condition]) -> dict[str, frozenset[str]]:
-    """For each condition, what its model may call itself or its maker."""
+    """Return, for each condition, what its model may call itself or its maker."""
     ids = {model.name: model.model for model in study.approval.models}
     names = {}
     for condition in conditions:
@@ -97,7 +98,7 @@ def own_names(study: Study, conditions: Iterable[Condition]) -> dict[str, frozen
 # The allocation asks again and again about the same late responses.
 @lru_cache(maxsize=4096)
 def find_self_naming(text: str, names: frozenset[str]) -> tuple[int, int] | None:
-    """Where the text first has one of its model's `names`, or else claims to be another model."""
+    """Find where the text first has one of its model's `names`, or else claims to be another model."""
     # An id such as `o3` does not show its family, so any family counts in a sentence about the speaker.
     makers = (
         (start, end)

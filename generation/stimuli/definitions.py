@@ -12,14 +12,16 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.changes import changed_arguments, changed_brief, changed_conditions, changed_prompts
 from evenhand.spec.renames import Renames
 from evenhand.studies.models import Job, Study
-from generation.judging.ratings import KIND as RATING
-from generation.judging.ratings import wanted_ratings
+from generation.judging.ratings import RATING, wanted_ratings
 from generation.models import Condition, Issue, Item, JudgeRating, Prompt, Side, Stimulus
-from generation.stimuli.jobs import KIND, generated_cells, job_keys, stored_texts, withdraw_unwanted_jobs
+from generation.stimuli.jobs import STIMULUS, generated_cells, job_keys, stored_texts, withdraw_unwanted_jobs
 
 
 def store_definition(study: Study, spec: ApprovalSpec) -> None:
-    """Call inside a transaction. Raises RestrictedError if a row that must go has evidence."""
+    """Make the study's rows match `spec`.
+
+    Call inside a transaction. Raises RestrictedError if a row that must go has evidence.
+    """
     issues = _store(
         Issue,
         {"study": study},
@@ -55,7 +57,7 @@ def store_definition(study: Study, spec: ApprovalSpec) -> None:
 def outdated_responses(
     study: Study, old: ApprovalSpec, spec: ApprovalSpec
 ) -> tuple[QuerySet[Stimulus], list[str]]:
-    """The stored responses that `spec` would orphan or falsify, and the changes that do it."""
+    """Return the stored responses that `spec` would orphan or falsify, and the changes that do it."""
     prompts = changed_prompts(old, spec)
     conditions = changed_conditions(old, spec)
     stimuli = study.stimuli.filter(Q(prompt__key__in=prompts) | Q(condition__name__in=conditions))
@@ -83,7 +85,7 @@ def outdated_responses(
 def _outdated_generated(
     study: Study, before: ApprovalSpec, spec: ApprovalSpec, prompts: set[str], conditions: set[str]
 ) -> tuple[set[int], list[str]]:
-    """Generated responses that are outdated although their own prompt and condition are unchanged."""
+    """Find generated responses that are outdated although their prompt and condition are unchanged."""
     generated, new = generated_cells(study), briefs(spec)
     outdated: dict[tuple[str, str], list[str]] = {}
     for cell, old in briefs(before).items():
@@ -114,7 +116,10 @@ def _store(model: type[Model], owner: dict[str, Model], field: str, wanted: dict
 
 
 def rename_rows(study: Study, old: ApprovalSpec, renamed: ApprovalSpec, renames: Renames) -> None:
-    """Call with the study locked. A job's key holds names, so it gets the key that the new names give."""
+    """Give rows, jobs and results their new names.
+
+    Call with the study locked. A job's key holds names, so it gets the key that the new names give.
+    """
     responses, ratings = job_keys(study, briefs(old), stored_texts(study)), wanted_ratings(study, old)
     _rename_stimuli(study, renames)
     _rename_entries(study, renames)
@@ -141,7 +146,7 @@ def rename_rows(study: Study, old: ApprovalSpec, renamed: ApprovalSpec, renames:
 
     issues = {prompt.key: prompt.issue for prompt in old.prompts}
     changed = []
-    for job in study.jobs.filter(kind__in=[KIND, RATING]).only("study", "params"):
+    for job in study.jobs.filter(kind__in=[STIMULUS, RATING]).only("study", "params"):
         params = _renamed_params(job.params, issues.get(job.params["prompt"], ""), renames, sources)
         if params != job.params:
             changed.append(Job(pk=job.pk, params=params))
@@ -173,7 +178,7 @@ def _rename_entries(study: Study, renames: Renames) -> None:
 
 
 def _rename_stimuli(study: Study, renames: Renames) -> None:
-    """Only the keys that Evenhand made from a prompt and a condition. One that a file gave stays."""
+    """Rename the keys that Evenhand made from a prompt and a condition. One that a file gave stays."""
     rows = list(study.stimuli.values_list("pk", "key", "prompt__key", "condition__name"))
     taken, changed = {key.casefold() for _, key, _, _ in rows}, []
     for pk, key, prompt, condition in rows:
@@ -199,7 +204,7 @@ def _renamed_params(
 
 
 def expected_responses(study: Study) -> list[Cell]:
-    """Each prompt with each condition, unless the condition argues a side that the prompt's issue lacks.
+    """List each prompt with each condition, unless that argues a side which the prompt's issue lacks.
 
     A response that was imported for such a pair counts all the same, so that it cannot hide a missing one.
     """

@@ -20,6 +20,9 @@ from generation.models import Stimulus
 REQUIRED = ["prompt", "condition"]
 OPTIONAL = ["text", "response", "stimulus", "prompt_text"]
 
+KEY_LENGTH = 500
+AT_ONCE = 100
+
 
 @dataclass(frozen=True)
 class Response:
@@ -36,7 +39,7 @@ class Response:
 def read_responses(
     source: str | Path | bytes, headers: Mapping[str, str] | None = None, options: TableOptions = NO_OPTIONS
 ) -> tuple[list[Response], list[str]]:
-    """The responses, and notes on the reading."""
+    """Read a table of responses, and return them with notes on the reading."""
     headers = dict(headers or {})
     for role in headers:
         if role not in REQUIRED + OPTIONAL:
@@ -63,10 +66,6 @@ def read_responses(
         Response(f"{name}, row {number}", **{role: cell.strip() for role, cell in cells.items()})
         for number, cells in zip(frame.index, records, strict=True)
     ], notes
-
-
-KEY_LENGTH = 500
-AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def store_responses(
     dry_run: bool = False,
     replace: bool = False,
 ) -> ResponseCounts:
-    """All or nothing. Storing the same responses again adds nothing."""
+    """Store all the responses or none. Storing the same ones again adds nothing."""
     # A worker that could not see the new responses would store its own in their place, and fail.
     is_running = Run.objects.filter(study=study, state=Run.State.ACTIVE).exists()
     with importing(study.slug, dry_run=dry_run, at_once=is_running and not dry_run):
@@ -148,7 +147,7 @@ def _given_out(study: Study) -> set[int]:
 def _compare(
     study: Study, responses: Sequence[Response], *, simulated: bool, replace: bool
 ) -> tuple[list[Stimulus], list[Stimulus], ResponseCounts]:
-    """The responses to add, and those to replace."""
+    """Return the responses to add, and those to replace."""
     written = [response for response in responses if response.text]
     stored = {(s.prompt_id, s.condition_id): s for s in study.stimuli.all()}
     assigned = _given_out(study)
@@ -196,7 +195,7 @@ def _compare(
 def _match(
     study: Study, responses: list[Response], problems: list[str]
 ) -> Iterator[tuple[Response, Stimulus]]:
-    """Each response as an unsaved stimulus. Those that fit no prompt or condition go to `problems`."""
+    """Make an unsaved stimulus of each response. Those that fit no prompt or condition go to `problems`."""
     prompts = {fold(prompt.key): prompt for prompt in study.prompts.order_by("pk")}
     conditions = {fold(condition.name): condition for condition in study.conditions.order_by("pk")}
     prompts_by_text = defaultdict(list)

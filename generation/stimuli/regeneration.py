@@ -9,10 +9,10 @@ from evenhand.ledger import withdraw_jobs
 from evenhand.ledger.jobs import retire_jobs, retire_results
 from evenhand.spec.approval.briefs import Cell, briefs
 from evenhand.studies.models import Attempt, Job
-from generation.judging.ratings import KIND as RATING
+from generation.judging.ratings import RATING
 from generation.models import JudgeRating, Stimulus
 from generation.stimuli.jobs import (
-    KIND,
+    STIMULUS,
     enqueue_stimuli,
     generated_cells,
     job_keys,
@@ -53,10 +53,10 @@ def find_regeneration(stimulus: Stimulus) -> Regeneration:
             raise InputError(f"`{cell[1]}` is written from `{lacking[0]}`. Generate that response first.")
 
     model, names = asked[prompt, name].model.name, [name, *(cell[1] for cell in dependent)]
-    affected = Q(params__condition__in=names) & (Q(kind=KIND) | Q(kind=RATING, params__has_key="source"))
+    affected = Q(params__condition__in=names) & (Q(kind=STIMULUS) | Q(kind=RATING, params__has_key="source"))
     if stimulus.condition.strategy == "one-sided":
         # Also those of balanced conditions since removed, whose text would come back with them.
-        affected |= Q(kind=KIND, model=model, params__has_key="order")
+        affected |= Q(kind=STIMULUS, model=model, params__has_key="order")
     keys = job_keys(study, asked, texts)
     calls = Attempt.objects.filter(job__in=stimulus_jobs(study).filter(key__in=[keys[c] for c in cells]))
     costs = list(calls.filter(status=200).values_list("cost", flat=True))
@@ -73,7 +73,10 @@ def find_regeneration(stimulus: Stimulus) -> Regeneration:
 
 
 def replace_jobs(regeneration: Regeneration) -> None:
-    """Call inside a transaction, with the run locked. It plans these responses and nothing else."""
+    """Discard the responses and enqueue them again, and nothing else.
+
+    Call inside a transaction, with the run locked.
+    """
     study = regeneration.stimulus.study
     cells: list[Cell] = [(each.prompt.key, each.condition.name) for each in regeneration.stimuli]
     withdraw_jobs(regeneration.jobs, wanted=())
