@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
+from django.utils.text import get_text_list
+
 UNDEFINED = "undefined"
 
 
@@ -44,4 +46,4 @@ def count(total: int, noun: str, plural: str = "") -> str:
 def listing(names: Sequence[str], most: int = 5) -> str:
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return str(get_text_list(list(names), "and"))

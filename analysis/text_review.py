@@ -5,10 +5,11 @@ from django.db.models import QuerySet
 
 from analysis.evidence.sample import ANALYSABLE, RATED
 from analysis.models import TextReview
-from evenhand.ledger import NewJob, enqueue, insert_rows, job_key, withdraw_jobs
+from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Job, Study
+from evenhand.studies.storage.inserting import insert_rows
 from generation.judging.exchange import QUOTATION_RULE, ask_judge, read_answers
 from generation.judging.ratings import TEXT_REVIEW
 from surveys.models import Assignment

@@ -56,8 +56,8 @@ def fill(count: int) -> None:
     """They are stored as real participants, so that the export does all of its work on them."""
     from django.db import connection, transaction
 
-    from evenhand.importing.inserting import load_rows
     from evenhand.server.upgrades import prepare_database
+    from evenhand.studies.storage.inserting import load_rows
     from generation.models import Side
     from surveys import models
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from django.utils.text import get_text_list
 
 from analysis.evidence.approval_data import ALL, ApprovalData, Origins, mark_title
 from analysis.readers import known_layouts, text_files, wide_ratings
@@ -373,7 +374,7 @@ def _settle_scoring(
 
 def _without_repeats(rows: pd.DataFrame, notes: list[str], file: str) -> pd.DataFrame:
     key = [role for role in ("participant", "stimulus", "item") if role in rows]
-    why = f"as repeats of the same {' and '.join([', '.join(key[:-1]), key[-1]])} (the last counts)"
+    why = f"as repeats of the same {get_text_list(list(key), 'and')} (the last counts)"
     repeats = rows.duplicated(key, keep="last")
     check_identifiers(rows, repeats, file)
     return leave_out(rows, repeats, why, notes)

@@ -11,8 +11,8 @@ from django.db import DataError, IntegrityError, connection
 from django.db.models import QuerySet
 
 from evenhand.errors import SHOWN_PROBLEMS, Either, InputError, Message, raise_problems
-from evenhand.importing.inserting import load_rows
 from evenhand.spec.fields import shorten
+from evenhand.studies.storage.inserting import load_rows
 
 # A field's name -> its value in each row. Foreign keys are ids.
 Fields = Mapping[str, Iterable[Any]]

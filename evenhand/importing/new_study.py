@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from analysis.evidence.approval_data import ApprovalData
 from evenhand.errors import Flag, InputError, Message, raise_problems
-from evenhand.importing.inserting import load_rows
 from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import explain
 from evenhand.spec.starter import new_completion_codes
 from evenhand.stats.approval.cost_of_balance import infer_strategies
 from evenhand.studies.models import Study
+from evenhand.studies.storage.inserting import load_rows
 from evenhand.studies.storage.staging import last_step, staged_step
 from evenhand.studies.tokens import digest
 from generation.models import Stimulus

@@ -12,12 +12,12 @@ import pandas as pd
 from analysis.readers.options import ReadingOptions
 from analysis.readers.participants import open_participants, read_participants
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems
-from evenhand.importing.inserting import load_rows
 from evenhand.importing.matching import place_of_answer
 from evenhand.importing.merging import merge_rows
 from evenhand.importing.new_study import check_definition, revise_with_import
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Source, Study, find_study
+from evenhand.studies.storage.inserting import load_rows
 from evenhand.studies.storage.staging import importing, last_step
 from evenhand.studies.tokens import new_seed, new_token
 from evenhand.tables import fold

@@ -5,7 +5,6 @@ from evenhand.ledger.jobs import (
     Rejected,
     enqueue,
     enqueue_study,
-    insert_rows,
     job_key,
     withdraw_jobs,
 )
@@ -19,7 +18,6 @@ __all__ = [
     "Summary",
     "enqueue",
     "enqueue_study",
-    "insert_rows",
     "job_key",
     "run_study",
     "summarize_jobs",

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from django.apps import apps
-from django.db import connections, models, transaction
+from django.db import transaction
 from django.db.models import QuerySet
-from django.db.models.constants import OnConflict
 
 from evenhand.batching import batches
 from evenhand.kinds import KINDS, kind_of
 from evenhand.ledger.waking import wake_workers
 from evenhand.studies.models import Dependency, Job, Result, Run, Study
+from evenhand.studies.storage.inserting import insert_rows
 from evenhand.studies.storage.transactions import hold_workers
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 HANDLER_ERROR = "handler_error"
 
 BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
-PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,37 +132,6 @@ def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> 
             rows.filter(key=key).update(job=job, origin=Result.CALLED, failure="")
         if failures[key]:
             Job.objects.filter(pk=job).update(state=Job.State.FAILED, failure=failures[key])
-
-
-def insert_rows(model: type[models.Model], field_names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Insert rows and ignore conflicts, like bulk_create but without the cost of an instance for each.
-
-    Foreign keys are given as ids. Fields that are not named take their defaults.
-    """
-    connection = connections["default"]
-    fields: list[Any] = [model._meta.get_field(name) for name in field_names]
-    others = [other for other in model._meta.fields if other not in fields and not other.primary_key]
-    defaults = [other.get_db_prep_save(other.get_default(), connection) for other in others]
-    adapted = [(at, each) for at, each in enumerate(fields) if not isinstance(each, PLAIN_FIELDS)]
-
-    def prepare(row: Sequence[Any]) -> list[Any]:
-        values = [*row, *defaults]
-        for at, each in adapted:
-            values[at] = each.get_db_prep_save(values[at], connection)
-        return values
-
-    fields += others
-    operations = connection.ops
-    statement = "{} {} ({}) VALUES ({}) {}".format(
-        operations.insert_statement(on_conflict=OnConflict.IGNORE),
-        operations.quote_name(model._meta.db_table),
-        ", ".join(operations.quote_name(each.column) for each in fields),
-        ", ".join(["%s"] * len(fields)),
-        operations.on_conflict_suffix_sql(fields, OnConflict.IGNORE, None, None),
-    )
-    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        for batch in batches(rows, BATCH):
-            cursor.executemany(statement, [prepare(row) for row in batch])
 
 
 def withdraw_jobs(jobs: QuerySet[Job], wanted: Container[str]) -> None:

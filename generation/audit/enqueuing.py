@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db import connection, transaction
 
 from evenhand.errors import WorkError
-from evenhand.ledger import NewJob, enqueue, insert_rows, job_key
+from evenhand.ledger import NewJob, enqueue, job_key
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.ledger.runs import settled_keys
 from evenhand.llm import estimate_tokens
@@ -17,6 +17,7 @@ from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Study
+from evenhand.studies.storage.inserting import insert_rows
 from evenhand.studies.storage.transactions import lock_study
 from evenhand.studies.tokens import digest
 from generation.audit.requests import (

@@ -13,12 +13,13 @@ from itertools import product
 from django.db import transaction
 
 from evenhand.errors import Message, Place, refuse_changes
-from evenhand.ledger import NewJob, enqueue, insert_rows, job_key, withdraw_jobs
+from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval.briefs import Cell, briefs
 from evenhand.spec.approval.schema import ApprovalSpec, Issue, Prompt, Side
 from evenhand.spec.changes import differences
 from evenhand.studies.models import Attempt, Job, Study
+from evenhand.studies.storage.inserting import insert_rows
 from evenhand.studies.storage.transactions import hold_workers, lock_study
 from generation.judging.exchange import QUOTATION_RULE, Choices, ask_judge, read_answers
 from generation.models import JudgeRating

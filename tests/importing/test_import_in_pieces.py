@@ -21,12 +21,12 @@ from analysis.text_review import CHOICES, enqueue_text_reviews
 from evenhand.backup.archive import MANIFEST
 from evenhand.backup.saving import save_backup
 from evenhand.errors import InputError
-from evenhand.importing import inserting, merging, ratings
+from evenhand.importing import merging, ratings
 from evenhand.importing.loading import load_study
 from evenhand.importing.participants import import_participants
 from evenhand.importing.ratings import import_ratings
 from evenhand.studies.models import HiddenRows, Run, Study
-from evenhand.studies.storage import transactions
+from evenhand.studies.storage import inserting, transactions
 from evenhand.studies.storage.erasure import finish_scrubbing
 from generation.stimuli import importing
 from surveys.allocation import recount_cells

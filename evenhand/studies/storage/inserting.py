@@ -1,0 +1,83 @@
+"""Insert many rows in the quickest way that the database has."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from django.db import connection, models, transaction
+from django.db.models.constants import OnConflict
+
+from evenhand.batching import batches
+from evenhand.studies.storage.staging import staged_step
+from evenhand.studies.storage.transactions import in_pieces
+
+Rows = Iterable[Sequence[Any]]
+PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
+ADAPTED_FOR_COPY = (models.JSONField, models.DateTimeField)
+ROWS_AT_ONCE = 500
+ROWS_THAT_CHANGE_PLANS = 1_000
+
+
+def insert_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> None:
+    """Like bulk_create with ignore_conflicts, without the cost of an instance for each row.
+
+    Foreign keys are given as ids. Fields that are not named take their defaults.
+    """
+    fields, target, values = _prepare(model, names, rows, lambda field: not isinstance(field, PLAIN_FIELDS))
+    insert = connection.ops.insert_statement(on_conflict=OnConflict.IGNORE)
+    ignore = connection.ops.on_conflict_suffix_sql(fields, OnConflict.IGNORE, None, None)
+    statement = f"{insert} {target} VALUES ({', '.join(['%s'] * len(fields))}) {ignore}"
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        for batch in batches(values, ROWS_AT_ONCE):
+            cursor.executemany(statement, batch)
+
+
+def load_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> int:
+    """Insert an import's rows without holding up participants, and return how many were stored.
+
+    SQLite passes over a row that breaks a constraint; PostgreSQL raises.
+    """
+    if connection.vendor == "postgresql":
+        return _copy_rows(model, names, rows)
+    stored = 0
+
+    def insert(batch: list[Sequence[Any]]) -> None:
+        nonlocal stored
+        before = connection.connection.total_changes
+        insert_rows(model, names, batch)
+        stored += connection.connection.total_changes - before
+
+    in_pieces(batches(rows, ROWS_AT_ONCE), insert, staged_step)
+    return stored
+
+
+def _copy_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> int:
+    _, target, values = _prepare(model, names, rows, lambda field: isinstance(field, ADAPTED_FOR_COPY))
+    with transaction.atomic(), connection.cursor() as cursor, connection.wrap_database_errors:
+        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in values:
+                copy.write_row(row)
+        if (stored := cursor.rowcount) >= ROWS_THAT_CHANGE_PLANS:
+            # A planner that takes the new study for empty chooses joins whose time is quadratic.
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {connection.ops.quote_name(model._meta.db_table)}")
+    return stored
+
+
+def _prepare(
+    model: type[models.Model], names: Sequence[str], rows: Rows, needs_adapting: Callable[[Any], bool]
+) -> tuple[list[Any], str, Iterator[list[Any]]]:
+    """All the fields, the table with its columns in SQL, and each row as the database takes it."""
+    database = transaction.get_connection()
+    named: list[Any] = [model._meta.get_field(name) for name in names]
+    others = [other for other in model._meta.fields if other not in named and not other.primary_key]
+    defaults = [other.get_db_prep_save(other.get_default(), database) for other in others]
+    adapted = [(at, field) for at, field in enumerate(named) if needs_adapting(field)]
+
+    def complete(row: Sequence[Any]) -> list[Any]:
+        values = [*row, *defaults]
+        for at, field in adapted:
+            values[at] = field.get_db_prep_save(values[at], database)
+        return values
+
+    fields, quote = [*named, *others], database.ops.quote_name
+    columns = ", ".join(quote(field.column) for field in fields)
+    return fields, f"{quote(model._meta.db_table)} ({columns})", map(complete, rows)
