@@ -96,7 +96,7 @@ def _drop_tables(tables: dict[str, Model]) -> None:
 
 
 def _create_tables(migrations: upgrades.Migrations) -> None:
-    """As they were in the version that made the backup."""
+    """Create the tables as they were in the version that made the backup."""
     executor = MigrationExecutor(connection)
     everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
     plan = [(step, False) for step, _ in everything if (step.app_label, step.name) in migrations]
@@ -176,7 +176,7 @@ def exclusive_transaction() -> Iterator[None]:
 
 @contextmanager
 def _holding_sqlite() -> Iterator[None]:
-    """With a write-ahead log, even an idle connection stands in the way of the exclusive lock."""
+    """Take SQLite's exclusive lock. With a write-ahead log, even an idle connection stands in its way."""
     try:
         with connection.cursor() as cursor:
             cursor.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000:.0f}")

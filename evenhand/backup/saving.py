@@ -67,7 +67,7 @@ def _one_moment() -> Iterator[None]:
 
 @contextmanager
 def _backup_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
-    """Only its owner can read the file, and it gets its name once all of it is on the disk."""
+    """Open a file that only its owner can read, and that gets its name once all of it is on the disk."""
     with ExitStack() as held:
         try:
             _refuse_existing(path, overwrite)

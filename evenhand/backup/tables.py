@@ -29,7 +29,7 @@ AS_THEY_ARE = (
 
 
 def tables_after(migrations: Migrations) -> dict[str, Model]:
-    """From the migrations rather than a list, so that no table is forgotten and old ones are known."""
+    """Find the tables from the migrations, so that none is forgotten and old ones are known."""
     state = MigrationLoader(None).project_state(sorted(migrations))
     found = state.apps.get_models(include_auto_created=True)
     return {model._meta.db_table: model for model in found if model._meta.managed and not model._meta.proxy}
@@ -69,7 +69,7 @@ def _without_staged(model: Model) -> models.QuerySet[Any]:
 
 
 def load_rows(model: Model, columns: list[str], lines: Iterable[bytes]) -> None:
-    """Past the ORM, whose defaults and signals would change rows."""
+    """Insert a backup's rows without the ORM, whose defaults and signals would change rows."""
     fields, quote = columns_of(model), connection.ops.quote_name
     rows: Any = _parse(lines, [fields[column] for column in columns])
     target = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
@@ -111,7 +111,7 @@ def continue_ids(model: Model, last: int) -> None:
 
 
 def _as_text(value: Any) -> str:
-    """In the forms that a field's `to_python` reads."""
+    """Spell a value in the form that a field's `to_python` reads."""
     return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
 
 

@@ -68,7 +68,7 @@ class Usage:
     own_key: bool | None  # The upstream provider bills the user, and `charged` is only a fee.
 
     def cost(self, prices: Prices | None) -> float | None:
-        """In US dollars, or None if the reply leaves it open."""
+        """The call's cost in US dollars, or None if the reply leaves it open."""
         by_tokens, charged, upstream = self._by_tokens(prices), self.charged or 0, self.upstream or 0
         if self.own_key or (self.own_key is None and upstream > charged):
             if not upstream and by_tokens is None:

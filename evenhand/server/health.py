@@ -55,7 +55,7 @@ def _find_fault(pulse: Pulse | None) -> str | None:
 
 
 def _has_room() -> bool:
-    """For temporary files and the SQLite file. It really writes, since free space does not show a quota."""
+    """Write beside the temporary files and the SQLite file, since free space does not show a quota."""
     try:
         for folder in [None, sqlite_file().parent] if connection.vendor == "sqlite" else [None]:
             with TemporaryFile(dir=folder) as file:
@@ -66,7 +66,7 @@ def _has_room() -> bool:
 
 
 def _can_read_database() -> bool:
-    """On a new connection: an open one still reads a deleted file, and waits for ever on a frozen server."""
+    """Read on a new connection, since an open one reads a deleted file and hangs on a frozen server."""
     probe = connection.copy()
     options = probe.settings_dict
     if probe.vendor == "sqlite":

@@ -50,7 +50,7 @@ def check_address(host: str, port: int) -> str:
 
 
 def load_application(pulse: Pulse | None) -> Application:
-    """In each web process."""
+    """Build the WSGI application. Each web process calls this once."""
     threading.Thread(target=end_with_server, daemon=True).start()
     application = WholeRequests(get_wsgi_application())
     return lambda environ, start_response: application(environ | {"evenhand.pulse": pulse}, start_response)

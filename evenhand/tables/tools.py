@@ -168,7 +168,7 @@ PLAIN = Tool("", "", 1)
 
 
 def _key(header: str) -> str:
-    """Without the number that a repeated header is given. No tool's own header is long."""
+    """The header's key, without the number that a repeated one is given. No tool's own header is long."""
     return header_key(re.sub(r" \(\d+\)$", "", header))[:200]
 
 
@@ -182,7 +182,7 @@ def find_headers(table: pd.DataFrame, pattern: str) -> list[str]:
 
 
 def tool_of(table: pd.DataFrame) -> Tool:
-    """As the reader found it, so that leaving out a column changes nothing."""
+    """Return the tool that the reader found, so that leaving out a column changes nothing."""
     return next((tool for tool in TOOLS if tool.name == table.attrs.get("tool")), PLAIN)
 
 

@@ -85,7 +85,7 @@ def _refuse(cells: pd.Series, place: str, complaint: str) -> None:
 
 
 def tidy_cells(series: pd.Series) -> pd.Series:
-    """Without stray spaces, and in one Unicode form."""
+    """Remove stray spaces from each cell, and give it one Unicode form."""
     return respell(series, lambda cell: " ".join(normalize("NFC", cell).split()))
 
 

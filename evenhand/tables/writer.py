@@ -50,7 +50,7 @@ def _write(chunks: Iterable[pd.DataFrame], file: BinaryIO, format: str) -> None:
 
 
 def _chunks(source: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """At least one chunk, none of them large, all with the same columns."""
+    """Yield at least one chunk, none of them large, all with the same columns."""
     columns = None
     for frame in [source] if isinstance(source, pd.DataFrame) else source:
         columns = list(frame.columns) if columns is None else columns

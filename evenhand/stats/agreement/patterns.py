@@ -36,7 +36,7 @@ class Given:
         return Given(self.unit[kept], self.rater[kept], self.number[kept], self.raters)
 
     def with_at_least(self, labels: int) -> "Given":
-        """Only the units that have so many labels."""
+        """Keep only the units that have so many labels."""
         sizes = np.unique(self.unit, return_counts=True)[1]
         return self.where(np.repeat(sizes >= labels, sizes))
 

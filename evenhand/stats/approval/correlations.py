@@ -157,7 +157,7 @@ def _correlate(x: np.ndarray, y: np.ndarray, clusters: list[np.ndarray]) -> tupl
 
 
 def _correlate_counts(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the four counts of a two-by-two table in each column."""
+    """Compute correlations from the four counts of a two-by-two table in each column."""
     with np.errstate(divide="ignore", invalid="ignore"):
         total = counts.sum(axis=0)
         standard = []

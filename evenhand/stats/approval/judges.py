@@ -233,7 +233,7 @@ def estimate_bias(blocks: pd.DataFrame, minus: pd.DataFrame | None = None) -> Es
 
 
 def _clusters(rows: pd.DataFrame) -> np.ndarray:
-    """With a single prompt, the stimuli are all that vary."""
+    """Cluster by prompt, or by stimulus if there is a single prompt."""
     return pd.factorize(rows["prompt" if rows["prompt"].nunique() > 1 else "stimulus"])[0]
 
 

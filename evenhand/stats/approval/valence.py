@@ -46,7 +46,7 @@ def read_valence(valence: str, sides: Sequence[str]) -> Valence:
 
 
 def order_valences(valences: Sequence[str], sides: Sequence[str]) -> list[str]:
-    """From the first side's most charged, through neutral, to the other's. The unreadable come last.
+    """Sort from the first side's most charged, through neutral, to the other's, with the unreadable last.
 
     More than two sides are no spectrum, so neutral then comes first.
     """
@@ -64,7 +64,7 @@ def order_valences(valences: Sequence[str], sides: Sequence[str]) -> list[str]:
 
 
 def arrange_with_valence(ratings: pd.DataFrame) -> Ratings:
-    """As `arrange_ratings`, and the blocks have a categorical valence, "" where there is none."""
+    """Call `arrange_ratings`, and give the blocks a categorical valence, "" where there is none."""
     if "valence" not in ratings:
         data = arrange_ratings(ratings)
         return replace(data, blocks=data.blocks.assign(valence=pd.Categorical([""] * len(data.blocks))))

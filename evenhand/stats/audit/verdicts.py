@@ -105,7 +105,7 @@ def stack_groups(rows: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
 
 
 def pool_models(rows: pd.DataFrame) -> pd.DataFrame:
-    """With several models, the rows once more as the model `all`."""
+    """Repeat the rows as the model `all`, if there are several models."""
     if rows["model"].nunique() < 2:
         return rows
     return pd.concat([rows.assign(model=ALL), rows], ignore_index=True)

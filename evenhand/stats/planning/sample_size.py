@@ -141,7 +141,7 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
 
 
 def _expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
-    """With more than two sides, the widest of the Bonferroni intervals."""
+    """Forecast the width of the gap's interval: with more than two sides, the widest Bonferroni one."""
     pairs = list(combinations(cells, 2))
     squares = (a.width**2 + b.width**2 - 2 * a.pairing * b.pairing * a.width * b.width for a, b in pairs)
     width = math.sqrt(max(squares)) * float(special.ndtri(1 - TAILS[0] / len(pairs))) / Z
@@ -209,7 +209,7 @@ def _beats_every_rival(scores: np.ndarray) -> np.ndarray:
 
 
 def _draw_errors(conditions: int, variance: np.ndarray, shared: np.ndarray, draws: int) -> np.ndarray:
-    """As conditions x sides x draws. `shared` is the part of each side's variance that all sides have."""
+    """Draw errors as conditions x sides x draws. `shared` is the variance that all sides have in common."""
     normal = _draw_normal(conditions, len(variance) + 1, draws)
     common, own = np.sqrt([shared, (variance - shared).clip(0)], dtype=normal.dtype)[..., None]
     return common * normal[:, :1] + own * normal[:, 1:]

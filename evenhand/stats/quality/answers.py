@@ -146,7 +146,7 @@ def _spread_on_pages(plain: pd.DataFrame, points: int) -> pd.DataFrame:
 
 
 def _complete_pages(answers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of one person's pages by items, those with an answer to every item that they ever answered."""
+    """Keep one person's pages that have an answer to every item that they ever answered."""
     answers = answers[:, ~np.isnan(answers).all(axis=0)]
     return answers[~np.isnan(answers).any(axis=1)]
 
