@@ -45,7 +45,8 @@ def simulate_participants(study: Study, count: int, *, seed: int, approval: Appr
             while participant.page != Page.END:
                 page = flow.current_page(participant)
                 ratings = _draw_ratings(page, rng, approval, leniency) if isinstance(page, BlockPage) else {}
-                if not page.read(Respondent(rng, ratings).fill_in(page.questions)):
+                answers = (question.simulate(Respondent(rng, ratings)) for question in page.questions)
+                if not page.read({name: value for posted in answers for name, value in posted.items()}):
                     raise RuntimeError(f"A simulated answer was refused on the {participant.page} page.")
                 flow.submit(page, seconds=round(rng.uniform(*SECONDS_A_PAGE), 1))
 

@@ -28,9 +28,6 @@ class Respondent:
     rng: random.Random
     ratings: Mapping[str, str] = field(default_factory=dict)
 
-    def fill_in(self, questions: Iterable["Question"]) -> Posted:
-        return {name: value for each in questions for name, value in each.simulate(self).items()}
-
 
 class Question:
     """One question on one participant's page, with their answer once it has been read."""

@@ -17,45 +17,42 @@ SIMULATED_COMMENT = "[Simulated participant: no person wrote this.]"
 class Statement(Choice):
     """A statement that is answered on the study's scale."""
 
-    def __init__(self, spec: ApprovalSpec, assignment: Assignment, place: int, key: str, text: str) -> None:
+    def __init__(
+        self, spec: ApprovalSpec, assignment: Assignment, place: int, asked: Item | AttentionCheck
+    ) -> None:
         # Names are places on the page, so that a script cannot tell a check from an item.
-        super().__init__(f"q{place}", text, spec.wording)
-        self.assignment, self.place, self.key = assignment, place, key
+        super().__init__(f"q{place}", asked.text, spec.wording)
+        self.assignment, self.place, self.asked = assignment, place, asked
         self.offer(spec.scale)
         self.in_a_row = len(spec.scale) <= WIDEST_ROW
 
 
 class ItemQuestion(Statement):
-    def __init__(self, spec: ApprovalSpec, assignment: Assignment, place: int, item: Item) -> None:
-        super().__init__(spec, assignment, place, item.key, item.text)
-
     def simulate(self, respondent: Respondent) -> Posted:
-        return {self.name: respondent.ratings[self.key]}
+        return {self.name: respondent.ratings[self.asked.key]}
 
     @staticmethod
     def store(participant: Participant, questions: Sequence["ItemQuestion"]) -> None:
         ids = queries.item_ids(participant.study_id)
         queries.store_ratings(
-            [(each.assignment.pk, ids[each.key], each.value, each.place) for each in questions]
+            [(each.assignment.pk, ids[each.asked.key], each.value, each.place) for each in questions]
         )
 
 
 class CheckQuestion(Statement):
-    def __init__(self, spec: ApprovalSpec, assignment: Assignment, place: int, check: AttentionCheck) -> None:
-        super().__init__(spec, assignment, place, check.key, check.text)
-        self.accepted = check.accept
+    asked: AttentionCheck
 
     def simulate(self, respondent: Respondent) -> Posted:
-        return {self.name: self.accepted[0]}
+        return {self.name: self.asked.accept[0]}
 
     @staticmethod
     def store(participant: Participant, questions: Sequence["CheckQuestion"]) -> None:
         CheckAnswer.objects.bulk_create(
             CheckAnswer(
                 assignment=each.assignment,
-                key=each.key,
+                key=each.asked.key,
                 answer=each.value,
-                passed=each.value in each.accepted,
+                passed=each.value in each.asked.accept,
                 position=each.place,
             )
             for each in questions
