@@ -5,10 +5,10 @@ from functools import cached_property
 
 import pandas as pd
 
+from analysis.datasets.anonymity import mask_rare_answers
 from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
 from analysis.formatting import count
 from analysis.reports.approval.comparison import issue_name
-from analysis.reports.approval.rare_answers import mask_rare_answers
 from analysis.reports.approval.responses import Responses, collect_responses
 from analysis.reports.approval.views import Item, build_items
 from evenhand.stats import ApprovalResult, Finding, analyze_approval

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.datasets.anonymity import pool_rare_answers
 from analysis.evidence.approval_data import ALL
 from analysis.formatting import count, interval, number, share
 from analysis.readers.scoring import doubt_items
 from analysis.reports.approval import secondary_figures as figures
 from analysis.reports.approval.evidence import ApprovalEvidence
-from analysis.reports.approval.rare_answers import pool_rare_answers
 from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand import stats
 from evenhand.errors import InputError

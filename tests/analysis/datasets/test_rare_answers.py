@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.reports.approval.rare_answers import mask_rare_answers
+from analysis.datasets.anonymity import mask_rare_answers
 from evenhand.stats import regress_approval
 
 
