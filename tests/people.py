@@ -8,7 +8,6 @@ from evenhand.studies.models import User
 
 PASSWORD = "marble kettle orbit"
 TWICE = {"password": PASSWORD, "again": PASSWORD}
-FAST_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 
 def researcher(name, study=None, role="owner", **fields):

@@ -5,14 +5,13 @@ from evenhand.spec.model import ModelSpec
 from evenhand.studies.allowed_endpoints import destination, require_allowed
 from evenhand.studies.models import AllowedEndpoint, Run
 from tests.factories import make_study
-from tests.people import FAST_HASHERS, researcher
+from tests.people import researcher
 
 LOCAL = "http://127.0.0.1:9/v1"
 
 
 @pytest.fixture
-def root(db, settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+def root(db):
     return researcher("root", is_admin=True)
 
 

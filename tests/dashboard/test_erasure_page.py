@@ -13,7 +13,7 @@ from evenhand.studies.storage.files import store_file
 from surveys.models import Assignment
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.factories import make_study
-from tests.people import FAST_HASHERS, researcher
+from tests.people import researcher
 from tests.visitor import Visitor
 
 PAGE = "/studies/town/erase/"
@@ -21,9 +21,7 @@ SHARED = {"User", "Session", "Throttle"}  # These belong to no study.
 JUDGE = {"name": "owl", "model": "owl", "base_url": "http://127.0.0.1:9/v1"}
 
 
-@pytest.fixture(autouse=True)
-def fast_hashing(db, settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+pytestmark = pytest.mark.django_db
 
 
 def fielded(slug):

@@ -4,14 +4,13 @@ from django.utils import timezone
 
 from evenhand.studies.models import ApiToken, Invitation, User
 from tests.factories import make_study
-from tests.people import FAST_HASHERS, TWICE, is_signed_in, researcher, shown_link
+from tests.people import TWICE, is_signed_in, researcher, shown_link
 
 MEMBERS = "/studies/town/members/"
 
 
 @pytest.fixture(autouse=True)
-def study(db, settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+def study(db):
     return make_study()
 
 

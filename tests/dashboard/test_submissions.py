@@ -15,14 +15,13 @@ from dashboard import access
 from dashboard.views import members
 from evenhand.studies.models import ApiToken, Invitation, Submission
 from tests.factories import make_study
-from tests.people import FAST_HASHERS, researcher, shown_link
+from tests.people import researcher, shown_link
 
 MEMBERS = "/studies/town/members/"
 
 
 @pytest.fixture
-def ann(transactional_db, settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+def ann(transactional_db):
     return researcher("ann", make_study())
 
 

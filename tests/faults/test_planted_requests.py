@@ -53,8 +53,7 @@ def requests_to(route, rule, facts, persona):
 
 
 @pytest.mark.parametrize("route", [route for route in RULES if route != "api:no-such-route"])
-def test_no_text_breaks_a_page_or_becomes_markup(world, route, settings):  # noqa: F811
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_no_text_breaks_a_page_or_becomes_markup(world, route):  # noqa: F811
     facts, personas = world
     rule = RULES[route][0] if isinstance(RULES[route], list) else RULES[route]
     persona = personas["stranger" if rule.by_link or route == "sign-in" else "admin"]

@@ -9,13 +9,12 @@ from django.template.loaders.filesystem import Loader
 from surveys.taking.pages import PAGES
 from tests.forms import annotation_cases, buttons, dashboard_cases, survey_cases, walking  # noqa: F401
 from tests.forms.cases import CASES
-from tests.people import FAST_HASHERS, researcher
+from tests.people import researcher
 
 
 @pytest.fixture
 def walk(live_server, browser, settings, monkeypatch):
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-    settings.PASSWORD_HASHERS = FAST_HASHERS
     read, cache = Loader.get_contents, engines["django"].engine.template_loaders[0]
     monkeypatch.setattr(
         Loader, "get_contents", lambda self, origin: buttons.marked(origin.template_name, read(self, origin))

@@ -15,14 +15,12 @@ from evenhand.studies.accounts import invitations
 from evenhand.studies.accounts.sign_in import administrator, create_link
 from evenhand.studies.models import Invitation, RateCount, User
 from evenhand.studies.tokens import new_token
-from tests.people import FAST_HASHERS, PASSWORD, TWICE, is_signed_in, researcher
+from tests.people import PASSWORD, TWICE, is_signed_in, researcher
 
 NEW = {"password": "seven green ladders", "again": "seven green ladders"}
 
 
-@pytest.fixture(autouse=True)
-def fast_hashing(db, settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+pytestmark = pytest.mark.django_db
 
 
 def printed(*arguments):

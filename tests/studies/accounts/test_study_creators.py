@@ -6,15 +6,14 @@ from django.test import Client
 from evenhand.studies.accounts.invitations import invite
 from evenhand.studies.models import Study, User
 from tests.api.calling import Api
-from tests.people import FAST_HASHERS, TWICE, researcher, shown_link
+from tests.people import TWICE, researcher, shown_link
 
 pytestmark = pytest.mark.django_db
 STARTER = {"title": "Rents", "starter": "approval"}
 
 
 @pytest.fixture
-def admin(settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+def admin():
     return researcher("ada", is_admin=True)
 
 

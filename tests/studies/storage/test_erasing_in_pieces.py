@@ -24,7 +24,7 @@ from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.dashboard.test_erasure_page import fielded, row_counts
 from tests.factories import make_study
 from tests.importing.test_import_in_pieces import elsewhere
-from tests.people import FAST_HASHERS, researcher
+from tests.people import researcher
 from tests.surveys.test_withdrawal import named, raw_bytes
 from tests.visitor import Visitor
 
@@ -140,8 +140,7 @@ def half_deleted(study):
         delete_study(study)
 
 
-def test_the_list_of_people_opens_while_a_study_is_being_deleted(settings):
-    settings.PASSWORD_HASHERS = FAST_HASHERS
+def test_the_list_of_people_opens_while_a_study_is_being_deleted():
     admin = researcher("ada", town := fielded("town"), is_admin=True)
     half_deleted(town)
     assert admin.get(reverse("people")).status_code == 200
