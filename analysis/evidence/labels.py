@@ -1,7 +1,7 @@
 """The tables of an audit's validation campaigns: the labels, the annotators and the samples drawn."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from django.db.models import Case, Count, Q, QuerySet, When
@@ -9,7 +9,6 @@ from django.db.models import Case, Count, Q, QuerySet, When
 from analysis.evidence.audit import JUDGED, SIMULATED, VERDICT
 from analysis.evidence.sample import ANALYSABLE
 from analysis.evidence.table import Column, Scope, StoredTable, pick, read_whole, through
-from analysis.reports.audit.campaigns import History
 from annotation.campaigns.progress import count_looks
 from annotation.labelling.quality import Assessment, assess_annotators
 from annotation.models import Annotator, Label, Sample
@@ -165,6 +164,14 @@ def read_drawn(study: Study) -> pd.DataFrame:
     columns = ["campaign", "stratum", "inclusion_probability"]
     samples = Sample.objects.filter(campaign__study=study, is_catch=False).order_by("pk")
     return pd.DataFrame(list(samples.values_list("campaign__number", *columns[1:])), columns=columns)
+
+
+@dataclass(frozen=True)
+class History:
+    """How often a campaign's result could be looked at, and what it drew from. Its labels do not say."""
+
+    looks: int = 1
+    frame: frozenset[tuple[str, str]] | None = None  # the pairs and models that it drew from; None for all
 
 
 def read_histories(study: Study) -> dict[int, History]:

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from analysis.evidence.labels import History
 from analysis.formatting import count, listing
 from evenhand.stats.agreement import AgreementResult, analyze_agreement
 from evenhand.stats.agreement.result import STANDS_IN
@@ -48,14 +49,6 @@ TABLES = {
     "agreement": ["statistic", "raters", "value", "ci_low", "ci_high", "units"],
     "alt_test": ["judge", "winning_rate", "advantage_probability", "passed"],
 }
-
-
-@dataclass(frozen=True)
-class History:
-    """How often a campaign's result could be looked at, and what it drew from. Its labels do not say."""
-
-    looks: int = 1
-    frame: frozenset[tuple[str, str]] | None = None  # the pairs and models that it drew from; None for all
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from analysis.evidence.labels import read_histories
+from analysis.evidence.labels import History, read_histories
 from analysis.operations import ReportRequest
 from analysis.reports.audit import trust as wording
-from analysis.reports.audit.campaigns import History, split_validations
+from analysis.reports.audit.campaigns import split_validations
 from analysis.reports.audit.report import report_study
 from annotation.campaigns.managing import top_up
 from annotation.campaigns.progress import count_looks
