@@ -71,6 +71,7 @@ def test_a_signed_bias_is_corrected_over_the_judges(report):
     alone = analyze_agreement(table(x=human, high=high), level="ordinal", judges=["high"], replicates=1)
     (bias,) = select(alone.claims, "scores higher")
     assert bias.p_value == pytest.approx(stats.ttest_rel(high, human).pvalue)
-    assert "and scores 0.10 higher" in report(table(x=human, high=high), "--level=ordinal", "--judge=high")[0]
+    reading = ["--level=ordinal", "--keep-judge-labels"]  # The judges go beyond the humans' 2 to 4.
+    assert "and scores 0.10 higher" in report(table(x=human, high=high), *reading, "--judge=high")[0]
     flags = [f"--judge={judge}" for judge in ["high", *others]]
-    assert "and scores" not in report(table(x=human, high=high, **others), "--level=ordinal", *flags)[0]
+    assert "and scores" not in report(table(x=human, high=high, **others), *reading, *flags)[0]
