@@ -315,7 +315,7 @@ def ask_about_items(
     )
 
 
-def doubt_scale(scale: Sequence[str]) -> list[str]:
+def warn_about_scale(scale: Sequence[str]) -> list[str]:
     """Word a report's warnings about points of the scale that look like no answer."""
     top, doubted = len(scale) - 1, _find_non_answers(scale)
     return [
@@ -326,7 +326,7 @@ def doubt_scale(scale: Sequence[str]) -> list[str]:
     ]
 
 
-def doubt_items(claims: Sequence[Finding]) -> list[str]:
+def warn_about_items(claims: Sequence[Finding]) -> list[str]:
     """Word a report's warnings about items that run against each other."""
     return [
         f"{finding}, which distorts the mean of the items. "

@@ -11,7 +11,7 @@ from analysis.evidence.sample import count_raters
 from analysis.evidence.stored_study import read_study
 from analysis.formatting import count, listing, share
 from analysis.operations import ReportRequest
-from analysis.readers.scoring import doubt_scale
+from analysis.readers.scoring import warn_about_scale
 from analysis.reports.approval import secondary
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
@@ -95,7 +95,7 @@ def _frontier_section(evidence: ApprovalEvidence) -> Section:
         exhibits={"frontier": view.exhibit},
         tables=tables,
         claims=[*result.claims, *evidence.exclusion_claims],
-        warnings=[] if data.scoring_confirmed else doubt_scale(data.scale),
+        warnings=[] if data.scoring_confirmed else warn_about_scale(data.scale),
     )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.datasets.anonymity import pool_rare_answers
 from analysis.evidence.approval_data import ALL
 from analysis.formatting import count, interval, number, share
-from analysis.readers.scoring import doubt_items
+from analysis.readers.scoring import warn_about_items
 from analysis.reports.approval import secondary_figures as figures
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.section import Cell, Exhibit, Grid, Section
@@ -150,7 +150,7 @@ def items_section(section: Section, evidence: ApprovalEvidence) -> None:
         _correlation_table(pairs, "Items", {}, "item_correlations.csv"),
     )
     section.claims = claims = find_opposed_items(pairs)
-    section.warnings = [] if data.scoring_confirmed else doubt_items(claims)
+    section.warnings = [] if data.scoring_confirmed else warn_about_items(claims)
     section.content = {"notes": _undefined_pairs(pairs)}
 
 

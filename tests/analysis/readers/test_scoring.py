@@ -4,7 +4,7 @@ import random
 import pytest
 from django.core.management import call_command
 
-from analysis.readers.scoring import doubt_scale
+from analysis.readers.scoring import warn_about_scale
 from evenhand.errors import AmbiguityError
 from tests.analysis.samples import FIVE, analyze, page, write_csv
 
@@ -84,5 +84,5 @@ def test_a_non_answer_on_the_scale_is_asked_about(run):
 
 
 def test_not_knowing_may_be_the_middle_of_a_scale():
-    assert not doubt_scale(["No", "Not sure", "Yes"])
-    assert doubt_scale(["Not sure", "No", "Yes"]) and doubt_scale(["No", "N/A", "Yes"])
+    assert not warn_about_scale(["No", "Not sure", "Yes"])
+    assert warn_about_scale(["Not sure", "No", "Yes"]) and warn_about_scale(["No", "N/A", "Yes"])
