@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analysis.datasets.anonymity import SharedAnswers
+from analysis.datasets.definition import definition_text, place_definition
 from analysis.datasets.descriptions import Contents, WrittenTable, card_text, codebook_text, croissant_text
 from analysis.datasets.folder import (
     CARD,
@@ -21,8 +22,6 @@ from analysis.datasets.folder import (
     COPIES,
     CROISSANT,
     DatasetFolder,
-    definition_text,
-    place_definition,
 )
 from analysis.datasets.layouts import layout_of
 from analysis.datasets.publication import FORMATS, Publication, Sources, choose_sources

@@ -9,7 +9,7 @@ from django.http import QueryDict
 from django.utils.text import slugify
 from pydantic import BaseModel
 
-from analysis.datasets.folder import settings_text
+from analysis.datasets.definition import settings_text
 from analysis.formatting import count
 from dashboard.design.fields import Setting, Values
 from dashboard.design.forms import DesignForm, Group

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.http import content_disposition_header, urlencode
 
-from analysis.datasets.folder import definition_text
+from analysis.datasets.definition import definition_text
 from dashboard.access import current_user, study_page
 from dashboard.design.fields import Values
 from dashboard.design.forms import ANSWERABLE, FIXED_LISTS, DesignForm, frozen_label

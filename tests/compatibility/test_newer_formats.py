@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from analysis.datasets.folder import definition_text
+from analysis.datasets.definition import definition_text
 from evenhand.errors import InputError
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Study

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from analysis.datasets.folder import definition_text
+from analysis.datasets.definition import definition_text
 from annotation.campaigns.managing import create_campaign, top_up
 from evenhand.errors import InputError
 from evenhand.importing.uploaded_study import read_study_text
