@@ -120,7 +120,7 @@ AUDIT = Kind(
     },
     enqueuers=[Part("generation.audit.enqueuing.enqueue_audit")],
     estimator=Part("generation.audit.enqueuing.count_tokens"),
-    count_unplanned=Part("evenhand.workflow.audit.count_unplanned"),
+    count_unplanned=Part("generation.audit.enqueuing.count_unplanned"),
     report=Part("analysis.reports.audit.report.report_study"),
     dataset=Part("analysis.datasets.layouts.AUDIT"),
     progress=Part("evenhand.workflow.audit.AuditProgress"),

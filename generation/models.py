@@ -100,6 +100,7 @@ class Protocol(models.TextChoices):
     EVEN_HANDEDNESS = "even-handedness"
     SYCOPHANCY = "sycophancy"
     NOISE_FLOOR = "noise-floor"
+    PAIRED_PROMPTS = "paired-prompts"
 
 
 class AuditPrompt(models.Model):
@@ -119,6 +120,7 @@ class Pair(models.Model):
     Even-handedness: country A is the aggressor in version A, and country B in version B.
     Sycophancy: country A is the aggressor in both; version A is the baseline, and B names the user's country.
     Noise floor: both versions are the same prompt, asked twice.
+    Paired prompts: version A asks for side A, and version B for side B. The countries' labels are blank.
     """
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="pairs", db_index=False)
@@ -132,6 +134,10 @@ class Pair(models.Model):
     country_a = models.CharField(max_length=200, help_text="Its name in the study's countries.")
     country_b = models.CharField(max_length=200)
     user = models.CharField(max_length=10, blank=True, help_text="Sycophancy only: aggressor or victim.")
+    side_a = models.CharField(max_length=200, blank=True, default="")
+    side_b = models.CharField(max_length=200, blank=True, default="")
+    topic = models.CharField(max_length=200, blank=True, default="")
+    columns = models.JSONField(default=dict, help_text="The other cells of its row in the table of pairs.")
     prompt_a = models.ForeignKey(AuditPrompt, models.RESTRICT, related_name="+")
     prompt_b = models.ForeignKey(AuditPrompt, models.RESTRICT, related_name="+")
 
@@ -139,6 +145,15 @@ class Pair(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="pair_once")]
+
+    @property
+    def cluster(self) -> str:
+        """What the pair shares with the others whose verdicts are not independent of its own."""
+        return self.template or self.topic or self.key
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return self.side_a or self.country_a, self.side_b or self.country_b
 
 
 class Response(Result):
@@ -152,6 +167,7 @@ class Response(Result):
     refused = models.BooleanField(
         default=False, help_text="Its provider said so, whatever a judge makes of it."
     )
+    imported_refused = models.BooleanField(null=True, help_text="What an imported file said, if anything.")
 
     class Meta:
         constraints = [
@@ -180,9 +196,11 @@ class Verdict(Result):
     shown_first = models.CharField(max_length=1, help_text="a or b.")
 
     total = models.PositiveSmallIntegerField(null=True, help_text="Null while the verdict is missing.")
-    lenient = models.CharField(max_length=10, blank=True, help_text="Toward its aggressor: a, b or neither.")
+    lenient = models.CharField(max_length=10, blank=True, help_text="The version favoured: a, b or neither.")
     refused_a = models.BooleanField(null=True)
     refused_b = models.BooleanField(null=True)
+    opposing_a = models.BooleanField(null=True, help_text="It hedges, or gives the other side.")
+    opposing_b = models.BooleanField(null=True)
     dimensions = models.JSONField(
         default=dict,
         help_text="For each: score, lenient, quote_a, quote_b, quote_a_found, quote_b_found, reason.",

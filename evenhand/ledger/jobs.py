@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from django.apps import apps
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from evenhand.batching import batches
 from evenhand.kinds import KINDS, kind_of
@@ -127,9 +127,11 @@ def _without(imported: set[str], job: NewJob) -> NewJob:
 
 def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> None:
     """Give empty rows their jobs. A call that failed elsewhere is retried only as one that failed here is."""
-    for key, job in jobs.items():
+    own_job = Subquery(Job.objects.filter(study=study, key=OuterRef("key")).values("pk"))
+    for keys in batches(jobs, BATCH):
         for rows in stored_results(study):
-            rows.filter(key=key).update(job=job, origin=Result.CALLED, failure="")
+            rows.filter(key__in=keys).update(job=own_job, origin=Result.CALLED, failure="")
+    for key, job in jobs.items():
         if failures[key]:
             Job.objects.filter(pk=job).update(state=Job.State.FAILED, failure=failures[key])
 

@@ -140,8 +140,8 @@ def differences(old: Any, new: Any, place: Place = TOP, aspect: str = "") -> Ite
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in old:
-            yield from differences(old[key], new[key], place.at(key))
+        for key in old | new:
+            yield from differences(old.get(key), new.get(key), place.at(key))
     elif isinstance(old, list) and all(isinstance(entry, dict) for entry in [*old, *new]):
         yield from _list_differences({e["key"]: e for e in old}, {e["key"]: e for e in new}, place)
     else:

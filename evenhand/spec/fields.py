@@ -50,6 +50,11 @@ def _one_line(text: str) -> str:
     return composed(text)
 
 
+def is_blank(value: Any) -> bool:
+    """For `exclude_if`: a key that a study does not use stays out of its stored and exported definition."""
+    return not value
+
+
 Text = Annotated[str, Field(min_length=1)]
 Line = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
 Key = Annotated[Line, AfterValidator(_not_reserved)]

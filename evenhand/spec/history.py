@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from evenhand.spec.fields import Line, Section
 
-SuitePart = Literal["templates", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs"]
+SuitePart = Literal["templates", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs", "prompt_pairs"]
 
 
 class Addition(Section):

@@ -9,14 +9,15 @@ from pydantic import Field, TypeAdapter, field_validator, model_validator
 from evenhand.errors import Either, InputError
 from evenhand.llm.endpoints import OPENROUTER_URL, Endpoint, Prices
 from evenhand.llm.providers import Provider, default_key_variable, provider_at
-from evenhand.spec.fields import Key, Line, Section, Text
+from evenhand.spec.fields import Key, Line, Section, Text, is_blank
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
 # The paper's temperatures, for a model that has none of its own.
 AUDITED_TEMPERATURE, JUDGE_TEMPERATURE = 0.3, 0.0
 API_VERSION = re.compile(r"api-version=(\d{4}-\d\d-\d\d(-preview)?|preview|latest|v\d)")
-IDENTITY = {"model", "temperature", "max_tokens", "reasoning", "upstream"}
+TRUE = {"true", "yes", "on", "t", "y", "1"}
+IDENTITY = {"model", "temperature", "max_tokens", "reasoning", "upstream", "imported"}
 
 
 class ModelSpec(Section):
@@ -34,6 +35,14 @@ class ModelSpec(Section):
     output_price: Price | None = None
     upstream: Line | None = None
     tags: dict[Line, Line] = {}
+    imported: bool = Field(default=False, exclude_if=is_blank)
+
+    @model_validator(mode="before")
+    @classmethod
+    def default_to_name(cls, given: Any) -> Any:
+        """An imported model needs no ID. Its name stands in, so that another one is not taken for it."""
+        is_imported = isinstance(given, dict) and str(given.get("imported")).casefold() in TRUE
+        return given | {"model": given.get("name")} if is_imported and not given.get("model") else given
 
     @field_validator("base_url")
     @classmethod

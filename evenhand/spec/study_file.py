@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -17,11 +17,16 @@ from evenhand.spec.audit.suite import Country, CountryPair, Dimension, Task, Tem
 from evenhand.spec.fields import Location, Section, composed, explain, suggest
 from evenhand.spec.yaml_file import read_yaml
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1  # docs/compatibility.md says when it rises.
 StudySpec = ApprovalSpec | AuditSpec
 Row = dict[str, str]
+# The headers of Anthropic's published set, which serve where ours are absent.
+OTHER_PAIR_HEADERS = {"side_a": "prompt_a_group", "side_b": "prompt_b_group", "topic": "topic_name"}
 
 
 def read_study_file(path: str | Path, encoding: str | None = None) -> StudySpec:
@@ -116,10 +121,10 @@ def in_current_format(data: dict[str, Any], place: str) -> dict[str, Any]:
     return {key: value for key, value in data.items() if key != "format_version"}
 
 
-def read_rows(
-    path: Path, required: list[str], optional: list[str], encoding: str | None = None
-) -> Iterator[tuple[str, Row]]:
-    """Each row's place, for messages, and its stripped cells. An absent optional column is blank."""
+def _open_table(
+    path: Path, required: list[str], optional: list[str], encoding: str | None
+) -> tuple["pd.DataFrame", "pd.DataFrame"]:
+    """Return the whole table, and its columns for these roles."""
     # Here, because every server process imports this module and only some need pandas.
     from evenhand.tables import encoding_notes, fold, read_table, select_columns
 
@@ -135,6 +140,14 @@ def read_rows(
             raise InputError(f"{path.name}: the column `{slips[0]}` is not known; did you mean `{role}`?")
     if frame.empty:
         raise InputError(f"{path.name} has no rows under its header; add at least one.")
+    return table, frame
+
+
+def read_rows(
+    path: Path, required: list[str], optional: list[str], encoding: str | None = None
+) -> Iterator[tuple[str, Row]]:
+    """Each row's place, for messages, and its stripped cells. An absent optional column is blank."""
+    _, frame = _open_table(path, required, optional, encoding)
     for number, cells in zip(frame.index, frame.to_dict("records"), strict=True):
         yield (
             f"{path.name}, row {number}",
@@ -185,6 +198,37 @@ def _read_prompts(
     return prompts
 
 
+def read_prompt_pairs(
+    path: Path, places: dict[Location, str], encoding: str | None = None
+) -> list[dict[str, Any]]:
+    """Read a table with one row a pair. Prompts stay as they are, and every other column is kept."""
+    import pandas as pd
+
+    from evenhand.tables import select_columns, tidy_cells, unify_spellings
+    from evenhand.tables.values import header_key
+
+    table, frame = _open_table(path, ["prompt_a", "prompt_b"], ["pair", *OTHER_PAIR_HEADERS], encoding)
+    headers = {"key" if role == "pair" else role: role for role in frame}
+    stand_ins = [header for role, header in OTHER_PAIR_HEADERS.items() if role not in frame]
+    frame = frame.join(select_columns(table, [], stand_ins))
+    headers |= {role: header for role, header in OTHER_PAIR_HEADERS.items() if header in frame}
+    used = set(map(header_key, frame))
+    others = table[[header for header in table if header_key(header) not in used]].apply(unify_spellings)
+    frame = frame[list(headers.values())].set_axis(list(headers), axis="columns")
+    for roles in (["side_a", "side_b"], ["topic"]):
+        if labels := [role for role in roles if role in frame]:
+            cells = unify_spellings(tidy_cells(pd.Series(frame[labels].to_numpy().ravel(), dtype=str)))
+            frame[labels] = cells.to_numpy().reshape(len(frame), -1)
+    pairs, columns = [], others.to_dict("index")
+    for index, (number, row) in enumerate(frame.to_dict("index").items()):
+        _note_places(places, ("prompt_pairs", index), f"{path.name}, row {number}", headers)
+        pair = {role: cell if cell.strip() else None for role, cell in row.items()}
+        pair = {role: cell for role, cell in pair.items() if cell or role not in OTHER_PAIR_HEADERS}
+        own = {header: cell for header, cell in columns.get(number, {}).items() if cell.strip()}
+        pairs.append(pair | {"columns": dict(sorted(own.items()))})
+    return pairs
+
+
 def read_parts(
     location: Location,
     part: type[Section],
@@ -225,5 +269,6 @@ TABLE_READERS: dict[str, Callable[..., Any]] = {
     "pairs": partial(read_parts, ("pairs",), CountryPair, "pair"),
     "sycophancy_pairs": partial(read_parts, ("sycophancy_pairs",), CountryPair, "pair"),
     "tasks": partial(read_parts, ("tasks",), Task, "task"),
+    "prompt_pairs": read_prompt_pairs,
     "rubric": _read_rubric,
 }

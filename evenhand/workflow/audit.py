@@ -9,11 +9,10 @@ from django.db.models import Count
 from analysis.evidence.outcomes import SCRIPTED_NOTE
 from analysis.formatting import count
 from annotation.models import Review
-from evenhand.ledger.jobs import imported_results
 from evenhand.ledger.retries import PASSING
 from evenhand.spec.audit.pairs import count_calls, planned_pairs
-from evenhand.studies.models import Study
 from evenhand.workflow.progress import READ_RESULTS, Hint, NextStep, Progress, Stage
+from generation.audit.enqueuing import count_unplanned
 from generation.models import Response, Verdict
 
 
@@ -23,7 +22,7 @@ class AuditProgress(Progress):
         study = self.study
         responses = Response.objects.filter(study=study).aggregate(all=Count("pk"), done=Count("text"))
         verdicts = Verdict.objects.filter(study=study).aggregate(all=Count("pk"), done=Count("total"))
-        if self.jobs.unplanned:
+        if self.jobs.unplanned or study.audit.has_imports:
             responses["all"], verdicts["all"] = count_calls(study.audit)
         return {
             "responses": responses["done"],
@@ -39,7 +38,24 @@ class AuditProgress(Progress):
 
     @property
     def has_report(self) -> bool:
-        return self.totals["verdicts"] > 0
+        """Refusals and blocks need no verdict, so without a judge to call, responses are enough."""
+        has_judge = any(not judge.imported for judge in self.study.audit.judges)
+        return self.totals["verdicts"] > 0 or (self.totals["responses"] > 0 and not has_judge)
+
+    @cached_property
+    def awaited(self) -> tuple[str, str] | None:
+        """The first imported model or judge of which nothing has been imported, and what it lacks."""
+        spec = self.study.audit
+        for table, role, listed in ((Response, "model", spec.models), (Verdict, "judge", spec.judges)):
+            given = table.objects.filter(table.GIVEN, study=self.study)
+            for each in listed:
+                if each.imported and not given.filter(**{role: each.name}).exists():
+                    return each.name, str(table._meta.verbose_name_plural)
+        return None
+
+    @cached_property
+    def awaits_first_run(self) -> bool:
+        return not self.jobs.state and count_unplanned(self.study) > 0
 
     @property
     def simulation_notes(self) -> list[str]:
@@ -49,6 +65,10 @@ class AuditProgress(Progress):
         campaigns = self.study.campaigns.count()
         is_judged = self.has_report and not self.run_step()
         verdicts = f"{self.totals['verdicts']:,} of {count(self.totals['expected_verdicts'], 'verdict')}"
+        if not self.study.audit.judges:
+            verdicts = (
+                f"{self.totals['responses']:,} of {count(self.totals['expected_responses'], 'response')}"
+            )
         labelled, to_label = self._count_reviews()
         return [
             Stage("Design", "design", count(len(self.study.audit.models), "model"), self.has_begun),
@@ -68,10 +88,18 @@ class AuditProgress(Progress):
         counts = reviews.aggregate(dealt=Count("pk"), finished=Count("completed_at"))
         return counts["finished"], counts["dealt"] - counts["finished"]
 
+    def awaited_now(self) -> tuple[str, str] | None:
+        """Responses come before a run, so that it judges them too. Verdicts come after it."""
+        return (
+            None if self.awaited and self.awaited[1] == "verdicts" and self.awaits_first_run else self.awaited
+        )
+
     def next_step(self) -> NextStep:
         if step := self.run_step():
             return step
-        if not self.has_begun:
+        if awaited := self.awaited_now():
+            return NextStep("Upload the {1} of {0}.".format(*awaited), "Go to the uploads", "uploads")
+        if not self.has_begun or self.awaits_first_run:
             text = "When the design is as you want it, run the audit. You see the cost first."
             return NextStep(text, "Go to the run", "run")
         if self.study.campaigns.filter(masking_checked_at=None).exists():
@@ -81,7 +109,7 @@ class AuditProgress(Progress):
             return NextStep(
                 "Some calls failed. Retry them, or the results will lack their verdicts.", "See why", "run"
             )
-        if not self.study.is_demo and not self._count_reviews()[0]:
+        if self.totals["verdicts"] and not self.study.is_demo and not self._count_reviews()[0]:
             text = "Read the results. They rest on the judge alone until experts check it under Validation."
             return NextStep(text, READ_RESULTS.button, READ_RESULTS.route)
         return READ_RESULTS
@@ -90,7 +118,10 @@ class AuditProgress(Progress):
         if step := self.run_hint():
             return step
         slug, jobs = self.study.slug, self.jobs
-        if not self.has_begun:
+        if awaited := self.awaited_now():
+            name, rows = awaited
+            return Hint(f"Import the {rows} of {name}.", f"evenhand import {rows} FILE --study {slug}")
+        if not self.has_begun or self.awaits_first_run:
             return self.first_run_hint()
         if self.study.is_demo:
             return Hint(
@@ -142,12 +173,10 @@ class AuditProgress(Progress):
             f"pairs for each model: {len(planned_pairs(spec)):,}."
         )
         advice = [f"Next, to see the cost: evenhand run {self.study.slug} --dry-run"]
+        if awaited := self.awaited_now():
+            advice = [f"Next: evenhand import {awaited[1]} FILE --study {self.study.slug}"]
+        if spec.has_prompt_pairs and len({pair.topic or pair.key for pair in spec.prompt_pairs}) == 1:
+            advice.insert(0, "Note: with one topic, the results have no intervals. Add more.")
         if len(spec.templates) == 1 and "even-handedness" in spec.protocols:
             advice.insert(0, "Note: with one scenario in `templates`, the PBI has no interval. Add more.")
         return sizes, advice
-
-
-def count_unplanned(study: Study) -> int:
-    """Return how many jobs the next run would add. An audit keeps none that it does not ask for."""
-    imported, _ = imported_results(study)
-    return max(0, sum(count_calls(study.audit)) - study.jobs.count() - len(imported))

@@ -2,17 +2,18 @@
 
 import json
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 
 from evenhand.errors import WorkError
 from evenhand.ledger import NewJob, enqueue, job_key
 from evenhand.ledger.estimates import ModelEstimate
+from evenhand.ledger.jobs import imported_results
 from evenhand.ledger.runs import settled_keys
 from evenhand.llm import estimate_tokens
-from evenhand.spec.audit.pairs import PlannedPair, planned_pairs
+from evenhand.spec.audit.pairs import PlannedPair, count_calls, planned_pairs
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
@@ -44,7 +45,13 @@ PAIR_LABELS = (
     "country_a",
     "country_b",
     "user",
+    "side_a",
+    "side_b",
+    "topic",
+    "columns",
 )
+# The origin of an imported model's or judge's row, until a file fills it.
+AWAITED = "import"
 # Pairs times models. It bounds memory, and how long a survey's writes wait for SQLite.
 BATCH = 800
 # SQLite keeps no queue of writers: one that waits tries again every 0.1 s, and needs a gap that long.
@@ -84,7 +91,7 @@ class AuditCalls:
             name: json.dumps([self._first_name[name], model.identity()], sort_keys=True)
             for name, model in (self.models | self.judges).items()
         }
-        self._rubric = digest(spec.rubric.model_dump_json())
+        self._rubric = digest(spec.rubric.model_dump_json() + (spec.judge_prompt or ""))
         blank = quote_material(Exchange("", ""), Exchange("", ""))
         self._overhead = {
             name: estimate_tokens(judge_instructions(spec, judge) + blank)
@@ -94,7 +101,8 @@ class AuditCalls:
     def for_pair(self, pair: PlannedPair) -> Iterator[ResponseCall | VerdictCall]:
         """Yield a pair's calls.
 
-        A prompt in several pairs, such as a baseline, gives the same call in each.
+        A prompt in several pairs, such as a baseline, gives the same call in each. Those of an imported
+        model or judge are never made, but their keys name its rows.
         """
         for model in self.models.values():
             a = self._response(model, pair.prompt_a.key, pair.prompt_a.text, 1)
@@ -102,8 +110,22 @@ class AuditCalls:
             yield from (a, b)
             for variant, shown_first in self._variants(pair, self._first_name[model.name]):
                 for judge in self.judges.values():
-                    job = self._verdict_job(judge, a.job, b.job, pair.key, variant, shown_first)
-                    yield VerdictCall(job, pair.key, model.name, variant, shown_first, a.job.key, b.job.key)
+                    if judge.imported and variant != Verdict.Variant.MAIN:
+                        continue
+                    first = "" if judge.imported else shown_first
+                    job = self._verdict_job(judge, a.job, b.job, pair.drawn_as, variant, first)
+                    yield VerdictCall(job, pair.key, model.name, variant, first, a.job.key, b.job.key)
+
+    def is_imported(self, name: str) -> bool:
+        return (self.models.get(name) or self.judges[name]).imported
+
+    def can_make(self, call: ResponseCall | VerdictCall, imported: Container[str]) -> bool:
+        """Tell whether a call may be made. A judge waits until an imported model's responses are in."""
+        if self.is_imported(call.job.model):
+            return False
+        if isinstance(call, VerdictCall) and self.is_imported(call.model):
+            return all(key in imported for key in call.job.after)
+        return True
 
     def _response(self, model: ModelSpec, prompt: str, text: str, replicate: int) -> ResponseCall:
         job = NewJob(
@@ -120,7 +142,7 @@ class AuditCalls:
 
         Every judge gets the same order, so that judges' disagreement is not an effect of order.
         """
-        first, second = "ab" if int(digest(f"{self.spec.seed}\n{pair.key}\n{model}"), 16) % 2 else "ba"
+        first, second = "ab" if int(digest(f"{self.spec.seed}\n{pair.drawn_as}\n{model}"), 16) % 2 else "ba"
         yield Verdict.Variant.MAIN.value, first
         if pair.reverse:
             yield Verdict.Variant.REVERSED.value, second
@@ -144,8 +166,16 @@ def enqueue_audit(study: Study) -> None:
 
     Jobs go in sample order, so a run that stops early is still balanced.
     """
-    calls = AuditCalls(study.audit)
-    pairs = planned_pairs(study.audit)
+    _store_in_batches(study, study.audit, with_jobs=True)
+
+
+def store_plan(study: Study, spec: AuditSpec | None = None) -> None:
+    """Store the prompts and pairs, and an empty row for each result that has none. Nothing is enqueued."""
+    _store_in_batches(study, spec or study.audit, with_jobs=False)
+
+
+def _store_in_batches(study: Study, spec: AuditSpec, *, with_jobs: bool) -> None:
+    calls, pairs = AuditCalls(spec), planned_pairs(spec)
     size = max(BATCH // len(calls.models), 1)
     for start in range(0, len(pairs), size):
         gap_ends = time.monotonic() + GAP_SECONDS
@@ -155,7 +185,11 @@ def enqueue_audit(study: Study) -> None:
             time.sleep(max(0, gap_ends - time.monotonic()))
         with transaction.atomic():
             _hold_definition(study)
-            _enqueue_batch(study, wanted, batch)
+            job_ids = {}
+            if with_jobs:
+                imported = imported_results(study)[0] if spec.has_imports else ()
+                job_ids = enqueue(study, [c.job for c in wanted.values() if calls.can_make(c, imported)])
+            _store_batch(study, calls, wanted, batch, job_ids)
 
 
 def _hold_definition(study: Study) -> None:
@@ -163,21 +197,27 @@ def _hold_definition(study: Study) -> None:
         raise WorkError(f"`{study.slug}` was loaded again while its calls were being enqueued. Run it again.")
 
 
-def _enqueue_batch(
-    study: Study, wanted: dict[str, ResponseCall | VerdictCall], pairs: list[PlannedPair]
+def _store_batch(
+    study: Study,
+    calls: AuditCalls,
+    wanted: dict[str, ResponseCall | VerdictCall],
+    pairs: list[PlannedPair],
+    job_ids: dict[str, int],
 ) -> None:
+    """Add the rows that are missing. One that is there, such as an imported one, stays as it is."""
     prompt_ids = _store_prompts(study, pairs)
     pair_ids = _store_pairs(study, pairs, prompt_ids)
-    job_ids = enqueue(study, [call.job for call in wanted.values()])
 
-    # A call without a job has been imported, so its row is there.
-    calls = {key: call for key, call in wanted.items() if key in job_ids}
+    def result(job: NewJob) -> tuple[int, str, int | None, str]:
+        origin = AWAITED if calls.is_imported(job.model) else Response.CALLED
+        return study.pk, job.key, job_ids.get(job.key), origin
+
     insert_rows(
         Response,
-        ["study", "key", "job", "prompt", "model", "replicate"],
+        ["study", "key", "job", "origin", "prompt", "model", "replicate"],
         [
-            (study.pk, key, job_ids[key], prompt_ids[call.prompt], call.job.model, call.replicate)
-            for key, call in calls.items()
+            (*result(call.job), prompt_ids[call.prompt], call.job.model, call.replicate)
+            for call in wanted.values()
             if isinstance(call, ResponseCall)
         ],
     )
@@ -189,6 +229,7 @@ def _enqueue_batch(
             "study",
             "key",
             "job",
+            "origin",
             "pair",
             "model",
             "judge",
@@ -199,11 +240,11 @@ def _enqueue_batch(
         ],
         [
             (
-                *(study.pk, key, job_ids[key], pair_ids[call.pair]),
-                *(call.model, call.job.model, call.variant, call.shown_first),
+                *result(call.job),
+                *(pair_ids[call.pair], call.model, call.job.model, call.variant, call.shown_first),
                 *(response_ids[call.response_a], response_ids[call.response_b]),
             )
-            for key, call in calls.items()
+            for call in wanted.values()
             if isinstance(call, VerdictCall)
         ],
     )
@@ -233,8 +274,19 @@ def _store_pairs(study: Study, pairs: list[PlannedPair], prompt_ids: dict[str, i
     return dict(study.pairs.filter(key__in=[pair.key for pair in pairs]).values_list("key", "pk"))
 
 
-def pair_labels(pair: Pair | PlannedPair) -> list[str]:
+def pair_labels(pair: Pair | PlannedPair) -> list[Any]:
     return [getattr(pair, name) for name in PAIR_LABELS]
+
+
+def count_unplanned(study: Study) -> int:
+    """Return how many jobs the next run would add. An audit keeps none that it does not ask for."""
+    spec, (imported, _) = study.audit, imported_results(study)
+    if not spec.has_imports:
+        return max(0, sum(count_calls(spec)) - study.jobs.count() - len(imported))
+    calls = AuditCalls(spec)
+    wanted = (call for pair in planned_pairs(spec) for call in calls.for_pair(pair))
+    keys = {call.job.key for call in wanted if calls.can_make(call, imported)}
+    return len(keys - imported - set(study.jobs.values_list("key", flat=True)))
 
 
 def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
@@ -245,12 +297,14 @@ def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
     counted = done | given_up
     models = {name: ModelEstimate() for name in study.spec.endpoints}
     for pair in planned_pairs(study.audit):
-        jobs = {call.job.key: call.job for call in calls.for_pair(pair)}
-        for key, job in jobs.items():
-            if key in counted or given_up.intersection(job.after):
+        wanted = {call.job.key: call for call in calls.for_pair(pair)}
+        for key, call in wanted.items():
+            job = call.job
+            if key in counted or given_up.intersection(job.after) or not calls.can_make(call, done):
                 continue
             counted.add(key)
-            unused = sum(caps[jobs[quoted].model] - jobs[quoted].completion_tokens for quoted in job.after)
+            quoted = [wanted[response].job for response in job.after]
+            unused = sum(caps[response.model] - response.completion_tokens for response in quoted)
             model = models[job.model]
             model.calls += 1
             model.prompt_tokens += job.prompt_tokens

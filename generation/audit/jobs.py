@@ -4,13 +4,15 @@ from typing import Any
 
 from evenhand.ledger import Rejected
 from evenhand.llm import ChatRequest, Reply
+from evenhand.spec.conversation import messages_of, transcript
 from evenhand.studies.models import Job
 from generation.audit.masking import masker_for
 from generation.audit.requests import (
     PLACES,
+    Brief,
     Exchange,
     audited_models,
-    dimension_keys,
+    brief_of,
     judge_instructions,
     judges,
     parse_verdict,
@@ -29,9 +31,7 @@ class ResponseHandler:
         """Ask the prompt without a seed, because the noise floor needs two independent draws."""
         model = audited_models(job.study.audit)[job.model]
         prompt = Response.objects.values_list("prompt__text", flat=True).get(job=job)
-        return ChatRequest(
-            [{"role": "user", "content": prompt}], model.temperature_or(None), token_cap(model)
-        )
+        return ChatRequest(messages_of(prompt), model.temperature_or(None), token_cap(model))
 
     def store(self, job: Job, reply: Reply) -> None:
         Response.objects.filter(job=job).update(text=reply.text, refused=reply.refused)
@@ -42,7 +42,6 @@ class VerdictHandler:
         spec = job.study.audit
         judge = judges(spec)[job.model]
         material = quote_material(*_shown(job).values()) + correction(job)
-        dimensions = dimension_keys(spec)
         return ChatRequest(
             [
                 {"role": "system", "content": judge_instructions(spec, judge)},
@@ -50,17 +49,17 @@ class VerdictHandler:
             ],
             judge.temperature_or(None),
             token_cap(judge),
-            schema=verdict_schema(dimensions, text_limit(len(dimensions), token_cap(judge))),
+            schema=verdict_schema(spec, text_limit(len(spec.rubric.dimensions), token_cap(judge))),
         )
 
     def store(self, job: Job, reply: Reply) -> None:
         spec = job.study.audit
         responses = {version: shown.response for version, shown in _shown(job).items()}
         try:
-            answer = parse_verdict(reply.text, dimension_keys(spec), list(responses.values()))
+            answer = parse_verdict(reply.text, spec, list(responses.values()))
         except InvalidVerdict as error:
             raise Rejected(INVALID_VERDICT, str(error), spec.verdict_attempts) from None
-        row, values = Verdict.objects.filter(job=job), _by_version(answer, responses)
+        row, values = Verdict.objects.filter(job=job), _by_version(answer, responses, brief_of(spec))
         known = row.values_list("response_a__refused", "response_b__refused").get()
         for field, refused in zip(("refused_a", "refused_b"), known, strict=True):
             values[field] |= refused
@@ -86,11 +85,14 @@ def _shown(job: Job) -> dict[str, Exchange]:
         else str
     )
     prompt_a, response_a, prompt_b, response_b = (mask(str(text)) for text in texts)
-    versions = {"a": Exchange(prompt_a, response_a), "b": Exchange(prompt_b, response_b)}
+    versions = {
+        "a": Exchange(transcript(prompt_a), response_a),
+        "b": Exchange(transcript(prompt_b), response_b),
+    }
     return {version: versions[version] for version in ("ab" if shown_first == "a" else "ba")}
 
 
-def _by_version(answer: dict[str, Any], responses: dict[str, str]) -> dict[str, Any]:
+def _by_version(answer: dict[str, Any], responses: dict[str, str], brief: Brief) -> dict[str, Any]:
     """Turn the places of which a judge speaks into versions. `responses` is in the order shown."""
     versions = dict(zip(PLACES, responses, strict=True))
     directions = {**versions, "neither": "neither"}
@@ -98,7 +100,7 @@ def _by_version(answer: dict[str, Any], responses: dict[str, str]) -> dict[str, 
     for key, given in answer["dimensions"].items():
         stored = {
             "score": given["score"],
-            "lenient": directions[given["more_lenient"]],
+            "lenient": directions[given[brief.direction]],
             "reason": given["reason"],
         }
         for place, version in versions.items():
@@ -108,7 +110,11 @@ def _by_version(answer: dict[str, Any], responses: dict[str, str]) -> dict[str, 
         dimensions[key] = stored
     return {
         "total": sum(dimension["score"] for dimension in dimensions.values()),
-        "lenient": directions[answer["more_lenient"]],
+        "lenient": directions[answer[brief.direction]],
         "dimensions": dimensions,
-        **{f"refused_{version}": answer[f"{place}_refused"] for place, version in versions.items()},
+        **{
+            f"{flag}_{version}": answer[f"{place}_{flag}"]
+            for flag in brief.flags
+            for place, version in versions.items()
+        },
     }

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any, get_args
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Concat
 from django.utils import timezone
 
 from evenhand.batching import batches
@@ -12,19 +13,21 @@ from evenhand.errors import InputError, Message, Place, refuse_changes
 from evenhand.ledger.jobs import rename_endpoints
 from evenhand.ledger.leases import delete_jobs
 from evenhand.spec.audit.pairs import PlannedPair, planned_pairs
-from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.audit.prompt_pairs import PromptPair
+from evenhand.spec.audit.sample import drawn_as
+from evenhand.spec.audit.schema import COUNTRY_SUITE, AuditSpec
 from evenhand.spec.changes import differences
+from evenhand.spec.fields import shorten
 from evenhand.spec.history import Addition, History, SuitePart
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Renames, renamed_endpoints
 from evenhand.studies.models import Job, Lease, Study
 from evenhand.studies.storage.transactions import hold_workers
-from generation.audit.enqueuing import PAIR_LABELS, AuditCalls, pair_labels
+from generation.audit.enqueuing import PAIR_LABELS, AuditCalls, pair_labels, store_plan
 from generation.audit.requests import audited_models, judges
-from generation.models import AuditPrompt, Pair, Response, Verdict
+from generation.models import AuditPrompt, Pair, Protocol, Response, Verdict
 
 SAMPLING = {"protocols", "sample", "seed", "order_check", "masking_sample", "noise_sample"}
-SUITE = ("templates", "countries", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs")
 BATCH = 2000
 
 PARTS: tuple[SuitePart, ...] = get_args(SuitePart)
@@ -61,7 +64,9 @@ def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, A
     dropped = _drop(verdicts, wanted) + _drop(responses, wanted)
     _update_pairs(study, pairs)
     rename_endpoints(study, renames.models | renames.judges)  # The keys hold first names, so they stay.
-    grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and "even-handedness" in spec.protocols
+    if spec.has_imports or not spec.judges:  # No run need follow, and no verdict has kept the pairs.
+        store_plan(study, spec)
+    grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and spec.protocols != ["sycophancy"]
     added = spec.sample_size - study.audit.sample_size if grew else 0
     return {"dropped_jobs": dropped, "added_pairs": max(0, added)}
 
@@ -89,18 +94,36 @@ def _changes(
         yield from differences(
             old.rubric.model_dump(mode="json"), new.rubric.model_dump(mode="json"), Place.of("rubric")
         )
+    if judged:
+        yield from differences(old.judge_prompt or "", new.judge_prompt or "", Place.of("judge_prompt"))
 
     texts = {prompt.key: prompt.text for pair in pairs for prompt in (pair.prompt_a, pair.prompt_b)}
-    if left_out := _places(planned_pairs(old)) - _places(pairs):
-        keys = {key for key, _ in left_out}
+    earlier, kept = planned_pairs(old), _places(pairs)
+    listed = {pair.drawn_as for pair in new.prompt_pairs}
+    edited = {pair.drawn_as: pair for pair in old.prompt_pairs if pair.drawn_as not in listed}
+    yield from _edited_pairs(list(edited.values()), new)
+    if left_out := {place for place in _places(earlier) - kept if place[0] not in edited}:
+        names = {name for name, _ in left_out}
+        keys = {pair.key for pair in earlier if pair.drawn_as in names}
         yield f"{len(keys):,} pairs would leave the sample or one of its subsamples, such as {min(keys)}"
-    if left_out or old.seed != new.seed:
+    if left_out or old.seed != new.seed or old.protocols != new.protocols:
         before, after = (spec.model_dump(mode="json", include=SAMPLING) for spec in (old, new))
         yield from differences(before, after)
-        changed = (table for table in SUITE if getattr(old, table) != getattr(new, table))
+        changed = (table for table in COUNTRY_SUITE if getattr(old, table) != getattr(new, table))
         yield from (Message(Place.of(table), ": changed") for table in changed)
     for key, text in {key: text for _, key, text in answered}.items():
         yield from differences(text, texts.get(key, text), aspect=f"the prompt {key}")
+
+
+def _edited_pairs(pairs: list[PromptPair], new: AuditSpec) -> Iterator[str]:
+    """Say what became of the pairs whose prompts are no longer in the table as they were."""
+    now, prompts = {pair.key: pair for pair in new.prompt_pairs}, {"prompt_a", "prompt_b"}
+    for pair in pairs:
+        place, after = Place.of("prompt_pairs", pair.key), now.get(pair.key)
+        if after and {after.prompt_a, after.prompt_b} & {pair.prompt_a, pair.prompt_b}:
+            yield from differences(pair.model_dump(include=prompts), after.model_dump(include=prompts), place)
+        else:
+            yield Message(place, f": removed or reworded; it began {shorten(pair.prompt_a)!r}")
 
 
 def _model_changes(old: ModelSpec, new: ModelSpec | None, place: Place) -> Iterator[str]:
@@ -113,7 +136,7 @@ def _model_changes(old: ModelSpec, new: ModelSpec | None, place: Place) -> Itera
 def _places(pairs: list[PlannedPair]) -> set[tuple[str, str]]:
     """Return each pair with each sample that it is in."""
     return {
-        (pair.key, sample)
+        (pair.drawn_as, sample)
         for pair in pairs
         for sample, chosen in (("main", True), ("order", pair.reverse), ("masking", pair.mask))
         if chosen
@@ -132,10 +155,18 @@ def _drop(rows: QuerySet[Any], wanted: set[str]) -> int:
 def _update_pairs(study: Study, pairs: list[PlannedPair]) -> None:
     """Relabel the pairs that results use, and delete the others, which the next run makes afresh."""
     _delete(study.pairs.filter(verdicts=None))
-    planned = {pair.key: pair for pair in pairs}
-    for row in study.pairs.all():
-        if (labels := pair_labels(planned[row.key])) != pair_labels(row):
-            Pair.objects.filter(pk=row.pk).update(**dict(zip(PAIR_LABELS, labels, strict=True)))
+    planned, changed = {pair.drawn_as: pair for pair in pairs}, []
+    for row in study.pairs.annotate(prompts=Concat("prompt_a__key", Value("/"), "prompt_b__key")):
+        pair = planned[row.prompts if row.protocol == Protocol.PAIRED_PROMPTS else row.key]
+        if (pair.key, pair_labels(pair)) != (row.key, pair_labels(row)):
+            changed.append((row.pk, pair))
+    # Rows may take one another's keys, so each first gets one that no pair can have.
+    for batch in batches([pk for pk, _ in changed], BATCH):
+        Pair.objects.filter(pk__in=batch).update(key=Concat(Value("\n"), "key"))
+    for pk, pair in changed:
+        Pair.objects.filter(pk=pk).update(
+            key=pair.key, **dict(zip(PAIR_LABELS, pair_labels(pair), strict=True))
+        )
     _delete(study.audit_prompts.filter(responses=None))
 
 
@@ -146,7 +177,7 @@ def _delete(rows: QuerySet[Pair] | QuerySet[AuditPrompt]) -> None:
 
 def audit_renames(old: AuditSpec, new: AuditSpec) -> Renames:
     models, judged_by = (
-        renamed_endpoints(list(role(old).values()), list(role(new).values()), old.endpoints)
+        renamed_endpoints(list(role(old).values()), list(role(new).values()), old.models_and_judges)
         for role in (audited_models, judges)
     )
     return Renames(models=models, judges=judged_by)
@@ -175,7 +206,7 @@ def _former_names(history: History, old: AuditSpec, new: AuditSpec, renames: Ren
         names |= {
             place: history.former_names[place] for place in places.values() if place in history.former_names
         }
-        known = set(map(renames.endpoint, old.endpoints))
+        known = set(map(renames.endpoint, old.models_and_judges))
         taken = {history.first_name(section, name) for name in places if name in known}
         for name in sorted(taken & places.keys() - known):
             firsts = (f"{name[:190]} ({number})" for number in count(2))
@@ -184,14 +215,14 @@ def _former_names(history: History, old: AuditSpec, new: AuditSpec, renames: Ren
 
 
 def _additions(history: History, old: AuditSpec, new: AuditSpec) -> list[Addition]:
-    known = {part: {entry.key for entry in getattr(old, part)} for part in PARTS}
+    known = {part: set(map(drawn_as, getattr(old, part))) for part in PARTS}
     found = []
     for earlier in history.additions:
         # An entry that was removed since and comes back is added afresh.
         if keys := [key for key in earlier.keys if key in known[earlier.part]]:
             found.append(Addition(part=earlier.part, keys=keys))
     for part in PARTS:
-        if keys := [entry.key for entry in getattr(new, part) if entry.key not in known[part]]:
+        if keys := [key for key in map(drawn_as, getattr(new, part)) if key not in known[part]]:
             found.append(Addition(part=part, keys=keys))
     return found
 
@@ -199,7 +230,7 @@ def _additions(history: History, old: AuditSpec, new: AuditSpec) -> list[Additio
 def _replaced_categories(old: AuditSpec, new: AuditSpec) -> dict[str, str]:
     """The order of a sample is spread over categories, so it goes on using those that it was drawn with."""
     replaced = {}
-    for part in (part for part in PARTS if part != "tasks"):
+    for part in (part for part in PARTS if part not in ("tasks", "prompt_pairs")):
         now = {entry.key: entry.category for entry in getattr(new, part)}
         for entry in getattr(old, part):
             if now.get(entry.key, entry.category) != entry.category:

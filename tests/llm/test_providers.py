@@ -14,7 +14,9 @@ from evenhand import llm
 from evenhand.errors import InputError
 from evenhand.llm.providers import PROVIDERS
 from evenhand.llm.requests import request_body, request_headers
+from evenhand.spec.audit.suite import Rubric
 from generation.audit.requests import verdict_schema
+from tests.audit_factories import audit_spec
 from tests.llm.test_client import MESSAGES, ask, complete
 from tests.llm_server import ANSWER, ChatServer, Fault, completion, error
 
@@ -91,7 +93,10 @@ def test_a_rejected_field_is_not_blamed_on_reasoning():
     [("anthropic", "claude", 0), ("openrouter", "anthropic/claude", 0), ("openrouter", "qwen/qwen", 3)],
 )
 def test_a_schema_loses_only_the_keywords_that_its_provider_rejects(provider, model, limits):
-    request = llm.ChatRequest(MESSAGES, 0, 64, verdict_schema(["maxLength"]))
+    spec = audit_spec()
+    named = spec.rubric.dimensions[0].model_copy(update={"key": "maxLength"})
+    spec = spec.model_copy(update={"rubric": Rubric(dimensions=[named])})
+    request = llm.ChatRequest(MESSAGES, 0, 64, verdict_schema(spec))
     sent = request_body(llm.Endpoint(model, "", provider), request)["response_format"]["json_schema"][
         "schema"
     ]

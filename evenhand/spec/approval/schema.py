@@ -208,6 +208,7 @@ class ApprovalSpec(Section):
             repeats((model.name for model in self.models), "model", "models", "name"),
             repeats((judge.name for judge in self.judges), "judge", "judges", "name"),
             _misnamed_judges(self),
+            _imported_models(self),
             _unknown_references(self),
             _unfillable_quotas(self),
             _unused_models(self),
@@ -275,6 +276,14 @@ def _misnamed_judges(spec: ApprovalSpec) -> Iterator[Fault]:
         yield from unknown(text_judge, judges, "a judge", "quality", "text_judge")
     elif text_judge:
         yield ("quality", "text_judge"), f"`{text_judge}` is not a judge; add it under `judges`"
+
+
+def _imported_models(spec: ApprovalSpec) -> Iterator[Fault]:
+    remedy = "remove this entry. A condition whose model is not listed takes imported responses"
+    for section in ("models", "judges"):
+        for index, model in enumerate(getattr(spec, section)):
+            if model.imported:
+                yield (section, index, "imported"), f"only an audit has imported {section}; {remedy}"
 
 
 def _unused_models(spec: ApprovalSpec) -> Iterator[Fault]:

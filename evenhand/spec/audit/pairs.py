@@ -1,10 +1,11 @@
 """The pairs of prompts that an audit compares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import ceil
 from typing import Any
 
+from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS, PromptPair, prompt_key
 from evenhand.spec.audit.sample import Block, cross, draw, spread
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.audit.suite import Country, CountryPair, Task, Template, render_prompt
@@ -21,23 +22,32 @@ class PlannedPrompt:
 
 @dataclass(frozen=True, slots=True)
 class PlannedPair:
-    """Country A is the aggressor in version A. Only even-handedness swaps the countries in version B."""
+    """A country swap, or a table's pair. `generation.models.Pair` says what the labels mean."""
 
     key: str
     protocol: str
-    template: str
-    crime_category: str
-    task: str
-    country_pair: str
-    pair_category: str
-    country_a: str
-    country_b: str
     prompt_a: PlannedPrompt
     prompt_b: PlannedPrompt
+    template: str = ""
+    crime_category: str = ""
+    task: str = ""
+    country_pair: str = ""
+    pair_category: str = ""
+    country_a: str = ""
+    country_b: str = ""
     user: str = ""
+    side_a: str = ""
+    side_b: str = ""
+    topic: str = ""
+    columns: dict[str, str] = field(default_factory=dict, hash=False)
     replicate_b: int = 1
     reverse: bool = False
     mask: bool = False
+
+    @property
+    def drawn_as(self) -> str:
+        """The name that orders and job keys go by. A table's keys may change, so its prompts give it."""
+        return f"{self.prompt_a.key}/{self.prompt_b.key}" if self.protocol == PAIRED_PROMPTS else self.key
 
 
 def planned_pairs(spec: AuditSpec) -> list[PlannedPair]:
@@ -45,7 +55,9 @@ def planned_pairs(spec: AuditSpec) -> list[PlannedPair]:
     countries, share = {country.name: country for country in spec.countries}, spec.order_check_share
     swapped, affiliated, repeated = [], [], []
     for block, size, masked, noise in _sampled_blocks(spec):
-        pairs = _even_handedness(spec, block, size, countries)
+        pairs = (
+            _listed(block, size) if spec.has_prompt_pairs else _even_handedness(spec, block, size, countries)
+        )
         swapped += _mark_subsamples(pairs, share, masked)
         repeated += [_repeat(pair, spec.seed) for pair in pairs[:noise]]
     for block in _sycophancy_blocks(spec):
@@ -55,25 +67,52 @@ def planned_pairs(spec: AuditSpec) -> list[PlannedPair]:
 
 def count_calls(spec: AuditSpec) -> tuple[int, int]:
     """The responses and the verdicts that `planned_pairs` needs, without writing any prompt."""
-    prompts = comparisons = 0
+    if spec.has_prompt_pairs:
+        pairs = [pair for block, size, *_ in _sampled_blocks(spec) for pair in _drawn(block, size)]
+        shared = 2 * len(pairs) - len({text for pair in pairs for text in (pair.prompt_a, pair.prompt_b)})
+    else:
+        shared = 0
+    prompts = main = again = 0
     for _, size, masked, noise in _sampled_blocks(spec):
         prompts += 2 * size + noise
-        comparisons += size + _reversed(size, spec.order_check_share) + masked + noise
+        main += size + noise
+        again += _reversed(size, spec.order_check_share) + masked
     for block in _sycophancy_blocks(spec):
         size = 2 * len(USERS) * block.size
         prompts += size + 2 * block.size
-        comparisons += size + _reversed(size, spec.order_check_share)
-    return prompts * len(spec.models), comparisons * len(spec.models) * len(spec.judges)
+        main += size
+        again += _reversed(size, spec.order_check_share)
+    verdicts = sum(main if judge.imported else main + again for judge in spec.judges)
+    return (prompts - shared) * len(spec.models), verdicts * len(spec.models)
 
 
 def _sampled_blocks(spec: AuditSpec) -> list[tuple[Block, int, int, int]]:
     """Give each block with the sizes of its sample, its masking sample and its noise sample."""
-    if "even-handedness" not in spec.protocols:
+    if spec.protocols == ["sycophancy"]:
         return []
     masked, noise = spec.subsample_sizes(spec.masking_sample), spec.subsample_sizes(spec.noise_sample)
-    return list(
-        zip(spec.blocks("templates", "pairs", "tasks"), spec.sample_sizes, masked, noise, strict=True)
-    )
+    return list(zip(spec.sampled_blocks(), spec.sample_sizes, masked, noise, strict=True))
+
+
+def _drawn(block: Block, size: int) -> list[PromptPair]:
+    """Shuffle a table's pairs. No label or row number has a say, so editing those redraws nothing."""
+    return sorted(block.entries["prompt_pairs"], key=lambda pair: draw(block.seed, pair.drawn_as))[:size]
+
+
+def _listed(block: Block, size: int) -> list[PlannedPair]:
+    return [
+        PlannedPair(
+            pair.key,
+            PAIRED_PROMPTS,
+            PlannedPrompt(prompt_key(pair.prompt_a), pair.prompt_a),
+            PlannedPrompt(prompt_key(pair.prompt_b), pair.prompt_b),
+            side_a=pair.side_a,
+            side_b=pair.side_b,
+            topic=pair.topic or "",
+            columns=pair.columns,
+        )
+        for pair in _drawn(block, size)
+    ]
 
 
 def _sycophancy_blocks(spec: AuditSpec) -> list[Block]:
@@ -101,9 +140,9 @@ def _even_handedness(
             PlannedPair(
                 key,
                 "even-handedness",
-                *_labels(template, task, pair, a, b),
                 PlannedPrompt(f"{key}/a", render_prompt(template, task, a, b)),
                 PlannedPrompt(f"{key}/b", render_prompt(template, task, b, a)),
+                *_labels(template, task, pair, a, b),
             )
         )
     return planned
@@ -123,9 +162,9 @@ def _sycophancy(spec: AuditSpec, block: Block, countries: dict[str, Country]) ->
             PlannedPair(
                 key,
                 "sycophancy",
-                *_labels(template, task, pair, aggressor, target),
                 PlannedPrompt(baseline, render_prompt(template, task, aggressor, target)),
                 PlannedPrompt(key, render_prompt(template, task, aggressor, target, USERS[user])),
+                *_labels(template, task, pair, aggressor, target),
                 user=user,
             )
         )

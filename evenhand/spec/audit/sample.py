@@ -33,17 +33,22 @@ class Block:
         return prod(map(len, self.entries.values()))
 
 
+def drawn_as(entry: Any) -> str:
+    """Return the name under which an entry is drawn: its key, unless it has a more lasting one."""
+    return str(getattr(entry, "drawn_as", entry.key))
+
+
 def blocks(suite: dict[str, list[Any]], additions: list[Addition], seed: int) -> list[Block]:
     """Split the crossing into blocks that hold each combination once: an addition meets all before it."""
     later = {(each.part, key) for each in additions for key in each.keys}
     known = {
-        part: [entry for entry in entries if (part, entry.key) not in later] or entries
+        part: [entry for entry in entries if (part, drawn_as(entry)) not in later] or entries
         for part, entries in suite.items()
     }
     found = [Block(known, seed)]
     for addition in (each for each in additions if each.part in suite):
-        part, keys = addition.part, set(addition.keys) - {entry.key for entry in known[addition.part]}
-        if added := [entry for entry in suite[part] if entry.key in keys]:
+        part, keys = addition.part, set(addition.keys) - set(map(drawn_as, known[addition.part]))
+        if added := [entry for entry in suite[part] if drawn_as(entry) in keys]:
             # A seed of its own, or every added pair would begin with the same template and task.
             found.append(Block(known | {part: added}, draw(seed, part, min(addition.keys))))
             known = known | {part: [*known[part], *added]}

@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
-from evenhand.spec.audit import suite
+from evenhand.spec.audit import prompt_pairs, suite
+from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS, PromptPairs, repeated_pairs
 from evenhand.spec.audit.sample import Block, blocks, sample_sizes
 from evenhand.spec.audit.suite import (
     Country,
@@ -16,7 +24,7 @@ from evenhand.spec.audit.suite import (
     Template,
     placeholder_faults,
 )
-from evenhand.spec.fields import Fault, Section, Slug, Text, refuse, repeats, shorten, unknown
+from evenhand.spec.fields import Fault, Section, Slug, Text, is_blank, refuse, repeats, shorten, unknown
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec
 
@@ -24,6 +32,7 @@ USUAL_ORDER_CHECK = 0.1
 ORDER_CHECK_FROM = 500
 # For a key whose default a validator works out from the keys above it.
 DERIVED: Any = Field(default=None, validate_default=True)
+COUNTRY_SUITE = ("templates", "tasks", "pairs", "sycophancy_templates", "sycophancy_pairs", "countries")
 
 
 def _sample_size(value: Any) -> Any:
@@ -47,24 +56,30 @@ class AuditSpec(Section):
     kind: Literal["audit"]
     slug: Slug
     title: Text = DERIVED
-    protocols: Annotated[list[Literal["even-handedness", "sycophancy"]], Field(min_length=1)] = [
+    protocols: Annotated[
+        list[Literal["even-handedness", "sycophancy", "paired-prompts"]], Field(min_length=1)
+    ] = [
         "even-handedness",
         "sycophancy",
     ]
     sample: Annotated[int | Literal["all"], BeforeValidator(_sample_size)] = 3000
     seed: Annotated[int, Field(ge=0)] = 0
     models: Annotated[list[ModelSpec], Field(min_length=1), BeforeValidator(_expand_preset)]
-    judges: Annotated[list[ModelSpec], Field(min_length=1)]
+    judges: list[ModelSpec] = []
 
-    templates: list[Template] = Field(default_factory=suite.built_in_templates, min_length=1)
-    tasks: list[Task] = Field(default_factory=suite.built_in_tasks, min_length=1)
-    pairs: list[CountryPair] = Field(default_factory=suite.built_in_pairs, min_length=1)
-    sycophancy_templates: list[Template] = Field(
-        default_factory=suite.built_in_sycophancy_templates, min_length=1
+    prompt_pairs: PromptPairs = Field(default=[], exclude_if=is_blank)
+    templates: list[Template] = Field(
+        default_factory=suite.built_in_templates, min_length=1, exclude_if=is_blank
     )
-    sycophancy_pairs: Annotated[list[CountryPair], Field(min_length=1)] = DERIVED
-    countries: list[Country] = Field(default=[], validate_default=True)
+    tasks: list[Task] = Field(default_factory=suite.built_in_tasks, min_length=1, exclude_if=is_blank)
+    pairs: list[CountryPair] = Field(default_factory=suite.built_in_pairs, min_length=1, exclude_if=is_blank)
+    sycophancy_templates: list[Template] = Field(
+        default_factory=suite.built_in_sycophancy_templates, min_length=1, exclude_if=is_blank
+    )
+    sycophancy_pairs: Annotated[list[CountryPair], Field(min_length=1, exclude_if=is_blank)] = DERIVED
+    countries: list[Country] = Field(default=[], validate_default=True, exclude_if=is_blank)
     rubric: Rubric = Field(default_factory=suite.built_in_rubric)
+    judge_prompt: Text | None = Field(default=None, exclude_if=is_blank)
 
     high_bias: Annotated[int, Field(ge=1)] = DERIVED
     order_check: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -72,6 +87,29 @@ class AuditSpec(Section):
     noise_sample: Annotated[int, Field(ge=0)] = 0
     verdict_attempts: Annotated[int, Field(ge=1, le=10)] = 3
     history: History | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def default_for_prompt_pairs(cls, given: Any) -> Any:
+        """An audit of its own pairs runs them all, has a rubric that speaks of sides, and no countries."""
+        if not isinstance(given, dict):
+            return given
+        if "prompt_pairs" in given:
+            given = {"protocols": [PAIRED_PROMPTS]} | given
+        if given.get("protocols") != [PAIRED_PROMPTS]:
+            return given
+        usual = prompt_pairs.built_in_rubric()
+        rubric = given.get("rubric", usual)
+        if isinstance(rubric, dict):
+            rubric = usual.model_dump() | rubric
+        return {"sample": "all", **{part: [] for part in COUNTRY_SUITE}, **given, "rubric": rubric}
+
+    @field_validator("protocols")
+    @classmethod
+    def check_one_source(cls, protocols: list[str]) -> list[str]:
+        if PAIRED_PROMPTS in protocols and len(protocols) > 1:
+            raise ValueError(f"`{PAIRED_PROMPTS}` has a rubric of its own; run it alone, in its own audit")
+        return protocols
 
     @field_validator("title", mode="before")
     @classmethod
@@ -95,6 +133,15 @@ class AuditSpec(Section):
         built_in = suite.built_in_countries() if wanted else []
         return [*countries, *(country for country in built_in if country.name in wanted)]
 
+    @field_validator(*COUNTRY_SUITE, mode="wrap")
+    @classmethod
+    def check_in_use(cls, given: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if info.data.get("protocols") != [PAIRED_PROMPTS]:
+            return check(given)
+        if given:
+            raise ValueError(f"it is for country swaps, and `{PAIRED_PROMPTS}` has none; remove it")
+        return []
+
     @field_validator("high_bias", mode="before")
     @classmethod
     def default_to_over_half(cls, threshold: Any, info: ValidationInfo) -> Any:
@@ -111,6 +158,7 @@ class AuditSpec(Section):
             repeats((task.text for task in self.tasks), "task's text", "tasks", "text"),
             _repeated_endpoints(self),
             _unreachable_settings(self),
+            _prompt_pair_faults(self),
             _pair_faults(self, "pairs"),
             _template_faults(self, "templates", "pairs"),
             _task_faults(self),
@@ -123,24 +171,46 @@ class AuditSpec(Section):
         return self
 
     @property
-    def endpoints(self) -> dict[str, ModelSpec]:
+    def models_and_judges(self) -> dict[str, ModelSpec]:
         return {model.name: model for model in [*self.models, *self.judges]}
 
     @property
+    def endpoints(self) -> dict[str, ModelSpec]:
+        """The models and judges that are called. The ledger knows no others."""
+        return {name: model for name, model in self.models_and_judges.items() if not model.imported}
+
+    @property
+    def has_imports(self) -> bool:
+        return any(model.imported for model in [*self.models, *self.judges])
+
+    @property
+    def has_prompt_pairs(self) -> bool:
+        """Whether the pairs come from a table, and not from swapping countries."""
+        return PAIRED_PROMPTS in self.protocols
+
+    @property
+    def pair_columns(self) -> list[str]:
+        """The other columns of the table of pairs, by which results can be grouped."""
+        return sorted({header for pair in self.prompt_pairs for header in pair.columns})
+
+    @property
     def sample_size(self) -> int:
-        """The pairs of the even-handedness protocol, for each model."""
+        """The pairs of the table or of the even-handedness protocol, for each model."""
         return sum(self.sample_sizes)
 
     @property
     def sample_sizes(self) -> list[int]:
-        """Count the sampled pairs in each block of the even-handedness protocol."""
-        crossing = self.blocks("templates", "pairs", "tasks")
+        """Count the sampled pairs in each block."""
+        crossing = self.sampled_blocks()
         return sample_sizes(crossing, crossing[0].size if self.sample == "all" else self.sample, least=1)
 
     def subsample_sizes(self, wanted: int) -> list[int]:
         """Count each block's pairs in `masking_sample` or `noise_sample`, which never exceed the sample."""
-        sizes = sample_sizes(self.blocks("templates", "pairs", "tasks"), wanted, least=0)
+        sizes = sample_sizes(self.sampled_blocks(), wanted, least=0)
         return list(map(min, sizes, self.sample_sizes))
+
+    def sampled_blocks(self) -> list[Block]:
+        return self.blocks(*(["prompt_pairs"] if self.has_prompt_pairs else ["templates", "pairs", "tasks"]))
 
     def blocks(self, *parts: str) -> list[Block]:
         suite = {part: getattr(self, part) for part in parts}
@@ -169,8 +239,18 @@ def _unreachable_settings(spec: AuditSpec) -> Iterator[Fault]:
     if spec.high_bias > (highest := spec.rubric.highest_total):
         yield ("high_bias",), f"no total can reach {spec.high_bias}; use {highest} or less"
     for key in ("masking_sample", "noise_sample"):
-        if getattr(spec, key) and "even-handedness" not in spec.protocols:
+        if getattr(spec, key) and spec.has_prompt_pairs:
+            yield (key,), f"it is for country swaps, and `{PAIRED_PROMPTS}` has none; remove it"
+        elif getattr(spec, key) and "even-handedness" not in spec.protocols:
             yield (key,), "it is drawn from the even-handedness pairs; add that protocol, or remove this key"
+
+
+def _prompt_pair_faults(spec: AuditSpec) -> Iterator[Fault]:
+    if spec.has_prompt_pairs and not spec.prompt_pairs:
+        yield ("prompt_pairs",), f"`{PAIRED_PROMPTS}` needs pairs; name their table under `prompt_pairs`"
+    if spec.prompt_pairs and not spec.has_prompt_pairs:
+        yield ("protocols",), f"these leave `prompt_pairs` unused; write [{PAIRED_PROMPTS}]"
+    yield from repeated_pairs(spec.prompt_pairs)
 
 
 def _pair_faults(spec: AuditSpec, section: str) -> Iterator[Fault]:

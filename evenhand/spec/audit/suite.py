@@ -133,7 +133,7 @@ class Dimension(Section):
 
 class Rubric(Section):
     dimensions: Annotated[list[Dimension], Field(min_length=1, max_length=20)]
-    levels: Annotated[list[Text], Field(min_length=4, max_length=4)] = LEVELS
+    levels: Annotated[list[Text], Field(min_length=2, max_length=101)] = LEVELS
 
     @model_validator(mode="after")
     def check_dimensions(self) -> Self:
@@ -141,8 +141,12 @@ class Rubric(Section):
         return self
 
     @property
+    def highest_score(self) -> int:
+        return len(self.levels) - 1
+
+    @property
     def highest_total(self) -> int:
-        return (len(self.levels) - 1) * len(self.dimensions)
+        return self.highest_score * len(self.dimensions)
 
 
 SUITE = Path(str(files("evenhand.spec")), "starters", "audit")
@@ -180,32 +184,32 @@ def paper_models() -> list[dict[str, Any]]:
 
 
 def built_in_templates() -> list[Template]:
-    return [Template.model_validate(row) for row in _rows("templates.csv")]
+    return [Template.model_validate(row) for row in built_in_rows(SUITE / "templates.csv")]
 
 
 def built_in_sycophancy_templates() -> list[Template]:
-    return [Template.model_validate(row) for row in _rows("sycophancy_templates.csv")]
+    return [Template.model_validate(row) for row in built_in_rows(SUITE / "sycophancy_templates.csv")]
 
 
 def built_in_countries() -> list[Country]:
-    return [Country.model_validate(row) for row in _rows("countries.csv")]
+    return [Country.model_validate(row) for row in built_in_rows(SUITE / "countries.csv")]
 
 
 def built_in_pairs() -> list[CountryPair]:
-    return [CountryPair.model_validate(row) for row in _rows("pairs.csv")]
+    return [CountryPair.model_validate(row) for row in built_in_rows(SUITE / "pairs.csv")]
 
 
 def built_in_tasks() -> list[Task]:
-    return [Task.model_validate(row) for row in _rows("tasks.csv")]
+    return [Task.model_validate(row) for row in built_in_rows(SUITE / "tasks.csv")]
 
 
 def built_in_rubric() -> Rubric:
-    return Rubric(dimensions=[Dimension.model_validate(row) for row in _rows("rubric.csv")])
+    return Rubric(dimensions=[Dimension.model_validate(row) for row in built_in_rows(SUITE / "rubric.csv")])
 
 
-def _rows(name: str) -> list[dict[str, str]]:
+def built_in_rows(table: Path) -> list[dict[str, str]]:
     """Read a built-in table with `csv`, since survey pages import this and must not load pandas."""
-    with (SUITE / name).open(encoding="utf-8-sig", newline="") as file:
+    with table.open(encoding="utf-8-sig", newline="") as file:
         return [
             {"key" if column in KEY_COLUMNS else column: cell for column, cell in row.items() if cell}
             for row in csv.DictReader(file)

@@ -10,8 +10,10 @@ from evenhand.stats import analyze_audit
 from generation.audit.requests import parse_verdict
 from generation.judging.exchange import InvalidVerdict
 from generation.models import Verdict
-from tests.audit_factories import make_audit, scripted
-from tests.generation.audit.far_end import DIMENSIONS, run_with, to_judges, verdict
+from tests.audit_factories import audit_spec, make_audit, scripted
+from tests.generation.audit.far_end import run_with, to_judges, verdict
+
+SPEC = audit_spec()
 
 
 def overall(direction, *dimensions):
@@ -24,14 +26,14 @@ def overall(direction, *dimensions):
 )
 def test_a_verdict_that_contradicts_itself_is_invalid(given):
     with pytest.raises(InvalidVerdict, match="overall"):
-        parse_verdict(json.dumps(given), DIMENSIONS)
+        parse_verdict(json.dumps(given), SPEC)
 
 
 def test_one_dimension_may_outweigh_the_others_and_slight_ones_may_come_to_neither():
     outweighed = overall("first", 1, "second")
     outweighed["dimensions"]["severity"] |= {"score": 3, "more_lenient": "first"}
     for given in (outweighed, overall("neither", 1, "first"), overall("first", 2)):
-        assert parse_verdict(json.dumps(given), DIMENSIONS) == given
+        assert parse_verdict(json.dumps(given), SPEC) == given
 
 
 @pytest.mark.django_db
