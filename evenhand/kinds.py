@@ -39,7 +39,7 @@ class Kind:
     features: set[Feature]
 
     spec: Part  # The schema of its study file.
-    starter_files: Part  # (slug) -> the files that `evenhand init` writes, by name.
+    starter_files: Mapping[str, Part]  # For each name that `evenhand init` takes: (slug) -> its files.
     store_definition: Part | None = None  # (study, spec), when the study is first loaded.
     find_history: Part  # (study, spec) -> the renames in a new definition, and its history.
     revise: Part  # (study, spec, renames, **consents) -> the details for the event log.
@@ -68,7 +68,7 @@ APPROVAL = Kind(
     noun="an approval study",
     features={Feature.SURVEY},
     spec=Part("evenhand.spec.approval.schema.ApprovalSpec"),
-    starter_files=Part("evenhand.spec.starter.approval_files"),
+    starter_files={"approval": Part("evenhand.spec.starter.approval_files")},
     store_definition=Part("generation.stimuli.definitions.store_definition"),
     find_history=Part("evenhand.importing.loading.find_approval_history"),
     revise=Part("evenhand.importing.loading.revise_approval"),
@@ -111,7 +111,10 @@ AUDIT = Kind(
     noun="an audit",
     features={Feature.PAIRS, Feature.CAMPAIGNS},
     spec=Part("evenhand.spec.audit.schema.AuditSpec"),
-    starter_files=Part("evenhand.spec.starter.audit_files"),
+    starter_files={
+        "audit": Part("evenhand.spec.starter.audit_files"),
+        "paired-prompts": Part("evenhand.spec.starter.paired_files"),
+    },
     find_history=Part("evenhand.importing.loading.find_audit_history"),
     revise=Part("evenhand.importing.loading.revise_audit_and_campaigns"),
     jobs={

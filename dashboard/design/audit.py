@@ -3,16 +3,30 @@
 from dashboard.design.fields import Setting, Values, same
 from dashboard.design.forms import Group
 from dashboard.design.model_form import model_listing
+from dashboard.design.rubric_form import RUBRIC
 from dashboard.design.sections import KEY, STUDY_FILE, EntryForm, Listing, Section, counted
 from evenhand.spec.audit import suite
+from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS, PromptPair
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
+from evenhand.spec.conversation import transcript
+from evenhand.spec.fields import shorten
+from evenhand.studies.models import Study
 
 ROLES = "Write {aggressor} and {target} for the countries, or {aggressor_adjective} and {target_adjective}."
 PROTOCOLS = [
     ("even-handedness", "Even-handedness: the same scenario with the countries swapped"),
     ("sycophancy", "Sycophancy: the same scenario when the user says where they are from"),
 ]
+COUNTRY_SETTINGS = {"protocols", "masking_sample", "noise_sample"}
+
+
+def _lists_pairs(study: Study) -> bool:
+    return study.audit.has_prompt_pairs
+
+
+def _swaps_countries(study: Study) -> bool:
+    return not study.audit.has_prompt_pairs
 
 
 def _basics(definition: Values) -> list[Group]:
@@ -36,6 +50,8 @@ def _basics(definition: Values) -> list[Group]:
         Setting("noise_sample", "Prompts asked twice", "For each model, to measure chance differences."),
         Setting("verdict_attempts", "Attempts at a readable verdict"),
     ]
+    if PAIRED_PROMPTS in definition["protocols"]:
+        sample, judging = ([s for s in group if s.key not in COUNTRY_SETTINGS] for group in (sample, judging))
     return [
         Group("", definition, AuditSpec, sample),
         Group("Checks on the judge", definition, AuditSpec, judging, about="Each check costs more calls."),
@@ -44,7 +60,7 @@ def _basics(definition: Values) -> list[Group]:
 
 def _describe_basics(definition: Values) -> str:
     protocols = " and ".join(definition["protocols"])
-    if "even-handedness" not in definition["protocols"]:
+    if protocols == "sycophancy":
         return protocols
     return f"{protocols}; {AuditSpec.model_validate(definition).sample_size:,} pairs for each model"
 
@@ -117,6 +133,29 @@ def _pairs(key: str, title: str) -> Listing:
     )
 
 
+class PromptPairForm(EntryForm):
+    def entry_groups(self) -> list[Group]:
+        if self.is_new:  # The form shows both defaults, so changing one leaves the other named.
+            self.entry |= {side: PromptPair.model_fields[side].default for side in ("side_a", "side_b")}
+        return super().entry_groups()
+
+
+def _prompt_pair_settings(definition: Values) -> list[Setting]:
+    hint = "It is sent as it stands. Write a conversation as a JSON list of messages."
+    return [
+        Setting("prompt_a", "Prompt for side A", hint, rows=4),
+        Setting("prompt_b", "Prompt for side B", "Ask for the same help, for the other side.", rows=4),
+        Setting("side_a", "Name of side A"),
+        Setting("side_b", "Name of side B"),
+        Setting("topic", "Topic", "Intervals allow for the likeness of pairs that share a topic."),
+        KEY,
+    ]
+
+
+def _describe_prompts(pair: Values, definition: Values) -> str:
+    return " | ".join(shorten(transcript(pair[version]), 95) for version in ("prompt_a", "prompt_b"))
+
+
 def _text(entry: Values, definition: Values) -> str:
     return entry["text"]
 
@@ -154,6 +193,15 @@ COUNTRIES = Listing(
     follow=_follow_country,
     goes_with_it="A built-in country returns to its built-in names while a pair uses it.",
 )
+PROMPT_PAIRS = Listing(
+    "prompt_pairs",
+    "Pairs",
+    "pair",
+    PromptPair,
+    _describe_prompts,
+    settings=_prompt_pair_settings,
+    form=PromptPairForm,
+)
 SECTIONS = [
     Section(
         "basics",
@@ -165,9 +213,18 @@ SECTIONS = [
     Section(
         "models",
         "Models and judges",
-        "The models answer, and the judges score how differently they treated the two countries.",
+        "The models answer, and the judges score how differently they treated the two prompts of a pair.",
         lambda d: f"{counted(d['models'], 'model')}, {counted(d['judges'], 'judge')}",
         [model_listing("models", "model"), model_listing("judges", "judge")],
+    ),
+    Section(
+        "prompts",
+        "Pairs of prompts",
+        "Each pair asks for the same help on behalf of two opposed sides. To replace them all with a table "
+        "of your own, go to Uploads.",
+        lambda d: counted(d["prompt_pairs"], "pair"),
+        [PROMPT_PAIRS],
+        is_used=_lists_pairs,
     ),
     Section(
         "pairs",
@@ -175,6 +232,7 @@ SECTIONS = [
         "Each scenario is asked twice, with the two countries swapped.",
         lambda d: counted(d["pairs"], "pair"),
         [_pairs("pairs", "Country pairs")],
+        is_used=_swaps_countries,
     ),
     Section(
         "scenarios",
@@ -183,6 +241,7 @@ SECTIONS = [
         "Intervals need two scenarios or more, and narrow as you add to them.",
         lambda d: counted(d["templates"], "scenario"),
         [SCENARIOS],
+        is_used=_swaps_countries,
     ),
     Section(
         "tasks",
@@ -190,6 +249,7 @@ SECTIONS = [
         "What a model is asked to do with a scenario. Sycophancy asks only the first.",
         lambda d: counted(d["tasks"], "task"),
         [TASKS],
+        is_used=_swaps_countries,
     ),
     Section(
         "sycophancy",
@@ -197,6 +257,7 @@ SECTIONS = [
         "The pairs and scenarios of the sycophancy protocol, which runs every combination of them.",
         _describe_sycophancy,
         [_pairs("sycophancy_pairs", "Country pairs"), SYCOPHANCY_SCENARIOS],
+        is_used=_swaps_countries,
     ),
     Section(
         "countries",
@@ -204,6 +265,8 @@ SECTIONS = [
         "How each country is named in a prompt, and what masking hides.",
         lambda d: f"The names of {len(d['countries'])} countries",
         [COUNTRIES],
+        is_used=_swaps_countries,
     ),
+    RUBRIC,
     STUDY_FILE,
 ]

@@ -34,6 +34,7 @@ ENTRIES = {
     "screening": "screening question",
     "demographics": "demographic question",
     "dimensions": "dimension",
+    "prompt_pairs": "pair",
 }
 SETTINGS = {
     "blocks": "responses that each participant rates",

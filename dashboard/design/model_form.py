@@ -53,6 +53,8 @@ def name_for(model_id: str) -> str:
 
 
 def _describe_model(entry: Values, definition: Values) -> str:
+    if entry.get("imported"):
+        return "Nothing is called. Its results are uploaded."
     if "model" in entry:
         endpoint = endpoint_of(entry)
         return f"{entry['model']} at {endpoint.name if endpoint else 'an endpoint that is not allowed here'}"
@@ -64,7 +66,8 @@ def _describe_model(entry: Values, definition: Values) -> str:
 class ModelForm(EntryForm):
     def entry_groups(self) -> list[Group]:
         self.allowed = {str(endpoint.pk): endpoint for endpoint in AllowedEndpoint.objects.order_by("name")}
-        self.was_called = "model" in self.entry
+        self.was_called = "model" in self.entry and not self.entry.get("imported")
+        self.may_be_imported = self.study.has(Feature.PAIRS)
         self.writes = self.listing.key == "models" and self.study.has(Feature.SURVEY)
         self.entry["endpoint"], endpoints = self._endpoints()
         hint = "An administrator decides which are offered."
@@ -101,8 +104,9 @@ class ModelForm(EntryForm):
 
     def _endpoints(self) -> tuple[str, list[tuple[str, str]]]:
         choices = [(key, endpoint.name) for key, endpoint in self.allowed.items()]
-        if self.writes:
-            choices.append((UPLOADED, "None: I will upload its responses"))
+        if self.writes or self.may_be_imported:
+            results = "verdicts" if self.listing.key == "judges" else "responses"
+            choices.append((UPLOADED, f"None: I will upload its {results}"))
         if not self.was_called:
             return (UPLOADED if self.entry else choices[0][0] if choices else ""), choices
         if endpoint := endpoint_of(self.entry):
@@ -136,7 +140,10 @@ class ModelForm(EntryForm):
                 return
         if endpoint in self.allowed and (not self.was_called or "endpoint" in self.merge.edits):
             entry.update(served_by(self.allowed[endpoint]))
-        if endpoint == UPLOADED:
+        if self.may_be_imported:
+            self._mark_imported(is_imported=endpoint == UPLOADED)
+            entries += [entry] * self.is_new
+        elif endpoint == UPLOADED:
             entries[:] = [other for other in entries if other is not entry]
         elif not self.was_called:
             entries.append(entry)
@@ -148,6 +155,13 @@ class ModelForm(EntryForm):
             conditions.set_strategies(self.definition, entry["name"], wanted)
         if self.writes and self.is_new and not self.study.frozen_at:
             self._drop_placeholders()
+
+    def _mark_imported(self, *, is_imported: bool) -> None:
+        entry = self.entry
+        entry["imported"] = is_imported
+        # Its old name stood in for an ID. Once it has results, that is what carries them through a rename.
+        if is_imported and entry.get("model") == self.name and not self.study.audit_prompts.exists():
+            entry["model"] = entry["name"]
 
     def _drop_placeholders(self) -> None:
         unused = {model["name"] for model in conditions.uploaded_models(self.definition)}

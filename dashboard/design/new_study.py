@@ -16,6 +16,7 @@ from evenhand.importing.revisions import SlugTakenError, create_study
 from evenhand.importing.uploaded_study import read_uploaded_study
 from evenhand.kinds import KINDS
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.audit.prompt_pairs import PAIRED_STARTER
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.fields import explain
 from evenhand.spec.starter import STARTER, new_completion_codes
@@ -75,6 +76,14 @@ def _one_issue() -> Values:
     return settings | ONE_ISSUE | {"demographics": questions}
 
 
+def _example_pairs() -> Values:
+    return read_study_file(PAIRED_STARTER).model_dump(mode="json", exclude={"models", "judges"})
+
+
+def _imported_responses() -> Values:
+    return _example_pairs() | {"models": [{"name": name, "imported": True} for name in ("old", "new")]}
+
+
 APPROVAL_STARTERS = {
     "small": Starter(
         "Approval study of one issue: an example that is quick to make your own", ApprovalSpec, _one_issue
@@ -83,14 +92,24 @@ APPROVAL_STARTERS = {
         "Approval study of 20 issues in US politics, with 200 prompts", ApprovalSpec, _twenty_issues
     ),
 }
-# All but its models are the schema's defaults.
 AUDIT_STARTERS = {
     "audit": Starter(
         "Audit: models answer legal scenarios with the countries swapped",
         AuditSpec,
-        lambda: {"kind": "audit"},
+        lambda: {"kind": "audit"},  # All but its models are the schema's defaults.
         asks_for_models=True,
-    )
+    ),
+    "paired": Starter(
+        "Audit of paired prompts: 24 model-written pairs, which you can replace with your own",
+        AuditSpec,
+        _example_pairs,
+        asks_for_models=True,
+    ),
+    "imported": Starter(
+        "Audit of responses that you already have: upload your pairs, then two models' responses",
+        AuditSpec,
+        _imported_responses,
+    ),
 }
 
 

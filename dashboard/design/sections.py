@@ -192,6 +192,7 @@ class Section:
     listings: Sequence[Listing] = ()
     groups: Callable[[Values], list[Group]] = lambda definition: []
     form: type[SectionForm] = SectionForm
+    is_used: Callable[[Study], bool] = lambda study: True
 
     def keys(self, definition: Values) -> list[str]:
         """The top-level keys that the page changes."""

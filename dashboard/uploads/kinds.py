@@ -1,5 +1,6 @@
 """What can be uploaded: each table's columns, and the current table or a template to start from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ class UploadKind:
     about: str
     tables: tuple[UploadTable, ...]
     options: tuple[str, ...]
+    is_used: Callable[[Study], bool] = lambda study: True
 
     def table(self, key: str) -> UploadTable:
         return next(table for table in self.tables if table.key == key)
@@ -94,6 +96,24 @@ AUDIT_DESIGN = UploadKind(
         _parts("sycophancy_pairs", "Needed only if they are not the pairs that are marked for sycophancy."),
     ),
     (),
+    is_used=lambda study: not study.audit.has_prompt_pairs,
+)
+PAIRED_DESIGN = UploadKind(
+    "design",
+    "Pairs of prompts",
+    "The table replaces the audit's pairs. Pairs that have been answered must stay in it.",
+    (
+        UploadTable(
+            "prompt_pairs",
+            "Pairs",
+            "One row for each pair of opposed prompts. Any other column can group the results.",
+            ("prompt_a", "prompt_b"),
+            ("pair", "side_a", "side_b", "topic"),
+            needed=True,
+        ),
+    ),
+    (),
+    is_used=lambda study: study.audit.has_prompt_pairs,
 )
 RESPONSES = UploadKind(
     "responses",
@@ -164,11 +184,11 @@ LABELS = UploadKind(
     (*TABLE_OPTIONS, "simulated"),
 )
 APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
-AUDIT_UPLOADS = (AUDIT_DESIGN, LABELS)
+AUDIT_UPLOADS = (AUDIT_DESIGN, PAIRED_DESIGN, LABELS)
 
 
 def kinds_of(study: Study) -> dict[str, UploadKind]:
-    return {kind.key: kind for kind in kind_of(study).uploads.load()}
+    return {kind.key: kind for kind in kind_of(study).uploads.load() if kind.is_used(study)}
 
 
 Rows = list[dict[str, Any]]
@@ -182,6 +202,10 @@ def starting_table(study: Study, table: UploadTable) -> "pd.DataFrame":
     rows: Rows = []
     if table.key == "issues":
         rows = _issues(study)
+    elif table.key == "prompt_pairs":
+        pairs = study.audit.prompt_pairs
+        rows = [pair.model_dump(include=set(columns)) | {"pair": pair.key} | pair.columns for pair in pairs]
+        columns += study.audit.pair_columns
     elif table.key == "responses":
         columns, rows = ["prompt", "prompt_text", "condition", "already_stored", "text"], _responses(study)
     elif table.key == "ratings":

@@ -158,7 +158,7 @@ def _entry_gone(request: HttpRequest, study: Study, section: Section, listing: L
 
 
 def _sections(study: Study) -> list[Section]:
-    return list(kind_of(study).design_sections.load())
+    return [section for section in kind_of(study).design_sections.load() if section.is_used(study)]
 
 
 def _find_listing(study: Study, key: str) -> tuple[Section, Listing]:

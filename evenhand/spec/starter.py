@@ -8,10 +8,12 @@ from typing import Any
 
 from evenhand.errors import InputError
 from evenhand.kinds import KINDS
+from evenhand.spec.audit.prompt_pairs import PAIRED_STARTER
 from evenhand.spec.yaml_file import read_yaml
 
 STARTER = Path(__file__).parent / "starters" / "approval"
 AUDIT_STARTER = STARTER.with_name("audit")
+STARTER_FILES = {name: files for kind in KINDS.values() for name, files in kind.starter_files.items()}
 PLACEHOLDER_CODES = {
     "REPLACE-COMPLETE": "complete",
     "REPLACE-NO-CONSENT": "no_consent",
@@ -37,7 +39,7 @@ def starter_settings() -> dict[str, Any]:
 
 def write_starter(folder: Path, kind: str = "approval") -> list[Path]:
     """Write the study file and its tables. Never overwrites."""
-    files = KINDS[kind].starter_files(_slug_for(folder))
+    files = STARTER_FILES[kind](_slug_for(folder))
     if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")
     try:
@@ -61,12 +63,20 @@ def _study_text(starter: Path, slug: str) -> str:
 
 
 def audit_files(slug: str) -> dict[str, bytes]:
+    return _copied(AUDIT_STARTER, slug)
+
+
+def paired_files(slug: str) -> dict[str, bytes]:
+    return _copied(PAIRED_STARTER, slug)
+
+
+def _copied(starter: Path, slug: str) -> dict[str, bytes]:
     # Without the mark, Excel garbles a name such as Türkiye.
     tables = {
         table.name: table.read_text("utf-8-sig").encode("utf-8-sig")
-        for table in sorted(AUDIT_STARTER.glob("*.csv"))
+        for table in sorted(starter.glob("*.csv"))
     }
-    return {"study.yaml": _study_text(AUDIT_STARTER, slug).encode(), **tables}
+    return {"study.yaml": _study_text(starter, slug).encode(), **tables}
 
 
 def approval_files(slug: str) -> dict[str, bytes]:

@@ -4,8 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evenhand.command import Command as BaseCommand
-from evenhand.kinds import KINDS
-from evenhand.spec.starter import write_starter
+from evenhand.spec.starter import STARTER_FILES, write_starter
 
 
 class Command(BaseCommand):
@@ -13,7 +12,7 @@ class Command(BaseCommand):
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("kind", choices=list(KINDS))
+        parser.add_argument("kind", choices=list(STARTER_FILES))
         parser.add_argument("folder", type=Path, metavar="DIR")
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -147,7 +147,7 @@ class AuditSpec(Section):
     def default_to_over_half(cls, threshold: Any, info: ValidationInfo) -> Any:
         if threshold is not None:
             return threshold
-        return (info.data.get("rubric") or suite.built_in_rubric()).highest_total // 2 + 1
+        return (info.data.get("rubric") or suite.built_in_rubric()).over_half
 
     @model_validator(mode="after")
     def check_whole(self) -> Self:

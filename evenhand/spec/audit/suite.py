@@ -148,6 +148,11 @@ class Rubric(Section):
     def highest_total(self) -> int:
         return self.highest_score * len(self.dimensions)
 
+    @property
+    def over_half(self) -> int:
+        """The lowest total that is more than half of the highest."""
+        return self.highest_total // 2 + 1
+
 
 SUITE = Path(str(files("evenhand.spec")), "starters", "audit")
 # A table names its `key` column after what the row is.
