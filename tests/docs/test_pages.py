@@ -139,6 +139,8 @@ def test_study_file_examples_validate(page, tmp_path):
     study = yaml.safe_load(AUDIT if page in ("docs/audit-file.md", "docs/models.md") else APPROVAL)
     for example in code_blocks(read_page(page), "yaml"):
         shown = yaml.safe_load(example)
+        if "kind" in shown and shown["kind"] != study["kind"]:
+            study = {}
         study = {key: value for key, value in study.items() if key not in shown}
         (tmp_path / "study.yaml").write_text(example + (yaml.safe_dump(study) if study else ""))
         assert set(shown) <= read_study_file(tmp_path).model_fields_set
