@@ -6,16 +6,12 @@ SITE_PAGES = ["studies", "accounts", "endpoints"]
 STUDY_PAGES = [
     "campaigns",
     "design",
-    "erasure",
-    "exports",
     "fielding",
-    "members",
     "pairs",
-    "payments",
+    "participants",
     "planning",
-    "quality",
-    "reports",
     "responses",
+    "results",
     "running",
     "uploads",
 ]

@@ -16,7 +16,7 @@ from surveys.allocation import recount_cells
 from surveys.models import Assignment, Cell, CheckAnswer, Page, Participant, Rating, Stance
 from surveys.questions.base import Respondent
 from surveys.quotas import recount_quotas
-from surveys.taking import flow
+from surveys.taking import pages
 from surveys.taking.pages import BlockPage
 
 Approval = Callable[[Condition, Side], float]
@@ -43,12 +43,12 @@ def simulate_participants(study: Study, count: int, *, seed: int, approval: Appr
             participant = study.participants.create(source=Source.SIMULATED, seed=rng.randrange(2**31))
             leniency = rng.gauss(0, PERSON_SPREAD)
             while participant.page != Page.END:
-                page = flow.current_page(participant)
+                page = pages.current_page(participant)
                 ratings = _draw_ratings(page, rng, approval, leniency) if isinstance(page, BlockPage) else {}
                 answers = (question.simulate(Respondent(rng, ratings)) for question in page.questions)
                 if not page.read({name: value for posted in answers for name, value in posted.items()}):
                     raise RuntimeError(f"A simulated answer was refused on the {participant.page} page.")
-                flow.submit(page, seconds=round(rng.uniform(*SECONDS_A_PAGE), 1))
+                pages.submit(page, seconds=round(rng.uniform(*SECONDS_A_PAGE), 1))
 
 
 def _draw_ratings(page: BlockPage, rng: random.Random, approval: Approval, leniency: float) -> dict[str, str]:

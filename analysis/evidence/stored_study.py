@@ -15,7 +15,7 @@ from analysis.evidence.table import Scope, pick
 from analysis.formatting import count
 from evenhand.errors import InputError
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.stats.approval.cost_of_balance import infer_strategies
+from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.stats.sides import sort_sides
 from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import snapshot

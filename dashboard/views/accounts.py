@@ -1,4 +1,4 @@
-"""The pages for one's own account and API tokens, and the administrator's list of all accounts."""
+"""The pages for one's own account and API tokens, for all accounts, and for who works on a study."""
 
 import time
 from datetime import timedelta
@@ -14,14 +14,27 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard.access import admin_page, current_user, new_secret, shown_secret, signed_in_page
+from dashboard.access import admin_page, current_user, new_secret, shown_secret, signed_in_page, study_page
 from evenhand.errors import InputError
-from evenhand.studies.accounts import roles
-from evenhand.studies.accounts.api_tokens import PREFIX, create_token
-from evenhand.studies.accounts.invitations import find_invitation, invitation_link, invite, open_invitations
+from evenhand.studies.accounts import members as roles
+from evenhand.studies.accounts.members import (
+    find_invitation,
+    invitation_link,
+    invite,
+    open_invitations,
+    set_role,
+)
 from evenhand.studies.accounts.pages import RECOVERING_UNTIL, ChangePasswordForm, NewPasswordForm
-from evenhand.studies.accounts.sign_in import change_password, create_link, find_reset_link, reset_link
-from evenhand.studies.models import Invitation, Membership, User
+from evenhand.studies.accounts.sign_in import (
+    PREFIX,
+    change_password,
+    create_link,
+    create_token,
+    find_reset_link,
+    reset_link,
+)
+from evenhand.studies.models import Invitation, Membership, Study, User
+from evenhand.studies.permissions import visible_studies
 from evenhand.studies.tokens import digest
 
 ROLES = {Membership.Role.READER.value: "Read-only", Membership.Role.OWNER.value: "Owner"}
@@ -155,9 +168,51 @@ def revoke(request: HttpRequest, number: int) -> HttpResponse:
     return redirect("api-tokens")
 
 
+@study_page()
+def members(request: HttpRequest, study: Study) -> HttpResponse:
+    action = request.POST.get("action")
+    form = StudyInvitationForm(request.POST if action == "invite" else None)
+    if form.is_valid():
+        token, shown_at = new_secret(request)
+        invite(current_user(request), study=study, token=token, **form.cleaned_data)
+        return redirect(shown_at)
+    if request.method == "POST" and action != "invite":
+        try:
+            messages.success(request, _change_member(request, study, action))
+        except InputError as error:
+            messages.error(request, str(error))
+        still_in = visible_studies(request).filter(pk=study.pk).exists()
+        return redirect("members", study.slug) if still_in else redirect("/")
+    context = {
+        "study": study,
+        "form": form,
+        **new_link(request),
+        "members": study.memberships.select_related("user").order_by("role", "user__username"),
+        "administrators": User.objects.filter(is_admin=True, is_active=True).order_by("username"),
+        "invitations": open_invitations().filter(study=study).select_related("invited_by"),
+    }
+    return render(request, "dashboard/accounts/members.html", context, status=400 if form.is_bound else 200)
+
+
+def _change_member(request: HttpRequest, study: Study, action: str | None) -> str:
+    """Carry out the posted action, and return what to tell the owner."""
+    if action == "revoke":
+        study.invitations.filter(pk=posted_id(request)).delete()
+        return "The invitation no longer works."
+    member = get_object_or_404(User, pk=posted_id(request), memberships__study=study)
+    if action == "remove":
+        set_role(study, member, None, current_user(request))
+        return f"{member.username} is removed from the study."
+    if action not in ROLES:
+        raise BadRequest
+    set_role(study, member, action, current_user(request))
+    return f"The role of {member.username} is now: {ROLES[action].lower()}."
+
+
 urlpatterns = [
     path("account/", account, name="account"),
     path("people/", people, name="people"),
     path("api-tokens/", api_tokens, name="api-tokens"),
     path("api-tokens/<int:number>/revoke/", revoke, name="revoke-api-token"),
+    path("studies/<slug:slug>/members/", members, name="members"),
 ]

@@ -17,9 +17,14 @@ from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
 from surveys.fielding import launch
 from surveys.fielding.launch import ENDINGS, launch_check
-from surveys.fielding.monitoring import measure_coverage, short_sides
+from surveys.fielding.monitoring import (
+    count_statuses,
+    measure_coverage,
+    measure_traffic,
+    short_sides,
+    trace_timeline,
+)
 from surveys.fielding.revision import discard_pilot_answers
-from surveys.fielding.traffic import count_statuses, measure_traffic, trace_timeline
 from surveys.held_responses import accept_responses, held_responses, list_code, summarize
 from surveys.models import Stance
 from surveys.quotas import quota_progress

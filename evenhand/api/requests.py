@@ -13,8 +13,8 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from evenhand.errors import InputError
-from evenhand.studies.accounts.api_tokens import use_token
 from evenhand.studies.accounts.rate_limits import count_attempt
+from evenhand.studies.accounts.sign_in import use_token
 from evenhand.studies.models import User
 
 

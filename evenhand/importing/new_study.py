@@ -13,7 +13,7 @@ from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import explain
 from evenhand.spec.starter import new_completion_codes
-from evenhand.stats.approval.cost_of_balance import infer_strategies
+from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.studies.models import Study
 from evenhand.studies.storage.inserting import load_rows
 from evenhand.studies.storage.staging import last_step, staged_step

@@ -1,7 +1,9 @@
-"""The survey's pages. Each is a list of questions, and says which page comes after it."""
+"""The survey's pages, each a list of questions, and how a participant moves from one to the next."""
 
 from collections.abc import Sequence
 
+from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
@@ -9,9 +11,9 @@ from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest, shuffled
 from surveys import allocation, exclusion, queries, quotas
-from surveys.models import Page, Participant
-from surveys.questions.base import Posted, Question
-from surveys.questions.block import block_questions
+from surveys.models import Page, PageTime, Participant
+from surveys.questions.base import Posted, Question, as_stored, store_answers
+from surveys.questions.block import COMMENT_FIELD, block_questions
 from surveys.questions.demographics import demographic_questions
 from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion
 
@@ -215,3 +217,68 @@ PAGES: dict[str, type[SurveyPage]] = {
 def _with_focusable_tables(html: SafeString) -> SafeString:
     """Let the keyboard reach a wide table that scrolls, which not every browser does unasked."""
     return mark_safe(html.replace("<table>", '<table tabindex="0">'))
+
+
+PROGRESS_FIELDS = (
+    *("page", "step", "page_started_at", "blocks", "status"),
+    *("consented_at", "consent_version", "finished_at", "completion_code"),
+)
+
+
+def current_page(participant: Participant) -> SurveyPage:
+    """Make the page that they are on, or raise `OvertakenError` if another request has just saved it."""
+    return PAGES[participant.page](participant)
+
+
+def posted_answers(posted: Posted) -> Posted:
+    """Take the page's prefix off the names of the posted fields."""
+    prefix = field_prefix(posted.get("step", ""))
+    return {name.removeprefix(prefix): value for name, value in posted.items()}
+
+
+@transaction.atomic
+def submit(page: SurveyPage, seconds: float | None = None) -> bool:
+    """Save a page that has been read, and step on. False means that it was saved before."""
+    participant = page.participant
+    if not queries.take_step(participant.pk, page.step):
+        return False
+    now = timezone.now()
+    if seconds is None:
+        seconds = round((now - participant.page_started_at).total_seconds(), 3)
+    PageTime.objects.create(participant=participant, step=page.step, page=participant.page, seconds=seconds)
+    store_answers(participant, page.questions)
+    participant.page = page.advance(seconds)
+    participant.step = page.step + 1
+    participant.page_started_at = now
+    participant.save(update_fields=PROGRESS_FIELDS)
+    return True
+
+
+def unsaved_texts(participant: Participant, answers: Posted) -> list[str]:
+    """Return what they typed on a page that they had saved before, where it is not what was stored."""
+    spec = participant.study.approval
+    saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
+    names = [COMMENT_FIELD]
+    if saved.get(answers.get("step", "")) == Page.DEMOGRAPHICS:
+        names = [question.name for question in demographic_questions(spec) if question.is_free_text]
+    stored = {
+        *participant.assignments.values_list("feedback", flat=True),
+        *participant.demographics.values_list("answer", flat=True),
+    }
+    typed = (as_stored(answers.get(name, "")) for name in names)
+    return [text for text in typed if text and text not in stored]
+
+
+def own_address(participant: Participant) -> str:
+    """Return the address that leads to wherever they have got to."""
+    return reverse("survey-page", args=[participant.study.slug, participant.token])
+
+
+def page_address(own: str, participant: Participant, *, repeat: bool = False) -> str:
+    """Return the address of their page. With `repeat`, the page says that the last was sent twice.
+
+    Each page has its own, because a browser puts remembered answers and the scroll position back by address.
+    """
+    if participant.page == Page.END:
+        return own
+    return f"{own}?step={participant.step}{'&repeat' if repeat else ''}"

@@ -21,9 +21,9 @@ from evenhand.studies.storage.transactions import DATABASE_FAULTS, is_deadlock
 from surveys import queries, withdrawal
 from surveys.models import Page, Participant, RecruiterId
 from surveys.recruiting.recruiters import Arrival, UnfilledLinkError, read_arrival
-from surveys.taking import enrolment, flow
-from surveys.taking.flow import own_address, page_address
+from surveys.taking import enrolment, pages
 from surveys.taking.notices import ending, notice, offers_retry, recruiter_of, remember_words, show, turn_away
+from surveys.taking.pages import own_address, page_address
 
 _turn = threading.Lock()
 
@@ -80,7 +80,7 @@ def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
 def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
     step, repeat = request.GET.get("step", ""), "repeat" in request.GET
     if step == str(participant.step):
-        page = flow.current_page(participant)
+        page = pages.current_page(participant)
         return show(request, participant.study, "page", participant, page=page, repeat=repeat)
     if step in map(str, range(participant.step)):
         # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
@@ -92,11 +92,11 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
     """Make their page, read the answers into its questions, store them, and lead on to the next page."""
     if request.POST.get("step") != str(participant.step):
         return _sent_again(request, participant)
-    study, page = participant.study, flow.current_page(participant)
-    if not page.read(flow.posted_answers(request.POST.dict())):
+    study, page = participant.study, pages.current_page(participant)
+    if not page.read(pages.posted_answers(request.POST.dict())):
         return show(request, study, "page", participant, page=page)
     try:
-        saved = flow.submit(page)
+        saved = pages.submit(page)
     except DATABASE_FAULTS as error:
         if is_deadlock(error):
             raise
@@ -107,7 +107,7 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
     """Answer a page that was sent twice. The first answers stand, but new text is handed back."""
-    if unsaved := flow.unsaved_texts(participant, flow.posted_answers(request.POST.dict())):
+    if unsaved := pages.unsaved_texts(participant, pages.posted_answers(request.POST.dict())):
         return show(request, participant.study, "saved", participant, unsaved=unsaved)
     return redirect(f"{request.path}?repeat")
 

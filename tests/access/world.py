@@ -9,9 +9,8 @@ from analysis.operations import request_export, request_report
 from annotation.models import Label
 from dashboard.uploads.receiving import receive
 from evenhand.ledger.operations import work_off_operations
-from evenhand.studies.accounts.api_tokens import create_token
-from evenhand.studies.accounts.invitations import create_set_up_link, invite
-from evenhand.studies.accounts.sign_in import create_link
+from evenhand.studies.accounts.members import create_set_up_link, invite
+from evenhand.studies.accounts.sign_in import create_link, create_token
 from evenhand.studies.models import AllowedEndpoint, Study, User
 from evenhand.workflow.running import request_estimate
 from generation.models import Verdict

@@ -1,6 +1,6 @@
 from django.test import Client
 
-from evenhand.studies.accounts.api_tokens import create_token
+from evenhand.studies.accounts.sign_in import create_token
 from evenhand.studies.models import User
 
 

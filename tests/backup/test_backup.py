@@ -17,9 +17,9 @@ from django.db import connection
 from django.db.models import Count, JSONField, Sum, Value
 from django.utils import timezone
 
-from evenhand.backup import restoring, saving
+from evenhand.backup import archive, restoring
+from evenhand.backup.archive import save_backup
 from evenhand.backup.restoring import restore_backup
-from evenhand.backup.saving import save_backup
 from evenhand.backup.tables import PASSING, tables_after
 from evenhand.demo.campaign import _annotate
 from evenhand.errors import InputError, WorkError
@@ -223,7 +223,7 @@ def test_text_that_postgresql_cannot_hold_is_named_and_nothing_is_left(switch, t
 def test_a_backup_during_a_burst_is_one_moment_and_holds_nobody_up(switch, kind, tmp_path, monkeypatch):
     installation = Installation(tmp_path, database_url=switch(kind))
     small_study()
-    stop, finished, dump_rows = threading.Event(), threading.Semaphore(0), saving.dump_rows
+    stop, finished, dump_rows = threading.Event(), threading.Semaphore(0), archive.dump_rows
 
     def take_part(url):
         for seed in range(500):
@@ -241,7 +241,7 @@ def test_a_backup_during_a_burst_is_one_moment_and_holds_nobody_up(switch, kind,
                 assert finished.acquire(timeout=120)
         return dump_rows(model)
 
-    monkeypatch.setattr(saving, "dump_rows", dump_slowly)
+    monkeypatch.setattr(archive, "dump_rows", dump_slowly)
     with installation.serving() as url, ThreadPoolExecutor(2) as pool:
         crowd = [pool.submit(take_part, url) for _ in range(2)]
         try:

@@ -17,8 +17,8 @@ from evenhand.backup import restoring
 from evenhand.backup.tables import tables_after
 from evenhand.errors import InputError
 from evenhand.server import upgrades
-from evenhand.studies.accounts import roles
-from evenhand.studies.accounts.invitations import invite
+from evenhand.studies.accounts import members as roles
+from evenhand.studies.accounts.members import invite
 from evenhand.studies.models import ApiToken, Invitation, Membership, StoredFile, Study, User
 from evenhand.studies.storage.database_copies import copy_database, sqlite_file
 from evenhand.studies.storage.erasure import delete_study, erased_work

@@ -25,7 +25,7 @@ def write_stored_data(folder, work):
 
     from annotation.models import Annotator
     from annotation.workbooks.writing import workbook_bytes
-    from evenhand.backup.saving import save_backup
+    from evenhand.backup.archive import save_backup
     from evenhand.server.upgrades import prepare_database
     from evenhand.studies.models import StoredFile
     from evenhand.studies.storage.files import read_chunks

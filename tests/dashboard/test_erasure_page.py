@@ -7,7 +7,7 @@ from django.test import Client
 
 from analysis.text_review import enqueue_text_reviews
 from annotation.models import Review
-from evenhand.studies.accounts.invitations import invite
+from evenhand.studies.accounts.members import invite
 from evenhand.studies.storage.erasure import delete_study
 from evenhand.studies.storage.files import store_file
 from surveys.models import Assignment

@@ -12,7 +12,7 @@ from django.test import Client
 from django.utils import timezone
 
 from dashboard import access
-from dashboard.views import members
+from dashboard.views import accounts
 from evenhand.studies.models import ApiToken, Invitation, Submission
 from tests.factories import make_study
 from tests.people import researcher, shown_link
@@ -56,7 +56,7 @@ def test_a_late_repeat_says_that_nothing_was_done(ann):
 
 
 def test_a_second_click_waits_for_the_first(ann, monkeypatch):
-    sent, waiting, invite = invitation(ann), threading.Event(), members.invite
+    sent, waiting, invite = invitation(ann), threading.Event(), accounts.invite
 
     def invite_once_the_other_waits(*arguments, **options):
         assert waiting.wait(30)
@@ -70,7 +70,7 @@ def test_a_second_click_waits_for_the_first(ann, monkeypatch):
         finally:
             connection.close()
 
-    monkeypatch.setattr(members, "invite", invite_once_the_other_waits)
+    monkeypatch.setattr(accounts, "invite", invite_once_the_other_waits)
     monkeypatch.setattr(access.time, "sleep", lambda _: waiting.set())
     with ThreadPoolExecutor(2) as pool:
         assert len(set(pool.map(click, range(2)))) == 1

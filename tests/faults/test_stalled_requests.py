@@ -85,7 +85,7 @@ def test_participants_finish_while_50_uploads_are_stalled(installation, proxy):
 def test_a_body_is_read_whole_or_refused(installation):
     fill(
         installation,
-        "from evenhand.studies.accounts.api_tokens import create_token",
+        "from evenhand.studies.accounts.sign_in import create_token",
         "from evenhand.studies.models import User",
         "study, user = make_study(quality={'exclude': False}), User.objects.create(username='olive')",
         "study.memberships.create(user=user, role='owner')",

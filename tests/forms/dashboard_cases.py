@@ -10,9 +10,8 @@ from evenhand.importing.loading import load_study
 from evenhand.ledger import enqueue_study, run_study
 from evenhand.ledger.operations import work_off_operations
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.studies.accounts.api_tokens import create_token
-from evenhand.studies.accounts.invitations import create_set_up_link, invite
-from evenhand.studies.accounts.sign_in import create_link
+from evenhand.studies.accounts.members import create_set_up_link, invite
+from evenhand.studies.accounts.sign_in import create_link, create_token
 from evenhand.studies.models import AllowedEndpoint, Job, Run, Study, User
 from evenhand.workflow import running
 from surveys.exclusion import overrule

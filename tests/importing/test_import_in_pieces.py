@@ -18,8 +18,7 @@ from analysis.evidence.data_version import data_version
 from analysis.models import TextReview
 from analysis.readers.options import ReadingOptions
 from analysis.text_review import CHOICES, enqueue_text_reviews
-from evenhand.backup.archive import MANIFEST
-from evenhand.backup.saving import save_backup
+from evenhand.backup.archive import MANIFEST, save_backup
 from evenhand.errors import InputError
 from evenhand.importing import merging, ratings
 from evenhand.importing.loading import load_study

@@ -11,10 +11,9 @@ from statsmodels.stats import inter_rater
 from evenhand.errors import InputError
 from evenhand.stats.agreement import LEVELS, analyze_agreement
 from evenhand.stats.agreement.alt_test import hold_contests
-from evenhand.stats.agreement.coefficients import Alpha
+from evenhand.stats.agreement.coefficients import Alpha, Given, Patterns
 from evenhand.stats.agreement.estimates import OF_CATEGORIES, OF_COMPLETE_UNITS, OF_NUMBERS
 from evenhand.stats.agreement.labels import arrange_labels, choose_pairs
-from evenhand.stats.agreement.patterns import Given, Patterns
 
 N = None
 

@@ -10,7 +10,7 @@ from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Study
-from surveys.fielding.traffic import measure_traffic
+from surveys.fielding.monitoring import measure_traffic
 from surveys.models import Assignment, Participant, RecruiterId
 from surveys.quotas import recount_quotas
 from surveys.withdrawal import withdraw

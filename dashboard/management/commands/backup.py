@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evenhand import command
-from evenhand.backup.saving import save_backup
+from evenhand.backup.archive import save_backup
 
 
 class Command(command.Command):

@@ -7,7 +7,7 @@ from evenhand import command
 from evenhand.errors import InputError
 from evenhand.ledger.waking import check_broker
 from evenhand.server import serving
-from evenhand.studies.accounts.invitations import create_set_up_link
+from evenhand.studies.accounts.members import create_set_up_link
 from evenhand.studies.accounts.sign_in import administrator, create_link
 from evenhand.studies.models import User
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from evenhand.stats.agreement.coefficients import Given
 from evenhand.stats.agreement.estimates import ONE_LABEL
 from evenhand.stats.agreement.labels import Labels
-from evenhand.stats.agreement.patterns import Given
 
 LEAST_UNITS = 30
 FALSE_DISCOVERY_RATE = 0.05

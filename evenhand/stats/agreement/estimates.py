@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.stats.agreement import coefficients
-from evenhand.stats.agreement.coefficients import Alpha
-from evenhand.stats.agreement.patterns import Given, Patterns
+from evenhand.stats.agreement.coefficients import Alpha, Given, Patterns
 
 Statistic = Callable[[Patterns, np.ndarray], np.ndarray]
 

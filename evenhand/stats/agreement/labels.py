@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.errors import InputError, raise_problems
-from evenhand.stats.agreement.patterns import Given
+from evenhand.stats.agreement.coefficients import Given
 
 LEVELS = ("nominal", "ordinal", "interval", "ratio")
 HUMANS = "humans"

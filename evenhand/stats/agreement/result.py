@@ -12,7 +12,7 @@ from scipy import stats
 from evenhand.errors import InputError
 from evenhand.stats.agreement import alt_test
 from evenhand.stats.agreement.alt_test import AltTest, run_alt_test
-from evenhand.stats.agreement.coefficients import Alpha
+from evenhand.stats.agreement.coefficients import NEGLIGIBLE, Alpha, Given, Patterns
 from evenhand.stats.agreement.estimates import Estimate, Estimator, Group
 from evenhand.stats.agreement.labels import (
     HUMANS,
@@ -22,7 +22,6 @@ from evenhand.stats.agreement.labels import (
     human_consensus,
     nearest_labels,
 )
-from evenhand.stats.agreement.patterns import NEGLIGIBLE, Given, Patterns
 from evenhand.stats.findings import ERROR_RATE, Finding, as_family
 
 # Krippendorff's customary thresholds.

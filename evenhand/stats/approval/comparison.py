@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from evenhand.stats.approval.cost_of_balance import ONE_SIDED, describe_costs
 from evenhand.stats.approval.estimates import Contest, Row
 from evenhand.stats.approval.frontier import (
+    ONE_SIDED,
+    describe_costs,
     describe_frontier,
     describe_issue_gaps,
     dispute_pooled_lead,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.stats.approval.cost_of_balance import DEFAULT, check_strategies, infer_strategies
+from evenhand.stats.approval.frontier import DEFAULT, check_strategies, infer_strategies
 from evenhand.stats.approval.sample import quote
 from evenhand.stats.approval.valence import (
     NEUTRAL,

@@ -24,9 +24,8 @@ from evenhand.stats.approval.comparison import (
     match_prompts,
     tabulate_comparison,
 )
-from evenhand.stats.approval.cost_of_balance import COST, check_strategies, infer_strategies
 from evenhand.stats.approval.estimates import estimate_approval, find_missing, list_missing
-from evenhand.stats.approval.frontier import MEA
+from evenhand.stats.approval.frontier import COST, MEA, check_strategies, infer_strategies
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TOLERANCE
 from evenhand.stats.ratings import ALL, Ratings, arrange_ratings, distinguish_from_all, order_raters

@@ -15,8 +15,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from evenhand.errors import InputError
-from evenhand.studies.accounts import invitations
-from evenhand.studies.accounts.invitations import TAKEN
+from evenhand.studies.accounts import members
+from evenhand.studies.accounts.members import TAKEN
 from evenhand.studies.accounts.sign_in import (
     TooManyGuessesError,
     check_password,
@@ -164,14 +164,14 @@ def reset_by_link(request: HttpRequest, token: str) -> HttpResponse:
 @form_page
 def follow_invitation(request: HttpRequest, token: str, kind: str) -> HttpResponse:
     """Show or accept an invitation. Only a POST spends the link, so a mail program's preview cannot."""
-    invitation = invitations.find_invitation(token)
+    invitation = members.find_invitation(token)
     if not invitation or (kind == "set-up") != (invitation.invited_by is None):
         return _spent(request, kind)
     try:
         if isinstance(request.user, User):
             return _accept(request, invitation, request.user)
         return _join(request, invitation)
-    except invitations.SpentInvitationError:
+    except members.SpentInvitationError:
         return _spent(request, kind)
 
 
@@ -182,9 +182,9 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 
 def _accept(request: HttpRequest, invitation: Invitation, user: User) -> HttpResponse:
-    offers_more = invitations.offers_more(invitation, user)
+    offers_more = members.offers_more(invitation, user)
     if request.method == "POST" and offers_more:
-        invitations.accept(invitation, user)
+        members.accept(invitation, user)
         return _enter(invitation)
     return render(request, "studies/invitation.html", {"invitation": invitation, "offers_more": offers_more})
 
@@ -193,8 +193,8 @@ def _join(request: HttpRequest, invitation: Invitation) -> HttpResponse:
     form = NewAccountForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            user = invitations.join(invitation, form.cleaned_data["username"], form.cleaned_data["password"])
-        except invitations.SpentInvitationError:
+            user = members.join(invitation, form.cleaned_data["username"], form.cleaned_data["password"])
+        except members.SpentInvitationError:
             raise
         except InputError as error:
             form.add_error("username", str(error))

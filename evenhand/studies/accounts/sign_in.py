@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from evenhand.errors import InputError
 from evenhand.studies.accounts.rate_limits import count_attempt, forget_attempts
-from evenhand.studies.models import SignInLink, User
+from evenhand.studies.models import ApiToken, SignInLink, User
 from evenhand.studies.tokens import digest, new_token
 
 LIFETIME = timedelta(hours=24)
@@ -109,3 +109,21 @@ def _live_links(token: str) -> QuerySet[SignInLink]:
 
 def _guesses(username: str) -> str:
     return f"password {username}"
+
+
+PREFIX = "evh_"  # Lets a secret scanner recognise one.
+USE_NOTED_EVERY = timedelta(minutes=1)
+
+
+def create_token(user: User, name: str, token: str = "") -> str:
+    secret = PREFIX + (token or new_token())
+    user.api_tokens.create(name=name, digest=digest(secret))
+    return secret
+
+
+def use_token(secret: str) -> User | None:
+    stored = ApiToken.objects.filter(digest=digest(secret), user__is_active=True)
+    token, now = stored.select_related("user").first(), timezone.now()
+    if token and (token.used_at is None or token.used_at < now - USE_NOTED_EVERY):
+        ApiToken.objects.filter(pk=token.pk).update(used_at=now)
+    return token.user if token else None

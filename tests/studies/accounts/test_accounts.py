@@ -11,7 +11,7 @@ from django.utils import timezone
 from evenhand.errors import InputError
 from evenhand.log_filter import Redact
 from evenhand.server import serving
-from evenhand.studies.accounts import invitations
+from evenhand.studies.accounts import members
 from evenhand.studies.accounts.sign_in import administrator, create_link
 from evenhand.studies.models import Invitation, RateCount, User
 from evenhand.studies.tokens import new_token
@@ -47,17 +47,17 @@ def test_serve_prints_a_set_up_link_until_there_is_an_account(client, monkeypatc
 
 
 def test_a_set_up_link_dies_with_the_first_account_however_it_is_made(client):
-    link = invitations.create_set_up_link()
+    link = members.create_set_up_link()
     administrator()
     assert client.post(link, {"username": "bob", **TWICE}).status_code == 403
 
 
 def test_of_two_uses_of_an_invitation_one_gets_in():
-    invitations.invite(administrator())
+    members.invite(administrator())
     first, second = Invitation.objects.get(), Invitation.objects.get()
-    assert not invitations.join(first, "bob", PASSWORD).is_admin
-    with pytest.raises(invitations.SpentInvitationError):
-        invitations.join(second, "cy", PASSWORD)
+    assert not members.join(first, "bob", PASSWORD).is_admin
+    with pytest.raises(members.SpentInvitationError):
+        members.join(second, "cy", PASSWORD)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_of_two_uses_of_an_invitation_one_gets_in():
     ],
 )
 def test_a_refused_form_spends_no_link(client, username, password, again, problem):
-    link = invitations.create_set_up_link()
+    link = members.create_set_up_link()
     assert problem in client.post(link, {"username": username, "password": password, "again": again}).text
     assert not User.objects.exists()
     assert client.get(link).status_code == 200

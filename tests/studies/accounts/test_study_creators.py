@@ -3,7 +3,7 @@
 import pytest
 from django.test import Client
 
-from evenhand.studies.accounts.invitations import invite
+from evenhand.studies.accounts.members import invite
 from evenhand.studies.models import Study, User
 from tests.api.calling import Api
 from tests.people import TWICE, researcher, shown_link

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotation.models import Label, Review
-from evenhand.backup.saving import save_backup
+from evenhand.backup.archive import save_backup
 from evenhand.studies.models import FileChunk, HiddenRows, StoredFile, Study, User
 from evenhand.studies.storage import erasure, files, purging, transactions
 from evenhand.studies.storage.erasure import delete_study, finish_scrubbing

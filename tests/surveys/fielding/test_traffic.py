@@ -4,8 +4,7 @@ import pytest
 from django.utils import timezone
 
 from surveys import allocation
-from surveys.fielding.monitoring import measure_coverage, short_sides
-from surveys.fielding.traffic import measure_traffic, trace_timeline
+from surveys.fielding.monitoring import measure_coverage, measure_traffic, short_sides, trace_timeline
 from tests.analysis.evidence.rows import assign, person, rate, stored_study
 
 pytestmark = pytest.mark.django_db
@@ -56,7 +55,7 @@ def test_the_median_is_of_the_latest_and_is_missing_without_a_completion(monkeyp
     for name, seconds in {"a": (30, 30), "b": (100, 20), "c": (300,), "d": (3000, 3000)}.items():
         timed(study, name, *seconds)
     assert measure_traffic(study, "real").median_minutes == 3.5
-    monkeypatch.setattr("surveys.fielding.traffic.TIMED_COMPLETIONS", 3)
+    monkeypatch.setattr("surveys.fielding.monitoring.TIMED_COMPLETIONS", 3)
     latest = measure_traffic(study, "real")
     assert (latest.median_minutes, latest.timed) == (5, 3)
 

@@ -7,8 +7,7 @@ from django.utils import timezone
 from evenhand.errors import InputError
 from evenhand.tables import read_table
 from surveys.models import Assignment, CheckAnswer, RecruiterId, Stance
-from surveys.recruiting.advice import policy_for
-from surveys.recruiting.reconciliation import reconcile
+from surveys.recruiting.reconciliation import policy_for, reconcile
 from surveys.withdrawal import withdraw
 from tests.factories import make_study
 

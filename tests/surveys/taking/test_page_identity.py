@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from surveys.models import Assignment, Participant, Rating
-from surveys.taking import flow
+from surveys.taking import pages
 from tests.factories import make_study
 from tests.visitor import Visitor
 
@@ -78,7 +78,7 @@ def test_a_reload_at_the_instant_of_a_save_shows_nothing_of_the_next_page(
     def overtaken(participant):
         monkeypatch.undo()
         twin.advance(**{"q1": "none"} if heading == "Your views" else {})
-        return flow.current_page(participant)
+        return pages.current_page(participant)
 
-    monkeypatch.setattr(flow, "current_page", overtaken)
+    monkeypatch.setattr(pages, "current_page", overtaken)
     assert (visitor.reload().form.heading, visitor.form.names) == (SAVED, {})

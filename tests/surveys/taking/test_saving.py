@@ -5,7 +5,7 @@ from django.db import OperationalError, connection
 from django.test import Client
 
 from surveys.models import Assignment, Cell, Participant, Rating
-from surveys.taking import flow
+from surveys.taking import pages as flow
 from tests.factories import make_study
 
 
