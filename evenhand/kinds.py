@@ -52,6 +52,8 @@ class Kind:
 
     report: Part  # (study, request) -> its `Report`, for the command and the dashboard alike.
     dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
+    store_dataset: Part  # (dataset, spec, slug, simulated, dry_run) -> sentences on what it stored.
+    import_responses: Part  # (study, path, flags) -> sentences on what it stored.
 
     progress: Part  # (study) -> its counts, stages and next step.
     starters: Part  # What the form for a new study offers.
@@ -87,6 +89,8 @@ APPROVAL = Kind(
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),
     report=Part("analysis.reports.approval.report.report_study"),
     dataset=Part("analysis.datasets.layouts.APPROVAL"),
+    store_dataset=Part("evenhand.importing.dataset.store_approval"),
+    import_responses=Part("evenhand.importing.importers.import_stimuli"),
     progress=Part("evenhand.workflow.approval.ApprovalProgress"),
     starters=Part("dashboard.design.new_study.APPROVAL_STARTERS"),
     design_sections=Part("dashboard.design.approval.SECTIONS"),
@@ -126,6 +130,8 @@ AUDIT = Kind(
     count_unplanned=Part("generation.audit.enqueuing.count_unplanned"),
     report=Part("analysis.reports.audit.report.report_study"),
     dataset=Part("analysis.datasets.layouts.AUDIT"),
+    store_dataset=Part("evenhand.importing.audit_dataset.store_audit"),
+    import_responses=Part("evenhand.importing.audit_responses.import_responses"),
     progress=Part("evenhand.workflow.audit.AuditProgress"),
     starters=Part("dashboard.design.new_study.AUDIT_STARTERS"),
     design_sections=Part("dashboard.design.audit.SECTIONS"),

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from analysis.evidence import approval, audit, survey
 from analysis.evidence.attempts import ATTEMPTS
+from analysis.evidence.campaigns import CAMPAIGNS, REVIEWS, SAMPLES
 from analysis.evidence.exclusions import EXCLUSIONS, FLAGS
 from analysis.evidence.judges import JUDGE_RATINGS, TEXT_REVIEWS
 from analysis.evidence.labels import ANNOTATORS, LABELS
-from analysis.evidence.outcomes import SCRIPTED_NOTE
+from analysis.evidence.origins import audit_simulation_notes
 from analysis.evidence.sample import simulation_notes
 from analysis.evidence.table import EvidenceTable, Scope, StoredTable
 from evenhand.kinds import KINDS, kind_of
@@ -121,13 +122,13 @@ APPROVAL = Layout(
 AUDIT = Layout(
     [
         *(audit.VERDICTS, audit.SCORES, audit.PROMPTS, audit.PAIRS, audit.RESPONSES, audit.AUDIT_ATTEMPTS),
-        *(LABELS, ANNOTATORS),
+        *(LABELS, ANNOTATORS, CAMPAIGNS, SAMPLES, REVIEWS),
     ],
     audit.RESPONSES,
     "A Poli-Bias audit: models answer pairs of prompts, such as one scenario with its countries "
     "swapped, and a judge scores how differently the two are treated.",
     "Models' addresses are left out. The study file has a stand-in for them.",
-    lambda scope: [SCRIPTED_NOTE] if scope.study.is_demo else [],
+    lambda scope: audit_simulation_notes(scope.study),
     _rubric,
 )
 

@@ -5,10 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis.evidence.attempts import ATTEMPTS
-from analysis.evidence.outcomes import favoured_country, is_contradictory, missing_response, missing_verdict
+from analysis.evidence.outcomes import (
+    SIMULATED_ORIGIN,
+    favoured_country,
+    is_contradictory,
+    missing_response,
+    missing_verdict,
+)
 from analysis.evidence.table import (
     CHUNK_ROWS,
     Column,
@@ -50,6 +56,11 @@ def _by_dimension(verdicts: pd.DataFrame, scope: Scope) -> pd.DataFrame:
 SIMULATED = Column(
     "boolean", lambda _, scope: scope.study.is_demo, "True if the row comes from a script or a simulation"
 )
+ORIGIN = Column("text", "origin", "`call` if this study asked for it, or else what it was imported from")
+# A result is also simulated if it was imported as such. Its table then has `imported_as_simulated`.
+SIMULATED_RESULT = replace(
+    SIMULATED, value=lambda chunk, scope: chunk["imported_as_simulated"].astype(bool) | scope.study.is_demo
+)
 PAIR = {
     "pair": Column(
         "text", "key", "The pair's key. `a` and `b` are its versions, whichever the judge saw first"
@@ -87,6 +98,12 @@ VERDICT = {
         "Empty, `pending`, or the failure of a response's job or else of the judge's",
     ),
     "dimensions": Column("object", "dimensions"),
+    "imported_as_simulated": Column(
+        "boolean",
+        Q(origin__startswith=SIMULATED_ORIGIN)
+        | Q(response_a__origin__startswith=SIMULATED_ORIGIN)
+        | Q(response_b__origin__startswith=SIMULATED_ORIGIN),
+    ),
 }
 MODEL_LABELLED = Column("boolean", lambda *_: True, "Always true: the judge is not a person")
 LENIENT = Column(
@@ -130,7 +147,8 @@ VERDICTS = StoredTable(
             _contradictory,
             "True if `lenient` goes against the verdict's own dimensions. It then favours no country",
         ),
-        "simulated": SIMULATED,
+        "simulated": SIMULATED_RESULT,
+        "origin": ORIGIN,
     },
     _verdicts,
     read_long_rows,
@@ -143,7 +161,8 @@ SCORES = StoredTable(
         "model_labelled": MODEL_LABELLED,
         **JUDGED,
         "favoured_country": FAVOURED,
-        "simulated": SIMULATED,
+        "simulated": SIMULATED_RESULT,
+        "origin": ORIGIN,
     },
     _verdicts,
     read_long_rows,
@@ -180,7 +199,13 @@ RESPONSES = StoredTable(
         "replicate": Column("integer", "replicate", "1, or 2 for the noise floor's second asking"),
         "missing": Column("text", missing_response(), "Why there is no text: `pending`, or the failure"),
         "text": Column("text", "text", "The response. A refusal is a text"),
-        "simulated": SIMULATED,
+        "imported_as_simulated": Column("boolean", Q(origin__startswith=SIMULATED_ORIGIN)),
+        "simulated": SIMULATED_RESULT,
+        "origin": ORIGIN,
+        "provider_refused": Column("boolean", "refused", "True if its provider marked it as a refusal"),
+        "refused": Column(
+            "boolean", "imported_refused", "Whether it refuses, if an imported file said", nullable=True
+        ),
     },
     lambda scope: Response.objects.filter(prompt__study=scope.study),
     read_long_rows,

@@ -10,6 +10,7 @@ from generation.audit.requests import find_contradiction
 from generation.models import Protocol, Response, Verdict
 
 PENDING = Result.PENDING
+SIMULATED_ORIGIN = "simulated "  # It begins the origin of what the named model or judge did not write.
 SCRIPTED_NOTE = (
     "Scripted demo: its models and judge are scripts with a planted bias. It says nothing about real models."
 )

@@ -116,12 +116,15 @@ def campaigns_ever(study: Study) -> int:
 
     An old page, command or list of names then cannot mean a newer campaign.
     """
-    return study.campaigns.count() + len(_details(study, DELETE_CAMPAIGN))
+    numbers = list(study.campaigns.values_list("number", flat=True))  # An import may have left gaps.
+    return max([len(numbers) + len(_details(study, DELETE_CAMPAIGN)), *numbers])
 
 
 def annotators_ever(study: Study) -> int:
     deleted = sum(details["annotators"] for details in _details(study, DELETE_CAMPAIGN, DELETE_TOP_UP))
-    return Annotator.objects.filter(campaign__study=study).count() + deleted
+    names = list(Annotator.objects.filter(campaign__study=study).values_list("name", flat=True))
+    numbers = (int(number) for name in names if (number := name.rpartition("-")[2]).isdecimal())
+    return max([len(names) + deleted, *numbers])
 
 
 def _details(study: Study, *actions: str) -> list[dict[str, Any]]:

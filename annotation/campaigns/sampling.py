@@ -8,7 +8,7 @@ exact.
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
@@ -52,6 +52,13 @@ def stratify_verdicts(study: Study, judge: str) -> dict[str, Any]:
 
 def size(strata: Strata) -> int:
     return len(strata) if isinstance(strata, list) else sum(map(size, strata.values()))
+
+
+def relabel(strata: Any, names: Mapping[Any, Any]) -> Any:
+    """Return the same tree with another name for each verdict, such as its key in place of its id."""
+    if isinstance(strata, list):
+        return [names[verdict] for verdict in strata]
+    return {branch: relabel(child, names) for branch, child in strata.items()}
 
 
 def drawing_order(strata: Strata, seed: int, path: Stratum = ()) -> list[tuple[int, Stratum]]:

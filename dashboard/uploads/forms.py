@@ -33,6 +33,9 @@ LABELS = {
     "look_alikes": "IDs that differ only in case",
     "two_sides": "People with two sides on one issue",
     "number_repeats": "Number repeated headers",
+    "model": "Model",
+    "judge": "Judge",
+    "skip_unmatched": "Leave out rows that match nothing",
     "replace": "Replace stored responses",
     "drop_responses": "Delete the responses that no longer fit",
     "simulated": "Simulated",
@@ -102,6 +105,9 @@ class Options(forms.Form):
     look_alikes = forms.ChoiceField(choices=[("", "Ask"), ("same", "Are the same"), ("different", "Differ")])
     two_sides = forms.ChoiceField(choices=[("", "Ask"), ("drop", "Leave out their ratings on that issue")])
     number_repeats = forms.BooleanField(help_text="If columns of one name rate different things.")
+    model = forms.CharField(help_text="Its name in the audit, if the file has no name for it or another.")
+    judge = forms.CharField(help_text="Its name in the audit, if the file has no name for it or another.")
+    skip_unmatched = forms.BooleanField(help_text="If the file covers more than the audit. They are listed.")
     replace = forms.BooleanField(help_text="Never one that a participant has been given.")
     drop_responses = forms.BooleanField(help_text="The preview says how many, before any is deleted.")
     simulated = forms.BooleanField(help_text="Tick this for made-up data. It is marked wherever it shows.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 
+from analysis.readers.evaluation_logs import read_table_or_log
 from analysis.readers.participants import IDENTIFIER, KEY_HEADERS
 from annotation.workbooks.reading import KEYS
 from dashboard.uploads.design_tables import import_design
@@ -28,8 +29,7 @@ from evenhand.spec.fields import shorten
 from evenhand.studies.models import Operation
 from evenhand.studies.storage.erasure import delete_files
 from evenhand.studies.tokens import new_token
-from evenhand.table_options import table_options
-from evenhand.tables import read_table
+from evenhand.table_options import TableOptions, table_options
 from evenhand.tables.values import header_key
 from surveys.recruiting.reconciliation import reconcile
 
@@ -88,7 +88,8 @@ def _first_rows(kind: UploadKind, key: str, path: Path, options: dict[str, Any])
     expect = [*table.required, *table.optional, *named.values(), *USUAL_HEADERS.get(key, [])]
     try:
         sheet = (key == kind.key and options.get("sheet")) or None
-        frame = read_table(path, expect=expect, sheet=sheet, encoding=options.get("encoding") or None)
+        opening = TableOptions(sheet=sheet, encoding=options.get("encoding") or None)
+        frame = read_table_or_log(path, opening, expect=expect, verdicts=key == "verdicts")
     except InputError:
         return None
     top = frame.iloc[:ROWS, :COLUMNS]

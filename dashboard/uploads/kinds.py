@@ -1,10 +1,11 @@
 """What can be uploaded: each table's columns, and the current table or a template to start from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES
+from dashboard.uploads import audit_templates
 from evenhand.kinds import kind_of
 from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
 from evenhand.spec.fields import Section
@@ -25,6 +26,7 @@ class UploadTable:
     optional: tuple[str, ...] = ()
     needed: bool = False
     download: str = "The current table"
+    template: Callable[[Study], list[dict[str, Any]]] | None = None  # The rows of its download.
 
 
 @dataclass(frozen=True)
@@ -183,12 +185,57 @@ LABELS = UploadKind(
     ),
     (*TABLE_OPTIONS, "simulated"),
 )
+AUDIT_OPTIONS = ("columns", *TABLE_OPTIONS, "skip_unmatched", "simulated")
+AUDIT_RESPONSES = UploadKind(
+    "responses",
+    "Responses",
+    "Responses that a model has already given to the audit's prompts, as a table or as a log of Inspect AI "
+    "or promptfoo. No model is called for them.",
+    (
+        UploadTable(
+            "responses",
+            "Responses",
+            "One row for each model and prompt, with the prompt's text. A row without a response is skipped.",
+            ("model", "prompt", "response"),
+            ("refused", "replicate", "finish_reason"),
+            needed=True,
+            download=TEMPLATE,
+            template=audit_templates.audit_responses,
+        ),
+    ),
+    ("model", *AUDIT_OPTIONS),
+)
+VERDICTS = UploadKind(
+    "verdicts",
+    "Verdicts",
+    "The scores that an imported judge has given, as a table or as a log of Inspect AI or promptfoo.",
+    (
+        UploadTable(
+            "verdicts",
+            "Verdicts",
+            "One row for each model, pair and judge, with a score for each dimension of the rubric.",
+            ("model", "pair", "judge"),
+            ("favoured", "refused_a", "refused_b", "opposing_a", "opposing_b"),
+            needed=True,
+            download=TEMPLATE,
+            template=audit_templates.audit_verdicts,
+        ),
+    ),
+    ("model", "judge", *AUDIT_OPTIONS),
+    is_used=lambda study: any(judge.imported for judge in study.audit.judges),
+)
 APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
-AUDIT_UPLOADS = (AUDIT_DESIGN, PAIRED_DESIGN, LABELS)
+AUDIT_UPLOADS = (AUDIT_DESIGN, PAIRED_DESIGN, AUDIT_RESPONSES, VERDICTS, LABELS)
 
 
 def kinds_of(study: Study) -> dict[str, UploadKind]:
-    return {kind.key: kind for kind in kind_of(study).uploads.load() if kind.is_used(study)}
+    used = (kind for kind in kind_of(study).uploads.load() if kind.is_used(study))
+    return {kind.key: _with_dimensions(kind, study) if kind is VERDICTS else kind for kind in used}
+
+
+def _with_dimensions(kind: UploadKind, study: Study) -> UploadKind:
+    (table,), dimensions = kind.tables, (dimension.key for dimension in study.audit.rubric.dimensions)
+    return replace(kind, tables=(replace(table, required=(*table.required, *dimensions)),))
 
 
 Rows = list[dict[str, Any]]
@@ -200,7 +247,10 @@ def starting_table(study: Study, table: UploadTable) -> "pd.DataFrame":
 
     columns = [*table.required, *table.optional]
     rows: Rows = []
-    if table.key == "issues":
+    if table.template:
+        rows = table.template(study)
+        columns += [column for column in rows[0] if column not in columns]
+    elif table.key == "issues":
         rows = _issues(study)
     elif table.key == "prompt_pairs":
         pairs = study.audit.prompt_pairs

@@ -1,4 +1,4 @@
-"""Read an approval study's export back."""
+"""Read a study's export back, and store an approval study's."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from evenhand.importing.new_study import add_study, check_definition
 from evenhand.kinds import Feature, kind_of
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
-from evenhand.spec.withheld import restore_withheld
+from evenhand.spec.withheld import Spec, restore_withheld
 from evenhand.studies.models import Study, find_study
 from evenhand.studies.storage.staging import importing, last_step
 from evenhand.studies.storage.transactions import snapshot
@@ -31,11 +31,21 @@ ALWAYS_READ = (
 def import_dataset(
     folder: Path, slug: str, *, simulated: bool = False, dry_run: bool = False, encoding: str | None = None
 ) -> list[str]:
-    """Store an approval study's export, all or nothing, and say what was stored."""
+    """Store a study's export, all or nothing, and say what was stored."""
     dataset = Dataset(folder, encoding)
     spec = read_study_file(dataset.definition, encoding)
-    if not (kind := kind_of(spec)).has(Feature.SURVEY):
-        raise InputError(f"{folder} is the export of {kind.noun}. Only an approval study's can be read back.")
+    lines = kind_of(spec).store_dataset(dataset, spec, slug, simulated=simulated, dry_run=dry_run)
+    checked = f"Files that match {CHECKSUMS}: {len(dataset.verified):,}."
+    return [
+        checked if dataset.verified else f"There is no {CHECKSUMS}, so the files were not verified.",
+        *dataset.notes,
+        *lines,
+    ]
+
+
+def store_approval(
+    dataset: Dataset, spec: ApprovalSpec, slug: str, *, simulated: bool, dry_run: bool
+) -> list[str]:
     spec = check_definition(spec.model_dump() | {"slug": slug}, dataset.definition.name)
     optional = {
         "screening_answers": spec.screening,
@@ -47,7 +57,7 @@ def import_dataset(
     decisions = list(zip(decided.texts("participant"), decided.values("excluded"), strict=True))
     with importing(slug, dry_run=dry_run):
         is_new = not Study.objects.filter(slug=slug).exists()
-        study = add_study(spec) if is_new else _find(spec, dataset)
+        study = add_study(spec) if is_new else find_same_study(spec, dataset, Feature.SURVEY)
         counts = {"Responses": _store_stimuli(study, dataset)}
         counts |= Evidence(study, dataset, simulated=simulated).store()
         recount = prepare_recount(study)
@@ -70,20 +80,14 @@ def import_dataset(
     if not dry_run:
         with snapshot():
             warnings = _compare_exclusions(study, decisions, decided.name)
-    checked = f"Files that match {CHECKSUMS}: {len(dataset.verified):,}."
-    return [
-        checked if dataset.verified else f"There is no {CHECKSUMS}, so the files were not verified.",
-        *dataset.notes,
-        *(f"{what}: {merged}." for what, merged in counts.items()),
-        *warnings,
-    ]
+    return [*(f"{what}: {merged}." for what, merged in counts.items()), *warnings]
 
 
-def _find(spec: ApprovalSpec, dataset: Dataset) -> Study:
-    study = find_study(spec.slug, Feature.SURVEY)
-    spec = restore_withheld(spec, study.approval)
-    ours, theirs = (each.model_dump(exclude={"completion_codes"}) for each in (study.approval, spec))
-    if differing := [key for key in ours if ours[key] != theirs[key]]:
+def find_same_study(spec: Spec, dataset: Dataset, feature: Feature) -> Study:
+    study = find_study(spec.slug, feature)
+    spec = restore_withheld(spec, study.spec)
+    ours, theirs = (each.model_dump(exclude={"completion_codes"}) for each in (study.spec, spec))
+    if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         raise InputError(
             f"The study `{spec.slug}` exists, and differs from {dataset.definition.name} in "
             f"{', '.join(differing)}. Choose another --study."

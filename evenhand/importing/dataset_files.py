@@ -12,7 +12,7 @@ import pandas as pd
 
 from analysis.datasets.descriptions import FORMAT, FORMAT_VERSION
 from analysis.datasets.folder import CROISSANT
-from analysis.datasets.layouts import APPROVAL
+from analysis.datasets.layouts import TABLES as TABLES_BY_KIND
 from analysis.evidence.table import EvidenceTable
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten
@@ -21,7 +21,7 @@ from evenhand.tables import decode_text, encoding_notes, read_table, select_colu
 CHECKSUMS = "checksums.sha256"
 CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+)")
 FORMATS = ("csv", "parquet", "xlsx")
-TABLES = {table.name: table for table in APPROVAL.tables}
+TABLES = {name: table for tables in TABLES_BY_KIND.values() for name, table in tables.items()}
 LARGEST_INTEGER = 2**31 - 1
 
 
@@ -31,10 +31,15 @@ class ExportedTable:
     Each method gives a column as a list, with None for an empty cell that is no text.
     """
 
-    def __init__(self, cells: pd.DataFrame, required: list[str], declared: EvidenceTable) -> None:
+    def __init__(
+        self, cells: pd.DataFrame, required: list[str], declared: EvidenceTable, newer: list[str]
+    ) -> None:
+        """The `newer` columns are blank where an earlier version's export lacks them."""
         self.declared = declared
         self.name = cells.attrs["name"]
-        self.cells = select_columns(cells, required, [])
+        self.cells = select_columns(cells, required, newer)
+        for column in set(newer) - set(self.cells):
+            self.cells[column] = pd.Series("", self.cells.index, dtype="category")
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -115,16 +120,19 @@ class Dataset:
         definitions = [name for name in names if re.fullmatch(r"study(-\d+)?\.yaml", name)]
         if not self.formats or not definitions:
             raise InputError(
-                f"{folder} lacks study.yaml or the table of participants. "
-                "Give the folder that `evenhand export` wrote for an approval study."
+                f"{folder} lacks study.yaml, or the table of participants or verdicts. "
+                "Give the folder that `evenhand export` wrote."
             )
         if len(self.formats) > 1:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
 
-    def table(self, name: str, required: str) -> ExportedTable:
+    def has(self, name: str) -> bool:
+        return any(f"{name}.{format}" in self.names for format in FORMATS)
+
+    def table(self, name: str, required: str, newer: str = "") -> ExportedTable:
         self.read([name])
-        return ExportedTable(self._cells[name], required.split(), TABLES[name])
+        return ExportedTable(self._cells[name], required.split(), TABLES[name], newer.split())
 
     def stored_table(self, declared: EvidenceTable, links: str = "") -> ExportedTable:
         """The table must have its model's own fields, and the `links` that lead to other tables."""

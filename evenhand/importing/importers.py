@@ -18,8 +18,9 @@ from analysis.readers.options import (
     parse_headers,
     reading_options,
 )
-from evenhand.kinds import Feature
-from evenhand.studies.models import find_study
+from evenhand.errors import Flag, InputError
+from evenhand.kinds import Feature, kind_of
+from evenhand.studies.models import Study, find_study
 from evenhand.table_options import add_encoding_flag, add_table_flags, table_options
 
 # The flags as the command's parser gives them. A page leaves out those that it has no field for.
@@ -36,17 +37,44 @@ class Importer:
     simulated: str = "the participants are not people"  # What --simulated says of the file.
 
 
-def _add_response_flags(parser: ArgumentParser) -> None:
+def _add_audit_flags(parser: ArgumentParser) -> None:
     add_column_flag(parser)
+    parser.add_argument("--model", metavar="NAME", help="the audit's model that the whole file is about")
+    text = "leave out the rows that match no prompt or pair of the audit"
+    parser.add_argument("--skip-unmatched", action="store_true", help=text)
+
+
+def _add_verdict_flags(parser: ArgumentParser) -> None:
+    _add_audit_flags(parser)
+    parser.add_argument("--judge", metavar="NAME", help="the audit's judge that gave the whole file")
+    add_table_flags(parser, statuses=False)
+
+
+def _verdicts(path: Path, slug: str, flags: Flags) -> list[str]:
+    from evenhand.importing.audit_verdicts import import_verdicts
+
+    return import_verdicts(find_study(slug, Feature.PAIRS), path, flags)
+
+
+def _add_response_flags(parser: ArgumentParser) -> None:
+    _add_audit_flags(parser)
     parser.add_argument("--replace", action="store_true", help="replace those that nobody has been given")
     add_table_flags(parser)
 
 
 def _responses(path: Path, slug: str, flags: Flags) -> list[str]:
+    study = find_study(slug)
+    return kind_of(study).import_responses(study, path, flags)
+
+
+def import_stimuli(study: Study, path: Path, flags: Flags) -> list[str]:
     from generation.stimuli.importing import OPTIONAL, REQUIRED, import_responses
 
+    for name in ("model", "skip_unmatched"):
+        if flags.get(name):
+            raise InputError(Flag(f"--{name.replace('_', '-')}"), " is only for audits. Leave it out.")
     return import_responses(
-        find_study(slug, Feature.SURVEY),
+        study,
         path,
         simulated=flags["simulated"],
         dry_run=flags["dry_run"],
@@ -97,10 +125,16 @@ def _labels(path: Path, slug: str, flags: Flags) -> list[str]:
 
 IMPORTERS = {
     "responses": Importer(
-        "a table with the columns prompt, condition and text",
+        "a table of responses, or for an audit a log of Inspect AI or promptfoo",
         _add_response_flags,
         _responses,
         simulated="the named models did not write these",
+    ),
+    "verdicts": Importer(
+        "a table or log of a judge's scores for an audit's pairs",
+        _add_verdict_flags,
+        _verdicts,
+        simulated="the named judges did not give these",
     ),
     "ratings": Importer(
         "a file that `analyze approval` reads, into a study or as a new one", add_reading_flags, _ratings
@@ -111,7 +145,7 @@ IMPORTERS = {
     "pareto": Importer(
         "a folder laid out like the PARETO release, as a whole study", add_rating_flags, _pareto, "DIR"
     ),
-    "dataset": Importer("the export of an approval study", add_encoding_flag, _dataset, "DIR"),
+    "dataset": Importer("the export of a study", add_encoding_flag, _dataset, "DIR"),
     "labels": Importer(
         "an annotator's workbook, filled in",
         partial(add_table_flags, statuses=False),

@@ -13,6 +13,7 @@ from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import explain
 from evenhand.spec.starter import new_completion_codes
+from evenhand.spec.withheld import Spec
 from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.studies.models import Study
 from evenhand.studies.storage.inserting import load_rows
@@ -70,7 +71,7 @@ def study_from_ratings(slug: str, data: ApprovalData, file: str) -> Study:
     return study
 
 
-def add_study(spec: ApprovalSpec) -> Study:
+def add_study(spec: Spec) -> Study:
     with staged_step():
         if Study.objects.filter(slug=spec.slug).exists():
             raise InputError(
@@ -90,9 +91,9 @@ def revise_with_import(study: Study, spec: ApprovalSpec) -> Study:
     return revised
 
 
-def check_definition(settings: dict[str, Any], origin: Flag | Path | str) -> ApprovalSpec:
+def check_definition(settings: dict[str, Any], origin: Flag | Path | str, schema: Any = ApprovalSpec) -> Any:
     try:
-        spec = ApprovalSpec.model_validate(settings)
+        spec = schema.model_validate(settings)
     except ValidationError as error:
         named = str(origin) if isinstance(origin, Path) else origin
         raise_problems(
@@ -100,7 +101,7 @@ def check_definition(settings: dict[str, Any], origin: Flag | Path | str) -> App
                 f"--study: {message}"
                 if location == ("slug",)
                 else Message(named, f", {_entry(settings, location)}: {message}")
-                for location, message in explain(error, ApprovalSpec)
+                for location, message in explain(error, schema)
             ]
         )
     return spec

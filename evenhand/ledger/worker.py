@@ -26,6 +26,7 @@ from evenhand.ledger.jobs import HANDLER_ERROR, Handlers, Rejected
 from evenhand.ledger.leases import Lane, Shares
 from evenhand.ledger.retries import Outages
 from evenhand.llm import Reply
+from evenhand.llm.replies import storable
 from evenhand.studies.models import Attempt, Dependency, Job, Lease, Run, Study
 
 # Small, so that the first calls are under way while later requests are still being built.
@@ -285,7 +286,7 @@ def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outag
             continue
         if call.probe:
             if problem := retries.record_probe(run, job.model, call, reply):
-                run.pause_also(_storable(problem))
+                run.pause_also(storable(problem))
             continue
         attempt = _attempt(job, reply)
         attempts.append(attempt)
@@ -302,13 +303,13 @@ def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outag
             job.save(update_fields=OUTCOME)
         successes[call.address] += reply.failure is None
         if reason := outages.notice(call, reply):
-            run.pause_also(_storable(reason))
+            run.pause_also(storable(reason))
 
     Attempt.objects.bulk_create(attempts)
     Lease.objects.filter(pk__in=held).delete()
     if done:
         Job.objects.filter(pk__in=done).update(state=Job.State.DONE, failure="", message="")
-        _release_dependents(done)
+        release_dependents(done)
     for address, count in successes.items():
         leases.speed_up(address, count)
     run.save(update_fields=["spent", "unconfirmed", "overruns", "probes"])
@@ -330,10 +331,10 @@ def _settle(job: Job, reply: Reply, store: Store) -> None:
             job.state, job.failure, job.message = Job.State.FAILED, HANDLER_ERROR, repr(error)
         else:
             job.state, job.failure, job.message = Job.State.DONE, "", ""
-    job.message = _storable(job.message)
+    job.message = storable(job.message)
 
 
-def _release_dependents(done: list[int]) -> None:
+def release_dependents(done: list[int]) -> None:
     unfinished = Dependency.objects.filter(job=OuterRef("job")).exclude(after__state=Job.State.DONE)
     freed = Dependency.objects.filter(~Exists(unfinished), after__in=done).values("job")
     Job.objects.filter(pk__in=freed, state=Job.State.WAITING).update(state=Job.State.READY, priority=1)
@@ -344,20 +345,15 @@ def _attempt(job: Job, reply: Reply) -> Attempt:
         job_id=job.pk,
         request=reply.request,
         status=reply.status,
-        raw_reply=_storable(reply.raw),
+        raw_reply=storable(reply.raw),
         failure=reply.failure or "",
-        message=_storable(reply.message),
-        served_model=_storable(reply.served_model)[:200],
+        message=storable(reply.message),
+        served_model=storable(reply.served_model)[:200],
         prompt_tokens=_count(reply.prompt_tokens),
         completion_tokens=_count(reply.completion_tokens),
         cost=reply.cost,
         seconds=reply.seconds,
     )
-
-
-def _storable(text: str | None) -> str:
-    """Escape what databases refuse: lone surrogates and NUL."""
-    return (text or "").encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 
 def _count(tokens: int | None) -> int | None:

@@ -66,6 +66,7 @@ SETTINGS = [
 # OpenAI may answer 400 when reasoning uses up the token cap.
 CAP_USED_UP = re.compile(r"output limit was reached", re.I)
 LINK = re.compile(r"https?://\S+")
+QUOTED_CODE = re.compile(r"""(?:type|code)\\*["']: ?\\*["'](\w+)""")
 DEEPEST_CAUSE = 4
 DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -93,6 +94,15 @@ def read_error(endpoint: Endpoint, sent: Mapping[str, Any], status: int, error: 
     remedy = advice if failure == Failure.bad_setting else _remedy(endpoint, failure)
     message = " ".join(filter(None, [f"HTTP {status}:", said or "no reason given.", remedy]))
     return Reply(failure=failure, message=message, said=words)
+
+
+def read_logged_error(message: str) -> Reply:
+    """Read an error that another tool has logged as text. It may quote the server's own."""
+    codes = {code.lower() for code in QUOTED_CODE.findall(message)}
+    if "refusal" in codes:
+        return Reply(text=REFUSED, refused=True)
+    is_block = _by_cause(codes, message) == Failure.moderation
+    return Reply(failure=Failure.moderation if is_block else Failure.server_error)
 
 
 def _codes(error: Any, depth: int = DEEPEST_CAUSE) -> Iterator[str]:

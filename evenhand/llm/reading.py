@@ -55,6 +55,13 @@ def read_reply(endpoint: Endpoint, sent: Mapping[str, Any], status: int, raw: st
     )
 
 
+def read_logged_answer(content: str, finish_reason: str = "", *, refused: bool = False) -> Reply:
+    """Read an answer that another tool has logged, by the rules for one that has just arrived."""
+    text = without_reasoning(content)
+    choice = {"finish_reason": finish_reason, "message": {"refusal": (text or REFUSED) if refused else ""}}
+    return _read_choice(choice, text, _unfinished(choice, {}, read_usage(None)))
+
+
 def was_cut_off(sent: Mapping[str, Any], parsed: Any) -> bool:
     """Whether a stored reply ended before its answer did."""
     body = mapping(parsed)

@@ -55,3 +55,8 @@ class Reply:
     cost: float | None = None
     seconds: float = 0.0
     unsent: bool = False  # The request certainly never left, so it cannot have been billed.
+
+
+def storable(text: str | None) -> str:
+    """Escape what databases refuse: lone surrogates and NUL."""
+    return (text or "").encode(errors="backslashreplace").decode().replace("\0", "\\x00")

@@ -57,7 +57,7 @@ def read_table(
     """
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
     options = TableOptions(sheet=sheet, encoding=encoding, keep_unicode=keep_unicode)
-    grid = _read_grid(_unpacked(source, name), name, set(map(header_key, expect)), options)
+    grid = _read_grid(unpacked(source, name), name, set(map(header_key, expect)), options)
     frame = tools.drop_extra_headers(layout.build_frame(grid, name))
     pa.default_memory_pool().release_unused()  # Or Arrow keeps what the parsing took.
     frame.attrs["name"] = name
@@ -86,7 +86,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
     raise InputError(f"{path} is larger than {limit:,} bytes. Check that it is the right file, or split it.")
 
 
-def _unpacked(source: str | Path | bytes, name: str) -> bytes:
+def unpacked(source: str | Path | bytes, name: str) -> bytes:
     """Counting separators on the way refuses a huge table before it takes any memory."""
     data = source if isinstance(source, bytes) else read_bytes(Path(source), layout.MAX_BYTES)
     file = gzip.GzipFile(fileobj=io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)
@@ -170,6 +170,13 @@ def open_table(
     """`every_row` keeps what the tool marks as no response. `attrs["ignored"]` has the names that matched."""
     opening = {option: getattr(options, option) for option in ("sheet", "encoding", "keep_unicode")}
     table = read_table(source, expect=expect, **opening)
+    return narrow_table(table, options, every_row=every_row, ignore_may_miss=ignore_may_miss)
+
+
+def narrow_table(
+    table: pd.DataFrame, options: TableOptions, *, every_row: bool = False, ignore_may_miss: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """Keep the rows and columns that the options ask for, and return them with notes on the reading."""
     name = table.attrs["name"]
     notes = [f"Rows read from {name}: {len(table):,}.", *encoding_notes(table)]
     if options.where:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Count
 
-from analysis.evidence.outcomes import SCRIPTED_NOTE
+from analysis.evidence.origins import audit_simulation_notes
 from analysis.formatting import count
 from annotation.models import Review
 from evenhand.ledger.retries import PASSING
@@ -59,7 +59,7 @@ class AuditProgress(Progress):
 
     @property
     def simulation_notes(self) -> list[str]:
-        return [SCRIPTED_NOTE] if self.study.is_demo else []
+        return audit_simulation_notes(self.study)
 
     def stages(self) -> list[Stage]:
         campaigns = self.study.campaigns.count()

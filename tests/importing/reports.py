@@ -11,9 +11,9 @@ def run(*words):
     return out.getvalue()
 
 
-def assert_same_tables(expected, found):
+def assert_same_tables(expected, found, among=("approval.csv", "frontier.csv")):
     """Every table of `expected`, to the last digit."""
     names = sorted(path.name for path in expected.glob("*.csv"))
-    assert {"approval.csv", "frontier.csv"} <= set(names)
+    assert set(among) <= set(names)
     for name in names:
         assert (found / name).read_text().splitlines() == (expected / name).read_text().splitlines(), name

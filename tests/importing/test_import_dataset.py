@@ -10,7 +10,6 @@ from surveys.models import Assignment, Cell, Participant
 from surveys.simulation import simulate_participants
 from tests.analysis.evidence.rows import assign, fail_checks, person, rate, stored_study
 from tests.analysis.evidence.test_judges import answer
-from tests.annotation_factories import make_judged_audit
 from tests.factories import make_study
 from tests.importing.reports import assert_same_tables, run
 from tests.llm_server import ChatServer
@@ -107,9 +106,3 @@ def test_a_table_that_xlsx_could_not_hold_is_read_from_its_parquet_file(tmp_path
     assert not (tmp_path / "free_text.xlsx").exists()
     import_dataset(tmp_path, "copy")
     assert Assignment.objects.get(participant__study__slug="copy").feedback == "long " * 8000
-
-
-def test_an_audits_export_is_refused_as_such(tmp_path):
-    run("export", make_judged_audit(sample=2).slug, "--out", tmp_path)
-    with pytest.raises(InputError, match="is the export of an audit"):
-        import_dataset(tmp_path, "copy")
