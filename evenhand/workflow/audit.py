@@ -98,7 +98,7 @@ class AuditProgress(Progress):
         if step := self.run_step():
             return step
         if awaited := self.awaited_now():
-            return NextStep("Upload the {1} of {0}.".format(*awaited), "Go to the uploads", "uploads")
+            return NextStep("Upload the {1} of “{0}”.".format(*awaited), "Go to the uploads", "uploads")
         if not self.has_begun or self.awaits_first_run:
             text = "When the design is as you want it, run the audit. You see the cost first."
             return NextStep(text, "Go to the run", "run")
@@ -120,7 +120,7 @@ class AuditProgress(Progress):
         slug, jobs = self.study.slug, self.jobs
         if awaited := self.awaited_now():
             name, rows = awaited
-            return Hint(f"Import the {rows} of {name}.", f"evenhand import {rows} FILE --study {slug}")
+            return Hint(f"Import the {rows} of `{name}`.", f"evenhand import {rows} FILE --study {slug}")
         if not self.has_begun or self.awaits_first_run:
             return self.first_run_hint()
         if self.study.is_demo:

@@ -50,7 +50,7 @@ def test_an_audit_of_imports_needs_no_endpoint(owner):
         (name, name) for name in ("march", "new", "grader")
     ]
     assert stored().endpoints == {}
-    assert "Upload the responses of march." in owner.get("/studies/paired/").text
+    assert "Upload the responses of “march”." in owner.get("/studies/paired/").text
 
 
 def test_every_page_of_the_design_saves_without_a_change(owner):
