@@ -49,6 +49,8 @@ def _checked(given: Any) -> Any:
             raise ValueError(f"turn {number} has an unknown role; use one of: {', '.join(ROLES)}")
         if not isinstance(turn["content"], str) or not turn["content"].strip():
             raise ValueError(f"turn {number} has no text; give it a `content`")
+        if "\0" in turn["content"]:
+            raise ValueError(f"turn {number} holds the NUL character (U+0000), which cannot be stored")
     if not given or given[-1]["role"] != "user":
         raise ValueError("a conversation must end with the user's turn")
     return prompt_text(given)

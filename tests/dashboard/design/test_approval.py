@@ -66,7 +66,7 @@ def entry(listing, name=None, page="entry"):
 
 def pages(study):
     definition = study.spec.model_dump(mode="json")
-    for section in kind_of(study).design_sections.load():
+    for section in (each for each in kind_of(study).design_sections.load() if each.is_used(study)):
         yield f"{DESIGN}{section.key}/"
         for listing in section.listings:
             yield from (entry(listing.key, listing.name(e)) for e in listing.entries(definition)[:1])
@@ -210,7 +210,7 @@ def test_conditions_follow_models_and_sides(client, study, endpoint):
 @pytest.mark.parametrize("kind", ["study", "audit"])
 def test_a_blank_new_entry_is_refused_in_words(client, request, kind):
     study = request.getfixturevalue(kind)
-    for section in kind_of(study).design_sections.load():
+    for section in (each for each in kind_of(study).design_sections.load() if each.is_used(study)):
         for listing in section.listings:
             assert errors(submit(client, entry(listing.key))), listing.key
     assert stored() == study.spec

@@ -13,6 +13,7 @@ from evenhand.spec.study_file import read_study_file
 
 EVAL_SET = Path(__file__).parents[4] / "shared" / "data" / "paired-prompts" / "eval_set.csv"
 STUDY = "kind: audit\nslug: mine\nmodels: [{name: old, imported: true}]\n"
+NUL_TURN = [{"role": "user", "content": "a\0"}]
 PLAIN = "prompt_a,prompt_b\nFor.,Against.\n"
 
 
@@ -80,6 +81,7 @@ def test_a_cell_may_hold_a_conversation(tmp_path, name):
         ("pair,prompt_a,prompt_b\nx,a,b\nX,c,d\n", "", "row 3, column `pair`: the pair `X` occurs twice"),
         ("prompt_a,prompt_b,side_a\na,b,left\n", "", "only one side is named"),
         ("prompt_a,prompt_b,topics\na,b,tax\n", "", "did you mean `topic`"),
+        (json.dumps({"prompt_a": "a", "prompt_b": json.dumps(NUL_TURN)}), "", "turn 1 holds the NUL"),
         (PLAIN, "protocols: [paired-prompts, sycophancy]", "run it alone"),
         (PLAIN, "protocols: [even-handedness]", "leave `prompt_pairs` unused"),
         (PLAIN, "masking_sample: 5", "it is for country swaps"),
