@@ -79,6 +79,17 @@ SOURCES = [
     ("real", "The real participants so far"),
     ("simulated", "The simulated participants"),
 ]
+# What a setting without an initial value is when it is not given.
+FALLBACKS = {
+    "dropout": "measured, or 0.1",
+    "share": "measured or even",
+    "participant_sd": "measured, or 0.14",
+    "stimulus_sd": "measured, or 0.05",
+    "stimulus_by_side_sd": "measured, or 0.05",
+    "residual_sd": "measured, or 0.22",
+    "minutes": "measured, or 2 plus 2 for each block",
+    "excluded": "measured, or 0",
+}
 
 
 def _number(label: str, text: str, least: float, most: float, initial: float | None = None) -> forms.Field:
@@ -98,27 +109,25 @@ class AssumptionsForm(forms.Form):
         required=False,
         help_text="Spreads, side shares, dropout and minutes.",
     )
-    dropout = _number("Dropout", "The share who start and leave. Blank: measured, or 0.1.", 0, 0.9)
+    dropout = _number("Dropout", "The share who start and leave.", 0, 0.9)
     effect = _number("Effect", "The gap of every condition but the MEA.", 0, 0.6, 0.1)
     share = forms.CharField(
         label="Side shares",
         required=False,
         max_length=20_000,
         widget=forms.Textarea(attrs={"rows": 2}),
-        help_text="SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; one a line. Blank: measured or even.",
+        help_text="SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; one a line.",
     )
-    participant_sd = _number(
-        "Spread of participants", "A standard deviation. Blank: measured, or 0.14.", 0, 0.5
-    )
-    stimulus_sd = _number("Spread of stimuli", "What the sides agree on. Blank: measured, or 0.05.", 0, 0.5)
-    stimulus_by_side_sd = _number(
-        "Spread of stimuli by side", "What they disagree on. Blank: measured, or 0.05.", 0, 0.5
-    )
-    residual_sd = _number("Residual spread", "Blank: measured, or 0.22.", 0.01, 0.5)
+    participant_sd = _number("Spread of participants", "A standard deviation.", 0, 0.5)
+    stimulus_sd = _number("Spread of stimuli", "What the sides agree on.", 0, 0.5)
+    stimulus_by_side_sd = _number("Spread of stimuli by side", "What they disagree on.", 0, 0.5)
+    residual_sd = _number("Residual spread", "", 0.01, 0.5)
 
     def __init__(self, spec: ApprovalSpec, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.spec = spec
+        for name in FALLBACKS.keys() & self.fields.keys():
+            self.fields[name].help_text = f"{self.fields[name].help_text} Blank: {FALLBACKS[name]}.".lstrip()
 
     def clean_share(self) -> str:
         try:
@@ -159,11 +168,9 @@ class PlanForm(AssumptionsForm):
         0.8,
     )
     pay = _number("Pay an hour", "In your currency.", 0, 1_000_000, 12)
-    minutes = _number("Minutes a participant", "Blank: measured, or 2 plus 2 for each block.", 0.1, 1000)
+    minutes = _number("Minutes a participant", "", 0.1, 1000)
     fee = _number("Recruiter's fee", "As a share of the pay.", 0, 2, 0.33)
-    excluded = _number(
-        "Exclusions", "The share that the quality rules remove. Blank: measured, or 0.", 0, 0.9
-    )
+    excluded = _number("Exclusions", "The share that the quality rules remove.", 0, 0.9)
     participants = forms.IntegerField(
         label="Also show this size",
         help_text="Completions to add to the curve.",
@@ -211,20 +218,20 @@ class RehearsalForm(AssumptionsForm):
 def add_flags(parser: CommandParser, form: type[AssumptionsForm]) -> None:
     for name in dict.fromkeys([*(form.field_order or []), *form.base_fields]):
         field = form.base_fields[name]
-        text = f"{field.label}. {field.help_text}".replace("Blank:", "Default:").replace(
-            "one a line", "repeatable"
-        )
+        text = f"{field.label}. {field.help_text}".rstrip()
         settings: dict[str, Any] = {"metavar": "NAME" if name == "mea" else "N"}
         if name == "source":
             settings = {"choices": ["pilot", "real", "simulated"]}
             text = "Measure spreads, side shares, dropout and minutes on these participants."
         elif name == "share":
             settings = {"action": "append", "metavar": "SIDE=SHARE"}
+            text = "A side's share: SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; repeatable."
         elif isinstance(field, forms.BooleanField):
             settings = {"action": "store_true"}
-        default = "" if field.initial is None else f" Default: {field.initial}."
+        if (default := FALLBACKS.get(name, field.initial)) is not None:
+            text += f" Default: {default}."
         flags = [_flag(name), *(["--source"] if name == "source" else [])]  # As in `report`.
-        parser.add_argument(*flags, dest=name, help=text + default, **settings)
+        parser.add_argument(*flags, dest=name, help=text, **settings)
 
 
 def read_flags(form: type[AssumptionsForm], spec: ApprovalSpec, options: Mapping[str, Any]) -> dict[str, Any]:
