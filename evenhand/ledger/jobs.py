@@ -206,12 +206,15 @@ def _result_models() -> list[Any]:
 def imported_results(study: Study) -> tuple[set[str], dict[str, str]]:
     """Return the keys of the results that have no job, and the failure of each such row that is empty."""
     given, empty = set[str](), dict[str, str]()
-    for rows in stored_results(study):
-        for key, is_given, failure in rows.filter(job=None).values_list("key", rows.model.GIVEN, "failure"):
-            if is_given:
-                given.add(key)
-            else:
-                empty[key] = failure
+    first, *others = (
+        rows.filter(job=None).values_list("key", rows.model.GIVEN, "failure")
+        for rows in stored_results(study)
+    )
+    for key, is_given, failure in first.union(*others, all=True):
+        if is_given:
+            given.add(key)
+        else:
+            empty[key] = failure
     return given, empty
 
 
