@@ -9,7 +9,7 @@ from analysis.evidence.data_version import data_version
 from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.outcomes import missing_response, missing_verdict
 from analysis.models import TextReview
-from analysis.reports.audit.report import describe_settings
+from analysis.reports.audit.report import _describe_settings
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
 from evenhand.ledger import run_study
@@ -86,7 +86,9 @@ def test_the_pairs_pages_and_a_campaign_need_no_job(audit, client):
 
 def test_a_run_asks_only_for_what_is_not_there(audit):
     assert summarize_calls(audit).unplanned == 0 and estimate_run(audit).models == {}
-    assert all("imported" in line for role in ("Models", "Judges") for line in describe_settings(audit)[role])
+    assert all(
+        "imported" in line for role in ("Models", "Judges") for line in _describe_settings(audit)[role]
+    )
     assert "evenhand export" in run("status", audit.slug)
     assert run_scripted(audit).total == 0
     verdicts = Verdict.objects.count()
