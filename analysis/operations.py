@@ -90,9 +90,7 @@ def has_verdicts(study: Study) -> bool:
 
 def possible_covariates(study: Study) -> list[str]:
     written = free_text_keys(study.approval)
-    answers = DemographicAnswer.objects.filter(
-        participant__study=study, participant__source__in=sample.ANALYSABLE
-    )
+    answers = DemographicAnswer.objects.filter(sample.in_sample(study, sample.ANALYSABLE))
     return sorted(answers.exclude(key__in=written).values_list("key", flat=True).distinct())
 
 

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from analysis.evidence.sample import ANALYSABLE, RATED
+from analysis.evidence.sample import ANALYSABLE, RATED, blocks_of
 from analysis.models import TextReview
 from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
@@ -58,7 +58,7 @@ def enqueue_text_reviews(study: Study) -> None:
 def new_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
     """Make a review job for each comment, by the id of the comment's block."""
     asked = [TEXT_REVIEW, judge.name, judge.identity(), INSTRUCTIONS]
-    blocks = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
+    blocks = blocks_of(study, *ANALYSABLE).filter(RATED)
     return {
         block: NewJob(
             key=job_key(*asked, block, texts),

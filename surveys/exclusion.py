@@ -41,11 +41,10 @@ def _words_per_minute(participant: Participant, spec: ApprovalSpec) -> list[floa
 
 
 @transaction.atomic
-def overrule(participant: Participant, decision: str, user: User | None) -> None:
+def overrule(participant: Participant, decision: str, user: User) -> None:
     """Set one of DECISIONS, and log it unless it stood already. It moves no place in the allocation."""
     overruled = DECISIONS[decision]
     row = Participant.objects.filter(pk=participant.pk)
     if row.exclude(overruled=overruled).update(overruled=overruled):
-        by = user.username if user else "an import, for revoked consent"
-        details = {"participant": participant.pseudonym, "decision": decision, "by": by}
+        details = {"participant": participant.pseudonym, "decision": decision, "by": user.username}
         participant.study.log(OVERRULE, user, **details)

@@ -74,6 +74,9 @@ class Participant(models.Model):
         null=True, help_text="True excludes, false keeps, null follows the rules."
     )
     places_freed = models.BooleanField(default=False, db_default=False)
+    consent_revoked = models.BooleanField(
+        default=False, db_default=False, help_text="A recruiter's export said so. Their rows are never read."
+    )
 
     objects = PublishedRows()
 

@@ -71,6 +71,11 @@ def withdraw(participant: Participant, user: User | None = None, *, by_themselve
         study.log(WITHDRAW, user, source=current.source, recorded=True)
 
 
+def erase_built_work(study: Study) -> None:
+    """Erase the reports, datasets and other work that was built from the answers, or is being built."""
+    erase_operations(study, study.operations.exclude(kind__in=[*WITHOUT_PARTICIPANTS, *UPLOADS]))
+
+
 def _erase_from_events(participant: Participant) -> None:
     entry = RecruiterId.objects.filter(participant=participant).values_list("person", "submission").first()
     names = [name for name in (participant.pseudonym, participant.token, *(entry or ())) if name]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis.evidence.personal_details import remove_details
+from analysis.evidence.sample import people_of
 from analysis.formatting import count
 from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, WITHHELD, read_numbers
 from evenhand.studies.models import Study
@@ -125,7 +126,7 @@ class SharedAnswers:
     """Holds one answer for each person and question, and no rating. Make it and use it in one snapshot."""
 
     def __init__(self, study: Study, sources: Sequence[str]) -> None:
-        people = study.participants.filter(source__in=sources)
+        people = people_of(study, *sources)
         rows = {name: model.objects.filter(participant__in=people) for name, model in STORED.items()}
         tokens: set[tuple[str, str]] = set()
         for stored in rows.values():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count
 
-from analysis.evidence.sample import ANALYSABLE, count_raters
+from analysis.evidence.sample import ANALYSABLE, count_raters, describe_revoked, people_of
 from analysis.formatting import count
 from annotation.models import Annotator
 from evenhand.errors import InputError
@@ -73,7 +73,7 @@ class Sources:
 def count_people(study: Study) -> dict[str, int]:
     """Count the participants or annotators of each source that has any."""
     annotators = Annotator.objects.filter(campaign__study=study)
-    people = study.participants.all() if study.has(Feature.SURVEY) else annotators
+    people = people_of(study, *ANALYSABLE) if study.has(Feature.SURVEY) else annotators
     counts = dict(people.values_list("source").annotate(Count("pk")).order_by("source"))
     return {source: counts[source] for source in ANALYSABLE if source in counts}
 
@@ -85,14 +85,14 @@ def choose_sources(study: Study, publication: Publication) -> Sources:
     if publication.source and publication.source not in people:
         raise InputError(f"`{study.slug}` has no {publication.source} {noun}. Export it without a source.")
     if publication.keep_personal and not publication.source:
-        return Sources(list(people) or [Source.REAL.value], [])
+        return Sources(list(people) or [Source.REAL.value], describe_revoked(study, ANALYSABLE))
     chosen = publication.source or _default_source(study, people)
     notes = [
         f"Left out, as the dataset holds {chosen} {noun}s only: {count(total, f'{source} {noun}')}."
         for source, total in people.items()
         if source != chosen
     ]
-    return Sources([chosen], notes)
+    return Sources([chosen], notes + describe_revoked(study, [chosen]))
 
 
 def _default_source(study: Study, people: dict[str, int]) -> str:

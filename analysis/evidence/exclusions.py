@@ -8,7 +8,7 @@ import pandas as pd
 from django.db.models import QuerySet
 
 from analysis.evidence.judges import text_flags
-from analysis.evidence.sample import RATED, blocks_of
+from analysis.evidence.sample import RATED, blocks_of, people_of
 from analysis.evidence.survey import PARTICIPANT, is_reversed
 from analysis.evidence.table import Column, ComputedTable, Scope, given, read_chunks, read_whole
 from evenhand.stats.quality import screen_participants
@@ -129,7 +129,7 @@ def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
         "item": Column("text", "item__key"),
         "answer": Column("text", "answer"),
     }
-    surveyed = study.participants.filter(source=source).exclude(IMPORTED)
+    surveyed = people_of(study, source).exclude(IMPORTED)
     rows = Rating.objects.filter(assignment__participant__in=surveyed)
     rows = rows.order_by("assignment__participant", "assignment", "pk")
     scale = pd.Index(study.approval.scale)

@@ -17,6 +17,7 @@ from analysis.evidence.personal_details import (
     remove_details,
     screen_text,
 )
+from analysis.evidence.sample import blocks_of
 from analysis.evidence.table import EvidenceTable
 from annotation.models import Annotator, Label, Review
 from evenhand.llm.providers import default_key_variable
@@ -24,7 +25,7 @@ from evenhand.spec.withheld import code_pattern, stand_ins
 from evenhand.studies.models import Study
 from evenhand.studies.tokens import digest
 from generation.judging.ratings import TEXT_REVIEW
-from surveys.models import Assignment, RecruiterId
+from surveys.models import RecruiterId
 
 CALL_COLUMNS = ("job_params", "message", "request", "raw_reply")
 CODE = "completion code"
@@ -129,10 +130,9 @@ class PrivacyScreen:
 def preview_screening(study: Study, sources: Sequence[str]) -> list[str]:
     """Say what an export would replace in comments and justifications, without making one."""
     screen = PrivacyScreen(study)
-    people = {"participant__study": study, "participant__source__in": sources}
     annotators = Annotator.objects.filter(campaign__study=study, source__in=sources)
     for table, rows, field in [
-        ("free_text", Assignment.objects.filter(**people), "feedback"),
+        ("free_text", blocks_of(study, *sources), "feedback"),
         ("labels", Label.objects.filter(review__annotator__in=annotators), "justification"),
     ]:
         for text in rows.values_list(field, flat=True).iterator():

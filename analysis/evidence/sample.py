@@ -1,5 +1,7 @@
 """Whose ratings a report counts, and the sentences that say so. Light enough for any page to import."""
 
+from collections.abc import Sequence
+
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
@@ -23,8 +25,21 @@ def side_field(spec: ApprovalSpec) -> str:
     return "label" if shares_sides(spec) else "key"
 
 
-def blocks_of(study: Study, source: str) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(participant__study=study, participant__source=source)
+def in_sample(study: Study, sources: Sequence[str], path: str = "participant__") -> Q:
+    """Select the rows of these sources' participants, less those of anyone who revoked consent.
+
+    Whatever is reported, exported, served or sent to a judge is chosen with this. `path` leads from the rows'
+    model to the participant.
+    """
+    return Q(**{f"{path}study": study, f"{path}source__in": sources, f"{path}consent_revoked": False})
+
+
+def people_of(study: Study, *sources: str) -> QuerySet[Participant]:
+    return Participant.objects.filter(in_sample(study, sources, ""))
+
+
+def blocks_of(study: Study, *sources: str) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(in_sample(study, sources))
 
 
 def still_reserved() -> Q:
@@ -33,7 +48,7 @@ def still_reserved() -> Q:
 
 def count_raters(study: Study) -> dict[str, int]:
     """Count the participants who have saved a block, for each source that has any."""
-    rated = Assignment.objects.filter(RATED, participant__study=study, participant__source__in=ANALYSABLE)
+    rated = blocks_of(study, *ANALYSABLE).filter(RATED)
     counts = rated.values_list("participant__source").annotate(Count("participant", distinct=True))
     return dict(counts.order_by("participant__source"))
 
@@ -53,7 +68,7 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
             "participant", distinct=True, filter=RATED & ~Q(participant__status=Participant.Status.COMPLETED)
         ),
     )
-    people = study.participants.filter(source=source).aggregate(
+    people = people_of(study, source).aggregate(
         imported=Count("pk", distinct=True, filter=IMPORTED),
         revised=Count("pk", distinct=True, filter=Q(earlier_wording__isnull=False)),
         passed_over=Count("stances", filter=Q(stances__over_quota=True)),
@@ -65,6 +80,7 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
             f"Imported from a file: {count(imported, 'participant')}. The quality rules do not judge them, "
             "and their dropout is not known."
         )
+    notes += describe_revoked(study, [source])
     if blocks["unfinished"]:
         notes.append(
             f"{blocks['unfinished']:,} of the participants did not finish, or not yet. "
@@ -95,6 +111,11 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
         if other != source
     ]
     return notes
+
+
+def describe_revoked(study: Study, sources: Sequence[str]) -> list[str]:
+    revoked = study.participants.filter(source__in=sources, consent_revoked=True).count()
+    return [f"Left out because they revoked consent: {count(revoked, 'participant')}."] if revoked else []
 
 
 def simulation_notes(study: Study, *, participants: bool) -> list[str]:

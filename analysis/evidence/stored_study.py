@@ -121,7 +121,7 @@ def _responses(study: Study, source: str) -> pd.DataFrame | None:
 
 def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame | None:
     """Read a column for each question. Open questions are left out, as free text is no category."""
-    stored = DemographicAnswer.objects.filter(participant__study=study, participant__source=source)
+    stored = DemographicAnswer.objects.filter(sample.in_sample(study, [source]))
     rows = stored.exclude(key__in=free_text_keys(study.approval)).order_by("participant", "pk")
     answers = pd.DataFrame(
         list(rows.values_list("participant__pseudonym", "key", "answer")), columns=["person", "key", "answer"]
@@ -157,7 +157,7 @@ def _feedback(study: Study, source: str, people: pd.Series) -> pd.DataFrame | No
 
 
 def _exclusions(study: Study, source: str, ratings: pd.DataFrame, screened: Screened) -> Exclusions:
-    people = Participant.objects.filter(study=study, source=source)
+    people = sample.people_of(study, source)
     consenting = Q(status__in=[Participant.Status.STARTED, Participant.Status.COMPLETED])
     counts = people.aggregate(
         arrived=Count("pk"),

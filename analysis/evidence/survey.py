@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from django.db.models import Case, Q, QuerySet, Value, When
 
+from analysis.evidence.sample import in_sample
 from analysis.evidence.table import Column, Scope, StoredTable, pick, through
 from evenhand.stats import score_answers
 from surveys.models import (
@@ -23,8 +24,7 @@ def of_participants(model: Any, path: str = "participant__") -> Callable[[Scope]
     """Choose the model's rows, participant by participant. `path` leads from it to the participant."""
 
     def rows(scope: Scope) -> QuerySet[Any]:
-        chosen = {f"{path}study": scope.study, f"{path}source__in": scope.sources}
-        return model.objects.filter(**chosen).order_by(f"{path}pk", "pk")
+        return model.objects.filter(in_sample(scope.study, scope.sources, path)).order_by(f"{path}pk", "pk")
 
     return rows
 

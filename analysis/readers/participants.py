@@ -78,7 +78,11 @@ def open_participants(path: Path, options: ReadingOptions, *, joined: bool = Tru
     barred = _find_barred(persons, reasons, options, recruits=tools.tool_of(table).recruits)
     revoked = barred.loc[barred["reason"] == tools.REVOKED, "participant"]
     reasons = reasons.mask(fold_series(persons).isin(revoked), tools.REVOKED)
-    table = keep_responses(table, reasons, options, notes)
+    if joined or revoked.empty or reasons.isin(kept_reasons(options)).any():
+        table = keep_responses(table, reasons, options, notes)
+    else:  # No row counts, but the file still says who revoked consent.
+        notes.append(f"Rows of {path.name} left out, as none of them counts: {len(table):,}.")
+        table = table.iloc[:0]
     if is_ours := has_columns(table, ["question", "answer", "source"]):
         table = _spread_questions(table, key)
     roles = find_roles(table, {**headers, "participant": key})

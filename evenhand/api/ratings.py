@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from analysis.evidence.data_version import tally
-from analysis.evidence.sample import ANALYSABLE, RATED, blocks_of, side_field
+from analysis.evidence.sample import ANALYSABLE, RATED, blocks_of, in_sample, people_of, side_field
 from evenhand.api.base import PAGE_FILTERS, RETRY_SECONDS, Conflict, Filter, absolute_url, find_operation
 from evenhand.api.evidence import RowsView, describe_rows
 from evenhand.errors import InputError
@@ -38,7 +38,7 @@ class Roster(TypedDict):
 
 
 def _ratings_of(study: Study, source: str) -> QuerySet[Rating]:
-    return Rating.objects.filter(assignment__participant__study=study, assignment__participant__source=source)
+    return Rating.objects.filter(in_sample(study, [source], "assignment__participant__"))
 
 
 def _read_roster(study: Study, source: str) -> Roster:
@@ -50,7 +50,7 @@ def _read_roster(study: Study, source: str) -> Roster:
     from analysis.evidence.privacy import PrivacyScreen
 
     excluded, aliases = screen_study(study, source).excluded, PrivacyScreen(study).aliases
-    people = list(study.participants.filter(source=source).values_list("pk", "pseudonym"))
+    people = list(people_of(study, source).values_list("pk", "pseudonym"))
     return {
         "names": {str(pk): aliases.get(name, name) for pk, name in people},
         "excluded": [pk for pk, name in people if name in excluded],

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 from analysis.formatting import count
+from analysis.revoked_consent import mark_revoked
 from annotation.models import Annotator
 from evenhand.backup.archive import Manifest
 from evenhand.backup.tables import Model
@@ -34,6 +35,7 @@ class Replaced:
     events: list[Any]
     erasures: set[tuple[str, str]]
     participant_tokens: set[str]
+    revoked_tokens: set[str]  # Of the participants who revoked consent.
     accounts: list[Any]
     memberships: list[Any]
     annotators: list[Any]
@@ -47,6 +49,7 @@ class Replaced:
             events=rows("studies_event", "study_id", "action", "details", "created_at"),
             erasures={tuple(row) for row in rows("studies_erasure", "study", "participant")},
             participant_tokens={row.token for row in rows("surveys_participant", "token")},
+            revoked_tokens=_revoked_tokens(tables.get("surveys_participant")),
             accounts=rows("studies_user", *ACCOUNT),
             memberships=rows("studies_membership", "study_id", "user__username", "role"),
             annotators=rows("annotation_annotator", "campaign__created_at", "name", "token", "revoked_at"),
@@ -77,6 +80,12 @@ class Replaced:
 
 def _rows(tables: dict[str, Model], name: str, *fields: str) -> list[Any]:
     return list(tables[name]._base_manager.values_list(*fields, named=True)) if name in tables else []
+
+
+def _revoked_tokens(participants: Model | None) -> set[str]:
+    if participants is None or not hasattr(participants, "consent_revoked"):  # Release 0.1.0 has no mark.
+        return set()
+    return set(participants._base_manager.filter(consent_revoked=True).values_list("token", flat=True))
 
 
 def _latest(times: list[Any]) -> float:
@@ -127,6 +136,8 @@ def erase_again(replaced: Replaced, manifest: Manifest, undelete: Collection[str
                 erased.in_doubt[study.slug] = [person.pseudonym for person in doubtful]
         for person in leavers:
             withdraw(person)
+        if replaced.revoked_tokens:
+            mark_revoked(study, study.participants.filter(token__in=replaced.revoked_tokens))
         if leavers or digests or unnamed:
             erase_files(study)  # An upload can hold someone who was not a participant yet.
             erased.participants[study.slug] = len(leavers)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from analysis.readers.options import ReadingOptions
 from analysis.readers.participants import open_participants, read_participants
+from analysis.revoked_consent import mark_revoked
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems
 from evenhand.importing.matching import place_of_answer
 from evenhand.importing.merging import merge_rows
@@ -22,7 +23,6 @@ from evenhand.studies.storage.staging import importing, last_step
 from evenhand.studies.tokens import new_seed, new_token
 from evenhand.tables import fold
 from evenhand.tables.values import header_key
-from surveys.exclusion import overrule
 from surveys.models import (
     DemographicAnswer,
     Page,
@@ -76,18 +76,17 @@ def find_people(study: Study, names: Iterable[str], *, any_case: bool = False) -
 
 
 def exclude_revoked(study: Study, names: Collection[str]) -> list[str]:
-    """Exclude the study's participants with these folded IDs. Erasing cannot be undone, so it is not done."""
+    """Mark the study's participants with these folded IDs. Erasing cannot be undone, so it is not done."""
     outside = RecruiterId.objects.filter(study=study).values_list("person", "participant")
     known = [*study.participants.values_list("pseudonym", "pk"), *outside] if names else []
     names = set(names)
-    people = list(study.participants.filter(pk__in={pk for name, pk in known if fold(name) in names}))
-    for person in people:
-        last_step(partial(overrule, person, "exclude", None))
-    line = (
-        f"Participants of the study who revoked consent, and are excluded from its results: {len(people):,}. "
-        "An export still holds their rows, marked as excluded, until you erase them with `evenhand withdraw`."
-    )
-    return [line] if people else []
+    if not (people := {pk for name, pk in known if fold(name) in names}):
+        return []
+    last_step(partial(mark_revoked, study, study.participants.filter(pk__in=people)))
+    return [
+        f"Participants of the study who revoked consent: {len(people):,}. They are left out of its reports, "
+        "exports and API, and no judge is sent their comments. To erase them, use `evenhand withdraw`."
+    ]
 
 
 def check_source(study: Study, people: dict[str, int], source: str, file: str) -> None:

@@ -17,6 +17,7 @@ WORDING = {
     "join": "A colleague joined",
     "set role": "A colleague's role changed",
     "withdraw": "A participant's data erased",
+    "revoke consent": "Participants who revoked consent left out",
     "erase work": "What had been built was erased, because a participant withdrew",
     "discard abandoned": "A flood of abandoned entries discarded",
     "discard pilot": "The pilot's answers discarded",

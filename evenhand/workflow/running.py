@@ -7,14 +7,13 @@ from typing import Any
 from django.db import transaction
 
 from analysis.evidence.data_version import tally
-from analysis.evidence.sample import ANALYSABLE
+from analysis.evidence.sample import ANALYSABLE, blocks_of
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
 from evenhand.ledger import estimates, job_key, runs
 from evenhand.ledger.operations import Outcome, request_operation
 from evenhand.studies.allowed_endpoints import require_allowed
 from evenhand.studies.models import Operation, Run, Study, User
-from surveys.models import Assignment
 
 ESTIMATE, START = "estimate", "start"
 PENDING = [Operation.State.QUEUED, Operation.State.RUNNING]
@@ -74,8 +73,7 @@ def work_version(study: Study) -> str:
     if study.has(Feature.SURVEY):
         parts.append(tally(study.events.filter(action="import responses")))
         if study.approval.quality.text_judge:
-            blocks = Assignment.objects.filter(participant__study=study, participant__source__in=ANALYSABLE)
-            parts.append(tally(blocks.exclude(feedback="")))
+            parts.append(tally(blocks_of(study, *ANALYSABLE).exclude(feedback="")))
     return job_key(*parts)
 
 

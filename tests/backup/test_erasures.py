@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import Sum
 from django.utils import timezone
 
+from analysis.revoked_consent import mark_revoked
 from annotation.labelling import reviews
 from annotation.models import Annotator
 from evenhand.backup import restoring
@@ -85,6 +86,13 @@ def test_someone_who_withdrew_stays_erased_with_the_files_that_held_them(town, f
     if connection.vendor == "sqlite":
         stored = b"".join(path.read_bytes() for path in file.parent.glob("*.sqlite3*"))
         assert b"stays" in stored and b"MARKED" not in stored
+
+
+def test_someone_who_revoked_consent_stays_marked(town, file):
+    run("backup", file)
+    mark_revoked(town, town.participants.filter(recruiter_id__person="too"))
+    run("restore", file, "--overwrite")
+    assert Participant.objects.get(consent_revoked=True).recruiter_id.person == "too"
 
 
 def test_going_back_and_then_forward_loses_nobody_and_revives_nobody(town, file, tmp_path):

@@ -57,7 +57,7 @@ def test_stored_ratings_of_someone_who_revoked_consent_leave_the_results(run, tm
     run("ratings ratings.csv --scale 1-2")
     run(f"{command} --dry-run")
     assert len(read_study(Study.objects.get(), "real").ratings) == 4
-    assert "revoked consent, and are excluded from its results: 1." in run(command)
+    assert "of the study who revoked consent: 1." in run(command)
     ratings = read_study(Study.objects.get(), "real").ratings
     assert ratings.loc[ratings["side"] == "L", "score"].tolist() == [1]
 
