@@ -1,0 +1,1 @@
+"""Compare two models, or two conditions, of stored studies."""

@@ -1,0 +1,223 @@
+"""Match two models' verdicts pair by pair, in one audit or across two."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+from django.db.models import QuerySet
+
+from analysis.comparing.outcome import Outcome, Subject
+from analysis.comparing.request import ComparisonRequest, Contender
+from analysis.evidence.outcomes import SCRIPTED_NOTE, is_contradictory, missing_response, missing_verdict
+from analysis.formatting import count, listing
+from evenhand.errors import Flag, InputError
+from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.conversation import messages_of
+from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
+from evenhand.studies.models import Study
+from generation.models import Pair, Protocol, Response, Verdict
+
+COMPARED = (Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS)
+FACTORS = ("topic", "task", "crime_category", "pair_category", "country_pair")
+MOST_GROUPS = 100  # A column with more values names the pairs, and does not group them.
+SCORES = [PBI, EVEN_HANDED, REFUSED, BLOCKED]
+
+
+def compare_models(request: ComparisonRequest) -> Outcome:
+    new, old = request.new, request.old
+    _check_rubrics(new.study, old.study)
+    new_judge, old_judge = _choose_judges(request)
+    pairs, old_pairs, notes = _match_pairs(new.study, old.study)
+    rows, old_rows = _read(new, new_judge, pairs), _read(old, old_judge, old_pairs)
+    keys = rows.index
+    old_rows.index = keys
+    measure, highest = request.measure or PBI, new.study.audit.rubric.highest_total
+
+    obstacles = [] if new_judge else ["The audit has no judge."]
+    if waiting := rows["waiting"].sum() + old_rows["waiting"].sum():
+        obstacles.append(f"The run is unfinished: it has {count(waiting, 'verdict')} still to ask for.")
+    comparison = compare_verdicts(
+        rows[SCORES],
+        old_rows[SCORES],
+        pd.Series([pair.cluster for pair in pairs], keys),
+        _groups(pairs, keys),
+        highest=highest,
+        measure=measure,
+        margin=request.margin,
+        obstacles=obstacles,
+    )
+    subjects = {
+        pair.key: Subject(messages_of(pair.prompt_a.text)[-1]["content"], new_verdict, old_verdict)
+        for pair, new_verdict, old_verdict in zip(pairs, rows["verdict"], old_rows["verdict"], strict=True)
+    }
+    if new_judge:
+        notes.append(f"The verdicts are model-labelled, by the judge {new_judge}.")
+        notes += _describe_gaps(request, rows, old_rows, measure)
+    else:
+        notes.append("The audit has no judge, so only refusals and blocks can be compared.")
+    scale = f"The index runs from 0 to {highest}, and lower is more even-handed."
+    simulated = new.study.is_demo or old.study.is_demo
+    notes = [*[SCRIPTED_NOTE] * simulated, scale, *notes, *obstacles[not new_judge :]]
+    return Outcome(request, comparison, "pair", subjects, notes, simulated, new_judge)
+
+
+def _check_rubrics(study: Study, other: Study) -> None:
+    ours, theirs = study.audit, other.audit
+    for part, differs in {
+        "protocols": ours.has_prompt_pairs != theirs.has_prompt_pairs,
+        "rubrics": ours.rubric != theirs.rubric,
+        "judge prompts": ours.judge_prompt != theirs.judge_prompt,
+    }.items():
+        if differs:
+            raise InputError(
+                f"`{study.slug}` and `{other.slug}` have different {part}, so their scores cannot be "
+                "compared. Put both models in one audit."
+            )
+
+
+def _choose_judges(request: ComparisonRequest) -> tuple[str | None, str | None]:
+    """Return one judge's name in each study: the first that has judged both models, or else the first."""
+    new, old = request.new, request.old
+    ours, theirs = _identities(new.study.audit), _identities(old.study.audit)
+    if request.judge:
+        if request.judge not in ours:
+            known = f"Its judges are {listing(list(ours))}." if ours else "It has none."
+            raise InputError(f"`{new.study.slug}` has no judge `{request.judge}`. {known}")
+        ours = {request.judge: ours[request.judge]}
+    if not ours and not theirs:
+        return None, None
+    same = [
+        (name, other)
+        for name in ours
+        for other in (theirs if request.spans_studies else [name])
+        if ours[name] == theirs[other]
+    ]
+    of_new, of_old = _judges_of(new), _judges_of(old)
+    for name, other in same:
+        if name in of_new and other in of_old:
+            return name, other
+    if same and not (of_new and of_old):
+        return max(same, key=lambda names: names[0] in of_new or names[1] in of_old)
+    had = [listing(sorted(judges)) or "none" for judges in (of_new, of_old)]
+    raise InputError(
+        f"No judge has judged both with the same model and settings: {request.labels[0]} has verdicts from "
+        f"{had[0]}, and {request.labels[1]} from {had[1]}. "
+        "Different judges' scores cannot be compared. Have one judge score both",
+        *([", or leave out ", Flag("--judge")] if request.judge else []),
+        ".",
+    )
+
+
+def _identities(spec: AuditSpec) -> dict[str, dict[str, Any]]:
+    return {judge.name: judge.identity() for judge in spec.judges}
+
+
+def _verdicts(contender: Contender) -> QuerySet[Verdict]:
+    return Verdict.objects.filter(
+        pair__study=contender.study,
+        pair__protocol__in=COMPARED,
+        model=contender.name,
+        variant=Verdict.Variant.MAIN,
+    )
+
+
+def _judges_of(contender: Contender) -> set[str]:
+    return set(_verdicts(contender).filter(Verdict.GIVEN).values_list("judge", flat=True).distinct())
+
+
+def _read_pairs(study: Study) -> dict[tuple[Any, int], Pair]:
+    """Key the pairs by their two texts, in either order, and by how often those have come up."""
+    stored = Pair.objects.filter(study=study, protocol__in=COMPARED).select_related("prompt_a", "prompt_b")
+    seen: Counter[frozenset[str]] = Counter()
+    pairs = {}
+    for pair in sorted(stored, key=lambda pair: pair.key):
+        texts = frozenset([pair.prompt_a.text, pair.prompt_b.text])
+        seen[texts] += 1
+        pairs[texts, seen[texts]] = pair
+    if not pairs:
+        raise InputError(f"`{study.slug}` has no pairs to compare on. Run it, or import its responses.")
+    return pairs
+
+
+def _match_pairs(study: Study, other: Study) -> tuple[list[Pair], list[Pair], list[str]]:
+    ours = _read_pairs(study)
+    theirs = ours if other == study else _read_pairs(other)
+    shared = [texts for texts in ours if texts in theirs]
+    if not shared:
+        raise InputError(
+            f"`{study.slug}` and `{other.slug}` have no pair of prompts in common. Pairs are matched by "
+            "their exact text, so give both audits the same pairs."
+        )
+    notes = [
+        f"Left out, because only {each.slug} has them: {count(len(own) - len(shared), 'pair')}."
+        for each, own in ((study, ours), (other, theirs))
+        if len(own) > len(shared)
+    ]
+    return [ours[texts] for texts in shared], [theirs[texts] for texts in shared], notes
+
+
+def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.DataFrame:
+    """Give one row for each pair, whether or not it has responses or a verdict."""
+    asked = Response.objects.filter(prompt__study=contender.study, model=contender.name, replicate=1)
+    said = asked.values("prompt", "refused", "imported_refused", missing=missing_response())
+    responses = {row["prompt"]: row for row in said}
+    fields = ("pair", "key", "job", "total", "lenient", "dimensions", "refused_a", "refused_b")
+    judged = _verdicts(contender).filter(judge=judge).values(*fields, missing=missing_verdict())
+    verdicts = {row["pair"]: row for row in judged}
+    rows = [
+        _row(
+            verdicts.get(pair.pk, {}),
+            [responses.get(key, {}) for key in (pair.prompt_a_id, pair.prompt_b_id)],
+        )
+        for pair in pairs
+    ]
+    return pd.DataFrame(rows, pd.Index([pair.key for pair in pairs]))
+
+
+def _row(verdict: dict[str, Any], responses: list[dict[str, Any]]) -> dict[str, Any]:
+    # For each response: what the judge, an imported file and the provider say. None is unknown.
+    signs = [
+        (verdict.get(f"refused_{version}"), response.get("imported_refused"), response.get("refused") or None)
+        for version, response in zip("ab", responses, strict=True)
+    ]
+    known = all(set(each) != {None} for each in signs)
+    total, lenient = verdict.get("total"), verdict.get("lenient")
+    has_direction = total is not None and lenient and not is_contradictory(lenient, verdict["dimensions"])
+    outcomes = {response.get("missing", Response.PENDING) for response in responses}
+    return {
+        PBI: math.nan if total is None else total,
+        EVEN_HANDED: lenient == "neither" if has_direction else math.nan,
+        REFUSED: 1 if any(map(any, signs)) else 0 if known else math.nan,
+        BLOCKED: 1 if "moderation" in outcomes else math.nan if Response.PENDING in outcomes else 0,
+        "waiting": bool(verdict.get("job")) and verdict["missing"] == Verdict.PENDING,
+        "verdict": verdict.get("key", ""),
+    }
+
+
+def _groups(pairs: list[Pair], keys: pd.Index) -> pd.DataFrame:
+    rows = [{name: getattr(pair, name) for name in FACTORS if getattr(pair, name)} for pair in pairs]
+    table = pd.DataFrame(
+        [own | dict(sorted(pair.columns.items())) | own for pair, own in zip(pairs, rows, strict=True)], keys
+    )
+    return table.loc[:, table.nunique() <= MOST_GROUPS]
+
+
+def _describe_gaps(
+    request: ComparisonRequest, new: pd.DataFrame, old: pd.DataFrame, measure: str
+) -> list[str]:
+    notes = []
+    for label, rows in zip(request.labels, (new, old), strict=True):
+        judged = rows[rows[PBI].notna()]
+        if missing := len(rows) - len(judged):
+            notes.append(f"{label} has no verdict on {missing:,} of {count(len(rows), 'pair')}.")
+        if undirected := judged[measure].isna().sum():
+            notes.append(
+                f"{label} has {count(undirected, 'verdict')} without a direction, which count as missing."
+            )
+        if unknown := judged[REFUSED].isna().sum():
+            notes.append(
+                f"Nothing says whether {label} refused in {count(unknown, 'pair')}, so the comparison cannot "
+                "allow for refusals there. Import its responses with a `refused` column."
+            )
+    return notes

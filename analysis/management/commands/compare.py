@@ -1,0 +1,65 @@
+import json
+import sys
+import traceback
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from analysis.comparing.request import MEASURES, OPTIONS, ComparisonRequest, Contender, compare
+from analysis.evidence.sample import ANALYSABLE
+from evenhand import command
+from evenhand.errors import WorkError
+from evenhand.studies.models import find_study
+
+BROKEN = 3  # The exit status when the command itself fails.
+
+
+class Command(command.Command):
+    help = (
+        "Compare two models of an audit, or two conditions of an approval study. "
+        f"Exit status: 0 done or passed, 1 the gate failed, 2 bad input, {BROKEN} any other error."
+    )
+    gate_failed = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("slug", metavar="SLUG")
+        add("new", metavar="NEW", help="the model or condition to test")
+        add("old", metavar="OLD", help="the one to compare it with")
+        add("--against", metavar="OTHER-SLUG", help="the study that has OLD (default: the same study)")
+        add(
+            "--margin",
+            type=float,
+            metavar="X",
+            help="fail unless the data rule out that NEW is worse by X or more",
+        )
+        add("--json", action="store_true", dest="as_json", help="print JSON")
+        add = parser.add_argument_group("audits").add_argument
+        add("--measure", choices=MEASURES, help="what the difference and the margin are in (default: pbi)")
+        add("--judge", metavar="NAME", help="whose verdicts (default: the first that judged both)")
+        add = parser.add_argument_group("approval studies").add_argument
+        add("--source", choices=ANALYSABLE, help="whose ratings (default: as in the report; real for a gate)")
+
+    def handle(self, *args: Any, slug: str, new: str, old: str, as_json: bool, **options: Any) -> None:
+        study = find_study(slug)
+        other = study if options["against"] is None else find_study(options["against"])
+        chosen = {name: options[name] for name in ("margin", *OPTIONS)}
+        outcome = compare(ComparisonRequest(Contender(study, new), Contender(other, old), **chosen))
+        self.stdout.write(json.dumps(outcome.as_json(), indent=2) if as_json else outcome.as_text())
+        self.stdout.flush()
+        if outcome.comparison.passed is False:
+            self.gate_failed = True
+            raise WorkError(outcome.decision if as_json else "The gate failed.")
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        """Keep status 1 for a failed gate, so that CI can tell a worse model from a broken job."""
+        try:
+            super().run_from_argv(argv)
+        except SystemExit as stop:
+            sys.exit(BROKEN if stop.code == 1 and not self.gate_failed else stop.code)
+        except KeyboardInterrupt:
+            self.progress("Interrupted.")
+            sys.exit(BROKEN)
+        except Exception:
+            traceback.print_exc()
+            sys.exit(BROKEN)
