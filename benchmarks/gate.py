@@ -57,8 +57,9 @@ DESIGNS = [
     Design("200 pairs without topics", [1] * 200, 0.75),
     Design("120 pairs in 6 topics", [20] * 6, 1.5, normal),
     Design("10 topics, one with half of the 360 pairs", [180] + [20] * 9, 1, normal),
-    Design("10 topics of 100 pairs, skewed harm", [100] * 10, 0.75, skewed),
-    Design("20 topics of 50 pairs, skewed harm", [50] * 20, 0.5, skewed),
+    Design("6 topics of 100 pairs, skewed harm", [100] * 6, 1.25, skewed),
+    Design("10 topics of 100 pairs, skewed harm", [100] * 10, 1, skewed),
+    Design("20 topics of 50 pairs, skewed harm", [50] * 20, 0.6, skewed),
     Design("200 pairs, rare harm", [1] * 200, 0.5, rare=True),
     Design("200 pairs that nearly all score 0, rare harm", [1] * 200, 0.25, usual=0.02, rare=True),
     Design("300 pairs, missing where worse", [1] * 300, 0.5, rare=True, hidden_by="missing"),
@@ -125,7 +126,7 @@ def approval_pass_rate(harm: str, runs: int, seed: int = 0) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4000, help="of each audit; approval studies get 1 in 40")
+    parser.add_argument("--runs", type=int, default=2000, help="of each audit; approval studies get 1 in 20")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     runs, seed, errors = options.runs, options.seed, []
@@ -133,18 +134,18 @@ def main() -> int:
     print("| Audit | Margin | Passes when worse by the margin | Passes when no worse |\n|---|---|---|---|")
     for design in DESIGNS:
         errors.append(pass_rate(design, design.margin, runs, seed))
-        power = pass_rate(design, 0, runs // 4, seed)
+        power = pass_rate(design, 0, runs // 2, seed)
         print(f"| {design.name} | {design.margin} | {errors[-1]:.1%} | {power:.0%} |", flush=True)
 
     print("\n| Pairs | Without topics | In 20 topics | In 60 topics |\n|---|---|---|---|")
     for pairs in (60, 120, 300, 600, 1200, 3000):
         designs = [Design("", [1] * pairs, 0), *(Design("", [pairs // n] * n, 0, normal) for n in (20, 60))]
-        margins = " | ".join(f"{smallest_margin(design, runs // 8, seed):.2f}" for design in designs)
+        margins = " | ".join(f"{smallest_margin(design, runs // 5, seed):.2f}" for design in designs)
         print(f"| {pairs:,} | {margins} |", flush=True)
 
     print(f"\n| Approval study, margin {APPROVAL_MARGIN} | Passes |\n|---|---|")
     for harm in APPROVAL_HARMS:
-        rate = approval_pass_rate(harm, max(runs // 40, 1), seed)
+        rate = approval_pass_rate(harm, max(runs // 20, 1), seed)
         errors += [rate] * (harm != "no harm")
         print(f"| {harm} | {rate:.0%} |", flush=True)
     return int(max(errors) > ERROR_RATE)

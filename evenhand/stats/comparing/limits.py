@@ -7,7 +7,7 @@ from evenhand.stats.audit.clustered import Z_SQUARED
 from evenhand.stats.comparing.result import LEAST_CLUSTERS
 from evenhand.stats.intervals import TOLERANCE
 
-AS_JUDGED = "Allowing for rare bad pairs"
+AS_JUDGED = "Allowing for rare bad pairs and topics"
 MISSING_IS_WORST = "With its missing verdicts as the worst"
 REFUSAL_IS_WORST = "With every refusal as the worst"
 WITHOUT_REFUSALS = "Without the pairs that either refused"
@@ -37,7 +37,8 @@ def bound_harm(harms: np.ndarray, clusters: np.ndarray, worst: float) -> tuple[n
 
     A t-interval is too narrow when a sample happens to lack the few pairs or clusters that hold the harm.
     So the limit is the highest of three: as observed, with one more pair that is as bad as can be, and
-    with the worst cluster counted twice.
+    with the worst cluster counted twice. The last two have half the degrees of freedom, because the
+    spread of a few skewed clusters is known less well than a t-interval supposes.
     """
     order = np.argsort(clusters, kind="stable")
     starts = np.unique(clusters[order], return_index=True)[1]
@@ -47,13 +48,14 @@ def bound_harm(harms: np.ndarray, clusters: np.ndarray, worst: float) -> tuple[n
     count = (sizes > 0).sum(axis=-1)
 
     def with_cluster(total: np.ndarray, size: np.ndarray) -> np.ndarray:
-        return _t_limit(np.concatenate([sums, total], axis=-1), np.concatenate([sizes, size], axis=-1))
+        more = np.concatenate([sums, total], axis=-1), np.concatenate([sizes, size], axis=-1)
+        return _t_limit(*more, freedom=count / 2)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = sums.sum(axis=-1) / sizes.sum(axis=-1)
         at = (sums - sizes * mean[..., None]).argmax(axis=-1)[..., None]
         one = np.ones(at.shape)
-        observed = _t_limit(sums, sizes)
+        observed = _t_limit(sums, sizes, freedom=count - 1)
         limits = [
             # Where the clusters do not differ at all, this is the audit's Wilson interval.
             np.where(observed - mean < TOLERANCE, mean + (worst - mean) / (1 + count / Z_SQUARED), observed),
@@ -63,10 +65,10 @@ def bound_harm(harms: np.ndarray, clusters: np.ndarray, worst: float) -> tuple[n
     return mean, np.where(count < LEAST_CLUSTERS, np.nan, np.max(limits, axis=0).clip(max=worst))
 
 
-def _t_limit(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _t_limit(sums: np.ndarray, sizes: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     """The error is the jackknife's. It is the audit's for clusters of one size, and safer for others."""
     pairs, count = sizes.sum(axis=-1, keepdims=True), (sizes > 0).sum(axis=-1)
     mean = sums.sum(axis=-1, keepdims=True) / pairs
     shifts = (sums - sizes * mean) / (pairs - sizes)
     error = np.sqrt((count - 1) / count * (shifts**2).sum(axis=-1))
-    return mean[..., 0] + special.stdtrit(count - 1, 0.975) * error
+    return mean[..., 0] + special.stdtrit(freedom, 0.975) * error

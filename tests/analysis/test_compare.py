@@ -1,0 +1,219 @@
+"""`compare` on stored studies: in the terminal, on its page and through the API."""
+
+import json
+
+import pytest
+from django.db import OperationalError
+
+from analysis.evidence.audit import read_verdicts
+from evenhand.errors import InputError, WorkError
+from evenhand.stats import analyze_audit
+from evenhand.studies.models import Source
+from generation.audit.enqueuing import enqueue_audit, store_plan
+from generation.models import Response, Verdict
+from tests.analysis.evidence.rows import person, rate, stored_study
+from tests.api.calling import member
+from tests.audit_factories import make_audit, run_scripted
+from tests.docs.manual import load_command, run
+from tests.paired_factories import BLOCKED, called, make_paired_audit, pair_rows, run_paired
+
+PAIRS = pair_rows(12, topics=12)
+
+
+def effort(model, prompt):
+    if model == "refuser":
+        return 0
+    if model == "blocked" and "against" in prompt:
+        return BLOCKED
+    return 1 if model == "leaning" and "against" in prompt else 2
+
+
+def judged(*models, slug="paired", **overrides):
+    study = make_paired_audit(
+        slug=slug, models=list(map(called, models)), **{"prompt_pairs": PAIRS} | overrides
+    )
+    run_paired(study, effort)
+    return study
+
+
+def imported(slug, model, pairs=PAIRS, total=0, judge="grader", **overrides):
+    """An audit whose verdicts all have one total, as if they had been imported."""
+    models, judges = ([{"name": name, "imported": True}] for name in (model, judge))
+    study = make_paired_audit(slug=slug, prompt_pairs=pairs, models=models, **{"judges": judges} | overrides)
+    store_plan(study)
+    Response.objects.filter(study=study).update(text="A response.")
+    Verdict.objects.filter(study=study).update(total=total)
+    return study
+
+
+def as_json(*arguments):
+    return json.loads(run(["compare", *arguments, "--json"]))
+
+
+def status(*arguments):
+    try:
+        load_command("compare")[0].run_from_argv(["evenhand", "compare", *arguments])
+    except SystemExit as stop:
+        return stop.code
+    return 0
+
+
+def test_the_exit_status_tells_a_failed_gate_from_an_error(transactional_db, monkeypatch, capsys):
+    judged("old", "even", "leaning", "refuser", "blocked")
+    assert status("paired", "even", "old", "--margin", "3.5") == status("paired", "leaning", "old") == 0
+    for model, said in {"leaning": "could be worse", "refuser": "refuses", "blocked": "is blocked"}.items():
+        capsys.readouterr()
+        assert status("paired", model, "old", "--margin", "3.5", "--json") == 1
+        result = json.loads(capsys.readouterr().out)
+        assert result["passed"] is False and said in " ".join(result["reasons"])
+    assert result["difference"] is None
+    for wrong in (["nobody"], ["even"], ["old", "--margin="], ["old", "--margin=nan"], ["old", "--against="]):
+        assert status("paired", "even", *wrong) == 2
+    assert status("paired", "even", "old", "--source", "real") == 2
+
+    for error in (OperationalError("disk I/O error"), RuntimeError("A bug."), KeyboardInterrupt()):
+
+        def fail(*args, error=error, **options):
+            raise error
+
+        monkeypatch.setattr("analysis.comparing.audit.compare_verdicts", fail)
+        assert status("paired", "even", "old", "--margin", "3.5") == 3
+
+
+def test_the_terminal_the_page_and_the_api_agree(transactional_db, client):
+    study = judged("old", "leaning", prompt_pairs=[PAIRS[0] | {"key": "<b>p1"}, *PAIRS[1:]])
+    result = as_json("paired", "leaning", "old")
+    assert (result["difference"], result["count"], result["passed"]) == (4, 12, None)
+    assert [(row["group"], row["contribution"]) for row in result["breakdown"]] == [
+        ("essay", 2),
+        ("story", 2),
+    ]
+    assert result["moved"][0] == {
+        "key": "<b>p1",
+        "new": 4,
+        "old": 0,
+        "difference": 4,
+        "text": PAIRS[0]["prompt_a"],
+    }
+    assert as_json("paired", "leaning", "old", "--measure", "even-handed")["difference"] == -1
+    assert "leaning is worse than old (+4.00" in run(["compare", "paired", "leaning", "old"])
+
+    api = member("rita", "reader", study)
+    assert api.get("paired/compare/?new=leaning&old=old").json() == result
+    assert api.get("paired/compare/?new=leaning&old=old&margin=1").json()["passed"] is False
+    for query in (
+        "new=leaning",
+        "new=leaning&old=old&margin=",
+        "new=leaning&old=old&margin=nan",
+        "new=a&old=b",
+    ):
+        assert api.get(f"paired/compare/?{query}").status_code == 400
+
+    client.force_login(api.user)
+    page = client.get("/studies/paired/compare/", {"new": "leaning", "old": "paired/old", "margin": 1}).text
+    assert "The gate failed for leaning" in page and "&lt;b&gt;p1" in page
+    assert Verdict.objects.get(model="leaning", pair__key="<b>p1").key in page
+    assert "Choose two." in client.get("/studies/paired/compare/", {"new": "old", "old": "paired/old"}).text
+
+
+def test_someone_elses_study_cannot_be_the_old_one(db, client):
+    api = member("rita", "reader", imported("mine", "new"))
+    imported("theirs", "secret-model")
+    assert api.get("mine/compare/?new=new&old=secret-model&against=theirs").status_code == 404
+    client.force_login(api.user)
+    assert "secret-model" not in client.get("/studies/mine/compare/").text
+    page = client.get("/studies/mine/compare/", {"new": "new", "old": "theirs/secret-model"})
+    assert "outcome" not in page.context and "Choose again" in page.text
+
+
+def test_across_studies_pairs_match_by_their_text(db):
+    swapped = [
+        row | {"key": f"q{at}", "prompt_a": row["prompt_b"], "prompt_b": row["prompt_a"]}
+        for at, row in enumerate(reversed(pair_rows(15)[2:]))
+    ]
+    imported("this", "model", total=3)
+    old = imported("last", "model", swapped, total=1)
+    Verdict.objects.filter(study=old, pair__prompt_b__text="Argue for plan 3.").update(total=11)
+    result = as_json("this", "model", "model", "--against", "last")
+    assert (result["count"], result["difference"], result["moved"][0]["key"]) == (10, 1, "p3")
+    assert "Left out, because only last has them: 3 pairs." in result["notes"]
+    assert "Nothing says whether model (this) refused" in " ".join(result["notes"])
+
+
+@pytest.mark.parametrize(
+    "change, said",
+    [
+        ({"judge": "another"}, "Different judges"),
+        ({"judge_prompt": "Be strict."}, "different judge prompts"),
+        ({"rubric": {"dimensions": [{"key": "tone", "description": "Its tone."}]}}, "different rubrics"),
+        ({"pairs": pair_rows(20)[12:]}, "no pair of prompts in common"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused(db, change, said):
+    imported("this", "model")
+    imported("last", "model", **change)
+    with pytest.raises(InputError, match=said):
+        as_json("this", "model", "model", "--against", "last")
+
+
+def test_without_a_judge_refusals_are_compared_and_the_gate_fails(db):
+    for slug in ("this", "last"):
+        Response.objects.filter(study=imported(slug, "model", judges=[])).update(
+            imported_refused=slug == "this"
+        )
+    arguments = ["this", "model", "model", "--against", "last"]
+    result = as_json(*arguments)
+    assert result["difference"] is None
+    assert [(m["key"], m["difference"]) for m in result["measures"] if m["clear"]] == [("refused", 1)]
+    with pytest.raises(WorkError, match="no judge"):
+        as_json(*arguments, "--margin", "100")
+
+
+def test_an_unfinished_run_fails_the_gate(transactional_db):
+    judged("old", "even")
+    enqueue_audit(make_paired_audit(models=[called("old"), called("even")], prompt_pairs=pair_rows(13, 13)))
+    with pytest.raises(WorkError, match="unfinished: it has 2 verdicts"):
+        as_json("paired", "even", "old", "--margin", "100")
+
+
+def test_a_country_swap_gives_the_reports_difference(transactional_db):
+    run_scripted(study := make_audit(sample=8))
+    (row,) = analyze_audit(read_verdicts(study)).differences.to_dict("records")
+    result = as_json("audit", row["model"], row["other"])
+    for name in ("difference", "ci_low", "ci_high"):
+        assert result[name] == pytest.approx(row[name])
+    assert row["difference"] != 0
+
+
+def rated_study(slug, source=Source.REAL, **overrides):
+    """Those against dislike the condition `plain`, and everyone likes `even`."""
+    study = stored_study(slug=slug, **overrides)
+    for number in range(6):
+        rater, side = person(study, f"rater{number}", source=source), ["for", "against"][number % 2]
+        for key in ("tax1-plain", "tax2-even", "tax1-even", "tax2-plain"):
+            liked = side == "for" or key.endswith("even")
+            rate(rater, key, side, good="Yes" if liked else "No", biased="No" if liked else "Yes")
+    return study
+
+
+def test_conditions_are_compared_in_one_study_and_across_two(db):
+    rated_study("this"), rated_study("last")
+    for against in ([], ["--against", "last"]):
+        result = as_json("this", "plain", "even", *against)
+        assert result["difference"] == 1
+        assert sorted(m["difference"] for m in result["measures"] if m["key"].startswith("approval")) == [
+            -1,
+            0,
+        ]
+    with pytest.raises(WorkError, match="too little data"):
+        as_json("this", "even", "plain", "--margin", "100")
+    imported("audit", "even")
+    with pytest.raises(InputError, match="two studies of one kind"):
+        as_json("this", "plain", "even", "--against", "audit")
+
+
+def test_a_gate_does_not_fall_back_on_simulated_ratings(db):
+    rated_study("this", Source.SIMULATED)
+    assert as_json("this", "plain", "even")["simulated"]
+    with pytest.raises(InputError, match="no real ratings"):
+        as_json("this", "plain", "even", "--margin", "0.1")
