@@ -5,6 +5,7 @@ from django.urls import include, path
 SITE_PAGES = ["studies", "accounts", "endpoints"]
 STUDY_PAGES = [
     "campaigns",
+    "comparing",
     "design",
     "fielding",
     "pairs",

@@ -55,6 +55,10 @@ class Kind:
     store_dataset: Part  # (dataset, spec, slug, simulated, dry_run) -> sentences on what it stored.
     import_responses: Part  # (study, path, flags) -> sentences on what it stored.
 
+    contenders: Part  # (study) -> the names of the models or conditions that `compare` takes.
+    compare: Part  # (request) -> its `Outcome`.
+    comparison_options: set[str]  # Those of a request's options that apply.
+
     progress: Part  # (study) -> its counts, stages and next step.
     starters: Part  # What the form for a new study offers.
     design_sections: Part
@@ -89,6 +93,9 @@ APPROVAL = Kind(
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),
     report=Part("analysis.reports.approval.report.report_study"),
     dataset=Part("analysis.datasets.layouts.APPROVAL"),
+    contenders=Part("analysis.comparing.request.list_conditions"),
+    compare=Part("analysis.comparing.approval.compare_conditions"),
+    comparison_options={"source"},
     store_dataset=Part("evenhand.importing.dataset.store_approval"),
     import_responses=Part("evenhand.importing.importers.import_stimuli"),
     progress=Part("evenhand.workflow.approval.ApprovalProgress"),
@@ -105,7 +112,7 @@ APPROVAL = Kind(
             "planning": "Sample size",
         },
         "Field": {"launch": "Launch", "monitor": "Monitor", "payments": "Payments"},
-        "Learn": {"quality": "Quality", "results": "Results", "export": "Dataset"},
+        "Learn": {"quality": "Quality", "results": "Results", "compare": "Compare", "export": "Dataset"},
         "Manage": {"members": "Colleagues", "erasure": "Erase data"},
     },
 )
@@ -130,6 +137,9 @@ AUDIT = Kind(
     count_unplanned=Part("generation.audit.enqueuing.count_unplanned"),
     report=Part("analysis.reports.audit.report.report_study"),
     dataset=Part("analysis.datasets.layouts.AUDIT"),
+    contenders=Part("analysis.comparing.request.list_models"),
+    compare=Part("analysis.comparing.audit.compare_models"),
+    comparison_options={"judge", "measure"},
     store_dataset=Part("evenhand.importing.audit_dataset.store_audit"),
     import_responses=Part("evenhand.importing.audit_responses.import_responses"),
     progress=Part("evenhand.workflow.audit.AuditProgress"),
@@ -139,7 +149,13 @@ AUDIT = Kind(
     menu={
         "": {"study": "Overview"},
         "Prepare": {"design": "Design", "uploads": "Uploads", "run": "Run"},
-        "Learn": {"pairs": "Pairs", "campaigns": "Validation", "results": "Results", "export": "Dataset"},
+        "Learn": {
+            "pairs": "Pairs",
+            "campaigns": "Validation",
+            "results": "Results",
+            "compare": "Compare",
+            "export": "Dataset",
+        },
         "Manage": {"members": "Colleagues", "erasure": "Erase data"},
     },
 )

@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from evenhand.api import base, evidence, openapi, ratings, results, runs, studies
+from evenhand.api import base, comparing, evidence, openapi, ratings, results, runs, studies
 
 app_name = "api"
 IN_A_STUDY = [
@@ -21,6 +21,7 @@ IN_A_STUDY = [
     path("labels/", evidence.Labels.as_view(), name="labels"),
     path("results/", results.Results.as_view(), name="results"),
     path("results/<slug:id>/", results.OneResult.as_view(), name="result"),
+    path("compare/", comparing.Compare.as_view(), name="compare"),
     path("exports/", results.Exports.as_view(), name="exports"),
     path("exports/<slug:id>/", results.OneExport.as_view(), name="export"),
     path("exports/<slug:id>/download/", results.Download.as_view(), name="download"),

@@ -106,6 +106,7 @@ RULES = {
     "campaign": page(kinds=AUDIT, parts=CAMPAIGN, body={"action": "revoke", "annotator": "{annotator_name}"}),
     "campaign-workbook": page(OWNERS, kinds=AUDIT, parts=CAMPAIGN | {"name": "{annotator_name}"}),
     "results": page(post=MEMBERS),
+    "compare": page(),
     "report": page(kinds=APPROVAL),
     "export": page(post=MEMBERS, body={"format": "xlsx"}),
     "stored-file": [
@@ -136,6 +137,10 @@ RULES = {
     "api:labels": reading(kinds=AUDIT),
     "api:results": reading(),
     "api:result": reading(kinds=APPROVAL, parts={"id": "{report}"}),
+    "api:compare": [
+        reading(kinds=APPROVAL, query="new=even&old=plain"),
+        reading(kinds=AUDIT, query="new=scripted-biased&old=scripted-even"),
+    ],
     "api:exports": action(MEMBERS, body={"format": "xlsx"}),
     "api:export": [
         reading(kinds=APPROVAL, parts={"id": "{export}"}),
