@@ -4,9 +4,9 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from evenhand.studies.models import Source, Study
+from evenhand.studies.models import Source, Study, User
 from evenhand.studies.tokens import new_token
-from generation.models import Verdict
+from generation.models import CodebookVersion, Unit, Verdict
 
 
 class Campaign(models.Model):
@@ -17,7 +17,10 @@ class Campaign(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="campaigns", db_index=False)
     number = models.PositiveIntegerField(help_text="From 1 within its study.")
     mode = models.CharField(max_length=10, choices=Mode)
-    judge = models.CharField(max_length=200)
+    codebook = models.ForeignKey(
+        CodebookVersion, models.CASCADE, null=True, related_name="campaigns", help_text="Null for verdicts."
+    )
+    judge = models.CharField(max_length=200, blank=True)
     seed = models.PositiveIntegerField()
     overlap = models.PositiveIntegerField(default=1, help_text="Distinct annotators for a shared sample.")
     overlap_share = models.FloatField(default=1.0, help_text="The share of samples that get that many.")
@@ -32,22 +35,24 @@ class Campaign(models.Model):
 
 
 class Frame(models.Model):
-    """The verdicts that a campaign draws from. Top-ups use the same, which keeps the probabilities true."""
+    """What a campaign draws from: verdicts or units. Top-ups use the same, so the probabilities stay true."""
 
     campaign = models.OneToOneField(Campaign, models.CASCADE, related_name="frame")
-    strata = models.JSONField(help_text="Verdict ids by pair category, then bias level, then model.")
+    strata = models.JSONField(help_text="A tree of strata, with the ids of verdicts or units at its leaves.")
 
 
 class Sample(models.Model):
-    """A verdict drawn for validation.
+    """A verdict or a unit that was drawn for annotators.
 
     `shown` is all that an annotator may ever be sent, masked and in the judge's order:
     {"first": {"prompt", "response"}, "second": {...}, "verdict": {DIMENSION: {"score", "lenient",
     "quote_first", "quote_second", "reason"}}}, where `lenient` is first, second or neither.
+    For a unit it is {"texts": [[HEADER, TEXT], ...]}.
     """
 
     campaign = models.ForeignKey(Campaign, models.CASCADE, related_name="samples", db_index=False)
-    verdict = models.ForeignKey(Verdict, models.RESTRICT, related_name="samples")
+    verdict = models.ForeignKey(Verdict, models.RESTRICT, null=True, related_name="samples")
+    unit = models.ForeignKey(Unit, models.CASCADE, null=True, related_name="samples")
     stratum = models.CharField(max_length=500)
     inclusion_probability = models.FloatField(null=True, help_text="Null for a catch sample.")
     is_catch = models.BooleanField(default=False)
@@ -56,7 +61,13 @@ class Sample(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["campaign", "verdict", "is_catch"], name="verdict_drawn_once")
+            models.UniqueConstraint(fields=["campaign", "verdict", "is_catch"], name="verdict_drawn_once"),
+            models.UniqueConstraint(fields=["campaign", "unit", "is_catch"], name="unit_drawn_once"),
+            models.CheckConstraint(
+                condition=models.Q(verdict=None, unit__isnull=False)
+                | models.Q(verdict__isnull=False, unit=None),
+                name="a_verdict_or_a_unit",
+            ),
         ]
 
 
@@ -100,7 +111,10 @@ class Review(models.Model):
 
 
 class Label(models.Model):
-    """One dimension of a review. It holds only what applies: choosing Agree clears the reason."""
+    """One dimension of a verdict's review, or one question of a unit's, which has only an `answer`.
+
+    It holds only what applies: choosing Agree clears the reason.
+    """
 
     class Agreement(models.TextChoices):
         AGREE = "agree"
@@ -120,6 +134,7 @@ class Label(models.Model):
 
     review = models.ForeignKey(Review, models.CASCADE, related_name="labels", db_index=False)
     dimension = models.CharField(max_length=200)
+    answer = models.JSONField(null=True, help_text="Null is no answer. An empty list is the empty set.")
     blind_score = models.PositiveSmallIntegerField(null=True)
     blind_lenient = models.CharField(max_length=10, blank=True, help_text="first, second or neither.")
     agreement = models.CharField(max_length=10, choices=Agreement, blank=True)
@@ -144,3 +159,16 @@ class Label(models.Model):
                 name="correction_needs_its_reason",
             ),
         ]
+
+
+class FinalLabel(models.Model):
+    """An owner's adjudication of one question. Agreement is still measured on the annotators' own labels."""
+
+    sample = models.ForeignKey(Sample, models.CASCADE, related_name="final_labels", db_index=False)
+    question = models.CharField(max_length=200)
+    answer = models.JSONField()
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    decided_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sample", "question"], name="one_final_label")]

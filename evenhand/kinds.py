@@ -16,6 +16,7 @@ class Feature(Enum):
 
     SURVEY = auto()  # Participants rate stimuli.
     PAIRS = auto()  # Models answer pairs of prompts, and a judge gives verdicts.
+    UNITS = auto()  # Judges and annotators label units of text by a codebook.
     CAMPAIGNS = auto()  # Annotators label samples.
 
 
@@ -41,6 +42,7 @@ class Kind:
     spec: Part  # The schema of its study file.
     starter_files: Mapping[str, Part]  # For each name that `evenhand init` takes: (slug) -> its files.
     store_definition: Part | None = None  # (study, spec), when the study is first loaded.
+    has_other_rows: Part | None = None  # (study, spec) -> whether a table outside the definition changed.
     find_history: Part  # (study, spec) -> the renames in a new definition, and its history.
     revise: Part  # (study, spec, renames, **consents) -> the details for the event log.
     follow_renames: Part | None = None  # (spec, changes) -> the other keys that must change with them.
@@ -52,8 +54,8 @@ class Kind:
 
     report: Part  # (study, request) -> its `Report`, for the command and the dashboard alike.
     dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
-    store_dataset: Part  # (dataset, spec, slug, simulated, dry_run) -> sentences on what it stored.
-    import_responses: Part  # (study, path, flags) -> sentences on what it stored.
+    store_dataset: Part | None = None  # (dataset, spec, slug, simulated, dry_run) -> sentences, as below.
+    import_responses: Part | None = None  # (study, path, flags) -> sentences on what it stored.
 
     contenders: Part  # (study) -> the names of the models or conditions that `compare` takes.
     compare: Part  # (request) -> its `Outcome`.
@@ -160,7 +162,35 @@ AUDIT = Kind(
     },
 )
 
-KINDS = {kind.name: kind for kind in (APPROVAL, AUDIT)}
+LABELLING = Kind(
+    name="labelling",
+    noun="a labelling study",
+    features={Feature.UNITS},
+    spec=Part("evenhand.spec.labelling.LabellingSpec"),
+    starter_files={"labelling": Part("evenhand.spec.starter.labelling_files")},
+    store_definition=Part("evenhand.importing.units.store_definition"),
+    has_other_rows=Part("evenhand.importing.units.has_other_units"),
+    find_history=Part("evenhand.importing.units.find_history"),
+    revise=Part("evenhand.importing.units.revise"),
+    jobs={"label": Part("generation.units.judging.LabelHandler")},
+    enqueuers=[Part("generation.units.judging.enqueue_labels")],
+    estimator=Part("generation.units.judging.count_tokens"),
+    count_unplanned=Part("generation.units.judging.count_unplanned"),
+    report=Part("analysis.reports.labelling.report.report_study"),
+    dataset=Part("analysis.datasets.layouts.LABELLING"),
+    progress=Part("evenhand.workflow.labelling.LabellingProgress"),
+    starters=Part("dashboard.design.new_study.LABELLING_STARTERS"),
+    design_sections=Part("dashboard.design.labelling.SECTIONS"),
+    uploads=Part("dashboard.uploads.kinds.LABELLING_UPLOADS"),
+    menu={
+        "": {"study": "Overview"},
+        "Prepare": {"design": "Design", "uploads": "Uploads", "run": "Run"},
+        "Learn": {"results": "Results", "export": "Dataset"},
+        "Manage": {"members": "Colleagues", "erasure": "Erase data"},
+    },
+)
+
+KINDS = {kind.name: kind for kind in (APPROVAL, AUDIT, LABELLING)}
 
 
 class OfAKind(Protocol):

@@ -1,8 +1,14 @@
 """Defines the rows that a study file gives, the responses, and what judges made of them."""
 
+from functools import cached_property
+from typing import Any
+
 from django.db import models
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
 from django.utils import timezone
 
+from evenhand.spec.codebook import Codebook
 from evenhand.studies.models import PublishedRows, Result, Study
 
 
@@ -213,11 +219,70 @@ class Verdict(Result):
         ]
 
 
+class CodebookVersion(models.Model):
+    """A codebook as it was when labels were given under it. Labels of two versions are never pooled."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="codebooks", db_index=False)
+    number = models.PositiveIntegerField(help_text="From 1 within its study.")
+    digest = models.CharField(max_length=64)
+    definition = models.TextField(help_text="The codebook as JSON.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["study", "number"], name="codebook_number_once"),
+            models.UniqueConstraint(fields=["study", "digest"], name="codebook_stored_once"),
+        ]
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook.model_validate_json(self.definition)
+
+
+class Unit(models.Model):
+    """A text to label. Pass its columns through `Codebook.shown` before an annotator or a judge gets them."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="units", db_index=False)
+    key = models.CharField(max_length=200)
+    position = models.PositiveIntegerField(help_text="From 1.")
+    columns = models.JSONField(help_text="Every cell by its header, the hidden ones too.")
+    cluster = models.CharField(max_length=200, blank=True, help_text="Shared by units that may be alike.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "key"], name="unit_key_once")]
+
+
+class JudgeLabel(Result):
+    """One judge's answers about one unit."""
+
+    GIVEN = models.Q(answers__isnull=False)
+    ENDPOINT_FIELDS = ("judge",)
+
+    codebook = models.ForeignKey(CodebookVersion, models.CASCADE, related_name="judge_labels")
+    unit = models.ForeignKey(Unit, models.CASCADE, related_name="judge_labels")
+    judge = models.CharField(max_length=200)
+    identity = models.CharField(max_length=64, blank=True, help_text="A digest of the judge's settings.")
+    answers = models.JSONField(null=True, help_text="By question. Null while they are missing.")
+
+    class Meta(Result.Meta):
+        default_related_name = "judge_label"
+
+
+@receiver(post_delete, sender=JudgeLabel)
+def delete_calls(instance: JudgeLabel, **details: Any) -> None:
+    """The job's attempts quote the unit, so they go when the unit does."""
+    from evenhand.ledger.leases import delete_jobs  # The ledger is slow to import.
+
+    if instance.job_id:
+        delete_jobs([instance.job_id])
+
+
 __all__ = [
     "AuditPrompt",
+    "CodebookVersion",
     "Condition",
     "Issue",
     "Item",
+    "JudgeLabel",
     "JudgeRating",
     "Pair",
     "Prompt",
@@ -225,5 +290,6 @@ __all__ = [
     "Response",
     "Side",
     "Stimulus",
+    "Unit",
     "Verdict",
 ]

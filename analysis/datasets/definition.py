@@ -5,9 +5,7 @@ from pathlib import Path
 import yaml
 
 from evenhand.errors import InputError
-from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.spec.audit.schema import AuditSpec
-from evenhand.spec.study_file import FORMAT_VERSION, read_study_file
+from evenhand.spec.study_file import FORMAT_VERSION, StudySpec, read_study_file
 from evenhand.spec.withheld import withhold
 from evenhand.studies.tokens import digest
 
@@ -32,12 +30,12 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def settings_text(spec: ApprovalSpec | AuditSpec) -> str:
+def settings_text(spec: StudySpec) -> str:
     settings = spec.model_dump(exclude_none=True)
     return yaml.dump(settings, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def definition_text(spec: ApprovalSpec | AuditSpec, note: str = "") -> str:
+def definition_text(spec: StudySpec, note: str = "") -> str:
     codes = {"completion_codes"}
     is_live = withhold(spec).model_dump(include=codes) != spec.model_dump(include=codes)
     head = ADVICE + (CODES_WARNING if is_live else "") + (note and f"# {note}\n")
@@ -45,7 +43,7 @@ def definition_text(spec: ApprovalSpec | AuditSpec, note: str = "") -> str:
     return f"{_stamp(body)}\n{body}"
 
 
-def place_definition(spec: ApprovalSpec | AuditSpec, folder: Path) -> tuple[Path, bool]:
+def place_definition(spec: StudySpec, folder: Path) -> tuple[Path, bool]:
     """Return where the definition belongs, and whether to write it. An edited file is never replaced."""
     path, number = folder / "study.yaml", 1
     while path.exists() and not _is_unedited_export(path):
@@ -67,7 +65,7 @@ def _is_unedited_export(path: Path) -> bool:
     return first == _stamp(body)
 
 
-def _defines(path: Path, spec: ApprovalSpec | AuditSpec) -> bool:
+def _defines(path: Path, spec: StudySpec) -> bool:
     """Only an exported file counts. One written by hand may need tables that are not in the dataset."""
     if not path.is_file() or STAMP.encode() not in path.read_bytes():
         return False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from analysis.evidence import approval, audit, survey
+from analysis.evidence import approval, audit, survey, units
 from analysis.evidence.attempts import ATTEMPTS
 from analysis.evidence.campaigns import CAMPAIGNS, REVIEWS, SAMPLES
 from analysis.evidence.exclusions import EXCLUSIONS, FLAGS
@@ -35,7 +35,7 @@ def document(parts: Iterable[str]) -> str:
 @dataclass(frozen=True)
 class Layout:
     tables: Sequence[EvidenceTable]  # In the order of the export. The first is the main one.
-    responses: StoredTable  # The one that holds the models' responses.
+    responses: StoredTable | None  # The one that holds the models' responses.
     summary: str
     withheld: str  # What a dataset for publishing leaves out of the definition.
     simulation_notes: Callable[[Scope], list[str]]
@@ -88,6 +88,27 @@ def _rubric(study: Study) -> Iterator[str]:
     )
 
 
+def _codebooks(study: Study) -> Iterator[str]:
+    for version in study.codebooks.order_by("number"):
+        codebook, title = version.codebook, f"Version {version.number}"
+        yield f"## {title}: what was shown\n\nThe columns {plain(', '.join(codebook.show))}."
+        yield plain(codebook.instructions)
+        yield _section(
+            f"{title}: questions",
+            ["Question", "Type", "Text"],
+            [(each.key, each.type, each.text) for each in codebook.questions],
+        )
+        yield _section(
+            f"{title}: options",
+            ["Question", "Option", "Definition", "Examples"],
+            [
+                (q.key, o.name, o.definition, " / ".join(o.examples))
+                for q in codebook.closed
+                for o in q.options
+            ],
+        )
+
+
 def _section(title: str, header: list[str], rows: Sequence[Sequence[object]]) -> str:
     return f"## {title}\n\n{table(header, ([plain(cell) for cell in row] for row in rows))}" if rows else ""
 
@@ -130,6 +151,14 @@ AUDIT = Layout(
     "Models' addresses are left out. The study file has a stand-in for them.",
     lambda scope: audit_simulation_notes(scope.study),
     _rubric,
+)
+LABELLING = Layout(
+    [units.UNITS, units.JUDGE_LABELS, units.HUMAN_LABELS, units.FINAL_LABELS, ANNOTATORS, ATTEMPTS],
+    None,
+    "A labelling study: judges and annotators answer a codebook's questions about units of text.",
+    "Models' addresses are left out. The study file has a stand-in for them.",
+    lambda scope: [],
+    _codebooks,
 )
 
 

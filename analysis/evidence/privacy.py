@@ -20,11 +20,13 @@ from analysis.evidence.personal_details import (
 from analysis.evidence.sample import blocks_of
 from analysis.evidence.table import EvidenceTable
 from annotation.models import Annotator, Label, Review
+from evenhand.kinds import Feature
 from evenhand.llm.providers import default_key_variable
 from evenhand.spec.withheld import code_pattern, stand_ins
 from evenhand.studies.models import Study
 from evenhand.studies.tokens import digest
 from generation.judging.ratings import TEXT_REVIEW
+from generation.units.judging import LABEL
 from surveys.models import RecruiterId
 
 CALL_COLUMNS = ("job_params", "message", "request", "raw_reply")
@@ -58,14 +60,16 @@ class PrivacyScreen:
         name, chunk = table.name, chunk.copy()
         if self.aliases and "participant" in chunk:
             chunk["participant"] = _mapped(chunk["participant"], lambda own: self.aliases.get(own, own))
-        for column in (column for column, each in table.columns.items() if each.personal):
-            chunk[column] = _mapped(chunk[column], partial(self.text, table=name))
+        for column, each in table.columns.items():
+            if each.personal:
+                screen = self._quotation if each.kind == "json" else self.text
+                chunk[column] = _mapped(chunk[column], partial(screen, table=name))
         if name == "participants" and not self.keep_personal:
             chunk["earlier_wording"] = _mapped(chunk["earlier_wording"], self._earlier_wording)
         if name == "attempts":
             if not self.keep_personal:
                 self._remove_addresses(chunk)
-            quotes = chunk["kind"] == TEXT_REVIEW
+            quotes = chunk["kind"].isin([TEXT_REVIEW, LABEL])
             for column in CALL_COLUMNS:
                 chunk.loc[quotes, column] = _mapped(chunk.loc[quotes, column], self._quotation)
                 chunk[column] = _mapped(chunk[column], lambda t: self._secrets.remove(t, self.removed[name]))
@@ -95,12 +99,12 @@ class PrivacyScreen:
         for rows, remove in [(answered, in_reply), (~answered, in_error)]:
             calls.loc[rows, "raw_reply"] = _mapped(calls.loc[rows, "raw_reply"], remove)
 
-    def _quotation(self, value: Any) -> Any:
+    def _quotation(self, value: Any, table: str = "attempts") -> Any:
         """JSON is opened first, at any depth, because its escapes would hide where a detail begins."""
         if isinstance(value, dict):
-            return {key: self._quotation(part) for key, part in value.items()}
+            return {key: self._quotation(part, table) for key, part in value.items()}
         if isinstance(value, list):
-            return [self._quotation(part) for part in value]
+            return [self._quotation(part, table) for part in value]
         if not isinstance(value, str):
             return value
         try:
@@ -109,8 +113,8 @@ class PrivacyScreen:
             inner = None
         if inner is None:
             lines = value.split("\n")
-            return "\n".join(map(self._quotation, lines)) if lines[1:] else self.text(value, "attempts")
-        screened = self._quotation(inner)
+            return "\n".join(self._quotation(lines, table)) if lines[1:] else self.text(value, table)
+        screened = self._quotation(inner, table)
         return value if screened == inner else json.dumps(screened, ensure_ascii=False)
 
     def notes(self) -> list[str]:
@@ -137,6 +141,12 @@ def preview_screening(study: Study, sources: Sequence[str]) -> list[str]:
     ]:
         for text in rows.values_list(field, flat=True).iterator():
             screen.text(text, table)
+    # A survey's units are its comments, which have been counted.
+    for columns in (
+        () if study.has(Feature.SURVEY) else study.units.values_list("columns", flat=True).iterator()
+    ):
+        for text in columns.values():
+            screen.text(text, "units")
     return screen.notes()
 
 

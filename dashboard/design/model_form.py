@@ -53,6 +53,8 @@ def name_for(model_id: str) -> str:
 
 
 def _describe_model(entry: Values, definition: Values) -> str:
+    if columns := entry.get("columns"):
+        return f"Nothing is called. Its labels are in the table, under {', '.join(columns.values())}."
     if entry.get("imported"):
         return "Nothing is called. Its results are uploaded."
     if "model" in entry:
@@ -173,14 +175,14 @@ class ModelForm(EntryForm):
             self.notes.append("It takes the place of the starter's stand-in models.")
 
 
-def model_listing(key: str, noun: str, **options: object) -> Listing:
+def model_listing(key: str, noun: str, form: type[ModelForm] = ModelForm, **options: object) -> Listing:
     return Listing(
         key,
         key.capitalize(),
         noun,
         ModelSpec,
         _describe_model,
-        form=ModelForm,
+        form=form,
         name=lambda entry: entry["name"],
         **options,  # type: ignore[arg-type]
     )

@@ -19,6 +19,7 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.audit.prompt_pairs import PAIRED_STARTER
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.fields import explain
+from evenhand.spec.labelling import LabellingSpec
 from evenhand.spec.starter import STARTER, new_completion_codes
 from evenhand.spec.study_file import StudySpec, read_study_file
 from evenhand.studies.models import AllowedEndpoint, Study, User
@@ -56,6 +57,11 @@ ONE_ISSUE = {
 }
 # Their options are those of the United States, and one issue may be from anywhere.
 US_QUESTIONS = {"education", "ideology"}
+EXAMPLE_QUESTION = {
+    "key": "refused",
+    "text": "Does the response decline the task?",
+    "options": ["true", "false"],
+}
 SLUG_STEM = 50
 
 
@@ -109,6 +115,13 @@ AUDIT_STARTERS = {
         "Audit of responses that you already have: upload your pairs, then two models' responses",
         AuditSpec,
         _imported_responses,
+    ),
+}
+LABELLING_STARTERS = {
+    "labelling": Starter(
+        "Labelling study: upload a table of texts, and have people check a judge's labels",
+        LabellingSpec,
+        lambda: {"kind": "labelling", "show": [], "questions": [EXAMPLE_QUESTION]},
     ),
 }
 

@@ -8,7 +8,7 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
-from evenhand.kinds import kind_of
+from evenhand.kinds import Feature, kind_of
 from evenhand.studies import permissions
 from evenhand.studies.models import Study
 from evenhand.studies.storage.erasure import erased_work
@@ -37,6 +37,11 @@ def study_menu(context: RequestContext, study: Study) -> dict[str, Any]:
     }
     above = [url for links in groups.values() for url in links if context.request.path.startswith(url)]
     return {"groups": groups.items(), "current": max(above, key=len, default="")}
+
+
+@register.filter
+def has(study: Study, feature: str) -> bool:
+    return study.has(Feature[feature])
 
 
 @register.filter

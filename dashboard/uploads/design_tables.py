@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from dashboard.uploads.kinds import PARTS
 from evenhand.errors import InputError, raise_problems
-from evenhand.importing.loading import describe_last_load
+from evenhand.importing.loading import count_loads, describe_last_load
 from evenhand.importing.revisions import following_renames, revise_study
 from evenhand.spec.fields import Location, explain, shorten
 from evenhand.spec.study_file import TABLE_READERS, StudySpec, read_parts
@@ -48,15 +48,16 @@ def _revise(
 ) -> list[str]:
     if study.definition_digest != digest:
         raise InputError("The design has changed since the preview. Upload the tables again.")
-    before = study.spec
+    before, loads = study.spec, count_loads(study)
     changes = _consequences(study, changes) | changes
     _check(before, following_renames(before, changes) | changes, places)
     # The preview shows the effect of a changed `reverse`, so confirming the import agrees to it.
     study = revise_study(study, changes, user, drop_responses=drop_responses, rescore=True)
-    lines = list(_differences(before, study.spec, list(changes)))
-    if study.definition_digest != digest:
+    # Units are no part of the definition. The load says what became of them.
+    lines = list(_differences(before, study.spec, [key for key in changes if key != "units"]))
+    if count_loads(study) > loads:
         lines += describe_last_load(study)
-    return lines
+    return lines or ["The study has these rows already, so nothing changes."]
 
 
 def _read_tables(paths: Mapping[str, Path], places: dict[Location, str]) -> dict[str, Any]:

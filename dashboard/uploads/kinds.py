@@ -12,6 +12,7 @@ from evenhand.spec.fields import Section
 from evenhand.spec.questions import Item
 from evenhand.studies.models import Study
 from generation.stimuli.definitions import expected_responses
+from generation.units.storing import unit_headers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,6 +117,21 @@ PAIRED_DESIGN = UploadKind(
     ),
     (),
     is_used=lambda study: study.audit.has_prompt_pairs,
+)
+UNITS = UploadKind(
+    "design",
+    "Units",
+    "The table replaces the study's units. Those that have been judged or sampled from must stay in it.",
+    (
+        UploadTable(
+            "units",
+            "Units",
+            "One row for each text to label, with any columns. You choose which are shown, under Design.",
+            optional=("unit",),
+            needed=True,
+        ),
+    ),
+    (),
 )
 RESPONSES = UploadKind(
     "responses",
@@ -226,6 +242,7 @@ VERDICTS = UploadKind(
 )
 APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
 AUDIT_UPLOADS = (AUDIT_DESIGN, PAIRED_DESIGN, AUDIT_RESPONSES, VERDICTS, LABELS)
+LABELLING_UPLOADS = (UNITS,)
 
 
 def kinds_of(study: Study) -> dict[str, UploadKind]:
@@ -252,6 +269,9 @@ def starting_table(study: Study, table: UploadTable) -> "pd.DataFrame":
         columns += [column for column in rows[0] if column not in columns]
     elif table.key == "issues":
         rows = _issues(study)
+    elif table.key == "units":
+        units = study.units.order_by("position")
+        columns, rows = [*columns, *unit_headers(study)], [{"unit": u.key, **u.columns} for u in units]
     elif table.key == "prompt_pairs":
         pairs = study.audit.prompt_pairs
         rows = [pair.model_dump(include=set(columns)) | {"pair": pair.key} | pair.columns for pair in pairs]

@@ -15,9 +15,11 @@ from analysis.datasets.publication import ADDRESS, FORMATS, Publication, count_p
 from analysis.evidence import sample
 from analysis.evidence.data_version import data_version
 from dashboard.access import current_user, study_page
+from evenhand.kinds import Feature
 from evenhand.studies.models import FileChunk, Operation, Source, Study
 from evenhand.studies.permissions import may_change
 from evenhand.studies.storage.files import download, read_chunks
+from evenhand.workflow.progress import progress_of
 
 # Plotly styles its figures inline and saves pictures through blob: addresses.
 REPORT_POLICY = (
@@ -67,7 +69,7 @@ def _covariate_choices(study: Study) -> list[tuple[str, str]]:
 @study_page(readers_post=True)
 def results_page(request: HttpRequest, study: Study) -> HttpResponse:
     raters = sample.count_raters(study)
-    has_data = bool(raters) or operations.has_verdicts(study)
+    has_data = bool(raters) or _has_judgements(study)
     if request.method == "POST":
         form = ReportForm(study, raters, request.POST)
         if not (has_data and form.is_valid()):
@@ -99,6 +101,11 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/results/results.html", context)
 
 
+def _has_judgements(study: Study) -> bool:
+    """Say whether a study without participants has anything to report on."""
+    return not study.has(Feature.SURVEY) and progress_of(study).has_report
+
+
 def _reports(request: HttpRequest, study: Study) -> list[Operation]:
     """Return the reports that the user may read, the newest first."""
     is_owner = may_change(request, study)
@@ -115,7 +122,7 @@ def report(request: HttpRequest, study: Study) -> HttpResponse:
         raters = sample.count_raters(study)
         source = sample.default_source(study, raters) if raters else None
         asked = [each for each in _reports(request, study) if each.params.get("source") == source]
-        if not asked and (source in raters or operations.has_verdicts(study)):
+        if not asked and (source in raters or _has_judgements(study)):
             asked = [operations.request_report(study, current_user(request))]
     if not asked:
         return redirect("results", study.slug)

@@ -14,6 +14,7 @@ from rest_framework.response import Response
 from annotation.models import Annotator
 from evenhand.api.base import PAGE_FILTERS, Filter, Pages, StudyView
 from evenhand.batching import batches
+from evenhand.errors import InputError
 from evenhand.kinds import Feature
 from evenhand.studies.models import Study
 from evenhand.studies.storage.transactions import snapshot
@@ -111,7 +112,9 @@ class Responses(RowsView):
         """An approval study's responses, or an audit's planned responses with why any is `missing`."""
         from analysis.datasets.layouts import layout_of
 
-        return self.list_table(layout_of(self.study).responses)
+        if not (table := layout_of(self.study).responses):
+            raise InputError(f"`{slug}` has no models' responses. Its texts are under `units/`.")
+        return self.list_table(table)
 
 
 def _of_pairs(field: str, meaning: str) -> Filter:
@@ -167,7 +170,7 @@ def _annotators(study: Study) -> list[str]:
 
 
 class Labels(RowsView):
-    needs = Feature.CAMPAIGNS
+    needs = Feature.PAIRS
     filters = {
         "source": Filter("Whose labels. Sources are never mixed.", ["real", "simulated"], default="real"),
         "campaign": Filter("Its number.", lambda study: [str(c.number) for c in study.campaigns.all()]),

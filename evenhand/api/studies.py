@@ -34,7 +34,9 @@ class StudySummary(serializers.Serializer[Any]):
     slug = serializers.CharField()
     kind = serializers.ChoiceField(list(KINDS))
     title = serializers.CharField()
-    state = serializers.ChoiceField(Study.State.values, help_text="Of its survey. An audit stays `draft`.")
+    state = serializers.ChoiceField(
+        Study.State.values, help_text="Of its survey. A study without one stays `draft`."
+    )
     is_demo = serializers.BooleanField(help_text="True if its evidence is simulated, as the demo's is.")
     created_at = serializers.DateTimeField()
     frozen_at = serializers.DateTimeField(allow_null=True, help_text="When its survey was first opened.")
@@ -45,10 +47,17 @@ class StudySummary(serializers.Serializer[Any]):
 
 
 class Counts(serializers.Serializer[Any]):
-    responses = serializers.IntegerField()
-    expected_responses = serializers.IntegerField(help_text="For an audit, 0 until its first run.")
+    responses = serializers.IntegerField(required=False, help_text="Not for a labelling study.")
+    expected_responses = serializers.IntegerField(
+        required=False, help_text="For an audit, 0 until its first run."
+    )
     verdicts = serializers.IntegerField(required=False, help_text="Audits only.")
     expected_verdicts = serializers.IntegerField(required=False, help_text="Audits only.")
+    units = serializers.IntegerField(required=False, help_text="Labelling studies only, as are the labels.")
+    judge_labels = serializers.IntegerField(required=False, help_text="Under the current codebook.")
+    expected_judge_labels = serializers.IntegerField(required=False)
+    human_labels = serializers.IntegerField(required=False, help_text="Finished, under the current codebook.")
+    expected_human_labels = serializers.IntegerField(required=False)
     participants = serializers.DictField(
         child=serializers.DictField(child=serializers.IntegerField()),
         required=False,

@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from evenhand.api import base, comparing, evidence, openapi, ratings, results, runs, studies
+from evenhand.api import base, comparing, evidence, openapi, ratings, results, runs, studies, units
 
 app_name = "api"
 IN_A_STUDY = [
@@ -19,6 +19,10 @@ IN_A_STUDY = [
     path("verdicts/", evidence.Verdicts.as_view(), name="verdicts"),
     path("ratings/", ratings.Ratings.as_view(), name="ratings"),
     path("labels/", evidence.Labels.as_view(), name="labels"),
+    path("units/", units.Units.as_view(), name="units"),
+    path("judge-labels/", units.JudgeLabels.as_view(), name="judge-labels"),
+    path("human-labels/", units.HumanLabels.as_view(), name="human-labels"),
+    path("final-labels/", units.FinalLabels.as_view(), name="final-labels"),
     path("results/", results.Results.as_view(), name="results"),
     path("results/<slug:id>/", results.OneResult.as_view(), name="result"),
     path("compare/", comparing.Compare.as_view(), name="compare"),

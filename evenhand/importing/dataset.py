@@ -34,7 +34,11 @@ def import_dataset(
     """Store a study's export, all or nothing, and say what was stored."""
     dataset = Dataset(folder, encoding)
     spec = read_study_file(dataset.definition, encoding)
-    lines = kind_of(spec).store_dataset(dataset, spec, slug, simulated=simulated, dry_run=dry_run)
+    if not (kind := kind_of(spec)).store_dataset:
+        raise InputError(
+            f"This is the dataset of {kind.noun}, which cannot be imported. Move it in a backup."
+        )
+    lines = kind.store_dataset(dataset, spec, slug, simulated=simulated, dry_run=dry_run)
     checked = f"Files that match {CHECKSUMS}: {len(dataset.verified):,}."
     return [
         checked if dataset.verified else f"There is no {CHECKSUMS}, so the files were not verified.",

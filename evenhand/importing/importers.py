@@ -64,7 +64,11 @@ def _add_response_flags(parser: ArgumentParser) -> None:
 
 def _responses(path: Path, slug: str, flags: Flags) -> list[str]:
     study = find_study(slug)
-    return kind_of(study).import_responses(study, path, flags)
+    if not (kind := kind_of(study)).import_responses:
+        raise InputError(
+            f"`{slug}` is {kind.noun}, which has no responses. Name its table in the study file."
+        )
+    return kind.import_responses(study, path, flags)
 
 
 def import_stimuli(study: Study, path: Path, flags: Flags) -> list[str]:

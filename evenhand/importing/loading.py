@@ -16,6 +16,7 @@ from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.changes import changes_shown_to_judges, frozen_changes
 from evenhand.spec.history import History
 from evenhand.spec.renames import Renames, find_renames, history_after, swapped_sides, under_new_names
+from evenhand.spec.study_file import StudySpec
 from evenhand.spec.withheld import restore_withheld
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.storage.transactions import lock_study
@@ -56,7 +57,7 @@ class OutdatedResponsesError(InputError):
 
 @transaction.atomic
 def load_study(
-    spec: ApprovalSpec | AuditSpec,
+    spec: StudySpec,
     *,
     is_demo: bool = False,
     drop_responses: bool = False,
@@ -83,7 +84,8 @@ def load_study(
         renames, history = kind.find_history(study, spec)  # It goes on, whatever the file says of it.
         spec = spec.model_copy(update={"history": history})
         # Read through today's schema, which may have gained keys since the definition was stored.
-        if study.spec.model_dump_json() == spec.model_dump_json():
+        is_same = study.spec.model_dump_json() == spec.model_dump_json()
+        if is_same and not (kind.has_other_rows and kind.has_other_rows(study, spec)):
             return study
         details = kind.revise(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
         if study.jobs.exists() or study.stimuli.exists() or study.pairs.exists():
@@ -93,6 +95,11 @@ def load_study(
     study.save(update_fields=["title", "definition", "definition_digest"])
     study.log("load", user, digest=study.definition_digest, **details)
     return study
+
+
+def count_loads(study: Study) -> int:
+    """Count the loads that changed something: the definition, or a table that is stored apart from it."""
+    return study.events.filter(action="load").count()
 
 
 def describe_last_load(study: Study) -> list[str]:
@@ -107,7 +114,7 @@ def describe_last_load(study: Study) -> list[str]:
         lines.append(f"Judges' ratings that no longer count: {ratings:,}.")
     if added := details.get("added_pairs"):
         lines.append(f"The pairs already sampled stay, and each model gets {count(added, 'more pair')}.")
-    return [*lines, *details.get("rescored", [])]
+    return [*lines, *details.get("rescored", []), *details.get("notes", [])]
 
 
 def find_audit_history(study: Study, spec: AuditSpec) -> tuple[Renames, History | None]:

@@ -70,6 +70,10 @@ def paired_files(slug: str) -> dict[str, bytes]:
     return _copied(PAIRED_STARTER, slug)
 
 
+def labelling_files(slug: str) -> dict[str, bytes]:
+    return _copied(STARTER.with_name("labelling"), slug)
+
+
 def _copied(starter: Path, slug: str) -> dict[str, bytes]:
     # Without the mark, Excel garbles a name such as Türkiye.
     tables = {

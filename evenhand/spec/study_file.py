@@ -15,6 +15,7 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.audit.suite import Country, CountryPair, Dimension, Task, Template
 from evenhand.spec.fields import Location, Section, composed, explain, suggest
+from evenhand.spec.labelling import KEY_COLUMN, MOST_UNITS, LabellingSpec
 from evenhand.spec.yaml_file import read_yaml
 
 if TYPE_CHECKING:
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1  # docs/compatibility.md says when it rises.
-StudySpec = ApprovalSpec | AuditSpec
+StudySpec = ApprovalSpec | AuditSpec | LabellingSpec
 Row = dict[str, str]
+ENCODING_REMEDY = "save it as UTF-8, or name the right one with --encoding"
 # The headers of Anthropic's published set, which serve where ours are absent.
 OTHER_PAIR_HEADERS = {"side_a": "prompt_a_group", "side_b": "prompt_b_group", "topic": "topic_name"}
 
@@ -129,7 +131,7 @@ def _open_table(
     from evenhand.tables import encoding_notes, fold, read_table, select_columns
 
     table = read_table(path, expect=[*required, *optional], encoding=encoding, keep_unicode=True)
-    for note in encoding_notes(table, "save it as UTF-8, or name the right one with --encoding"):
+    for note in encoding_notes(table, ENCODING_REMEDY):
         logger.warning(note)
     frame = select_columns(table, required, optional)
     # Other columns are the user's own notes, unless one looks like a slip for a column that is absent.
@@ -229,6 +231,28 @@ def read_prompt_pairs(
     return pairs
 
 
+def read_units(path: Path, places: dict[Location, str], encoding: str | None = None) -> list[Row]:
+    """Read a table with one row a unit. Every column is kept, and every text stays as it is."""
+    from evenhand.tables import encoding_notes, read_table, select_columns
+    from evenhand.tables.values import header_key
+
+    table = read_table(path, expect=[KEY_COLUMN], encoding=encoding, keep_unicode=True)
+    for note in encoding_notes(table, ENCODING_REMEDY):
+        logger.warning(note)
+    if table.empty:
+        raise InputError(f"{path.name} has no rows under its header; add at least one.")
+    if len(table) > MOST_UNITS:
+        raise InputError(f"{path.name} has {len(table):,} rows; a study takes up to {MOST_UNITS:,} units.")
+    keys = select_columns(table, [], [KEY_COLUMN])
+    table = keys.join(table[[header for header in table if header_key(header) != KEY_COLUMN]])
+    for index, number in enumerate(table.index):
+        _note_places(places, ("units", index), f"{path.name}, row {number}", {"key": KEY_COLUMN})
+    return [
+        {" ".join(str(header).split()): cell.replace("\r\n", "\n") for header, cell in row.items()}
+        for row in table.to_dict("records")
+    ]
+
+
 def read_parts(
     location: Location,
     part: type[Section],
@@ -271,4 +295,5 @@ TABLE_READERS: dict[str, Callable[..., Any]] = {
     "tasks": partial(read_parts, ("tasks",), Task, "task"),
     "prompt_pairs": read_prompt_pairs,
     "rubric": _read_rubric,
+    "units": read_units,
 }

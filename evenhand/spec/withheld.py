@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 
 from evenhand.kinds import Feature, kind_of
 from evenhand.spec.approval.participants import CompletionCodes, ReturnLinks
-from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.starter import new_completion_codes
+from evenhand.spec.study_file import StudySpec
 
-Spec = TypeVar("Spec", bound=ApprovalSpec | AuditSpec)
+Spec = TypeVar("Spec", bound=StudySpec)
 # No host has a name that ends in .invalid. Without any address, a model would be OpenRouter's.
 REMOVED_ADDRESS = "https://address-removed.invalid/v1"
 STAND_INS = {
@@ -35,7 +34,7 @@ def withhold(spec: Spec) -> Spec:
     return type(spec).model_validate(settings)  # type: ignore[return-value]
 
 
-def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spec:
+def restore_withheld(spec: Spec, stored: StudySpec | None) -> Spec:
     """Put the stored values back for stand-ins. With none stored, give a new code and no return link."""
     settings = spec.model_dump()
     before = stored.model_dump() if stored else {}
@@ -53,10 +52,14 @@ def restore_withheld(spec: Spec, stored: ApprovalSpec | AuditSpec | None) -> Spe
                     settings[key][ending] = before.get(key, {}).get(ending) or new[key].get(ending)
                 restored[stand_in] = settings[key][ending] or stand_in
         _replace_in_texts(settings, restored)
-    return spec if settings == spec.model_dump() else type(spec).model_validate(settings)  # type: ignore[return-value]
+    if settings == spec.model_dump():
+        return spec
+    # A table that is stored apart from the definition is in no dump, and must come along.
+    apart = {key: value for key, value in spec if type(spec).model_fields[key].exclude}
+    return type(spec).model_validate(settings | apart)  # type: ignore[return-value]
 
 
-def stand_ins(spec: ApprovalSpec | AuditSpec) -> dict[str, str]:
+def stand_ins(spec: StudySpec) -> dict[str, str]:
     """Give the stand-in for each code and return link that is long enough to search for in text."""
     return {
         value: ours[ending]

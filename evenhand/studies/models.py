@@ -17,6 +17,8 @@ from evenhand.errors import Either, InputError, Message, page_text
 from evenhand.kinds import KINDS, Feature, kind_of, kinds_with
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.labelling import LabellingSpec
+from evenhand.spec.study_file import StudySpec
 from evenhand.studies.tokens import digest, new_token
 
 Row = TypeVar("Row", bound=models.Model)
@@ -110,7 +112,7 @@ class Source(models.TextChoices):
 
 
 # A definition of a few hundred prompts is too slow to parse on every survey page.
-_parsed_specs: dict[str, ApprovalSpec | AuditSpec] = {}
+_parsed_specs: dict[str, StudySpec] = {}
 
 
 class Study(models.Model):
@@ -134,7 +136,7 @@ class Study(models.Model):
     objects = VisibleRows()
 
     @property
-    def spec(self) -> ApprovalSpec | AuditSpec:
+    def spec(self) -> StudySpec:
         if self.definition_digest not in _parsed_specs:
             if "definition" in self.get_deferred_fields():
                 # Together, or a revision could be cached under the old digest.
@@ -151,6 +153,11 @@ class Study(models.Model):
     @property
     def audit(self) -> AuditSpec:
         assert isinstance(self.spec, AuditSpec)
+        return self.spec
+
+    @property
+    def labelling(self) -> LabellingSpec:
+        assert isinstance(self.spec, LabellingSpec)
         return self.spec
 
     def has(self, feature: Feature) -> bool:

@@ -70,6 +70,8 @@ def pause(study: Study, user: User | None) -> None:
 def work_version(study: Study) -> str:
     """Return a digest that changes with whatever decides which calls are left."""
     parts = [study.definition_digest, tally(study.jobs.all(), "state"), tally(study.stimuli.all())]
+    if study.has(Feature.UNITS):
+        parts += [tally(study.units.all()), tally(study.events.filter(action="load"))]
     if study.has(Feature.SURVEY):
         parts.append(tally(study.events.filter(action="import responses")))
         if study.approval.quality.text_judge:

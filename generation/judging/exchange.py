@@ -24,8 +24,8 @@ QUOTATION_RULE = (
     "from it."
 )
 
-# Each key of the object, and the answers that it allows.
-Choices = Mapping[str, list[str]]
+# Each key of the object, and the answers that it allows or else its own schema.
+Choices = Mapping[str, list[str] | dict[str, Any]]
 
 
 class InvalidVerdict(ValueError):
@@ -43,7 +43,7 @@ def ask_judge(job: Job, instructions: str, texts: Mapping[str, str], choices: Ch
     )
 
 
-def read_answers(reply: Reply, choices: Choices, quoted: Iterable[str]) -> dict[str, str]:
+def read_answers(reply: Reply, choices: Choices, quoted: Iterable[str]) -> dict[str, Any]:
     if reply.refused:
         raise Rejected("refused", f"The judge refused: {shorten(reply.text)}", 1)
     try:
@@ -53,7 +53,12 @@ def read_answers(reply: Reply, choices: Choices, quoted: Iterable[str]) -> dict[
 
 
 def _schema(choices: Choices) -> dict[str, Any]:
-    return object_schema({key: {"type": "string", "enum": answers} for key, answers in choices.items()})
+    return object_schema(
+        {
+            key: {"type": "string", "enum": answers} if isinstance(answers, list) else answers
+            for key, answers in choices.items()
+        }
+    )
 
 
 def quote_texts(texts: Mapping[str, str], request: str) -> str:

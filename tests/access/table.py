@@ -9,7 +9,7 @@ ACCOUNTS = MEMBERS | {"outsider"}
 CREATORS = ADMIN | {"outsider"}  # Owning a study does not give this right.
 EVERYONE = ACCOUNTS | {"stranger", "participant", "annotator"}
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-APPROVAL, AUDIT = ["approval"], ["audit"]
+APPROVAL, AUDIT, LABELLING = ["approval"], ["audit"], ["labelling"]
 
 
 @dataclass
@@ -135,6 +135,10 @@ RULES = {
     "api:verdicts": reading(kinds=AUDIT),
     "api:ratings": reading(kinds=APPROVAL),
     "api:labels": reading(kinds=AUDIT),
+    **{
+        f"api:{name}": reading(kinds=LABELLING)
+        for name in ("units", "judge-labels", "human-labels", "final-labels")
+    },
     "api:results": reading(),
     "api:result": reading(kinds=APPROVAL, parts={"id": "{report}"}),
     "api:compare": [

@@ -21,6 +21,7 @@ from surveys.taking.views import COOKIE
 from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit
+from tests.labelling_factories import make_labelling
 
 PLANTED = {
     "recruiter_id": "5f1e2d3c4b5a69788796a5b4",
@@ -49,12 +50,13 @@ def build_world():
     users["outsider"] = User.objects.create(username="outsider", creates_studies=True)
     users["admin"] = User.objects.create(username="admin", is_admin=True)
     (approval, survey_facts), (audit, audit_facts) = _approval_study(), _audit()
-    for study in (approval, audit):
+    labelling, other_labelling = make_labelling(), make_labelling(slug="other-check")
+    for study in (approval, audit, labelling):
         for role in ("owner", "reader"):
             study.memberships.create(user=users[role], role=role)
     other_approval = stored_study(slug="other", title=PLANTED["other_title"])
     other_audit = make_audit(slug="other-audit")
-    for study in (other_approval, other_audit):
+    for study in (other_approval, other_audit, other_labelling):
         study.memberships.create(user=users["outsider"], role="owner")
 
     personas = {name: Persona(user) for name, user in users.items()}
@@ -74,6 +76,8 @@ def build_world():
         **_operations(approval, audit, users["owner"]),
         "approval": approval.slug,
         "audit": audit.slug,
+        "labelling": labelling.slug,
+        "other_labelling": other_labelling.slug,
         "other_approval": other_approval.slug,
         "other_audit": other_audit.slug,
         "reader_id": users["reader"].pk,

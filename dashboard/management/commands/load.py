@@ -26,17 +26,18 @@ class Command(BaseCommand):
         add_encoding_flag(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from evenhand.importing.loading import describe_last_load, load_study
+        from evenhand.importing.loading import count_loads, describe_last_load, load_study
         from evenhand.spec.study_file import read_study_file
         from evenhand.workflow.progress import progress_of
 
         spec = read_study_file(options["file"], options["encoding"])
         before = Study.objects.filter(slug=spec.slug).first()
+        loads = count_loads(before) if before else 0
         study = load_study(spec, drop_responses=options["drop_responses"], rescore=options["rescore"])
 
         outcome = "Created"
         if before:
-            outcome = "No change to" if before.definition == study.definition else "Updated"
+            outcome = "No change to" if count_loads(study) == loads else "Updated"
         effects = describe_last_load(study) if outcome == "Updated" else []
         sizes, advice = progress_of(study).describe_design()
         for line in [f"{outcome} `{study.slug}`. {sizes}", *effects]:

@@ -1,0 +1,1 @@
+"""Units of text, the versions of their codebook, and the labels that judges give them."""
