@@ -4,7 +4,7 @@ No other code asks which kind a study is. It asks whether the study has a featur
 kind. Parts are given by dotted name, so every layer can use this module and nothing imports upward.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pkgutil import resolve_name
@@ -57,9 +57,9 @@ class Kind:
     store_dataset: Part | None = None  # (dataset, spec, slug, simulated, dry_run) -> sentences, as below.
     import_responses: Part | None = None  # (study, path, flags) -> sentences on what it stored.
 
-    contenders: Part  # (study) -> the names of the models or conditions that `compare` takes.
-    compare: Part  # (request) -> its `Outcome`.
-    comparison_options: set[str]  # Those of a request's options that apply.
+    contenders: Part | None = None  # (study) -> the names of the models or conditions that `compare` takes.
+    compare: Part | None = None  # (request) -> its `Outcome`.
+    comparison_options: Collection[str] = ()  # Those of a request's options that apply.
 
     progress: Part  # (study) -> its counts, stages and next step.
     starters: Part  # What the form for a new study offers.

@@ -58,6 +58,8 @@ def list_conditions(study: Study) -> list[str]:
 def compare(request: ComparisonRequest) -> Outcome:
     new, old = request.new, request.old
     kind, other = kind_of(new.study), kind_of(old.study)
+    if not (kind.contenders and kind.compare):
+        raise InputError(f"`{new.study.slug}` is {kind.noun}, which has no models or conditions to compare.")
     if kind is not other:
         raise InputError(
             f"`{new.study.slug}` is {kind.noun}, and `{old.study.slug}` is {other.noun}. "

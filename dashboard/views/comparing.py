@@ -4,7 +4,7 @@ import shlex
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
@@ -36,6 +36,8 @@ class ComparisonForm(forms.Form):
     def __init__(self, request: HttpRequest, study: Study) -> None:
         super().__init__(request.GET or None, label_suffix="")
         kind, self.study = kind_of(study), study
+        if not kind.contenders:
+            raise Http404
         others = visible_studies(request).filter(kind=study.kind).exclude(pk=study.pk)
         self.studies = {each.slug: each for each in [study, *sorted(others, key=lambda each: each.slug)]}
         names = kind.contenders(study)
