@@ -9,7 +9,7 @@ from django.db.models import Count
 from analysis.evidence.sample import RATED, blocks_of
 from analysis.evidence.stored_study import read_study
 from analysis.sample_size.assumptions import assume
-from analysis.sample_size.crowd import Crowd
+from analysis.sample_size.rehearsal import Crowd
 from evenhand.stats import ApprovalResult, analyze_approval
 from evenhand.stats.planning import forecast_precision
 from evenhand.studies.models import Source, Study

@@ -17,8 +17,7 @@ from analysis.formatting import count, share
 from analysis.sample_size.forms import name_as_in_report, read_shares
 from evenhand.errors import InputError
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.stats.planning import Design, Spreads, estimate_spreads
-from evenhand.stats.planning.assumptions import LEVEL
+from evenhand.stats.planning import LEVEL, Design, Spreads, estimate_spreads
 from evenhand.studies.models import Source, Study
 from generation.stimuli.definitions import expected_responses
 from surveys.models import IMPORTED, Participant, Stance

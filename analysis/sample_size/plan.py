@@ -8,8 +8,7 @@ import pandas as pd
 from analysis.sample_size.assumptions import Options, assume, describe_design
 from analysis.sample_size.display import MEASURE_NAMES, Plan, draw_curves, is_chance, show_measure
 from evenhand.ledger.operations import Outcome
-from evenhand.stats.planning import find_sample_size, forecast_precision
-from evenhand.stats.planning.sample_size import MOST_COMPLETIONS
+from evenhand.stats.planning import MOST_COMPLETIONS, find_sample_size, forecast_precision
 from evenhand.studies.models import Operation, Study
 from evenhand.tables import table_bytes
 

@@ -77,7 +77,7 @@ def follow_sides(definition: dict[str, Any], issue: str, names: Names) -> None:
 
 def renamed_slant(slant: str, names: dict[str, str]) -> str:
     """Rename the side in a slant, read as the report reads it. `names` maps old names to new ones."""
-    from evenhand.stats.approval.valence import DEGREES, read_valence
+    from evenhand.stats.approval.prompts import DEGREES, read_valence
 
     side = read_valence(slant, list(names)).side
     if side is None:

@@ -5,7 +5,7 @@ from scipy import stats as reference
 
 from evenhand import stats
 from evenhand.errors import InputError
-from evenhand.stats.approval.valence import order_valences
+from evenhand.stats.approval.prompts import order_valences
 from tests.stats.prompted_study import VALENCES, simulate_ratings
 
 RATINGS = simulate_ratings()

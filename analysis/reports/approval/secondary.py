@@ -17,9 +17,8 @@ from evenhand import stats
 from evenhand.errors import InputError
 from evenhand.stats.approval import regression
 from evenhand.stats.approval.correlations import find_opposed_items
-from evenhand.stats.approval.prompts import ALIGNMENTS
+from evenhand.stats.approval.prompts import ALIGNMENTS, order_valences, shared_sides
 from evenhand.stats.approval.sample import NO_ANSWER, STANCE_COLUMNS, read_stances
-from evenhand.stats.approval.valence import order_valences, shared_sides
 
 MOST_VALENCES = 12
 MOST_COLUMNS = 7

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from evenhand.stats.approval.prompts import shared_sides
 from evenhand.stats.approval.sample import read_stances
-from evenhand.stats.approval.valence import shared_sides
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TAILS, TOLERANCE
 from evenhand.stats.ratings import arrange_ratings

@@ -16,8 +16,7 @@ from evenhand.stats.approval.least_squares import (
     cluster_two_ways,
     fit_least_squares,
 )
-from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, quote, read_answers, read_numbers
-from evenhand.stats.approval.valence import (
+from evenhand.stats.approval.prompts import (
     CHARGED,
     NEUTRAL,
     SOMEWHAT,
@@ -26,6 +25,7 @@ from evenhand.stats.approval.valence import (
     read_valence,
     shared_sides,
 )
+from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, quote, read_answers, read_numbers
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TAILS
 from evenhand.stats.ratings import as_labels, order_raters

@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from analysis.evidence.stored_study import read_study
 from analysis.sample_size.assumptions import assume
-from analysis.sample_size.crowd import Crowd
 from analysis.sample_size.forms import PlanForm, RehearsalForm
-from analysis.sample_size.rehearsal import rehearse
+from analysis.sample_size.rehearsal import Crowd, rehearse
 from evenhand.errors import InputError, WorkError
 from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
