@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
 
 from django.utils.text import get_text_list
 
@@ -47,3 +48,14 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} others"]
     return str(get_text_list(list(names), "and"))
+
+
+def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]], *, labels: int = 0) -> str:
+    """Lay out a table for the terminal. The first `labels` columns are text, and the rest numbers."""
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = "<" * labels + ">" * (len(header) - labels)
+    return "\n".join(
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True))
+        for line in lines
+    )

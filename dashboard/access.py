@@ -11,11 +11,12 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import BadRequest
-from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.middleware.csrf import get_token
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
@@ -122,6 +123,12 @@ def posted_name(request: HttpRequest, field: str) -> str:
     if "\0" in (name := request.POST.get(field, "")):
         raise BadRequest
     return name
+
+
+def attachment(name: str, content: bytes | str, kind: str = "application/octet-stream") -> HttpResponse:
+    return HttpResponse(
+        content, kind, headers={"Content-Disposition": content_disposition_header(True, name)}
+    )
 
 
 def signed_in_page(view: View) -> View:

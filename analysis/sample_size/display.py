@@ -1,7 +1,6 @@
 """The tables and curves of a plan and of a rehearsal, alike in the terminal and in the dashboard."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from django.template.loader import render_to_string
@@ -97,17 +96,6 @@ def tabulate_balance(summary: dict[str, Any]) -> Grid:
         for row in summary["balance"]
     ]
     return {"header": ["Issue", "Side", "Share", "Ratings", "Abandoned", "Fewest", "Most"], "rows": rows}
-
-
-def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]], *, labels: int = 0) -> str:
-    """Lay out a table for the terminal. The first `labels` columns are text, and the rest numbers."""
-    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = "<" * labels + ">" * (len(header) - labels)
-    return "\n".join(
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True))
-        for line in lines
-    )
 
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 380, 34, 214

@@ -9,14 +9,13 @@ from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.utils.http import content_disposition_header
 
 from annotation.campaigns import managing, masking, progress, sampling
 from annotation.campaigns.progress import annotator_progress, describe_design, design_limits
 from annotation.labelling import reviews
 from annotation.labelling.quality import assess_annotators, overrule
 from annotation.models import Annotator, Campaign
-from dashboard.access import current_user, posted_name, study_page
+from dashboard.access import attachment, current_user, posted_name, study_page
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
@@ -144,9 +143,7 @@ def workbook(request: HttpRequest, study: Study, number: int, name: str) -> Http
     annotator = get_object_or_404(Annotator, campaign__study=study, campaign__number=number, name=name)
     if not reviews.may_annotate(annotator):
         raise PermissionDenied
-    response = HttpResponse(workbook_bytes(annotator), content_type=XLSX)
-    response["Content-Disposition"] = content_disposition_header(True, f"{annotator.name}.xlsx") or ""
-    return response
+    return attachment(f"{annotator.name}.xlsx", workbook_bytes(annotator), XLSX)
 
 
 def _summary(campaign: Campaign) -> dict[str, Any]:

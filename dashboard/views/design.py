@@ -8,10 +8,10 @@ from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path
-from django.utils.http import content_disposition_header, urlencode
+from django.utils.http import urlencode
 
 from analysis.datasets.definition import definition_text
-from dashboard.access import current_user, study_page
+from dashboard.access import attachment, current_user, study_page
 from dashboard.design.fields import Values
 from dashboard.design.forms import ANSWERABLE, FIXED_LISTS, DesignForm, frozen_label
 from dashboard.design.issue_form import IssueForm
@@ -36,8 +36,7 @@ def design(request: HttpRequest, study: Study) -> HttpResponse:
 @study_page()
 def study_file(request: HttpRequest, study: Study) -> HttpResponse:
     _withhold_from_reader(request, study)
-    headers = {"Content-Disposition": content_disposition_header(True, f"{study.slug}.yaml")}
-    return HttpResponse(definition_text(study.spec), "application/yaml; charset=utf-8", headers=headers)
+    return attachment(f"{study.slug}.yaml", definition_text(study.spec), "application/yaml; charset=utf-8")
 
 
 @study_page()

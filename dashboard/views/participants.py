@@ -6,11 +6,10 @@ from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from analysis.evidence import sample
-from dashboard.access import current_user, posted_name, study_page
+from dashboard.access import attachment, current_user, posted_name, study_page
 from dashboard.uploads.forms import ExportForm
 from dashboard.uploads.receiving import receive
 from dashboard.views.accounts import posted_id
@@ -92,12 +91,12 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
 def completed(request: HttpRequest, study: Study, recruiter: str) -> HttpResponse:
     if recruiter not in RECRUITERS:
         raise Http404
-    return _attachment(f"completed-{recruiter}.txt", id_list(completed_ids(study, recruiter)).encode())
+    return attachment(f"completed-{recruiter}.txt", id_list(completed_ids(study, recruiter)).encode())
 
 
 @owners_page
 def connect_csv(request: HttpRequest, study: Study) -> HttpResponse:
-    return _attachment("approve-on-connect.csv", connect_approvals(completed_ids(study, CLOUDRESEARCH.key)))
+    return attachment("approve-on-connect.csv", connect_approvals(completed_ids(study, CLOUDRESEARCH.key)))
 
 
 @owners_page
@@ -108,12 +107,7 @@ def advice(request: HttpRequest, study: Study, token: str, name: str) -> HttpRes
     files = Reconciliation(**operation.result).files() if "rows" in operation.result else {}
     if name not in files:
         raise Http404
-    return _attachment(name, files[name])
-
-
-def _attachment(name: str, content: bytes) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
+    return attachment(name, files[name])
 
 
 COPIES = "Copies that were already downloaded, and backups, are yours to replace."

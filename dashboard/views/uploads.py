@@ -4,9 +4,8 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.utils.http import content_disposition_header
 
-from dashboard.access import current_user, study_page
+from dashboard.access import attachment, current_user, study_page
 from dashboard.uploads.forms import MAX_MEGABYTES, UploadForm
 from dashboard.uploads.kinds import UploadKind, kinds_of, starting_table
 from dashboard.uploads.receiving import answer, confirm, files_of, receive
@@ -78,9 +77,7 @@ def table(request: HttpRequest, study: Study, what: str, name: str, format: str)
     tables = {table.key: table for table in _kind(study, what).tables if table.download}
     if name not in tables or format not in FORMATS:
         raise Http404
-    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.{format}")}
-    content = table_bytes(starting_table(study, tables[name]), format)
-    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
+    return attachment(f"{name}.{format}", table_bytes(starting_table(study, tables[name]), format))
 
 
 def _kind(study: Study, what: str) -> UploadKind:

@@ -197,6 +197,13 @@ class OperationSerializer(serializers.Serializer[Any]):
     def get_url(self, operation: Operation) -> str:
         return link(self.context["request"], ROUTES[operation.kind], operation.study.slug, operation.token)
 
+    @classmethod
+    def respond(cls, request: Request, operation: Operation) -> Response:
+        data = cls(operation, context={"request": request}).data
+        if operation.is_pending:
+            return Response(data, 202, headers={"Location": data["url"], "Retry-After": str(RETRY_SECONDS)})
+        return Response(data)
+
 
 def find_operation(study: Study, token: str, *kinds: str) -> Operation:
     # PostgreSQL cannot even look for a NUL.
@@ -205,9 +212,3 @@ def find_operation(study: Study, token: str, *kinds: str) -> Operation:
     raise NotFound(
         "There is no such ID. Old work is discarded, and a withdrawal erases all. Ask for it anew."
     )
-
-
-def operation_response(operation: Operation, data: Any) -> Response:
-    if operation.is_pending:
-        return Response(data, 202, headers={"Location": data["url"], "Retry-After": str(RETRY_SECONDS)})
-    return Response(data)

@@ -13,15 +13,7 @@ from rest_framework.response import Response
 from analysis.datasets.publication import FORMATS, Publication
 from analysis.evidence.sample import ANALYSABLE
 from analysis.operations import is_for_owners, request_export, request_report
-from evenhand.api.base import (
-    Conflict,
-    Filter,
-    OperationSerializer,
-    StudyView,
-    find_operation,
-    link,
-    operation_response,
-)
+from evenhand.api.base import Conflict, Filter, OperationSerializer, StudyView, find_operation, link
 from evenhand.api.requests import Body
 from evenhand.studies.models import Operation, Source
 from evenhand.studies.permissions import may_change
@@ -63,7 +55,7 @@ class Results(StudyView):
     def get(self, request: Request, slug: str) -> Response:
         """Builds the report if the evidence has changed. On 202, ask `url`, which names that build."""
         operation = request_report(self.study, self.user, self.chosen.get("source"))
-        return operation_response(operation, Result(operation, context={"request": request}).data)
+        return Result.respond(request, operation)
 
 
 @extend_schema(tags=["results"], responses={200: Result, 202: Result})
@@ -73,7 +65,7 @@ class OneResult(StudyView):
         operation = find_operation(self.study, id, "report")
         if is_for_owners(operation) and not may_change(request, self.study):
             raise PermissionDenied("This build may hold personal details, so it is for the study's owners.")
-        return operation_response(operation, Result(operation, context={"request": request}).data)
+        return Result.respond(request, operation)
 
 
 class NewExport(Body):
@@ -115,9 +107,6 @@ class ExportView(StudyView):
         if keep_personal and not may_change(self.request, self.study):
             raise PermissionDenied("An export that keeps personal details is for the study's owners.")
 
-    def show(self, operation: Operation) -> Response:
-        return operation_response(operation, Export(operation, context={"request": self.request}).data)
-
 
 @extend_schema(tags=["exports"], responses={200: Export, 202: Export})
 class Exports(ExportView):
@@ -135,14 +124,14 @@ class Exports(ExportView):
             body["keep_personal"],
             body.get("source", ""),
         )
-        return self.show(request_export(self.study, body["format"], publication, self.user))
+        return Export.respond(request, request_export(self.study, body["format"], publication, self.user))
 
 
 @extend_schema(tags=["exports"], responses={200: Export, 202: Export})
 class OneExport(ExportView):
     @extend_schema(operation_id="poll_export", summary="See whether an export is ready")
     def get(self, request: Request, slug: str, id: str) -> Response:
-        return self.show(self.find(id))
+        return Export.respond(request, self.find(id))
 
 
 @extend_schema(tags=["exports"], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})

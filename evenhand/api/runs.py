@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.evidence.personal_details import ModelAddresses
-from evenhand.api.base import OperationSerializer, StudyView, find_operation, operation_response
+from evenhand.api.base import OperationSerializer, StudyView, find_operation
 from evenhand.api.requests import Body
 from evenhand.errors import InputError
 from evenhand.studies.models import Operation, Run, Study
@@ -94,10 +94,6 @@ def _progress(request: Request, study: Study) -> Response:
     return Response(Progress(vars(jobs) | facts | counts).data)
 
 
-def _show(request: Request, operation: Operation) -> Response:
-    return operation_response(operation, RunOperationSerializer(operation, context={"request": request}).data)
-
-
 @extend_schema(tags=["runs"], responses=Progress)
 class Runs(StudyView):
     @extend_schema(operation_id="read_runs", summary="Read the progress")
@@ -112,7 +108,7 @@ class Estimate(StudyView):
     def post(self, request: Request, slug: str) -> Response:
         """What the remaining calls would cost. No model is asked anything."""
         Body.read(request.data)
-        return _show(request, request_estimate(self.study, self.user))
+        return RunOperationSerializer.respond(request, request_estimate(self.study, self.user))
 
 
 @extend_schema(tags=["runs"], responses={200: RunOperationSerializer, 202: RunOperationSerializer})
@@ -125,7 +121,7 @@ class Start(StudyView):
             body["no_cap"] = body["max_cost"] is None
         elif not Run.objects.filter(study=self.study, max_cost__isnull=False).exists():
             raise InputError("The study has no cap to keep. Give `max_cost`: US dollars, or null for no cap.")
-        return _show(request, request_start(self.study, self.user, **body))
+        return RunOperationSerializer.respond(request, request_start(self.study, self.user, **body))
 
 
 @extend_schema(tags=["runs"], responses=Progress)
@@ -142,4 +138,4 @@ class Pause(StudyView):
 class RunOperation(StudyView):
     @extend_schema(operation_id="poll_run_operation", summary="Follow an estimate or a start")
     def get(self, request: Request, slug: str, id: str) -> Response:
-        return _show(request, find_operation(self.study, id, "estimate", "start"))
+        return RunOperationSerializer.respond(request, find_operation(self.study, id, "estimate", "start"))

@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
+import httpx
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
@@ -20,9 +20,6 @@ from evenhand.ledger.progress import Progress, Summary, blocked_jobs, measure_pr
 from evenhand.ledger.waking import wake_workers
 from evenhand.ledger.worker import Worker, insist
 from evenhand.studies.models import Job, Lease, Run, Study, User
-
-if TYPE_CHECKING:
-    import httpx
 
 PROGRESS_SECONDS = 1.0
 INTERRUPTED = "It was interrupted."
@@ -40,7 +37,7 @@ class NoPrices(InputError):
 def run_study(
     study: Study,
     *,
-    transport: "httpx.AsyncBaseTransport | None" = None,
+    transport: httpx.AsyncBaseTransport | None = None,
     max_cost: float | None = None,
     retry_all: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
@@ -104,7 +101,7 @@ def start_run(
 def finish_run(
     study: Study,
     *,
-    transport: "httpx.AsyncBaseTransport | None" = None,
+    transport: httpx.AsyncBaseTransport | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Summary:

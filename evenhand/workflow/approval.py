@@ -9,7 +9,7 @@ from django.db.models import Count
 
 from analysis import operations
 from analysis.evidence import sample
-from analysis.formatting import count
+from analysis.formatting import count, format_table
 from evenhand.ledger.jobs import imported_results
 from evenhand.spec.approval.briefs import briefs
 from evenhand.studies.models import Source, Study
@@ -216,23 +216,18 @@ class ApprovalProgress(Progress):
         sources = [source for source in people if source == Source.REAL or any(people[source].values())]
         simulated = f" ({status['simulated_responses']:,} simulated)" if status["simulated_responses"] else ""
         yield f"Responses: {status['responses']:,}{simulated}"
-        yield from _aligned(
-            ["Participants", *people[Source.REAL], "ratings"],
-            *([source, *people[source].values(), status["ratings"][source]] for source in sources),
-        )
+        rows = [[source, *people[source].values(), status["ratings"][source]] for source in sources]
+        yield format_table(["Participants", *people[Source.REAL], "ratings"], rows, labels=1)
         for source, imported in status["imported"].items():
             yield (
                 f"Imported from a file: {imported:,} of the {source} completions. Their dropout is not known."
             )
         if in_detail:
             yield ""
-            yield from _aligned(
-                ["Rated blocks", *sources],
-                *(
-                    [_side_name(side), *(side["rated_blocks"][s] for s in sources)]
-                    for side in status["sides"]
-                ),
-            )
+            rows = [
+                [_side_name(side), *(side["rated_blocks"][s] for s in sources)] for side in status["sides"]
+            ]
+            yield format_table(["Rated blocks", *sources], rows, labels=1)
 
     def describe_design(self) -> tuple[str, list[str]]:
         spec, slug = self.study.approval, self.study.slug
@@ -259,9 +254,3 @@ def count_unplanned(study: Study) -> int:
 
 def _side_name(side: dict[str, Any]) -> str:
     return f"{side['issue']}: {side['side']}" + (f" ({side['label']})" if side["label"] else "")
-
-
-def _aligned(*rows: list[Any]) -> Iterator[str]:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for name, *counts in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, map(str, counts), widths[1:])])

@@ -76,11 +76,16 @@ class Command(command.Command):
 
 
 def add_approval_arguments(parser: ArgumentParser) -> None:
-    add, defaults = parser.add_argument, AnalysisOptions()
+    add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="one row a rating: participant, side, stimulus, answer")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_reading_flags(parser)
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
+    add_draw_flags(add)
+
+
+def add_draw_flags(add: Callable[..., object]) -> None:
+    defaults = AnalysisOptions()
     for flag, least, default, text in [
         ("--replicates", 1, defaults.replicates, "bootstrap draws"),
         ("--seed", 0, defaults.seed, "the bootstrap's seed"),

@@ -3,7 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.sample_size.display import EXPLANATION, format_table, tabulate_curve, tabulate_needs
+from analysis.formatting import format_table
+from analysis.sample_size.display import EXPLANATION, tabulate_curve, tabulate_needs
 from analysis.sample_size.forms import PlanForm, add_flags, read_flags
 from evenhand import command
 from evenhand.kinds import Feature

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from analysis.evidence.approval_data import AnalysisOptions
 from analysis.evidence.sample import ANALYSABLE
-from analysis.management.commands.analyze import at_least
+from analysis.management.commands.analyze import add_draw_flags
 from analysis.operations import ReportRequest
 from analysis.reports.folder import write_report
 from evenhand import command
@@ -18,7 +18,7 @@ class Command(command.Command):
     help = "Write a study's report.html and its tables."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        add, defaults = parser.add_argument, AnalysisOptions()
+        add = parser.add_argument
         add("slug", metavar="SLUG")
         add("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
         add = parser.add_argument_group("approval studies").add_argument
@@ -30,12 +30,7 @@ class Command(command.Command):
             metavar="NAME",
             help="a demographic that enters the regression; repeatable",
         )
-        for flag, least, default, text in [
-            ("--replicates", 1, defaults.replicates, "bootstrap draws"),
-            ("--seed", 0, defaults.seed, "the bootstrap's seed"),
-            ("--min-ratings", 1, defaults.min_ratings, "ratings from every side that a condition needs"),
-        ]:
-            add(flag, type=at_least(least), default=default, metavar="N", help=f"{text} (default: {default})")
+        add_draw_flags(add)
 
     def handle(self, *args: Any, slug: str, out: Path, **options: Any) -> None:
         study = find_study(slug)

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.formatting import count
-from analysis.sample_size.display import format_table, tabulate_balance, tabulate_planted
+from analysis.formatting import count, format_table
+from analysis.sample_size.display import tabulate_balance, tabulate_planted
 from analysis.sample_size.forms import RehearsalForm, add_flags, read_flags
 from evenhand import command
 from evenhand.errors import InputError
