@@ -182,7 +182,8 @@ def read_results(page, people):
     follow(page, "Results")
     press(page, "Build the report")
     follow(page, "Read the report")
-    assert f"{people} participants" in words(page) and "Of 4 conditions" in words(page)
+    assert f"{people} participants" in words(page)
+    assert page.locator("table[data-conditions]").first.locator("th[scope=row]").count() == 4
     follow(page, "Back to the study")
 
 
