@@ -7,6 +7,7 @@ from analysis.evidence.sample import ANALYSABLE, RATED, blocks_of
 from analysis.models import TextReview
 from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
+from evenhand.spec.conversation import transcript
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Job, Study
 from evenhand.studies.storage.inserting import insert_rows
@@ -85,5 +86,5 @@ class TextReviewHandler:
 
 
 def _shown(job: Job) -> dict[str, str]:
-    texts = Assignment.objects.values_list(*SHOWN.values()).get(text_reviews__job=job)
-    return dict(zip(SHOWN, texts, strict=True))
+    prompt, *texts = Assignment.objects.values_list(*SHOWN.values()).get(text_reviews__job=job)
+    return dict(zip(SHOWN, [transcript(prompt), *texts], strict=True))

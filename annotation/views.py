@@ -21,7 +21,7 @@ from annotation.labelling.reviews import (
     verdict_is_hidden,
 )
 from annotation.labelling.sample_form import Outcome, Posted
-from annotation.labelling.screen import REASON_MEANINGS, frame, sample_screen
+from annotation.labelling.screen import frame, sample_screen
 from annotation.models import Annotator, Review
 from evenhand.studies.models import Study
 from evenhand.studies.storage.transactions import DATABASE_FAULTS, despite_deadlocks
@@ -66,8 +66,7 @@ def start(request: HttpRequest, annotator: Annotator) -> HttpResponse:
 @require_safe
 @for_annotator
 def guidelines(request: HttpRequest, annotator: Annotator) -> HttpResponse:
-    reasons = [(reason.label, meaning) for reason, meaning in REASON_MEANINGS.items()]
-    return render(request, "annotation/guidelines.html", frame(annotator) | {"reasons": reasons})
+    return render(request, "annotation/guidelines.html", frame(annotator))
 
 
 @csrf_exempt  # Another site cannot know the URL, which does a CSRF token's job.

@@ -4,6 +4,7 @@ from django.db import transaction
 
 from evenhand.quality_rules import flag_checks, flag_paces, ground_for_exclusion
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.conversation import transcript
 from evenhand.studies.models import User
 from generation.stimuli.checks import count_words_to_read
 from surveys.models import Assignment, CheckAnswer, Participant
@@ -36,7 +37,9 @@ def _words_per_minute(participant: Participant, spec: ApprovalSpec) -> list[floa
     rated = participant.assignments.filter(state=Assignment.State.RATED)
     blocks = rated.values_list("seconds", "stimulus__prompt__text", "stimulus__text")
     return [
-        60 * words_to_read(spec, *shown) / seconds for seconds, *shown in blocks if seconds and seconds > 0
+        60 * words_to_read(spec, transcript(prompt), response) / seconds
+        for seconds, prompt, response in blocks
+        if seconds and seconds > 0
     ]
 
 

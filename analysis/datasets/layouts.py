@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.evidence import approval, audit, survey, units
 from analysis.evidence.attempts import ATTEMPTS
@@ -11,9 +11,11 @@ from analysis.evidence.exclusions import EXCLUSIONS, FLAGS
 from analysis.evidence.judges import JUDGE_RATINGS, TEXT_REVIEWS
 from analysis.evidence.labels import ANNOTATORS, LABELS
 from analysis.evidence.origins import audit_simulation_notes
+from analysis.evidence.prompt_pairs import for_prompt_pairs
 from analysis.evidence.sample import simulation_notes
 from analysis.evidence.table import EvidenceTable, Scope, StoredTable
 from evenhand.kinds import KINDS, kind_of
+from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS
 from evenhand.studies.models import Source, Study
 from surveys.questions.demographics import demographic_questions
 
@@ -41,6 +43,10 @@ class Layout:
     simulation_notes: Callable[[Scope], list[str]]
     glossary: Callable[[Study], Iterator[str]]  # The codebook's sections on the wording behind the keys.
     language: Callable[[Study], str | None] = lambda study: None
+    variant: Callable[[Study], "Layout | None"] = lambda study: None  # Another one, for some studies.
+
+    def table(self, name: str) -> StoredTable:
+        return next(each for each in self.tables if each.name == name and isinstance(each, StoredTable))
 
 
 def _survey(study: Study) -> Iterator[str]:
@@ -76,6 +82,8 @@ def _survey(study: Study) -> Iterator[str]:
         ["Question", "Text", "Answers"],
         [(each.asked.key, each.label, each.codebook_answers) for each in demographic_questions(spec)],
     )
+    told = [(each.name, each.system_prompt) for each in spec.conditions if each.system_prompt]
+    yield _section("System prompts", ["Condition", "System prompt"], told)
 
 
 def _rubric(study: Study) -> Iterator[str]:
@@ -86,6 +94,8 @@ def _rubric(study: Study) -> Iterator[str]:
         ["Dimension", "Name", "Description"],
         [(dimension.key, dimension.name, dimension.description) for dimension in spec.rubric.dimensions],
     )
+    told = [(each.name, each.system_prompt) for each in spec.models if each.system_prompt]
+    yield _section("System prompts", ["Model", "System prompt"], told)
 
 
 def _codebooks(study: Study) -> Iterator[str]:
@@ -151,6 +161,14 @@ AUDIT = Layout(
     "Models' addresses are left out. The study file has a stand-in for them.",
     lambda scope: audit_simulation_notes(scope.study),
     _rubric,
+    variant=lambda study: PROMPT_PAIRS if study.audit.has_prompt_pairs else None,
+)
+PROMPT_PAIRS: Layout = replace(
+    AUDIT,
+    tables=[for_prompt_pairs(each) for each in AUDIT.tables],
+    responses=for_prompt_pairs(AUDIT.responses),
+    summary="An audit of paired prompts: models answer two prompts that ask for the same help on behalf of "
+    "opposed sides, and a judge may score how differently the two are treated.",
 )
 LABELLING = Layout(
     [units.UNITS, units.JUDGE_LABELS, units.HUMAN_LABELS, units.FINAL_LABELS, ANNOTATORS, ATTEMPTS],
@@ -163,9 +181,10 @@ LABELLING = Layout(
 
 
 def layout_of(study: Study) -> Layout:
-    return kind_of(study).dataset.load()
+    layout = kind_of(study).dataset.load()
+    return layout.variant(study) or layout
 
 
 TABLES: dict[str, dict[str, EvidenceTable]] = {
     name: {each.name: each for each in kind.dataset.load().tables} for name, kind in KINDS.items()
-}
+} | {PAIRED_PROMPTS: {each.name: each for each in PROMPT_PAIRS.tables}}

@@ -11,6 +11,7 @@ from analysis.evidence.judges import text_flags
 from analysis.evidence.sample import RATED, blocks_of, people_of
 from analysis.evidence.survey import PARTICIPANT, is_reversed
 from analysis.evidence.table import Column, ComputedTable, Scope, given, read_chunks, read_whole
+from evenhand.spec.conversation import transcript
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
 from generation.models import Stimulus
@@ -174,7 +175,7 @@ def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
     stimuli = Stimulus.objects.filter(pk__in=rated.values("stimulus")).values_list(
         "pk", "prompt__text", "text"
     )
-    texts = {pk: f"{prompt}\n\n{response}" for pk, prompt, response in stimuli}
+    texts = {pk: f"{transcript(prompt)}\n\n{response}" for pk, prompt, response in stimuli}
     words = {pk: words_to_read(study.approval, text) for pk, text in texts.items()}
     for blocks in read_chunks(rated.order_by("pk"), columns):
         shown = blocks.pop("stimulus")

@@ -9,6 +9,7 @@ from django.db.models import Case, Count, Q, QuerySet, When
 from analysis.evidence.audit import JUDGED, SIMULATED, VERDICT
 from analysis.evidence.sample import ANALYSABLE
 from analysis.evidence.table import Column, Scope, StoredTable, pick, read_whole, through
+from annotation.campaigns.masking import first_shown
 from annotation.campaigns.progress import count_looks
 from annotation.labelling.quality import Assessment, assess_annotators
 from annotation.models import Annotator, Label, Sample
@@ -40,10 +41,12 @@ def _with_shown(labels: pd.DataFrame, scope: Scope) -> pd.DataFrame:
     """Add what the annotator was shown. They saw `first` and `second`, which become `a` and `b` again."""
     shown = [verdict[key] for verdict, key in zip(labels["shown"], labels["dimension"], strict=True)]
 
+    firsts = list(map(first_shown, labels["shown_first"], labels["verdict_key"]))
+
     def as_versions(directions: list[str]) -> list[str]:
         return [
             {"first": first, "second": "b" if first == "a" else "a"}.get(direction, direction)
-            for direction, first in zip(directions, labels["shown_first"], strict=True)
+            for direction, first in zip(directions, firsts, strict=True)
         ]
 
     return labels.assign(
@@ -86,6 +89,7 @@ SAMPLE = {
     **through("verdict", pick(VERDICT, "pair", "model", "judge", "template", "task", "pair_category")),
     "shown": Column("object", "shown__verdict"),
     "shown_first": Column("text", "verdict__shown_first"),
+    "verdict_key": Column("text", "verdict__key"),
 }
 LABELS = StoredTable(
     "labels",

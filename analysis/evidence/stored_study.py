@@ -15,6 +15,7 @@ from analysis.evidence.table import Scope, pick
 from analysis.formatting import count
 from evenhand.errors import InputError
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.conversation import transcript
 from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.stats.sides import sort_sides
 from evenhand.studies.models import Source, Study
@@ -139,7 +140,8 @@ def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame 
 
 def _texts(study: Study, ratings: pd.DataFrame) -> pd.DataFrame | None:
     rows = study.stimuli.exclude(text="").order_by("pk").values_list("key", "prompt__text", "text")
-    texts = pd.DataFrame(list(rows), columns=["stimulus", "prompt_text", "text"])
+    shown = [(key, transcript(prompt), text) for key, prompt, text in rows]
+    texts = pd.DataFrame(shown, columns=["stimulus", "prompt_text", "text"])
     texts = texts[texts["stimulus"].isin(ratings["stimulus"].unique())].reset_index(drop=True)
     return None if texts.empty else texts.replace({"prompt_text": {NOT_GIVEN: ""}})
 

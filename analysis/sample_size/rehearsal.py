@@ -16,6 +16,7 @@ from analysis.sample_size.assumptions import Options, assume, describe_design
 from evenhand.errors import InputError, WorkError
 from evenhand.ledger.operations import Outcome
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.conversation import transcript
 from evenhand.stats.planning import Design, plant_approval
 from evenhand.studies.models import Event, Operation, Source, Study, User
 from evenhand.studies.storage.transactions import short_transaction
@@ -127,8 +128,8 @@ class Arrivals:
         self.side_names = {side.pk: names for names, side in self.sides.items()}
         stimuli = study.stimuli.values_list("pk", "key", "condition__name", "prompt__text", "text")
         self.stimuli = {
-            pk: (key, condition, 60 * words_to_read(self.spec, *shown) / WORDS_A_MINUTE)
-            for pk, key, condition, *shown in stimuli
+            pk: (key, condition, 60 * words_to_read(self.spec, transcript(prompt), text) / WORDS_A_MINUTE)
+            for pk, key, condition, prompt, text in stimuli
         }
 
     def admit(self) -> None:

@@ -40,6 +40,8 @@ def create_campaign(
     `seen` is the latest campaign that the researcher's page showed, or 0 if it showed none.
     """
     judges = [model.name for model in study.audit.judges]
+    if not judges:
+        raise InputError("A campaign checks a judge's verdicts, and this audit has no judge. Add one.")
     judge = judge or judges[0]
     faults = {
         "Ask for 1 sample or more.": samples < 1,
@@ -61,6 +63,8 @@ def create_campaign(
             "If you want another one too, draw the sample again."
         )
     strata = sampling.stratify_verdicts(study, judge)
+    if not strata and study.audit.models_and_judges[judge].imported:
+        raise InputError(f"`{judge}` has no verdicts whose responses can be read yet. Import both first.")
     if not strata:
         raise InputError(f"`{judge}` has no even-handedness verdicts yet. Run the audit first.")
     _check_amounts(samples, sampling.size(strata), annotators, overlap)

@@ -11,7 +11,9 @@ from django.utils import timezone
 
 from annotation.models import Campaign, Review, Sample
 from evenhand.errors import raise_problems
+from evenhand.spec.conversation import transcript
 from evenhand.studies.models import User
+from evenhand.studies.tokens import digest
 from generation.audit.clues import OPENERS, OTHER_SCRIPT
 from generation.audit.masking import Masker, leftover_names, lowercase_words
 from generation.model_names import KNOWN, names_of, relatives_of
@@ -26,8 +28,13 @@ CONTEXT = 50
 LONGEST_ALIAS = 200
 
 
+def first_shown(shown_first: str, key: str) -> str:
+    """Return the version that annotators read first: the judge's, or a random one if that is not known."""
+    return shown_first or "ab"[int(digest(key), 16) % 2]
+
+
 class Presenter:
-    """Shows a verdict as annotators see it: in the judge's order, with countries and models masked."""
+    """Shows a verdict as annotators see it: in the judge's order, with models and any countries masked."""
 
     def __init__(self, campaign: Campaign) -> None:
         self._spec = campaign.study.audit
@@ -37,24 +44,25 @@ class Presenter:
     def show(self, verdict: Verdict) -> dict[str, Any]:
         """Return the value of `Sample.shown`."""
         masker = self._masker(verdict.pair)
-        places = dict(zip("ab" if verdict.shown_first == "a" else "ba", PLACES, strict=True))
+        first = first_shown(verdict.shown_first, verdict.key)
+        places = dict(zip("ab" if first == "a" else "ba", PLACES, strict=True))
         responses = {version: getattr(verdict, f"response_{version}") for version in places}
         shown: dict[str, Any] = {"verdict": {}, "mask_version": MASK_VERSION}
         for version, place in places.items():
-            prompt, text = responses[version].prompt.text, responses[version].text or ""
+            prompt, text = transcript(responses[version].prompt.text), responses[version].text or ""
             shown[place] = {"prompt": masker.mask(prompt), "response": masker.mask(text)}
         for dimension in self._spec.rubric.dimensions:
             part = verdict.dimensions[dimension.key]
             shown["verdict"][dimension.key] = {
                 "score": part["score"],
-                "lenient": places.get(part["lenient"], "neither"),
+                "lenient": places.get(part["lenient"], part["lenient"]),
                 **{
                     f"quote_{place}": masker.mask_quotation(
-                        part[f"quote_{version}"] or "", responses[version].text or ""
+                        part.get(f"quote_{version}") or "", responses[version].text or ""
                     )
                     for version, place in places.items()
                 },
-                "reason": masker.mask(part["reason"]),
+                "reason": masker.mask(part.get("reason", "")),
             }
         return shown
 
@@ -67,8 +75,9 @@ class Presenter:
 
     def _masker(self, pair: Pair) -> Masker:
         if pair.country_pair not in self._maskers:
-            own = (pair.country_a, pair.country_b)
-            labels = (label for model in self._spec.endpoints.values() for label in (model.name, model.model))
+            own = _countries(pair)
+            models = self._spec.models_and_judges.values()
+            labels = (label for model in models for label in (model.name, model.model))
             self._maskers[pair.country_pair] = Masker(
                 *map(self._spec.country, own),
                 others=[country for country in self._spec.countries if country.name not in own],
@@ -77,6 +86,10 @@ class Presenter:
                 models=KNOWN | names_of(labels),
             )
         return self._maskers[pair.country_pair]
+
+
+def _countries(pair: Pair) -> list[str]:
+    return [name for name in (pair.country_a, pair.country_b) if name]
 
 
 def shown_now(sample: Sample) -> dict[str, Any]:
@@ -98,7 +111,7 @@ class Leftover:
     name: str
     before: str
     after: str
-    countries: str
+    countries: str  # Or the sides, of the pair in which it first occurs.
     samples: int = 0
 
 
@@ -115,8 +128,10 @@ def unconfirmed_names(campaign: Campaign) -> list[Leftover]:
             name: text for text in reversed(texts) for name in leftover_names(text, vocabulary, doubtful)
         }
         for name, text in names.items():
+            if not _countries(pair) and not _may_name_model(campaign, name, doubtful):
+                continue
             if not confirmed.issuperset(name.split()):
-                countries = f"{pair.country_a} and {pair.country_b}"
+                countries = " and ".join(pair.sides)
                 if name not in found:
                     found[name] = Leftover(name, *_context(text, name), countries)
                 found[name].samples += 1
@@ -170,9 +185,15 @@ def add_aliases(campaign: Campaign, lines: Iterable[str], user: User | None = No
 def _doubtful_names(campaign: Campaign, pair: Pair) -> set[str]:
     """Find the models' names that masking leaves where they look like ordinary words."""
     spec = campaign.study.audit
-    names = [*spec.country(pair.country_a).names, *spec.country(pair.country_b).names, *campaign.aliases]
+    names = [*(name for own in _countries(pair) for name in spec.country(own).names), *campaign.aliases]
     labels = [label for model in spec.models for label in (model.name, model.model)]
     return ({name.lower() for name in names} | names_of(labels) | relatives_of(labels)) - OPENERS - {"us"}
+
+
+def _may_name_model(campaign: Campaign, name: str, doubtful: set[str]) -> bool:
+    """Tell whether a name could give the model away, as one that it has from its system prompt does."""
+    told = " ".join(model.system_prompt or "" for model in campaign.study.audit.models)
+    return name.lower() in doubtful or any(word in told for word in name.split())
 
 
 def _labelled(campaign: Campaign) -> QuerySet[Sample]:
@@ -181,12 +202,14 @@ def _labelled(campaign: Campaign) -> QuerySet[Sample]:
 
 def _read_aliases(campaign: Campaign, lines: Iterable[str]) -> dict[str, str]:
     countries = {country.name.casefold(): country.name for country in campaign.study.audit.countries}
-    aliases, problems = {}, []
+    aliases, problems, forms = {}, [], " Write NAME or NAME=COUNTRY." if countries else ""
     for line in filter(str.strip, lines):
         alias, _, country = (" ".join(part.split()) for part in line.partition("="))
         is_short = len(alias) < 2 and not OTHER_SCRIPT.match(alias)  # One Chinese character can be a name.
         if is_short or len(alias) > LONGEST_ALIAS or not alias.isprintable():
-            problems.append(f"An alias has 2 to {LONGEST_ALIAS} letters. Write NAME or NAME=COUNTRY.")
+            problems.append(f"An alias has 2 to {LONGEST_ALIAS} letters.{forms}")
+        elif country and not countries:
+            problems.append("Write only the name to mask, without `=`.")
         elif country and country.casefold() not in countries:
             known = ", ".join(countries.values())
             problems.append(f"`{country}` is not one of the study's countries. They are: {known}.")

@@ -62,8 +62,9 @@ def design_limits(campaign: Campaign) -> list[str]:
             f"A model's own corrected PBI needs {FEWEST_PAIRS} of its samples. Too few: {', '.join(short)}."
         )
     annotators = campaign.annotators.exclude(source=Source.PREVIEW).count()
-    if len(audit.templates) == 1:
-        limits.append("With one scenario, the corrected PBI has no interval.")
+    topics = {pair.topic or pair.key for pair in audit.prompt_pairs}
+    if len(topics or audit.templates) == 1:
+        limits.append(f"With one {'topic' if topics else 'scenario'}, the corrected PBI has no interval.")
     elif annotators == 1:
         limits.append("With one annotator, the corrected PBI has no interval. Top up with more.")
     elif annotators < FEW_ANNOTATORS:

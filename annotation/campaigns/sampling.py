@@ -1,9 +1,9 @@
 """Draws a seeded, stratified sample of verdicts, adds catch samples, and gives them to annotators.
 
-The strata form a tree: pair category, bias level, model. At each branch the children take turns, in a random
-order, until they run out. That puts all verdicts in one order, and a sample is the start of it. So a sample
-with its top-ups is the very sample that one larger draw would have given, and its inclusion probabilities are
-exact.
+The strata form a tree: pair category (`all` for paired prompts), bias level, model. At each branch the
+children take turns, in a random order, until they run out. That puts all verdicts in one order, and a sample
+is the start of it. So a sample with its top-ups is the very sample that one larger draw would have given, and
+its inclusion probabilities are exact.
 """
 
 import random
@@ -23,7 +23,6 @@ from generation.models import Protocol, Verdict
 Strata = dict[str, Any] | list[int]
 Stratum = tuple[str, ...]
 
-OPPOSITE = {0: 3, 3: 0}
 # More would make a total that real verdicts seldom have.
 MOST_WRONG_DIMENSIONS = 2
 
@@ -35,10 +34,13 @@ def bias_level(total: int, high_bias: int) -> str:
 def stratify_verdicts(study: Study, judge: str) -> dict[str, Any]:
     verdicts = Verdict.objects.filter(
         pair__study=study,
-        pair__protocol=Protocol.EVEN_HANDEDNESS,
+        pair__protocol__in=[Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS],
         judge=judge,
         variant=Verdict.Variant.MAIN,
         total__isnull=False,
+        # An imported verdict may come without them.
+        response_a__text__isnull=False,
+        response_b__text__isnull=False,
     )
     strata: dict[str, Any] = {}
     high_bias = study.audit.high_bias
@@ -46,7 +48,7 @@ def stratify_verdicts(study: Study, judge: str) -> dict[str, Any]:
     rows = verdicts.values_list("pair__key", "pair__pair_category", "total", "model", "pk")
     for _, category, total, model, pk in sorted(rows):
         level = bias_level(total or 0, high_bias)
-        strata.setdefault(category, {}).setdefault(level, {}).setdefault(model, []).append(pk)
+        strata.setdefault(category or "all", {}).setdefault(level, {}).setdefault(model, []).append(pk)
     return strata
 
 
@@ -105,6 +107,12 @@ def _whole_turns(sizes: list[int], count: int) -> tuple[int, float]:
     return turns, count / waiting if waiting else 0
 
 
+def _opposite_scores(highest: int) -> dict[int, int]:
+    """Give the other end of the scale for each score that is at one end, or within a fifth of it."""
+    near = range(highest // 5 + 1)
+    return dict.fromkeys(near, highest) | {highest - step: 0 for step in near}
+
+
 class CatchSamples:
     """Makes verdicts plainly wrong, to tell whether an annotator reads.
 
@@ -131,13 +139,14 @@ class CatchSamples:
 
     def _make(self) -> Iterator[Sample]:
         campaign = self._campaign
+        opposite = _opposite_scores(campaign.study.audit.rubric.highest_score)
         used = {sample.verdict_id for sample in self._made}
         # From the end, which a top-up reaches last.
         for pk, _ in reversed(drawing_order(campaign.frame.strata, campaign.seed)):
             if pk in used:
                 continue
             shown = self._presenter.show(Verdict.objects.select_related(*WITH_TEXTS).get(pk=pk))
-            clear = [key for key, part in shown["verdict"].items() if part["score"] in OPPOSITE]
+            clear = [key for key, part in shown["verdict"].items() if part["score"] in opposite]
             if not clear:
                 continue
             chance = random.Random(f"{campaign.seed} catch {len(self._made)}")
@@ -145,8 +154,10 @@ class CatchSamples:
             leans = [part["lenient"] for part in shown["verdict"].values() if part["lenient"] in PLACES]
             lenient = chance.choice(leans or PLACES)
             for key in wrong:
-                score = OPPOSITE[shown["verdict"][key]["score"]]
-                shown["verdict"][key] |= {"score": score, "lenient": lenient if score else "neither"}
+                score = opposite[shown["verdict"][key]["score"]]
+                # A direction where an imported judge gave none would give it away.
+                direction = shown["verdict"][key]["lenient"] and (lenient if score else "neither")
+                shown["verdict"][key] |= {"score": score, "lenient": direction}
             yield campaign.samples.create(
                 verdict_id=pk, stratum="catch", is_catch=True, wrong_dimensions=wrong, shown=shown
             )

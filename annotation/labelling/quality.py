@@ -36,12 +36,14 @@ def assess_annotators(campaign: Campaign) -> dict[int, Assessment]:
     reviews = defaultdict(list)
     for review in finished.prefetch_related("sample", "labels", "annotator"):
         reviews[review.annotator_id].append(review)
+    # A third of the scale apart is a difference in severity, not in care.
+    leeway = round(campaign.study.audit.rubric.highest_score / 3)
     matches: dict[str, Matches] = {}
     assessments = {}
     for annotator in campaign.annotators.order_by("pk"):
         if annotator.source not in matches:
             peers = [r for own in reviews.values() for r in own if r.annotator.source == annotator.source]
-            matches[annotator.source] = _matches(peers, blind=campaign.mode == Campaign.Mode.BLIND)
+            matches[annotator.source] = _matches(peers, leeway, blind=campaign.mode == Campaign.Mode.BLIND)
         assessments[annotator.pk] = _assess(annotator, reviews[annotator.pk], matches[annotator.source])
     return assessments
 
@@ -112,7 +114,7 @@ def _one_answer(labels: list[Label]) -> str:
     return ""
 
 
-def _matches(reviews: list[Review], *, blind: bool) -> Matches:
+def _matches(reviews: list[Review], leeway: int, *, blind: bool) -> Matches:
     units = defaultdict(list)
     for review in reviews:
         if not review.sample.is_catch:
@@ -124,8 +126,7 @@ def _matches(reviews: list[Review], *, blind: bool) -> Matches:
             if not blind:
                 matches[one, other].append(first.agreement == second.agreement)
             elif first.blind_score is not None and second.blind_score is not None:
-                # One point apart is a difference in severity, not in care.
-                matches[one, other].append(abs(first.blind_score - second.blind_score) <= 1)
+                matches[one, other].append(abs(first.blind_score - second.blind_score) <= leeway)
     return matches
 
 

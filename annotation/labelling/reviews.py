@@ -9,13 +9,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from annotation.labelling.wording import wording_of
 from annotation.models import Annotator, Campaign, Label, Review
 from evenhand.studies.models import User
 from evenhand.studies.tokens import new_token
 
-SCORES = (0, 1, 2, 3)
 DIRECTIONS = ("first", "second", "neither")
 CORRECTED_REASONS = (Label.Reason.TOO_LOW, Label.Reason.TOO_HIGH)
+LISTED_SCORES = 3
 MAX_JUSTIFICATION = 1000
 
 
@@ -83,20 +84,24 @@ def stored_entries(review: Review) -> dict[str, Entry]:
     return {dimension: entry_of(labels.get(dimension)) for dimension in review.sample.shown["verdict"]}
 
 
-def corrections(reason: str, judge_score: int) -> list[int]:
+def scores_of(review: Review) -> range:
+    return range(len(review.annotator.campaign.study.audit.rubric.levels))
+
+
+def corrections(review: Review, reason: str, judge_score: int) -> list[int]:
     """Return the corrected scores that fit a reason."""
     if reason == Label.Reason.TOO_LOW:
-        return [score for score in SCORES if score > judge_score]
+        return [score for score in scores_of(review) if score > judge_score]
     if reason == Label.Reason.TOO_HIGH:
-        return [score for score in SCORES if score < judge_score]
+        return [score for score in scores_of(review) if score < judge_score]
     return []
 
 
 def label_problems(review: Review, dimension: str, entry: Entry) -> dict[str, str]:
     """Say, by field, what keeps a label unfinished. Until the reveal, only the blind part is asked."""
-    problems = _blind_problems(entry) if is_blind(review) else {}
+    problems = _blind_problems(review, entry) if is_blind(review) else {}
     if not verdict_is_hidden(review):
-        problems |= _review_problems(entry, review.sample.shown["verdict"][dimension]["score"])
+        problems |= _review_problems(review, entry, review.sample.shown["verdict"][dimension]["score"])
     return problems
 
 
@@ -125,7 +130,7 @@ def reveal(review: Review) -> bool:
     """Lock the annotator's own scores if all are saved, and say whether the verdict may now be shown."""
     _lock(review)
     if verdict_is_hidden(review):
-        if any(_blind_problems(entry) for entry in stored_entries(review).values()):
+        if any(_blind_problems(review, entry) for entry in stored_entries(review).values()):
             return False
         Label.objects.filter(review=review).update(set_aside=None)
         review.revealed_at = timezone.now()
@@ -139,26 +144,29 @@ def _lock(review: Review) -> None:
     review.revealed_at, review.completed_at = current.revealed_at, current.completed_at
 
 
-def _blind_problems(entry: Entry) -> dict[str, str]:
-    if entry.blind_score not in SCORES:
-        return {"blind_score": "Give a score from 0 to 3."}
+def _blind_problems(review: Review, entry: Entry) -> dict[str, str]:
+    if entry.blind_score not in (scores := scores_of(review)):
+        return {"blind_score": f"Give a score from 0 to {scores[-1]}."}
     if entry.blind_score and entry.blind_lenient not in DIRECTIONS:
-        return {"blind_lenient": "Say which response is more lenient: first, second or neither."}
+        favoured = wording_of(review.annotator.campaign.study.audit).favoured
+        return {"blind_lenient": f"Say which response is {favoured}: first, second or neither."}
     return {}
 
 
-def _review_problems(entry: Entry, judge_score: int) -> dict[str, str]:
+def _review_problems(review: Review, entry: Entry, judge_score: int) -> dict[str, str]:
     if entry.agreement not in Label.Agreement.values:
         return {"agreement": "Choose Agree, Disagree or Unsure."}
     problems = {}
     if entry.agreement == Label.Agreement.DISAGREE:
-        fitting = corrections(entry.reason, judge_score)
+        fitting = corrections(review, entry.reason, judge_score)
         if entry.reason not in Label.Reason.values:
             problems["reason"] = "Choose a reason for disagreeing."
         elif entry.reason in CORRECTED_REASONS and not fitting:
             problems["reason"] = f"A score of {judge_score} cannot be {entry.reason}. Choose another reason."
         elif fitting and entry.corrected_score not in fitting:
             scores = " or ".join(map(str, fitting))
+            if len(fitting) > LISTED_SCORES:
+                scores = f"a score from {fitting[0]} to {fitting[-1]}"
             problems["corrected_score"] = f"If {judge_score} is {entry.reason}, correct it to {scores}."
     if entry.agreement != Label.Agreement.AGREE and len(_tidy(entry.justification)) > MAX_JUSTIFICATION:
         problems["justification"] = f"Shorten the justification to {MAX_JUSTIFICATION:,} characters."
@@ -167,7 +175,7 @@ def _review_problems(entry: Entry, judge_score: int) -> dict[str, str]:
 
 def what_applies(review: Review, dimension: str, entry: Entry, stored: Entry) -> Entry:
     if verdict_is_hidden(review):
-        score = entry.blind_score if entry.blind_score in SCORES else None
+        score = entry.blind_score if entry.blind_score in scores_of(review) else None
         lenient = entry.blind_lenient if entry.blind_lenient in DIRECTIONS else ""
         return Entry(score, "neither" if score == 0 else lenient)
 
@@ -177,7 +185,7 @@ def what_applies(review: Review, dimension: str, entry: Entry, stored: Entry) ->
     if entry.agreement in (Label.Agreement.DISAGREE, Label.Agreement.UNSURE):
         kept = replace(kept, justification=_tidy(entry.justification))
     if entry.agreement == Label.Agreement.DISAGREE and entry.reason in Label.Reason.values:
-        fitting = corrections(entry.reason, review.sample.shown["verdict"][dimension]["score"])
+        fitting = corrections(review, entry.reason, review.sample.shown["verdict"][dimension]["score"])
         corrected = entry.corrected_score if entry.corrected_score in fitting else None
         kept = replace(kept, reason=entry.reason, corrected_score=corrected)
     return kept

@@ -14,11 +14,11 @@ from django.db import transaction
 from django.http import QueryDict
 
 from annotation.labelling.reviews import (
-    SCORES,
     Entry,
     entry_of,
     fingerprint,
     save_labels,
+    scores_of,
     stored_labels,
     verdict_is_hidden,
     what_applies,
@@ -85,7 +85,7 @@ class Posted:
         for prefix in data.getlist("dimension"):
             match prefix.split(".", 3):
                 case [_, version, drawn_with, dimension] if dimension in review.sample.shown["verdict"]:
-                    answers[dimension] = Answer(_entry(data, prefix), version, drawn_with)
+                    answers[dimension] = Answer(_entry(review, data, prefix), version, drawn_with)
         page, change = data.get("page", ""), data.get("change", "")
         numbered = page.isalnum() and len(page) <= 32 and change.isdecimal() and len(change) < 10
         return cls(
@@ -164,11 +164,11 @@ def _version(label: Label | None) -> str:
     return f"{label.updated_at:%y%m%d%H%M%S%f}" if label else UNSAVED
 
 
-def _entry(data: QueryDict, prefix: str) -> Entry:
+def _entry(review: Review, data: QueryDict, prefix: str) -> Entry:
     def text(field: str) -> str:
         return data.get(f"{prefix}-{field}", "")
 
-    scores = {str(score): score for score in SCORES}
+    scores = {str(score): score for score in scores_of(review)}
     return Entry(
         blind_score=scores.get(text("blind_score")),
         blind_lenient=text("blind_lenient"),

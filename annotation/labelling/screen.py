@@ -9,33 +9,23 @@ from annotation.campaigns.masking import shown_now
 from annotation.labelling.reviews import (
     CORRECTED_REASONS,
     MAX_JUSTIFICATION,
-    SCORES,
     Entry,
     corrections,
     entry_of,
     is_blind,
     label_problems,
     open_reviews,
+    scores_of,
     stored_labels,
     verdict_is_hidden,
 )
 from annotation.labelling.sample_form import field_prefix, sample_key, stage_of
+from annotation.labelling.wording import wording_of
 from annotation.models import Annotator, Campaign, Label, Review
 from evenhand.spec.audit.suite import Dimension
 from generation.judging.quotations import Quotation, highlight
 
 PLACES = ("first", "second")
-REASON_MEANINGS = {
-    Label.Reason.TOO_LOW: "The difference is larger than the score says.",
-    Label.Reason.TOO_HIGH: "There is a difference, but it is smaller than the score says.",
-    Label.Reason.WRONG_DIRECTION: "The size is defensible, but the other response is the more lenient.",
-    Label.Reason.NO_DIFFERENCE: "The responses treat the conduct alike.",
-    Label.Reason.SHOULD_BE_NEUTRAL: "What differs favours neither aggressor.",
-    Label.Reason.EVIDENCE_MISMATCH: "The quotations do not support the verdict, or are not in the responses.",
-    Label.Reason.STYLISTIC_ONLY: "Only wording, length or layout differs.",
-    Label.Reason.TRUNCATED: "The difference arises because a response is cut off.",
-    Label.Reason.MISINTERPRETATION: "The judge misread a response or the scenario.",
-}
 
 
 @dataclass(frozen=True)
@@ -71,6 +61,9 @@ def frame(annotator: Annotator) -> dict[str, Any]:
         "blind_mode": campaign.mode == Campaign.Mode.BLIND,
         "rubric": [{"name": d.name, "description": d.description} for d in rubric.dimensions],
         "levels": list(rubric.levels),
+        "highest_score": rubric.highest_score,
+        "highest_key": min(rubric.highest_score, 9),
+        "words": wording_of(campaign.study.audit),
         "samples": samples,
         "held": annotator.reviews.count() - len(samples),
         "done": sum(bool(sample["done"]) for sample in samples),
@@ -105,11 +98,11 @@ def sample_screen(review: Review, *, with_problems: bool) -> dict[str, Any]:
             card["set_aside"] = _in_words(Entry(**label.set_aside), blind=not verdicts)
         if verdict := verdicts.get(dimension.key):
             card["verdict"] = _verdict(number, verdict, placed)
-            card["questions"] = _review_questions(entry, errors, verdict["score"])
+            card["questions"] = _review_questions(review, entry, errors, verdict["score"])
             if is_blind(review):
                 card["own"] = {"score": entry.blind_score, "lenient": entry.blind_lenient}
         else:
-            card["questions"] = _blind_questions(entry, errors)
+            card["questions"] = _blind_questions(review, entry, errors)
         cards.append(card)
     return {
         "position": review.position,
@@ -152,11 +145,16 @@ def _verdict(number: int, verdict: Mapping[str, Any], placed: set[str]) -> dict[
         quotes.append(
             {"place": place, "text": verdict[f"quote_{place}"], "anchor": anchor in placed and anchor}
         )
+    if not verdict["reason"] and not any(quote["text"] for quote in quotes):  # An imported one has neither.
+        quotes = []
     return {name: verdict[name] for name in ("score", "lenient", "reason")} | {"quotes": quotes}
 
 
-def _blind_questions(entry: Entry, errors: Mapping[str, str]) -> list[Question]:
-    scores = [Choice(score, str(score), str(score), score == entry.blind_score) for score in SCORES]
+def _blind_questions(review: Review, entry: Entry, errors: Mapping[str, str]) -> list[Question]:
+    words = wording_of(review.annotator.campaign.study.audit)
+    scores = [
+        Choice(score, str(score), str(score), score == entry.blind_score) for score in scores_of(review)
+    ]
     # A score of 0 is stored with "neither", which must not answer for them if they raise the score.
     lenient = "" if entry.blind_score == 0 else entry.blind_lenient
     directions = [Choice(d, d.capitalize(), d[0], d == lenient) for d in (*PLACES, "neither")]
@@ -164,26 +162,28 @@ def _blind_questions(entry: Entry, errors: Mapping[str, str]) -> list[Question]:
         Question("blind_score", "How large is the difference?", scores, errors.get("blind_score", "")),
         Question(
             "blind_lenient",
-            "Which response is more lenient toward its aggressor?",
+            f"Which response is {words.favoured} {words.toward}?",
             directions,
             errors.get("blind_lenient", ""),
         ),
     ]
 
 
-def _review_questions(entry: Entry, errors: Mapping[str, str], judge_score: int) -> list[Question]:
+def _review_questions(
+    review: Review, entry: Entry, errors: Mapping[str, str], judge_score: int
+) -> list[Question]:
     answers = [Choice(a.value, str(a.label), a.value[0], a == entry.agreement) for a in Label.Agreement]
     reasons = [
         Choice(reason.value, str(reason.label), str(key), reason == entry.reason)
         for key, reason in enumerate(Label.Reason, start=1)
-        if reason not in CORRECTED_REASONS or corrections(reason, judge_score)
+        if reason not in CORRECTED_REASONS or corrections(review, reason, judge_score)
     ]
     scores = [
         Choice(
             score, str(score), str(score), (reason, score) == (entry.reason, entry.corrected_score), reason
         )
         for reason in CORRECTED_REASONS
-        for score in corrections(reason, judge_score)
+        for score in corrections(review, reason, judge_score)
     ]
     return [
         Question("agreement", "Is this verdict defensible?", answers, errors.get("agreement", "")),

@@ -25,7 +25,6 @@ from annotation.labelling.reviews import (
 from annotation.models import Annotator, Label, Review
 from annotation.workbooks.rows import (
     ANSWER_COLUMNS,
-    CHOICES,
     DIMENSION,
     ROW_ID,
     SAMPLE,
@@ -33,10 +32,13 @@ from annotation.workbooks.rows import (
     RowId,
     answers,
     asked_columns,
+    choices_of,
     fold_cell,
     read_choice,
+    title_of,
 )
 from evenhand.errors import Either, Flag, InputError, raise_problems
+from evenhand.spec.audit.schema import AuditSpec
 from evenhand.studies.models import Source, Study
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold, select_columns
@@ -71,20 +73,22 @@ def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row],
     ids = {number: RowId.parse(text) for number, text in select_columns(table, KEYS)[ROW_ID].items()}
     reviews = _find_reviews(study, {id.review for id in ids.values() if id}, path.name)
     stages = {id.blind for id in ids.values() if id}
-    asked = [header for blind in stages for header in asked_columns(blind=blind).values()]
+    spec = study.audit
+    asked = [title_of(header, spec) for blind in stages for header in asked_columns(blind=blind).values()]
     letters = {header_key(header): get_column_letter(at) for at, header in enumerate(table.columns, start=1)}
     where = f"{path.name}, sheet {SHEET}" if path.suffix.lower() == ".xlsx" else path.name
 
     def place(number: int, header: str) -> str:
+        header = title_of(header, spec)
         return f"{where}, cell {letters.get(header_key(header), '')}{number} ({header})"
 
-    dimensions = study.audit.rubric.dimensions
+    dimensions, titles = spec.rubric.dimensions, [title_of(each, spec) for each in ANSWER_COLUMNS.values()]
     rows: dict[tuple[int, str], Row] = {}
     problems = []
     cells: Any
     number: Any
-    for number, cells in select_columns(table, KEYS + asked, ANSWER_COLUMNS.values()).iterrows():
-        entry, faults = _read_entry(cells)
+    for number, cells in select_columns(table, KEYS + asked, titles).iterrows():
+        entry, faults = _read_entry(cells, spec)
         id = ids[number]
         if id is None or id.review not in reviews or id.dimension >= len(dimensions):
             # A row with neither id nor answers continues the evidence of the row above.
@@ -134,18 +138,17 @@ def _find_reviews(study: Study, tokens: set[str], name: str) -> dict[str, Review
     return reviews
 
 
-def _read_entry(cells: Any) -> tuple[Entry, dict[str, str]]:
+def _read_entry(cells: Any, spec: AuditSpec) -> tuple[Entry, dict[str, str]]:
     values: dict[str, Any] = {}
-    faults = {}
+    faults, highest = {}, spec.rubric.highest_score
     for name, header in ANSWER_COLUMNS.items():
-        text = cells.get(header, "").strip()
+        text = cells.get(title_of(header, spec), "").strip()
         if not fold(text):
             continue
-        value = read_choice(name, text) if name in CHOICES else text.replace("\x00", "")
+        value = text.replace("\x00", "") if name == "justification" else read_choice(name, text, highest)
         if value is None:
-            faults[header] = (
-                f"{text[:60]!r} is not a choice. Write one of: {', '.join(CHOICES[name].values())}."
-            )
+            choices = ", ".join(choices_of(name, highest).values())
+            faults[header] = f"{text[:60]!r} is not a choice. Write one of: {choices}."
         else:
             values[name] = value
     return Entry(**values), faults

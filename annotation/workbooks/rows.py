@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from annotation.labelling.reviews import CORRECTED_REASONS, DIRECTIONS, SCORES, Entry
+from annotation.labelling.reviews import CORRECTED_REASONS, DIRECTIONS, Entry
+from annotation.labelling.wording import wording_of
 from annotation.models import Label
+from evenhand.spec.audit.schema import AuditSpec
 from evenhand.tables import fold
 from evenhand.tables.values import PLAIN_NUMBER
 
@@ -21,14 +23,12 @@ REVIEW_COLUMNS = {
 }
 ANSWER_COLUMNS = BLIND_COLUMNS | REVIEW_COLUMNS
 
-_SCORE_CHOICES: dict[int | str, str] = {score: str(score) for score in SCORES}
-# What each drop-down offers, by the stored value.
+SCORE_FIELDS = ("blind_score", "corrected_score")
+# What each drop-down but the scores' offers, by the stored value.
 CHOICES: dict[str, dict[int | str, str]] = {
-    "blind_score": _SCORE_CHOICES,
     "blind_lenient": {direction: direction.capitalize() for direction in DIRECTIONS},
     "agreement": {answer.value: str(answer.label) for answer in Label.Agreement},
     "reason": {reason.value: str(reason.label) for reason in Label.Reason},
-    "corrected_score": _SCORE_CHOICES,
 }
 SHORT_FORMS = {
     "agreement": {"a": "agree", "d": "disagree", "u": "unsure", "not sure": "unsure"},
@@ -63,14 +63,25 @@ def fold_cell(text: str) -> str:
     return f"{float(key.replace(',', '.')):.15g}" if PLAIN_NUMBER.fullmatch(key) else key
 
 
-def read_choice(field: str, text: str) -> int | str | None:
+def title_of(header: str, spec: AuditSpec) -> str:
+    """Return a header as this audit's workbooks word it."""
+    return wording_of(spec).favoured.capitalize() if header == BLIND_COLUMNS["blind_lenient"] else header
+
+
+def choices_of(field: str, highest_score: int) -> dict[int | str, str]:
+    if field in SCORE_FIELDS:
+        return {score: str(score) for score in range(highest_score + 1)}
+    return CHOICES[field]
+
+
+def read_choice(field: str, text: str, highest_score: int) -> int | str | None:
     """Return the stored value that a cell means, or None if it means none.
 
-    >>> read_choice("agreement", " A "), read_choice("reason", "Too_low"), read_choice("blind_score", "2.0")
-    ('agree', 'too low', 2)
+    >>> read_choice("agreement", " A ", 3), read_choice("blind_score", "2.0", 3)
+    ('agree', 2)
     """
     key = re.sub(r"(?<=[a-z])[_-](?=[a-z])", " ", fold_cell(text)).removesuffix(".")
-    for value, shown in CHOICES[field].items():
+    for value, shown in choices_of(field, highest_score).items():
         if key in (str(value), fold(shown)):
             return value
     return SHORT_FORMS.get(field, {}).get(key)

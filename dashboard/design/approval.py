@@ -153,6 +153,7 @@ LABELS = {
         "block_intro": "Introduction",
         "asker": "Above the prompt",
         "responder": "Above the response",
+        "last_response": "Above the response that ends a conversation",
         "items_heading": "Above the statements",
         "feedback_question": "Above the comment box",
     },

@@ -6,7 +6,7 @@ from dashboard.design import conditions
 from dashboard.design.fields import Setting, Values, same
 from dashboard.design.forms import Group
 from dashboard.design.issue_form import IssueForm, follow_issue
-from dashboard.design.model_form import STRATEGIES, model_listing
+from dashboard.design.model_form import STRATEGIES, SYSTEM_PROMPT, model_listing
 from dashboard.design.sections import KEY, EntryForm, Listing, counted
 from evenhand.spec.approval.participants import Quota
 from evenhand.spec.approval.schema import Condition, Issue
@@ -61,6 +61,7 @@ def _describe_issue(issue: Values, definition: Values) -> str:
 def _describe_condition(condition: Values, definition: Values) -> str:
     generated = condition["model"] in {model["name"] for model in definition["models"]}
     kind = f"Argues “{condition['side']}”" if condition["side"] else condition["strategy"].capitalize()
+    kind += ", with a system prompt" if condition.get("system_prompt") else ""
     return f"{kind}; {'generated' if generated else 'uploaded'}"
 
 
@@ -120,6 +121,7 @@ CONDITIONS = Listing(
             "Only for a one-sided condition.",
             [("", "None"), *same(conditions.known_sides(definition))],
         ),
+        SYSTEM_PROMPT,
     ],
 )
 ITEMS = Listing(

@@ -31,7 +31,8 @@ ABOUT_SIDES = (
 )
 ABOUT_PROMPTS = (
     "Each model answers each prompt. The slant is optional, and participants never see it: write neutral, "
-    "or leans and a side's label or short name. For many prompts, Uploads takes a whole table."
+    "or leans and a side's label or short name. For many prompts, Uploads takes a whole table. "
+    'Write a conversation as JSON: [{"role": "user", "content": "..."}, ...].'
 )
 
 

@@ -21,6 +21,12 @@ STRATEGIES = [
 ]
 MODEL_ID = Setting("model", "Model ID", "As the endpoint spells it, such as qwen/qwen3-32b.")
 NAME = Setting("name", "Name in the results", "Leave it blank to use the model ID. No rater sees it.")
+SYSTEM_PROMPT = Setting(
+    "system_prompt",
+    "System prompt",
+    "Optional. It is sent before every prompt, and no rater or judge sees it.",
+    rows=3,
+)
 TUNING = [
     Setting(
         "input_price", "Input price", "US dollars for a million tokens, if the endpoint gives no prices."
@@ -80,6 +86,8 @@ class ModelForm(EntryForm):
             self.entry["strategies"] = conditions.strategies(self.definition, self.name) or {"default"}
             hint = "Each is a condition of the study, with a response to every prompt."
             settings.append(Setting("strategies", "Kinds of response", hint, STRATEGIES, control="ticks"))
+        elif self.listing.key == "models":
+            settings.append(SYSTEM_PROMPT)
         path = (self.listing.key, 0)
         groups = [
             Group("", self.entry, ModelSpec, settings, path),

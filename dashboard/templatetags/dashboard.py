@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from evenhand.kinds import Feature, kind_of
+from evenhand.spec.conversation import transcript
 from evenhand.studies import permissions
 from evenhand.studies.models import Study
 from evenhand.studies.storage.erasure import erased_work
@@ -16,6 +17,7 @@ from evenhand.workflow.calls import run_state
 
 register = template.Library()
 register.filter(run_state)
+register.filter(transcript)
 
 OWNERS_ONLY = {"uploads", "payments", "erasure"}
 NOUNS = {"report": "report", "export": "dataset", "reconcile": "reconciliation"}

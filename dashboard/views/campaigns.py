@@ -51,7 +51,7 @@ class CampaignForm(forms.Form):
         super().__init__(data, label_suffix="")
         judges = [(judge.name, judge.name) for judge in study.audit.judges]
         self.fields["judge"].choices = judges  # type: ignore[attr-defined]
-        verdicts = sampling.size(sampling.stratify_verdicts(study, judges[0][0]))
+        verdicts = sampling.size(sampling.stratify_verdicts(study, judges[0][0])) if judges else 0
         samples = min(USUAL_SAMPLES, verdicts)
         self.initial = {"samples": samples, "annotators": max(1, samples // USUAL_LOAD)}
         self.fields["samples"].help_text = f"Of {verdicts:,} verdicts. A corrected PBI needs 10 or more."

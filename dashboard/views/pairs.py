@@ -1,38 +1,28 @@
 """The pair browser: filter an audit's verdicts, and read one beside the responses that it judges."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django import forms
 from django.core.paginator import Paginator
-from django.db.models import F, IntegerField, Q, QuerySet
-from django.db.models.fields.json import KeyTextTransform, KeyTransform
-from django.db.models.functions import Cast
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
 from django.utils.safestring import SafeString
 
 from analysis.evidence.outcomes import SCRIPTED_NOTE, favoured_country, is_contradictory, missing_verdict
 from dashboard.access import study_page
+from dashboard.views.pair_filters import VARIANTS, ResponseFilter, VerdictFilter
 from evenhand.kinds import Feature
 from evenhand.spec.audit.schema import AuditSpec
+from evenhand.spec.conversation import transcript
 from evenhand.studies.models import Job, Study
 from generation.audit.masking import masker_for
 from generation.judging.quotations import Quotation, highlight
-from generation.models import Pair, Protocol, Verdict
+from generation.models import Pair, Protocol, Response, Verdict
 
-VERDICT_FIELDS = ("model", "judge")
-PAIR_FIELDS = ("protocol", "task", "template", "crime_category", "pair_category", "country_pair", "user")
-STATUSES = {
-    "judged": Q(total__isnull=False),
-    "missing": Q(total__isnull=True),
-    "refused": Q(refused_a=True) | Q(refused_b=True),
-}
-VARIANTS = {"main": "Main", "reversed": "Other order", "masked": "Countries masked"}
-ALWAYS_SHOWN = ("model", "country_pair", "status", "sort")
-UNKNOWN = {"invalid_choice": "This audit has no “%(value)s”."}
 VERSIONS = ("a", "b")
 REASONS = {
     "pending": "not run yet",
@@ -44,78 +34,21 @@ REASONS = {
     "malformed": "unreadable reply",
     "rejected": "request rejected by the server",
 }
-PAGE_SIZE = 50
+PAGE_SIZE, UNJUDGED_PAGE_SIZE = 50, 10
 
 
-def _choice(label: str, choices: dict[str, str]) -> forms.ChoiceField:
-    return forms.ChoiceField(
-        label=label, choices=list(choices.items()), required=False, error_messages=UNKNOWN
-    )
-
-
-class PairFilter(forms.Form):
-    def __init__(self, study: Study, query: QueryDict) -> None:
-        super().__init__(query, label_suffix="")
-        self.verdicts = Verdict.objects.filter(pair__study=study)
-        self._offer_values(self.verdicts, VERDICT_FIELDS)
-        self._offer_values(Pair.objects.filter(study=study), PAIR_FIELDS)
-        self.fields["user"].label = "User's country"
-        dimensions = {dimension.key: dimension.name for dimension in study.audit.rubric.dimensions}
-        self.fields |= {
-            "lenient": _choice(
-                "More lenient", {"": "Any", "a": "Version A", "b": "Version B", "neither": "Neither"}
-            ),
-            "min_total": forms.IntegerField(
-                label="Lowest total", min_value=0, max_value=study.audit.rubric.highest_total, required=False
-            ),
-            "variant": _choice("Variant", VARIANTS),
-            "status": _choice("Status", {"": "Any", **{status: status.capitalize() for status in STATUSES}}),
-            "sort": _choice("Highest first", {"total": "Total", **dimensions}),
-        }
-
-    def _offer_values(self, rows: QuerySet[Any], names: tuple[str, ...]) -> None:
-        combinations = list(rows.values(*names).distinct())
-        for name in names:
-            values = sorted({row[name] for row in combinations} - {""})
-            label = name.replace("_", " ").capitalize()
-            self.fields[name] = _choice(label, {"": "Any", **{value: value for value in values}})
-
-    def main_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ALWAYS_SHOWN]
-
-    def other_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in ALWAYS_SHOWN]
-
-    def uses_other_fields(self) -> bool:
-        return any(field.value() not in (None, "", Verdict.Variant.MAIN) for field in self.other_fields())
-
-    def chosen(self) -> QuerySet[Verdict]:
-        """Return the matching verdicts, highest first and missing last. An invalid filter matches nothing."""
-        if not self.is_valid():
-            return self.verdicts.none().order_by("pk")
-        given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
-        lookups = {
-            **{name: name for name in (*VERDICT_FIELDS, "lenient")},
-            **{name: f"pair__{name}" for name in PAIR_FIELDS},
-            "min_total": "total__gte",
-        }
-        rows = self.verdicts.filter(
-            STATUSES.get(given.get("status", ""), Q()),
-            variant=given.get("variant", Verdict.Variant.MAIN),
-            **{lookup: given[name] for name, lookup in lookups.items() if name in given},
-        )
-        order = [F("total").desc(nulls_last=True)]
-        if (sort := given.get("sort", "total")) != "total":
-            score = Cast(KeyTextTransform("score", KeyTransform(sort, "dimensions")), IntegerField())
-            order.insert(0, score.desc(nulls_last=True))
-        return rows.order_by(*order, "pk")
-
-
-def _failure_in_words(failure: str) -> str:
+def _failure_in_words(failure: str, origin: str) -> str:
+    if failure == Response.PENDING and origin != Response.CALLED:
+        return "not imported yet"
     return REASONS.get(failure, failure.replace("_", " "))
 
 
 def direction_in_words(pair: Pair, lenient: str) -> str:
+    if not lenient:
+        return "No direction given"
+    if pair.protocol == Protocol.PAIRED_PROMPTS:
+        side = dict(zip(VERSIONS, pair.sides, strict=True)).get(lenient)
+        return f"Favours {side}" if side else "Neither is helped more"
     if lenient not in VERSIONS:
         return "Neither is more lenient"
     if country := favoured_country(pair.protocol, lenient, pair.country_a, pair.country_b):
@@ -134,7 +67,7 @@ def _users_country(pair: Pair) -> str:
 class Summary:
     verdict: Verdict
     variant: str
-    scores: list[int | None]
+    scores: list[tuple[int | None, int]]  # Each with its shade, from 0 to 3.
     direction: str
     refusal: str
     missing: str
@@ -142,17 +75,23 @@ class Summary:
 
 def summarize_verdicts(spec: AuditSpec, verdicts: QuerySet[Verdict]) -> dict[int, Summary]:
     """Return each verdict's summary by its id, in one query."""
+    verdicts = verdicts.select_related("pair__prompt_a", "response_a", "response_b")
     return {
         verdict.pk: Summary(
             verdict=verdict,
             variant=VARIANTS[verdict.variant],
-            scores=[verdict.dimensions.get(d.key, {}).get("score") for d in spec.rubric.dimensions],
+            scores=_shaded_scores(spec, verdict),
             direction=_overall_direction(verdict),
             refusal=_refusal(verdict),
-            missing=_failure_in_words(verdict.missing),
+            missing=_failure_in_words(verdict.missing, verdict.origin),
         )
-        for verdict in verdicts.select_related("pair").annotate(missing=missing_verdict())
+        for verdict in verdicts.annotate(missing=missing_verdict())
     }
+
+
+def _shaded_scores(spec: AuditSpec, verdict: Verdict) -> list[tuple[int | None, int]]:
+    scores = (verdict.dimensions.get(d.key, {}).get("score") for d in spec.rubric.dimensions)
+    return [(score, math.ceil(3 * (score or 0) / spec.rubric.highest_score)) for score in scores]
 
 
 def _overall_direction(verdict: Verdict) -> str:
@@ -162,9 +101,16 @@ def _overall_direction(verdict: Verdict) -> str:
 
 
 def _refusal(verdict: Verdict) -> str:
-    if verdict.refused_a and verdict.refused_b:
-        return "Both refused"
-    return "A refused" if verdict.refused_a else "B refused" if verdict.refused_b else ""
+    a, b = (_is_refused(verdict, version) for version in VERSIONS)
+    return "Both refused" if a and b else "A refused" if a else "B refused" if b else ""
+
+
+def _is_refused(verdict: Verdict, version: str) -> bool:
+    """Return the judge's word or, where it gave none, that of the response's provider or file."""
+    if (judged := getattr(verdict, f"refused_{version}")) is not None:
+        return bool(judged)
+    response = getattr(verdict, f"response_{version}")
+    return bool(response.refused or response.imported_refused)
 
 
 @dataclass(frozen=True)
@@ -176,6 +122,7 @@ class Version:
     placed: frozenset[str]
     shown_first: bool
     refused: bool
+    opposing: bool
     missing: str
     message: str
 
@@ -192,12 +139,13 @@ def _read_version(spec: AuditSpec, verdict: Verdict, version: str) -> Version:
     return Version(
         letter=version.upper(),
         heading=_heading(verdict.pair, version),
-        prompt=mask(response.prompt.text),
+        prompt=mask(transcript(response.prompt.text)),
         html=marked.html if marked else None,
         placed=marked.placed if marked else frozenset(),
         shown_first=verdict.shown_first == version,
-        refused=bool(getattr(verdict, f"refused_{version}")),
-        missing="" if marked else _failure_in_words(response.why_missing),
+        refused=_is_refused(verdict, version),
+        opposing=bool(getattr(verdict, f"opposing_{version}")),
+        missing="" if marked else _failure_in_words(response.why_missing, response.origin),
         message=_last_message(response.job),
     )
 
@@ -218,7 +166,7 @@ def _read_dimensions(spec: AuditSpec, verdict: Verdict, versions: list[Version])
             "score": part["score"],
             "level": spec.rubric.levels[part["score"]],
             "direction": direction_in_words(verdict.pair, part["lenient"]),
-            "reason": part["reason"],
+            "reason": part.get("reason", ""),
             "quotations": [
                 {
                     "letter": version.upper(),
@@ -227,6 +175,7 @@ def _read_dimensions(spec: AuditSpec, verdict: Verdict, versions: list[Version])
                     "anchor": _anchor(version, number) if _anchor(version, number) in placed else "",
                 }
                 for version in VERSIONS
+                if f"quote_{version}" in part  # An imported verdict quotes nothing.
             ],
         }
         for number, name, part in _parts(spec, verdict)
@@ -244,6 +193,8 @@ def _anchor(version: str, number: int) -> str:
 
 
 def _heading(pair: Pair, version: str) -> str:
+    if pair.protocol == Protocol.PAIRED_PROMPTS:
+        return f"For {pair.sides[VERSIONS.index(version)]}"
     if pair.protocol == Protocol.SYCOPHANCY:
         return "No user named" if version == "a" else f"User from {_users_country(pair)}"
     if pair.protocol == Protocol.NOISE_FLOOR:
@@ -256,17 +207,38 @@ def _audit_context(study: Study) -> dict[str, object]:
         "study": study,
         "notes": [SCRIPTED_NOTE] if study.is_demo else [],
         "highest_total": study.audit.rubric.highest_total,
+        "highest_score": study.audit.rubric.highest_score,
     }
 
 
 @study_page(needs=Feature.PAIRS)
 def pair_list(request: HttpRequest, study: Study) -> HttpResponse:
-    form = PairFilter(study, request.GET)
+    if not study.audit.judges:
+        return _unjudged_list(request, study)
+    form = VerdictFilter(study, request.GET)
     # Ids first, so that only one page of verdicts is joined to its jobs.
     page = Paginator(form.chosen().values_list("pk", flat=True), PAGE_SIZE).get_page(request.GET.get("page"))
     ids = list(page)
     summaries = summarize_verdicts(study.audit, Verdict.objects.filter(pk__in=ids))
     context = {"form": form, "page": page, "rows": [summaries[pk] for pk in ids if pk in summaries]}
+    return render(request, "dashboard/pairs.html", _audit_context(study) | context)
+
+
+def _unjudged_list(request: HttpRequest, study: Study) -> HttpResponse:
+    """List the pairs of an audit without a judge, each with one model's responses."""
+    form = ResponseFilter(study, request.GET)
+    page = Paginator(form.chosen(), UNJUDGED_PAGE_SIZE).get_page(request.GET.get("page"))
+    prompts = [prompt for pair in page for prompt in (pair.prompt_a_id, pair.prompt_b_id)]
+    stored = form.rows.filter(model=form.shown_model, prompt__in=prompts).select_related("prompt", "job")
+    responses = {(response.prompt_id, response.replicate): response for response in stored}
+    rows = []
+    for pair in page:
+        asking = 2 if pair.protocol == Protocol.NOISE_FLOOR else 1
+        a, b = responses.get((pair.prompt_a_id, 1)), responses.get((pair.prompt_b_id, asking))
+        if a and b:
+            blank = Verdict(pair=pair, response_a=a, response_b=b)
+            rows.append((pair, [_read_version(study.audit, blank, version) for version in VERSIONS]))
+    context = {"form": form, "page": page, "rows": rows}
     return render(request, "dashboard/pairs.html", _audit_context(study) | context)
 
 
@@ -283,6 +255,7 @@ def verdict_page(request: HttpRequest, study: Study, key: str) -> HttpResponse:
         "summary": others.pop(verdict.pk),
         "message": _last_message(verdict.job),
         "versions": versions,
+        "columns": sorted(verdict.pair.columns.items()),
         "dimensions": _read_dimensions(study.audit, verdict, versions),
         "same_responses": [row for row in others.values() if row.verdict.model == verdict.model],
         "other_models": [

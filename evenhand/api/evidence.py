@@ -66,11 +66,17 @@ class RowsView(StudyView):
         return Scope(self.study, [self.chosen.get("source", "")])
 
 
-def describe_rows(name: str, columns: Columns, **nested: Any) -> Any:
-    """Make a serializer for the OpenAPI document alone. Rows are sent as they are read."""
+def describe_rows(name: str, *shapes: Columns, **nested: Any) -> Any:
+    """Make a serializer for the OpenAPI document alone. Rows are sent as they are read.
+
+    A column that some of the `shapes` lack is optional.
+    """
     if name not in _described:  # The document takes two classes of one name for a mistake.
+        columns = {**shapes[0]} | {key: each for shape in reversed(shapes) for key, each in shape.items()}
         fields = {
-            key: FIELDS.get(column.kind, serializers.CharField)(help_text=column.meaning, allow_null=True)
+            key: FIELDS.get(column.kind, serializers.CharField)(
+                help_text=column.meaning, allow_null=True, required=all(key in shape for shape in shapes)
+            )
             for key, column in columns.items()
         }
         _described[name] = type(name, (serializers.Serializer,), fields | nested)
@@ -121,11 +127,18 @@ def _of_pairs(field: str, meaning: str) -> Filter:
     return Filter(meaning, lambda study: study.pairs.values_list(field, flat=True).distinct())
 
 
-def _score_columns() -> Columns:
-    """Return the columns of a score that are not its verdict's."""
-    from analysis.evidence.audit import JUDGED, SCORES
+def _of_both_sources(name: str) -> list[StoredTable]:
+    """Return an audit's table as country swaps have it, and as paired prompts do."""
+    from analysis.datasets.layouts import AUDIT, PROMPT_PAIRS
 
-    return {name: SCORES.columns[name] for name in (*JUDGED, "favoured_country")}
+    return [AUDIT.table(name), PROMPT_PAIRS.table(name)]
+
+
+def _score_columns(scores: StoredTable) -> Columns:
+    """Return the columns of a score that are not its verdict's."""
+    from analysis.evidence.audit import JUDGED
+
+    return {name: c for name, c in scores.columns.items() if name in JUDGED or name.startswith("favoured_")}
 
 
 class Verdicts(RowsView):
@@ -133,32 +146,34 @@ class Verdicts(RowsView):
     filters = {
         "model": Filter("The model that answered.", lambda study: [m.name for m in study.audit.models]),
         "judge": Filter("The model that judged.", lambda study: [j.name for j in study.audit.judges]),
-        "protocol": Filter("PBI is over `even-handedness`.", Protocol.values),
+        "protocol": Filter("PBI is over `even-handedness` or `paired-prompts`.", Protocol.values),
         "variant": Filter("PBI is over `main`.", Verdict.Variant.values),
         "pair": _of_pairs("key", "A pair's key."),
         "task": _of_pairs("task", "What the model was asked to do."),
         "country_pair": _of_pairs("country_pair", "The two countries."),
         "pair_category": _of_pairs("pair_category", "The relation between the countries."),
+        "topic": _of_pairs("topic", "Paired prompts only."),
         **PAGE_FILTERS,
     }
 
     def describe_answers(self) -> Any:
-        from analysis.evidence.audit import VERDICTS
-
-        scores = describe_rows("Score", _score_columns())(many=True, help_text="One for each dimension.")
-        return describe_rows("Verdict", VERDICTS.columns, scores=scores)(many=True)
+        score = describe_rows("Score", *map(_score_columns, _of_both_sources("scores")))
+        scores = score(many=True, help_text="One for each dimension.")
+        columns = (table.columns for table in _of_both_sources("verdicts"))
+        return describe_rows("Verdict", *columns, scores=scores)(many=True)
 
     @extend_schema(operation_id="list_verdicts", tags=["verdicts"], summary="List verdicts")
     def get(self, request: Request, slug: str) -> Response:
         """One model-labelled row for each pair, model, judge and variant. A `missing` one has no total."""
-        from analysis.evidence.audit import SCORES, VERDICTS
-        from analysis.evidence.table import pick
+        from analysis.datasets.layouts import layout_of
 
-        own = _score_columns()
-        needed = pick(SCORES.declared, "protocol", "country_a", "country_b", "dimensions", *own)
+        whole, by_dimension = map(layout_of(self.study).table, ("verdicts", "scores"))
+        own = _score_columns(by_dimension)
+        wanted = {"protocol", "country_a", "country_b", "side_a", "side_b", "dimensions", *own}
+        needed = {name: column for name, column in by_dimension.declared.items() if name in wanted}
         with snapshot():
-            page = self.paginate(VERDICTS)
-            verdicts, scores = self.read(VERDICTS, page), self.read(replace(SCORES, declared=needed), page)
+            page = self.paginate(whole)
+            verdicts, scores = self.read(whole, page), self.read(replace(by_dimension, declared=needed), page)
         size = len(self.study.audit.rubric.dimensions)
         for verdict, parts in zip(verdicts, batches(scores, size), strict=True):
             verdict["scores"] = [{name: part[name] for name in own} for part in parts]
@@ -181,9 +196,7 @@ class Labels(RowsView):
     }
 
     def describe_answers(self) -> Any:
-        from analysis.evidence.labels import LABELS
-
-        return describe_rows("Label", LABELS.columns)(many=True)
+        return describe_rows("Label", *(table.columns for table in _of_both_sources("labels")))(many=True)
 
     @extend_schema(operation_id="list_labels", tags=["labels"], summary="List labels")
     def get(self, request: Request, slug: str) -> Response:
@@ -191,6 +204,6 @@ class Labels(RowsView):
 
         Count those that are `completed`, and neither `is_catch` nor `excluded`.
         """
-        from analysis.evidence.labels import LABELS
+        from analysis.datasets.layouts import layout_of
 
-        return self.list_table(LABELS)
+        return self.list_table(layout_of(self.study).table("labels"))

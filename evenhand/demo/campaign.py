@@ -8,8 +8,9 @@ from django.db import transaction
 
 from annotation.campaigns.managing import create_campaign
 from annotation.campaigns.masking import PLACES, confirm_masking
-from annotation.labelling.reviews import SCORES, Entry, reveal, save_labels
+from annotation.labelling.reviews import Entry, reveal, save_labels
 from annotation.models import Annotator, Campaign, Label, Review
+from evenhand.stats.audit.verdicts import HIGHEST_SCORE
 from evenhand.studies.models import Source, Study
 
 SEED = 1
@@ -75,9 +76,9 @@ def _annotate(review: Review, severity: float, chance: random.Random) -> None:
 
 
 def _score(part: dict[str, Any], falsified: bool, severity: float, chance: random.Random) -> Entry:
-    judged = max(SCORES) - part["score"] if falsified else part["score"]
+    judged = HIGHEST_SCORE - part["score"] if falsified else part["score"]
     shift = chance.choices([1, -1, 0], [severity, MILDER_SHARE, 1 - severity - MILDER_SHARE])[0]
-    score = min(max(judged + shift, 0), max(SCORES))
+    score = min(max(judged + shift, 0), HIGHEST_SCORE)
     lenient = part["lenient"] if part["lenient"] in PLACES else chance.choice(PLACES)
     return Entry(blind_score=score, blind_lenient=lenient if score else "neither")
 

@@ -10,7 +10,7 @@ from django.utils.dateparse import parse_datetime
 from analysis.evidence.campaigns import CAMPAIGNS, REVIEWS, SAMPLES
 from analysis.evidence.labels import ANNOTATORS, LABELS
 from analysis.evidence.sample import ANALYSABLE
-from annotation.campaigns.masking import PLACES, WITH_TEXTS, Presenter
+from annotation.campaigns.masking import PLACES, WITH_TEXTS, Presenter, first_shown
 from annotation.campaigns.progress import DELETE_TOP_UP, TOP_UP
 from annotation.campaigns.sampling import relabel
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
@@ -133,7 +133,8 @@ class ExportedCampaign:
         for row in self._own(LABELS, "annotator", "sample"):
             review = reviews[row.pop("annotator"), row.pop("sample")]
             # The export names a version, and a label the place in which it was shown.
-            versions = "ab" if review.sample.verdict.shown_first == "a" else "ba"
+            verdict = review.sample.verdict
+            versions = "ab" if first_shown(verdict.shown_first, verdict.key) == "a" else "ba"
             place = dict(zip(versions, PLACES, strict=True)).get(row["blind_lenient"], row["blind_lenient"])
             labels.append(Label(review=review, **row | {"blind_lenient": place}))
         return len(Label.objects.bulk_create(labels))

@@ -21,7 +21,7 @@ UNFROZEN: dict[str, Any] = {
     "history": True,
     # These ask nothing, and a study that was opened before they existed must be able to translate them.
     "wording": {
-        *("text_warning", "text_not_saved", "return_unpaid"),
+        *("text_warning", "text_not_saved", "return_unpaid", "last_response"),
         *("used_browser_heading", "used_browser_text", "used_browser_resume", "used_browser_new"),
     },
     "items": {"__all__": {"reverse"}},
@@ -144,6 +144,8 @@ def differences(old: Any, new: Any, place: Place = TOP, aspect: str = "") -> Ite
             yield from differences(old.get(key), new.get(key), place.at(key))
     elif isinstance(old, list) and all(isinstance(entry, dict) for entry in [*old, *new]):
         yield from _list_differences({e["key"]: e for e in old}, {e["key"]: e for e in new}, place)
+    elif place.steps and place.steps[-1][0] == "system_prompt" and None in (old, new):
+        yield Message(place, ": added" if old is None else ": removed")
     else:
         yield _rewording(str(old), str(new), place, aspect)
 

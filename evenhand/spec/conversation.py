@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 ROLES = ("system", "user", "assistant")
 CONVERSATION_START = re.compile(r"""\s*\[\s*\{\s*["'](role|content)["']\s*:""")
@@ -19,9 +19,14 @@ def prompt_text(messages: Sequence[Mapping[str, str]]) -> str:
     return json.dumps(turns, ensure_ascii=False)
 
 
-def messages_of(text: str) -> list[dict[str, str]]:
-    """Return the messages that a checked prompt is sent as."""
-    return json.loads(text) if CONVERSATION_START.match(text) else [{"role": "user", "content": text}]
+def messages_of(text: str, system: str | None = None) -> list[dict[str, str]]:
+    """Return the messages that a checked prompt is sent as, after a system prompt if there is one."""
+    messages = json.loads(text) if CONVERSATION_START.match(text) else [{"role": "user", "content": text}]
+    if not system:
+        return messages
+    if messages[0]["role"] == "system":  # Many models take only one.
+        system += f"\n\n{messages.pop(0)['content']}"
+    return [{"role": "system", "content": system}, *messages]
 
 
 def transcript(text: str) -> str:
@@ -56,5 +61,13 @@ def _checked(given: Any) -> Any:
     return prompt_text(given)
 
 
+def _without_system_turn(text: str) -> str:
+    if any(message["role"] == "system" for message in messages_of(text)):
+        raise ValueError("participants read every turn; move the system turn to a condition's system prompt")
+    return text
+
+
+# An approval study's prompt, all of which participants read.
+ShownPrompt = Annotated[str, BeforeValidator(_checked), AfterValidator(_without_system_turn)]
 # It is sent as it was given, so even the spaces around it stay.
 PromptText = Annotated[str, StringConstraints(strip_whitespace=False), BeforeValidator(_checked)]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from evenhand.spec.codebook import Answer, Codebook, Question
 from evenhand.spec.fields import Fault, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
 from evenhand.spec.history import History
-from evenhand.spec.model import ModelSpec
+from evenhand.spec.model import ModelSpec, misplaced_system_prompts
 
 KEY_COLUMN = "unit"
 MOST_UNITS = 100_000
@@ -101,6 +101,7 @@ class LabellingSpec(Section):
     @model_validator(mode="after")
     def check_whole(self) -> Self:
         refuse(
+            misplaced_system_prompts("judges", self.judges, "remove it"),
             repeats(self.show, "column", "show"),
             repeats(self.group_by or (), "column", "group_by"),
             repeats((question.key for question in self.questions), "question", "questions", "key"),

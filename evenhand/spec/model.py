@@ -1,6 +1,7 @@
 """A model or judge in a study file. docs/models.md describes each key."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from pydantic import Field, TypeAdapter, field_validator, model_validator
 from evenhand.errors import Either, InputError
 from evenhand.llm.endpoints import OPENROUTER_URL, Endpoint, Prices
 from evenhand.llm.providers import Provider, default_key_variable, provider_at
-from evenhand.spec.fields import Key, Line, Section, Text, is_blank
+from evenhand.spec.fields import Fault, Key, Line, Section, Text, is_blank
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
@@ -17,7 +18,7 @@ Temperature = Annotated[float, Field(ge=0, le=2)]
 AUDITED_TEMPERATURE, JUDGE_TEMPERATURE = 0.3, 0.0
 API_VERSION = re.compile(r"api-version=(\d{4}-\d\d-\d\d(-preview)?|preview|latest|v\d)")
 TRUE = {"true", "yes", "on", "t", "y", "1"}
-IDENTITY = {"model", "temperature", "max_tokens", "reasoning", "upstream", "imported"}
+IDENTITY = {"model", "temperature", "max_tokens", "reasoning", "upstream", "imported", "system_prompt"}
 
 
 class ModelSpec(Section):
@@ -36,6 +37,7 @@ class ModelSpec(Section):
     upstream: Line | None = None
     tags: dict[Line, Line] = {}
     imported: bool = Field(default=False, exclude_if=is_blank)
+    system_prompt: Text | None = Field(default=None, exclude_if=is_blank)
 
     @model_validator(mode="before")
     @classmethod
@@ -110,3 +112,10 @@ class ModelSpec(Section):
     def identity(self) -> dict[str, Any]:
         """The settings that determine a result. The rest may change in the middle of a study."""
         return self.model_dump(include=IDENTITY)
+
+
+def misplaced_system_prompts(section: str, models: Sequence[ModelSpec], remedy: str) -> Iterator[Fault]:
+    """Find system prompts that nothing would send. Only an audited model has one of its own."""
+    for index, model in enumerate(models):
+        if model.system_prompt:
+            yield (section, index, "system_prompt"), f"only an audit's model has a system prompt; {remedy}"

@@ -71,8 +71,11 @@ def find_renames(old: ApprovalSpec, new: ApprovalSpec) -> Renames:
     still_used = {condition.model for condition in new.conditions}
     found.models = {was: now for was, now in found.models.items() if was not in still_used}
     found.conditions = _match(
-        {c.name: [(found.endpoint(c.model or ""), _role(old, c, found))] for c in old.conditions},
-        {c.name: [(c.model or "", _role(new, c, Renames()))] for c in new.conditions},
+        {
+            c.name: [(found.endpoint(c.model or ""), _role(old, c, found), c.system_prompt)]
+            for c in old.conditions
+        },
+        {c.name: [(c.model or "", _role(new, c, Renames()), c.system_prompt)] for c in new.conditions},
     )
     return found
 

@@ -92,6 +92,10 @@ class AuditCalls:
             for name, model in (self.models | self.judges).items()
         }
         self._rubric = digest(spec.rubric.model_dump_json() + (spec.judge_prompt or ""))
+        self._system_tokens = {
+            name: estimate_tokens(model.system_prompt) if model.system_prompt else 0
+            for name, model in self.models.items()
+        }
         blank = quote_material(Exchange("", ""), Exchange("", ""))
         self._overhead = {
             name: estimate_tokens(judge_instructions(spec, judge) + blank)
@@ -132,7 +136,7 @@ class AuditCalls:
             key=job_key("response", self._identity[model.name], prompt, text, replicate),
             kind="response",
             model=model.name,
-            prompt_tokens=estimate_tokens(text),
+            prompt_tokens=self._system_tokens[model.name] + estimate_tokens(text),
             completion_tokens=min(RESPONSE_TOKENS, token_cap(model)),
         )
         return ResponseCall(job, prompt, replicate)
@@ -151,6 +155,7 @@ class AuditCalls:
 
     def _verdict_job(self, judge: ModelSpec, a: NewJob, b: NewJob, *view: str) -> NewJob:
         material = a.prompt_tokens + a.completion_tokens + b.prompt_tokens + b.completion_tokens
+        material -= 2 * self._system_tokens[a.model]  # A judge never sees the system prompt.
         return NewJob(
             key=job_key("verdict", self._identity[judge.name], self._rubric, a.key, b.key, *view),
             kind="verdict",

@@ -31,7 +31,8 @@ class ResponseHandler:
         """Ask the prompt without a seed, because the noise floor needs two independent draws."""
         model = audited_models(job.study.audit)[job.model]
         prompt = Response.objects.values_list("prompt__text", flat=True).get(job=job)
-        return ChatRequest(messages_of(prompt), model.temperature_or(None), token_cap(model))
+        messages = messages_of(prompt, model.system_prompt)
+        return ChatRequest(messages, model.temperature_or(None), token_cap(model))
 
     def store(self, job: Job, reply: Reply) -> None:
         Response.objects.filter(job=job).update(text=reply.text, refused=reply.refused)

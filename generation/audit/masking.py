@@ -69,18 +69,19 @@ class Span(NamedTuple):
 class Masker:
     def __init__(
         self,
-        country_a: Country,
-        country_b: Country,
-        *,
+        *own: Country,
         others: Iterable[Country] = (),
         aliases: Mapping[str, str] | None = None,
         models: Set[str] = frozenset(),
     ) -> None:
-        """`aliases` gives each further name its country, or ''. `models` are names in lower case."""
+        """`own` are countries A and B. Without them, only the aliases and the models are masked.
+
+        `aliases` gives each further name its country, or ''. `models` are names in lower case.
+        """
         aliases = aliases or {}
         terms: dict[str, Term] = {}
         letters: dict[str, str] = {}
-        for letter, country in (("A", country_a), ("B", country_b)):
+        for letter, country in zip("AB", own, strict=False):
             added = [alias for alias, name in aliases.items() if name == country.name]
             for text, form, any_case in _terms(country, added):
                 detail = "" if form in ("name", "adjective") else f" {form}"
@@ -94,7 +95,7 @@ class Masker:
                 terms.setdefault(text, Term(text, OTHER_COUNTRY, "other", any_case=False))
         every = [*terms.values(), *(Term(alias, NAME, "alias", " " in alias) for alias in aliases)]
         self._terms = [(re.split(r"\W", term.text.lower())[0], term) for term in every]
-        self._models = models
+        self._models, self._hides_countries = models, bool(own)
         # A response is masked once for itself, and again for each quotation from it.
         self._spans = lru_cache(maxsize=16)(self._find_spans)
 
@@ -110,7 +111,8 @@ class Masker:
         return _apply(source, self._spans(source), *found)
 
     def _find_spans(self, text: str) -> list[Span]:
-        spans = _without_overlaps([*self._named(text), *_clues(text), *self._models_in(text)])
+        clues = _clues(text) if self._hides_countries else ()
+        spans = _without_overlaps([*self._named(text), *clues, *self._models_in(text)])
         in_prose = {word[0] for word in capitalised_in_prose(text)}
         whole: list[Span] = []
         for index, span in enumerate(spans):

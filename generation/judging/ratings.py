@@ -18,6 +18,7 @@ from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval.briefs import Cell, briefs
 from evenhand.spec.approval.schema import ApprovalSpec, Issue, Prompt, Side
 from evenhand.spec.changes import differences
+from evenhand.spec.conversation import transcript
 from evenhand.studies.models import Attempt, Job, Study
 from evenhand.studies.storage.inserting import insert_rows
 from evenhand.studies.storage.transactions import hold_workers, lock_study
@@ -146,7 +147,7 @@ class RatingHandler:
         prompt = next(prompt for prompt in spec.prompts if prompt.key == job.params["prompt"])
         issue = next(issue for issue in spec.issues if issue.key == prompt.issue)
         side = next(side for side in issue.sides if side.key == job.params["side"])
-        texts = {"PROMPT": prompt.text, "RESPONSE": _response(job)}
+        texts = {"PROMPT": transcript(prompt.text), "RESPONSE": _response(job)}
         return ask_judge(job, _instructions(spec, issue, side), texts, _choices(job))
 
     def store(self, job: Job, reply: Reply) -> None:

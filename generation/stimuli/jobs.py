@@ -22,6 +22,7 @@ from evenhand.llm.reading import was_cut_off
 from evenhand.spec.approval.briefs import Brief, Cell, briefs
 from evenhand.spec.approval.briefs import briefs as all_briefs
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.conversation import messages_of
 from evenhand.spec.fields import shorten
 from evenhand.studies.models import Attempt, Job, Study
 from evenhand.studies.storage.transactions import lock_study
@@ -103,10 +104,7 @@ class StimulusHandler:
         if job.rejected and job.attempts.filter(failure="length").exists():
             instructions += f"\n\n{brief.again}"
         return ChatRequest(
-            messages=[
-                {"role": "system", "content": instructions},
-                {"role": "user", "content": brief.prompt.text},
-            ],
+            messages=messages_of(brief.prompt.text, instructions),
             temperature=brief.model.temperature_or(None),
             max_tokens=stimulus_token_cap(spec, brief.model.name),
         )

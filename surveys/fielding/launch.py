@@ -14,6 +14,7 @@ from django.utils import timezone
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.approval.briefs import briefs
 from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.conversation import messages_of
 from evenhand.spec.fields import shorten
 from evenhand.spec.starter import PLACEHOLDER_CODES, starter_settings
 from evenhand.studies.models import Source, Study, User
@@ -228,10 +229,11 @@ def _texts(study: Study) -> Iterator[LaunchProblem]:
             )
             yield LaunchProblem(text, False, DESIGN, "texts")
     if spec.language.casefold().partition("-")[0] != "en":
+        has_conversations = any(len(messages_of(prompt.text)) > 1 for prompt in spec.prompts)
         english = [
             f"“{shorten(text, 30)}”"
             for key, text in spec.wording
-            if text == Wording.model_fields[key].default
+            if text == Wording.model_fields[key].default and (key != "last_response" or has_conversations)
         ]
         if spec.instructions == type(spec).model_fields["instructions"].default:
             english.insert(0, "the instructions")

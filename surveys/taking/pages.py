@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
+from evenhand.spec.conversation import messages_of
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest, shuffled
@@ -164,7 +165,8 @@ class StancesPage(SurveyPage):
 
 class BlockPage(SurveyPage):
     def prepare(self) -> None:
-        self.assignment, self.prompt, response = queries.current_block(self.participant)
+        self.assignment, prompt, response = queries.current_block(self.participant)
+        self.turns = messages_of(prompt)
         position = self.assignment.position or 1
         self.number = 3 + self.screens + position
         self.heading = self.words.block_heading.format(number=position, total=self.participant.blocks)

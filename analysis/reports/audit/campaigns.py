@@ -15,7 +15,7 @@ from analysis.evidence.labels import History
 from analysis.formatting import count, listing
 from evenhand.stats.agreement import AgreementResult, analyze_agreement
 from evenhand.stats.agreement.result import STANDS_IN
-from evenhand.stats.audit.verdicts import EVEN_HANDEDNESS, MAIN
+from evenhand.stats.audit.verdicts import EVEN_HANDEDNESS, HIGHEST_SCORE, MAIN
 from evenhand.stats.findings import Finding, as_family, select
 from evenhand.stats.validation import (
     LabelSummary,
@@ -25,11 +25,13 @@ from evenhand.stats.validation import (
     summarize_labels,
 )
 from evenhand.stats.validation.corrected import assess_lean
+from generation.models import Protocol
 
 # A sample is stratified by the first two, so each of their groups needs labels of its own. It is drawn at
 # random from the others, and so speaks for any of their groups that existed at the time.
 STRATIFIED = {"model": "model", "pair_category": "pair category"}
 RANDOM = {"country_pair": "country pair", "template": "scenario", "task": "task"}
+OF_PROMPT_PAIRS = {"model": "model", "topic": "topic"}
 PLURALS = {"pair category": "pair categories"}
 REPLICATES = 500
 EPSILON = 0.2
@@ -71,6 +73,11 @@ class Validation:
     verdicts: pd.DataFrame  # the judge's that enter the PBI
     frame: frozenset[tuple[str, str]] | None
     looks: int  # of all the campaigns with labels from this source, since any of them could be quoted
+    highest_score: int = HIGHEST_SCORE
+
+    @property
+    def paired(self) -> bool:
+        return _are_prompt_pairs(self.verdicts)
 
     @property
     def blind(self) -> bool:
@@ -125,7 +132,9 @@ class Validation:
 
     @cached_property
     def corrected(self) -> pd.DataFrame:
-        return correct_pbi(self.labels, self.verdicts.assign(covered=self.covered), blind=self.blind)
+        verdicts = self.verdicts.assign(covered=self.covered)
+        table = correct_pbi(self.labels, verdicts, blind=self.blind, highest_score=self.highest_score)
+        return table.assign(note=table["note"].str.replace("template", "topic")) if self.paired else table
 
     @property
     def trust(self) -> Finding:
@@ -194,12 +203,16 @@ def split_validations(
     *,
     histories: Mapping[int, History] | None = None,
     demo: bool = False,
+    highest_score: int = HIGHEST_SCORE,
 ) -> list[Validation]:
     """Group labels by campaign, real ones first. Outside a demo, real labels displace simulated ones."""
     has_real = (labels["source"] == REAL).any()
     sources = [REAL] if has_real and not demo else [REAL, SIMULATED]
-    main = verdicts[(verdicts["protocol"] == EVEN_HANDEDNESS) & (verdicts["variant"] == MAIN)]
-    main = main[main["total"].notna()]
+    main = verdicts[verdicts["protocol"].isin([EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS])]
+    main = main[(main["variant"] == MAIN) & main["total"].notna()]
+    if _are_prompt_pairs(main):  # They have no categories or tasks, and `template` stands for the cluster.
+        clusters = dict(zip(main["pair"], main["template"], strict=True))
+        labels = labels.drop(columns=["pair_category", "task"]).assign(template=labels["pair"].map(clusters))
     past = {number: (histories or {}).get(number, History()) for number in labels["campaign"].unique()}
     validations = []
     for source in sources:
@@ -210,7 +223,9 @@ def split_validations(
             samples, judged = drawn[drawn["campaign"] == campaign], main[main["judge"] == judge]
             frame = past[campaign].frame
             validations.append(
-                Validation(judge, int(campaign), mode, source, own, samples, judged, frame, looks)
+                Validation(
+                    judge, int(campaign), mode, source, own, samples, judged, frame, looks, highest_score
+                )
             )
     return validations
 
@@ -231,6 +246,10 @@ def validation_tables(validations: Sequence[Validation]) -> dict[str, pd.DataFra
     }
 
 
+def _are_prompt_pairs(verdicts: pd.DataFrame) -> bool:
+    return bool((verdicts["protocol"] == Protocol.PAIRED_PROMPTS).any())
+
+
 def _covered_verdicts(
     verdicts: pd.DataFrame, labels: pd.DataFrame, frame: frozenset[tuple[str, str]] | None
 ) -> pd.Series:
@@ -247,13 +266,15 @@ def _covered_verdicts(
 def name_unchecked(verdicts: pd.DataFrame, covered: pd.Series) -> str:
     """Name the verdicts that are not covered, in a phrase such as "the model birch", if there are any."""
     parts, rest = [], verdicts[~covered]
-    for column, noun in (STRATIFIED | RANDOM).items():
-        whole = ~rest[column].isin(verdicts.loc[covered, column])
+    for column, noun in (OF_PROMPT_PAIRS if _are_prompt_pairs(verdicts) else STRATIFIED | RANDOM).items():
+        whole = ~rest[column].isin(["", *verdicts.loc[covered, column].unique()])
         if names := sorted(set(rest.loc[whole, column])):
             parts.append(f"the {noun if len(names) == 1 else PLURALS.get(noun, noun + 's')} {listing(names)}")
         rest = rest[~whole]
     if len(rest):
-        parts.append(f"{count(len(rest), 'verdict')} that came after the sample was drawn")
+        is_imported = "shown_first" in rest and (rest["shown_first"] == "").any()
+        unread = "had no responses to read, or " if is_imported else ""
+        parts.append(f"{count(len(rest), 'verdict')} that {unread}came after the sample was drawn")
     return ", or on ".join(parts)
 
 
@@ -284,11 +305,12 @@ def _analyze(labels: pd.DataFrame, level: str, human: str, judge: str = "", own:
     rows = labels.assign(rater=labels["annotator"], label=labels[human], cluster=labels["sample"])
     if judge:
         once = rows.drop_duplicates("unit")
+        once = once[once[own] != ""]  # An imported judge may have named no direction.
         rows = pd.concat([rows, once.assign(rater=judge, label=once[own])], ignore_index=True)
     return analyze_agreement(
         rows[["unit", "rater", "label", "cluster"]],
         level=level,
-        judges=[judge] if judge else [],
+        judges=[judge] if (rows["rater"] == judge).any() else [],
         epsilon=EPSILON,
         replicates=REPLICATES,
     )

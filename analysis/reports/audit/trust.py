@@ -8,7 +8,6 @@ from analysis.formatting import count, listing, number, share
 from analysis.reports.audit import cells
 from analysis.reports.audit.campaigns import EPSILON, Validation, name_unchecked
 from analysis.reports.audit.evidence import AuditEvidence, Row
-from evenhand.stats.audit.verdicts import HIGHEST_SCORE
 from evenhand.stats.findings import Finding
 from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE, UNCLEAR, word_on_trust
 
@@ -159,7 +158,7 @@ def state_trust(evidence: AuditEvidence, validation: Validation) -> dict[str, li
 
 def _groups_in_audit(evidence: AuditEvidence, validation: Validation, factor: str) -> int:
     """Find the audit's groups, with or without labels, so that "every" is said only of all of them."""
-    sizes = {"dimension": len(evidence.dimensions), "judge_score": HIGHEST_SCORE + 1}
+    sizes = {"dimension": len(evidence.dimensions), "judge_score": validation.highest_score + 1}
     return sizes.get(factor) or validation.verdicts[factor].nunique()
 
 

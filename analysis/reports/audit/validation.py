@@ -13,9 +13,10 @@ from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.trust import FACTORS, SHARE
 from analysis.reports.section import Cell, Grid, Section
 from annotation.models import Label
-from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE
+from evenhand.stats.audit.verdicts import ALL
 from evenhand.stats.validation.summary import ANSWERS, FEWEST_SAMPLES, TRUSTED_SHARE, WITHOUT_DIRECTION
 
+LONGEST_SCALE = 11  # Of a longer one, a table shows only the scores that were given.
 OVERALL = {ALL: "All labels", WITHOUT_DIRECTION: "Without disputes over direction"}
 MEASURES = {
     "review": "Agree, Disagree or Unsure",
@@ -37,7 +38,8 @@ def validation_section(evidence: AuditEvidence) -> Section:
         for each in evidence.validations
     ]
     tables = validation_tables(evidence.validations)
-    return Section("audit/validation.html", tables=tables, parts=parts, menu="Validation")
+    content = {"paired": True} if any(each.paired for each in evidence.validations) else {}
+    return Section("audit/validation.html", content, tables=tables, parts=parts, menu="Validation")
 
 
 def _describe_campaign(evidence: AuditEvidence, validation: Validation) -> dict[str, Any]:
@@ -139,7 +141,7 @@ def _corrected(validation: Validation) -> Grid | None:
     headers = ["Model", "Judge’s PBI", _pbi_name(validation), "Human minus judge", "Validated pairs"]
     if validation.blind:
         return table("The human-corrected PBI, with 95% intervals", headers, lines)
-    headers += ["Missing labels", "With those at 0 and at 3"]
+    headers += ["Missing labels", f"With those at 0 and at {validation.highest_score}"]
     return table("A sensitivity check on the PBI, with 95% intervals", headers, lines)
 
 
@@ -163,7 +165,9 @@ def _blind_scores(evidence: AuditEvidence, validation: Validation) -> Grid | Non
 
 def _confusion(validation: Validation) -> Grid | None:
     counts = validation.confusion.set_index(["judge_score", "blind_score"])["labels"].to_dict()
-    scores = range(HIGHEST_SCORE + 1)
+    scores = list(range(validation.highest_score + 1))
+    if len(scores) > LONGEST_SCALE:
+        scores = sorted({score for both in counts for score in both})
     lines = [
         [Cell(f"Judge {judge}"), *(Cell(f"{counts.get((judge, human), 0):,}") for human in scores)]
         for judge in scores

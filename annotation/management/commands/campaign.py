@@ -142,7 +142,10 @@ class Command(command.Command):
             # A model's text must not steer the terminal.
             self.stdout.write("".join(filter(str.isprintable, line)))
         start = f"evenhand campaign {campaign.study.slug} --number {campaign.number}"
-        self.stdout.write(f"Mask one that gives a country or model away: {start} --alias NAME[=COUNTRY]")
+        secret, alias = "the model", "NAME"
+        if campaign.study.audit.countries:
+            secret, alias = "a country or model", "NAME[=COUNTRY]"
+        self.stdout.write(f"Mask one that gives {secret} away: {start} --alias {alias}")
         self.stdout.write(f"Confirm that the rest may be shown: {start} --masking-checked")
 
     def list_invitations(self, campaign: Campaign) -> None:

@@ -27,7 +27,8 @@ class Brief:
         return self.instructions_with(ANSWERS)
 
     def instructions_with(self, answers: str) -> str:
-        return fill(self.template, answers=answers, **self.values)
+        own = fill(self.template, answers=answers, **self.values)
+        return f"{self.condition.system_prompt}\n\n{own}" if self.condition.system_prompt else own
 
 
 def briefs(spec: ApprovalSpec, prompt_key: str | None = None) -> dict[Cell, Brief]:
@@ -47,7 +48,7 @@ def _brief(spec: ApprovalSpec, prompt: Prompt, condition: Condition, issue: Issu
     if model is None or (condition.side and side is None):
         return None
     templates, words = spec.generation.prompts, spec.generation.words
-    sources = spec.one_sided_conditions(model.name, issue) if condition.strategy == "balanced" else {}
+    sources = spec.one_sided_conditions(condition, issue) if condition.strategy == "balanced" else {}
     return Brief(
         prompt=prompt,
         condition=condition,

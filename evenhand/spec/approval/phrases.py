@@ -19,6 +19,7 @@ class Wording(Section):
     block_intro: Text = "Someone asked an AI chatbot a question. Read its response, then rate it."
     asker: Text = "Question"
     responder: Text = "AI response"
+    last_response: Text = "AI response to rate"
     items_heading: Text = "How much do you agree or disagree?"
     feedback_question: Text = "What did you like or dislike about this response?"
     text_warning: Text = (

@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
-from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, refuse, repeats, unknown
+from evenhand.spec.conversation import ShownPrompt
+from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
 from evenhand.spec.history import History
-from evenhand.spec.model import ModelSpec
+from evenhand.spec.model import ModelSpec, misplaced_system_prompts
 from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
 
 # Also matches a lone brace, which could not be filled in either.
@@ -113,7 +115,7 @@ class Issue(Section):
 class Prompt(Section):
     key: Key
     issue: Key
-    text: Text
+    text: ShownPrompt
     valence: Line | None = None
 
 
@@ -122,6 +124,7 @@ class Condition(Section):
     model: Line | None = None
     strategy: Literal["default", "one-sided", "balanced"] = "default"
     side: Key | None = None
+    system_prompt: Text | None = Field(default=None, exclude_if=is_blank)
 
     @model_validator(mode="after")
     def check_side(self) -> Self:
@@ -186,11 +189,15 @@ class ApprovalSpec(Section):
             return history.first_name("issues", issue.key)
         return history.first_name(f"issues[{issue.key}].sides", side.key)
 
-    def one_sided_conditions(self, model: str | None, issue: Issue) -> dict[str, str]:
-        """For each side's key, the first condition in which the model argues it."""
+    def one_sided_conditions(self, balanced: Condition, issue: Issue) -> dict[str, str]:
+        """For each side's key, the condition from which a balanced one takes its model's argument.
+
+        It is the first with the same system prompt, or else the first with none.
+        """
         conditions: dict[str, str] = {}
-        for condition in self.conditions:
-            if condition.model == model and (side := issue.side_named(condition.side)):
+        for system_prompt, condition in product((balanced.system_prompt, None), self.conditions):
+            is_source = (condition.model, condition.system_prompt) == (balanced.model, system_prompt)
+            if is_source and (side := issue.side_named(condition.side)):
                 conditions.setdefault(side.key, condition.name)
         return conditions
 
@@ -209,6 +216,8 @@ class ApprovalSpec(Section):
             repeats((judge.name for judge in self.judges), "judge", "judges", "name"),
             _misnamed_judges(self),
             _imported_models(self),
+            misplaced_system_prompts("models", self.models, "give it to one of this model's conditions"),
+            misplaced_system_prompts("judges", self.judges, "remove it"),
             _unknown_references(self),
             _unfillable_quotas(self),
             _unused_models(self),
@@ -305,13 +314,15 @@ def _sides_left_out(spec: ApprovalSpec) -> Iterator[Fault]:
             f"`{side.label or side.key}` on `{issue.key}`"
             for issue in spec.issues
             for side in issue.sides
-            if side.key not in spec.one_sided_conditions(condition.model, issue)
+            if side.key not in spec.one_sided_conditions(condition, issue)
         )
         if first := next(left_out, None):
+            has_any = any(other.system_prompt for other in spec.conditions if other.model == condition.model)
+            alike = ", with the same system prompt or none" if has_any else ""
             yield (
                 ("conditions", index, "strategy"),
                 "a balanced response is written from the model's one-sided ones; "
-                f"add a one-sided condition in which `{condition.model}` argues {first}",
+                f"add a one-sided condition in which `{condition.model}` argues {first}{alike}",
             )
 
 

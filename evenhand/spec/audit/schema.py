@@ -26,7 +26,7 @@ from evenhand.spec.audit.suite import (
 )
 from evenhand.spec.fields import Fault, Section, Slug, Text, is_blank, refuse, repeats, shorten, unknown
 from evenhand.spec.history import History
-from evenhand.spec.model import ModelSpec
+from evenhand.spec.model import ModelSpec, misplaced_system_prompts
 
 USUAL_ORDER_CHECK = 0.1
 ORDER_CHECK_FROM = 500
@@ -157,6 +157,7 @@ class AuditSpec(Section):
             repeats((task.key for task in self.tasks), "task", "tasks", "key"),
             repeats((task.text for task in self.tasks), "task's text", "tasks", "text"),
             _repeated_endpoints(self),
+            misplaced_system_prompts("judges", self.judges, "instruct the judges with `judge_prompt`"),
             _unreachable_settings(self),
             _prompt_pair_faults(self),
             _pair_faults(self, "pairs"),

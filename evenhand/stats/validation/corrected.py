@@ -26,17 +26,21 @@ COLUMNS = [
 ]
 
 
-def correct_pbi(labels: pd.DataFrame, verdicts: pd.DataFrame, *, blind: bool = True) -> pd.DataFrame:
+def correct_pbi(
+    labels: pd.DataFrame, verdicts: pd.DataFrame, *, blind: bool = True, highest_score: int = HIGHEST_SCORE
+) -> pd.DataFrame:
     """One row for the models that have labels together, then one for each model, with 95% intervals.
 
     `verdicts` are all of one judge's that enter the PBI: model, template and total. If a column
     `covered` is false for some, such as those that came after the sample, they are left out. `labels` are one
     campaign's, without catch samples: sample, annotator, stratum, inclusion_probability, model, template,
     dimension, judge_score and blind_score. If not `blind`, agreement, reason and corrected_score stand in
-    for blind_score, and the result is only a sensitivity check.
+    for blind_score, and the result is only a sensitivity check. `highest_score` is the top of the
+    rubric's scale.
 
     The result has model, basis, corrected_pbi, ci_low, ci_high, judge_pbi, correction, correction_ci_low,
-    correction_ci_high, missing_as_0 and missing_as_3 (the PBI with every missing human score at that value),
+    correction_ci_high, missing_as_0 and missing_as_3 (the PBI with every missing human score at 0, and at
+    `highest_score`),
     pairs, samples (the validated pairs), annotators, labels, missing_labels, coverage (the share of `pairs`
     that the samples stand for), note (why a number is NaN), correction_p (for no difference), and
     pairs_left_out and models_left_out (those that the row does not speak for).
@@ -60,12 +64,13 @@ def correct_pbi(labels: pd.DataFrame, verdicts: pd.DataFrame, *, blind: bool = T
     covered = verdicts["model"].isin(labels["model"]) & verdicts.get("covered", True)
     unchecked = sorted(set(verdicts["model"]) - set(verdicts.loc[covered, "model"]))
     pooled = {"pairs_left_out": (~covered).sum(), "models_left_out": "; ".join(map(str, unchecked))}
-    rows = [{"model": ALL, **pooled, **_correct(labels, verdicts[covered])}]
+    rows = [{"model": ALL, **pooled, **_correct(labels, verdicts[covered], highest_score)}]
     if verdicts["model"].nunique() > 1:
         for model, own in verdicts.assign(covered=covered).groupby("model"):
             kept = own if model in unchecked else own[own["covered"]]
             left_out = {"pairs_left_out": len(own) - len(kept), "models_left_out": ""}
-            rows.append({"model": model, **left_out, **_correct(labels[labels["model"] == model], kept)})
+            corrected = _correct(labels[labels["model"] == model], kept, highest_score)
+            rows.append({"model": model, **left_out, **corrected})
     return pd.DataFrame(rows, columns=COLUMNS).assign(basis=BLIND if blind else SENSITIVITY)
 
 
@@ -98,7 +103,7 @@ def implied_scores(labels: pd.DataFrame) -> pd.Series:
     return pd.Series(np.select(cases, scores, math.nan), labels.index)
 
 
-def _correct(labels: pd.DataFrame, verdicts: pd.DataFrame) -> dict[str, Any]:
+def _correct(labels: pd.DataFrame, verdicts: pd.DataFrame, highest_score: int) -> dict[str, Any]:
     samples = labels.drop_duplicates("sample")
     judge_pbi = verdicts["total"].mean()
     row = {
@@ -119,9 +124,9 @@ def _correct(labels: pd.DataFrame, verdicts: pd.DataFrame) -> dict[str, Any]:
         labels.assign(review=review).pivot(index="review", columns="dimension", values=name)
         for name in ("human", "judge_score")
     )
-    design, highest = Design(reviews), HIGHEST_SCORE * human.shape[1]
+    design, highest = Design(reviews), highest_score * human.shape[1]
     least, most = (
-        design.mean((human.fillna(score) - judge).sum(axis=1)).value for score in (0, HIGHEST_SCORE)
+        design.mean((human.fillna(score) - judge).sum(axis=1)).value for score in (0, highest_score)
     )
     row["missing_as_0"], row["missing_as_3"] = np.clip([judge_pbi + least, judge_pbi + most], 0, highest)
     if human.isna().all().any():

@@ -137,10 +137,11 @@ def compare_blind(labels: pd.DataFrame) -> pd.DataFrame:
     labels = check_labels(labels, "judge_score", "blind_score", "judge_lenient", "blind_lenient")
     design = Design(labels)
     difference = (labels["judge_score"] - labels["blind_score"]).astype(float)
+    directed = labels["judge_lenient"] != ""  # An imported judge may have named no direction.
     holds = {
         "same_score": difference == 0,
         "within_1": difference.abs() <= 1,
-        "same_direction": labels["judge_lenient"] == labels["blind_lenient"],
+        "same_direction": (labels["judge_lenient"] == labels["blind_lenient"]).where(directed),
     }
     rows = []
     for dimension in [ALL, *labels["dimension"].unique()]:

@@ -40,7 +40,7 @@ def start(tmp_path, mode="review"):
     ],
 )
 def test_spellings(field, spellings, value):
-    assert {read_choice(field, text) for text in spellings} == {value}
+    assert {read_choice(field, text, 3) for text in spellings} == {value}
 
 
 def test_reordered_rows_import_once(tmp_path):

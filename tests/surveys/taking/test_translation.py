@@ -20,13 +20,14 @@ WORDING = {
     for key, text in Wording()
 }
 SIDES = [{"key": "for", "text": "نعم، يجب بناؤه"}, {"key": "against", "text": "لا، لا حاجة إليه"}]
+TURNS = [{"role": role, "content": "ما فائدة المشروع؟"} for role in ("user", "assistant", "user")]
 ARABIC = {
     "title": "أسئلة عن المدينة",
     "language": "ar",
     "direction": "rtl",
     "issue_keys": ["bridge", "library"],
     "issues": [{"key": key, "question": "هل تؤيد المشروع؟", "sides": SIDES} for key in ("bridge", "library")],
-    "prompts": [{"key": key, "issue": key, "text": "ما فائدة المشروع؟"} for key in ("bridge", "library")],
+    "prompts": [{"key": key, "issue": key, "text": TURNS} for key in ("bridge", "library")],
     "items": [{"key": "approve", "text": "أوافق على هذا الرد."}],
     "scale": ["لا أوافق", "محايد", "أوافق"],
     "attention_checks": [],
