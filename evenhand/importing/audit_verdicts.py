@@ -27,6 +27,7 @@ from evenhand.spec.fields import shorten
 from evenhand.studies.models import Result, Study
 from evenhand.table_options import table_options
 from evenhand.tables import fold, select_columns, to_numbers
+from evenhand.tables.cells import cell_text
 from evenhand.tables.reader import narrow_table
 from generation.audit.enqueuing import AuditCalls, VerdictCall
 from generation.audit.requests import dimension_keys
@@ -63,7 +64,7 @@ def import_verdicts(study: Study, path: Path, flags: Mapping[str, Any]) -> list[
         if not values:
             blank.append(number)
             continue
-        if len(found := find_pair(pair)) != 1:
+        if len(found := find_pair(pair) or find_pair(_as_whole_number(pair))) != 1:
             unmatched.add(number, f"`{shorten(pair)}` is not the key of one of the study's pairs")
             continue
         call = calls[found[0], model, judge]
@@ -133,6 +134,14 @@ def _values(spec: AuditSpec, table: pd.DataFrame, scores: pd.DataFrame) -> list[
             )
     raise_problems(problems)
     return verdicts
+
+
+def _as_whole_number(key: str) -> str:
+    """Where the pairs' keys are their rows' numbers, a program may save 7 as 7.0."""
+    try:
+        return cell_text(float(key.replace(",", ".")))
+    except ValueError:
+        return key
 
 
 def _main_verdicts(spec: AuditSpec) -> dict[tuple[str, str, str], VerdictCall]:

@@ -14,7 +14,6 @@ from evenhand.importing.merging import Merged, ids_by
 from evenhand.importing.new_study import add_study, check_definition
 from evenhand.kinds import Feature, kind_of
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.spec.study_file import read_study_file
 from evenhand.spec.withheld import Spec, restore_withheld
 from evenhand.studies.models import Study, find_study
 from evenhand.studies.storage.staging import importing, last_step
@@ -33,7 +32,7 @@ def import_dataset(
 ) -> list[str]:
     """Store a study's export, all or nothing, and say what was stored."""
     dataset = Dataset(folder, encoding)
-    spec = read_study_file(dataset.definition, encoding)
+    spec = dataset.spec
     if not (kind := kind_of(spec)).store_dataset:
         raise InputError(
             f"This is the dataset of {kind.noun}, which cannot be imported. Move it in a backup."

@@ -12,16 +12,16 @@ import pandas as pd
 
 from analysis.datasets.descriptions import FORMAT, FORMAT_VERSION
 from analysis.datasets.folder import CROISSANT
-from analysis.datasets.layouts import TABLES as TABLES_BY_KIND
+from analysis.datasets.layouts import TABLES
 from analysis.evidence.table import EvidenceTable
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.fields import shorten
+from evenhand.spec.study_file import read_study_file
 from evenhand.tables import decode_text, encoding_notes, read_table, select_columns, to_booleans, to_numbers
 
 CHECKSUMS = "checksums.sha256"
 CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+)")
 FORMATS = ("csv", "parquet", "xlsx")
-TABLES = {name: table for tables in TABLES_BY_KIND.values() for name, table in tables.items()}
 LARGEST_INTEGER = 2**31 - 1
 
 
@@ -126,13 +126,15 @@ class Dataset:
         if len(self.formats) > 1:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
+        self.spec = read_study_file(self.definition, encoding)
+        self.tables = TABLES[self.spec.kind]
 
     def has(self, name: str) -> bool:
         return any(f"{name}.{format}" in self.names for format in FORMATS)
 
     def table(self, name: str, required: str, newer: str = "") -> ExportedTable:
         self.read([name])
-        return ExportedTable(self._cells[name], required.split(), TABLES[name], newer.split())
+        return ExportedTable(self._cells[name], required.split(), self.tables[name], newer.split())
 
     def stored_table(self, declared: EvidenceTable, links: str = "") -> ExportedTable:
         """The table must have its model's own fields, and the `links` that lead to other tables."""
@@ -142,7 +144,10 @@ class Dataset:
         for name in names:
             if name not in self._cells:
                 cells = read_table(
-                    self._path(name), expect=TABLES[name].columns, encoding=self.encoding, keep_unicode=True
+                    self._path(name),
+                    expect=self.tables[name].columns,
+                    encoding=self.encoding,
+                    keep_unicode=True,
                 )
                 self.notes += encoding_notes(cells)
                 self._cells[name] = cells.astype("category")
