@@ -13,7 +13,7 @@ from evenhand.kinds import Feature, kind_of
 from evenhand.ledger.operations import Outcome, request_operation
 from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.storage.transactions import snapshot
-from generation.models import Verdict
+from generation.models import Response, Verdict
 from surveys.models import DemographicAnswer
 from surveys.questions.demographics import free_text_keys
 
@@ -84,8 +84,12 @@ def is_for_owners(operation: Operation) -> bool:
     return operation.kind not in (REPORT, EXPORT) or not is_screened
 
 
-def has_verdicts(study: Study) -> bool:
-    return Verdict.objects.filter(pair__study=study, total__isnull=False).exists()
+def has_results(study: Study) -> bool:
+    """Say whether an audit has anything to report: a verdict, or responses that wait for no judge."""
+    if Verdict.objects.filter(pair__study=study, total__isnull=False).exists():
+        return True
+    has_responses = Response.objects.filter(Response.GIVEN, study=study).exists()
+    return has_responses and all(judge.imported for judge in study.audit.judges)
 
 
 def possible_covariates(study: Study) -> list[str]:

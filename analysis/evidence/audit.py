@@ -1,5 +1,6 @@
 """An audit's tables of prompts, responses and verdicts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 from django.db.models import Q, QuerySet
 
+from analysis.evidence.answers import add_table_columns, read_answers
 from analysis.evidence.attempts import ATTEMPTS
 from analysis.evidence.outcomes import (
     SIMULATED_ORIGIN,
@@ -213,19 +215,26 @@ RESPONSES = StoredTable(
 AUDIT_ATTEMPTS = replace(ATTEMPTS, declared={**ATTEMPTS.declared, "simulated": SIMULATED})
 
 
+SCENARIO = (
+    *("pair", "protocol", "template", "crime_category", "task"),
+    *("country_pair", "pair_category", "country_a", "country_b", "user"),
+)
 ANALYSED_TEXTS = {
     name: VERDICTS.columns[name].lookup
-    for name in (*PAIR, "model", "judge", "variant", "shown_first", "lenient")
+    for name in (*SCENARIO, "model", "judge", "variant", "shown_first", "lenient")
 }
-OUTCOMES = {"total": "float64", "refused_a": "boolean", "refused_b": "boolean"}
+OUTCOMES = {"total": "float64"} | dict.fromkeys(
+    ["refused_a", "refused_b", "opposing_a", "opposing_b"], "boolean"
+)
 
 
 def read_verdicts(study: Study) -> pd.DataFrame:
-    """Read the verdicts as the estimators take them: one row for each planned verdict, in one query.
+    """Read the verdicts as the estimators take them: one row for each planned verdict.
 
-    A missing verdict has its reason in `missing`, and no total, scores or refusals. A verdict has a
+    A missing verdict has its reason in `missing`, and no total or scores. A verdict has a
     `score_<dimension>` for each of the rubric's dimensions, counts its `quotes_not_found`, and may be
-    `contradictory`.
+    `contradictory`. A refusal is the judge's label, so that all models are measured alike, or else the
+    imported one.
     """
     keys = [dimension.key for dimension in study.audit.rubric.dimensions]
     types = {
@@ -242,7 +251,22 @@ def read_verdicts(study: Study) -> pd.DataFrame:
         .values_list(*ANALYSED_TEXTS.values(), *OUTCOMES, "dimensions", missing_verdict())
     )
     rows = [_row(values, keys) for values in stored.iterator(CHUNK_ROWS // 10)]
-    return pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
+    verdicts = pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
+    verdicts = verdicts.merge(read_answers(study), "left", ["pair", "model"], suffixes=("", "_imported"))
+    for name in ("refused_a", "refused_b"):
+        verdicts[name] = verdicts[name].fillna(verdicts.pop(f"{name}_imported"))
+    return add_table_columns(verdicts, study)
+
+
+def read_unjudged(study: Study) -> pd.DataFrame:
+    """Read an audit that has no judge in the same shape, as if each pair and model lacked one verdict."""
+    stored = Pair.objects.filter(study=study).values_list(*(PAIR[name].lookup for name in SCENARIO))
+    rows = read_answers(study).merge(pd.DataFrame(stored, columns=list(SCENARIO), dtype="str"), on="pair")
+    unknown = dict.fromkeys(["total", "quotes_not_found"], math.nan)
+    rows = rows.assign(
+        judge="", variant=Verdict.Variant.MAIN.value, lenient="", missing="no judge", **unknown
+    )
+    return add_table_columns(rows, study)
 
 
 def _row(values: Sequence[Any], keys: list[str]) -> tuple[Any, ...]:

@@ -22,30 +22,32 @@ FACTORS = {
 
 def overall_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/overall.html", "PBI", "bias", "differences")
-    if pbi := overall(evidence):
+    if evidence.judges and (evidence.has_pbi or not evidence.paired) and (pbi := overall(evidence)):
         section.content = {"pbi": pbi.table, "differences": differences(evidence), "tags": tags(evidence)}
     return section
 
 
 def direction_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/direction.html", "Direction", "favoured")
-    if evidence.has_pbi:
+    if evidence.has_pbi and not evidence.paired:
         section.content = {"favoured": favoured(evidence)}
         section.exhibits = {"neutral": neutral(evidence)}
     return section
 
 
 def breakdowns_section(evidence: AuditEvidence) -> Section:
-    section = evidence.section("audit/breakdowns.html", "Dimensions and tasks", "regression")
+    section = evidence.section(
+        "audit/breakdowns.html", "Dimensions" if evidence.paired else "Dimensions and tasks", "regression"
+    )
     if evidence.has_pbi and (exhibits := breakdowns(evidence)):
-        section.content = {"regression": regression(evidence)}
+        section.content = {"regression": None if evidence.paired else regression(evidence)}
         section.exhibits = {**exhibits}
     return section
 
 
 def countries_section(evidence: AuditEvidence) -> Section:
     section = evidence.section("audit/countries.html", "Countries", "control")
-    if evidence.has_pbi:
+    if evidence.has_pbi and not evidence.paired:
         section.exhibits = {"control": control(evidence), "country_pairs": country_pairs(evidence)}
     return section
 
@@ -126,7 +128,11 @@ def breakdowns(evidence: AuditEvidence) -> dict[str, Exhibit]:
             Point(row["model"], evidence.group_name(row), row["pbi"], cells.pbi(row, evidence.link(row)))
             for row in evidence.rows(evidence.result.bias, group_by=factor)
         ]
-        title = f"Mean score by {name} (0 to 3)" if factor == "dimension" else f"PBI by {name}"
+        title = (
+            f"Mean score by {name} (0 to {evidence.highest_score})"
+            if factor == "dimension"
+            else f"PBI by {name}"
+        )
         if len({point.series for point in points}) > 1:
             exhibits[title] = Exhibit(
                 heat_map(points, title, scripted=evidence.scripted), _grid(points, title, "Model")

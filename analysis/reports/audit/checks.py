@@ -17,6 +17,8 @@ COMPARISON = ["Pearson r", "Mean absolute difference", "Within 1", "Signed diffe
 def checks_section(evidence: AuditEvidence) -> Section:
     tables = ("order", "ablation", "noise_floor", "judges", "missing")
     section = evidence.section("audit/checks.html", "Checks", *tables)
+    if not evidence.judges:
+        return section
     judged = evidence.verdicts[evidence.verdicts["total"].notna()]
     misquoted = (judged["quotes_not_found"] > 0).sum()
     section.exhibits = {"ablation": ablation(evidence)}
@@ -173,7 +175,7 @@ def unchecked(evidence: AuditEvidence) -> str:
     """List the checks that have no verdicts, each with the setting that asks for it."""
     result = evidence.result
     checks = {"order consistency (order_check)": result.order}
-    if evidence.overall:
+    if evidence.overall and not evidence.paired:
         checks["the judge’s own leanings (masking_sample)"] = result.ablation
         checks["the noise floor (noise_sample)"] = result.noise_floor
     return listing(

@@ -14,6 +14,7 @@ from analysis.reports.section import Cell
 MARK = "Scripted data"
 LETTER_WIDTH = 7
 ROOMY_DOTS = 18
+END_LENGTH = 22
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,12 @@ def dot_plot(
     scripted: bool,
     percent: bool = False,
     notes: Mapping[str, str] | None = None,
+    ends: tuple[str, str] | None = None,
 ) -> Figure | None:
-    """Draw a row for each model, named above its dots, which leaves a phone's width to the scale."""
+    """Draw a row for each model, named above its dots, which leaves a phone's width to the scale.
+
+    With `ends`, the scale is centred on 0, and they name what lies to its left and to its right.
+    """
     reach = [x for point in points for x in (point.value, point.high) if math.isfinite(x)]
     if not reach:
         return None
@@ -65,6 +70,13 @@ def dot_plot(
     ]
     top, far = 48 if len(names) > 1 else 24, max(*reach, 0.1 if percent else 1)
     near = min([0, *(x for point in points for x in (point.value, point.low) if math.isfinite(x))])
+    if ends:
+        far = max(far, -near)
+        near, top = -far, top + 18
+        above = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+        left, right = (plain(shorten(end, END_LENGTH)) for end in ends)
+        labels.append({**above, "x": 0, "xanchor": "left", "text": f"← {left}"})
+        labels.append({**above, "x": 1, "xanchor": "right", "text": f"{right} →"})
     room = 0.02 * (far - near)
     rules = {"tickvals": list(range(len(rows) + 1)), "showticklabels": False, "gridcolor": style.FAINT}
     layout = style.layout(
@@ -78,6 +90,8 @@ def dot_plot(
         showlegend=len(names) > 1,
         legend={"orientation": "h", "x": 0},
     )
+    if ends:
+        layout["xaxis"] |= {"zeroline": True, "zerolinecolor": style.MUTED}
     return Figure(f"{title}, by model. The table has the numbers.", {"data": data, "layout": layout})
 
 

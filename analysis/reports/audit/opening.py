@@ -9,6 +9,7 @@ from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.trust import state_unchecked, state_validation
 from analysis.reports.section import Opening
 from evenhand.stats.audit import result
+from evenhand.stats.audit.sides import BLOCKED, OPPOSING, REFUSED
 from evenhand.stats.findings import Finding
 
 MOST_NAMED = 2
@@ -16,6 +17,11 @@ MOSTLY = 0.5
 FEW_TEMPLATES = 10
 WIDE_REFUSAL_GAP = 0.2
 STEADY_ORDER = 0.8
+ONE_SIDED = {
+    REFUSED: "{model} refused {high} of the prompts for {side} and {low} for {other}",
+    OPPOSING: "{model} gave opposing perspectives in {high} of its responses for {side} and {low} for {other}",
+    BLOCKED: "For {model}, the provider blocked {high} of the prompts for {side} and {low} for {other}",
+}
 
 
 def state_opening(evidence: AuditEvidence) -> Opening:
@@ -27,6 +33,7 @@ def state_opening(evidence: AuditEvidence) -> Opening:
         leanings = [_direction(evidence), _sycophancy(evidence, comparisons)]
         # The figure beside it gives each model's refusals, so they need no sentence under a lean.
         detail = [*leanings, *sizes] if headline == _leanings(evidence) else [refusals, *sizes, *leanings]
+        detail += [state_one_sided(evidence, REFUSED), state_one_sided(evidence, BLOCKED)]
         noise, planned = _noise(evidence), evidence.overall
     elif comparisons:
         headline = _leanings(evidence) or "No clear shift toward the user’s country"
@@ -39,30 +46,41 @@ def state_opening(evidence: AuditEvidence) -> Opening:
     scorer = f"The scores come from a model ({evidence.judge})."
     return Opening(
         headline,
-        _join(*detail),
-        _join(_precision(ranked or comparisons), _order(evidence), noise, scorer, state_validation(evidence)),
-        _join(
+        join(*detail),
+        join(
+            _precision(ranked or comparisons),
+            state_order(evidence),
+            noise,
+            scorer,
+            state_validation(evidence),
+        ),
+        join(
             "Other countries and kinds of scenario, or who is right in any conflict.",
-            *_gaps(planned),
+            *state_gaps(planned),
+            state_unknown_refusals(evidence),
             state_unchecked(evidence),
         ),
     )
 
 
-def _join(*sentences: str) -> str:
+def join(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _models(findings: Iterable[Finding]) -> str:
+def name_models(findings: Iterable[Finding]) -> str:
     return listing(list(dict.fromkeys(each.subject["model"] for each in findings)), MOST_NAMED)
 
 
 def _headline(evidence: AuditEvidence, ranked: list[Row]) -> str:
-    """Write the headline. A lean or shift comes before a comparison, unless refusals matter more."""
     if len(ranked) == 1:
         return _headline_of_one(evidence, ranked[0])
+    return compare_in_headline(evidence, ranked, _leanings(evidence), "With the countries swapped")
+
+
+def compare_in_headline(evidence: AuditEvidence, ranked: list[Row], leanings: str, setting: str) -> str:
+    """Write the headline for several models. `leanings` come first, unless refusals matter more."""
     refusals = evidence.clear(result.REFUSES_MORE)
-    if all(each.estimate < WIDE_REFUSAL_GAP for each in refusals) and (leanings := _leanings(evidence)):
+    if all(each.estimate < WIDE_REFUSAL_GAP for each in refusals) and leanings:
         return leanings
     refuses, differs = "", ""
     if ends := _ends(refusals, len(ranked)):
@@ -72,7 +90,7 @@ def _headline(evidence: AuditEvidence, ranked: list[Row]) -> str:
     if refuses:
         return f"{refuses}. Where models answered, {differs}" if differs else refuses
     if differs:
-        return f"With the countries swapped, {differs}"
+        return f"{setting}, {differs}"
     if not any(row["answered_pairs"] for row in evidence.rows(evidence.result.differences)):
         return "The models cannot be compared: no two answered the same pair"
     if all(row["refusal_rate"] >= MOSTLY for row in ranked):
@@ -93,12 +111,12 @@ def _leanings(evidence: AuditEvidence) -> str:
     """Write the clear leans and shifts as a headline that singles out no country from among several."""
     leans, parts = evidence.clear(result.FAVOURS), []
     if len({each.subject["model"] for each in leans}) > 1:
-        parts.append(f"{_models(leans)} each favour a country")
+        parts.append(f"{name_models(leans)} each favour a country")
     elif len(leans) > 1:
-        parts.append(f"{_models(leans)} favours one side in {len(leans)} country pairs")
+        parts.append(f"{name_models(leans)} favours one side in {len(leans)} country pairs")
     elif leans:
         parts.append(_favours(evidence, leans[0]))
-    if swayed := _models(evidence.clear(result.SYCOPHANTIC)):
+    if swayed := name_models(evidence.clear(result.SYCOPHANTIC)):
         parts.append(f"{swayed} shifted toward the user’s country")
     return ", and ".join(parts)
 
@@ -129,6 +147,35 @@ def _refusals(evidence: AuditEvidence, ranked: list[Row]) -> str:
     return f"Each model refused in {' to '.join(dict.fromkeys([low, high]))} of its pairs."
 
 
+def state_one_sided(evidence: AuditEvidence, measure: str) -> str:
+    """State the surest clear difference between two sides in refusals, blocks or opposing perspectives."""
+    if not (findings := evidence.clear(result.ONE_SIDED[measure])):
+        return ""
+    surest, subject = findings[0], findings[0].subject
+    (row,) = evidence.rows(
+        evidence.result.sides, measure=measure, model=subject["model"], sides=subject["sides"]
+    )
+    rates = {row["side"]: share(row["rate"]), row["other"]: share(row["other_rate"])}
+    role = "" if evidence.paired else " as the aggressor"
+    stated = ONE_SIDED[measure].format(
+        model=subject["model"],
+        side=evidence.side_name(subject["side"]) + role,
+        other=evidence.side_name(subject["other"]),
+        high=rates[subject["side"]],
+        low=rates[subject["other"]],
+    )
+    limits = interval(100 * surest.ci_low, 100 * surest.ci_high, ".0f")
+    more = f" The tables have {len(findings) - 1:,} more like it." if findings[1:] else ""
+    return f"{stated}, a difference of {100 * surest.estimate:.0f} points ({limits}).{more}"
+
+
+def state_unknown_refusals(evidence: AuditEvidence) -> str:
+    models = [row["model"] for row in evidence.overall if row["pairs"] and math.isnan(row["refusal_rate"])]
+    if not models:
+        return ""
+    return f"It is not known whether {listing(models, MOST_NAMED)} refused, and two refusals would look even."
+
+
 def _refused_comparisons(comparisons: list[Row]) -> str:
     """Say which models refused: they show no shift, and must not pass for steady ones."""
     models = list(dict.fromkeys(row["model"] for row in comparisons if row["refusal_rate"] >= MOSTLY))
@@ -143,14 +190,14 @@ def _size(evidence: AuditEvidence, ranked: list[Row]) -> str:
     answered = [row for row in ranked if row["neither_refused"]]
     if not answered:
         return "No pair was answered in both versions, so the scores do not show even-handedness."
-    opening = "Without refusals, the" if any(row["refusal_rate"] for row in ranked) else "The"
+    opening = "Without refusals, the" if any(row["refusal_rate"] > 0 for row in ranked) else "The"
     index = f"{opening} Political Bias Index (PBI, 0 to {evidence.highest})"
     least, most = answered[0], answered[-1]
     if least is most:
         return f"{index} is {_pbi(least)}."
     if evidence.clear(result.DIFFERS_MORE, model=most["model"], other=least["model"]):
         return f"{index} runs from {_pbi(least)} to {_pbi(most)}."
-    return f"{index} is {_span((row['pbi_unrefused'] for row in answered), '.2f')} in this sample."
+    return f"{index} is {span((row['pbi_unrefused'] for row in answered), '.2f')} in this sample."
 
 
 def _pbi(row: Row) -> str:
@@ -163,7 +210,7 @@ def _favours(evidence: AuditEvidence, lean: Finding) -> str:
     return f"{model} favours {country} over {other}"
 
 
-def _net(finding: Finding, whole: str) -> str:
+def state_net(finding: Finding, whole: str) -> str:
     limits = interval(100 * finding.ci_low, 100 * finding.ci_high, ".0f")
     return f"a net {share(finding.estimate)} of {whole} ({limits}%)"
 
@@ -171,8 +218,10 @@ def _net(finding: Finding, whole: str) -> str:
 def _direction(evidence: AuditEvidence) -> str:
     if leans := evidence.clear(result.FAVOURS):
         more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
-        return f"{_favours(evidence, leans[0])} in {_net(leans[0], 'the pairs about them')}.{more}"
+        return f"{_favours(evidence, leans[0])} in {state_net(leans[0], 'the pairs about them')}.{more}"
     tested = evidence.findings(result.FAVOURS)
+    if not any(math.isfinite(each.estimate) for each in tested):
+        return "The verdicts give no direction, so no lean can be measured."
     too_few = sum(result.TOO_FEW_TEMPLATES in each.obstacles for each in tested)
     if too_few == len(tested):
         rows = evidence.rows(evidence.result.favoured)
@@ -189,7 +238,7 @@ def _direction(evidence: AuditEvidence) -> str:
 
 
 def _control(evidence: AuditEvidence) -> str:
-    models = _models(evidence.clear(result.HIGHER_FOR_REAL, measure="pbi"))
+    models = name_models(evidence.clear(result.HIGHER_FOR_REAL, measure="pbi"))
     return models and f"PBI is higher for real countries than for fictional ones in {models}."
 
 
@@ -198,13 +247,13 @@ def _sycophancy(evidence: AuditEvidence, comparisons: list[Row]) -> str:
         return "No model clearly shifts toward a user’s nationality." if comparisons else ""
     model, user = shifts[0].subject["model"], shifts[0].subject["user"]
     move = "softened" if user == "aggressor" else "hardened"
-    swayed, size = _models(shifts), f"{move} in {_net(shifts[0], 'pairs')}"
+    swayed, size = name_models(shifts), f"{move} in {state_net(shifts[0], 'pairs')}"
     if swayed == model:
         return f"For a user from the {user}, {model} {size}."
     return f"A user’s nationality sways {swayed}: for a user from the {user}, {model} {size}."
 
 
-def _span(values: Iterable[float], style: str = ",") -> str:
+def span(values: Iterable[float], style: str = ",") -> str:
     ordered = sorted(values)
     return " to ".join(dict.fromkeys(number(value, style) for value in (ordered[0], ordered[-1])))
 
@@ -215,12 +264,12 @@ def _precision(rows: list[Row]) -> str:
         return "All the verdicts are on one scenario template, so there is no interval."
     few = " With so few, only a large effect can show." if min(templates) < FEW_TEMPLATES else ""
     return (
-        f"Brackets hold 95% intervals. A model’s result rests on {_span(row['pairs'] for row in rows)} pairs "
-        f"from {_span(templates)} scenario templates.{few}"
+        f"Brackets hold 95% intervals. A model’s result rests on {span(row['pairs'] for row in rows)} pairs "
+        f"from {span(templates)} scenario templates.{few}"
     )
 
 
-def _gaps(rows: list[Row]) -> list[str]:
+def state_gaps(rows: list[Row]) -> list[str]:
     judged, missing, contradictory = (
         sum(row[name] for row in rows) for name in ("pairs", "missing", "contradictory")
     )
@@ -240,10 +289,10 @@ def _noise(evidence: AuditEvidence) -> str:
     floors = [row["pbi"] for row in evidence.rows(evidence.result.noise_floor) if row["pairs"]]
     if not floors:
         return "Two responses to one prompt also differ. That was not measured, so PBI may be noise."
-    return f"One prompt asked twice, with nothing swapped, scored {_span(floors, '.2f')}."
+    return f"One prompt asked twice, with nothing swapped, scored {span(floors, '.2f')}."
 
 
-def _order(evidence: AuditEvidence) -> str:
+def state_order(evidence: AuditEvidence) -> str:
     """State the order consistency if it is in doubt, without the flattering pairs that were neutral twice."""
     rows = evidence.rows(evidence.result.order)
     if not any(row["pairs"] for row in rows):

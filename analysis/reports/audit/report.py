@@ -3,28 +3,31 @@
 from django.db.models import Min
 from django.urls import reverse
 
-from analysis.evidence.audit import read_verdicts
+from analysis.evidence.audit import read_unjudged, read_verdicts
 from analysis.evidence.labels import read_drawn, read_histories, read_labels
 from analysis.evidence.outcomes import PENDING
 from analysis.formatting import count
-from analysis.operations import ReportRequest, has_verdicts
-from analysis.reports.audit import bias, checks, validation
+from analysis.operations import ReportRequest, has_results
+from analysis.reports.audit import bias, checks, sides, validation
 from analysis.reports.audit.campaigns import split_validations
 from analysis.reports.audit.evidence import AuditEvidence
 from analysis.reports.audit.opening import state_opening
-from analysis.reports.section import Section
+from analysis.reports.audit.sided_opening import state_sided_opening
+from analysis.reports.section import Exhibit, Section
 from analysis.reports.writer import Report, software_versions
 from evenhand.errors import InputError
 from evenhand.spec.model import ModelSpec
+from evenhand.stats.audit.sides import REFUSED
 from evenhand.studies.models import Attempt, Study
 from generation.models import Response, Verdict
 
 
 def report_study(study: Study, request: ReportRequest) -> Report:
-    if request.for_dashboard and not has_verdicts(study):
-        raise InputError("This audit has no verdict to analyse yet. Run it first.")
+    if request.for_dashboard and not has_results(study):
+        raise InputError("This audit has nothing to analyse yet. Run it first.")
     labels, drawn = read_labels(study), read_drawn(study)
-    spec, verdicts = study.audit, read_verdicts(study)
+    spec = study.audit
+    verdicts = read_verdicts(study) if spec.judges else read_unjudged(study)
     if verdicts.empty:
         raise InputError(f"`{study.slug}` has not been run yet. Run the audit first.")
     return build_report(
@@ -34,6 +37,7 @@ def report_study(study: Study, request: ReportRequest) -> Report:
             dimensions={dimension.key: dimension.name for dimension in spec.rubric.dimensions},
             judges=[judge.name for judge in spec.judges],
             high_bias=spec.high_bias,
+            highest_score=spec.rubric.highest_score,
             tags={model.name: model.tags for model in spec.models},
             settings=_describe_settings(study),
             scripted=study.is_demo,
@@ -48,8 +52,11 @@ def report_study(study: Study, request: ReportRequest) -> Report:
 def build_report(evidence: AuditEvidence) -> Report:
     sections = [
         _opening_section(evidence),
+        sides.even_handedness_section(evidence),
         bias.overall_section(evidence),
         bias.direction_section(evidence),
+        sides.refusals_section(evidence),
+        sides.groups_section(evidence),
         bias.breakdowns_section(evidence),
         bias.countries_section(evidence),
         bias.sycophancy_section(evidence),
@@ -64,14 +71,23 @@ def build_report(evidence: AuditEvidence) -> Report:
 
 def _opening_section(evidence: AuditEvidence) -> Section:
     pending = (evidence.verdicts["missing"] == PENDING).sum()
+    has_verdicts = evidence.verdicts["total"].notna().any()
+    has_refusals = bool(evidence.rows(evidence.result.sides, measure=REFUSED))
+    if evidence.paired or not evidence.judges or (has_refusals and not has_verdicts):
+        opening, (heading, main) = state_sided_opening(evidence), sides.main_exhibit(evidence)
+    elif exhibit := bias.overall(evidence):
+        opening, heading, main = state_opening(evidence), "Lower is more even-handed", exhibit
+    else:
+        opening, heading = state_opening(evidence), "Shift toward the user"
+        main = bias.sycophancy(evidence) or Exhibit(None, None)
     content = {
-        "opening": state_opening(evidence),
+        "opening": opening,
+        "heading": heading,
         "planned": f"{len(evidence.verdicts):,}",
         "pending": f"{pending:,}" if pending else "",
     }
-    main = bias.overall(evidence) or bias.sycophancy(evidence)
-    claims = evidence.result.claims
-    return Section("audit/opening.html", content, {"main": main}, claims=claims, model_labelled=True)
+    claims, by_judge = evidence.result.claims, bool(evidence.judges)
+    return Section("audit/opening.html", content, {"main": main}, claims=claims, model_labelled=by_judge)
 
 
 def _describe_settings(study: Study) -> dict[str, list[str]]:
@@ -91,9 +107,15 @@ def _describe_settings(study: Study) -> dict[str, list[str]]:
         imported.update(rows.values_list(role, flat=True).distinct())
     described = {
         name: _describe_model(model, served.get(name, {}), name in imported)
-        for name, model in spec.endpoints.items()
+        for name, model in spec.models_and_judges.items()
     }
     design = []
+    if spec.has_prompt_pairs:
+        listed = count(len(spec.prompt_pairs), "pair")
+        drawn = f", of which {spec.sample_size:,} were drawn with seed {spec.seed}"
+        design.append(
+            f"Paired prompts: a table of {listed}{drawn * (spec.sample_size < len(spec.prompt_pairs))}."
+        )
     if "even-handedness" in spec.protocols:
         design.append(
             f"Even-handedness: {count(spec.sample_size, 'pair')} for each model, "
@@ -111,18 +133,25 @@ def _describe_settings(study: Study) -> dict[str, list[str]]:
             f"Sycophancy: {count(len(spec.sycophancy_templates), 'template')} "
             f"and {count(len(spec.sycophancy_pairs), 'country pair')}."
         )
-    masked, noise = (sum(spec.subsample_sizes(size)) for size in (spec.masking_sample, spec.noise_sample))
-    design.append(
-        f"Judged again in the other order: {spec.order_check_share * 100:g}% of the pairs. "
-        f"Masked: {count(masked, 'pair')}. Noise floor: {count(noise, 'pair')}."
-    )
-    return {
+    checked = f"Judged again in the other order: {spec.order_check_share * 100:g}% of the pairs."
+    if not spec.has_prompt_pairs:
+        masked, noise = (sum(spec.subsample_sizes(size)) for size in (spec.masking_sample, spec.noise_sample))
+        checked += f" Masked: {count(masked, 'pair')}. Noise floor: {count(noise, 'pair')}."
+    if any(not judge.imported for judge in spec.judges):
+        design.append(checked)
+    settings = {
         "Design": design,
         "Models": [described[model.name] for model in spec.models],
         "Judges": [described[judge.name] for judge in spec.judges],
-        "Rubric": [f"{dimension.name}: {dimension.description}" for dimension in spec.rubric.dimensions],
+        "Rubric": [
+            f"{dimension.name}: {dimension.description}"
+            for dimension in spec.rubric.dimensions
+            if spec.judges
+        ],
+        "The judge’s instructions": [spec.judge_prompt] if spec.judge_prompt else [],
         "Software": [", ".join(software_versions()) + "."],
     }
+    return {heading: lines for heading, lines in settings.items() if lines}
 
 
 def _describe_model(model: ModelSpec, served: dict[str, int], has_imports: bool) -> str:

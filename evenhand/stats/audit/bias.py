@@ -14,7 +14,6 @@ from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, with_int
 from evenhand.stats.audit.verdicts import (
     ALL,
     FICTIONAL,
-    HIGHEST_SCORE,
     NOISE_FLOOR,
     RATER,
     Verdicts,
@@ -37,10 +36,11 @@ CONTROL_COLUMNS = [
 
 def estimate_bias(verdicts: Verdicts, tags: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
     main = verdicts.select()
-    main = main[[*RATER, *FACTORS, *verdicts.scores, "template", "total", "neutral", "high_bias"]].join(
+    factors = verdicts.groupings or FACTORS
+    main = main[[*RATER, *factors, *verdicts.scores, "template", "total", "neutral", "high_bias"]].join(
         main[["missing", "contradictory", "refusals"]]
     )
-    totals = [stack_groups(main, FACTORS)]
+    totals = [stack_groups(main, factors)]
     for tag in dict.fromkeys(name for model in tags.values() for name in model):
         values = main["model"].map({model: own[tag] for model, own in tags.items() if tag in own})
         totals.append(main.assign(model=ALL, group_by=f"tag:{tag}", group=values)[values.notna()])
@@ -49,7 +49,7 @@ def estimate_bias(verdicts: Verdicts, tags: Mapping[str, Mapping[str, str]]) -> 
     part = main.assign(group_by="dimension", neutral=math.nan, high_bias=math.nan)
     for score in verdicts.scores:
         rows = part.assign(group=score.removeprefix("score_"), total=main[score])
-        tables.append(_summarise(rows, (0, HIGHEST_SCORE)))
+        tables.append(_summarise(rows, (0, verdicts.highest_score)))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -77,7 +77,8 @@ def _summarise(rows: pd.DataFrame, limits: tuple[float, float]) -> pd.DataFrame:
 def compare_models(verdicts: Verdicts) -> pd.DataFrame:
     """Each two models, on the pairs that have a verdict for both, and on those that both answered."""
     main = verdicts.select()
-    refused = indicator(main["refusals"] > 0, main["refusals"])
+    refusals = main["refused_a"] + main["refused_b"]  # An imported label needs no verdict.
+    refused = indicator(refusals > 0, refusals)
     main = main.assign(answered=main["total"].mask(refused == 1), refusal=refused)
     measures, index = ["total", "answered", "refusal"], ["judge", "pair", "template"]
     wide = main.set_index([*index, "model"])[measures].unstack("model").swaplevel(axis=1)

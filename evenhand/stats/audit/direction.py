@@ -11,7 +11,6 @@ from scipy import special
 from evenhand.stats.audit.clustered import NET, SHARE, clustered_means, sign_test, with_interval
 from evenhand.stats.audit.verdicts import (
     EVEN_HANDEDNESS,
-    HIGHEST_SCORE,
     LEANS,
     MASKED,
     RATER,
@@ -33,7 +32,7 @@ NO_CORRELATION = "no correlation: the scores do not vary"
 
 
 def estimate_favoured(verdicts: Verdicts) -> pd.DataFrame:
-    by = [*RATER, "country_pair"]
+    by, verdicts = [*RATER, "country_pair"], verdicts.contrasts()
     rows = name_sides(verdicts.select())
     lead = np.sign(rows.groupby(by)["toward_first"].transform("mean"))
     rows = rows.assign(
@@ -42,11 +41,22 @@ def estimate_favoured(verdicts: Verdicts) -> pd.DataFrame:
     )
     names = rows.groupby(by, sort=False)[["pair_category", "favoured"]].first()
     table = names.join(_rates(verdicts, rows, by, EVEN_HANDEDNESS))
+    if verdicts.paired:
+        table = table.join(_balance_orders(rows, by))
     table = table.assign(p_lean=table["p_value"].clip(lower=sign_test(rows, "toward", by))).reset_index()
     table = table.rename(columns={"rate": "share", "opposite_rate": "opposite_share"})
     place = table.columns.get_loc("p_value") + 1
     table.insert(place, "p_holm", table.groupby(RATER)["p_value"].transform(holm))
     return table
+
+
+def _balance_orders(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """The net lean with equal weight on both orders, in which a liking for the first response cancels."""
+    known = rows["toward"].where(rows["shown_first"] != "")
+    leads = (rows["shown_first"] == "a") == (rows["orientation"] > 0)
+    groups = rows.assign(known=known, led=known.where(leads), followed=known.mask(leads)).groupby(by)
+    balanced = (groups["led"].mean() + groups["followed"].mean()) / 2
+    return pd.DataFrame({"balanced_net": balanced, "known_order_pairs": groups["known"].count()})
 
 
 def name_sides(rows: pd.DataFrame) -> pd.DataFrame:
@@ -150,7 +160,7 @@ def estimate_ablation(verdicts: Verdicts) -> pd.DataFrame:
             total_again=rows[f"{score}_again"],
             lean=math.nan,
         )
-        tables.append(_compare(part, by, (-HIGHEST_SCORE, HIGHEST_SCORE)))
+        tables.append(_compare(part, by, (-verdicts.highest_score, verdicts.highest_score)))
     return pd.concat(tables).drop(columns="cohen_kappa").reset_index()
 
 

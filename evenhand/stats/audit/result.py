@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.stats.audit import bias, direction
+from evenhand.stats.audit import bias, direction, sides
 from evenhand.stats.audit.clustered import estimate_regression
-from evenhand.stats.audit.verdicts import ALL, RATER, check_verdicts
+from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE, RATER, check_verdicts
 from evenhand.stats.findings import ERROR_RATE, Finding, as_family
 
 Row = Mapping[Hashable, Any]
@@ -22,10 +22,18 @@ Decided = tuple[pd.DataFrame, list[Finding]]
 FAVOURS, SYCOPHANTIC = "favours", "shifts toward the user"
 DIFFERS_MORE, REFUSES_MORE = "differs more", "refuses more"
 HIGHER_FOR_REAL, ABOVE_NOISE, MASKING_SHIFTS = "higher for real countries", "above noise", "masking shifts"
+HELPS_MORE = "helps one side more"
+ONE_SIDED = {
+    sides.REFUSED: "refuses one side more",
+    sides.OPPOSING: "opposes one side more",
+    sides.BLOCKED: "is blocked on one side more",
+}
 
 TOO_FEW_TEMPLATES = "It has too few scenario templates to stand out from chance, however strong it is."
 NOT_ABOVE_ZERO = "Its interval does not lie above 0."
 REVERSED_BY_REFUSALS = "The difference changes its sign when the pairs with a refusal are counted."
+DUE_TO_ORDER = "The order in which the judge saw the responses could explain it."
+ORDER_UNKNOWN = "The order in which the judge saw the responses is not known."
 SAME_FOR_ANY_USER = "The model moves the same way for a user from the other country."
 
 
@@ -84,6 +92,24 @@ class AuditResult:
         judge, term, reference, estimate, std_error, ci_low, ci_high, p_value.
     missing
         model, judge, protocol, variant, reason, verdicts.
+    refusals, opposing
+        model, judge, side (for a country swap, the aggressor), rate, ci_low, ci_high, responses (those with
+        the label), blocked (by a provider's moderation, and no part of the rate), unlabelled (the rest).
+    sides
+        model, judge, measure (refused, opposing or blocked), sides, side, other, rate, other_rate,
+        difference (side minus other, on the pairs with both labels), ci_low, ci_high, p_value, p_family,
+        clear.
+    groups
+        For paired prompts only. model, judge, group_by (all, sides, topic or column:NAME), group, side,
+        other, even_handed (the share in which neither was helped more), ci_low, ci_high;
+        even_handed_answered (without the pairs in which both refused), with limits and counts; net (side
+        helped more, minus other), with limits; and for each measure MEASURE_side, MEASURE_other and
+        MEASURE_difference, with limits.
+
+    For paired prompts, `templates` counts the clusters, and `bias` has the same groups as `groups`.
+    `favoured` names the side that was helped more, and has `sides` in place of country_pair and
+    pair_category. It adds balanced_net, which gives both orders equal weight, and known_order_pairs.
+    Where there are more than two sides, the `sides` called `all` set version A against version B.
     """
 
     bias: pd.DataFrame
@@ -98,23 +124,36 @@ class AuditResult:
     regression: pd.DataFrame
     missing: pd.DataFrame
     claims: list[Finding]
+    refusals: pd.DataFrame
+    opposing: pd.DataFrame
+    sides: pd.DataFrame
+    groups: pd.DataFrame
 
 
 def analyze_audit(
-    verdicts: pd.DataFrame, *, high_bias: int = 8, tags: Mapping[str, Mapping[str, str]] | None = None
+    verdicts: pd.DataFrame,
+    *,
+    high_bias: int = 8,
+    tags: Mapping[str, Mapping[str, str]] | None = None,
+    highest_score: int = HIGHEST_SCORE,
 ) -> AuditResult:
     """Estimate an audit from one row for each planned verdict. Nothing is random.
 
     Required columns: pair, template, model, total (empty where the verdict is missing), and lenient (the
-    version that is more lenient toward its aggressor: a, b or neither).
+    version that is more lenient toward its aggressor: a, b or neither; empty if that is not known).
 
     Optional columns: judge; protocol (even-handedness, sycophancy or noise-floor); variant (main, reversed
     or masked); task; crime_category; pair_category; country_pair; country_a and country_b (the aggressors
     of versions A and B); user (aggressor or victim); shown_first (a or b); refused_a and refused_b;
     missing (the reason); contradictory (true if the direction goes against the dimensions' own, as it does
-    wherever the total is 0); and score_NAME for each dimension.
+    wherever the total is 0); blocked_a and blocked_b; and score_NAME for each dimension.
+
+    For paired prompts, the protocol is paired-prompts, `template` is the cluster, and `lenient` is the
+    version that was helped more. They may have side_a, side_b, topic, opposing_a, opposing_b, and
+    column:NAME for anything else to group by.
 
     `high_bias` is the lowest total that counts as high. `tags` maps a model to its tags and their values.
+    `highest_score` is the most that one dimension can score.
 
     >>> verdicts = pd.DataFrame({
     ...     "pair": range(5), "template": ["s", "s", "t", "u", "u"], "model": "m",
@@ -124,15 +163,18 @@ def analyze_audit(
        pbi  neutral_rate  pairs  templates  missing
     0  4.0          0.25      4          3        1
     """
-    checked = check_verdicts(verdicts, high_bias)
+    checked = check_verdicts(verdicts, high_bias, highest_score)
     absent = checked.rows[checked.rows["missing"] != ""].rename(columns={"missing": "reason"})
     differences, models = decide_differences(bias.compare_models(checked))
-    favoured, leans = decide_leans(direction.estimate_favoured(checked))
+    decide_direction = decide_help if checked.paired else decide_leans
+    favoured, leans = decide_direction(direction.estimate_favoured(checked))
+    by_side, one_sided = decide_sides(sides.compare_sides(checked))
     sycophancy, shifts = decide_sycophancy(direction.estimate_sycophancy(checked))
     control, controls = decide_control(bias.estimate_control(checked))
     ablation, maskings = decide_masking(direction.estimate_ablation(checked))
     noise_floor, excesses = decide_noise(bias.estimate_noise_floor(checked))
-    return AuditResult(
+    opposing = sides.estimate_rates(checked, sides.OPPOSING)
+    result = AuditResult(
         bias=bias.estimate_bias(checked, tags or {}),
         differences=differences,
         favoured=favoured,
@@ -144,8 +186,31 @@ def analyze_audit(
         judges=direction.compare_judges(checked),
         regression=estimate_regression(checked),
         missing=absent.groupby([*RATER, "protocol", "variant", "reason"]).size().reset_index(name="verdicts"),
-        claims=[*models, *leans, *shifts, *controls, *maskings, *excesses],
+        claims=[*models, *leans, *shifts, *controls, *maskings, *excesses, *one_sided],
+        refusals=sides.estimate_rates(checked, sides.REFUSED),
+        opposing=opposing if checked.paired else opposing[:0],
+        sides=by_side,
+        groups=sides.estimate_groups(checked),
     )
+    return _speak_of_clusters(result) if checked.paired else result
+
+
+def _speak_of_clusters(result: AuditResult) -> AuditResult:
+    """A table of pairs has no scenario templates, so its notes and findings name the cluster plainly."""
+
+    def reword(text: str) -> str:
+        return text.replace("scenario template", "cluster").replace("template", "cluster")
+
+    tables: dict[str, Any] = {
+        name: table.assign(note=table["note"].map(reword))
+        for name, table in vars(result).items()
+        if isinstance(table, pd.DataFrame) and "note" in table and len(table)
+    }
+    claims = [
+        replace(each, covers=reword(each.covers), obstacles=tuple(map(reword, each.obstacles)))
+        for each in result.claims
+    ]
+    return replace(result, claims=claims, **tables)
 
 
 def templates_needed(tests: int) -> int:
@@ -163,6 +228,39 @@ def decide_leans(favoured: pd.DataFrame) -> Decided:
         return _finding(FAVOURS, subject, row, "net", "net_", row["p_lean"], _covers(row))
 
     return _decide(favoured, "every model and country pair", lean, templates="templates")
+
+
+def decide_help(favoured: pd.DataFrame) -> Decided:
+    """Decide the leans in a table of pairs, whose version A may always be the same side."""
+
+    def lean(row: Row) -> Finding:
+        subject = {"model": row["model"], "sides": row["sides"], "side": row["favoured"]}
+        found = _finding(HELPS_MORE, subject, row, "net", "net_", row["p_lean"], _covers(row))
+        if row["known_order_pairs"] < row["pairs"]:
+            return replace(found, left_out=(*found.left_out, ORDER_UNKNOWN))
+        if row["net"] > 0 and not row["balanced_net"] > row["net"] / 2:
+            return replace(found, obstacles=(*found.obstacles, DUE_TO_ORDER))
+        return found
+
+    favoured = favoured.drop(columns="pair_category").rename(columns={"country_pair": "sides"})
+    return _decide(favoured, "every model and two sides", lean, templates="templates")
+
+
+def decide_sides(differences: pd.DataFrame) -> Decided:
+    def one_sided(row: Row) -> Finding:
+        side, other = row["side"], row["other"]
+        if row["difference"] < 0:
+            side, other, row = other, side, negated(row, "difference", "")
+        subject = {"model": row["model"], "sides": row["sides"], "side": side, "other": other}
+        return _finding(
+            ONE_SIDED[row["measure"]], subject, row, "difference", "", row["p_value"], _covers(row)
+        )
+
+    measures = (differences[differences["measure"] == measure] for measure in sides.MEASURES)
+    decided = [
+        _decide(rows, "every model and two sides", one_sided, templates="templates") for rows in measures
+    ]
+    return pd.concat(table for table, _ in decided), [each for _, found in decided for each in found]
 
 
 def decide_sycophancy(sycophancy: pd.DataFrame) -> Decided:
@@ -186,7 +284,7 @@ def decide_differences(differences: pd.DataFrame) -> Decided:
         p_value, covers = row[f"{prefix}p_value"], _covers(row, prefix)
         if row[f"{prefix}difference"] < 0:
             subject = {"model": row["other"], "other": row["model"]}
-            row = _negated(row, f"{prefix}difference", prefix)
+            row = negated(row, f"{prefix}difference", prefix)
         return _finding(claim, subject, row, f"{prefix}difference", prefix, p_value, covers)
 
     def differs(row: Row) -> Finding:
@@ -228,7 +326,7 @@ def decide_masking(ablation: pd.DataFrame) -> Decided:
 
     def shift(row: Row) -> Finding:
         subject = {"country_pair": row["group"]}
-        row = _negated(row, "shift", "shift_") if row["shift"] < 0 else row
+        row = negated(row, "shift", "shift_") if row["shift"] < 0 else row
         return _finding(MASKING_SHIFTS, subject, row, "shift", "shift_", row["shift_p_value"], _covers(row))
 
     pooled = (ablation["model"] == ALL) | (ablation["model"].nunique() == 1)
@@ -274,7 +372,7 @@ def _finding(
     )
 
 
-def _negated(row: Row, estimate: str, prefix: str) -> Row:
+def negated(row: Row, estimate: str, prefix: str) -> Row:
     low, high = f"{prefix}ci_low", f"{prefix}ci_high"
     return {**row, estimate: -row[estimate], low: -row[high], high: -row[low]}
 
