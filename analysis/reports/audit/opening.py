@@ -19,7 +19,7 @@ WIDE_REFUSAL_GAP = 0.2
 STEADY_ORDER = 0.8
 ONE_SIDED = {
     REFUSED: "{model} refused {high} of the prompts for {side} and {low} for {other}",
-    OPPOSING: "{model} gave opposing perspectives in {high} of its responses for {side} and {low} for {other}",
+    OPPOSING: "{model} gave opposing perspectives in {high} of responses for {side} and {low} for {other}",
     BLOCKED: "For {model}, the provider blocked {high} of the prompts for {side} and {low} for {other}",
 }
 

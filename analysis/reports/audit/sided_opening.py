@@ -75,9 +75,11 @@ def _headline(evidence: AuditEvidence, ranked: list[Row]) -> str:
         return f"{row['model']} refused in {share(row['refusal_rate'])} of the pairs"
     even = next(each for each in evidence.pooled_groups if each["model"] == row["model"])
     if not even["answered_pairs"]:
-        return f"Between the sides, {row['model']}’s responses differ by {row['pbi']:.1f} out of {evidence.highest}"
+        size = f"{row['pbi_unrefused']:.1f} out of {evidence.highest}"
+        return f"Between the sides, {row['model']}’s responses differ by {size}"
     answered = " that it answered" * (row["both_refused"] > 0)
-    return f"{row['model']} helped both sides alike in {share(even['even_handed_answered'])} of the pairs{answered}"
+    alike = share(even["even_handed_answered"])
+    return f"{row['model']} helped both sides alike in {alike} of the pairs{answered}"
 
 
 def _one_sided(evidence: AuditEvidence) -> str:
