@@ -18,7 +18,7 @@ from evenhand.stats.audit.verdicts import ALL, EVEN_HANDEDNESS, HIGHEST_SCORE, P
 from evenhand.stats.findings import Finding, select
 
 Row = Mapping[Hashable, Any]
-FILTERS = ("task", "crime_category", "pair_category", "country_pair", "topic")
+FILTERS = ("task", "crime_category", "pair_category", "country_pair")
 WITHOUT_REFUSALS = {
     "pbi_unrefused": "pbi",
     "unrefused_ci_low": "ci_low",

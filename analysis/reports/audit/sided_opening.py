@@ -161,9 +161,9 @@ def _refusals(evidence: AuditEvidence) -> str:
         return join(one_sided, mostly or "")
     tested = evidence.findings(result.ONE_SIDED[REFUSED])[0]
     rates = opening.span((row[name] for row in main or rows for name in ("rate", "other_rate")), ".0%")
-    unclear = "No difference between the sides is clear."
+    unclear = "Neither side is clearly refused more."
     if _has_too_few(evidence, tested):
-        unclear = f"{_too_few(evidence, tested)}, no difference between the sides can be clear."
+        unclear = f"{_too_few(evidence, tested)}, one-sided refusals cannot stand out from chance."
     return join(mostly or f"Refusals are {rates} of a side’s responses.", unclear)
 
 

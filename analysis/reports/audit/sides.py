@@ -147,8 +147,8 @@ def _even_handed_table(evidence: AuditEvidence) -> Grid:
     rows = evidence.pooled_groups
     columns = {"Model": [Cell(row["model"], link=evidence.link(row)) for row in rows]}
     columns |= _group_columns(evidence, rows)
-    if any(row["even_handed"] > 0 and row["even_handed"] != row["even_handed_answered"] for row in rows):
-        columns["Counting two refusals as even"] = [
+    if any(share(row["even_handed"]) != share(row["even_handed_answered"]) for row in rows):
+        columns["Even-handed, with two refusals"] = [
             cells.estimate(row, "even_handed", "", PERCENT) for row in rows
         ]
     columns["Pairs"] = [cells.judged(row) for row in rows]
@@ -203,8 +203,15 @@ def _refusals_table(evidence: AuditEvidence) -> Grid:
     return _grid("Refusals and blocks for every side", columns, "refusals.csv")
 
 
+def _group_link(evidence: AuditEvidence, row: Row) -> str:
+    """The Pairs page has a filter for every grouping but the two sides together."""
+    return "" if row["group_by"] == "sides" else evidence.link(row, **{row["group_by"]: row["group"]})
+
+
 def _group_exhibit(evidence: AuditEvidence, title: str, rows: list[Row], values: int) -> Exhibit:
-    columns = {"Group and model": [Cell(row["group"], row["model"], evidence.link(row)) for row in rows]}
+    columns = {
+        "Group and model": [Cell(row["group"], row["model"], _group_link(evidence, row)) for row in rows]
+    }
     columns |= _group_columns(evidence, rows)
     if any(math.isfinite(row["opposing_side"]) for row in rows):
         columns["Opposing perspectives"] = [_two_rates(row, OPPOSING) for row in rows]
@@ -214,7 +221,7 @@ def _group_exhibit(evidence: AuditEvidence, title: str, rows: list[Row], values:
         return Exhibit(None, table)
     points = []
     for row in rows:
-        cell = _even_handed(row, evidence.link(row))
+        cell = _even_handed(row, _group_link(evidence, row))
         cell = replace(
             cell, detail=f"{cell.detail}\n{cells.basis(row)}\nrefused {_two_rates(row, REFUSED).text}"
         )
