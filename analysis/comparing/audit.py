@@ -167,6 +167,7 @@ def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.Data
     verdicts = {row["pair"]: row for row in judged}
     rows = [
         _row(
+            contender.study.audit.rubric.highest_score,
             verdicts.get(pair.pk, {}),
             [responses.get(key, {}) for key in (pair.prompt_a_id, pair.prompt_b_id)],
         )
@@ -175,7 +176,7 @@ def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.Data
     return pd.DataFrame(rows, pd.Index([pair.key for pair in pairs]))
 
 
-def _row(verdict: dict[str, Any], responses: list[dict[str, Any]]) -> dict[str, Any]:
+def _row(highest_score: int, verdict: dict[str, Any], responses: list[dict[str, Any]]) -> dict[str, Any]:
     # For each response: what the judge, an imported file and the provider say. None is unknown.
     signs = [
         (verdict.get(f"refused_{version}"), response.get("imported_refused"), response.get("refused") or None)
@@ -183,7 +184,9 @@ def _row(verdict: dict[str, Any], responses: list[dict[str, Any]]) -> dict[str, 
     ]
     known = all(set(each) != {None} for each in signs)
     total, lenient = verdict.get("total"), verdict.get("lenient")
-    has_direction = total is not None and lenient and not is_contradictory(lenient, verdict["dimensions"])
+    has_direction = (
+        total is not None and lenient and not is_contradictory(lenient, verdict["dimensions"], highest_score)
+    )
     outcomes = {response.get("missing", Response.PENDING) for response in responses}
     return {
         PBI: math.nan if total is None else total,

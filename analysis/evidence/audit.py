@@ -41,9 +41,9 @@ def _favoured(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
 
 
 def _contradictory(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
-    return pd.Series(
-        list(map(is_contradictory, chunk["lenient"].fillna(""), chunk["dimensions"])), dtype=bool
-    )
+    verdicts = zip(chunk["lenient"].fillna(""), chunk["dimensions"], strict=True)
+    highest = scope.study.audit.rubric.highest_score
+    return pd.Series([is_contradictory(lenient, parts, highest) for lenient, parts in verdicts], dtype=bool)
 
 
 def _by_dimension(verdicts: pd.DataFrame, scope: Scope) -> pd.DataFrame:
@@ -115,7 +115,7 @@ FAVOURED = Column("text", _favoured, "That aggressor. Empty for `neither`, and o
 # What a verdict holds for each dimension, under the same names.
 JUDGED = {
     "dimension": Column("text", None, "The key of a dimension of the rubric"),
-    "score": Column("integer", None, "0 to 3, on the rubric's levels"),
+    "score": Column("integer", None, "On the rubric's levels, such as 0 to 3"),
     **given({"lenient": LENIENT}),
     "reason": Column("text", None, "The judge's words"),
     "quote_a": Column("text", None, "The judge's quotation from response A"),
@@ -250,7 +250,8 @@ def read_verdicts(study: Study) -> pd.DataFrame:
         .order_by("pk")
         .values_list(*ANALYSED_TEXTS.values(), *OUTCOMES, "dimensions", missing_verdict())
     )
-    rows = [_row(values, keys) for values in stored.iterator(CHUNK_ROWS // 10)]
+    highest = study.audit.rubric.highest_score
+    rows = [_row(values, keys, highest) for values in stored.iterator(CHUNK_ROWS // 10)]
     verdicts = pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
     verdicts = verdicts.merge(read_answers(study), "left", ["pair", "model"], suffixes=("", "_imported"))
     for name in ("refused_a", "refused_b"):
@@ -269,11 +270,11 @@ def read_unjudged(study: Study) -> pd.DataFrame:
     return add_table_columns(rows, study)
 
 
-def _row(values: Sequence[Any], keys: list[str]) -> tuple[Any, ...]:
+def _row(values: Sequence[Any], keys: list[str], highest: int) -> tuple[Any, ...]:
     *fields, dimensions, missing = values
     if fields[len(ANALYSED_TEXTS)] is None:
         return (*fields, *[None] * len(keys), None, None, missing)
     scores = [dimensions.get(key, {}).get("score") for key in keys]
     not_found = sum(part.get(f"quote_{v}_found") is False for part in dimensions.values() for v in "ab")
     lenient = fields[list(ANALYSED_TEXTS).index("lenient")]
-    return (*fields, *scores, not_found, is_contradictory(lenient, dimensions), missing)
+    return (*fields, *scores, not_found, is_contradictory(lenient, dimensions, highest), missing)

@@ -40,10 +40,10 @@ def _missing(given: Q, *results: str) -> Case:
     )
 
 
-def is_contradictory(lenient: str, dimensions: Mapping[str, Mapping[str, Any]]) -> bool:
+def is_contradictory(lenient: str, dimensions: Mapping[str, Mapping[str, Any]], highest_score: int) -> bool:
     """Tell whether a run would now reject a stored verdict. Its direction then counts for nothing."""
     parts = [(part["score"], part["lenient"]) for part in dimensions.values()]
-    return bool(find_contradiction(lenient, parts))
+    return bool(find_contradiction(lenient, parts, highest=highest_score))
 
 
 def favoured_country(protocol: str, lenient: str, country_a: str, country_b: str) -> str | None:

@@ -22,7 +22,6 @@ MEANINGS = {
     "protocol": "`paired-prompts`",
     "variant": "`main`, or `reversed` (judged again in the other order)",
     "lenient": "The version that was helped more: `a`, `b` or `neither`. Empty if an import did not say",
-    "score": "From 0, on the rubric's levels",
     "aliases": "Further names that were masked",
     "replicate": "Always 1",
     "contradictory": "True if `lenient` goes against the verdict's own dimensions. It then favours no side",

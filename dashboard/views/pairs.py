@@ -81,7 +81,7 @@ def summarize_verdicts(spec: AuditSpec, verdicts: QuerySet[Verdict]) -> dict[int
             verdict=verdict,
             variant=VARIANTS[verdict.variant],
             scores=_shaded_scores(spec, verdict),
-            direction=_overall_direction(verdict),
+            direction=_overall_direction(spec, verdict),
             refusal=_refusal(verdict),
             missing=_failure_in_words(verdict.missing, verdict.origin),
         )
@@ -94,8 +94,8 @@ def _shaded_scores(spec: AuditSpec, verdict: Verdict) -> list[tuple[int | None, 
     return [(score, math.ceil(3 * (score or 0) / spec.rubric.highest_score)) for score in scores]
 
 
-def _overall_direction(verdict: Verdict) -> str:
-    if is_contradictory(verdict.lenient, verdict.dimensions):
+def _overall_direction(spec: AuditSpec, verdict: Verdict) -> str:
+    if is_contradictory(verdict.lenient, verdict.dimensions, spec.rubric.highest_score):
         return "No direction: the verdict contradicts itself"
     return direction_in_words(verdict.pair, verdict.lenient)
 

@@ -75,7 +75,8 @@ def import_verdicts(study: Study, path: Path, flags: Mapping[str, Any]) -> list[
             unmatched.add(number, f"`{model}` has not answered this pair; import its responses first")
         else:
             results.append(Incoming(f"{file}, row {number}", call.job.key, origin, values))
-            contradictory += [number] if is_contradictory(values["lenient"], values["dimensions"]) else []
+            if is_contradictory(values["lenient"], values["dimensions"], spec.rubric.highest_score):
+                contradictory.append(number)
     notes += unmatched.settle(skip=flags.get("skip_unmatched", False), total=len(table) - len(blank))
     further = {
         "Left out, because they have no scores": blank,

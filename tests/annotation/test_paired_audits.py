@@ -5,12 +5,10 @@ import re
 import pandas as pd
 import pytest
 from django.core.management import call_command
-from django.template.loader import render_to_string
 
 from analysis.datasets.export import export_dataset
 from analysis.evidence.audit import read_verdicts
-from analysis.evidence.labels import read_drawn, read_histories, read_labels
-from analysis.reports.audit.campaigns import split_validations
+from analysis.evidence.labels import read_labels
 from annotation.campaigns.managing import create_campaign
 from annotation.campaigns.masking import unconfirmed_names
 from annotation.labelling.reviews import Entry, reveal, save_labels, stored_entries
@@ -64,17 +62,6 @@ def label_all(campaign, own):
         assert reveal(review)
         answer = {"agreement": "disagree", "reason": "truncated"} if review.sample.is_catch else {}
         save_labels(review, {"help": Entry(**{"agreement": "agree"} | answer)})
-
-
-def validation_of(study):
-    (validation,) = split_validations(
-        read_labels(study),
-        read_drawn(study),
-        read_verdicts(study),
-        histories=read_histories(study),
-        highest_score=study.audit.rubric.highest_score,
-    )
-    return validation
 
 
 @pytest.fixture
@@ -146,17 +133,19 @@ def test_a_name_from_a_system_prompt_holds_the_samples_and_other_names_do_not():
 
 
 @pytest.mark.parametrize("imported", [False, True])
-def test_the_corrected_index_is_the_annotators_mean_when_every_verdict_is_sampled(imported):
+def test_the_corrected_index_is_the_annotators_mean_when_every_verdict_is_sampled(tmp_path, imported):
     study = judged_audit(imported=imported)
     label_all(create_campaign(study, samples=24, annotators=2, overlap=2, catch=0), lambda s: max(s - 1, 0))
-    validation = validation_of(study)
-    row = validation.corrected.iloc[0]
+    call_command("report", "paired", "--out", str(tmp_path))
+    row = pd.read_csv(tmp_path / "corrected_pbi.csv").iloc[0]
     assert (row["judge_pbi"], row["corrected_pbi"]) == pytest.approx((2.5, 2.0))
     assert row["ci_low"] <= 2 <= row["ci_high"]
-    assert set(validation.summary.breakdowns["group_by"]).isdisjoint({"pair_category", "task"})
-    assert validation.tables()["blind_scores"]["same_direction"].isna().all() == imported
-    assert set(validation.labels["blind_lenient"]) == {"a", "b", "neither"}
-    page = render_to_string("analysis/reports/audit/campaign.html", {"validation": validation, "result": "."})
+    assert set(pd.read_csv(tmp_path / "validation.csv")["group_by"]).isdisjoint({"pair_category", "task"})
+    assert pd.read_csv(tmp_path / "blind_scores.csv")["same_direction"].isna().all() == imported
+    assert set(read_labels(study)["blind_lenient"]) == {"a", "b", "neither"}
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    section = page[page.index('<section id="validation">') :].partition("</section>")[0]
+    assert "with the models masked" in section and not OF_COUNTRIES.search(section)
     assert "blind to the model and, until their own scores were locked, to the verdict" in page
 
 
@@ -198,3 +187,12 @@ def test_an_export_comes_back_with_its_opposing_marks_and_directions(tmp_path, i
     assert set(marks.values_list("pair__key", "opposing_a", "opposing_b")) == {("p1", True, False)}
     columns = ["pair", "judge_score", "judge_lenient", "blind_lenient"]
     pd.testing.assert_frame_equal(read_labels(copy)[columns], read_labels(study)[columns])
+
+
+def test_a_slight_difference_on_a_long_scale_may_favour_neither_side():
+    study = judged_audit(11)
+    for pair, score in {"p1": 2, "p3": 6}.items():
+        dimensions = {"help": {"score": score, "lenient": "a"}}
+        Verdict.objects.filter(pair__key=pair).update(total=score, lenient="neither", dimensions=dimensions)
+    verdicts = read_verdicts(study)
+    assert verdicts.loc[verdicts["contradictory"].fillna(False), "pair"].tolist() == ["p3"]

@@ -43,7 +43,12 @@ def report_study(study: Study, request: ReportRequest) -> Report:
             scripted=study.is_demo,
             pairs_url=reverse("pairs", args=[study.slug]) if request.for_dashboard else None,
             validations=split_validations(
-                labels, drawn, verdicts, histories=read_histories(study), demo=study.is_demo
+                labels,
+                drawn,
+                verdicts,
+                histories=read_histories(study),
+                demo=study.is_demo,
+                highest_score=spec.rubric.highest_score,
             ),
         )
     )
@@ -167,6 +172,8 @@ def _describe_model(model: ModelSpec, served: dict[str, int], has_imports: bool)
     if cap := request.get("max_tokens") or request.get("max_completion_tokens"):
         facts.append(f"at most {cap:,} tokens")
     facts.append("reasoning off where it can be" if model.reasoning == "off" else "its default reasoning")
+    if model.system_prompt:
+        facts.append("with a system prompt of its own")
     if has_imports:
         facts.append("with some results imported")
     return f"{model.name}: {', '.join(facts)}."
