@@ -84,15 +84,16 @@ def choose_sources(study: Study, publication: Publication) -> Sources:
     noun = "participant" if study.has(Feature.SURVEY) else "annotator"
     if publication.source and publication.source not in people:
         raise InputError(f"`{study.slug}` has no {publication.source} {noun}. Export it without a source.")
+    revoked = study.participants.filter(consent_revoked=True)
     if publication.keep_personal and not publication.source:
-        return Sources(list(people) or [Source.REAL.value], describe_revoked(study, ANALYSABLE))
+        return Sources(list(people) or [Source.REAL.value], describe_revoked(revoked.count()))
     chosen = publication.source or _default_source(study, people)
     notes = [
         f"Left out, as the dataset holds {chosen} {noun}s only: {count(total, f'{source} {noun}')}."
         for source, total in people.items()
         if source != chosen
     ]
-    return Sources([chosen], notes + describe_revoked(study, [chosen]))
+    return Sources([chosen], notes + describe_revoked(revoked.filter(source=chosen).count()))
 
 
 def _default_source(study: Study, people: dict[str, int]) -> str:

@@ -68,10 +68,12 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
             "participant", distinct=True, filter=RATED & ~Q(participant__status=Participant.Status.COMPLETED)
         ),
     )
-    people = people_of(study, source).aggregate(
-        imported=Count("pk", distinct=True, filter=IMPORTED),
-        revised=Count("pk", distinct=True, filter=Q(earlier_wording__isnull=False)),
-        passed_over=Count("stances", filter=Q(stances__over_quota=True)),
+    kept = Q(consent_revoked=False)
+    people = study.participants.filter(source=source).aggregate(
+        revoked=Count("pk", distinct=True, filter=~kept),
+        imported=Count("pk", distinct=True, filter=kept & IMPORTED),
+        revised=Count("pk", distinct=True, filter=kept & Q(earlier_wording__isnull=False)),
+        passed_over=Count("stances", filter=kept & Q(stances__over_quota=True)),
     )
     notes = simulation_notes(study, participants=source == Source.SIMULATED)
     notes.append(f"{count(raters[source], f'{source} participant')} rated {count(blocks['rated'], 'block')}.")
@@ -80,7 +82,7 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
             f"Imported from a file: {count(imported, 'participant')}. The quality rules do not judge them, "
             "and their dropout is not known."
         )
-    notes += describe_revoked(study, [source])
+    notes += describe_revoked(people["revoked"])
     if blocks["unfinished"]:
         notes.append(
             f"{blocks['unfinished']:,} of the participants did not finish, or not yet. "
@@ -113,8 +115,7 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
     return notes
 
 
-def describe_revoked(study: Study, sources: Sequence[str]) -> list[str]:
-    revoked = study.participants.filter(source__in=sources, consent_revoked=True).count()
+def describe_revoked(revoked: int) -> list[str]:
     return [f"Left out because they revoked consent: {count(revoked, 'participant')}."] if revoked else []
 
 
