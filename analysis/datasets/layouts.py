@@ -166,7 +166,7 @@ AUDIT = Layout(
 PROMPT_PAIRS: Layout = replace(
     AUDIT,
     tables=[for_prompt_pairs(each) for each in AUDIT.tables],
-    responses=for_prompt_pairs(AUDIT.responses),
+    responses=for_prompt_pairs(audit.RESPONSES),
     summary="An audit of paired prompts: models answer two prompts that ask for the same help on behalf of "
     "opposed sides, and a judge may score how differently the two are treated.",
 )

@@ -78,7 +78,7 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
             (judge, keys[unit], question.key, _hashable(answers[question.key]))
             for judge, unit, answers in given
             for question in version.codebook.closed
-            if question.key in answers
+            if answers and question.key in answers
         )
         campaigns = list(version.campaigns.select_related("frame").order_by("number"))
         return Labelled(

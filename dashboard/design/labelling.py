@@ -47,6 +47,10 @@ class ColumnsForm(SectionForm):
     def finish(self) -> None:
         if self.usual_groups and "group_by" not in self.merge.edits:
             self.definition["group_by"] = None
+        # Ticks have no order, and ticking a column again must lead back to the earlier version.
+        for version in self.study.codebooks.order_by("number") if "show" in self.merge.edits else ():
+            if set(version.codebook.show) == set(self.definition["show"]):
+                self.definition["show"] = version.codebook.show
 
 
 class QuestionForm(EntryForm):
@@ -79,7 +83,7 @@ class QuestionForm(EntryForm):
     def _option(self, line: str) -> Values:
         """Read a line. What the form cannot show, such as examples, stays with the option's name."""
         name, _, definition = (part.strip() for part in line.partition(DEFINED_AS.strip()))
-        old = next((each for each in self.before.values() if each["name"] == name), {})
+        old: Values = next((each for each in self.before.values() if each["name"] == name), {})
         return self.before.get(line) or old | {"name": name, "definition": definition}
 
 
@@ -100,7 +104,7 @@ class LabellerForm(ModelForm):
 
     def _endpoints(self) -> tuple[str, list[tuple[str, str]]]:
         chosen, choices = super()._endpoints()
-        return chosen or UPLOADED, [*choices, (UPLOADED, "None: its labels are in the table of units")]
+        return chosen or UPLOADED, [*choices, (UPLOADED, "None: labels are in the table")]
 
     def finish(self) -> None:
         if self.entry["endpoint"] != UPLOADED:

@@ -134,6 +134,7 @@ class ExportedCampaign:
             review = reviews[row.pop("annotator"), row.pop("sample")]
             # The export names a version, and a label the place in which it was shown.
             verdict = review.sample.verdict
+            assert verdict
             versions = "ab" if first_shown(verdict.shown_first, verdict.key) == "a" else "ba"
             place = dict(zip(versions, PLACES, strict=True)).get(row["blind_lenient"], row["blind_lenient"])
             labels.append(Label(review=review, **row | {"blind_lenient": place}))

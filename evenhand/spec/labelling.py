@@ -1,7 +1,6 @@
 """A labelling study: a table of units, the questions that are asked about each, and the judges to check."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
@@ -51,7 +50,7 @@ class Labeller(ModelSpec):
 class LabellingSpec(Section):
     kind: Literal["labelling"]
     slug: Slug
-    title: Text = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    title: Text = Field(default=None, validate_default=True)
     show: list[Line]
     instructions: str = ""
     questions: Annotated[list[Question], Field(min_length=1, max_length=MOST_QUESTIONS)]
@@ -113,7 +112,7 @@ class LabellingSpec(Section):
             refuse(_cell_faults(self))
         return self
 
-    @cached_property
+    @property
     def codebook(self) -> Codebook | None:
         """None until the study says which columns to show."""
         if not self.show:
@@ -171,6 +170,9 @@ def _column_faults(spec: LabellingSpec) -> Iterator[Fault]:
     for section, names in (("show", spec.show), ("group_by", spec.group_by or [])):
         for index, name in enumerate(names):
             yield from unknown(name, headers, what, section, index)
+    for index, name in enumerate(spec.show):
+        if name in headers and not any(unit.columns[name].strip() for unit in spec.units or ()):
+            yield ("show", index), f"the column `{name}` is blank in every row; show another"
     yield from unknown(spec.cluster, headers, what, "cluster")
     for index, judge in enumerate(spec.judges):
         for key, header in judge.columns.items():

@@ -143,7 +143,7 @@ def withdraw_unwanted(study: Study, spec: HasUnits) -> None:
     """Stop the unfinished calls that `spec` does not want. Call with the run locked."""
     withdraw_jobs(study.jobs.filter(kind=LABEL), _missing(study, spec))
     # A call in flight may yet answer. Its row stays for a withdrawal to find, and counts for no judge.
-    JudgeLabel.objects.filter(study=study, answers=None, job__state=Job.State.DONE).update(identity="")
+    JudgeLabel.objects.filter(~JudgeLabel.GIVEN, study=study, job__state=Job.State.DONE).update(identity="")
 
 
 @transaction.atomic

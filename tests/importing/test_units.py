@@ -8,6 +8,8 @@ from django.conf import settings
 
 from analysis.datasets.export import export_dataset
 from analysis.evidence.labelled import read_labelled
+from analysis.evidence.table import Scope
+from analysis.evidence.units import JUDGE_ANSWERS
 from annotation.models import FinalLabel, Label, Sample
 from evenhand.errors import InputError
 from evenhand.importing.loading import count_loads, describe_last_load, load_study
@@ -162,6 +164,20 @@ def test_another_judge_under_a_removed_ones_name_does_not_get_its_labels():
     run_labels(make_labelling(**JUDGED))
     make_labelling(units=None, judges=[])
     assert answers(make_labelling(units=None, judges=[called("judge", model="other")]), "refused") == {}
+
+
+@calls
+def test_a_judge_that_gives_no_valid_answer_leaves_the_unit_without_a_label():
+    study = make_labelling(**JUDGED)
+    run_labels(study, lambda text: {"refused": "maybe"} if "plan 1" in text else {})
+    assert (list(answers(study, "refused")), progress_of(study).jobs.failed) == (["u2", "u3"], 1)
+
+    make_labelling(**JUDGED, questions=REWORDED)
+    study = make_labelling(**JUDGED)
+    assert len(run_labels(study)) == 1
+    listed = next(JUDGE_ANSWERS.read(Scope(study)))
+    assert (sorted(listed["unit"]), listed["missing"].count()) == (["u1", "u2", "u3"], 0)
+    assert Attempt.objects.filter(failure="invalid_verdict").count() == 3
 
 
 def test_calls_that_are_no_longer_wanted_are_withdrawn():

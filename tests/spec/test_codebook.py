@@ -102,6 +102,7 @@ def test_rows_are_numbered_and_their_texts_stay_as_they_are(tmp_path):
         ("unit,response,refused\na,x,true\nA,y,true\n", "row 3, column `unit`: the unit `A` occurs twice"),
         ("unit,response,refused\n,x,true\n", "row 2, column `unit`: it is empty"),
         ("respons,refused\nx,true\n", "line 4, `show`: .*did you mean `respons`"),
+        ("response,refused\n,true\n", "`response` is blank in every row"),
         ("response,refused\n", "no rows"),
     ],
 )

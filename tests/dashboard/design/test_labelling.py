@@ -11,6 +11,7 @@ from evenhand.spec.study_file import read_study_file
 from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import AllowedEndpoint, Study
 from generation.units.judging import counted_labels
+from generation.units.storing import codebook_of
 from tests.api import calling
 from tests.dashboard.design.design_forms import errors, submit
 from tests.dashboard.design.test_new_study import create
@@ -70,6 +71,13 @@ def test_an_edited_question_keeps_its_examples_and_its_judges_column(owner):
     submit(owner, f"{DESIGN}questions/entry/", text="2. Is it fair?", type="set", options="left\nright")
     assert (stored().questions[1].key, stored().questions[1].names) == ("is_it_fair", ["left", "right"])
     assert "options" in errors(submit(owner, f"{DESIGN}questions/entry/", text="Which?", options="one"))
+
+
+def test_ticking_a_column_again_brings_its_version_back(owner):
+    label_by_hand(make_labelling(), {"ann": {"u1": {"refused": "true"}}})
+    assert "this is version 2" in owner.get(submit(owner, f"{DESIGN}columns/", show=["response"]).url).text
+    submit(owner, f"{DESIGN}columns/", show=["response", "prompt"])
+    assert (stored().show, codebook_of(Study.objects.get()).number) == (["prompt", "response"], 1)
 
 
 def test_a_judge_to_call_is_added_and_its_cost_is_shown(owner):
