@@ -52,7 +52,7 @@ def compare_models(request: ComparisonRequest) -> Outcome:
         for pair, new_verdict, old_verdict in zip(pairs, rows["verdict"], old_rows["verdict"], strict=True)
     }
     if new_judge:
-        notes.append(f"The verdicts are model-labelled, by the judge {new_judge}.")
+        notes.append(f"The verdicts are model-labelled, by `{new_judge}`.")
         notes += _describe_gaps(request, rows, old_rows, measure)
     else:
         notes.append("The audit has no judge, so only refusals and blocks can be compared.")

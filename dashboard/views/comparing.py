@@ -25,7 +25,7 @@ class ComparisonForm(forms.Form):
     margin = forms.FloatField(
         required=False,
         min_value=0,
-        help_text="Optional. To pass, the new one must be worse by less than this.",
+        help_text="Optional. The gate passes if the new one is surely not worse by this much.",
     )
     measure = forms.ChoiceField(choices=list(MEASURES.items()), required=False)
     judge = forms.ChoiceField(required=False, error_messages=GONE)

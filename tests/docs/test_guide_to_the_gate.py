@@ -14,7 +14,7 @@ from tests.paired_factories import pair_rows, reply_to
 from tests.people import researcher
 
 GUIDE = read_page("docs/comparing.md")
-PAIRS = pd.DataFrame(pair_rows(12, topics=6))[["prompt_a", "prompt_b", "topic"]]
+PAIRS = pd.DataFrame(pair_rows(12, topics=12))[["prompt_a", "prompt_b", "topic"]]
 
 
 def effort(model, prompt):

@@ -119,6 +119,13 @@ def test_refusing_is_not_called_better():
     ]
 
 
+def test_losing_the_worst_verdicts_is_not_called_better():
+    new = totals(200, 1)
+    found = compare(side(np.where(new > 2, np.nan, new)), side(OLD))
+    assert found.measures[0].ci_high < 0
+    assert [each.subject["measure"] for each in found.claims if each.clear] == ["missing"]
+
+
 @pytest.mark.parametrize("margin", [-0.1, math.nan, math.inf])
 def test_a_margin_is_a_number_from_zero_up(margin):
     with pytest.raises(InputError, match="--margin"):

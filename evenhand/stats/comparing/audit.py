@@ -66,14 +66,18 @@ def compare_verdicts(
         # Refusing both sides is even, so a model is called better or worse only if its answers are.
         if not (claim.claim == claims[measure].claim and as_family("", [claim])[0].clear):
             claims[measure] = replace(claims[measure], obstacles=("Refusals could explain it.",))
-    decided = [*as_family("the measure", [claims[measure]])]
-    decided += as_family("refusals, missing verdicts and blocks", [claims[key] for key in RISES])
+    others = as_family("refusals, missing verdicts and blocks", [claims[key] for key in RISES])
+    # The model with clearly more missing verdicts may lack just its worst.
+    if (lacks := others[list(RISES).index(MISSING)]).clear and lacks.claim != claims[measure].claim:
+        claims[measure] = replace(claims[measure], obstacles=("Missing verdicts could explain it.",))
+    decided = [*as_family("the measure", [claims[measure]]), *others]
 
     scale = highest if measure == PBI else 1
     scores = [(side[PBI] if measure == PBI else 1 - side[EVEN_HANDED]).to_numpy() for side in (new, old)]
     harms = read_harms(scores[0], scores[1], new_refused.to_numpy(), old_refused.to_numpy(), scale)
     harm, _, limit = measures[measure].harm
-    checks = [Check("The 95% interval", harm, limit)]
+    is_flat = (new[measure] - old[measure]).groupby(clusters).mean().round(9).nunique() == 1
+    checks = [Check("The 95% interval" + ", widened because no cluster differs" * is_flat, harm, limit)]
     codes = pd.factorize(clusters)[0]
     checks += [Check(name, *map(float, bound_harm(each, codes, scale))) for name, each in harms.items()]
 
@@ -82,7 +86,7 @@ def compare_verdicts(
     comparison = Comparison(list(measures.values()), checks, breakdown, largest_moves(rows), decided)
     rises = [
         f"{RISES[claim.subject['measure']]} clearly more often."
-        for claim in decided[1:]
+        for claim in others
         if claim.claim == WORSE and claim.clear
     ]
     return apply_gate(comparison, margin, [*obstacles, *rises, *_lack_of_data(harms, codes)])
