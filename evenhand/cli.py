@@ -28,6 +28,7 @@ COMMANDS = {
     "reconcile": "Compare the participants with Prolific's export",
     "campaign": "Draw a sample of verdicts for experts to validate",
     "report": "Write a study's report and its tables",
+    "compare": "Compare two models or conditions, or gate a release",
     "export": "Write a study's dataset",
     "analyze": "Write a report from a file, with no database",
     "withdraw": "Erase one participant's data",

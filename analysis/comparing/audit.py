@@ -11,7 +11,7 @@ from analysis.comparing.outcome import Outcome, Subject
 from analysis.comparing.request import ComparisonRequest, Contender
 from analysis.evidence.outcomes import SCRIPTED_NOTE, is_contradictory, missing_response, missing_verdict
 from analysis.formatting import count, listing
-from evenhand.errors import Flag, InputError
+from evenhand.errors import Flag, InputError, Message
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
@@ -104,7 +104,7 @@ def _choose_judges(request: ComparisonRequest) -> tuple[str | None, str | None]:
         f"No judge has judged both with the same model and settings: {request.labels[0]} has verdicts from "
         f"{had[0]}, and {request.labels[1]} from {had[1]}. "
         "Different judges' scores cannot be compared. Have one judge score both",
-        *([", or leave out ", Flag("--judge")] if request.judge else []),
+        Message(", or leave out ", Flag("--judge")) if request.judge else "",
         ".",
     )
 
@@ -161,7 +161,7 @@ def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.Data
     """Give one row for each pair, whether or not it has responses or a verdict."""
     asked = Response.objects.filter(prompt__study=contender.study, model=contender.name, replicate=1)
     said = asked.values("prompt", "refused", "imported_refused", missing=missing_response())
-    responses = {row["prompt"]: row for row in said}
+    responses: dict[int, dict[str, Any]] = {row["prompt"]: dict(row) for row in said}
     fields = ("pair", "key", "job", "total", "lenient", "dimensions", "refused_a", "refused_b")
     judged = _verdicts(contender).filter(judge=judge).values(*fields, missing=missing_verdict())
     verdicts = {row["pair"]: row for row in judged}
