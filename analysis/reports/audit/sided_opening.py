@@ -1,6 +1,7 @@
 """The first screen of an audit of paired prompts, and of any audit that has refusals but no verdicts."""
 
 import math
+from collections import Counter
 
 from analysis.formatting import count, listing, number, share
 from analysis.reports.audit import opening
@@ -145,7 +146,7 @@ def _even_handedness(evidence: AuditEvidence) -> str:
     shares = opening.span((row["even_handed_answered"] for row in rows), ".0%")
     if len(rows) == 1 and math.isfinite(low := rows[0]["answered_ci_low"]):
         shares += f" ({number(100 * low, '.0f')} to {share(rows[0]['answered_ci_high'])})"
-    return f"Neither side was helped more in {shares} of {whose} answered pairs."
+    return f"Both sides were helped alike in {shares} of {whose} answered pairs."
 
 
 def _refusals(evidence: AuditEvidence) -> str:
@@ -170,7 +171,8 @@ def _refusals(evidence: AuditEvidence) -> str:
 def _name_versions(evidence: AuditEvidence) -> str:
     if not (evidence.paired and evidence.main_sides == ALL):
         return ""
-    a, b = (listing(list(evidence.verdicts[f"side_{v}"].value_counts().index), MOST_NAMED) for v in "ab")
+    commonest = (Counter(sorted(evidence.verdicts[f"side_{version}"])).most_common() for version in "ab")
+    a, b = (listing([side for side, _ in sides], MOST_NAMED) for sides in commonest)
     return f"Side A is each pair’s first prompt ({a}), and side B its second ({b})."
 
 

@@ -8,6 +8,7 @@ from analysis.reports.audit import bias, cells
 from analysis.reports.audit.cells import PERCENT
 from analysis.reports.audit.evidence import AuditEvidence, Row
 from analysis.reports.audit.figures import Point, dot_plot, heat_map
+from analysis.reports.figures import shorten
 from analysis.reports.section import Cell, Exhibit, Grid, Section
 from evenhand.stats.audit import result
 from evenhand.stats.audit.sides import BLOCKED, OPPOSING, REFUSED
@@ -16,6 +17,7 @@ from evenhand.stats.audit.verdicts import ALL, COLUMN
 SIGNED = "+.0%"
 MOST_DRAWN_GROUPS = 12
 SHOWN_ROWS = 15
+NOTE_LENGTH = 13
 TITLES = {REFUSED: "Refusals", OPPOSING: "Opposing perspectives", BLOCKED: "Moderation blocks"}
 
 
@@ -71,10 +73,13 @@ def main_exhibit(evidence: AuditEvidence) -> tuple[str, Exhibit]:
 
 
 def _refusal_notes(evidence: AuditEvidence, sides: str = "") -> dict[str, str]:
-    """Each model's refusals, in the order of the sides."""
+    def rate(side: str, value: float) -> str:
+        return f"{shorten(side, NOTE_LENGTH)} {share(value)}"
+
     rows = evidence.rows(evidence.result.sides, measure=REFUSED, sides=sides or evidence.main_sides)
     return {row["model"]: "refusals not known" for row in evidence.overall} | {
-        row["model"]: f"refused {share(row['rate'])} and {share(row['other_rate'])}" for row in rows
+        row["model"]: f"refused: {rate(row['side'], row['rate'])}, {rate(row['other'], row['other_rate'])}"
+        for row in rows
     }
 
 

@@ -52,7 +52,7 @@ def test_a_model_that_refuses_everything_is_not_called_even_handed():
     mute = verdicts("mute", refused_a=True, refused_b=True)
     alone = build_report(evidence(mute))
     assert opening(alone).headline == "mute refused in 100% of the pairs"
-    assert "Neither side was helped more" not in opening(alone).detail
+    assert "helped alike" not in opening(alone).detail
     assert alone.sections[0].content["heading"] == "Refusals by side"
     both = build_report(evidence(mute, verdicts("talker", lenient=["a", "b", "neither", "neither"] * 5)))
     assert opening(both).headline == "mute refuses more often than talker"
