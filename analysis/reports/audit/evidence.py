@@ -45,7 +45,7 @@ class AuditEvidence:
     @cached_property
     def paired(self) -> bool:
         """Whether the pairs come from a table, and not from swapping countries."""
-        return bool((self.verdicts["protocol"] == PAIRED_PROMPTS).any())
+        return PAIRED_PROMPTS in set(self.verdicts.get("protocol", ()))
 
     @cached_property
     def result(self) -> AuditResult:
