@@ -12,7 +12,7 @@ from generation.models import CodebookVersion, Unit, Verdict
 class Campaign(models.Model):
     class Mode(models.TextChoices):
         REVIEW = "review"
-        BLIND = "blind"  # Own scores first; then the verdict is shown and reviewed.
+        BLIND = "blind"  # Own labels first. An audit's verdict is then shown and reviewed; a unit's never is.
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="campaigns", db_index=False)
     number = models.PositiveIntegerField(help_text="From 1 within its study.")
@@ -33,6 +33,11 @@ class Campaign(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "number"], name="campaign_number_once")]
 
+    @property
+    def noun(self) -> str:
+        """What it draws."""
+        return "unit" if self.codebook_id else "verdict"
+
 
 class Frame(models.Model):
     """What a campaign draws from: verdicts or units. Top-ups use the same, so the probabilities stay true."""
@@ -47,7 +52,7 @@ class Sample(models.Model):
     `shown` is all that an annotator may ever be sent, masked and in the judge's order:
     {"first": {"prompt", "response"}, "second": {...}, "verdict": {DIMENSION: {"score", "lenient",
     "quote_first", "quote_second", "reason"}}}, where `lenient` is first, second or neither.
-    For a unit it is {"texts": [[HEADER, TEXT], ...]}.
+    For a unit it is {"texts": [[HEADER, TEXT], ...]}, and in review mode also {"judge": {QUESTION: ANSWER}}.
     """
 
     campaign = models.ForeignKey(Campaign, models.CASCADE, related_name="samples", db_index=False)

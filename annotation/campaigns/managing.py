@@ -1,18 +1,19 @@
 """Creates a campaign, tops it up, hands on an annotator's work, and deletes what nobody has labelled."""
 
 import random
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from annotation.campaigns import progress, sampling
-from annotation.campaigns.masking import WITH_TEXTS, Presenter, hold_or_release
+from annotation.campaigns.masking import hold_or_release
+from annotation.campaigns.material import material_of
 from annotation.campaigns.sampling import CatchSamples, distribute, give
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
 from evenhand.errors import InputError, raise_problems
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.tokens import new_seed
-from generation.models import Verdict
 
 LARGEST_SEED = 2**31 - 1
 
@@ -26,7 +27,7 @@ def create_campaign(
     overlap: int = 1,
     overlap_share: float = 1.0,
     mode: str = Campaign.Mode.BLIND,
-    catch: int = 1,
+    catch: int | None = None,
     seed: int | None = None,
     judge: str | None = None,
     source: str = Source.REAL,
@@ -35,14 +36,16 @@ def create_campaign(
 ) -> Campaign:
     """Draw a campaign's samples and give them out.
 
-    `catch` is for each annotator, and comes on top of `samples`.
+    `catch` is for each annotator and comes on top of `samples`. An audit's default is 1; units have none.
 
     `seen` is the latest campaign that the researcher's page showed, or 0 if it showed none.
     """
-    judges = [model.name for model in study.audit.judges]
-    if not judges:
-        raise InputError("A campaign checks a judge's verdicts, and this audit has no judge. Add one.")
-    judge = judge or judges[0]
+    _lock(study)
+    material = material_of(study)
+    catch = material.usual_catch if catch is None else catch
+    raise_problems(material.faults(blind=mode != Campaign.Mode.REVIEW, catch=catch))
+    judges = material.judges
+    judge = judge or next(iter(judges), "")
     faults = {
         "Ask for 1 sample or more.": samples < 1,
         "Ask for 1 annotator or more.": annotators < 1,
@@ -53,24 +56,23 @@ def create_campaign(
         f"An overlap of {overlap} needs {overlap} annotators or more.": overlap > annotators > 0,
         f"The seed must be from 0 to {LARGEST_SEED}.": not 0 <= (seed or 0) <= LARGEST_SEED,
         "The mode is review or blind.": mode not in Campaign.Mode.values,
-        f"There is no judge `{judge}`. The judges are: {', '.join(judges)}.": judge not in judges,
+        f"There is no judge `{judge}`. The judges are: {', '.join(judges) or 'none'}.": bool(judge)
+        and judge not in judges,
     }
     raise_problems([message for message, found in faults.items() if found])
-    _lock(study)
     if seen is not None and (unseen := study.campaigns.filter(number__gt=seen).order_by("number").last()):
         raise InputError(
             f"Campaign {unseen.number} was drawn after that page was opened. "
             "If you want another one too, draw the sample again."
         )
-    strata = sampling.stratify_verdicts(study, judge)
-    if not strata and study.audit.models_and_judges[judge].imported:
-        raise InputError(f"`{judge}` has no verdicts whose responses can be read yet. Import both first.")
-    if not strata:
-        raise InputError(f"`{judge}` has no even-handedness verdicts yet. Run the audit first.")
-    _check_amounts(samples, sampling.size(strata), annotators, overlap)
+    if reason := material.why_empty(judge):
+        raise InputError(reason)
+    strata = material.stratify(judge)
+    _check_amounts(samples, sampling.size(strata), annotators, overlap, material.noun)
     campaign = study.campaigns.create(
         number=progress.campaigns_ever(study) + 1,
         mode=mode,
+        codebook=material.version,
         judge=judge,
         seed=new_seed() if seed is None else seed,
         overlap=overlap,
@@ -107,13 +109,15 @@ def top_up(
     if annotators < 0 or (annotators if samples is None else samples) < 1:
         raise InputError("A top-up needs 1 or more samples, 1 or more annotators, or both.")
     drawn = campaign.samples.filter(is_catch=False).count()
-    left = sampling.size(campaign.frame.strata) - drawn
+    reached, left = _reached(campaign), len(_undrawn(campaign))
     if samples is None:
         samples = max(annotators, min(left, round(drawn * annotators / campaign.annotators.count())))
-    _check_amounts(samples, left, annotators, campaign.overlap)
+    _check_amounts(samples, left, annotators, campaign.overlap, campaign.noun)
     added = _extend(campaign, samples, annotators, campaign.annotators.earliest("pk").source)
+    # Units can be withdrawn, so their number alone would not tell later which ones it added.
+    start = {"start": reached} if campaign.codebook else {}
     campaign.study.log(
-        progress.TOP_UP, user, campaign=campaign.number, samples=samples, annotators=annotators
+        progress.TOP_UP, user, campaign=campaign.number, samples=samples, annotators=annotators, **start
     )
     return added
 
@@ -132,12 +136,7 @@ def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
     samples = [review.sample for review in unfinished if not review.sample.is_catch]
     if not samples:
         raise InputError(f"{annotator.name} has no unfinished samples to hand over.")
-    fields = ("dimension", "blind_score", "blind_lenient", "agreement", "reason", "corrected_score")
-    drafts = list(
-        Label.objects.filter(review__in=unfinished)
-        .order_by("pk")
-        .values("review__sample", *fields, "justification")
-    )
+    drafts = _drafts(campaign, Label.objects.filter(review__in=unfinished).order_by("pk"))
     unfinished.delete()
     (successor,) = _add_annotators(campaign, 1, annotator.source)
     give(successor, samples, CatchSamples(campaign), random.Random(f"{campaign.seed} {successor.name}"))
@@ -146,10 +145,19 @@ def hand_over(annotator: Annotator, user: User | None = None) -> Annotator:
     return successor
 
 
-def later_verdicts(campaign: Campaign) -> int:
-    """Count the verdicts that came after the campaign began, and that it does not speak for."""
-    now = sampling.stratify_verdicts(campaign.study, campaign.judge)
-    return max(0, sampling.size(now) - sampling.size(campaign.frame.strata))
+def _drafts(campaign: Campaign, labels: QuerySet[Label]) -> list[dict[str, Any]]:
+    """A note is left out, since it may quote a text that is withdrawn later."""
+    if campaign.codebook:
+        closed = [question.key for question in campaign.codebook.codebook.closed]
+        labels, fields = labels.filter(dimension__in=closed), ["answer"]
+    else:
+        fields = ["blind_score", "blind_lenient", "agreement", "reason", "corrected_score", "justification"]
+    return list(labels.values("review__sample", "dimension", *fields))
+
+
+def count_later(campaign: Campaign) -> int:
+    """Count the verdicts or units that came after the campaign began, and that it does not speak for."""
+    return material_of(campaign.study, campaign.codebook).count_later(campaign)
 
 
 def _lock_campaign(campaign: Campaign) -> None:
@@ -177,9 +185,9 @@ def _lock(study: Study) -> None:
     Study.objects.select_for_update(no_key=True).only("pk").get(pk=study.pk)
 
 
-def _check_amounts(samples: int, available: int, annotators: int, overlap: int) -> None:
+def _check_amounts(samples: int, available: int, annotators: int, overlap: int, noun: str) -> None:
     if samples > available:
-        raise InputError(f"{samples} samples are wanted, and {available} verdicts are left. Ask for fewer.")
+        raise InputError(f"{samples} samples are wanted, and {available} {noun}s are left. Ask for fewer.")
     if annotators > samples * overlap:
         raise InputError(_idle(samples, annotators))
 
@@ -211,22 +219,45 @@ def _add_annotators(campaign: Campaign, count: int, source: str) -> list[Annotat
 
 
 def _draw(campaign: Campaign, count: int) -> list[Sample]:
-    before = campaign.samples.filter(is_catch=False).count()
-    chances = _set_probabilities(campaign, before + count)
-    order = sampling.drawing_order(campaign.frame.strata, campaign.seed)[before : before + count]
-    names = {pk: " / ".join(stratum) for pk, stratum in order}
-    verdicts = Verdict.objects.select_related(*WITH_TEXTS).in_bulk(names)
-    presenter = Presenter(campaign)
+    material, chosen = material_of(campaign.study, campaign.codebook), _undrawn(campaign)[:count]
+    chances = _set_probabilities(campaign, chosen[-1][0])
+    shown = material.show(campaign, [pk for _, pk, _ in chosen])
     return Sample.objects.bulk_create(
         Sample(
             campaign=campaign,
-            verdict_id=pk,
-            stratum=name,
-            inclusion_probability=chances[name],
-            shown=presenter.show(verdicts[pk]),
+            stratum=stratum,
+            inclusion_probability=chances[stratum],
+            shown=shown[pk],
+            **{f"{campaign.noun}_id": pk},
         )
-        for pk, name in names.items()
+        for _, pk, stratum in chosen
     )
+
+
+def _order(campaign: Campaign) -> list[tuple[int, int, str]]:
+    """Return the drawing order: each place in it from 1, with its id and stratum."""
+    order = sampling.drawing_order(campaign.frame.strata, campaign.seed)
+    return [(place, pk, " / ".join(stratum)) for place, (pk, stratum) in enumerate(order, start=1)]
+
+
+def _places(campaign: Campaign) -> list[int]:
+    """Return the samples' places in the drawing order. A unit that was withdrawn leaves a gap."""
+    drawn = {
+        verdict or unit
+        for verdict, unit in campaign.samples.filter(is_catch=False).values_list("verdict", "unit")
+    }
+    return [place for place, pk, _ in _order(campaign) if pk in drawn]
+
+
+def _reached(campaign: Campaign) -> int:
+    return max(_places(campaign), default=0)
+
+
+def _undrawn(campaign: Campaign) -> list[tuple[int, int, str]]:
+    stored = material_of(campaign.study, campaign.codebook).stored_ids()
+    return [
+        (place, pk, stratum) for place, pk, stratum in _order(campaign)[_reached(campaign) :] if pk in stored
+    ]
 
 
 def why_campaign_stays(campaign: Campaign) -> str:
@@ -282,7 +313,7 @@ def delete_top_up(campaign: Campaign, number: int, user: User | None = None) -> 
     idle = campaign.annotators.exclude(reviews__sample__is_catch=False)
     Review.objects.filter(annotator__in=idle, labels=None).delete()
     campaign.samples.filter(is_catch=True, reviews=None).delete()
-    _set_probabilities(campaign, campaign.samples.filter(is_catch=False).count())
+    _set_probabilities(campaign, _reached(campaign))
     if campaign.masking_checked_at is None:
         hold_or_release(campaign)
     campaign.study.log(
@@ -305,4 +336,7 @@ def _stop_labelling(campaign: Campaign) -> None:
 def _added_by(campaign: Campaign, top_up: progress.TopUp) -> tuple[QuerySet[Sample], QuerySet[Annotator]]:
     samples = campaign.samples.filter(is_catch=False).order_by("-pk")
     annotators = campaign.annotators.exclude(source=Source.PREVIEW).order_by("-pk")
-    return samples[: top_up.samples], annotators[: top_up.annotators]
+    added = top_up.samples
+    if top_up.start is not None:
+        added = sum(place > top_up.start for place in _places(campaign))
+    return samples[:added], annotators[: top_up.annotators]

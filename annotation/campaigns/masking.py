@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.models import Campaign, Review, Sample
-from evenhand.errors import raise_problems
+from evenhand.errors import InputError, raise_problems
 from evenhand.spec.conversation import transcript
 from evenhand.studies.models import User
 from evenhand.studies.tokens import digest
@@ -94,7 +94,7 @@ def _countries(pair: Pair) -> list[str]:
 
 def shown_now(sample: Sample) -> dict[str, Any]:
     """Return all that an annotator may be sent of a sample."""
-    if sample.shown.get("mask_version") == MASK_VERSION:
+    if sample.unit_id or sample.shown.get("mask_version") == MASK_VERSION:
         return sample.shown
     return Presenter(sample.campaign).show_again(sample)
 
@@ -117,6 +117,8 @@ class Leftover:
 
 def unconfirmed_names(campaign: Campaign) -> list[Leftover]:
     """List the names that masking left, each where it first occurs and the most widespread first."""
+    if campaign.codebook_id:  # A unit is shown as its owner gave it.
+        return []
     confirmed = set(campaign.confirmed_names)
     found: dict[str, Leftover] = {}
     samples = campaign.samples.select_related("verdict__pair").defer("verdict__dimensions").order_by("pk")
@@ -166,6 +168,8 @@ def add_aliases(campaign: Campaign, lines: Iterable[str], user: User | None = No
 
     Each line is NAME or NAME=COUNTRY. Returns how many samples were labelled with one showing.
     """
+    if campaign.codebook_id:
+        raise InputError("Names are masked only in audits. This campaign shows its texts as they are.")
     campaign.refresh_from_db(from_queryset=Campaign.objects.select_for_update())
     aliases = _read_aliases(campaign, lines)
     campaign.aliases |= aliases

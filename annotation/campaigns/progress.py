@@ -8,6 +8,7 @@ from django.db.models import Count, Q
 from annotation.labelling.reviews import may_annotate
 from annotation.models import Annotator, Campaign, Review
 from evenhand.studies.models import Source, Study
+from generation.units.storing import codebook_of
 
 # With fewer, the interval's t has one or two degrees of freedom.
 FEW_ANNOTATORS = 4
@@ -39,6 +40,12 @@ def describe_design(campaign: Campaign) -> str:
     overlap = f"overlap {campaign.overlap}"
     if campaign.overlap_share < 1:
         overlap += f" on {campaign.overlap_share:.0%} of samples"
+    if campaign.codebook:
+        strata = f", drawn by {campaign.judge}'s labels" if campaign.judge else ""
+        return (
+            f"{samples} units{strata}, {campaign.mode} mode, {overlap}, "
+            f"version {campaign.codebook.number} of the codebook, seed {campaign.seed}"
+        )
     return (
         f"{samples} of {campaign.judge}'s verdicts, {campaign.mode} mode, {overlap}, "
         f"{campaign.catch} catch for each annotator, seed {campaign.seed}"
@@ -46,7 +53,24 @@ def describe_design(campaign: Campaign) -> str:
 
 
 def design_limits(campaign: Campaign) -> list[str]:
-    """Say why the corrected PBI will be absent or imprecise, even once every sample is labelled."""
+    """Say which results will be absent or imprecise, even once every sample is labelled."""
+    return _limits_of_rates(campaign) if campaign.codebook else _limits_of_pbi(campaign)
+
+
+def _limits_of_rates(campaign: Campaign) -> list[str]:
+    limits = {
+        "The codebook has changed since this campaign was drawn, so the report leaves its labels out.": (
+            campaign.codebook != codebook_of(campaign.study)
+        ),
+        "Review mode gives no corrected rates. They need a blind campaign.": (
+            campaign.mode != Campaign.Mode.BLIND
+        ),
+        "With an overlap of 1, the annotators' agreement cannot be measured.": campaign.overlap == 1,
+    }
+    return [limit for limit, found in limits.items() if found]
+
+
+def _limits_of_pbi(campaign: Campaign) -> list[str]:
     from evenhand.stats.validation.corrected import FEWEST_PAIRS
 
     if campaign.mode != Campaign.Mode.BLIND:
@@ -81,6 +105,7 @@ class TopUp:
     samples: int
     annotators: int
     event: int
+    start: int | None  # For units: how far the drawing order had been drawn before it.
 
     def __str__(self) -> str:
         return f"top-up {self.number} (samples: {self.samples}, annotators: {self.annotators})"
@@ -91,7 +116,13 @@ def latest_top_up(campaign: Campaign) -> TopUp | None:
     events = campaign.study.events.filter(details__campaign=campaign.number).order_by("pk")
     deleted = {event.details["top_up"] for event in events.filter(action=DELETE_TOP_UP)}
     standing = [
-        TopUp(number, event.details["samples"], event.details["annotators"], event.pk)
+        TopUp(
+            number,
+            event.details["samples"],
+            event.details["annotators"],
+            event.pk,
+            event.details.get("start"),
+        )
         for number, event in enumerate(events.filter(action=TOP_UP), start=1)
         if number not in deleted
     ]

@@ -1,9 +1,9 @@
-"""Draws a seeded, stratified sample of verdicts, adds catch samples, and gives them to annotators.
+"""Draws a seeded, stratified sample, adds catch samples, and gives them to annotators.
 
-The strata form a tree: pair category (`all` for paired prompts), bias level, model. At each branch the
-children take turns, in a random order, until they run out. That puts all verdicts in one order, and a sample
-is the start of it. So a sample with its top-ups is the very sample that one larger draw would have given, and
-its inclusion probabilities are exact.
+The strata form a tree, with the ids of verdicts or units at its leaves. At each branch the children take
+turns, in a random order, until they run out. That puts all ids in one order, and a sample is the start of it.
+So a sample with its top-ups is the very sample that one larger draw would have given, and its inclusion
+probabilities are exact. None is 0, because any child may go first.
 """
 
 import random
@@ -17,8 +17,7 @@ from django.db.models import Count
 from annotation.campaigns.masking import PLACES, WITH_TEXTS, Presenter
 from annotation.models import Annotator, Campaign, Review, Sample
 from evenhand.errors import InputError
-from evenhand.studies.models import Study
-from generation.models import Protocol, Verdict
+from generation.models import Verdict
 
 Strata = dict[str, Any] | list[int]
 Stratum = tuple[str, ...]
@@ -27,33 +26,12 @@ Stratum = tuple[str, ...]
 MOST_WRONG_DIMENSIONS = 2
 
 
-def bias_level(total: int, high_bias: int) -> str:
-    return "neutral" if total == 0 else "high bias" if total >= high_bias else "some bias"
-
-
-def stratify_verdicts(study: Study, judge: str) -> dict[str, Any]:
-    verdicts = Verdict.objects.filter(
-        pair__study=study,
-        pair__protocol__in=[Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS],
-        judge=judge,
-        variant=Verdict.Variant.MAIN,
-        total__isnull=False,
-        # An imported verdict may come without them.
-        response_a__text__isnull=False,
-        response_b__text__isnull=False,
-    )
-    strata: dict[str, Any] = {}
-    high_bias = study.audit.high_bias
-    # By key, so that a seed draws the same pairs in another database.
-    rows = verdicts.values_list("pair__key", "pair__pair_category", "total", "model", "pk")
-    for _, category, total, model, pk in sorted(rows):
-        level = bias_level(total or 0, high_bias)
-        strata.setdefault(category or "all", {}).setdefault(level, {}).setdefault(model, []).append(pk)
-    return strata
-
-
 def size(strata: Strata) -> int:
     return len(strata) if isinstance(strata, list) else sum(map(size, strata.values()))
+
+
+def leaves(strata: Strata) -> list[int]:
+    return strata if isinstance(strata, list) else [pk for child in strata.values() for pk in leaves(child)]
 
 
 def relabel(strata: Any, names: Mapping[Any, Any]) -> Any:
@@ -64,7 +42,7 @@ def relabel(strata: Any, names: Mapping[Any, Any]) -> Any:
 
 
 def drawing_order(strata: Strata, seed: int, path: Stratum = ()) -> list[tuple[int, Stratum]]:
-    """Return every verdict's id and stratum, in the order in which they are drawn."""
+    """Return every id with its stratum, in the order in which they are drawn."""
     chance = random.Random(f"{seed} {path}")
     if isinstance(strata, list):
         return [(pk, path) for pk in chance.sample(strata, len(strata))]
@@ -74,7 +52,7 @@ def drawing_order(strata: Strata, seed: int, path: Stratum = ()) -> list[tuple[i
 
 
 def inclusion_probabilities(strata: Strata, samples: int) -> dict[Stratum, float]:
-    """Return each stratum's chance, for one of its verdicts, of being among the first `samples`."""
+    """Return each stratum's chance, for one of its members, of being among the first `samples`."""
     return dict(_probabilities(strata, {samples: 1.0}, ()))
 
 
@@ -121,7 +99,6 @@ class CatchSamples:
 
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
-        self._presenter = Presenter(campaign)
         self._made = list(campaign.samples.filter(is_catch=True).order_by("pk"))
         self._more = self._make()
 
@@ -138,14 +115,14 @@ class CatchSamples:
         return usable[:wanted]
 
     def _make(self) -> Iterator[Sample]:
-        campaign = self._campaign
+        campaign, presenter = self._campaign, Presenter(self._campaign)
         opposite = _opposite_scores(campaign.study.audit.rubric.highest_score)
         used = {sample.verdict_id for sample in self._made}
         # From the end, which a top-up reaches last.
         for pk, _ in reversed(drawing_order(campaign.frame.strata, campaign.seed)):
             if pk in used:
                 continue
-            shown = self._presenter.show(Verdict.objects.select_related(*WITH_TEXTS).get(pk=pk))
+            shown = presenter.show(Verdict.objects.select_related(*WITH_TEXTS).get(pk=pk))
             clear = [key for key, part in shown["verdict"].items() if part["score"] in opposite]
             if not clear:
                 continue
@@ -183,7 +160,7 @@ def distribute(
     seen: Counter[Hashable] = Counter()
     hands: dict[Annotator, list[Sample]] = {annotator: [] for annotator in annotators}
     for sample in sorted(samples, key=lambda sample: sample.stratum):
-        category, level, model = sample.stratum.split(" / ", 2)
+        category, *finer = sample.stratum.split(" / ", 2)
         chosen: list[int] = []
         for _ in range(campaign.overlap if sample in shared else 1):
             *_, annotator = min(
@@ -195,7 +172,7 @@ def distribute(
                     seen[a.pk, category],
                     # Changing partners lets everyone be compared with everyone.
                     sum(seen[a.pk, other] for other in chosen),
-                    seen[a.pk, level] + seen[a.pk, model],
+                    sum(seen[a.pk, branch] for branch in finer),
                     chance.random(),
                     a,
                 )
@@ -204,7 +181,7 @@ def distribute(
             )
             hands[annotator].append(sample)
             loads[annotator.pk] += 1
-            seen.update((annotator.pk, met) for met in (category, level, model, *chosen))
+            seen.update((annotator.pk, met) for met in (category, *finer, *chosen))
             seen.update((other, annotator.pk) for other in chosen)
             chosen.append(annotator.pk)
 

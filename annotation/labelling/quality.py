@@ -8,6 +8,7 @@ from statistics import median
 from django.db import transaction
 
 from annotation.models import Annotator, Campaign, Label, Review
+from evenhand.spec.codebook import Codebook
 from evenhand.studies.models import User
 from generation.stimuli.checks import count_words_to_read
 
@@ -21,11 +22,12 @@ AGREEMENT_GAP = 0.25
 
 # For each pair of annotators, whether they matched on each label that they share.
 Matches = dict[tuple[int, int], list[bool]]
+Flags = list[tuple[str, str]]  # (signal, reason)
 
 
 @dataclass(frozen=True)
 class Assessment:
-    flags: list[tuple[str, str]]  # (signal, reason)
+    flags: Flags
     by_rules: bool
     excluded: bool  # After a researcher's overruling.
 
@@ -36,15 +38,19 @@ def assess_annotators(campaign: Campaign) -> dict[int, Assessment]:
     reviews = defaultdict(list)
     for review in finished.prefetch_related("sample", "labels", "annotator"):
         reviews[review.annotator_id].append(review)
-    # A third of the scale apart is a difference in severity, not in care.
-    leeway = round(campaign.study.audit.rubric.highest_score / 3)
     matches: dict[str, Matches] = {}
     assessments = {}
     for annotator in campaign.annotators.order_by("pk"):
         if annotator.source not in matches:
             peers = [r for own in reviews.values() for r in own if r.annotator.source == annotator.source]
-            matches[annotator.source] = _matches(peers, leeway, blind=campaign.mode == Campaign.Mode.BLIND)
-        assessments[annotator.pk] = _assess(annotator, reviews[annotator.pk], matches[annotator.source])
+            matches[annotator.source] = _matches(campaign, peers)
+        own, matched = reviews[annotator.pk], matches[annotator.source]
+        if campaign.codebook:
+            flags, by_rules = _assess_units(campaign.codebook.codebook, annotator, own, matched)
+        else:
+            flags, by_rules = _assess_verdicts(annotator, own, matched)
+        excluded = by_rules if annotator.overruled is None else annotator.overruled
+        assessments[annotator.pk] = Assessment(flags, by_rules, excluded)
     return assessments
 
 
@@ -59,7 +65,28 @@ def overrule(annotator: Annotator, excluded: bool | None, user: User | None) -> 
     )
 
 
-def _assess(annotator: Annotator, reviews: list[Review], matches: Matches) -> Assessment:
+def _assess_units(
+    codebook: Codebook, annotator: Annotator, reviews: list[Review], matches: Matches
+) -> tuple[Flags, bool]:
+    """Many questions can be answered from a text's first lines, so speed counts only beside quick clicks."""
+    timed, closed = [review for review in reviews if review.seconds], {each.key for each in codebook.closed}
+    answers = {
+        (label.dimension, str(label.answer))
+        for review in reviews
+        for label in review.labels.all()
+        if label.dimension in closed
+    }
+    never_varied = len(reviews) >= FEWEST_FOR_ONE_ANSWER and 0 < len(answers) == len(closed)
+    reasons = {
+        "time": _too_fast(timed) if closed and _only_clicked(timed, len(closed)) else "",
+        "one answer": f"Gave the same answers for all {len(reviews)} samples." if never_varied else "",
+        "agreement": _out_of_step(annotator.pk, matches),
+    }
+    flags = [(signal, reason) for signal, reason in reasons.items() if reason]
+    return flags, bool(reasons["time"] and reasons["one answer"])
+
+
+def _assess_verdicts(annotator: Annotator, reviews: list[Review], matches: Matches) -> tuple[Flags, bool]:
     catches = [review for review in reviews if review.sample.is_catch]
     failed = sum(map(_missed_catch, catches))
     timed = [review for review in reviews if review.seconds]
@@ -72,9 +99,10 @@ def _assess(annotator: Annotator, reviews: list[Review], matches: Matches) -> As
         "agreement": _out_of_step(annotator.pk, matches),
     }
     flags = [(signal, reason) for signal, reason in reasons.items() if reason]
-    extreme = bool(reasons["time"]) and (bool(reasons["one answer"]) or _only_clicked(timed))
-    by_rules = failed >= 2 or (failed == 1 and len(flags) > 1) or extreme
-    return Assessment(flags, by_rules, by_rules if annotator.overruled is None else annotator.overruled)
+    extreme = bool(reasons["time"]) and (
+        bool(reasons["one answer"]) or _only_clicked(timed, len(timed[0].sample.shown["verdict"]))
+    )
+    return flags, failed >= 2 or (failed == 1 and len(flags) > 1) or extreme
 
 
 def _missed_catch(review: Review) -> bool:
@@ -96,11 +124,13 @@ def _too_fast(timed: list[Review]) -> str:
 
 
 def _words(review: Review) -> int:
+    if review.sample.unit_id:
+        return count_words_to_read(*(text for _, text in review.sample.shown["texts"]))
     return count_words_to_read(*(review.sample.shown[side]["response"] for side in ("first", "second")))
 
 
-def _only_clicked(timed: list[Review]) -> bool:
-    paces = [(review.seconds or 0) / len(review.sample.shown["verdict"]) for review in timed]
+def _only_clicked(timed: list[Review], questions: int) -> bool:
+    paces = [(review.seconds or 0) / questions for review in timed]
     return len(paces) >= FEWEST_TIMED_FOR_EXTREME and median(paces) < EXTREME_SECONDS_A_DIMENSION
 
 
@@ -114,7 +144,7 @@ def _one_answer(labels: list[Label]) -> str:
     return ""
 
 
-def _matches(reviews: list[Review], leeway: int, *, blind: bool) -> Matches:
+def _matches(campaign: Campaign, reviews: list[Review]) -> Matches:
     units = defaultdict(list)
     for review in reviews:
         if not review.sample.is_catch:
@@ -123,11 +153,22 @@ def _matches(reviews: list[Review], leeway: int, *, blind: bool) -> Matches:
     matches = defaultdict(list)
     for unit in units.values():
         for (one, first), (other, second) in combinations(unit, 2):
-            if not blind:
-                matches[one, other].append(first.agreement == second.agreement)
-            elif first.blind_score is not None and second.blind_score is not None:
-                matches[one, other].append(abs(first.blind_score - second.blind_score) <= leeway)
+            if (alike := _alike(campaign, first, second)) is not None:
+                matches[one, other].append(alike)
     return matches
+
+
+def _alike(campaign: Campaign, first: Label, second: Label) -> bool | None:
+    """Say whether two labels match, or return None if they cannot be compared."""
+    if campaign.codebook:
+        is_note = campaign.codebook.codebook.question(first.dimension).is_note
+        return None if is_note else first.answer == second.answer
+    if campaign.mode != Campaign.Mode.BLIND:
+        return first.agreement == second.agreement
+    if first.blind_score is None or second.blind_score is None:
+        return None
+    # A third of the scale apart is a difference in severity, not in care.
+    return abs(first.blind_score - second.blind_score) <= round(campaign.study.audit.rubric.highest_score / 3)
 
 
 def _out_of_step(annotator: int, matches: Matches) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, fields, replace
 
 from django.db import transaction
@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from annotation.labelling.wording import wording_of
 from annotation.models import Annotator, Campaign, Label, Review
+from evenhand.spec.codebook import EMPTY_SET, Answer, Question
 from evenhand.studies.models import User
 from evenhand.studies.tokens import new_token
 
@@ -18,6 +19,7 @@ DIRECTIONS = ("first", "second", "neither")
 CORRECTED_REASONS = (Label.Reason.TOO_LOW, Label.Reason.TOO_HIGH)
 LISTED_SCORES = 3
 MAX_JUSTIFICATION = 1000
+NO_OPTION = "None of these"
 
 
 def open_reviews(annotator: Annotator) -> QuerySet[Review]:
@@ -56,6 +58,7 @@ class Entry:
     reason: str = ""
     corrected_score: int | None = None
     justification: str = ""
+    answer: Answer | None = None  # All that a unit's label has.
 
 
 def entry_of(label: Label | None) -> Entry:
@@ -63,7 +66,9 @@ def entry_of(label: Label | None) -> Entry:
 
 
 def fingerprint(entry: Entry) -> str:
-    return hashlib.sha256(json.dumps(astuple(entry)).encode()).hexdigest()[:12]
+    """Workbooks that are with annotators hold these, so an entry's fingerprint must never change."""
+    *values, answer = astuple(entry)
+    return hashlib.sha256(json.dumps(values if answer is None else [answer]).encode()).hexdigest()[:12]
 
 
 def is_blind(review: Review) -> bool:
@@ -71,7 +76,18 @@ def is_blind(review: Review) -> bool:
 
 
 def verdict_is_hidden(review: Review) -> bool:
-    return is_blind(review) and review.revealed_at is None
+    """Say whether a second stage is still to come. A unit has only one."""
+    return is_blind(review) and review.revealed_at is None and review.sample.verdict_id is not None
+
+
+def questions_of(review: Review) -> dict[str, Question]:
+    """Return the questions about a unit, by key. A verdict has dimensions instead, and none of these."""
+    version = review.sample.campaign.codebook
+    return {question.key: question for question in version.codebook.questions} if version else {}
+
+
+def label_keys(review: Review) -> list[str]:
+    return list(questions_of(review) or review.sample.shown["verdict"])
 
 
 def stored_labels(review: Review) -> dict[str, Label]:
@@ -79,9 +95,9 @@ def stored_labels(review: Review) -> dict[str, Label]:
 
 
 def stored_entries(review: Review) -> dict[str, Entry]:
-    """Return an entry for each dimension, empty where nothing is saved."""
+    """Return an entry for each dimension or question, empty where nothing is saved."""
     labels = stored_labels(review)
-    return {dimension: entry_of(labels.get(dimension)) for dimension in review.sample.shown["verdict"]}
+    return {dimension: entry_of(labels.get(dimension)) for dimension in label_keys(review)}
 
 
 def scores_of(review: Review) -> range:
@@ -99,6 +115,8 @@ def corrections(review: Review, reason: str, judge_score: int) -> list[int]:
 
 def label_problems(review: Review, dimension: str, entry: Entry) -> dict[str, str]:
     """Say, by field, what keeps a label unfinished. Until the reveal, only the blind part is asked."""
+    if question := questions_of(review).get(dimension):
+        return _answer_problems(question, entry.answer)
     problems = _blind_problems(review, entry) if is_blind(review) else {}
     if not verdict_is_hidden(review):
         problems |= _review_problems(review, entry, review.sample.shown["verdict"][dimension]["score"])
@@ -115,7 +133,8 @@ def save_labels(review: Review, entries: Mapping[str, Entry]) -> None:
         if kept == stored[dimension]:
             continue
         stored[dimension] = kept
-        if kept == Entry():
+        # An answer that is taken back keeps its row, which says what page did that.
+        if kept == Entry() and review.sample.verdict_id:
             Label.objects.filter(review=review, dimension=dimension).delete()
         else:
             values = asdict(kept) | {"page": "", "change": 0, "set_aside": None}
@@ -142,6 +161,33 @@ def _lock(review: Review) -> None:
     """Lock a review and read it again, since another tab may have revealed its verdict."""
     current = Review.objects.select_for_update().get(pk=review.pk)
     review.revealed_at, review.completed_at = current.revealed_at, current.completed_at
+
+
+def _answer_problems(question: Question, answer: Answer | None) -> dict[str, str]:
+    if question.is_note:
+        is_long = len(answer or "") > MAX_JUSTIFICATION
+        return {"answer": f"Shorten the note to {MAX_JUSTIFICATION:,} characters."} if is_long else {}
+    if answer is not None:
+        return {}
+    if question.is_set:
+        return {"answer": f"Choose the options that apply, or else only “{NO_OPTION}”."}
+    return {"answer": "Choose an option."}
+
+
+def chosen_answer(question: Question, values: Sequence[str]) -> Answer | None:
+    """Return the answer that a form's values mean. Values that contradict each other mean none."""
+    if question.is_note:
+        return _tidy("".join(values)) or None
+    if question.is_set and list(values) == [EMPTY_SET]:
+        return []
+    try:
+        return question.answer(values if question.is_set else values[-1]) if values else None
+    except ValueError:
+        return None
+
+
+def in_words(answer: Answer) -> str:
+    return answer if isinstance(answer, str) else "; ".join(answer) or NO_OPTION
 
 
 def _blind_problems(review: Review, entry: Entry) -> dict[str, str]:
@@ -174,6 +220,8 @@ def _review_problems(review: Review, entry: Entry, judge_score: int) -> dict[str
 
 
 def what_applies(review: Review, dimension: str, entry: Entry, stored: Entry) -> Entry:
+    if question := questions_of(review).get(dimension):
+        return Entry(answer=None if entry.answer is None else question.answer(entry.answer))
     if verdict_is_hidden(review):
         score = entry.blind_score if entry.blind_score in scores_of(review) else None
         lenient = entry.blind_lenient if entry.blind_lenient in DIRECTIONS else ""

@@ -15,8 +15,11 @@ from django.http import QueryDict
 
 from annotation.labelling.reviews import (
     Entry,
+    chosen_answer,
     entry_of,
     fingerprint,
+    label_keys,
+    questions_of,
     save_labels,
     scores_of,
     stored_labels,
@@ -84,8 +87,8 @@ class Posted:
         answers = {}
         for prefix in data.getlist("dimension"):
             match prefix.split(".", 3):
-                case [_, version, drawn_with, dimension] if dimension in review.sample.shown["verdict"]:
-                    answers[dimension] = Answer(_entry(review, data, prefix), version, drawn_with)
+                case [_, version, drawn_with, dimension] if dimension in label_keys(review):
+                    answers[dimension] = Answer(_entry(review, dimension, data, prefix), version, drawn_with)
         page, change = data.get("page", ""), data.get("change", "")
         numbered = page.isalnum() and len(page) <= 32 and change.isdecimal() and len(change) < 10
         return cls(
@@ -141,7 +144,8 @@ class Posted:
                 row.exclude(set_aside=None).update(set_aside=None)
             return Outcome.SAVED
         blank = chosen == what_applies(review, dimension, Entry(), stored)
-        if not blank and (up_to_date or (last_change is not None and self.change > last_change)):
+        is_latest = up_to_date or (last_change is not None and self.change > last_change)
+        if is_latest and (not blank or _can_be_emptied(review, dimension)):
             save_labels(review, {dimension: chosen})
             row.update(page=self.page, change=self.change)
             return Outcome.SAVED
@@ -160,11 +164,20 @@ class Posted:
         review.save(update_fields=["seconds"])
 
 
+def _can_be_emptied(review: Review, dimension: str) -> bool:
+    """Boxes can be unticked and a note deleted. A radio button that comes back blank was never shown."""
+    question = questions_of(review).get(dimension)
+    return bool(question and (question.is_set or question.is_note))
+
+
 def _version(label: Label | None) -> str:
     return f"{label.updated_at:%y%m%d%H%M%S%f}" if label else UNSAVED
 
 
-def _entry(review: Review, data: QueryDict, prefix: str) -> Entry:
+def _entry(review: Review, dimension: str, data: QueryDict, prefix: str) -> Entry:
+    if question := questions_of(review).get(dimension):
+        return Entry(answer=chosen_answer(question, data.getlist(f"{prefix}-answer")))
+
     def text(field: str) -> str:
         return data.get(f"{prefix}-{field}", "")
 

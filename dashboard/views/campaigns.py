@@ -10,7 +10,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from annotation.campaigns import managing, masking, progress, sampling
+from annotation.campaigns import managing, masking, progress
+from annotation.campaigns.material import material_of
 from annotation.campaigns.progress import annotator_progress, describe_design, design_limits
 from annotation.labelling import reviews
 from annotation.labelling.quality import assess_annotators, overrule
@@ -51,7 +52,7 @@ class CampaignForm(forms.Form):
         super().__init__(data, label_suffix="")
         judges = [(judge.name, judge.name) for judge in study.audit.judges]
         self.fields["judge"].choices = judges  # type: ignore[attr-defined]
-        verdicts = sampling.size(sampling.stratify_verdicts(study, judges[0][0])) if judges else 0
+        verdicts = material_of(study).count(judges[0][0]) if judges else 0
         samples = min(USUAL_SAMPLES, verdicts)
         self.initial = {"samples": samples, "annotators": max(1, samples // USUAL_LOAD)}
         self.fields["samples"].help_text = f"Of {verdicts:,} verdicts. A corrected PBI needs 10 or more."
@@ -127,7 +128,7 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
         "latest_top_up": top_up,
         "top_up_unused": top_up and not managing.why_top_up_stays(campaign, top_up),
         "unused": not managing.why_campaign_stays(campaign),
-        "later": managing.later_verdicts(campaign),
+        "later": managing.count_later(campaign),
         "limits": design_limits(campaign),
         "leftovers": [] if campaign.masking_checked_at else masking.unconfirmed_names(campaign),
         "typed_aliases": request.POST.get("aliases", ""),

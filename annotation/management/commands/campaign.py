@@ -18,8 +18,8 @@ from evenhand.studies.models import Study, find_study
 
 DESIGN = ("overlap", "overlap_share", "mode", "catch", "seed", "judge")
 MODES = {
-    "blind": "annotators score before they see the verdict; the default",
-    "review": "annotators only review the verdict, which gives no corrected PBI",
+    "blind": "annotators label without seeing the judge's label; the default",
+    "review": "annotators see the judge's label, which gives no corrected PBI or rates",
 }
 ACTIONS = ("revoke", "new_link", "hand_over")
 RULINGS = {"keep": False, "exclude": True, "follow_rules": None}
@@ -27,7 +27,7 @@ RULINGS = {"keep": False, "exclude": True, "follow_rules": None}
 
 class Command(command.Command):
     help = (
-        "Draw a sample of an audit's verdicts for experts to validate. "
+        "Draw a sample of an audit's verdicts, or of a study's units, for annotators to label. "
         "Without --samples and --annotators, show or change a campaign and list its invitations."
     )
 
@@ -35,14 +35,19 @@ class Command(command.Command):
         parser.add_argument("slug", metavar="SLUG")
         design = parser.add_argument_group("a new campaign")
         new = design.add_argument
-        new("--samples", type=int, metavar="N", help="verdicts to draw; a corrected PBI needs 10 or more")
+        new(
+            "--samples",
+            type=int,
+            metavar="N",
+            help="verdicts or units to draw; a correction needs 10 or more",
+        )
         new("--annotators", type=int, metavar="N", help="an interval needs 2 or more")
         new("--overlap", type=int, metavar="K", help="distinct annotators for a sample; default: 1")
         new("--overlap-share", type=float, metavar="SHARE", help="of samples that get K; default: 1")
         modes = design.add_mutually_exclusive_group()
         for mode, meaning in MODES.items():
             modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=meaning)
-        new("--catch", type=int, metavar="N", help="catch samples for each annotator; default: 1")
+        new("--catch", type=int, metavar="N", help="an audit's catch samples for each annotator; default: 1")
         new("--seed", type=int, help="default: a random one, which is printed")
         new("--judge", metavar="NAME", help="default: the study's first")
         add = parser.add_argument_group("any campaign").add_argument
@@ -72,8 +77,8 @@ class Command(command.Command):
         self.stdout.write(f"Campaign {campaign.number} of `{study.slug}`: {describe_design(campaign)}.")
         if top_up := progress.latest_top_up(campaign):
             self.stdout.write(f"That includes {top_up}.")
-        if later := managing.later_verdicts(campaign):
-            self.progress(f"Warning: {later} verdicts came later. Only a new campaign can draw them.")
+        if later := managing.count_later(campaign):
+            self.progress(f"Warning: {later} {campaign.noun}s came later. Only a new campaign can draw them.")
         if options["samples"] or options["annotators"]:
             for limit in design_limits(campaign):
                 self.progress(f"Note: {limit}")

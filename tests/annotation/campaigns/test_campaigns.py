@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from annotation.campaigns.managing import create_campaign, hand_over, later_verdicts, top_up
+from annotation.campaigns.managing import count_later, create_campaign, hand_over, top_up
 from annotation.campaigns.masking import Presenter
 from annotation.labelling.reviews import Entry, issue_new_link, may_annotate, revoke, save_labels
 from annotation.models import Review
@@ -94,7 +94,7 @@ def test_only_the_judges_finished_main_verdicts_are_drawn_and_later_ones_are_cou
     for annotator in campaign.annotators.all():
         assert annotator.reviews.values("sample__verdict").distinct().count() == annotator.reviews.count()
     Verdict.objects.filter(pk=late).update(total=1)
-    assert later_verdicts(campaign) == 1
+    assert count_later(campaign) == 1
     with pytest.raises(InputError, match="0 verdicts are left"):
         top_up(campaign, samples=1)
 

@@ -2,7 +2,8 @@ from collections import Counter
 
 import pytest
 
-from annotation.campaigns.sampling import bias_level, drawing_order, inclusion_probabilities
+from annotation.campaigns.material import bias_level
+from annotation.campaigns.sampling import drawing_order, inclusion_probabilities
 
 UNEVEN = {
     "tension": {"neutral": {"x": [1, 2, 3, 4, 5], "y": [6]}, "high bias": {"x": [7]}},
