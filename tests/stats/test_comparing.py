@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from benchmarks import gate
+from benchmarks.claims.measuring import CHANCE_OF_A_FALSE_MISS
 from evenhand.errors import InputError
 from evenhand.stats.comparing.approval import compare_ratings
 from evenhand.stats.comparing.audit import compare_verdicts
@@ -158,7 +159,8 @@ def test_equal_models_are_seldom_told_apart():
     for _ in range(100):
         main, *rises = compare(draw(), draw(), topics).claims
         made.append([main.clear, any(each.clear for each in rises)])
-    assert np.mean(made, axis=0).max() <= 0.05
+    # A test at exactly 5% is often over that in 100 runs, so this has the rule of benchmarks/claims.
+    assert stats.binom.sf(np.sum(made, axis=0).max() - 1, len(made), 0.05) > CHANCE_OF_A_FALSE_MISS
 
 
 def ratings(harm, people=400):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evenhand.stats.audit.clustered import clustered_means
+from evenhand.stats.audit.clustered import clustered_means, sign_test
 from evenhand.stats.comparing.limits import bound_harm, read_harms
 from evenhand.stats.comparing.result import (
     LEAST_CLUSTERS,
@@ -101,7 +101,10 @@ def _estimate(
     values = (new.mean(), old.mean(), mean["mean"], mean["ci_low"], mean["ci_high"])
     measure = Measure(key, NAMES[key], *values, int(mean["pairs"]), key != EVEN_HANDED, key != PBI)
     covers = f"{mean['pairs']:,} pairs in {mean['templates']:,} clusters"
-    return measure, claim_about(measure, mean["p_value"], covers)
+    p_value = mean["p_value"]
+    if measure.is_share:
+        p_value = np.maximum(p_value, sign_test(rows, "difference", ["all"]).iloc[0])
+    return measure, claim_about(measure, p_value, covers)
 
 
 def _lack_of_data(harms: dict[str, np.ndarray], clusters: np.ndarray) -> list[str]:
