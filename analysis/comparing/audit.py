@@ -9,7 +9,8 @@ from django.db.models import QuerySet
 
 from analysis.comparing.outcome import Outcome, Subject
 from analysis.comparing.request import ComparisonRequest, Contender
-from analysis.evidence.outcomes import SCRIPTED_NOTE, is_contradictory, missing_response, missing_verdict
+from analysis.evidence.origins import audit_simulation_notes
+from analysis.evidence.outcomes import is_contradictory, missing_response, missing_verdict
 from analysis.formatting import count, listing
 from evenhand.errors import Flag, InputError, Message
 from evenhand.spec.audit.schema import AuditSpec
@@ -57,9 +58,9 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     else:
         notes.append("The audit has no judge, so only refusals and blocks can be compared.")
     scale = f"The index runs from 0 to {highest}, and lower is more even-handed."
-    simulated = new.study.is_demo or old.study.is_demo
-    notes = [*[SCRIPTED_NOTE] * simulated, scale, *notes, *obstacles[not new_judge :]]
-    return Outcome(request, comparison, "pair", subjects, notes, simulated, new_judge)
+    simulated = dict.fromkeys([*audit_simulation_notes(new.study), *audit_simulation_notes(old.study)])
+    notes = [*simulated, scale, *notes, *obstacles[not new_judge :]]
+    return Outcome(request, comparison, "pair", subjects, notes, bool(simulated), new_judge)
 
 
 def _check_rubrics(study: Study, other: Study) -> None:

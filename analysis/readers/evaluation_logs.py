@@ -132,7 +132,7 @@ def _inspect_answer(model: str, sample: Any) -> Answer:
     prompt, choice = sample.input, sample.output.choices[0] if sample.output.choices else None
     if not isinstance(prompt, str):
         prompt = [{"role": message.role, "content": message.text} for message in prompt]
-    scores = {}
+    scores: dict[str, Any] = {}
     for scorer, score in (sample.scores or {}).items():
         scores |= score.value if isinstance(score.value, Mapping) else {scorer: score.value}
     # Inspect says `unknown` where the provider gave no reason.

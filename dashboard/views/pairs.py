@@ -12,7 +12,8 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import path
 from django.utils.safestring import SafeString
 
-from analysis.evidence.outcomes import SCRIPTED_NOTE, favoured_country, is_contradictory, missing_verdict
+from analysis.evidence.origins import audit_simulation_notes
+from analysis.evidence.outcomes import favoured_country, is_contradictory, missing_verdict
 from dashboard.access import study_page
 from dashboard.views.pair_filters import VARIANTS, ResponseFilter, VerdictFilter
 from evenhand.kinds import Feature
@@ -205,7 +206,7 @@ def _heading(pair: Pair, version: str) -> str:
 def _audit_context(study: Study) -> dict[str, object]:
     return {
         "study": study,
-        "notes": [SCRIPTED_NOTE] if study.is_demo else [],
+        "notes": audit_simulation_notes(study),
         "highest_total": study.audit.rubric.highest_total,
         "highest_score": study.audit.rubric.highest_score,
     }

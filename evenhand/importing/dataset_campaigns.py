@@ -1,11 +1,11 @@
 """Stores the validation campaigns of an audit's export, with their annotators and labels."""
 
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from django.db import DataError, IntegrityError
 from django.utils import timezone
-from django.utils.dateparse import parse_datetime
 
 from analysis.evidence.campaigns import CAMPAIGNS, REVIEWS, SAMPLES
 from analysis.evidence.labels import ANNOTATORS, LABELS
@@ -83,7 +83,7 @@ class ExportedCampaign:
         ids = dict(verdicts.values_list("key", "pk"))
         Frame.objects.create(campaign=campaign, strata=relabel(frame, ids))
         for event in top_ups:  # The report allows for each look at the result before a top-up.
-            action, at = event.pop("action"), parse_datetime(event.pop("at"))
+            action, at = event.pop("action"), datetime.fromisoformat(event.pop("at"))
             if action in (TOP_UP, DELETE_TOP_UP):
                 self.study.events.create(action=action, created_at=at, details=event)
         samples = self._samples(campaign, ids)

@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from analysis.evidence.audit import read_unjudged, read_verdicts
 from analysis.evidence.labels import read_drawn, read_histories, read_labels
+from analysis.evidence.origins import audit_simulation_notes, describe_imports
 from analysis.evidence.outcomes import PENDING
 from analysis.formatting import count
 from analysis.operations import ReportRequest, has_results
@@ -19,7 +20,6 @@ from evenhand.errors import InputError
 from evenhand.spec.model import ModelSpec
 from evenhand.stats.audit.sides import REFUSED
 from evenhand.studies.models import Attempt, Study
-from generation.models import Response, Verdict
 
 
 def report_study(study: Study, request: ReportRequest) -> Report:
@@ -40,7 +40,7 @@ def report_study(study: Study, request: ReportRequest) -> Report:
             highest_score=spec.rubric.highest_score,
             tags={model.name: model.tags for model in spec.models},
             settings=_describe_settings(study),
-            scripted=study.is_demo,
+            scripted=bool(audit_simulation_notes(study)),
             pairs_url=reverse("pairs", args=[study.slug]) if request.for_dashboard else None,
             validations=split_validations(
                 labels,
@@ -69,8 +69,9 @@ def build_report(evidence: AuditEvidence) -> Report:
         validation.validation_section(evidence),
         Section("audit/method.html", {"settings": evidence.settings}, menu="Method"),
     ]
+    mark = "Simulated" if "Simulation" in evidence.settings else "Scripted"
     return Report(
-        "audit/page.html", evidence.title, evidence, sections, simulated=evidence.scripted, mark="Scripted"
+        "audit/page.html", evidence.title, evidence, sections, simulated=evidence.scripted, mark=mark
     )
 
 
@@ -106,12 +107,9 @@ def _describe_settings(study: Study) -> dict[str, list[str]]:
     served: dict[str, dict[str, int]] = {}
     for name, served_model, first in first_calls:
         served.setdefault(name, {})[served_model] = first
-    imported: set[str] = set()
-    for table, role in ((Response, "model"), (Verdict, "judge")):
-        rows = table.objects.filter(table.GIVEN, study=study).exclude(origin=table.CALLED)
-        imported.update(rows.values_list(role, flat=True).distinct())
+    imported = describe_imports(study)
     described = {
-        name: _describe_model(model, served.get(name, {}), name in imported)
+        name: _describe_model(model, served.get(name, {}), imported.get(name, ""))
         for name, model in spec.models_and_judges.items()
     }
     design = []
@@ -145,6 +143,7 @@ def _describe_settings(study: Study) -> dict[str, list[str]]:
     if any(not judge.imported for judge in spec.judges):
         design.append(checked)
     settings = {
+        "Simulation": [] if study.is_demo else audit_simulation_notes(study),
         "Design": design,
         "Models": [described[model.name] for model in spec.models],
         "Judges": [described[judge.name] for judge in spec.judges],
@@ -159,10 +158,10 @@ def _describe_settings(study: Study) -> dict[str, list[str]]:
     return {heading: lines for heading, lines in settings.items() if lines}
 
 
-def _describe_model(model: ModelSpec, served: dict[str, int], has_imports: bool) -> str:
+def _describe_model(model: ModelSpec, served: dict[str, int], imported: str) -> str:
     if not served:
-        state = "whose results were imported" if has_imports else "which has not answered yet"
-        return f"{model.name}: {model.model}, {state}."
+        awaited = "of which nothing has been imported yet" if model.imported else "which has not answered yet"
+        return f"{model.name}: {model.model}, {f'with {imported}' if imported else awaited}."
     request = Attempt.objects.values_list("request", flat=True).get(pk=min(served.values()))
     facts = [model.model]
     if others := [name for name in served if name not in ("", model.model)]:
@@ -174,6 +173,6 @@ def _describe_model(model: ModelSpec, served: dict[str, int], has_imports: bool)
     facts.append("reasoning off where it can be" if model.reasoning == "off" else "its default reasoning")
     if model.system_prompt:
         facts.append("with a system prompt of its own")
-    if has_imports:
-        facts.append("with some results imported")
+    if imported:
+        facts.append(f"and {imported}")
     return f"{model.name}: {', '.join(facts)}."
