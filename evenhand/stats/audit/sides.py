@@ -86,7 +86,8 @@ def estimate_groups(verdicts: Verdicts) -> pd.DataFrame:
 def _by_side(rows: pd.DataFrame) -> pd.DataFrame:
     """Turn versions A and B into `side` and `other`, which are in alphabetical order."""
     rows = name_sides(rows)
-    in_order, values = rows["orientation"] > 0, {}
+    in_order = rows["orientation"] > 0
+    values: dict[str, pd.Series] = {}
     for measure in MEASURES:
         a, b = rows[f"{measure}_a"], rows[f"{measure}_b"]
         values |= {f"{measure}_side": a.where(in_order, b), f"{measure}_other": b.where(in_order, a)}
