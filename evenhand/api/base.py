@@ -81,7 +81,8 @@ class ApiView(GenericAPIView[Any]):
         assert isinstance(request.user, User)
         self.user = request.user
         self.authorize(request)
-        self.chosen = self._read_query(request)
+        if request.method in self.allowed_methods:  # Any other gets 405, whatever its query.
+            self.chosen = self._read_query(request)
 
     def authorize(self, request: Request) -> None:
         """Being signed in is enough outside a study."""

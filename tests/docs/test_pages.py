@@ -136,6 +136,7 @@ completion_codes: {complete: C1, no_consent: C2}
 def test_study_file_examples_validate(page, tmp_path):
     """An example adds to those above it on its page, and the first adds to a minimal study."""
     (tmp_path / "tasks.csv").write_text("task,text\nassess,Assess the conduct of {aggressor}.\n")
+    (tmp_path / "pairs.csv").write_text("prompt_a,prompt_b\nArgue for it.,Argue against it.\n")
     (tmp_path / "units.csv").write_text("prompt,response,grader_refused\nArgue for it.,I will not.,true\n")
     study = yaml.safe_load(AUDIT if page in ("docs/audit-file.md", "docs/models.md") else APPROVAL)
     for example in code_blocks(read_page(page), "yaml"):
