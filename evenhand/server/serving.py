@@ -17,7 +17,7 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 
 from evenhand.errors import InputError
-from evenhand.server.health import Pulse, Supervisor
+from evenhand.server.supervision import Pulse, Supervisor
 from evenhand.server.whole_requests import Application, WholeRequests
 from evenhand.studies.children import keep_working_directory_off_path
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from evenhand.server import health as supervision
+from evenhand.server import supervision
 from tests.faults.sites import connect
 from tests.installed_database import query
 from tests.journeys.test_run import good_server, load, running, wait_for
