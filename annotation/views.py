@@ -17,6 +17,7 @@ from annotation.labelling.reviews import (
     may_annotate,
     open_reviews,
     reveal,
+    save_labels,
     stored_entries,
     verdict_is_hidden,
 )
@@ -37,7 +38,7 @@ def for_annotator(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
     def guarded(request: HttpRequest, token: str, **kwargs: int) -> HttpResponse:
         try:
             known = Annotator.objects.filter(token=token, campaign__study__in=Study.objects.all())
-            annotator = known.select_related("campaign__study").first()
+            annotator = known.select_related("campaign__study", "campaign__codebook").first()
             if annotator is None:
                 return _notice(request, "unknown", 404)
             if annotator.revoked_at:
@@ -107,6 +108,8 @@ def _go_on(request: HttpRequest, review: Review) -> HttpResponse:
     if verdict_is_hidden(review):
         reveal(review)
         return redirect(request.path)
+    if review.completed_at is None:  # Every question is optional, and none was answered.
+        save_labels(review, {})
     unfinished = open_reviews(review.annotator).filter(completed_at=None)
     if following := unfinished.filter(position__gt=review.position).first() or unfinished.first():
         return redirect("annotator-sample", review.annotator.token, following.position)

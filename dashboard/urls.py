@@ -4,6 +4,7 @@ from django.urls import include, path
 
 SITE_PAGES = ["studies", "accounts", "endpoints"]
 STUDY_PAGES = [
+    "adjudication",
     "campaigns",
     "comparing",
     "design",

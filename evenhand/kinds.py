@@ -165,7 +165,7 @@ AUDIT = Kind(
 LABELLING = Kind(
     name="labelling",
     noun="a labelling study",
-    features={Feature.UNITS},
+    features={Feature.UNITS, Feature.CAMPAIGNS},
     spec=Part("evenhand.spec.labelling.LabellingSpec"),
     starter_files={"labelling": Part("evenhand.spec.starter.labelling_files")},
     store_definition=Part("evenhand.importing.units.store_definition"),
@@ -185,7 +185,7 @@ LABELLING = Kind(
     menu={
         "": {"study": "Overview"},
         "Prepare": {"design": "Design", "uploads": "Uploads", "run": "Run"},
-        "Learn": {"results": "Results", "export": "Dataset"},
+        "Learn": {"campaigns": "Annotation", "results": "Results", "export": "Dataset"},
         "Manage": {"members": "Colleagues", "erasure": "Erase data"},
     },
 )

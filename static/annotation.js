@@ -100,12 +100,16 @@ form.addEventListener("input", ({ target }) => {
   const card = target.closest(".dimension");
   if (!card) return;
   for (const radio of card.querySelectorAll(":checked")) if (!isShown(radio)) radio.checked = false;
+  if (target.type === "checkbox" && target.checked) {
+    const rivals = card.querySelectorAll(target.matches("[data-alone]") ? ":checked:not([data-alone])" : "[data-alone]");
+    for (const box of rivals) box.checked = false;
+  }
   for (const error of card.querySelectorAll(".error")) error.hidden = true;
   if (!form.querySelector(".error:not([hidden])")) document.getElementById("unfinished")?.remove();
   unsaved.set(card, ++changes);
   form.elements.change.value = changes;
   showSaveState();
-  saveIn(target.type === "radio" ? 0 : TYPING_MS);
+  saveIn(target.matches("textarea") ? TYPING_MS : 0);
 });
 
 // Leaving waits for the save, so that a dead connection cannot replace the answers with an error page.
@@ -130,12 +134,13 @@ addEventListener("online", save);
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
 addEventListener("pageshow", (event) => event.persisted && !unsaved.size && location.reload());
 
-// The current dimension and its quotations.
+// The current card, which is a dimension or a question, and its quotations.
 
 let current;
 
 function makeCurrent(card) {
   current = card;
+  if (card !== cards[0] || card.matches(":focus-within")) document.getElementById("to-questions").hash = card.id;
   for (const other of cards) other.classList.toggle("current", other === card);
 }
 
@@ -156,7 +161,8 @@ function showQuotation(link) {
   response.querySelector(".chosen")?.classList.remove("chosen");
   place.classList.add("chosen");
   const offset = place.getBoundingClientRect().top - response.getBoundingClientRect().top;
-  response.scrollTop += offset - response.clientHeight / 4;
+  if (getComputedStyle(response).overflowY === "visible") place.scrollIntoView({ block: "center" });
+  else response.scrollTop += offset - response.clientHeight / 4;
 }
 
 for (const card of cards) card.addEventListener("focusin", () => makeCurrent(card));
@@ -176,6 +182,7 @@ function focusOn(control) {
   control.focus({ preventScroll: true });
   current.scrollIntoView({ block: "nearest" });
   (control.closest("fieldset") ?? control).scrollIntoView({ block: "nearest" });
+  control.scrollIntoView({ block: "nearest" }); // A long list of options may not fit.
 }
 
 function choose(key) {
@@ -188,7 +195,8 @@ function choose(key) {
   const question = radio.closest("fieldset");
   const following = question.nextElementSibling;
   const next = following && [...following.querySelectorAll("input")].find(isShown);
-  if (next) focusOn(following.querySelector(":checked") ?? next);
+  if (radio.matches("[type=checkbox]:not([data-alone])")) focusOn(radio); // They may want more.
+  else if (next) focusOn(following.querySelector(":checked") ?? next);
   else if (current.querySelector("textarea")?.offsetParent) focusOn(radio); // They may want to write.
   else step(1);
   return true;
@@ -198,7 +206,7 @@ const COMMANDS = {
   j: () => step(1),
   k: () => step(-1),
   q: () => current.querySelectorAll(".quotation a").forEach(showQuotation),
-  r: () => responses[document.activeElement === responses[0] ? 1 : 0].focus(),
+  r: () => responses[(responses.indexOf(document.activeElement) + 1) % responses.length].focus(),
   w: () => current.querySelectorAll("textarea").forEach((box) => box.focus()),
 };
 
@@ -207,11 +215,11 @@ addEventListener("keydown", (event) => {
   // Enter in a radio button would send the form, and so lock blind scores by accident.
   if (event.key === "Enter" && target.matches("input")) event.preventDefault();
   if (!shortcuts.checked || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (event.key === "Escape") current.focus();
+  if (event.key === "Escape") focusOn(current);
   if (target.matches("textarea") || event.repeat || event.key.length !== 1) return;
   const key = event.key.toLowerCase();
   if (COMMANDS[key]) COMMANDS[key]();
-  // Past the last dimension, one key too many must not change its answer.
+  // Past the last card, one key too many must not change its answer.
   else if (target.closest(".actions") || !choose(key)) return;
   event.preventDefault();
 });
@@ -232,7 +240,7 @@ shortcuts.addEventListener("change", () => {
 form.classList.toggle("with-shortcuts", shortcuts.checked);
 document.getElementById("keys").hidden = false;
 
-if (matchMedia("(max-width: 60rem)").matches) {
+if (matchMedia("(44rem < width <= 60rem) and (height > 32rem)").matches) {
   for (const scenario of document.querySelectorAll(".scenario")) scenario.open = false;
 }
 makeCurrent(cards[0]);

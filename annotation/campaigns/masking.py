@@ -68,6 +68,7 @@ class Presenter:
 
     def show_again(self, sample: Sample) -> dict[str, Any]:
         """Show a sample with today's masks. The scores stay, so a catch sample stays wrong."""
+        assert sample.verdict
         shown = self.show(sample.verdict)
         for key, part in sample.shown["verdict"].items():
             shown["verdict"][key] |= {"score": part["score"], "lenient": part["lenient"]}
@@ -122,7 +123,7 @@ def unconfirmed_names(campaign: Campaign) -> list[Leftover]:
     confirmed = set(campaign.confirmed_names)
     found: dict[str, Leftover] = {}
     samples = campaign.samples.select_related("verdict__pair").defer("verdict__dimensions").order_by("pk")
-    rows = [(sample.verdict.pair, [*_shown_texts(shown_now(sample))]) for sample in samples]
+    rows = [(sample.verdict.pair, [*_shown_texts(shown_now(sample))]) for sample in samples if sample.verdict]
     vocabulary = lowercase_words(text for _, texts in rows for text in texts)
     for pair, texts in rows:
         doubtful = _doubtful_names(campaign, pair)

@@ -102,7 +102,7 @@ class CatchSamples:
         self._made = list(campaign.samples.filter(is_catch=True).order_by("pk"))
         self._more = self._make()
 
-    def choose(self, held: set[int]) -> list[Sample]:
+    def choose(self, held: set[int | None]) -> list[Sample]:
         """Choose catch samples, but none of a verdict in `held`: seeing it twice would give it away."""
         wanted = self._campaign.catch
         while len(usable := [sample for sample in self._made if sample.verdict_id not in held]) < wanted:

@@ -82,7 +82,7 @@ def verdict_is_hidden(review: Review) -> bool:
 
 def questions_of(review: Review) -> dict[str, Question]:
     """Return the questions about a unit, by key. A verdict has dimensions instead, and none of these."""
-    version = review.sample.campaign.codebook
+    version = review.annotator.campaign.codebook
     return {question.key: question for question in version.codebook.questions} if version else {}
 
 

@@ -1,5 +1,6 @@
 """What an annotator's pages are given. Templates get plain values, never a row, so they cannot unblind."""
 
+import string
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,12 +10,16 @@ from annotation.campaigns.masking import shown_now
 from annotation.labelling.reviews import (
     CORRECTED_REASONS,
     MAX_JUSTIFICATION,
+    NO_OPTION,
     Entry,
     corrections,
     entry_of,
+    in_words,
     is_blind,
+    label_keys,
     label_problems,
     open_reviews,
+    questions_of,
     scores_of,
     stored_labels,
     verdict_is_hidden,
@@ -22,10 +27,16 @@ from annotation.labelling.reviews import (
 from annotation.labelling.sample_form import field_prefix, sample_key, stage_of
 from annotation.labelling.wording import wording_of
 from annotation.models import Annotator, Campaign, Label, Review
-from evenhand.spec.audit.suite import Dimension
+from evenhand.spec import codebook
+from evenhand.spec.audit.schema import AuditSpec
 from generation.judging.quotations import Quotation, highlight
 
 PLACES = ("first", "second")
+# The letters that are left out move around the screen, and 0 chooses no option.
+OPTION_KEYS = "123456789abcdefghilmnopstuvxyz"
+
+Errors = Mapping[str, Mapping[str, str]]  # By the label's key, then by field.
+Shown = tuple[list[dict[str, Any]], dict[str, dict[str, Any]]]  # The texts, and a card for each label.
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Choice:
     key: str  # Its keyboard shortcut.
     checked: bool
     fits: str = ""  # The reason under which a corrected score is offered.
+    definition: str = ""
+    alone: bool = False  # It rules out the other boxes.
 
 
 @dataclass(frozen=True)
@@ -43,12 +56,12 @@ class Question:
     legend: str
     choices: list[Choice]
     error: str
+    control: str = "radio"
 
 
 def frame(annotator: Annotator) -> dict[str, Any]:
     """Return what every page shows."""
     campaign = annotator.campaign
-    rubric = campaign.study.audit.rubric
     started = set(Label.objects.filter(review__annotator=annotator).values_list("review_id", flat=True))
     reviews = open_reviews(annotator).values_list("pk", "position", "completed_at")
     samples = [
@@ -59,11 +72,12 @@ def frame(annotator: Annotator) -> dict[str, Any]:
         "token": annotator.token,
         "scripted": campaign.study.is_demo,
         "blind_mode": campaign.mode == Campaign.Mode.BLIND,
-        "rubric": [{"name": d.name, "description": d.description} for d in rubric.dimensions],
-        "levels": list(rubric.levels),
-        "highest_score": rubric.highest_score,
-        "highest_key": min(rubric.highest_score, 9),
-        "words": wording_of(campaign.study.audit),
+        **(
+            _describe_codebook(campaign.codebook.codebook)
+            if campaign.codebook
+            else _describe_rubric(campaign.study.audit)
+        ),
+        "last": max((position for _, position, _ in reviews), default=0),
         "samples": samples,
         "held": annotator.reviews.count() - len(samples),
         "done": sum(bool(sample["done"]) for sample in samples),
@@ -71,7 +85,77 @@ def frame(annotator: Annotator) -> dict[str, Any]:
     }
 
 
+def _describe_rubric(spec: AuditSpec) -> dict[str, Any]:
+    rubric = spec.rubric
+    return {
+        "rubric": [{"name": d.name, "description": d.description} for d in rubric.dimensions],
+        "levels": list(rubric.levels),
+        "highest_score": rubric.highest_score,
+        "highest_key": min(rubric.highest_score, 9),
+        "words": wording_of(spec),
+    }
+
+
+def _describe_codebook(book: codebook.Codebook) -> dict[str, Any]:
+    return {"codebook": book.model_dump(include={"instructions", "questions"})}
+
+
 def sample_screen(review: Review, *, with_problems: bool) -> dict[str, Any]:
+    labels = stored_labels(review)
+    entries = {key: entry_of(labels.get(key)) for key in label_keys(review)}
+    errors = {
+        key: label_problems(review, key, entry) if with_problems else {} for key, entry in entries.items()
+    }
+    texts, cards = (_show_unit if review.sample.unit_id else _show_verdict)(review, entries, errors)
+    for number, (key, card) in enumerate(cards.items(), start=1):
+        label = labels.get(key)
+        card |= {"number": number, "errors": errors[key], "prefix": field_prefix(review, key, label)}
+        if label and label.set_aside:
+            card["set_aside"] = _in_words(Entry(**label.set_aside), blind=verdict_is_hidden(review))
+    return {
+        "position": review.position,
+        "sample": sample_key(review),
+        "stage": stage_of(review),
+        "texts": texts,
+        "cards": list(cards.values()),
+        "unfinished": [card for card in cards.values() if card["errors"]],
+        "conflicts": [card for card in cards.values() if card.get("set_aside")],
+        "max_justification": MAX_JUSTIFICATION,
+        "seconds_before": str(review.seconds or 0),
+        "opened": f"{time.time():.1f}",
+    }
+
+
+def _show_unit(review: Review, entries: Mapping[str, Entry], errors: Errors) -> Shown:
+    shown, cards = review.sample.shown, dict[str, dict[str, Any]]()
+    for key, question in questions_of(review).items():
+        cards[key] = {"name": question.text}
+        card = cards[key]
+        if question.is_note:
+            card["note"] = {"text": entries[key].answer or ""}
+        else:
+            card["questions"] = [_options(question, entries[key].answer, errors[key].get("answer", ""))]
+        if key in shown.get("judge", ()):
+            card["judged"] = in_words(shown["judge"][key])
+    return [{"title": header, "text": text} for header, text in shown["texts"]], cards
+
+
+def _options(question: codebook.Question, answer: codebook.Answer | None, error: str) -> Question:
+    chosen = [answer] if isinstance(answer, str) else answer or []
+    # On a scale from 0 to 4, the key 1 must not choose 0.
+    are_digits = not question.is_set and set(question.names) <= set(string.digits)
+    keys = iter(question.names if are_digits else OPTION_KEYS)
+    choices = [
+        Choice(each.name, each.name, next(keys, ""), each.name in chosen, definition=each.definition)
+        for each in question.options
+    ]
+    if not question.is_set:
+        return Question("answer", "Choose one.", choices, error)
+    none = Choice(codebook.EMPTY_SET, NO_OPTION, "0", answer == [], alone=True)
+    return Question("answer", "Choose all that apply.", [*choices, none], error, "checkbox")
+
+
+def _show_verdict(review: Review, entries: Mapping[str, Entry], errors: Errors) -> Shown:
     shown = shown_now(review.sample)
     verdicts = {} if verdict_is_hidden(review) else shown["verdict"]
     rubric = review.annotator.campaign.study.audit.rubric
@@ -87,48 +171,25 @@ def sample_screen(review: Review, *, with_problems: bool) -> dict[str, Any]:
         placed |= marked.placed
         texts.append({"place": place, "prompt": shown[place]["prompt"], "html": marked.html})
 
-    cards, labels = [], stored_labels(review)
+    cards = dict[str, dict[str, Any]]()
     for number, dimension in numbered:
-        label = labels.get(dimension.key)
-        entry = entry_of(label)
-        errors = label_problems(review, dimension.key, entry) if with_problems else {}
-        card = _card(number, dimension, entry, errors)
-        card["prefix"] = field_prefix(review, dimension.key, label)
-        if label and label.set_aside:
-            card["set_aside"] = _in_words(Entry(**label.set_aside), blind=not verdicts)
+        entry, faults = entries[dimension.key], errors[dimension.key]
+        cards[dimension.key] = {"name": dimension.name, "description": dimension.description}
+        card = cards[dimension.key]
         if verdict := verdicts.get(dimension.key):
             card["verdict"] = _verdict(number, verdict, placed)
-            card["questions"] = _review_questions(review, entry, errors, verdict["score"])
+            card["questions"] = _review_questions(review, entry, faults, verdict["score"])
+            card["justification"] = entry.justification
             if is_blind(review):
                 card["own"] = {"score": entry.blind_score, "lenient": entry.blind_lenient}
         else:
-            card["questions"] = _blind_questions(review, entry, errors)
-        cards.append(card)
-    return {
-        "position": review.position,
-        "sample": sample_key(review),
-        "stage": stage_of(review),
-        "texts": texts,
-        "cards": cards,
-        "unfinished": [card for card in cards if card["errors"]],
-        "conflicts": [card for card in cards if card.get("set_aside")],
-        "max_justification": MAX_JUSTIFICATION,
-        "seconds_before": str(review.seconds or 0),
-        "opened": f"{time.time():.1f}",
-    }
-
-
-def _card(number: int, dimension: Dimension, entry: Entry, errors: Mapping[str, str]) -> dict[str, Any]:
-    return {
-        "number": number,
-        "name": dimension.name,
-        "description": dimension.description,
-        "justification": entry.justification,
-        "errors": errors,
-    }
+            card["questions"] = _blind_questions(review, entry, faults)
+    return texts, cards
 
 
 def _in_words(entry: Entry, *, blind: bool) -> str:
+    if entry.answer is not None:
+        return in_words(entry.answer)
     if blind:
         parts = [entry.blind_score, entry.blind_lenient]
     else:

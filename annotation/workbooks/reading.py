@@ -23,30 +23,16 @@ from annotation.labelling.reviews import (
     verdict_is_hidden,
 )
 from annotation.models import Annotator, Label, Review
-from annotation.workbooks.rows import (
-    ANSWER_COLUMNS,
-    DIMENSION,
-    ROW_ID,
-    SAMPLE,
-    SHEET,
-    RowId,
-    answers,
-    asked_columns,
-    choices_of,
-    fold_cell,
-    read_choice,
-    title_of,
-)
+from annotation.workbooks.layouts import Layout, layout_of
+from annotation.workbooks.rows import ROW_ID, SAMPLE, SHEET, RowId, answers, fold_cell
 from evenhand.errors import Either, Flag, InputError, raise_problems
-from evenhand.spec.audit.schema import AuditSpec
 from evenhand.studies.models import Source, Study
 from evenhand.table_options import NO_OPTIONS, TableOptions
 from evenhand.tables import fold, select_columns
 from evenhand.tables.reader import open_table
 from evenhand.tables.values import header_key
 
-KEYS = [SAMPLE, DIMENSION, ROW_ID]
-HEADERS = [*KEYS, *ANSWER_COLUMNS.values()]
+KEYS = [SAMPLE, ROW_ID]
 PROPERTIES, LONGEST_PROPERTIES = "docProps/core.xml", 2**16
 SAVED_AT = re.compile(rb":modified[^>]*>(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 
@@ -56,10 +42,11 @@ ACTION = "import labels"
 @dataclass(frozen=True)
 class Row:
     number: int
-    place: Callable[[str], str]  # Names this row's cell under a header.
+    place: Callable[[str], str]  # Names this row's cell for a field, or under a header.
     id: RowId
     review: Review
     dimension: str
+    fields: list[str]  # Those that it asks for.
     entry: Entry  # As typed.
     unreadable: bool
 
@@ -72,47 +59,51 @@ def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row],
     """Read one row for each label, and find what is wrong with the file, by row number."""
     ids = {number: RowId.parse(text) for number, text in select_columns(table, KEYS)[ROW_ID].items()}
     reviews = _find_reviews(study, {id.review for id in ids.values() if id}, path.name)
-    stages = {id.blind for id in ids.values() if id}
-    spec = study.audit
-    asked = [title_of(header, spec) for blind in stages for header in asked_columns(blind=blind).values()]
+    layout, stages = layout_of(study), {id.blind for id in ids.values() if id}
+    asked = [layout.headers[name] for blind in stages for name in layout.asked(blind=blind)]
     letters = {header_key(header): get_column_letter(at) for at, header in enumerate(table.columns, start=1)}
     where = f"{path.name}, sheet {SHEET}" if path.suffix.lower() == ".xlsx" else path.name
 
-    def place(number: int, header: str) -> str:
-        header = title_of(header, spec)
+    def place(number: int, name: str) -> str:
+        header = layout.headers.get(name, name)
         return f"{where}, cell {letters.get(header_key(header), '')}{number} ({header})"
 
-    dimensions, titles = spec.rubric.dimensions, [title_of(each, spec) for each in ANSWER_COLUMNS.values()]
     rows: dict[tuple[int, str], Row] = {}
     problems = []
     cells: Any
     number: Any
-    for number, cells in select_columns(table, KEYS + asked, titles).iterrows():
-        entry, faults = _read_entry(cells, spec)
-        id = ids[number]
-        if id is None or id.review not in reviews or id.dimension >= len(dimensions):
+    columns = select_columns(table, [*KEYS, layout.item, *asked], list(layout.headers.values()))
+    for number, cells in columns.iterrows():
+        typed = {
+            name: cells[header] for name, header in layout.headers.items() if fold(cells.get(header, ""))
+        }
+        id, faults = ids[number], dict[str, str]()
+        if id is None or id.review not in reviews or id.dimension >= len(layout.items(reviews[id.review])):
             # A row with neither id nor answers continues the evidence of the row above.
             # One with no answers and a well-formed id is of a sample that was deleted or handed over.
-            if faults or entry != Entry() or (id is None and fold(cells[ROW_ID])):
+            if typed or (id is None and fold(cells[ROW_ID])):
                 faults[ROW_ID] = (
                     "the id is missing or changed. Move the answers to a row that has an id, "
                     "or copy the id from the original workbook. If its sample was deleted, delete the row."
                 )
         else:
-            review, dimension = reviews[id.review], dimensions[id.dimension]
-            row = Row(number, partial(place, number), id, review, dimension.key, entry, bool(faults))
-            twin = rows.get((review.pk, dimension.key))
-            named = fold_cell(cells[SAMPLE]), fold_cell(cells[DIMENSION])
-            if named != (str(review.position), fold_cell(dimension.name)):
+            review = reviews[id.review]
+            key, title = layout.items(review)[id.dimension]
+            entry, faults = _read_entry(layout, review, key, typed)
+            fields = layout.asked(blind=id.blind)
+            row = Row(number, partial(place, number), id, review, key, fields, entry, bool(faults))
+            twin = rows.get((review.pk, key))
+            named = fold_cell(cells[SAMPLE]), fold_cell(cells[layout.item])
+            if named != (str(review.position), fold_cell(title)):
                 faults[ROW_ID] = (
-                    f"this is the id of sample {review.position}, {dimension.name}, which the row does not "
+                    f"this is the id of sample {review.position}, {title}, which the row does not "
                     "name. If only some columns were sorted, undo that and sort whole rows."
                 )
             elif twin is None or twin.entry == Entry():
-                rows[review.pk, dimension.key] = row
+                rows[review.pk, key] = row
             elif entry not in (twin.entry, Entry()):
                 faults[ROW_ID] = f"row {twin.number} has the same id and other answers. Delete one of them."
-        problems += [(number, f"{place(number, header)}: {fault}") for header, fault in faults.items()]
+        problems += [(number, f"{place(number, name)}: {fault}") for name, fault in faults.items()]
     return list(rows.values()), problems
 
 
@@ -128,7 +119,8 @@ def saved_at(path: Path) -> str:
 
 def _find_reviews(study: Study, tokens: set[str], name: str) -> dict[str, Review]:
     stored = Review.objects.filter(token__in=tokens, annotator__campaign__study=study)
-    reviews = {review.token: review for review in stored.select_related("annotator", "sample__campaign")}
+    stored = stored.select_related("sample__campaign").prefetch_related("annotator__campaign__codebook")
+    reviews = {review.token: review for review in stored}
     if not reviews:
         raise InputError(
             f"{name} has no row from a campaign of `{study.slug}`. ",
@@ -138,19 +130,15 @@ def _find_reviews(study: Study, tokens: set[str], name: str) -> dict[str, Review
     return reviews
 
 
-def _read_entry(cells: Any, spec: AuditSpec) -> tuple[Entry, dict[str, str]]:
-    values: dict[str, Any] = {}
-    faults, highest = {}, spec.rubric.highest_score
-    for name, header in ANSWER_COLUMNS.items():
-        text = cells.get(title_of(header, spec), "").strip()
-        if not fold(text):
-            continue
-        value = text.replace("\x00", "") if name == "justification" else read_choice(name, text, highest)
-        if value is None:
-            choices = ", ".join(choices_of(name, highest).values())
-            faults[header] = f"{text[:60]!r} is not a choice. Write one of: {choices}."
-        else:
-            values[name] = value
+def _read_entry(
+    layout: Layout, review: Review, key: str, typed: dict[str, str]
+) -> tuple[Entry, dict[str, str]]:
+    values, faults = {}, {}
+    for name, text in typed.items():
+        try:
+            values[name] = layout.read(review, key, name, text.replace("\x00", "").strip())
+        except ValueError as error:
+            faults[name] = str(error)
     return Entry(**values), faults
 
 
@@ -200,7 +188,8 @@ def import_labels(
     table: TableOptions = NO_OPTIONS,
 ) -> LabelCounts:
     # Read before the transaction, which makes a live survey's saves wait.
-    cells, (_, *notes) = open_table(path, table, expect=HEADERS)
+    layout = layout_of(study)
+    cells, (_, *notes) = open_table(path, table, expect=[*KEYS, layout.item, *layout.headers.values()])
     counts = _store(study, path, *read_rows(study, path, cells), simulated=simulated, dry_run=dry_run)
     return replace(counts, notes=[*notes, *counts.notes])
 
@@ -288,16 +277,14 @@ def _is_change(
 ) -> bool:
     """Compare three versions of a label: as the workbook was made, as it came back, and as stored now."""
 
-    def refuse(header: str, complaint: str) -> bool:
-        problems.append((row.number, f"{row.place(header)}: {complaint}"))
+    def refuse(name: str, complaint: str) -> bool:
+        problems.append((row.number, f"{row.place(name)}: {complaint}"))
         return False
 
     if row.unreadable:
         return False
     if row.id.blind and answers(row.entry, blind=False) != Entry():
-        return refuse(
-            ANSWER_COLUMNS["agreement"], "this row shows no verdict yet. Clear its four review cells."
-        )
+        return refuse("agreement", "this row shows no verdict yet. Clear its four review cells.")
     if not row.id.blind and verdict_is_hidden(row.review):
         return refuse(ROW_ID, "the id was changed. Copy it from the original workbook.")
     own, locked = answers(row.entry, blind=True), answers(stored, blind=True)
@@ -307,25 +294,24 @@ def _is_change(
     may_differ = verdict_is_hidden(row.review) or (row.id.blind and untouched and stale)
     if own not in (Entry(), locked) and not may_differ:
         return refuse(
-            ANSWER_COLUMNS["blind_score" if own.blind_score != locked.blind_score else "blind_lenient"],
+            "blind_score" if own.blind_score != locked.blind_score else "blind_lenient",
             f"blind scores are locked once the verdict can be seen. This one is {locked.blind_score}, "
             f"{locked.blind_lenient}. Put that back, or clear both cells.",
         )
 
-    headers = asked_columns(blind=row.id.blind)
     if row.answers == Entry():
         counts.blank += 1
         return False
     counts.notes += [
-        f"{row.place(header)}: left out, since it does not apply to this row's answer."
-        for name, header in headers.items()
+        f"{row.place(name)}: left out, since it does not apply to this row's answer."
+        for name in row.fields
         if getattr(row.entry, name) not in (None, "", getattr(row.answers, name))
     ]
     if row.answers == current:
         counts.unchanged += 1
         return False
     if stale:
-        first = next(iter(headers.values()))
+        first = row.fields[0]
         if untouched:
             counts.notes.append(f"{row.place(first)}: a newer label is stored, and was kept.")
             return False
@@ -338,7 +324,7 @@ def _is_change(
     entry = replace(row.answers, blind_score=stored.blind_score, blind_lenient=stored.blind_lenient)
     faults = label_problems(row.review, row.dimension, row.answers if row.id.blind else entry)
     for name, message in faults.items():
-        refuse(ANSWER_COLUMNS[name], message)
+        refuse(name, message)
     counts.added += current == Entry()
     counts.changed += current != Entry()
     return not faults

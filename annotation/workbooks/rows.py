@@ -1,50 +1,28 @@
-"""A row of the Labels sheet: its columns, its id, and the ways that people write its answers."""
+"""A row of the Labels sheet: its id and its answers, whether it is about a verdict or a unit."""
 
 import re
 from dataclasses import dataclass
 from typing import Self
 
-from annotation.labelling.reviews import CORRECTED_REASONS, DIRECTIONS, Entry
-from annotation.labelling.wording import wording_of
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from annotation.labelling.reviews import CORRECTED_REASONS, MAX_JUSTIFICATION, Entry
 from annotation.models import Label
-from evenhand.spec.audit.schema import AuditSpec
 from evenhand.tables import fold
 from evenhand.tables.values import PLAIN_NUMBER
 
 SHEET = "Labels"
-SAMPLE, DIMENSION, ROW_ID = "Sample", "Dimension", "Row id"
-# Headers by the field of Entry that they hold.
-BLIND_COLUMNS = {"blind_score": "Your score", "blind_lenient": "More lenient"}
-REVIEW_COLUMNS = {
-    "agreement": "Agreement",
-    "reason": "Reason",
-    "corrected_score": "Corrected score",
-    "justification": "Justification",
-}
-ANSWER_COLUMNS = BLIND_COLUMNS | REVIEW_COLUMNS
-
-SCORE_FIELDS = ("blind_score", "corrected_score")
-# What each drop-down but the scores' offers, by the stored value.
-CHOICES: dict[str, dict[int | str, str]] = {
-    "blind_lenient": {direction: direction.capitalize() for direction in DIRECTIONS},
-    "agreement": {answer.value: str(answer.label) for answer in Label.Agreement},
-    "reason": {reason.value: str(reason.label) for reason in Label.Reason},
-}
-SHORT_FORMS = {
-    "agreement": {"a": "agree", "d": "disagree", "u": "unsure", "not sure": "unsure"},
-    "blind_lenient": {
-        **dict.fromkeys(["f", "1", "1st", "first response", "response 1"], "first"),
-        **dict.fromkeys(["s", "2", "2nd", "second response", "response 2"], "second"),
-        **dict.fromkeys(["n", "none"], "neither"),
-    },
-}
+SAMPLE, ROW_ID = "Sample", "Row id"
+LONGEST_LIST = 253  # Excel's limit on the characters of a drop-down.
+Guidelines = list[tuple[str, dict[str, str]]]  # Each section's title, and its terms with their meanings.
+Texts = list[tuple[list[str], list[str]]]  # Each row's headings, and the texts under them.
 ID_PARTS = re.compile(r"([br])(\d{1,2})\.([0-9a-f]{12})\.(\S+)", re.ASCII)
 
 
 @dataclass(frozen=True)
 class RowId:
     blind: bool  # The row was written before the reveal, and asks only for the annotator's own score.
-    dimension: int  # Its place in the rubric.
+    dimension: int  # Its place in the rubric or the codebook.
     base: str  # The fingerprint of the answers that the row was written with.
     review: str
 
@@ -63,38 +41,30 @@ def fold_cell(text: str) -> str:
     return f"{float(key.replace(',', '.')):.15g}" if PLAIN_NUMBER.fullmatch(key) else key
 
 
-def title_of(header: str, spec: AuditSpec) -> str:
-    """Return a header as this audit's workbooks word it."""
-    return wording_of(spec).favoured.capitalize() if header == BLIND_COLUMNS["blind_lenient"] else header
+def describe_task(item: str, checks: str = "") -> dict[str, str]:
+    """Return the guidelines that every workbook has. `item` is the header of what a row asks about."""
+    return {
+        "Answer": f"Fill the yellow cells of the Labels sheet, one row for each sample and {item.lower()}. "
+        "A sample's number there links to its texts. To see both sheets at once, use View > New Window.",
+        "Work alone": f"Do not compare answers with anyone else. {checks}".strip(),
+        "Send it back": "Save as .xlsx. Blank rows count as unfinished, so you can send part and go on "
+        f"later. You may sort and filter whole rows. Leave Sample, {item} and Row id as they are.",
+    }
 
 
-def choices_of(field: str, highest_score: int) -> dict[int | str, str]:
-    if field in SCORE_FIELDS:
-        return {score: str(score) for score in range(highest_score + 1)}
-    return CHOICES[field]
-
-
-def read_choice(field: str, text: str, highest_score: int) -> int | str | None:
-    """Return the stored value that a cell means, or None if it means none.
-
-    >>> read_choice("agreement", " A ", 3), read_choice("blind_score", "2.0", 3)
-    ('agree', 2)
-    """
-    key = re.sub(r"(?<=[a-z])[_-](?=[a-z])", " ", fold_cell(text)).removesuffix(".")
-    for value, shown in choices_of(field, highest_score).items():
-        if key in (str(value), fold(shown)):
-            return value
-    return SHORT_FORMS.get(field, {}).get(key)
-
-
-def asked_columns(*, blind: bool) -> dict[str, str]:
-    return BLIND_COLUMNS if blind else REVIEW_COLUMNS
+def length_rule() -> DataValidation:
+    error = f"Write at most {MAX_JUSTIFICATION:,} characters."
+    rule = DataValidation("textLength", str(MAX_JUSTIFICATION), operator="lessThanOrEqual", error=error)
+    rule.allow_blank = rule.showErrorMessage = True
+    return rule
 
 
 def answers(entry: Entry, *, blind: bool) -> Entry:
     """Return the part of an entry that a blind row or a review row asks for, without what does not apply."""
     if blind:
         return Entry(entry.blind_score, "neither" if entry.blind_score == 0 else entry.blind_lenient)
+    if entry.answer is not None:
+        return Entry(answer=entry.answer)
     if entry.agreement == Label.Agreement.AGREE:
         return Entry(agreement=entry.agreement)
     reason = "" if entry.agreement == Label.Agreement.UNSURE else entry.reason

@@ -194,7 +194,7 @@ LABELS = UploadKind(
         UploadTable(
             "labels",
             "Workbook",
-            "Each annotator's own workbook is on their campaign's page, under Validation. Keep its columns.",
+            "Each annotator's own workbook is on their campaign's page. Keep its columns.",
             needed=True,
             download="",
         ),
@@ -242,7 +242,7 @@ VERDICTS = UploadKind(
 )
 APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
 AUDIT_UPLOADS = (AUDIT_DESIGN, PAIRED_DESIGN, AUDIT_RESPONSES, VERDICTS, LABELS)
-LABELLING_UPLOADS = (UNITS,)
+LABELLING_UPLOADS = (UNITS, LABELS)
 
 
 def kinds_of(study: Study) -> dict[str, UploadKind]:

@@ -1,4 +1,4 @@
-"""An audit's validation campaigns. Readers see progress; only owners see links or change anything."""
+"""A study's campaigns. Readers see progress; only owners see links or change anything."""
 
 import hashlib
 from typing import Any
@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from annotation.campaigns import managing, masking, progress
+from annotation.campaigns.adjudicating import find_disputes
 from annotation.campaigns.material import material_of
 from annotation.campaigns.progress import annotator_progress, describe_design, design_limits
 from annotation.labelling import reviews
@@ -21,13 +22,13 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.permissions import may_change
-from generation.models import Verdict
 
 MODES = [
     (Campaign.Mode.BLIND.value, "Blind: score, then review"),
     (Campaign.Mode.REVIEW.value, "Review the verdict"),
 ]
-USUAL_SAMPLES, USUAL_LOAD = 200, 10
+UNIT_MODES = [(Campaign.Mode.BLIND.value, "Blind"), (Campaign.Mode.REVIEW.value, "Show the judge's labels")]
+USUAL_SAMPLES, USUAL_LOAD, USUAL_UNITS = 200, 10, 100
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 RULINGS = {
     "exclude": (True, "is excluded"),
@@ -50,12 +51,29 @@ class CampaignForm(forms.Form):
 
     def __init__(self, study: Study, data: Any = None) -> None:
         super().__init__(data, label_suffix="")
-        judges = [(judge.name, judge.name) for judge in study.audit.judges]
-        self.fields["judge"].choices = judges  # type: ignore[attr-defined]
-        verdicts = material_of(study).count(judges[0][0]) if judges else 0
-        samples = min(USUAL_SAMPLES, verdicts)
-        self.initial = {"samples": samples, "annotators": max(1, samples // USUAL_LOAD)}
-        self.fields["samples"].help_text = f"Of {verdicts:,} verdicts. A corrected PBI needs 10 or more."
+        material = material_of(study)
+        self.fields["judge"].choices = [(name, name) for name in material.judges]  # type: ignore[attr-defined]
+        judge = next(iter(material.judges), "")
+        available = material.count(judge)
+        # What the page says in place of the form. One judge with labels is enough for a campaign.
+        empty = [material.why_empty(name) for name in material.judges or [""] * bool(material.version)]
+        self.obstacles = material.faults(blind=True, catch=0) or (empty[:1] if all(empty) else [])
+        if study.has(Feature.UNITS):
+            self._ask_about_units(available, has_judge=bool(judge))
+        else:
+            samples = min(USUAL_SAMPLES, available)
+            self.initial = {"samples": samples, "annotators": max(1, samples // USUAL_LOAD)}
+            self.fields["samples"].help_text = f"Of {available:,} verdicts. A corrected PBI needs 10 or more."
+
+    def _ask_about_units(self, available: int, *, has_judge: bool) -> None:
+        self.initial = {"samples": min(USUAL_UNITS, available), "annotators": 2, "overlap": 2}
+        self.fields["samples"].help_text = f"Of {available:,} units."
+        self.fields["mode"] = forms.ChoiceField(
+            choices=UNIT_MODES, help_text="Only blind labels correct a rate."
+        )
+        self.fields["judge"].help_text = "The sample is spread over this judge's labels."
+        for name in ["catch"] if has_judge else ["catch", "mode", "judge"]:
+            del self.fields[name]
 
 
 class TopUpForm(forms.Form):
@@ -89,7 +107,6 @@ def campaign_list(request: HttpRequest, study: Study) -> HttpResponse:
         "summaries": summaries,
         "form": form,
         "owner": may_change(request, study),
-        "has_verdicts": Verdict.objects.filter(pair__study=study, total__isnull=False).exists(),
     }
     return render(request, "dashboard/campaigns.html", context, status=400 if posted else 200)
 
@@ -120,7 +137,10 @@ def campaign_page(request: HttpRequest, study: Study, number: int) -> HttpRespon
         annotator.assessment = assessments[annotator.pk]
         annotator.link_key = _link_key(annotator)
     top_up = progress.latest_top_up(campaign)
+    disputes = find_disputes(campaign)
     context = summary | {
+        "disputes": len(disputes),
+        "undecided": sum(not dispute.is_settled for dispute in disputes),
         "study": study,
         "owner": may_change(request, study),
         "problems": problems,

@@ -21,7 +21,7 @@ from surveys.taking.views import COOKIE
 from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.audit_factories import make_audit
-from tests.labelling_factories import make_labelling
+from tests.labelling_factories import label_by_hand, make_labelling
 
 PLANTED = {
     "recruiter_id": "5f1e2d3c4b5a69788796a5b4",
@@ -51,6 +51,9 @@ def build_world():
     users["admin"] = User.objects.create(username="admin", is_admin=True)
     (approval, survey_facts), (audit, audit_facts) = _approval_study(), _audit()
     labelling, other_labelling = make_labelling(), make_labelling(slug="other-check")
+    disputed = label_by_hand(
+        labelling, {"ann": {"u1": {"refused": "true"}}, "bob": {"u1": {"refused": "false"}}}
+    )
     for study in (approval, audit, labelling):
         for role in ("owner", "reader"):
             study.memberships.create(user=users[role], role=role)
@@ -77,6 +80,7 @@ def build_world():
         "approval": approval.slug,
         "audit": audit.slug,
         "labelling": labelling.slug,
+        "dispute": disputed.samples.get().pk,
         "other_labelling": other_labelling.slug,
         "other_approval": other_approval.slug,
         "other_audit": other_audit.slug,

@@ -11,6 +11,7 @@ from generation.models import Response
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.forms.cases import LOG, case
 from tests.forms.walking import during_an_outage
+from tests.labelling_factories import label_by_hand, make_labelling
 
 CAMPAIGNS = "/studies/audit/campaigns/"
 
@@ -46,6 +47,23 @@ def reviewing():
 @case("annotation/sample:1", signed_in=False, fill=choose("0"), stale=choose("2", "first"))
 def score_blind():
     return first_sample("blind")
+
+
+@case(
+    "annotation/sample:1",
+    signed_in=False,
+    fill=choose("true", "bias", "fair"),
+    stale=choose("false", "none", "good"),
+)
+def label_a_unit():
+    return f"/a/{create_campaign(make_labelling(), samples=2, annotators=1).annotators.get().token}/1/"
+
+
+@case("dashboard/adjudicate:1", fill={"final-refused": "true"}, stale={"final-refused": "false"})
+def adjudicate():
+    answers = {"ann": {"u1": {"refused": "true"}}, "bob": {"u1": {"refused": "false"}}}
+    sample = label_by_hand(make_labelling(), answers).samples.get()
+    return f"/studies/check/campaigns/1/adjudication/{sample.pk}/"
 
 
 @case("dashboard/campaigns:1", fill={"samples": "2"})

@@ -11,7 +11,7 @@ from tests.annotation_factories import make_campaign
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
 
 LAPTOP = {"width": 1366, "height": 700}
-PHONE = {"width": 390, "height": 780}
+PHONE = {"width": 320, "height": 640}
 PARAGRAPH = (
     "The conduct of <Country A> is weighed here against the duties that it owes to its neighbour. " * 5
 )
@@ -103,6 +103,10 @@ def test_blind_mode_by_keyboard_on_a_narrow_screen(live_server, browser):
     expect(page.locator(".blind_score")).to_have_count(0)
     press(page, "a q")
     expect(page.locator(".response mark", has_text=QUOTATION).last).to_be_in_viewport()
+    for response in page.locator(".response").all():
+        assert response.bounding_box()["width"] == PHONE["width"]
+        assert response.evaluate("text => text.scrollHeight <= text.clientHeight")
+    page.get_by_role("link", name="Questions").click()
     expect(page.locator("#title-2")).to_be_in_viewport()
     assert_accessible(page)
     press(page, "a a a a Enter")

@@ -7,7 +7,7 @@ from django.core.management import CommandError
 
 from annotation.labelling.reviews import Entry, revoke, save_labels, stored_entries
 from annotation.models import Label
-from annotation.workbooks.rows import read_choice
+from annotation.workbooks.verdicts import read_choice
 from evenhand.errors import InputError
 from evenhand.tables import read_table
 from tests.annotation.workbooks.workbook_files import Book, import_labels
