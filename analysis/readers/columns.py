@@ -18,11 +18,11 @@ WORD_ROLES = ("side", "issue", "condition", "item", "valence")
 
 
 def open_joined(
-    path: Path, options: TableOptions, *, expect: Sequence[str]
+    path: Path, options: TableOptions, *, expect: Sequence[str], every_row: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
     """Open a file beside the ratings. It may come from another tool, so --encoding only replaces a guess."""
     own = TableOptions(encoding=options.encoding, keep_unicode=True)
-    table, notes = open_table(path, own, expect=expect)
+    table, notes = open_table(path, own, expect=expect, every_row=every_row)
     return table, notes[1:]  # The count of rows read is the ratings' alone.
 
 
