@@ -246,3 +246,4 @@ if (matchMedia("(44rem < width <= 60rem) and (height > 32rem)").matches) {
 makeCurrent(cards[0]);
 const firstError = form.querySelector(".dimension .error");
 if (firstError) goTo(firstError.closest(".dimension"));
+else form.querySelector(".notice")?.scrollIntoView({ block: "nearest" }); // On a phone, it follows the texts.

@@ -155,7 +155,7 @@ class Units:
 
     def _answers(self, judge: str) -> dict[int, dict[str, Answer]]:
         labels = counted_labels(self.study, self.version).filter(judge=judge)
-        return dict(labels.values_list("unit", "answers"))
+        return {unit: answers or {} for unit, answers in labels.values_list("unit", "answers")}
 
 
 def material_of(study: Study, version: CodebookVersion | None = None) -> Verdicts | Units:
