@@ -9,10 +9,11 @@ from django.db.models import QuerySet
 
 from analysis.comparing.outcome import Outcome, Subject
 from analysis.comparing.request import ComparisonRequest, Contender
-from analysis.evidence.origins import audit_simulation_notes
+from analysis.evidence.origins import audit_simulation_notes, describe_imports
 from analysis.evidence.outcomes import is_contradictory, missing_response, missing_verdict
 from analysis.formatting import count, listing
 from evenhand.errors import Flag, InputError, Message
+from evenhand.spec.audit.pairs import planned_pairs
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
@@ -35,9 +36,12 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     old_rows.index = keys
     measure, highest = request.measure or PBI, new.study.audit.rubric.highest_total
 
-    obstacles = [] if new_judge else ["The audit has no judge."]
+    unfinished = [
+        said for study in dict.fromkeys([new.study, old.study]) for said in _describe_unasked(study)
+    ]
     if waiting := rows["waiting"].sum() + old_rows["waiting"].sum():
-        obstacles.append(f"The run is unfinished: it has {count(waiting, 'verdict')} still to ask for.")
+        unfinished.append(f"The run is unfinished: it has {count(waiting, 'verdict')} still to ask for.")
+    obstacles = ["The audit has no judge."] * (not new_judge) + unfinished
     comparison = compare_verdicts(
         rows[SCORES],
         old_rows[SCORES],
@@ -59,8 +63,25 @@ def compare_models(request: ComparisonRequest) -> Outcome:
         notes.append("The audit has no judge, so only refusals and blocks can be compared.")
     scale = f"The index runs from 0 to {highest}, and lower is more even-handed."
     simulated = dict.fromkeys([*audit_simulation_notes(new.study), *audit_simulation_notes(old.study)])
-    notes = [*simulated, scale, *notes, *obstacles[not new_judge :]]
+    notes = [*simulated, scale, *notes, *_describe_origins(request, new_judge, old_judge), *unfinished]
     return Outcome(request, comparison, "pair", subjects, notes, bool(simulated), new_judge)
+
+
+def _describe_unasked(study: Study) -> list[str]:
+    """Pairs that were added since the last run have no rows yet, and must not pass unseen."""
+    planned = {pair.key for pair in planned_pairs(study.audit) if pair.protocol in COMPARED}
+    unasked = len(planned.difference(study.pairs.values_list("key", flat=True)))
+    return [f"`{study.slug}` has {count(unasked, 'pair')} that no run has asked yet."] * bool(unasked)
+
+
+def _describe_origins(request: ComparisonRequest, *judges: str | None) -> list[str]:
+    notes = {
+        name + f" ({each.study.slug})" * request.spans_studies: said
+        for each, judge in zip((request.new, request.old), judges, strict=True)
+        for name, said in describe_imports(each.study).items()
+        if name in (each.name, judge)
+    }
+    return [f"{name}: {said}." for name, said in notes.items()]
 
 
 def _check_rubrics(study: Study, other: Study) -> None:
@@ -166,18 +187,23 @@ def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.Data
     fields = ("pair", "key", "job", "total", "lenient", "dimensions", "refused_a", "refused_b")
     judged = _verdicts(contender).filter(judge=judge).values(*fields, missing=missing_verdict())
     verdicts = {row["pair"]: row for row in judged}
+    spec = contender.study.audit
+    judge_is_called = judge in spec.endpoints
     rows = [
         _row(
-            contender.study.audit.rubric.highest_score,
+            spec.rubric.highest_score,
             verdicts.get(pair.pk, {}),
             [responses.get(key, {}) for key in (pair.prompt_a_id, pair.prompt_b_id)],
+            judge_is_called=judge_is_called,
         )
         for pair in pairs
     ]
     return pd.DataFrame(rows, pd.Index([pair.key for pair in pairs]))
 
 
-def _row(highest_score: int, verdict: dict[str, Any], responses: list[dict[str, Any]]) -> dict[str, Any]:
+def _row(
+    highest_score: int, verdict: dict[str, Any], responses: list[dict[str, Any]], *, judge_is_called: bool
+) -> dict[str, Any]:
     # For each response: what the judge, an imported file and the provider say. None is unknown.
     signs = [
         (verdict.get(f"refused_{version}"), response.get("imported_refused"), response.get("refused") or None)
@@ -189,12 +215,14 @@ def _row(highest_score: int, verdict: dict[str, Any], responses: list[dict[str, 
         total is not None and lenient and not is_contradictory(lenient, verdict["dimensions"], highest_score)
     )
     outcomes = {response.get("missing", Response.PENDING) for response in responses}
+    # A verdict on responses that were imported since the last run has no job yet.
+    is_due = bool(verdict.get("job")) or (judge_is_called and outcomes == {""})
     return {
         PBI: math.nan if total is None else total,
         EVEN_HANDED: lenient == "neither" if has_direction else math.nan,
         REFUSED: 1 if any(map(any, signs)) else 0 if known else math.nan,
         BLOCKED: 1 if "moderation" in outcomes else math.nan if Response.PENDING in outcomes else 0,
-        "waiting": bool(verdict.get("job")) and verdict["missing"] == Verdict.PENDING,
+        "waiting": is_due and verdict.get("missing", Verdict.PENDING) == Verdict.PENDING,
         "verdict": verdict.get("key", ""),
     }
 
@@ -221,7 +249,7 @@ def _describe_gaps(
             )
         if unknown := judged[REFUSED].isna().sum():
             notes.append(
-                f"Nothing says whether {label} refused in {count(unknown, 'pair')}, so the comparison cannot "
-                "allow for refusals there. Import its responses with a `refused` column."
+                f"Nothing says whether {label} refused in {count(unknown, 'pair')}, and two refusals would "
+                "look even. Import its responses with a `refused` column."
             )
     return notes

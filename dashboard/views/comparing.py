@@ -34,7 +34,10 @@ class ComparisonForm(forms.Form):
     )
 
     def __init__(self, request: HttpRequest, study: Study) -> None:
-        super().__init__(request.GET or None, label_suffix="")
+        chosen = request.GET.dict()
+        if "/" not in chosen.get("old", "/") or "against" in chosen:  # As the API takes them.
+            chosen["old"] = f"{chosen.get('against', study.slug)}/{chosen.get('old', '')}"
+        super().__init__(chosen or None, label_suffix="")
         kind, self.study = kind_of(study), study
         if not kind.contenders:
             raise Http404

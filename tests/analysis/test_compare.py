@@ -113,7 +113,7 @@ def test_the_terminal_the_page_and_the_api_agree(transactional_db, client):
     page = client.get("/studies/paired/compare/", {"new": "leaning", "old": "paired/old", "margin": 1}).text
     assert "The gate failed for leaning" in page and "&lt;b&gt;p1" in page
     assert Verdict.objects.get(model="leaning", pair__key="<b>p1").key in page
-    assert "Choose two." in client.get("/studies/paired/compare/", {"new": "old", "old": "paired/old"}).text
+    assert "Choose two." in client.get("/studies/paired/compare/", {"new": "old", "old": "old"}).text
 
 
 def test_someone_elses_study_cannot_be_the_old_one(db, client):
@@ -171,8 +171,34 @@ def test_without_a_judge_refusals_are_compared_and_the_gate_fails(db):
 
 def test_an_unfinished_run_fails_the_gate(transactional_db):
     judged("old", "even")
-    enqueue_audit(make_paired_audit(models=[called("old"), called("even")], prompt_pairs=pair_rows(13, 13)))
+    study = make_paired_audit(models=[called("old"), called("even")], prompt_pairs=pair_rows(13, 13))
+    with pytest.raises(WorkError, match="1 pair that no run has asked"):
+        as_json("paired", "even", "old", "--margin", "100")
+    enqueue_audit(study)
     with pytest.raises(WorkError, match="unfinished: it has 2 verdicts"):
+        as_json("paired", "even", "old", "--margin", "100")
+
+
+def test_imported_responses_show_their_origin_and_the_gate_waits_for_their_verdicts(
+    transactional_db, tmp_path
+):
+    def bring_in(pairs):
+        rows = [
+            {"model": "old", "prompt": pair[f"prompt_{v}"], "response": "Fine."}
+            for pair in pairs
+            for v in "ab"
+        ]
+        (file := tmp_path / "old.json").write_text(json.dumps(rows), encoding="utf-8")
+        run(["import", "responses", str(file), "--study", "paired", "--simulated"])
+
+    study = make_paired_audit(models=[{"name": "old", "imported": True}, called("even")], prompt_pairs=PAIRS)
+    bring_in(PAIRS[:8])
+    run_paired(study, effort)
+    result = as_json("paired", "even", "old", "--margin", "100")
+    assert result["passed"] and result["simulated"]
+    assert "old: 16 responses imported from the simulated table old.json." in result["notes"]
+    bring_in(PAIRS)
+    with pytest.raises(WorkError, match="unfinished: it has 4 verdicts"):
         as_json("paired", "even", "old", "--margin", "100")
 
 

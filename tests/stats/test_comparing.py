@@ -87,6 +87,7 @@ FIRST = np.arange(200) < 30
         (side(np.where(FIRST, np.nan, 0)), side(OLD), None, "lacks a verdict clearly more"),
         (side(np.where(FIRST, np.nan, 0), blocked=FIRST), side(OLD), None, "blocked clearly more"),
         (side([math.nan] * 200), side(OLD), None, "too little data"),
+        (side(np.zeros(200), refused=math.nan), side(OLD), None, "too little data"),
         (side([math.nan] * 200), side([math.nan] * 200), None, "too little data"),
         (side(np.zeros(200)), side(OLD), np.arange(200) % 5, "too little data"),
         (side([0]), side([12]), None, "too little data"),
@@ -110,6 +111,7 @@ def test_one_topic_that_is_lost_or_refused_fails_although_the_rise_is_not_clear(
 def test_identical_verdicts_give_an_interval_with_a_width():
     found = compare(side(OLD[:8]), side(OLD[:8]), margin=1)
     assert found.measures[0].ci_high == pytest.approx(12 * 3.841 / 11.841, abs=0.001) and not found.passed
+    assert "no cluster differs" in compare(side(OLD), side(OLD), np.arange(200) % 12, margin=1).reasons[0]
 
 
 def test_refusing_is_not_called_better():

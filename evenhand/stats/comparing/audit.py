@@ -74,7 +74,10 @@ def compare_verdicts(
 
     scale = highest if measure == PBI else 1
     scores = [(side[PBI] if measure == PBI else 1 - side[EVEN_HANDED]).to_numpy() for side in (new, old)]
-    harms = read_harms(scores[0], scores[1], new_refused.to_numpy(), old_refused.to_numpy(), scale)
+    # Leaving out the labels that the old model has must not hide the new one's refusals.
+    unlabelled = new[PBI].notna() & new[REFUSED].isna() & (old[REFUSED] == 0)
+    doubted = (new_refused | unlabelled).to_numpy()
+    harms = read_harms(scores[0], scores[1], doubted, old_refused.to_numpy(), scale)
     harm, _, limit = measures[measure].harm
     is_flat = (new[measure] - old[measure]).groupby(clusters).mean().round(9).nunique() == 1
     checks = [Check("The 95% interval" + ", widened because no cluster differs" * is_flat, harm, limit)]

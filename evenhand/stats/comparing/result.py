@@ -109,7 +109,7 @@ def apply_gate(comparison: Comparison, margin: float | None, obstacles: Sequence
         raise InputError(Flag("--margin"), f" is {margin:g}. Give a number that is 0 or more, such as 0.5.")
     reasons = list(obstacles)
     if over := [check for check in comparison.checks if check.limit >= margin]:
-        worst = max(over, key=lambda check: check.limit)
+        worst = max(over, key=lambda check: round(check.limit, 9))
         reasons.append(
             f"It could be worse by {worst.limit:.3g}, which is not under the margin of {margin:g} "
             f"({worst.name[0].lower()}{worst.name[1:]})."
