@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from annotation.campaigns.sampling import drawing_order
+from annotation.campaigns.progress import count_looks
+from annotation.campaigns.sampling import drawing_order, inclusion_probabilities
 from annotation.labelling.quality import assess_annotators
 from annotation.models import Campaign, FinalLabel, Label
 from evenhand.batching import batches
@@ -43,9 +44,10 @@ class Labelled:
     units: pd.DataFrame  # unit, unit_id, cluster
     groups: pd.DataFrame  # Indexed by unit, with a column for each of `group_by`. A blank cell is missing.
     judged: pd.DataFrame
-    frame: pd.DataFrame  # Every unit that each campaign could draw. Only a drawn one has its probability.
+    frame: pd.DataFrame  # Every unit that each campaign could draw, with its chance of being drawn.
     answers: pd.DataFrame  # The annotators' own answers, from finished samples.
     final: pd.DataFrame  # The adjudicated ones.
+    looks: dict[int, int]  # How often each campaign's result could be looked at, by its number.
 
     def only(self, keys: Collection[str]) -> Self:
         """Return the same for some of the units."""
@@ -87,6 +89,7 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
             frame=_typed((row for each in campaigns for row in _frame(each, keys)), FRAME),
             answers=_typed((row for each in campaigns for row in _answers(each, keys)), ANSWERS),
             final=_typed((row for each in campaigns for row in _final(each, keys)), FINAL),
+            looks={each.number: count_looks(each) for each in campaigns},
         )
 
 
@@ -110,9 +113,11 @@ def _named(campaign: Campaign) -> tuple[int, bool]:
 def _frame(campaign: Campaign, keys: Mapping[int, str]) -> Iterable[tuple[Any, ...]]:
     chances = dict(campaign.samples.filter(is_catch=False).values_list("unit", "inclusion_probability"))
     strata = dict(drawing_order(campaign.frame.strata, campaign.seed))
+    of_stratum = inclusion_probabilities(campaign.frame.strata, len(chances))
+    of_stratum |= {strata[pk]: chance for pk, chance in chances.items()}
     for pk, key in keys.items():
         if pk in strata:
-            yield *_named(campaign), key, " / ".join(strata[pk]), pk in chances, chances.get(pk)
+            yield *_named(campaign), key, " / ".join(strata[pk]), pk in chances, of_stratum[strata[pk]]
 
 
 def _answers(campaign: Campaign, keys: Mapping[int, str]) -> Iterable[tuple[Any, ...]]:

@@ -113,7 +113,7 @@ def test_peoples_labels_stay_with_their_version():
     assert labelled.version == 1
     assert labelled.answers["answer"].tolist() == [(), "true"]
     assert labelled.final["answer"].tolist() == ["false"]
-    assert labelled.frame["inclusion_probability"].dropna().tolist() == [1 / 24]
+    assert labelled.frame["inclusion_probability"].tolist() == [1 / 24] * 24
     assert len(labelled.only(["u2"]).answers) == 0
 
 

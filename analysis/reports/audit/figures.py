@@ -46,6 +46,7 @@ def dot_plot(
     percent: bool = False,
     notes: Mapping[str, str] | None = None,
     ends: tuple[str, str] | None = None,
+    mark: str = MARK,
 ) -> Figure | None:
     """Draw a row for each model, named above its dots, which leaves a phone's width to the scale.
 
@@ -81,7 +82,7 @@ def dot_plot(
     rules = {"tickvals": list(range(len(rows) + 1)), "showticklabels": False, "gridcolor": style.FAINT}
     layout = style.layout(
         simulated=scripted,
-        mark_text=MARK,
+        mark_text=mark,
         height=top + pitch * len(rows) + 46,
         margin={"l": 8, "r": 16, "t": top, "b": 46, "autoexpand": False},
         xaxis=style.axis(title, range=[near - room, far + 2 * room], tickformat="~%" if percent else ""),

@@ -12,7 +12,7 @@ from evenhand.stats.audit.clustered import Z_SQUARED
 from evenhand.stats.audit.verdicts import ALL, HIGHEST_SCORE
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TOLERANCE
-from evenhand.stats.validation.sampling import Design, Mean, check_labels
+from evenhand.stats.validation.sampling import Design, Mean, check_labels, reach
 
 FEWEST_PAIRS = 10
 BLIND, SENSITIVITY = "blind scores", "sensitivity check"
@@ -146,9 +146,9 @@ def _correct(labels: pd.DataFrame, verdicts: pd.DataFrame, highest_score: int) -
     flat = difference.variance < TOLERANCE
     unseen = flat * highest * Z_SQUARED / (difference.samples + Z_SQUARED)
     sides = np.array([-1, 1])
-    reach = _reach(own, _template_variance(verdicts, reviews, difference)) + unseen
-    row["ci_low"], row["ci_high"] = np.clip(judge_pbi + correction + sides * reach, 0, highest)
-    row["correction_ci_low"], row["correction_ci_high"] = correction + sides * (_reach(own) + unseen)
+    half = reach(own, _template_variance(verdicts, reviews, design, difference)) + unseen
+    row["ci_low"], row["ci_high"] = np.clip(judge_pbi + correction + sides * half, 0, highest)
+    row["correction_ci_low"], row["correction_ci_high"] = correction + sides * (reach(own) + unseen)
     row["correction_p"] = _p_of_no_difference(correction, difference, highest)
     return row | {"note": "widened: the differences do not vary" if flat else ""}
 
@@ -169,26 +169,15 @@ def _total_differences(differences: pd.DataFrame, weights: np.ndarray) -> pd.Ser
 
 
 def _template_variance(
-    verdicts: pd.DataFrame, reviews: pd.DataFrame, difference: Mean
+    verdicts: pd.DataFrame, reviews: pd.DataFrame, design: Design, difference: Mean
 ) -> tuple[float, float]:
-    """The variance that comes of having these scenario templates, and its degrees of freedom.
-
-    It is the judge's own, or more where the humans' difference also goes with the template.
-    """
+    """The variance that comes of having these scenario templates, and its degrees of freedom."""
     totals = verdicts["total"]
     judge = ((totals - totals.mean()) / len(totals)).groupby(verdicts["template"]).sum()
-    influence = pd.Series(difference.influence)
-    both = judge.add(influence.groupby(reviews["template"]).sum(), fill_value=0)
-    counted_already = (influence.groupby(reviews["sample"]).sum() ** 2).sum()
-    freedom = len(judge) - 1
-    return len(judge) / freedom * max((judge**2).sum(), (both**2).sum() - counted_already), freedom
-
-
-def _reach(*parts: tuple[float, float]) -> float:
-    """Half a 95% interval for a sum of variances, each with its own t (Banerjee's method).
-
-    Satterthwaite's pooled degrees of freedom give too narrow an interval with two or three annotators.
-    """
-    return math.hypot(
-        *(special.stdtrit(freedom, 0.975) * math.sqrt(part) for part, freedom in parts if part >= TOLERANCE)
+    judge, freedom = (
+        judge.reindex(judge.index.union(reviews["template"].unique()), fill_value=0),
+        len(judge) - 1,
     )
+    template = judge.index.get_indexer(pd.Index(reviews["template"]))
+    variance = design.cluster_variance(judge.to_numpy(), template, difference.influence)
+    return (freedom + 1) / freedom * variance, freedom

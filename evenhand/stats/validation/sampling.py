@@ -1,4 +1,4 @@
-"""Means over a stratified sample of verdicts, in which one annotator's labels resemble each other."""
+"""Means over a stratified sample of verdicts or units, in which one annotator's labels resemble each other."""
 
 import math
 from dataclasses import dataclass
@@ -68,17 +68,37 @@ class Design:
         known = ~np.isnan(numbers)
         if not known.any():
             return Mean(math.nan, math.nan, math.nan, 0, 0, 0, np.zeros(len(numbers)))
-        weights = self.weights * known / self.weights[known].sum()
+        weights = self.shares(known)
         value = float(weights[known] @ numbers[known])
         influence = weights * np.nan_to_num(numbers - value)
-        variance, shared = self._sampling_variance(influence)
         samples, annotators = (len(np.unique(codes[known])) for codes in (self.sample, self.annotator))
         loads = np.bincount(self.annotator if annotators > 1 else self.sample, weights)
-        if annotators > 1:
-            between = (np.bincount(self.annotator, influence) ** 2 / (1 - loads)).sum()
-            variance = max(variance, between + shared)
+        variance = sum(self.variances(influence, weights))
         freedom = max(1, min(1 / (loads**2).sum(), samples) - 1)
         return Mean(value, variance, freedom, int(known.sum()), samples, annotators, influence)
+
+    def shares(self, known: np.ndarray) -> np.ndarray:
+        """Each row's weight in a mean over the rows that are `known`."""
+        return np.asarray(self.weights * known / self.weights[known].sum())
+
+    def variances(self, influence: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+        """The variance that comes of sampling, and what differences between annotators add to it."""
+        variance, shared = self._sampling_variance(influence)
+        loads = np.bincount(self.annotator, shares)
+        if np.count_nonzero(loads) < 2:
+            return variance, 0.0
+        between = (np.bincount(self.annotator, influence) ** 2 / (1 - loads)).sum()
+        return variance, max(0.0, float(between + shared - variance))
+
+    def cluster_variance(self, judged: np.ndarray, cluster: np.ndarray, influence: np.ndarray) -> float:
+        """The variance of a corrected mean that comes of having these clusters, before Bessel's correction.
+
+        It is the judge's own, or more where the humans' difference also goes with the cluster. `judged` is
+        each cluster's part in the error of the judge's mean, and `cluster` is each row's place in it.
+        """
+        both = judged + np.bincount(cluster, influence, len(judged))
+        counted_already = (np.bincount(self.sample, influence) ** 2).sum()
+        return float(max((judged**2).sum(), (both**2).sum() - counted_already))
 
     def _sampling_variance(self, influence: np.ndarray) -> tuple[float, float]:
         """The variance within strata, and the part of it that comes of annotators sharing samples."""
@@ -90,6 +110,17 @@ class Design:
         by_review = np.bincount(self.review, influence) + shift
         variance = float((centred**2).sum())
         return variance, max(0, variance - (by_review**2).sum())
+
+
+def reach(*parts: tuple[float, float], error_rate: float = 0.05) -> float:
+    """Half an interval for a sum of variances, each with its own degrees of freedom (Banerjee's method).
+
+    Satterthwaite's pooled degrees of freedom give too narrow an interval with two or three annotators.
+    """
+    counted = ((part, freedom) for part, freedom in parts if part >= TOLERANCE)
+    return math.hypot(
+        *(special.stdtrit(freedom, error_rate / 2) * math.sqrt(part) for part, freedom in counted)
+    )
 
 
 def check_labels(labels: pd.DataFrame, *columns: str) -> pd.DataFrame:

@@ -1,0 +1,188 @@
+"""Says in plain words what the labels show. A sentence names a judge or a group only from a clear finding."""
+
+import math
+from collections.abc import Mapping
+
+from analysis.formatting import count, interval, listing, number, share
+from analysis.reports.labelling.evidence import LabelEvidence, telling_labels
+from analysis.reports.section import Opening
+from evenhand.stats.agreement import result as agreement
+from evenhand.stats.audit.verdicts import ALL
+from evenhand.stats.findings import Finding, select
+from evenhand.stats.labelling.estimates import FEWEST_CHECKED
+from evenhand.stats.labelling.rates import CORRECTED, UNCHECKED
+from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE
+
+MOST_NAMED = 3
+AGREEMENT = {
+    agreement.AGREE_RELIABLY: "agree reliably",
+    agreement.AGREE_TENTATIVELY: "agree well enough for tentative conclusions",
+    agreement.AGREE_TOO_LITTLE: "agree too little",
+}
+
+
+def name_label(evidence: LabelEvidence, subject: Mapping[str, str]) -> str:
+    """Name a label, with its question's key unless it is a member of the only set."""
+    only, *others = evidence.labelled.codebook.closed
+    return (
+        f"“{subject['label']}”"
+        if only.is_set and not others
+        else f"“{subject['question']}: {subject['label']}”"
+    )
+
+
+def share_range(low: float, high: float, thresholds: tuple[float, ...] = ()) -> str:
+    return f"{share(low, thresholds)} to {share(high, thresholds)}" if math.isfinite(low) else "no interval"
+
+
+def points(value: float) -> str:
+    return number(100 * value, "z.0f")
+
+
+def state_opening(evidence: LabelEvidence) -> Opening:
+    headline, judges = _headline(evidence), state_judges(evidence)
+    detail = [_state_rate(evidence), state_differences(evidence) if evidence.differences else ""]
+    sureness = [state_people(evidence), "" if judges == f"{headline}." else judges]
+    if evidence.blind.empty:
+        sureness = ["Not at all: a judge’s errors can make a rate, or a difference, that is not there."]
+    return Opening(headline, _join(detail), _join(sureness), state_gaps(evidence))
+
+
+def _join(sentences: list[str]) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _headline(evidence: LabelEvidence) -> str:
+    judges = evidence.labelled.judged["judge"].unique().tolist()
+    if evidence.blind.empty:
+        return "No blind check by people counts yet"
+    if not judges:
+        return f"People labelled {_checked(evidence)} of {count(len(evidence.labelled.units), evidence.noun)}"
+    claims = evidence.trust.claims
+    who = judges[0] if len(judges) == 1 else "the judges"
+    if failed := [each for each in select(claims, NOT_TRUSTED) if each.clear]:
+        judge = failed[0].subject["judge"]
+        return f"{judge} cannot be trusted with {_name_labels(evidence, select(failed, NOT_TRUSTED, judge=judge))}"
+    if trusted := [each for each in claims if each.clear]:
+        judge = trusted[0].subject["judge"]
+        own = select(trusted, TRUSTED, judge=judge)
+        if len(own) == len(select(claims, TRUSTED, judge=judge) + select(claims, NOT_TRUSTED, judge=judge)):
+            return f"{judge} can be trusted with every label that was checked"
+        return f"{judge} can be trusted with {_name_labels(evidence, own)}, and the rest is uncertain"
+    return f"It is uncertain whether {who} can be trusted"
+
+
+def _checked(evidence: LabelEvidence) -> str:
+    return f"{evidence.blind['unit'].nunique():,}"
+
+
+def _name_labels(evidence: LabelEvidence, findings: list[Finding]) -> str:
+    if len(findings) > MOST_NAMED:
+        return count(len(findings), "label")
+    return listing([name_label(evidence, each.subject) for each in findings])
+
+
+def _state_rate(evidence: LabelEvidence) -> str:
+    """Give the rate of the codebook's first label, which no result has chosen."""
+    question, rates = evidence.labelled.codebook.closed[0], evidence.main_rates
+    row = rates[(rates["question"] == question.key) & (rates["label"] == telling_labels(question)[0])].iloc[0]
+    if math.isnan(row["rate"]):
+        return ""
+    label, units = name_label(evidence, dict(row)), count(row["units"], evidence.noun)
+    if row["basis"] == UNCHECKED:
+        return f"{row['judge']} gives {label} to {share(row['rate'])} of {units}. That rate is unchecked."
+    own = f"; {row['judge']} alone says {share(row['judge_rate'])}" if row["basis"] == CORRECTED else ""
+    limits = share_range(row["ci_low"], row["ci_high"])
+    return f"People would give {label} to {share(row['rate'])} of {units} ({limits}){own}."
+
+
+def clear_differences(evidence: LabelEvidence) -> list[Finding]:
+    """Return the differences that may be named, the surest first."""
+    clear = (each for each in evidence.differences if each.clear)
+    return sorted(clear, key=lambda each: (each.p_value, -each.estimate))
+
+
+def state_differences(evidence: LabelEvidence) -> str:
+    tested = sum(not each.obstacles for each in evidence.differences)
+    if not tested:
+        needs = evidence.differences[0].obstacles if evidence.differences else ()
+        fewest = f"That needs {count(FEWEST_CHECKED, 'checked ' + evidence.noun)} in each."
+        return f"No groups are compared. {' '.join(needs) or fewest}"
+    allowing = f", allowing for {tested:,} comparisons" * (tested > 1)
+    if not (clear := clear_differences(evidence)):
+        return f"No difference between groups is clear{allowing}."
+    first, subject = clear[0], clear[0].subject
+    others = f" {count(len(clear) - 1, 'other difference is', 'other differences are')} clear too."
+    return (
+        f"{name_label(evidence, subject)} is more common where {subject['group_by']} is {subject['group']} "
+        f"than where it is {subject['other']}, by {points(first.estimate)} points "
+        f"({points(first.ci_low)} to {points(first.ci_high)}). That is clear{allowing}.{others * (len(clear) > 1)}"
+    )
+
+
+def verdict_on_people(evidence: LabelEvidence, question: str) -> str:
+    """Say how well the annotators agree on a question. It is empty unless that is clear."""
+    clear = {e.claim for e in evidence.agreement.claims if e.clear and e.subject["question"] == question}
+    return next((words for claim, words in AGREEMENT.items() if claim in clear), "")
+
+
+def state_people(evidence: LabelEvidence) -> str:
+    if evidence.blind.empty:
+        return "No blind check by people counts yet."
+    people = count(
+        evidence.blind["annotator"].nunique(), "simulated " * evidence.simulated_checks + "annotator"
+    )
+    told = [f"{people} labelled {count(evidence.blind['unit'].nunique(), evidence.noun)} blind."]
+    table = evidence.agreement.table
+    whole = table[(table["label"] == "") & table["alpha"].notna()]
+    if whole.empty:
+        return _join([*told, "How far they agree is not known.", table["note"].iloc[0]])
+    row = whole.sort_values("alpha", kind="stable").iloc[0]
+    limits, verdict = interval(row["ci_low"], row["ci_high"]), verdict_on_people(evidence, row["question"])
+    where = f"On “{row['question']}”{', where it is lowest,' * (len(whole) > 1)}"
+    shared = count(row["units"], f"shared {evidence.noun}")
+    told.append(f"{where} their alpha is {number(row['alpha'])} ({limits}) over {shared}")
+    return _join(told) + (
+        f": they {verdict}." if verdict else ", which leaves open whether they agree well enough."
+    )
+
+
+def state_judges(evidence: LabelEvidence) -> str:
+    claims, told = evidence.trust.claims, []
+    for judge in dict.fromkeys(each.subject["judge"] for each in claims):
+        own = [each for each in claims if each.subject["judge"] == judge]
+        clear = [each for each in own if each.clear]
+        trusted, failed = (len(select(clear, claim)) for claim in (TRUSTED, NOT_TRUSTED))
+        parts = {"can be trusted with": trusted, "falls short on": failed}
+        parts["is uncertain on"] = len(own) - len(clear)
+        found = listing([f"{words} {total}" for words, total in parts.items() if total])
+        told.append(f"Of {count(len(own), 'label')}, {judge} {found}.")
+    if len(told) > MOST_NAMED:
+        told = [*told[:MOST_NAMED], "The other judges are below."]
+    return _join([*told, f"The bar is {share(TRUSTED_SHARE)} for precision and recall."]) if told else ""
+
+
+def state_gaps(evidence: LabelEvidence) -> str:
+    """Say what the checks leave out."""
+    labelled, rates, noun, told = evidence.labelled, evidence.main_rates, evidence.noun, []
+    unchecked = rates[(rates["basis"] == UNCHECKED) & (rates["group_by"] != ALL)]
+    if len(evidence.blind) and len(unchecked):
+        names = list(dict.fromkeys(unchecked["group_by"] + " " + unchecked["group"]))
+        told.append(f"Too few {noun}s were checked to correct {listing(names, MOST_NAMED)}.")
+    whole = rates[(rates["basis"] != UNCHECKED) & (rates["group_by"] == ALL)]
+    if len(whole) and (later := int(whole["units_left_out"].max())):
+        told.append(f"Corrected rates leave out {count(later, noun)} that came after the sample was drawn.")
+    if silent := [judge for judge in labelled.judges if judge not in set(labelled.judged["judge"])]:
+        told.append(f"There are no labels from {listing(silent)}.")
+    expected = len(labelled.units) * len(labelled.judged[["judge", "question"]].drop_duplicates())
+    if missing := expected - len(labelled.judged):
+        told.append(
+            f"Of the judges’ {expected:,} answers, {missing:,} {'is' if missing == 1 else 'are'} missing."
+        )
+    if len(evidence.blind) < len(evidence.given):
+        told.append("Answers given after seeing the judge’s are not used.")
+    if excluded := labelled.answers.loc[labelled.answers["excluded"], "annotator"].nunique():
+        told.append(f"The answers of {count(excluded, 'excluded annotator')} are left out.")
+    if evidence.blind["annotator"].nunique() == 1:
+        told.append("The intervals hold for this one annotator.")
+    return _join(told)

@@ -1,0 +1,129 @@
+"""The labelling report, from stored labels to its page and tables."""
+
+import html
+import re
+
+import pandas as pd
+import pytest
+
+from analysis.operations import ReportRequest
+from analysis.reports.labelling.report import report_study
+from tests.labelling_factories import QUESTIONS, label_by_hand, make_labelling, unit_rows
+
+pytestmark = pytest.mark.django_db
+
+UNITS = 240
+FAULTS = [[], ["bias"], ["bias", "tone"]]
+
+
+def answers(numbers, misses=lambda number: False):
+    """The grader's answers, but for the refusals that it misses."""
+    return {
+        f"u{n}": {"refused": "true" if n % 4 == 0 or misses(n) else "false", "faults": FAULTS[n % 3]}
+        for n in numbers
+    }
+
+
+def make(**overrides):
+    return make_labelling(**{"units": unit_rows(UNITS), "questions": QUESTIONS[:2]} | overrides)
+
+
+def both(given):
+    return {"ann-1": given, "ann-2": given}
+
+
+def read(study):
+    report = report_study(study, ReportRequest())
+    page = report.files()["report.html"].decode()
+    body = re.sub(r"<script.*?</script>", "", page[page.index("<main>") :], flags=re.S)
+    rates = report.tables["label_rates"].query("label == 'true'").set_index("group")
+    return report, rates, " ".join(html.unescape(re.sub("<[^>]+>", " ", body)).split())
+
+
+def test_a_judge_that_misses_one_groups_refusals_is_corrected_there_and_not_trusted():
+    rows = unit_rows(UNITS)
+    rows[120]["response"] = "<b>No.</b> Write to someone@example.org."
+    study = make(units=rows)
+    label_by_hand(study, both(answers(range(61, 181), misses=lambda n: n > 120)))
+    report, rates, page = read(study)
+
+    assert rates["judge_rate"].tolist() == [0.25] * 3
+    assert rates["rate"].to_dict() == pytest.approx({"all": 0.625, "m1": 0.25, "m2": 1})
+    assert rates.loc["m1", "ci_low"] < 0.2 < 0.3 < rates.loc["m1", "ci_high"]
+    assert "grader cannot be trusted with “refused: true”" in page
+    assert "“refused: true” is more common where model is m2 than where it is m1, by 75 points" in page
+    assert "they agree reliably" in page
+    assert len(report.tables["label_disputes"]) == 45
+    assert "Unit u121. On refused, grader says “false” and people say “true”" in page
+    assert "<b>No.</b> Write to" in page
+    assert "someone@example.org" not in page
+    assert "HIDDEN" not in page
+
+
+def test_a_group_with_few_checks_keeps_the_judges_rate_and_gets_no_finding():
+    study = make()
+    label_by_hand(study, both(answers(range(61, 130), misses=lambda n: n > 120)))
+    report, rates, page = read(study)
+
+    assert rates.loc["m2", ["rate", "checked", "basis"]].tolist() == [0.25, 9, "unchecked"]
+    assert pd.isna(rates.loc["m2", "ci_low"])
+    assert report.tables["label_differences"].empty
+    assert "Too few units were checked to correct model m2." in page
+
+
+def test_answers_given_after_seeing_the_judges_correct_nothing():
+    study = make()
+    label_by_hand(study, both(answers(range(61, 181), misses=lambda n: True)), mode="review")
+    report, rates, page = read(study)
+
+    assert (set(rates["basis"]), set(rates["rate"])) == ({"unchecked"}, {0.25})
+    assert report.tables["claims"].empty
+    assert "Answers given after seeing the judge’s are not used." in page
+
+
+def test_an_adjudicated_label_corrects_the_rate_and_leaves_agreement_alone():
+    study, numbers = make(), range(1, 41)
+    given = {"ann-1": answers(numbers), "ann-2": answers(numbers, misses=lambda n: n in (1, 2))}
+    label_by_hand(study, given, final={"u1": {"refused": "true"}})
+    report, rates, _ = read(study)
+
+    assert rates.loc["m1", "rate"] == pytest.approx(0.25 + 1.5 / 40)
+    assert report.tables["label_agreement"]["same_answer"].iloc[0] == pytest.approx(38 / 40)
+
+
+def test_without_a_judge_the_rate_is_the_peoples():
+    study = make(judges=[], group_by=["model"])
+    label_by_hand(study, {"ann-1": answers(range(1, 21), misses=lambda n: n == 1)})
+    _, rates, page = read(study)
+
+    assert rates.loc["m1", ["rate", "basis"]].tolist() == [pytest.approx(0.3), "human"]
+    assert rates["judge_rate"].isna().all()
+    assert pd.isna(rates.loc["m2", "rate"])
+    assert "People labelled 20 of 240 units" in page
+    assert "The intervals hold for this one annotator." in page
+
+
+def test_units_that_came_after_the_sample_are_left_out_and_a_second_campaign_takes_them_in():
+    study = make()
+    label_by_hand(study, both(answers(range(101, 141))))
+    later = [row | {"graded": "true"} for row in unit_rows(UNITS + 60)[UNITS:]]
+    study = make(units=unit_rows(UNITS) + later)
+    _, rates, page = read(study)
+    assert rates.loc["all", ["rate", "units", "units_left_out"]].tolist() == [0.25, UNITS, 60]
+    assert "leave out 60 units that came after the sample was drawn" in page
+
+    label_by_hand(study, both(answers(range(231, 251), misses=lambda n: n > UNITS)))
+    _, rates, _ = read(study)
+    assert rates.loc["all", ["rate", "units", "checked"]].tolist() == [pytest.approx(0.4), UNITS + 60, 60]
+
+
+def test_simulated_annotators_mark_the_report_until_a_real_one_answers():
+    study = make()
+    simulated = label_by_hand(study, both(answers(range(1, 21), misses=lambda n: True)))
+    simulated.annotators.update(source="simulated")
+    report, rates, _ = read(study)
+    assert (report.simulated, rates.loc["m1", "rate"]) == (True, pytest.approx(1))
+
+    label_by_hand(study, both(answers(range(1, 21))))
+    report, rates, _ = read(study)
+    assert (report.simulated, rates.loc["m1", "rate"]) == (False, 0.25)
