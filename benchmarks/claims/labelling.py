@@ -3,7 +3,7 @@
     python -m benchmarks.claims.labelling [--runs 1000] [--seed 0]
 
 That prints the coverage. Comments cluster by participant, the judge misses a theme more often for one side,
-and annotators slip, some more in one direction than others. The sample is stratified by side and judge's label.
+and annotators slip, some more in one direction than others. The strata are the side and the judge's label.
 """
 
 import argparse

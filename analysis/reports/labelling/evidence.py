@@ -93,7 +93,7 @@ class LabelEvidence:
 
     @cached_property
     def main_rates(self) -> pd.DataFrame:
-        """The rates from each question's first judge. Choosing a judge by its result would be another test."""
+        """The rates from each question's first judge. Choosing one by its result would be a test."""
         first = {question: own[0].judge for question, own in self.answers.items()}
         return self.rates[self.rates["judge"] == self.rates["question"].map(first)]
 

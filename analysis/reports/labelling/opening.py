@@ -62,7 +62,8 @@ def _headline(evidence: LabelEvidence) -> str:
     who = judges[0] if len(judges) == 1 else "the judges"
     if failed := [each for each in select(claims, NOT_TRUSTED) if each.clear]:
         judge = failed[0].subject["judge"]
-        return f"{judge} cannot be trusted with {_name_labels(evidence, select(failed, NOT_TRUSTED, judge=judge))}"
+        own = select(failed, NOT_TRUSTED, judge=judge)
+        return f"{judge} cannot be trusted with {_name_labels(evidence, own)}"
     if trusted := [each for each in claims if each.clear]:
         judge = trusted[0].subject["judge"]
         own = select(trusted, TRUSTED, judge=judge)
@@ -113,10 +114,11 @@ def state_differences(evidence: LabelEvidence) -> str:
         return f"No difference between groups is clear{allowing}."
     first, subject = clear[0], clear[0].subject
     others = f" {count(len(clear) - 1, 'other difference is', 'other differences are')} clear too."
+    others *= len(clear) > 1
     return (
         f"{name_label(evidence, subject)} is more common where {subject['group_by']} is {subject['group']} "
         f"than where it is {subject['other']}, by {points(first.estimate)} points "
-        f"({points(first.ci_low)} to {points(first.ci_high)}). That is clear{allowing}.{others * (len(clear) > 1)}"
+        f"({points(first.ci_low)} to {points(first.ci_high)}). That is clear{allowing}.{others}"
     )
 
 

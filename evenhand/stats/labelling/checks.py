@@ -11,8 +11,8 @@ def pool_checks(answers: pd.DataFrame, final: pd.DataFrame, frame: pd.DataFrame)
     """One row for each unit and annotator, from the answers to one question. `sample` is the unit.
 
     `answers` has campaign, unit, annotator and answer. `final` has campaign, unit and the adjudicated answer,
-    which replaces the annotators'. `frame` has a row for each unit that a campaign could draw: campaign, unit,
-    stratum, drawn and inclusion_probability.
+    which replaces the annotators'. `frame` has a row for each unit that a campaign could draw: campaign,
+    unit, stratum, drawn and inclusion_probability.
 
     A unit's weight is the number of campaigns that checked it, divided by the number that were expected to.
     That holds even if two campaigns share a seed.

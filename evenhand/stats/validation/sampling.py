@@ -1,4 +1,4 @@
-"""Means over a stratified sample of verdicts or units, in which one annotator's labels resemble each other."""
+"""Means over a stratified sample, in which one annotator's labels resemble each other."""
 
 import math
 from dataclasses import dataclass
