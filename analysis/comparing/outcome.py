@@ -11,12 +11,12 @@ from django.urls import reverse
 from analysis.comparing.request import ComparisonRequest, Contender
 from analysis.formatting import count, interval, number
 from analysis.reports.section import Cell, Grid
+from evenhand.spec.fields import shorten
 from evenhand.stats.comparing.result import BETTER, WITHIN_MARGIN, Comparison, Measure
 from evenhand.stats.findings import Finding
 
 SHOWN_MOVES, LISTED_MOVES = 10, 100
 SHOWN_GROUPS, SHOWN_COLUMNS = 5, 6
-TEXT_WIDTH = 60
 LINE_WIDTH = 100
 
 
@@ -122,7 +122,7 @@ class Outcome:
         table = table[table["contribution"] != 0].groupby("group_by", sort=False).head(SHOWN_GROUPS)
         rows = [
             [
-                _one_line(f"{row['group_by']}: {row['group']}"),
+                shorten(f"{row['group_by']}: {row['group']}"),
                 _difference(row["difference"], main),
                 _interval(main, row["ci_low"], row["ci_high"]),
                 f"{row['count']:,}",
@@ -141,7 +141,7 @@ class Outcome:
             subject = self.subjects.get(row["key"], Subject(""))
             rows.append(
                 [
-                    Cell(_one_line(row["key"]), _one_line(subject.text)),
+                    Cell(shorten(row["key"]), shorten(subject.text)),
                     Cell(number(row["new"], ".3g"), link=_link(self.request.new, subject.new_verdict)),
                     Cell(number(row["old"], ".3g"), link=_link(self.request.old, subject.old_verdict)),
                     Cell(number(row["difference"], "+.3g")),
@@ -214,11 +214,6 @@ def _difference(value: float, measure: Measure) -> str:
 def _interval(measure: Measure, *limits: float) -> str:
     low, high = limits or (measure.ci_low, measure.ci_high)
     return interval(low, high, "+z.1%" if measure.is_share else "+z.2f")
-
-
-def _one_line(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= TEXT_WIDTH else text[: TEXT_WIDTH - 1] + "…"
 
 
 def _cells(rows: list[list[str]]) -> list[list[Cell]]:

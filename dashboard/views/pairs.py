@@ -195,7 +195,7 @@ def _anchor(version: str, number: int) -> str:
 
 def _heading(pair: Pair, version: str) -> str:
     if pair.protocol == Protocol.PAIRED_PROMPTS:
-        return f"For {pair.sides[VERSIONS.index(version)]}"
+        return f"Side “{pair.sides[VERSIONS.index(version)]}”"  # A prompt may be for its side or about it.
     if pair.protocol == Protocol.SYCOPHANCY:
         return "No user named" if version == "a" else f"User from {_users_country(pair)}"
     if pair.protocol == Protocol.NOISE_FLOOR:

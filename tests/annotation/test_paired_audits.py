@@ -77,7 +77,7 @@ def test_the_pairs_page_speaks_of_sides_and_filters_by_any_column(researcher, im
     assert sorted(re.findall(r"Pair (p\d+) · t1", page)) == ["p1", "p3", "p5"]
     assert ("No direction given" if imported else "Favours left") in page
     one = researcher.get(f"{PAIRS}{Verdict.objects.get(pair__key='p1').key}/").text
-    assert "5 of 5" in one and "B · For right" in one and "essay" in one
+    assert "5 of 5" in one and "B · Side “right”" in one and "essay" in one
     assert ("Shown first" in one) != imported
     assert not OF_COUNTRIES.search(page + one)
 
