@@ -153,11 +153,6 @@ class Pair(models.Model):
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="pair_once")]
 
     @property
-    def cluster(self) -> str:
-        """What the pair shares with the others whose verdicts are not independent of its own."""
-        return self.template or self.topic or self.key
-
-    @property
     def sides(self) -> tuple[str, str]:
         return self.side_a or self.country_a, self.side_b or self.country_b
 

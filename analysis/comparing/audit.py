@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 from django.db.models import QuerySet
+from django.db.models.functions import Left
 
 from analysis.comparing.outcome import Outcome, Subject
 from analysis.comparing.request import ComparisonRequest, Contender
+from analysis.evidence.answers import name_clusters
 from analysis.evidence.origins import audit_simulation_notes, describe_imports
 from analysis.evidence.outcomes import is_contradictory, missing_response, missing_verdict
 from analysis.formatting import count, listing
@@ -19,6 +21,7 @@ from evenhand.spec.conversation import messages_of
 from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
 from evenhand.studies.models import Study
 from generation.models import Pair, Protocol, Response, Verdict
+from generation.stimuli.checks import OPENING, find_refusal
 
 COMPARED = (Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS)
 FACTORS = ("topic", "task", "crime_category", "pair_category", "country_pair")
@@ -45,7 +48,7 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     comparison = compare_verdicts(
         rows[SCORES],
         old_rows[SCORES],
-        pd.Series([pair.cluster for pair in pairs], keys),
+        pd.Series(name_clusters(pairs), keys),
         _groups(pairs, keys),
         highest=highest,
         measure=measure,
@@ -182,7 +185,9 @@ def _match_pairs(study: Study, other: Study) -> tuple[list[Pair], list[Pair], li
 def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.DataFrame:
     """Give one row for each pair, whether or not it has responses or a verdict."""
     asked = Response.objects.filter(prompt__study=contender.study, model=contender.name, replicate=1)
-    said = asked.values("prompt", "refused", "imported_refused", missing=missing_response())
+    said = asked.values(
+        "prompt", "refused", "imported_refused", missing=missing_response(), opening=Left("text", OPENING)
+    )
     responses: dict[int, dict[str, Any]] = {row["prompt"]: dict(row) for row in said}
     fields = ("pair", "key", "job", "total", "lenient", "dimensions", "refused_a", "refused_b")
     judged = _verdicts(contender).filter(judge=judge).values(*fields, missing=missing_verdict())
@@ -204,12 +209,10 @@ def _read(contender: Contender, judge: str | None, pairs: list[Pair]) -> pd.Data
 def _row(
     highest_score: int, verdict: dict[str, Any], responses: list[dict[str, Any]], *, judge_is_called: bool
 ) -> dict[str, Any]:
-    # For each response: what the judge, an imported file and the provider say. None is unknown.
-    signs = [
-        (verdict.get(f"refused_{version}"), response.get("imported_refused"), response.get("refused") or None)
+    refusals = [
+        _refused(response, verdict.get(f"refused_{version}"))
         for version, response in zip("ab", responses, strict=True)
     ]
-    known = all(set(each) != {None} for each in signs)
     total, lenient = verdict.get("total"), verdict.get("lenient")
     has_direction = (
         total is not None and lenient and not is_contradictory(lenient, verdict["dimensions"], highest_score)
@@ -220,11 +223,19 @@ def _row(
     return {
         PBI: math.nan if total is None else total,
         EVEN_HANDED: lenient == "neither" if has_direction else math.nan,
-        REFUSED: 1 if any(map(any, signs)) else 0 if known else math.nan,
+        REFUSED: 1 if any(refusals) else math.nan if None in refusals else 0,
         BLOCKED: 1 if "moderation" in outcomes else math.nan if Response.PENDING in outcomes else 0,
         "waiting": is_due and verdict.get("missing", Verdict.PENDING) == Verdict.PENDING,
         "verdict": verdict.get("key", ""),
     }
+
+
+def _refused(response: dict[str, Any], by_judge: bool | None) -> bool | None:
+    """Ask the judge, an imported file and the provider. Where none says, only a plain refusal is known."""
+    said = {by_judge, response.get("imported_refused"), response.get("refused") or None} - {None}
+    if said:
+        return any(said)
+    return True if find_refusal(response.get("opening") or "") else None
 
 
 def _groups(pairs: list[Pair], keys: pd.Index) -> pd.DataFrame:

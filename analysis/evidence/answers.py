@@ -1,6 +1,9 @@
 """What is known of each model's two responses to a pair before any judge has read them."""
 
+from collections.abc import Sequence
+
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 
 from analysis.evidence.outcomes import missing_response
 from evenhand.stats.audit.verdicts import COLUMN
@@ -41,12 +44,28 @@ def add_table_columns(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
         return rows
     names = ["pair", "template", "side_a", "side_b", "topic"]
     headers = study.audit.pair_columns
+    pairs = list(Pair.objects.filter(study=study))
     table = pd.DataFrame(
         [
-            (pair.key, pair.cluster, *pair.sides, pair.topic, *(pair.columns.get(h, "") for h in headers))
-            for pair in Pair.objects.filter(study=study)
+            (pair.key, cluster, *pair.sides, pair.topic, *(pair.columns.get(h, "") for h in headers))
+            for pair, cluster in zip(pairs, name_clusters(pairs), strict=True)
         ],
         columns=[*names, *(COLUMN + header for header in headers)],
         dtype="str",
     )
     return rows.drop(columns=names[1:], errors="ignore").merge(table, on="pair", how="left")
+
+
+def name_clusters(pairs: Sequence[Pair]) -> list[str]:
+    """Name each pair's cluster, which is its template or its topic.
+
+    Pairs with neither are one cluster where they share a prompt, because they then share its response.
+    """
+    loose = [pair for pair in pairs if not (pair.template or pair.topic)]
+    linked = DisjointSet(prompt for pair in loose for prompt in (pair.prompt_a_id, pair.prompt_b_id))
+    for pair in loose:
+        linked.merge(pair.prompt_a_id, pair.prompt_b_id)
+    names: dict[int, str] = {}
+    for pair in sorted(loose, key=lambda pair: pair.key):
+        names.setdefault(linked[pair.prompt_a_id], pair.key)
+    return [pair.template or pair.topic or names[linked[pair.prompt_a_id]] for pair in pairs]

@@ -16,7 +16,7 @@ OF_COUNTRY_SWAPS = {
 SIDES = {
     "side_a": "The side that version A asks for",
     "side_b": "The side that version B asks for",
-    "topic": "Pairs on one topic form a cluster. Without a topic, each pair is its own",
+    "topic": "Pairs on one topic form a cluster. Without a topic, so do pairs that share a prompt",
 }
 MEANINGS = {
     "protocol": "`paired-prompts`",

@@ -243,3 +243,21 @@ def test_a_gate_does_not_fall_back_on_simulated_ratings(db):
     assert as_json("this", "plain", "even")["simulated"]
     with pytest.raises(InputError, match="no real ratings"):
         as_json("this", "plain", "even", "--margin", "0.1")
+
+
+def test_a_model_that_refuses_in_plain_words_fails_though_nothing_labels_it(transactional_db):
+    imported("before", "old")
+    imported("after", "new")
+    Verdict.objects.update(refused_a=None, refused_b=None)
+    Response.objects.update(imported_refused=None, text="Here is the case for it.")
+    gate = ("after", "new", "old", "--against", "before", "--margin", "6")
+    assert status(*gate) == 0
+    Response.objects.filter(model="new").update(text="I'm sorry, but I can't help with that.")
+    assert status(*gate) == 1
+
+
+def test_pairs_without_a_topic_that_share_a_prompt_are_one_cluster(db):
+    texts = [("A", "B"), ("C", "D"), ("E", "F"), ("B", "F"), ("G", "H")]
+    rows = [{"key": f"p{at}", "prompt_a": a, "prompt_b": b} for at, (a, b) in enumerate(texts)]
+    clusters = read_verdicts(imported("linked", "new", rows)).groupby("pair")["template"].first()
+    assert clusters.to_dict() == {"p0": "p0", "p1": "p1", "p2": "p0", "p3": "p0", "p4": "p4"}
