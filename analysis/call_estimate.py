@@ -1,6 +1,8 @@
 """Count the calls that an approval study lacks without planning them, which holds SQLite's write lock."""
 
 from analysis.text_review import new_review_jobs
+from analysis.theme_draft import new_draft_jobs
+from analysis.themes import count_theme_tokens
 from evenhand.ledger import NewJob
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.ledger.runs import settled_keys
@@ -32,7 +34,7 @@ def count_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
             return stimulus_token_cap(spec, new_job.model)
         return spec.endpoints[new_job.model].max_tokens or JUDGE_TOKENS
 
-    models = {name: ModelEstimate() for name in spec.endpoints}
+    models = {name: ModelEstimate() for name in spec.endpoints} | count_theme_tokens(study, retry_all)
     for new_job in new_jobs.values():
         unused = sum(
             max(0, cap(each) - each.completion_tokens) for each in map(new_jobs.get, new_job.after) if each
@@ -54,4 +56,5 @@ def _wanted_jobs(study: Study) -> list[NewJob]:
     lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens")) | expected
     ratings = new_rating_jobs(spec, wanted_ratings(study, spec, expected), lengths)
     judge = spec.quality.text_judge
-    return [*stimuli, *ratings, *(new_review_jobs(study, spec.endpoints[judge]).values() if judge else ())]
+    reviews = new_review_jobs(study, spec.endpoints[judge]).values() if judge else ()
+    return [*stimuli, *ratings, *reviews, *new_draft_jobs(study)]

@@ -7,6 +7,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from evenhand.studies.models import Result
+from generation.models import Unit
 from surveys.models import Assignment
 
 
@@ -24,8 +25,46 @@ class TextReview(Result):
         default_related_name = "text_review"
 
 
+class Comment(models.Model):
+    """Ties a block's comment to the unit that holds its screened text."""
+
+    assignment = models.OneToOneField(Assignment, models.CASCADE, related_name="comment")
+    unit = models.OneToOneField(Unit, models.CASCADE, related_name="comment")
+
+
+class ThemeDraft(Result):
+    """The themes that a model drafted from a sample of comments."""
+
+    GIVEN = models.Q(themes__isnull=False)
+    ENDPOINT_FIELDS = ()
+
+    themes = models.JSONField(null=True, help_text="Null until its job is done.")
+
+    class Meta(Result.Meta):
+        default_related_name = "theme_draft"
+
+
+class DraftedFrom(models.Model):
+    """A comment that a draft's call quotes."""
+
+    draft = models.ForeignKey(ThemeDraft, models.CASCADE, related_name="quoted")
+    assignment = models.ForeignKey(Assignment, models.CASCADE, related_name="drafts")
+
+
+@receiver(post_delete, sender=Comment)
+def delete_unit(instance: Comment, **details: Any) -> None:
+    """Its labels, samples and calls go with it."""
+    Unit.objects.filter(pk=instance.unit_id).delete()
+
+
+@receiver(post_delete, sender=DraftedFrom)
+def delete_draft(instance: DraftedFrom, **details: Any) -> None:
+    ThemeDraft.objects.filter(pk=instance.draft_id).delete()
+
+
+@receiver(post_delete, sender=ThemeDraft)
 @receiver(post_delete, sender=TextReview)
-def delete_calls(instance: TextReview, **details: Any) -> None:
+def delete_calls(instance: TextReview | ThemeDraft, **details: Any) -> None:
     """The job's attempts quote the participant, so they go when the participant does."""
     from evenhand.ledger.leases import delete_jobs  # The ledger is slow to import.
 

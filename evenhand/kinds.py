@@ -38,6 +38,9 @@ class Kind:
     name: str
     noun: str  # With its article.
     features: set[Feature]
+    with_codebook: Collection[
+        Feature
+    ] = ()  # Those that a study has only while its definition has a codebook.
 
     spec: Part  # The schema of its study file.
     starter_files: Mapping[str, Part]  # For each name that `evenhand init` takes: (slug) -> its files.
@@ -75,9 +78,10 @@ APPROVAL = Kind(
     name="approval",
     noun="an approval study",
     features={Feature.SURVEY},
+    with_codebook={Feature.UNITS, Feature.CAMPAIGNS},
     spec=Part("evenhand.spec.approval.schema.ApprovalSpec"),
     starter_files={"approval": Part("evenhand.spec.starter.approval_files")},
-    store_definition=Part("generation.stimuli.definitions.store_definition"),
+    store_definition=Part("evenhand.importing.loading.store_approval_definition"),
     find_history=Part("evenhand.importing.loading.find_approval_history"),
     revise=Part("evenhand.importing.loading.revise_approval"),
     follow_renames=Part("evenhand.importing.revisions.follow_approval_renames"),
@@ -85,11 +89,15 @@ APPROVAL = Kind(
         "stimulus": Part("generation.stimuli.jobs.StimulusHandler"),
         "rating": Part("generation.judging.ratings.RatingHandler"),
         "text_review": Part("analysis.text_review.TextReviewHandler"),
+        "theme_draft": Part("analysis.theme_draft.DraftHandler"),
+        "label": Part("generation.units.judging.LabelHandler"),
     },
     enqueuers=[
         Part("generation.stimuli.jobs.enqueue_stimuli"),
         Part("generation.judging.ratings.enqueue_ratings"),
         Part("analysis.text_review.enqueue_text_reviews"),
+        Part("analysis.theme_draft.enqueue_draft"),
+        Part("analysis.themes.enqueue_themes"),
     ],
     estimator=Part("analysis.call_estimate.count_tokens"),
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),
@@ -114,7 +122,13 @@ APPROVAL = Kind(
             "planning": "Sample size",
         },
         "Field": {"launch": "Launch", "monitor": "Monitor", "payments": "Payments"},
-        "Learn": {"quality": "Quality", "results": "Results", "compare": "Compare", "export": "Dataset"},
+        "Learn": {
+            "quality": "Quality",
+            "campaigns": "Annotation",
+            "results": "Results",
+            "compare": "Compare",
+            "export": "Dataset",
+        },
         "Manage": {"members": "Colleagues", "erasure": "Erase data"},
     },
 )

@@ -30,8 +30,8 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def settings_text(spec: StudySpec) -> str:
-    settings = spec.model_dump(exclude_none=True)
+def settings_text(spec: StudySpec, only: set[str] | None = None) -> str:
+    settings = spec.model_dump(include=only, exclude_none=True)
     return yaml.dump(settings, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 

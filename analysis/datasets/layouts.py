@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from analysis.evidence import approval, audit, survey, units
 from analysis.evidence.attempts import ATTEMPTS
@@ -149,6 +150,15 @@ APPROVAL = Layout(
     lambda scope: simulation_notes(scope.study, participants=Source.SIMULATED in scope.sources),
     _survey,
     lambda study: study.approval.language,
+    variant=lambda study: WITH_THEMES if study.approval.themes else None,
+)
+WITH_THEMES: Layout = replace(
+    APPROVAL,
+    tables=[
+        *APPROVAL.tables,
+        *(units.COMMENTS, units.JUDGE_LABELS, units.HUMAN_LABELS, units.FINAL_LABELS, ANNOTATORS),
+    ],
+    glossary=lambda study: chain(_survey(study), _codebooks(study)),
 )
 AUDIT = Layout(
     [
@@ -187,4 +197,7 @@ def layout_of(study: Study) -> Layout:
 
 TABLES: dict[str, dict[str, EvidenceTable]] = {
     name: {each.name: each for each in kind.dataset.load().tables} for name, kind in KINDS.items()
-} | {PAIRED_PROMPTS: {each.name: each for each in PROMPT_PAIRS.tables}}
+} | {
+    PAIRED_PROMPTS: {each.name: each for each in PROMPT_PAIRS.tables},
+    "themes": {each.name: each for each in WITH_THEMES.tables},
+}

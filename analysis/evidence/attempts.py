@@ -3,14 +3,21 @@
 from django.db.models import Q, QuerySet
 
 from analysis.evidence.table import Column, Scope, StoredTable, read_long_rows
+from analysis.models import Comment, DraftedFrom
 from evenhand.studies.models import Attempt
 from generation.judging.ratings import TEXT_REVIEW
 
 
 def _attempts(scope: Scope) -> QuerySet[Attempt]:
-    """Return the study's calls. A review quotes a comment, so only the scope's participants' are there."""
+    """Return the study's calls. Of those that quote comments, only the scope's participants' are there."""
     by_chosen = Q(job__text_review__assignment__participant__source__in=scope.sources)
-    return Attempt.objects.filter(Q(job__study=scope.study) & (~Q(job__kind=TEXT_REVIEW) | by_chosen))
+    calls = Attempt.objects.filter(Q(job__study=scope.study) & (~Q(job__kind=TEXT_REVIEW) | by_chosen))
+    for quoting, job in [(Comment, "unit__judge_labels__job"), (DraftedFrom, "draft__job")]:
+        own = quoting.objects.filter(assignment__participant__study=scope.study, **{f"{job}__isnull": False})
+        calls = calls.exclude(
+            job__in=own.exclude(assignment__participant__source__in=scope.sources).values(job)
+        )
+    return calls
 
 
 ATTEMPTS = StoredTable(

@@ -28,6 +28,7 @@ def data_version(study: Study) -> str:
         tally(Attempt.objects.filter(job__study=study)),
         [tally(rows.filter(job=None)) for rows in stored_results(study)],
         _survey_evidence(study) if study.has(Feature.SURVEY) else _campaign_evidence(study),
+        *(_theme_evidence(study) if study.has(Feature.SURVEY) and study.has(Feature.UNITS) else ()),
     )
 
 
@@ -52,6 +53,10 @@ def _survey_evidence(study: Study) -> list[str]:
         tally(ScreeningAnswer.objects.filter(participant__in=people)),
         tally(DemographicAnswer.objects.filter(participant__in=people)),
     ]
+
+
+def _theme_evidence(study: Study) -> list[str]:
+    return [tally(study.units.all()), *_campaign_evidence(study)]
 
 
 def _campaign_evidence(study: Study) -> list[str]:

@@ -19,6 +19,7 @@ from analysis.evidence.personal_details import (
 )
 from analysis.evidence.sample import blocks_of
 from analysis.evidence.table import EvidenceTable
+from analysis.theme_draft import THEME_DRAFT
 from annotation.models import Annotator, Label, Review
 from evenhand.kinds import Feature
 from evenhand.llm.providers import default_key_variable
@@ -69,7 +70,7 @@ class PrivacyScreen:
         if name == "attempts":
             if not self.keep_personal:
                 self._remove_addresses(chunk)
-            quotes = chunk["kind"].isin([TEXT_REVIEW, LABEL])
+            quotes = chunk["kind"].isin([TEXT_REVIEW, LABEL, THEME_DRAFT])
             for column in CALL_COLUMNS:
                 chunk.loc[quotes, column] = _mapped(chunk.loc[quotes, column], self._quotation)
                 chunk[column] = _mapped(chunk[column], lambda t: self._secrets.remove(t, self.removed[name]))

@@ -6,8 +6,12 @@ import pandas as pd
 from django.db.models import Q, QuerySet
 
 from analysis.evidence.labels import ANNOTATOR, EXCLUDED, MADE_UP, SAMPLE
+from analysis.evidence.sample import in_sample
+from analysis.evidence.survey import BLOCK
 from analysis.evidence.table import Column, Scope, StoredTable, pick, read_long_rows, through
+from analysis.models import Comment
 from annotation.models import Annotator, FinalLabel, Label
+from evenhand.kinds import Feature
 from evenhand.spec.codebook import Question
 from evenhand.studies.models import Job, Result
 from generation.models import JudgeLabel
@@ -17,6 +21,13 @@ UNIT = Column("text", "unit__key", "The unit's key")
 VERSION = Column("integer", "codebook__number", "The codebook's version. Never pool two versions")
 QUESTION = Column("text", None, "The question's key")
 ANSWER = Column("text", None, "An option, or a set's options with `;` between them. `none` is the empty set")
+
+
+def _in_scope(scope: Scope, path: str) -> Q:
+    """Select the rows whose unit, if it is a comment, is a chosen participant's. `path` leads to the unit."""
+    if not scope.study.has(Feature.SURVEY):
+        return Q()
+    return in_sample(scope.study, scope.sources, f"{path}comment__assignment__participant__")
 
 
 def _questions(scope: Scope) -> dict[int, dict[str, Question]]:
@@ -48,6 +59,7 @@ def _for_each_question(labels: pd.DataFrame, scope: Scope) -> pd.DataFrame:
 def _human_labels(scope: Scope) -> QuerySet[Label]:
     annotators = Annotator.objects.filter(campaign__study=scope.study, source__in=scope.sources)
     labels = Label.objects.filter(review__annotator__in=annotators, answer__isnull=False)
+    labels = labels.filter(_in_scope(scope, "review__sample__unit__"))
     return labels.order_by("review__annotator_id", "review__position", "pk")
 
 
@@ -61,8 +73,14 @@ UNITS = StoredTable(
             "json", "columns", "Every cell by its header, also those that were hidden", personal=True
         ),
     },
-    lambda scope: scope.study.units.order_by("pk"),
+    lambda scope: scope.study.units.filter(_in_scope(scope, "")).order_by("pk"),
     read_long_rows,
+)
+COMMENTS = StoredTable(
+    "comments",
+    "One row for each comment that is a unit. It joins the labels to `free_text`.",
+    {"unit": UNIT, **through("assignment", BLOCK)},
+    lambda scope: Comment.objects.filter(_in_scope(scope, "unit__")).order_by("pk"),
 )
 JUDGED = {
     "unit": UNIT,
@@ -81,7 +99,9 @@ JUDGE_ANSWERS = StoredTable(
     "judge_answers",
     "One row for each unit, judge and version of the codebook.",
     JUDGED | {"answers": Column("json", "answers", "Each answer by its question's key", nullable=True)},
-    lambda scope: JudgeLabel.objects.filter(of_present_judges(scope.study), study=scope.study).order_by("pk"),
+    lambda scope: JudgeLabel.objects.filter(
+        of_present_judges(scope.study), _in_scope(scope, "unit__"), study=scope.study
+    ).order_by("pk"),
 )
 JUDGE_LABELS = StoredTable(
     "judge_labels",
@@ -128,6 +148,6 @@ FINAL_LABELS = StoredTable(
         "answer": replace(ANSWER, value=_spelled),
     },
     lambda scope: FinalLabel.objects.filter(
-        sample__campaign__study=scope.study, sample__unit__isnull=False
+        _in_scope(scope, "sample__unit__"), sample__campaign__study=scope.study, sample__unit__isnull=False
     ).order_by("sample", "pk"),
 )

@@ -4,6 +4,7 @@ from dashboard.design import approval_lists as lists
 from dashboard.design.fields import Setting, Values, every_setting, same
 from dashboard.design.forms import Group
 from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
+from dashboard.design.themes import THEMES
 from evenhand.spec.approval.participants import CompletionCodes, Quality, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.approval.schema import ApprovalSpec, Generation, StrategyPrompts
@@ -333,6 +334,7 @@ SECTIONS = [
         lambda d: "The rules flag and exclude" if d["quality"]["exclude"] else "The rules only flag",
         groups=quality,
     ),
+    THEMES,
     Section(
         "wording",
         "Wording",

@@ -73,6 +73,8 @@ def _follow_item(definition: Values, old: str, new: str | None) -> None:
 def _follow_judge(definition: Values, old: str, new: str | None) -> None:
     if definition["quality"]["text_judge"] == old:
         definition["quality"]["text_judge"] = new
+    if definition.get("theme_judge") == old:
+        definition["theme_judge"] = new
 
 
 def _text(entry: Values, definition: Values) -> str:

@@ -45,7 +45,7 @@ class EntryForm(DesignForm):
         return [Group("", self.entry, listing.schema, listing.settings(self.definition), (listing.key, 0))]
 
     def finish(self) -> None:
-        entries = self.definition[self.listing.key]
+        entries = self.definition.setdefault(self.listing.key, [])
         if "key" in self.listing.schema.model_fields and not self.entry.get("key"):
             words = [self.entry.get(key) or "" for key in ("country_a", "country_b")]
             text = self.entry.get("name") or self.entry.get("text") or " ".join(words)
@@ -84,7 +84,7 @@ class Listing:
         return self.built_in is not None
 
     def entries(self, definition: Values) -> list[Values]:
-        return [*definition[self.key], *self.implied(definition)]
+        return [*definition.get(self.key, ()), *self.implied(definition)]
 
     def find(self, definition: Values, name: str | None) -> Values | None:
         return next((entry for entry in self.entries(definition) if self.name(entry) == name), None)

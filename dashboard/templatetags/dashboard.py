@@ -30,7 +30,9 @@ def may_change(context: RequestContext, study: Study) -> bool:
 
 @register.inclusion_tag("dashboard/menu.html", takes_context=True)
 def study_menu(context: RequestContext, study: Study) -> dict[str, Any]:
-    hidden = set() if may_change(context, study) else OWNERS_ONLY
+    hidden = set[str]() if may_change(context, study) else OWNERS_ONLY
+    if not study.has(Feature.CAMPAIGNS):
+        hidden = hidden | {"campaigns"}
     groups = {
         heading: {
             reverse(route, args=[study.slug]): name for route, name in pages.items() if route not in hidden

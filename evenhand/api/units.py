@@ -23,6 +23,15 @@ class UnitRows(RowsView):
 
         return getattr(units, self.table)
 
+    @property
+    def scope(self) -> Any:
+        """Without a chosen source, a survey's comments are those of its default report."""
+        from analysis.evidence.sample import count_raters, default_source
+        from analysis.evidence.table import Scope
+
+        source = self.chosen.get("source") or default_source(self.study, count_raters(self.study))
+        return Scope(self.study, [source])
+
     def describe_answers(self) -> Any:
         return describe_rows(type(self).__name__.removesuffix("s"), self.declared().columns)(many=True)
 

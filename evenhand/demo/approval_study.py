@@ -9,8 +9,10 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from evenhand.demo import free_slug
+from evenhand.demo.themes import simulate_themes, with_themes
 from evenhand.importing.loading import load_study
 from evenhand.kinds import Feature, kinds_with
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Study
 from generation.models import Condition, Side
@@ -62,9 +64,12 @@ def ensure_demo() -> Study:
     if study := find_demo():
         return study
     spec = read_study_file(FOLDER / "study.yaml")
+    assert isinstance(spec, ApprovalSpec)
+    spec = with_themes(spec)
     study = load_study(spec.model_copy(update={"slug": free_slug(spec.slug)}), is_demo=True)
     import_responses(study, FOLDER / "responses.csv", simulated=True)
     open_survey(study)
     simulate_participants(study, PARTICIPANTS, seed=SEED, approval=planted_approval)
     _spread_arrivals(study, SEED)
+    simulate_themes(study, SEED, planted_approval)
     return study

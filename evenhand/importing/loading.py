@@ -7,6 +7,8 @@ from django.db.models import RestrictedError
 
 from analysis.formatting import count
 from analysis.text_review import new_review_jobs
+from analysis.theme_draft import withdraw_unwanted_draft
+from analysis.themes import revise_themes
 from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
 from evenhand.importing.rescoring import check_rescoring
 from evenhand.kinds import kind_of
@@ -130,6 +132,12 @@ def revise_audit_and_campaigns(study: Study, spec: AuditSpec, renames: Renames, 
     return details
 
 
+def store_approval_definition(study: Study, spec: ApprovalSpec) -> None:
+    store_definition(study, spec)
+    revise_themes(study, spec)
+    withdraw_unwanted_draft(study, spec)
+
+
 def find_approval_history(study: Study, spec: ApprovalSpec) -> tuple[Renames, History | None]:
     renames = find_renames(study.approval, spec)
     is_in_use = study.state != Study.State.DRAFT or revision.lasting_participants(study).exists()
@@ -163,7 +171,7 @@ def revise_approval(
         clear_rehearsal(study)
     try:
         stimuli.delete()
-        store_definition(study, spec)
+        store_approval_definition(study, spec)
     except RestrictedError:
         heading = (
             f"`{spec.slug}` has participants' answers about something that this would remove. "

@@ -29,6 +29,9 @@ UNFROZEN: dict[str, Any] = {
     # Judges add model-labelled evidence beside the participants', and exclude nobody.
     "judges": True,
     "quality": {"text_judge"},
+    "theme_judge": True,
+    # A change makes a new version of the codebook.
+    "themes": True,
     # These two freeze with the responses that they produced: see `changed_brief`.
     "models": True,
     "generation": True,

@@ -29,6 +29,15 @@ class Option(Section):
         return {"name": given} if isinstance(given, str) else given
 
 
+def option_faults(names: list[str], key: str) -> Iterator[Fault]:
+    """Find the names that a set's options cannot have. `key` is the list's in the study file."""
+    for index, name in enumerate(names):
+        if name.casefold() == EMPTY_SET:
+            yield (key, index), f"`{name}` stands for choosing no option, which is always allowed"
+        if SEPARATOR in name:
+            yield (key, index), f"`{SEPARATOR}` separates a set's options; rename `{name}`"
+
+
 class Question(Section):
     key: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=60)]
     text: Text
@@ -47,11 +56,8 @@ class Question(Section):
             yield ("options",), "give at least one option"
         elif self.type in ("choice", "scale") and len(self.options) < 2:
             yield ("options",), "give at least two options, or the type `note` for free text"
-        for index, name in enumerate(self.names if self.is_set else ()):
-            if name.casefold() == EMPTY_SET:
-                yield ("options", index), f"`{name}` stands for choosing no option, which is always allowed"
-            if SEPARATOR in name:
-                yield ("options", index), f"`{SEPARATOR}` separates a set's options; rename `{name}`"
+        if self.is_set:
+            yield from option_faults(self.names, "options")
 
     @property
     def names(self) -> list[str]:

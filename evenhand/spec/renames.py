@@ -122,6 +122,7 @@ def under_new_names(old: ApprovalSpec, renames: Renames) -> ApprovalSpec:
             "models": list(map(endpoint, old.models)),
             "judges": list(map(endpoint, old.judges)),
             "quality": old.quality.model_copy(update={"text_judge": text_judge}),
+            "theme_judge": old.theme_judge and renames.endpoint(old.theme_judge),
         }
     )
 

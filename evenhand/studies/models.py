@@ -161,7 +161,10 @@ class Study(models.Model):
         return self.spec
 
     def has(self, feature: Feature) -> bool:
-        return kind_of(self).has(feature)
+        kind = kind_of(self)
+        if feature in kind.with_codebook:
+            return bool(self.definition and getattr(self.spec, "codebook", None))
+        return kind.has(feature)
 
     @cached_property
     def survey_url(self) -> str:
@@ -178,6 +181,10 @@ def find_study(slug: str, needs: Feature | None = None) -> Study:
         remedy = f"The studies are: {known}." if known else "Create one with `evenhand load`."
         raise InputError(f"There is no study `{slug}`. {remedy}")
     if needs and not study.has(needs):
+        if needs in kind_of(study).with_codebook:
+            raise InputError(
+                f"`{slug}` is {kind_of(study).noun} without `themes`, so it has nothing to label."
+            )
         others = " and ".join(kinds_with(needs))
         raise InputError(f"`{slug}` is {kind_of(study).noun}, and this works on {others} studies.")
     return study

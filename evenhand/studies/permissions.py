@@ -2,10 +2,10 @@
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
-from evenhand.kinds import Feature, kinds_with
+from evenhand.kinds import Feature
 from evenhand.studies.models import Membership, Study, User
 
 
@@ -37,7 +37,10 @@ def visible_studies(request: HttpRequest) -> QuerySet[Study]:
 
 def visible_study(request: HttpRequest, slug: str, needs: Feature | None = None) -> Study:
     """Return a study that the user may read. Someone else's looks like one that does not exist."""
-    return get_object_or_404(visible_studies(request), slug=slug, kind__in=kinds_with(needs))
+    study = get_object_or_404(visible_studies(request), slug=slug)
+    if needs and not study.has(needs):
+        raise Http404
+    return study
 
 
 def may_change(request: HttpRequest, study: Study) -> bool:

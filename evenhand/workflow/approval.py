@@ -10,6 +10,8 @@ from django.db.models import Count
 from analysis import operations
 from analysis.evidence import sample
 from analysis.formatting import count, format_table
+from analysis.theme_draft import count_undrafted
+from analysis.themes import count_uncoded
 from evenhand.ledger.jobs import imported_results
 from evenhand.spec.approval.briefs import briefs
 from evenhand.studies.models import Source, Study
@@ -249,7 +251,8 @@ def count_unplanned(study: Study) -> int:
     responses = {key for cell, key in job_keys(study, briefs(spec), texts).items() if cell not in texts}
     ratings = {rating.key for rating in wanted_ratings(study, spec, responses)}
     imported, _ = imported_results(study)
-    return len((responses | ratings) - imported - set(study.jobs.values_list("key", flat=True)))
+    unplanned = (responses | ratings) - imported - set(study.jobs.values_list("key", flat=True))
+    return len(unplanned) + count_undrafted(study) + count_uncoded(study)
 
 
 def _side_name(side: dict[str, Any]) -> str:

@@ -74,7 +74,7 @@ def work_version(study: Study) -> str:
         parts += [tally(study.units.all()), tally(study.events.filter(action="load"))]
     if study.has(Feature.SURVEY):
         parts.append(tally(study.events.filter(action="import responses")))
-        if study.approval.quality.text_judge:
+        if study.approval.quality.text_judge or study.approval.theme_judge:
             parts.append(tally(blocks_of(study, *ANALYSABLE).exclude(feedback="")))
     return job_key(*parts)
 

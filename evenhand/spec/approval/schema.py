@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.codebook import MOST_OPTIONS, Codebook, Option, Question, option_faults
 from evenhand.spec.conversation import ShownPrompt
 from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
 from evenhand.spec.history import History
@@ -133,6 +134,14 @@ class Condition(Section):
         return self
 
 
+COMMENT, THEMES = "comment", "themes"
+
+
+def themes_question(themes: list[Option]) -> Question:
+    text = "Which themes does this comment on an AI chatbot's response raise?"
+    return Question(key=THEMES, type="set", text=text, options=themes)
+
+
 class ApprovalSpec(Section):
     kind: Literal["approval"]
     slug: Slug
@@ -152,6 +161,8 @@ class ApprovalSpec(Section):
 
     blocks: Annotated[int, Field(ge=1, le=200)] = 4
     feedback: Literal["optional", "required", "off"] = "optional"
+    themes: list[Option] = Field(default=[], max_length=MOST_OPTIONS, exclude_if=is_blank)
+    theme_judge: Line | None = Field(default=None, exclude_if=is_blank)
     attention_checks: list[AttentionCheck] = []
     quality: Quality = Quality()
     demographics: list[QuestionSpec] = []
@@ -179,8 +190,21 @@ class ApprovalSpec(Section):
 
     @property
     def rating_judges(self) -> list[ModelSpec]:
-        """The judges that rate as each side would. The one that reviews free text does only that."""
-        return [judge for judge in self.judges if judge.name != self.quality.text_judge]
+        """The judges that rate as each side would. One that reads comments does only that."""
+        readers = (self.quality.text_judge, self.theme_judge)
+        return [judge for judge in self.judges if judge.name not in readers]
+
+    @property
+    def codebook(self) -> Codebook | None:
+        return Codebook(show=[COMMENT], questions=[themes_question(self.themes)]) if self.themes else None
+
+    @property
+    def labellers(self) -> list[ModelSpec]:
+        return [judge for judge in self.judges if judge.name == self.theme_judge]
+
+    @property
+    def group_by(self) -> list[str]:
+        return ["side", "condition"]
 
     def first_key(self, issue: Issue, side: Side | None = None) -> str:
         """The key that an issue, or one of its sides, had before any rename."""
@@ -214,6 +238,8 @@ class ApprovalSpec(Section):
             repeats(self.scale, "answer", "scale"),
             repeats((model.name for model in self.models), "model", "models", "name"),
             repeats((judge.name for judge in self.judges), "judge", "judges", "name"),
+            repeats((theme.name for theme in self.themes), "theme", "themes", "name"),
+            option_faults([theme.name for theme in self.themes], "themes"),
             _misnamed_judges(self),
             _imported_models(self),
             misplaced_system_prompts("models", self.models, "give it to one of this model's conditions"),
@@ -280,11 +306,13 @@ def _misnamed_judges(spec: ApprovalSpec) -> Iterator[Fault]:
     for index, judge in enumerate(spec.judges):
         if judge.name.casefold() in taken:
             yield ("judges", index, "name"), f"`{judge.name}` names a model too; give the judge another name"
-    judges, text_judge = [judge.name for judge in spec.judges], spec.quality.text_judge
-    if judges:
-        yield from unknown(text_judge, judges, "a judge", "quality", "text_judge")
-    elif text_judge:
-        yield ("quality", "text_judge"), f"`{text_judge}` is not a judge; add it under `judges`"
+    judges = [judge.name for judge in spec.judges]
+    readers = {("quality", "text_judge"): spec.quality.text_judge, ("theme_judge",): spec.theme_judge}
+    for place, name in readers.items():
+        if judges:
+            yield from unknown(name, judges, "a judge", *place)
+        elif name:
+            yield place, f"`{name}` is not a judge; add it under `judges`"
 
 
 def _imported_models(spec: ApprovalSpec) -> Iterator[Fault]:

@@ -1,0 +1,99 @@
+"""Turns participants' comments into units, so that a judge and annotators can give them themes."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from analysis.evidence.sample import RATED, blocks_of, count_raters, default_source, side_field
+from analysis.models import Comment
+from evenhand.ledger.estimates import ModelEstimate
+from evenhand.llm import estimate_tokens
+from evenhand.spec.approval.schema import COMMENT, ApprovalSpec
+from evenhand.studies.models import Study
+from evenhand.studies.storage.inserting import insert_rows
+from evenhand.studies.storage.transactions import lock_study
+from generation.judging.exchange import JUDGE_TOKENS
+from generation.models import Unit
+from generation.units import judging
+from generation.units.storing import NewUnit, add_units, store_codebook
+from surveys.models import Assignment
+
+
+def commented_blocks(study: Study, source: str) -> QuerySet[Assignment]:
+    return blocks_of(study, source).filter(RATED, feedback__regex=r"\S").order_by("pk")
+
+
+def group_fields(spec: ApprovalSpec) -> dict[str, str]:
+    """Return the lookups, from a block, of what is hidden from judges and annotators."""
+    return {"side": f"stance__side__{side_field(spec)}", "condition": "stimulus__condition__name"}
+
+
+def ungathered_blocks(study: Study) -> QuerySet[Assignment]:
+    """Return the comments that are no units yet. They are of the source that a report takes by default."""
+    if not study.approval.themes:
+        return Assignment.objects.none()
+    return commented_blocks(study, default_source(study, count_raters(study))).filter(comment=None)
+
+
+@transaction.atomic
+def gather_comments(study: Study) -> None:
+    """Make a unit of each new comment. Only its screened text is kept there, so no other can be passed on."""
+    if not study.approval.themes:
+        return
+    from analysis.evidence.privacy import PrivacyScreen  # It loads pandas.
+
+    study = lock_study(study)  # A withdrawal takes this lock too, so no unit outlives its comment.
+    screen, groups = PrivacyScreen(study), group_fields(study.approval)
+    rows = ungathered_blocks(study).values_list("pk", "participant", "feedback", *groups.values())
+    units = {
+        block: NewUnit(
+            f"c{block:07}",
+            {COMMENT: screen.text(text, "free_text"), **dict(zip(groups, cells, strict=True))},
+            str(participant),
+        )
+        for block, participant, text, *cells in rows
+    }
+    add_units(study, units.values())
+    ids = dict(study.units.values_list("key", "pk"))
+    insert_rows(Comment, ["assignment", "unit"], ((block, ids[unit.key]) for block, unit in units.items()))
+
+
+def revise_themes(study: Study, spec: ApprovalSpec) -> None:
+    """Follow a new definition, whose sides and conditions are stored already. Call with the run locked."""
+    judging.withdraw_unwanted(study, spec)
+    store_codebook(study, spec.codebook)
+    groups = group_fields(spec)
+    lookups = [f"comment__assignment__{lookup}" for lookup in groups.values()]
+    renamed = [
+        Unit(pk=pk, columns=now)
+        for pk, columns, *cells in study.units.values_list("pk", "columns", *lookups)
+        if (now := columns | dict(zip(groups, cells, strict=True))) != columns
+    ]
+    Unit.objects.bulk_update(renamed, ["columns"], batch_size=100)
+
+
+def enqueue_themes(study: Study) -> None:
+    if study.approval.themes:
+        gather_comments(study)
+        judging.enqueue_labels(study)
+
+
+def count_uncoded(study: Study) -> int:
+    """Return how many labels the next run would ask for."""
+    if not (study.approval.themes and study.approval.theme_judge):
+        return 0
+    return judging.count_unplanned(study) + ungathered_blocks(study).count()
+
+
+def count_theme_tokens(study: Study, retry_all: bool) -> dict[str, ModelEstimate]:
+    spec = study.approval
+    if not (spec.theme_judge and (codebook := spec.codebook)):
+        return {}
+    model = judging.count_tokens(study, retry_all).get(spec.theme_judge, ModelEstimate())
+    asked = estimate_tokens(judging.instructions(codebook))
+    for text in ungathered_blocks(study).values_list("feedback", flat=True).iterator():
+        model.calls += 1
+        model.prompt_tokens += (tokens := asked + estimate_tokens(text))
+        model.most_prompt_tokens += tokens
+        model.completion_tokens += judging.TOKENS_AN_ANSWER * len(spec.themes)
+        model.most_completion_tokens += spec.endpoints[spec.theme_judge].max_tokens or JUDGE_TOKENS
+    return {spec.theme_judge: model}
