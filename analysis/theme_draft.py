@@ -75,7 +75,7 @@ def draw_comments(study: Study) -> dict[int, str]:
     """
     from analysis.evidence.exclusions import screen_study  # It loads pandas.
 
-    fields = ["pk", "feedback", "participant__pseudonym", group_fields(study.approval)["side"]]
+    fields = ("pk", "feedback", "participant__pseudonym", group_fields(study.approval)["side"])
     for source in ANALYSABLE:
         if not (rows := list(commented_blocks(study, source).values_list(*fields))):
             continue
@@ -133,11 +133,9 @@ class DraftHandler:
 
     def store(self, job: Job, reply: Reply) -> None:
         comments = _shown(job).values()
-        drafted = [
-            theme for theme in read_answers(reply, CHOICES, comments).values() if theme["name"].strip()
-        ]
+        drafted = read_answers(reply, CHOICES, comments).values()
         try:
-            themes = themes_question([Option(**theme) for theme in drafted]).options
+            themes = themes_question([Option(**theme) for theme in drafted if theme["name"].strip()]).options
         except ValidationError:
             problem = 'give at least one theme, each a different name of one line, without ";" and not "none"'
             raise Rejected(INVALID_VERDICT, problem, ATTEMPTS) from None

@@ -1,9 +1,10 @@
 """Turns participants' comments into units, so that a judge and annotators can give them themes."""
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Expression, F, Q, QuerySet, Value
+from django.db.models.functions import Concat
 
-from analysis.evidence.sample import RATED, blocks_of, count_raters, default_source, side_field
+from analysis.evidence.sample import RATED, blocks_of, count_raters, default_source, shares_sides, side_field
 from analysis.models import Comment
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.llm import estimate_tokens
@@ -17,14 +18,19 @@ from generation.units import judging
 from generation.units.storing import NewUnit, add_units, store_codebook
 from surveys.models import Assignment
 
+COMMENTED = Q(feedback__regex=r"\S")
+
 
 def commented_blocks(study: Study, source: str) -> QuerySet[Assignment]:
-    return blocks_of(study, source).filter(RATED, feedback__regex=r"\S").order_by("pk")
+    return blocks_of(study, source).filter(RATED, COMMENTED).order_by("pk")
 
 
-def group_fields(spec: ApprovalSpec) -> dict[str, str]:
-    """Return the lookups, from a block, of what is hidden from judges and annotators."""
-    return {"side": f"stance__side__{side_field(spec)}", "condition": "stimulus__condition__name"}
+def group_fields(spec: ApprovalSpec) -> dict[str, F | Expression]:
+    """Return a block's side and condition. Sides without shared labels are not pooled across issues."""
+    side: F | Expression = F(f"stance__side__{side_field(spec)}")
+    if len(spec.issues) > 1 and not shares_sides(spec):
+        side = Concat("stance__issue__key", Value(": "), side)
+    return {"side": side, "condition": F("stimulus__condition__name")}
 
 
 def ungathered_blocks(study: Study) -> QuerySet[Assignment]:
@@ -62,10 +68,12 @@ def revise_themes(study: Study, spec: ApprovalSpec) -> None:
     judging.withdraw_unwanted(study, spec)
     store_codebook(study, spec.codebook)
     groups = group_fields(spec)
-    lookups = [f"comment__assignment__{lookup}" for lookup in groups.values()]
+    blocks = Assignment.objects.filter(comment__unit__study=study)
     renamed = [
         Unit(pk=pk, columns=now)
-        for pk, columns, *cells in study.units.values_list("pk", "columns", *lookups)
+        for pk, columns, *cells in blocks.values_list(
+            "comment__unit", "comment__unit__columns", *groups.values()
+        )
         if (now := columns | dict(zip(groups, cells, strict=True))) != columns
     ]
     Unit.objects.bulk_update(renamed, ["columns"], batch_size=100)

@@ -38,9 +38,7 @@ class Kind:
     name: str
     noun: str  # With its article.
     features: set[Feature]
-    with_codebook: Collection[
-        Feature
-    ] = ()  # Those that a study has only while its definition has a codebook.
+    with_codebook: Collection[Feature] = ()  # Those that a study has only while it has a codebook.
 
     spec: Part  # The schema of its study file.
     starter_files: Mapping[str, Part]  # For each name that `evenhand init` takes: (slug) -> its files.

@@ -1,13 +1,13 @@
 """The approval report, from a study's stored rows or a file's ratings to its sections, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData
-from analysis.evidence.sample import count_raters
+from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_study
 from analysis.formatting import count, listing, share
 from analysis.operations import ReportRequest
@@ -16,6 +16,7 @@ from analysis.reports.approval import secondary
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.judges import judge_section
+from analysis.reports.approval.themes import themes_section
 from analysis.reports.section import Cell, Grid, Section
 from analysis.reports.writer import Report, software_versions
 from evenhand.errors import InputError, raise_problems
@@ -34,11 +35,16 @@ def report_study(study: Study, request: ReportRequest) -> Report:
         data = replace(data, covariates=match_covariates(request, known))
     for note in data.sample_notes:
         request.say(note)
-    return build_report(data, request.options)
+    source = request.source or default_source(study, count_raters(study))
+    themes = themes_section(study, source, data.ratings["participant"], request.options.seed)
+    return build_report(data, request.options, more=[themes] if themes.is_shown else [])
 
 
 def build_report(
-    data: ApprovalData, options: AnalysisOptions, warn: Callable[[str], None] | None = None
+    data: ApprovalData,
+    options: AnalysisOptions,
+    warn: Callable[[str], None] | None = None,
+    more: Sequence[Section] = (),
 ) -> Report:
     """Analyse the ratings. `warn` is told each warning that heads the page, and of missing responses."""
     evidence = ApprovalEvidence(data, options)
@@ -50,7 +56,7 @@ def build_report(
         "approval/page.html",
         data.title,
         evidence,
-        _sections(evidence),
+        _sections(evidence, more),
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
@@ -63,13 +69,14 @@ def build_report(
     return report
 
 
-def _sections(evidence: ApprovalEvidence) -> list[Section]:
+def _sections(evidence: ApprovalEvidence, more: Sequence[Section]) -> list[Section]:
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
         secondary.prompts_section(evidence),
         secondary.regression_section(evidence),
         secondary.items_section(evidence),
         secondary.participants_section(evidence),
+        *more,
         judge_section(evidence),
         exclusion_section(evidence),
     ]
