@@ -54,7 +54,7 @@ def simulate_themes(study: Study, seed: int, planted_approval: Approval) -> None
         for unit in study.units.order_by("position")
     )
     campaign = create_campaign(
-        study, samples=SAMPLES, annotators=2, overlap=2, seed=seed, source=Source.SIMULATED
+        study, samples=min(SAMPLES, len(planted)), annotators=2, overlap=2, seed=seed, source=Source.SIMULATED
     )
     for annotator in campaign.annotators.order_by("pk"):
         for review in annotator.reviews.select_related("sample__campaign__codebook").order_by("position"):

@@ -3,6 +3,7 @@ import os
 import re
 from unittest import mock
 
+import pandas as pd
 import pytest
 from django.core.management import call_command
 
@@ -49,6 +50,14 @@ def test_the_demo_prints_working_links_and_says_what_is_simulated(demo, client):
     assert set(study.stimuli.values_list("simulated", flat=True)) == {True}
 
 
+def test_the_demos_themes_are_marked_as_simulated(demo, tmp_path):
+    demo()
+    call_command("report", "demo-approval", "--out", tmp_path, stdout=io.StringIO())
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "These comments are not real people" in page and "The annotators are simulated" in page
+    assert pd.read_csv(tmp_path / "themes.csv")["simulated"].tolist().count(True) >= 3
+
+
 def test_twice_adds_nothing(demo):
     demo()
     before = list(Rating.objects.values_list())
@@ -56,8 +65,7 @@ def test_twice_adds_nothing(demo):
     assert before and list(Rating.objects.values_list()) == before
     assert Study.objects.count() == 2
     assert list(Annotator.objects.order_by("pk").values_list("source", flat=True)) == [
-        "simulated",
-        "simulated",
+        *["simulated"] * 4,  # Two check the themes, and two the audit's judge.
         "preview",
     ]
 
