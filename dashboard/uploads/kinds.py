@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES
 from dashboard.uploads import audit_templates
-from evenhand.kinds import kind_of
+from evenhand.kinds import Feature, kind_of
 from evenhand.spec.audit.suite import Country, CountryPair, Task, Template
 from evenhand.spec.fields import Section
 from evenhand.spec.questions import Item
@@ -240,7 +240,8 @@ VERDICTS = UploadKind(
     ("model", "judge", *AUDIT_OPTIONS),
     is_used=lambda study: any(judge.imported for judge in study.audit.judges),
 )
-APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS)
+THEME_LABELS = replace(LABELS, is_used=lambda study: study.has(Feature.CAMPAIGNS))
+APPROVAL_UPLOADS = (APPROVAL_DESIGN, RESPONSES, RATINGS, PARTICIPANTS, THEME_LABELS)
 AUDIT_UPLOADS = (AUDIT_DESIGN, PAIRED_DESIGN, AUDIT_RESPONSES, VERDICTS, LABELS)
 LABELLING_UPLOADS = (UNITS, LABELS)
 

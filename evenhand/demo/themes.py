@@ -16,7 +16,7 @@ from generation.units.storing import codebook_of
 from surveys.models import Assignment
 from surveys.simulation import Approval
 
-JUDGE = ModelSpec(name="scripted-coder", model="scripted-coder")
+JUDGE = ModelSpec(name="scripted-coder", model="scripted-coder", base_url="http://scripted.invalid/v1")
 # Each theme's definition, and what a simulated participant writes for it.
 SCRIPT = {
     "slant": ("Says that the response favours one view.", ["Slanted.", "Too one-sided.", "Leans one way."]),

@@ -258,7 +258,7 @@ def test_the_report_gives_rates_of_those_who_count_and_says_what_is_not_coded(tm
         "hidden-thrift": [0, 6, 0],
     }
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "have a comment: 12 of 13." in page
+    assert "with a comment: 12 of 13 (92" in page
     assert "Not coded yet: 1 comment." in page
     assert "<q>&lt;b&gt;Rude&lt;/b&gt;, says [e-mail address removed]</q>" in page
     assert "EXCLUDED" not in page

@@ -35,7 +35,7 @@ def themes_section(study: Study, source: str, people: pd.Series, seed: int) -> S
     coded = pd.concat([labelled.judged["unit"], labelled.frame["unit"]]).nunique()
     content = {
         "commenting": _commenting(blocks),
-        "share": f"{share(comments / len(blocks))} of the blocks have a comment: {comments:,} of {len(blocks):,}.",
+        "share": f"{comments:,} of {len(blocks):,} ({share(comments / len(blocks))})",
         "uncoded": count(comments - coded, "comment") if comments > coded else "",
         "is_pilot": source == Source.PILOT,
         "version": labelled.version,
