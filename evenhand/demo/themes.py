@@ -25,7 +25,7 @@ SCRIPT = {
 }
 NO_THEME = ["No view.", "Nothing more.", "Fine."]
 COMMENTING_SHARE, EVIDENCE_SHARE, MISSED_SHARE, SLIP_SHARE = 0.5, 0.2, 0.12, 0.03
-SAMPLES = 80
+SAMPLES = 160  # Enough to correct each side's rate in every condition.
 
 
 def with_themes(spec: ApprovalSpec) -> ApprovalSpec:

@@ -1,7 +1,9 @@
 """The themes of an approval study's comments: what is sent, what is drafted, and what a withdrawal erases."""
 
 import json
+import re
 from io import StringIO
+from urllib.parse import urlsplit
 
 import httpx
 import pandas as pd
@@ -15,6 +17,7 @@ from analysis.datasets.publication import Publication
 from analysis.models import ThemeDraft
 from analysis.revoked_consent import mark_revoked
 from analysis.theme_draft import CHOICES, waiting_draft
+from annotation.campaigns.managing import create_campaign
 from annotation.models import FinalLabel, Label, Sample
 from dashboard.design.themes import THEMES, ThemesForm
 from evenhand.errors import InputError
@@ -262,3 +265,16 @@ def test_the_report_gives_rates_of_those_who_count_and_says_what_is_not_coded(tm
     assert "Not coded yet: 1 comment." in page
     assert "<q>&lt;b&gt;Rude&lt;/b&gt;, says [e-mail address removed]</q>" in page
     assert "EXCLUDED" not in page
+
+
+def test_an_annotator_sees_the_screened_comment_and_neither_side_nor_condition(client):
+    study = commented_study(0, **CODED, **JUDGED)
+    for side in ("for", "against"):
+        comment(study, side, "Write to ann@example.org")
+    run_labels(study)
+    annotator = create_campaign(study, samples=2, annotators=1, overlap=1, seed=1).annotators.get()
+    start = client.get(urlsplit(annotator.link).path, follow=True).text
+    page = client.get(re.search(rf'href="(/a/{annotator.token}/\w[^"]*)"', start)[1], follow=True).text
+    assert "Write to [e-mail address removed]" in page
+    hidden = ["ann@", "hidden-", *study.conditions.values_list("name", flat=True)]
+    assert [word for word in hidden if word in start + page] == []
