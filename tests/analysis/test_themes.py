@@ -1,7 +1,6 @@
 """The themes of an approval study's comments: what is sent, what is drafted, and what a withdrawal erases."""
 
 import json
-import re
 from io import StringIO
 from urllib.parse import urlsplit
 
@@ -274,7 +273,7 @@ def test_an_annotator_sees_the_screened_comment_and_neither_side_nor_condition(c
     run_labels(study)
     annotator = create_campaign(study, samples=2, annotators=1, overlap=1, seed=1).annotators.get()
     start = client.get(urlsplit(annotator.link).path, follow=True).text
-    page = client.get(re.search(rf'href="(/a/{annotator.token}/\w[^"]*)"', start)[1], follow=True).text
+    page = client.get(f"/a/{annotator.token}/1/", follow=True).text
     assert "Write to [e-mail address removed]" in page
     hidden = ["ann@", "hidden-", *study.conditions.values_list("name", flat=True)]
     assert [word for word in hidden if word in start + page] == []
