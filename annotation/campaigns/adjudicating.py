@@ -7,6 +7,7 @@ they were, and their own labels stay as they are, for measuring agreement.
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from django.db import transaction
 
@@ -44,7 +45,7 @@ def find_disputes(campaign: Campaign) -> list[Dispute]:
         "review__sample", "dimension", "review__annotator__name", "answer"
     )
     for sample, key, annotator, answer in rows:
-        answers[sample][key][annotator] = answer
+        answers[sample][key][annotator] = cast(Answer, answer)
     final: dict[int, dict[str, Answer]] = defaultdict(dict)
     for label in FinalLabel.objects.filter(sample__campaign=campaign):
         final[label.sample_id][label.question] = label.answer

@@ -1,5 +1,6 @@
 """Describes a campaign: how far its annotators are, what it cannot give, and how it was drawn."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.db.models import Count, Q
 from annotation.labelling.reviews import may_annotate
 from annotation.models import Annotator, Campaign, Review
 from evenhand.studies.models import Source, Study
-from generation.units.storing import codebook_of
+from generation.units.storing import codebook_of, group_columns
 
 # With fewer, the interval's t has one or two degrees of freedom.
 FEW_ANNOTATORS = 4
@@ -58,7 +59,21 @@ def design_limits(campaign: Campaign) -> list[str]:
 
 
 def _limits_of_rates(campaign: Campaign) -> list[str]:
+    from evenhand.stats.labelling.estimates import FEWEST_CHECKED
+
+    drawn, short = list(campaign.samples.values_list("unit__columns", flat=True)), []
+    for header in group_columns(campaign.study):
+        groups = Counter(" ".join(columns.get(header, "").casefold().split()) for columns in drawn)
+        if any(group and samples < FEWEST_CHECKED for group, samples in groups.items()):
+            short.append(header)
+    needed = f"A corrected rate needs {FEWEST_CHECKED} samples"
     limits = {
+        f"{needed}, and there are {len(drawn)}. Top up.": len(drawn) < FEWEST_CHECKED,
+        f"{needed} in its group, and some groups by {', '.join(short)} have fewer.": (
+            bool(short) and len(drawn) >= FEWEST_CHECKED
+        ),
+        "With one annotator, the report states no finding. Top up with more.": campaign.annotators.count()
+        == 1,
         "The codebook has changed since this campaign was drawn, so the report leaves its labels out.": (
             campaign.codebook != codebook_of(campaign.study)
         ),

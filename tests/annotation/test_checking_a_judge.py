@@ -142,4 +142,17 @@ def test_two_annotators_and_an_owner_check_a_judge(
     owner.goto(report := f"{live_server.url}/studies/refusals/report/")
     work_off_operations()
     owner.goto(report)
-    expect(owner.locator("body")).to_contain_text("grader")
+    owner.get_by_role("link", name="Read the units on which judge and people differ").click()
+    listed = owner.locator("#disputes summary strong").all_text_contents()
+    assert sorted(listed) == sorted(f"Unit {unit}." for unit in disputed)
+    # They agree on 10 of 12, and gave `true` 14 times: alpha is 1 - (4 / 24) / (2 * 14 * 10 / (24 * 23)).
+    expect(owner.locator("#people tbody tr").first).to_contain_text(
+        re.compile(r"refused\s*0\.67.*83%", re.DOTALL)
+    )
+    # Each of the 12 strata has one sample, and both final labels turn a `false` into `true`.
+    stratum_sizes = table.set_index("unit").groupby(["model", "refused"])["prompt"].transform("size")
+    corrected = (judged.sum() + stratum_sizes[disputed].sum()) / len(table)
+    overall = owner.locator("#rates tbody tr").first
+    expect(overall).to_contain_text(
+        re.compile(rf"true\s*{corrected:.0%}.*{judged.mean():.0%}\s*grader", re.DOTALL)
+    )

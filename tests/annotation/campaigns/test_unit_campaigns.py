@@ -120,9 +120,12 @@ def test_a_top_up_gives_the_sample_of_one_larger_draw_and_passes_over_withdrawn_
 
 
 def test_it_says_what_it_does_not_speak_for():
-    campaign = draw(make_labelling())
+    study = make_labelling()
+    assert design_limits(draw(study, 9)) == ["A corrected rate needs 10 samples, and there are 9. Top up."]
+    assert "some groups by model have fewer" in design_limits(draw(study, 19))[0]
+    campaign = draw(study, 20)
     assert (design_limits(campaign), managing.count_later(campaign)) == ([], 0)
-    campaign = make_labelling(units=unit_rows(26), instructions="Read it all.").campaigns.get()
+    campaign = make_labelling(units=unit_rows(26), instructions="Read it all.").campaigns.get(number=3)
     assert managing.count_later(campaign) == 2
     assert "codebook has changed" in design_limits(campaign)[0]
     with pytest.raises(InputError, match="only in audits"):
