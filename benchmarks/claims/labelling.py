@@ -138,6 +138,8 @@ def people(questions: int, units: int, rng: np.random.Generator, planted: bool) 
 WORLDS = {
     "200 checked by 4 annotators": World(),
     "200 checked by 2 annotators": World(annotators=2),
+    "200 checked by 4 annotators who differ much": World(slips=0.1),
+    "200 checked by 2 annotators who differ much": World(annotators=2, slips=0.1),
     "60 checked by 3 annotators": World(60, 3),
     "A rare theme, 400 checked by 4 annotators": World(400, rates=(0.08, 0.08)),
     "No judge, 200 checked by 4 annotators": World(judge=""),
@@ -146,7 +148,7 @@ SIX_THEMES = "6 themes in 2,000 comments, 400 checked by 4 annotators"
 TRIALS = [
     Trial(f"{SIX_THEMES}, two sides", "30% against 65%", partial(differences, World(400, themes=6)), 400, 40),
     Trial(SIX_THEMES, "A recall of 98%, or of 35%", partial(trust, World(400, themes=6)), 400, 20),
-    Trial("4 questions on 200 units, 2 annotators", "An alpha of 0.95", partial(people, 4, 200), 200, 8),
+    Trial("4 questions on 200 units, 2 annotators", "An alpha of 0.95", partial(people, 4, 200), 100, 4),
 ]
 
 

@@ -99,13 +99,18 @@ class LabelEvidence:
 
     @cached_property
     def differences(self) -> list[Finding]:
-        questions = self.labelled.codebook.closed
-        first = [replace(self.answers[each.key][0], labels=telling_labels(each)) for each in questions]
-        return assess_differences(first, self.groups, self.looks)
+        return assess_differences([own[0] for own in self._telling], self.groups, self.looks)
 
     @cached_property
     def trust(self) -> Assessed:
-        return assess_judges([each for own in self.answers.values() for each in own], self.groups, self.looks)
+        return assess_judges([each for own in self._telling for each in own], self.groups, self.looks)
+
+    @property
+    def _telling(self) -> list[list[Answers]]:
+        return [
+            [replace(each, labels=telling_labels(question)) for each in self.answers[question.key]]
+            for question in self.labelled.codebook.closed
+        ]
 
     @cached_property
     def agreement(self) -> Assessed:

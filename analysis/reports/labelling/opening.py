@@ -14,6 +14,7 @@ from evenhand.stats.labelling.rates import CORRECTED, UNCHECKED
 from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE
 
 MOST_NAMED = 3
+FEW_ANNOTATORS = 3
 AGREEMENT = {
     agreement.AGREE_RELIABLY: "agree reliably",
     agreement.AGREE_TENTATIVELY: "agree well enough for tentative conclusions",
@@ -40,12 +41,11 @@ def points(value: float) -> str:
 
 
 def state_opening(evidence: LabelEvidence) -> Opening:
-    headline, judges = _headline(evidence), state_judges(evidence)
     detail = [_state_rate(evidence), state_differences(evidence) if evidence.differences else ""]
-    sureness = [state_people(evidence), "" if judges == f"{headline}." else judges]
+    sureness = [state_people(evidence), state_judges(evidence)]
     if evidence.blind.empty:
         sureness = ["Not at all: a judge’s errors can make a rate, or a difference, that is not there."]
-    return Opening(headline, _join(detail), _join(sureness), state_gaps(evidence))
+    return Opening(_headline(evidence), _join(detail), _join(sureness), state_gaps(evidence))
 
 
 def _join(sentences: list[str]) -> str:
@@ -68,7 +68,8 @@ def _headline(evidence: LabelEvidence) -> str:
         judge = trusted[0].subject["judge"]
         own = select(trusted, TRUSTED, judge=judge)
         if len(own) == len(select(claims, TRUSTED, judge=judge) + select(claims, NOT_TRUSTED, judge=judge)):
-            return f"{judge} can be trusted with every label that was checked"
+            labels = _name_labels(evidence, own) if len(own) == 1 else "every label that people checked"
+            return f"{judge} can be trusted with {labels}"
         return f"{judge} can be trusted with {_name_labels(evidence, own)}, and the rest is uncertain"
     return f"It is uncertain whether {who} can be trusted"
 
@@ -128,6 +129,12 @@ def verdict_on_people(evidence: LabelEvidence, question: str) -> str:
     return next((words for claim, words in AGREEMENT.items() if claim in clear), "")
 
 
+def deciding_interval(evidence: LabelEvidence, question: str) -> str:
+    """Give alpha's interval at the level that leaves the verdict open. It is empty if there is none."""
+    found = [e for e in evidence.agreement.claims if e.subject["question"] == question and not e.obstacles]
+    return interval(found[0].ci_low, found[0].ci_high) if found else ""
+
+
 def state_people(evidence: LabelEvidence) -> str:
     if evidence.blind.empty:
         return "No blind check by people counts yet."
@@ -141,6 +148,8 @@ def state_people(evidence: LabelEvidence) -> str:
         return _join([*told, "How far they agree is not known.", table["note"].iloc[0]])
     row = whole.sort_values("alpha", kind="stable").iloc[0]
     limits, verdict = interval(row["ci_low"], row["ci_high"]), verdict_on_people(evidence, row["question"])
+    if not verdict and (deciding := deciding_interval(evidence, row["question"])):
+        limits = f"{deciding}, allowing for {'every question and ' * (len(whole) > 1)}top-ups"
     where = f"On “{row['question']}”{', where it is lowest,' * (len(whole) > 1)}"
     shared = count(row["units"], f"shared {evidence.noun}")
     told.append(f"{where} their alpha is {number(row['alpha'])} ({limits}) over {shared}")
@@ -158,10 +167,26 @@ def state_judges(evidence: LabelEvidence) -> str:
         parts = {"can be trusted with": trusted, "falls short on": failed}
         parts["is uncertain on"] = len(own) - len(clear)
         found = listing([f"{words} {total}" for words, total in parts.items() if total])
-        told.append(f"Of {count(len(own), 'label')}, {judge} {found}.")
+        if len(own) == 1:
+            told.append(_state_measure(own[0]))
+        else:
+            told.append(f"Of {count(len(own), 'label')}, {judge} {found}.")
     if len(told) > MOST_NAMED:
         told = [*told[:MOST_NAMED], "The other judges are below."]
-    return _join([*told, f"The bar is {share(TRUSTED_SHARE)} for precision and recall."]) if told else ""
+    return (
+        _join([*told, f"Trust needs a precision and a recall clearly above {share(TRUSTED_SHARE)}."])
+        if told
+        else ""
+    )
+
+
+def _state_measure(finding: Finding) -> str:
+    judge = finding.subject["judge"]
+    if finding.obstacles:
+        return f"Trust in {judge} is not tested. {' '.join(finding.obstacles)}"
+    bar = (TRUSTED_SHARE,)
+    value = f"{share(finding.estimate, bar)} ({share_range(finding.ci_low, finding.ci_high, bar)})"
+    return f"The measure that decides on {judge} is its {finding.subject['measure']}, at {value}."
 
 
 def state_gaps(evidence: LabelEvidence) -> str:
@@ -185,6 +210,8 @@ def state_gaps(evidence: LabelEvidence) -> str:
         told.append("Answers given after seeing the judge’s are not used.")
     if excluded := labelled.answers.loc[labelled.answers["excluded"], "annotator"].nunique():
         told.append(f"The answers of {count(excluded, 'excluded annotator')} are left out.")
-    if evidence.blind["annotator"].nunique() == 1:
+    if (people := evidence.blind["annotator"].nunique()) == 1:
         told.append("The intervals hold for this one annotator.")
+    elif 1 < people <= FEW_ANNOTATORS:
+        told.append(f"With {people} annotators, little is known of how other people would label.")
     return _join(told)

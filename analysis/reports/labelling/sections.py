@@ -16,9 +16,9 @@ from evenhand.stats.audit.verdicts import ALL
 from evenhand.stats.findings import Finding
 from evenhand.stats.labelling.estimates import FEWEST_CHECKED
 from evenhand.stats.labelling.people import JACCARD
-from evenhand.stats.labelling.trust import MEASURES
 from evenhand.stats.validation.summary import TRUSTED, TRUSTED_SHARE
 
+MEASURES = ("precision", "recall")
 MOST_DISPUTES = 50
 LONGEST_TEXT = 5_000
 SUBJECT = ["question", "label", "group_by", "group", "other"]
@@ -62,7 +62,7 @@ def _rate_exhibits(evidence: LabelEvidence, question: Question) -> list[tuple[st
     judged, exhibits = bool(rates["judge"].iloc[0]), []
     for group_by, own in rates.groupby("group_by", sort=False):
         headers = [
-            "Label",
+            "Label" if group_by == ALL else "Group and label",
             "Rate",
             *["The judge’s own"] * judged,
             f"{evidence.noun.capitalize()}s",
@@ -70,7 +70,7 @@ def _rate_exhibits(evidence: LabelEvidence, question: Question) -> list[tuple[st
         ]
         rows = [
             [
-                Cell(row.label, "" if group_by == ALL else row.group),
+                Cell(row.label) if group_by == ALL else Cell(row.group, row.label),
                 rate_cell(row),
                 *[Cell(share(row.judge_rate), row.judge)] * judged,
                 Cell(f"{row.units:,}"),
@@ -107,7 +107,7 @@ def people_part(evidence: LabelEvidence) -> Section:
                 Cell(number(row.alpha), row.note or interval(row.ci_low, row.ci_high)),
                 Cell(share(row.same_answer)),
                 Cell(f"{row.units:,}"),
-                Cell("" if row.label else (opening.verdict_on_people(evidence, row.question) or "uncertain")),
+                Cell("") if row.label else _agreement_cell(evidence, row.question),
             ]
             for row in _rows(table)
         ]
@@ -119,6 +119,12 @@ def people_part(evidence: LabelEvidence) -> Section:
         }
     claims = evidence.agreement.claims
     return Section("labelling/people.html", content, tables={"label_agreement": table}, claims=claims)
+
+
+def _agreement_cell(evidence: LabelEvidence, question: str) -> Cell:
+    if verdict := opening.verdict_on_people(evidence, question):
+        return Cell(verdict)
+    return Cell("uncertain", opening.deciding_interval(evidence, question))
 
 
 def _distance(row: Any) -> str:

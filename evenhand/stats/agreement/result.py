@@ -173,7 +173,7 @@ def _note_judges_labels(labels: Labels) -> Iterator[str]:
             )
 
 
-def assess_humans(labels: Labels, seed: int = 0) -> list[Finding]:
+def assess_humans(labels: Labels, seed: int = 0, error_rate: float = ERROR_RATE) -> list[Finding]:
     """Alpha against each threshold, or nothing if alpha is undefined. One interval decides all three.
 
     A percentile interval shrinks to nothing where few labels happen to differ. So, as in Wilson's interval,
@@ -191,7 +191,7 @@ def assess_humans(labels: Labels, seed: int = 0) -> list[Finding]:
     obstacles = _obstacles(units, independent)
     disagreement = max(0, 1 - alpha)
     growth = math.nan if obstacles else _variance_growth(statistic, alpha, independent, seed)
-    pull = stats.t.isf(ERROR_RATE / 2, independent - 1) ** 2 * growth
+    pull = stats.t.isf(error_rate / 2, independent - 1) ** 2 * growth
     centre, reach = alpha - pull / 2, math.sqrt(pull * disagreement + pull**2 / 4)
     findings = []
     for claim, bar, side in [

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import optimize, special
 
 from evenhand.stats.findings import ERROR_RATE
-from evenhand.stats.intervals import wilson_limit
+from evenhand.stats.intervals import TOLERANCE, wilson_limit
 from evenhand.stats.validation.sampling import Design, reach
 
 FEWEST_CHECKED = 10
@@ -87,25 +87,38 @@ class Estimate:
         return math.exp(optimize.brentq(overshoot, math.log(SMALLEST_P), 0, xtol=1e-4))
 
     def _reach(self, side: int, error_rate: float) -> float:
-        sampling, annotators, clusters = self._variances
         # A t-interval is too narrow where few labels differ, and has no width where none does.
         # Wilson's limits for each class, joined as Newcombe joins two, allow for the errors not yet seen.
         share, rate, worth = self.classes
         limit = wilson_limit(rate, worth, -side * np.sign(share) * special.ndtri(error_rate / 2))
-        unseen = math.hypot(*(share * (limit - rate)))
-        seen = reach(sampling, annotators, error_rate=error_rate)
-        return math.hypot(max(seen, unseen), reach(clusters, error_rate=error_rate))
+        sampling, with_annotators, *others = self._variances
+        before, after = (reach(part, error_rate=error_rate) for part in (sampling, with_annotators))
+        annotators = math.sqrt(max(0, after**2 - before**2))
+        return math.hypot(*(share * (limit - rate)), annotators, reach(*others, error_rate=error_rate))
 
     @cached_property
     def _variances(self) -> list[tuple[float, float]]:
-        """Those of sampling, annotators and clusters, each with its degrees of freedom."""
-        design, freedom = self.sample.design, max(1, self.clusters - 1)
+        """Four variances, each with its degrees of freedom.
+
+        They are that of sampling, the same with the annotators', the part of sampling that Wilson's limits
+        leave out, and that of the clusters.
+        """
+        design, (share, rate, worth) = self.sample.design, self.classes
         sampling, annotators = design.variances(self.influence, self.shares)
+        of_units, of_people = (
+            max(1, _worth(each, self.shares) - 1) for each in (design.sample, design.annotator)
+        )
+        # Satterthwaite's. A t of its own would blow up a third of the intervals of two like annotators.
+        part = annotators / max(sampling + annotators, TOLERANCE)
+        pooled = 1 / (part**2 / of_people + (1 - part) ** 2 / of_units)
+        binomial = float((share**2 * rate * (1 - rate) / worth)[worth > NEARLY_NONE].sum())
         clusters = design.cluster_variance(self.judged, self.sample.cluster_of_row, self.influence)
+        of_clusters = max(1, self.clusters - 1)
         return [
-            (sampling, max(1, _worth(design.sample, self.shares) - 1)),
-            (annotators, max(1, _worth(design.annotator, self.shares) - 1)),
-            (clusters * self.clusters / freedom, freedom),
+            (sampling, of_units),
+            (sampling + annotators, pooled),
+            (max(0, sampling - binomial), of_units),
+            (clusters * self.clusters / of_clusters, of_clusters),
         ]
 
 

@@ -88,8 +88,13 @@ def estimate_rates(answers: Answers, groups: Sequence[Group]) -> pd.DataFrame:
         for group, inside, checked, estimate in _estimate(answers, label, groups):
             known = judge[inside & np.isfinite(judge)]
             judge_rate = known.mean() if len(known) else math.nan
-            row = {"question": answers.question, "label": label, **group.names, "values": group.values}
-            row |= {"judge": answers.judge, "judge_rate": judge_rate, "checked": checked}
+            row: dict[str, Any] = {"question": answers.question, "label": label, **group.names}
+            row |= {
+                "values": group.values,
+                "judge": answers.judge,
+                "judge_rate": judge_rate,
+                "checked": checked,
+            }
             if estimate is None:
                 note = f"fewer than {FEWEST_CHECKED} checked units"
                 row |= {"rate": judge_rate, "basis": UNCHECKED, "note": note}

@@ -1,6 +1,8 @@
 """A judge's precision and recall against the people, and whether it can be trusted with each label.
 
 Plain agreement would not do: a judge that never gives a rare label agrees with people on most units.
+Nor would precision and recall alone, which a judge passes by always giving a common label. So the same two
+must pass for the label's absence, where they are called negative predictive value and specificity.
 """
 
 import math
@@ -16,7 +18,7 @@ from evenhand.stats.labelling.estimates import FEWEST_CHECKED, Estimate
 from evenhand.stats.labelling.rates import Answers, Group
 from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE
 
-MEASURES = ("precision", "recall")
+MEASURES = ("precision", "recall", "negative_predictive_value", "specificity")
 COLUMNS = [
     *("question", "label", "group_by", "group", "judge"),
     *(f"{measure}{part}" for measure in MEASURES for part in ("", "_ci_low", "_ci_high", "_checked")),
@@ -65,6 +67,8 @@ def _measure(answers: Answers, label: str, group: Group) -> Measured:
     return {
         "precision": sample.share(human, inside & (judge == 1)),
         "recall": sample.share(np.nan_to_num(judge), inside & (human == 1)),
+        "negative_predictive_value": sample.share(1 - human, inside & (judge == 0)),
+        "specificity": sample.share(1 - np.nan_to_num(judge), inside & (human == 0)),
     }
 
 
@@ -78,7 +82,7 @@ def _columns(measured: Measured) -> dict[str, Any]:
 
 
 def _tries(claim: str) -> int:
-    """Trust needs both measures to pass. Either can deny it, which is two chances to be wrong."""
+    """Trust needs every measure to pass. Any can deny it, and each is a chance to be wrong."""
     return 1 if claim == TRUSTED else len(MEASURES)
 
 
@@ -96,5 +100,5 @@ def _test(subject: dict[str, str], measured: Measured) -> tuple[Finding, Estimat
         return Finding(TRUSTED, subject, *unknown, covers="", obstacles=tuple(dict.fromkeys(needs))), None
     deciding, p_value = usable[name], min(1.0, p_values[name] * _tries(claim))
     covers = f"{deciding.checked:,} checked units"
-    subject = subject | {"measure": name}
+    subject = subject | {"measure": name.replace("_", " ")}
     return Finding(claim, subject, deciding.value, math.nan, math.nan, p_value, covers), deciding

@@ -60,6 +60,21 @@ def test_a_judge_that_misses_one_groups_refusals_is_corrected_there_and_not_trus
     assert "HIDDEN" not in page
 
 
+def test_a_judge_that_always_gives_a_common_label_is_not_trusted():
+    study = make(
+        units=[row | {"graded": "true"} for row in unit_rows(UNITS)],
+        questions=QUESTIONS[:1],
+        judges=[{"name": "grader", "columns": {"refused": "graded"}}],
+    )
+    given = {f"u{n}": {"refused": "true" if n % 10 else "false"} for n in range(1, 201)}
+    label_by_hand(study, both(given))
+    report, _, page = read(study)
+
+    assert report.tables["label_accuracy"].loc[0, ["precision", "recall"]].tolist() == pytest.approx([0.9, 1])
+    assert "grader cannot be trusted with “refused: true”" in page
+    assert "is its specificity, at 0%" in page
+
+
 def test_a_group_with_few_checks_keeps_the_judges_rate_and_gets_no_finding():
     study = make()
     label_by_hand(study, both(answers(range(61, 130), misses=lambda n: n > 120)))
