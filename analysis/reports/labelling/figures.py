@@ -13,8 +13,8 @@ from analysis.reports.labelling.opening import share_range
 from analysis.reports.section import Cell
 from evenhand.stats.labelling.rates import CORRECTED, HUMAN, UNCHECKED
 
-SERIES = {CORRECTED: "Corrected by people", HUMAN: "People"}
-JUDGES_OWN = "The judge’s own"
+SERIES = {CORRECTED: "Corrected", HUMAN: "People"}
+JUDGES_OWN = "Judge alone"
 MOST_ROWS, MOST_SERIES = 20, 4
 
 

@@ -45,7 +45,11 @@ def state_opening(evidence: LabelEvidence) -> Opening:
     sureness = [state_people(evidence), state_judges(evidence)]
     if evidence.blind.empty:
         sureness = ["Not at all: a judge’s errors can make a rate, or a difference, that is not there."]
-    return Opening(_headline(evidence), _join(detail), _join(sureness), state_gaps(evidence))
+    gaps = [
+        state_gaps(evidence),
+        "An error that the annotators share would go unseen." * (not evidence.blind.empty),
+    ]
+    return Opening(_headline(evidence), _join(detail), _join(sureness), _join(gaps))
 
 
 def _join(sentences: list[str]) -> str:
