@@ -26,6 +26,7 @@ COMMANDS = {
     "status": "Show how far the studies have come",
     "close": "Close a survey to new participants",
     "reconcile": "Compare the participants with Prolific's export",
+    "themes": "Print the themes of the comments, or accept a draft of them",
     "campaign": "Draw a sample of verdicts for experts to validate",
     "report": "Write a study's report and its tables",
     "compare": "Compare two models or conditions, or gate a release",
