@@ -59,7 +59,7 @@ def _wanted_key(spec: ApprovalSpec) -> str:
 def waiting_draft(study: Study) -> list[Option]:
     """Return the themes that a model drafted, while the study has none of its own."""
     drafts = ThemeDraft.objects.filter(ThemeDraft.GIVEN, study=study, key=_wanted_key(study.approval))
-    return [Option(**theme) for themes in drafts.values_list("themes", flat=True) for theme in themes]
+    return [Option(**theme) for themes in drafts.values_list("themes", flat=True) for theme in themes or ()]
 
 
 @transaction.atomic

@@ -13,7 +13,9 @@ def _attempts(scope: Scope) -> QuerySet[Attempt]:
     by_chosen = Q(job__text_review__assignment__participant__source__in=scope.sources)
     calls = Attempt.objects.filter(Q(job__study=scope.study) & (~Q(job__kind=TEXT_REVIEW) | by_chosen))
     for quoting, job in [(Comment, "unit__judge_labels__job"), (DraftedFrom, "draft__job")]:
-        own = quoting.objects.filter(assignment__participant__study=scope.study, **{f"{job}__isnull": False})
+        own = quoting._default_manager.filter(
+            assignment__participant__study=scope.study, **{f"{job}__isnull": False}
+        )
         calls = calls.exclude(
             job__in=own.exclude(assignment__participant__source__in=scope.sources).values(job)
         )

@@ -3,7 +3,7 @@
 import random
 
 import pandas as pd
-from django.db.models import F
+from django.db.models import BooleanField, ExpressionWrapper, F
 
 from analysis.evidence.labelled import Labelled, read_labelled
 from analysis.evidence.privacy import PrivacyScreen
@@ -58,7 +58,7 @@ def _read_blocks(study: Study, source: str, people: pd.Series) -> pd.DataFrame:
     columns = {
         "participant": F("participant__pseudonym"),
         "unit": F("comment__unit__key"),
-        "commented": COMMENTED,
+        "commented": ExpressionWrapper(COMMENTED, BooleanField()),
         **group_fields(study.approval),
     }
     rows = blocks_of(study, source).filter(RATED).values_list(*columns.values())
