@@ -12,6 +12,8 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "installation"}
 # Their tests start real servers and commands, and wait for them.
 SLOW_FOLDERS = {"journeys", "faults", "backup"}
+# Another test runs this file, in an environment that has Inspect AI.
+collect_ignore = ["importing/with_inspect.py"]
 
 
 def pytest_configure(config):

@@ -12,9 +12,9 @@ import pandas as pd
 
 from analysis.datasets.descriptions import FORMAT, FORMAT_VERSION
 from analysis.datasets.folder import CROISSANT
-from analysis.datasets.layouts import TABLES
 from analysis.evidence.table import EvidenceTable
 from evenhand.errors import InputError, raise_problems
+from evenhand.kinds import kind_of
 from evenhand.spec.fields import shorten
 from evenhand.spec.study_file import read_study_file
 from evenhand.tables import decode_text, encoding_notes, read_table, select_columns, to_booleans, to_numbers
@@ -127,7 +127,7 @@ class Dataset:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
         self.spec = read_study_file(self.definition, encoding)
-        self.tables = TABLES[self.spec.kind]
+        self.tables = {table.name: table for table in kind_of(self.spec).dataset.load().tables}
 
     def has(self, name: str) -> bool:
         return any(f"{name}.{format}" in self.names for format in FORMATS)
