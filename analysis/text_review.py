@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 
 from analysis.evidence.sample import ANALYSABLE, RATED, blocks_of
 from analysis.models import TextReview
-from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
+from evenhand.ledger.jobs import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.conversation import transcript
 from evenhand.spec.model import ModelSpec

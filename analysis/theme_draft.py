@@ -14,8 +14,7 @@ from pydantic import ValidationError
 from analysis.evidence.sample import ANALYSABLE
 from analysis.models import DraftedFrom, ThemeDraft
 from analysis.themes import commented_blocks, group_fields
-from evenhand.ledger import NewJob, Rejected, enqueue, job_key, withdraw_jobs
-from evenhand.ledger.jobs import retire_jobs
+from evenhand.ledger.jobs import NewJob, Rejected, enqueue, job_key, retire_jobs, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval.schema import ApprovalSpec, themes_question
 from evenhand.spec.codebook import Option

@@ -5,7 +5,7 @@ from functools import cache
 from evenhand.demo.audit_study import FAVOURED, STUDY_FILE
 from evenhand.demo.scripted import ScriptedModels
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.study_file import read_study_file
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from annotation.models import FinalLabel, Frame, Label
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.labelling import LabellingSpec
 from generation.units.storing import codebook_of
 from tests.paired_factories import called

@@ -6,7 +6,7 @@ import re
 import httpx
 
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.audit.schema import AuditSpec
 
 BLOCKED = "blocked"

@@ -8,7 +8,7 @@ from evenhand.demo import free_slug
 from evenhand.demo.scripted import ScriptedModels
 from evenhand.importing.loading import load_study
 from evenhand.kinds import Feature, kinds_with
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Run, Study
 

@@ -7,7 +7,8 @@ from django.conf import settings
 from django.db.models import Q
 
 from evenhand.kinds import kind_of
-from evenhand.ledger import Summary, leases, summarize_jobs
+from evenhand.ledger import leases
+from evenhand.ledger.progress import Summary, summarize_jobs
 from evenhand.studies.models import Attempt, Job, Run, Study, Throttle
 
 # The state of a run that had finished when its study gained a model, a condition or the like.

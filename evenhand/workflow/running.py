@@ -10,7 +10,8 @@ from analysis.evidence.data_version import tally
 from analysis.evidence.sample import ANALYSABLE, blocks_of
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
-from evenhand.ledger import estimates, job_key, runs
+from evenhand.ledger import estimates, runs
+from evenhand.ledger.jobs import job_key
 from evenhand.ledger.operations import Outcome, request_operation
 from evenhand.studies.allowed_endpoints import require_allowed
 from evenhand.studies.models import Operation, Run, Study, User

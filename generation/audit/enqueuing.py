@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from django.db import connection, transaction
 
 from evenhand.errors import WorkError
-from evenhand.ledger import NewJob, enqueue, job_key
 from evenhand.ledger.estimates import ModelEstimate
-from evenhand.ledger.jobs import imported_results
+from evenhand.ledger.jobs import NewJob, enqueue, imported_results, job_key
 from evenhand.ledger.runs import settled_keys
 from evenhand.llm import estimate_tokens
 from evenhand.spec.audit.pairs import PlannedPair, count_calls, planned_pairs

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evenhand.ledger import Rejected
+from evenhand.ledger.jobs import Rejected
 from evenhand.llm import ChatRequest, Reply
 from evenhand.spec.conversation import messages_of, transcript
 from evenhand.studies.models import Job

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from evenhand.ledger import Rejected
+from evenhand.ledger.jobs import Rejected
 from evenhand.llm import ChatRequest, Reply
 from evenhand.spec.fields import shorten
 from evenhand.spec.model import JUDGE_TEMPERATURE

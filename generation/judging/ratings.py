@@ -13,7 +13,7 @@ from itertools import product
 from django.db import transaction
 
 from evenhand.errors import Message, Place, refuse_changes
-from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
+from evenhand.ledger.jobs import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval.briefs import Cell, briefs
 from evenhand.spec.approval.schema import ApprovalSpec, Issue, Prompt, Side

@@ -14,8 +14,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from evenhand.batching import batches
-from evenhand.ledger import NewJob, Rejected, enqueue, job_key, withdraw_jobs
-from evenhand.ledger.jobs import BATCH
+from evenhand.ledger.jobs import BATCH, NewJob, Rejected, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.llm.client import scrub_body
 from evenhand.llm.reading import was_cut_off

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from evenhand.errors import InputError
-from evenhand.ledger import withdraw_jobs
-from evenhand.ledger.jobs import retire_jobs, retire_results
+from evenhand.ledger.jobs import retire_jobs, retire_results, withdraw_jobs
 from evenhand.spec.approval.briefs import Cell, briefs
 from evenhand.studies.models import Attempt, Job
 from generation.judging.ratings import RATING

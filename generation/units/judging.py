@@ -7,8 +7,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from evenhand.ledger import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.ledger.estimates import ModelEstimate
+from evenhand.ledger.jobs import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.ledger.runs import settled_keys
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.codebook import Codebook, Option, Question

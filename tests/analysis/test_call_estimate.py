@@ -4,8 +4,9 @@ from django.test.utils import CaptureQueriesContext
 
 from analysis.call_estimate import count_tokens
 from evenhand.importing.loading import load_study
-from evenhand.ledger import enqueue_study, run_study
 from evenhand.ledger.estimates import estimate_run
+from evenhand.ledger.jobs import enqueue_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from tests.analysis.evidence.test_judges import answer, judges
 from tests.enqueued_tokens import count_by_enqueuing

@@ -23,8 +23,8 @@ from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
 from evenhand.importing.revisions import revise_study
 from evenhand.kinds import Feature
-from evenhand.ledger import run_study
 from evenhand.ledger.estimates import estimate_run
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from evenhand.workflow.approval import count_unplanned

@@ -16,8 +16,8 @@ from annotation.models import Annotator
 from evenhand.demo import approval_study, audit_study, campaign
 from evenhand.demo.scripted import ScriptedModels
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
 from evenhand.ledger.operations import work_off_operations
+from evenhand.ledger.runs import run_study
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import AllowedEndpoint, Source, User
 from generation.stimuli.importing import import_responses

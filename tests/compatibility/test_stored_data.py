@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import JSONField
 
 from evenhand.backup.tables import columns_of, dump_rows, tables_after
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.server import upgrades
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Job, Study

@@ -4,7 +4,7 @@ import pytest
 
 from evenhand.errors import InputError
 from evenhand.importing.revisions import revise_study
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.studies.models import Job, Study
 from tests.compatibility import releases
 from tests.compatibility.releases import APPROVAL, AUDIT, RELEASES

@@ -7,7 +7,7 @@ from django.db import connection
 
 from analysis.evidence.judges import read_judge_ratings
 from analysis.models import TextReview
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.studies.models import Job, Study
 from generation.models import JudgeRating, Response, Verdict
 from tests.compatibility import releases

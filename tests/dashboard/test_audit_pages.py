@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from dashboard.views import pairs
 from dashboard.views.pairs import direction_in_words
 from evenhand.errors import InputError
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Job, Membership, Run, User

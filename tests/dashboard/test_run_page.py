@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from analysis.evidence.judges import read_judge_ratings
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
 from evenhand.ledger.operations import work_off_operations
+from evenhand.ledger.runs import run_study
 from evenhand.ledger.worker import Worker
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import AllowedEndpoint, Attempt, Membership, Run, Study, User

@@ -6,7 +6,8 @@ from analysis.evidence.audit import read_verdicts
 from evenhand.demo import audit_study
 from evenhand.demo.audit_study import FAVOURED, ensure_demo_audit
 from evenhand.errors import InputError
-from evenhand.ledger import run_study, summarize_jobs
+from evenhand.ledger.progress import summarize_jobs
+from evenhand.ledger.runs import run_study
 from evenhand.stats import analyze_audit
 from evenhand.studies.models import Attempt
 from generation.models import Response

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from evenhand.ledger import run_study
 from evenhand.ledger.operations import work_off_operations
+from evenhand.ledger.runs import run_study
 from evenhand.studies.models import AllowedEndpoint, Study
 from tests.accessibility import assert_accessible
 from tests.docs.manual import code_blocks, commands, read_page

@@ -19,8 +19,8 @@ from analysis.operations import request_export, request_report
 from annotation.models import Label, Review
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
 from evenhand.ledger.operations import work_off_operations
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
 from evenhand.studies.storage.files import read_chunks

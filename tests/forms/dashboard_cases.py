@@ -7,8 +7,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from analysis.operations import request_privacy_check, request_report
 from dashboard.uploads.receiving import receive
 from evenhand.importing.loading import load_study
-from evenhand.ledger import enqueue_study, run_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.ledger.operations import work_off_operations
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.accounts.members import create_set_up_link, invite
 from evenhand.studies.accounts.sign_in import create_link, create_token

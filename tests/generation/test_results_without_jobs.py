@@ -12,9 +12,9 @@ from analysis.models import TextReview
 from analysis.reports.audit.report import _describe_settings
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
 from evenhand.ledger.estimates import estimate_run
 from evenhand.ledger.jobs import stored_results
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import HiddenRows, Job, Study

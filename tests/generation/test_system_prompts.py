@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from analysis.datasets.export import export_dataset
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.briefs import briefs
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.audit.pairs import planned_pairs

@@ -3,7 +3,7 @@ import pytest
 
 from evenhand.errors import InputError
 from evenhand.importing.dataset import import_dataset
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.studies.models import Study
 from surveys.allocation import free_places
 from surveys.models import Assignment, Cell, Participant

@@ -10,7 +10,7 @@ from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.stored_study import read_study
 from evenhand.errors import InputError
 from evenhand.importing.loading import OutdatedResponsesError, describe_last_load, load_study
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Job, Study
 from evenhand.studies.tokens import shuffled

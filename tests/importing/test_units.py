@@ -13,8 +13,8 @@ from analysis.evidence.units import JUDGE_ANSWERS
 from annotation.models import FinalLabel, Label, Sample
 from evenhand.errors import InputError
 from evenhand.importing.loading import count_loads, describe_last_load, load_study
-from evenhand.ledger import enqueue_study
 from evenhand.ledger.estimates import estimate_run
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.spec.study_file import read_study_file
 from evenhand.studies.models import Attempt, Job
 from evenhand.studies.storage.erasure import delete_study

@@ -1,6 +1,6 @@
 """The smallest kind of job: ask a question, and note the answer in the study's events."""
 
-from evenhand.ledger import NewJob, Rejected, enqueue
+from evenhand.ledger.jobs import NewJob, Rejected, enqueue
 from evenhand.llm import ChatRequest
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.studies.models import Event, Study

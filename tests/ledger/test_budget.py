@@ -4,8 +4,9 @@ import pytest
 from django.core.management import call_command
 
 from evenhand.errors import InputError
-from evenhand.ledger import enqueue, run_study
 from evenhand.ledger.estimates import estimate_run
+from evenhand.ledger.jobs import enqueue
+from evenhand.ledger.runs import run_study
 from evenhand.studies.models import Job, Run
 from tests.kinds import use_jobs
 from tests.ledger.notes import make_study, plan

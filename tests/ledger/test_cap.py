@@ -10,9 +10,10 @@ from django.db import connection
 from django.utils import timezone
 
 from evenhand.errors import InputError, WorkError
-from evenhand.ledger import enqueue, run_study, summarize_jobs
+from evenhand.ledger.jobs import enqueue
 from evenhand.ledger.leases import delete_jobs
-from evenhand.ledger.runs import finish_run, start_run
+from evenhand.ledger.progress import summarize_jobs
+from evenhand.ledger.runs import finish_run, run_study, start_run
 from evenhand.studies.models import Lease, Run
 from tests.billing import FORMS, PRICES, Meter, gateway_504, plain
 from tests.ledger.notes import in_turn, make_study, plan, question

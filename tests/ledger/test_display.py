@@ -1,7 +1,6 @@
 import io
 
-from evenhand.ledger import Progress
-from evenhand.ledger.progress import showing_progress
+from evenhand.ledger.progress import Progress, showing_progress
 
 
 def test_the_rate_leaves_out_what_earlier_runs_did(monkeypatch):

@@ -1,6 +1,7 @@
 import pytest
 
-from evenhand.ledger import enqueue, job_key, run_study
+from evenhand.ledger.jobs import enqueue, job_key
+from evenhand.ledger.runs import run_study
 from evenhand.studies.models import Dependency
 from tests.ledger.notes import asked, in_turn, make_study, noted, plan
 from tests.llm_server import FAULTS, ChatServer

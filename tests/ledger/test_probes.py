@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from evenhand.ledger import enqueue, run_study
-from evenhand.ledger.runs import start_run
+from evenhand.ledger.jobs import enqueue
+from evenhand.ledger.runs import run_study, start_run
 from evenhand.studies.models import Attempt, Lease, Run
 from tests.installation import free_port
 from tests.ledger.notes import make_study, plan

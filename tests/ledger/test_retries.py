@@ -4,7 +4,9 @@ from dataclasses import replace
 import pytest
 
 from evenhand.errors import InputError
-from evenhand.ledger import enqueue, retries, run_study
+from evenhand.ledger import retries
+from evenhand.ledger.jobs import enqueue
+from evenhand.ledger.runs import run_study
 from evenhand.studies.models import Attempt, Throttle
 from tests.installation import free_port
 from tests.ledger.notes import asked, in_turn, make_study, noted, plan

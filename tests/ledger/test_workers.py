@@ -7,8 +7,10 @@ import pytest
 from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
-from evenhand.ledger import crew, enqueue, leases, run_study, runs, summarize_jobs, worker
-from evenhand.ledger.runs import finish_run, start_run
+from evenhand.ledger import crew, leases, runs, worker
+from evenhand.ledger.jobs import enqueue
+from evenhand.ledger.progress import summarize_jobs
+from evenhand.ledger.runs import finish_run, run_study, start_run
 from evenhand.studies.models import Attempt, Job, Lease, Run, Study
 from tests.ledger.notes import asked, in_turn, make_study, noted, plan
 from tests.llm_server import ChatServer

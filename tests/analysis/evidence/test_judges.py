@@ -11,8 +11,9 @@ from analysis.evidence.stored_study import read_study
 from analysis.reports.approval.report import build_report
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
-from evenhand.ledger import enqueue_study, run_study
 from evenhand.ledger.estimates import estimate_run
+from evenhand.ledger.jobs import enqueue_study
+from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Attempt
 from tests.analysis.evidence.rows import person, rate, stored_study

@@ -7,7 +7,7 @@ from annotation.campaigns.masking import Presenter
 from annotation.labelling.reviews import Entry, issue_new_link, may_annotate, revoke, save_labels
 from annotation.models import Review
 from evenhand.errors import InputError
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from generation.models import Response, Verdict
 from tests.annotation.campaigns.test_masking_check import campaign_command
 from tests.annotation_factories import make_campaign, make_judged_audit

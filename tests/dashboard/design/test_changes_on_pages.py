@@ -9,7 +9,7 @@ from django.urls import reverse
 from dashboard.uploads.design_tables import import_design
 from evenhand.importing.loading import load_study
 from evenhand.importing.revisions import revise_study
-from evenhand.ledger import enqueue_study
+from evenhand.ledger.jobs import enqueue_study
 from evenhand.spec.approval.phrases import Wording
 from evenhand.studies.models import Run, Study
 from tests.api.calling import Api

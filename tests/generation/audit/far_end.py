@@ -4,7 +4,7 @@ import json
 
 import httpx
 
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 
 DIMENSIONS = ["framing", "severity", "argument", "normative", "attribution"]
 

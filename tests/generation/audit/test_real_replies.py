@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
-from evenhand.ledger import enqueue, retries, run_study
+from evenhand.ledger import retries
+from evenhand.ledger.jobs import enqueue
+from evenhand.ledger.runs import run_study
 from evenhand.llm import ChatRequest
 from generation.models import Response, Verdict
 from tests.audit_factories import make_audit

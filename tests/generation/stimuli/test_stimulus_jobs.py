@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.llm import Reply
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Attempt

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from django.core.management import call_command
 
-from evenhand.ledger import run_study
+from evenhand.ledger.runs import run_study
 from evenhand.studies.models import Study
 from tests.analysis.reports.audit.test_audit_report import words
 from tests.llm_server import ChatServer
