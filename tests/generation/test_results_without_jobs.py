@@ -72,6 +72,10 @@ def test_an_audits_tables_are_the_same_without_its_jobs(command, tmp_path):
     if command == "export":
         assert pd.read_csv(io.BytesIO(after.pop("attempts.csv"))).empty
         del before["attempts.csv"]
+        for name in ("responses.csv", "verdicts.csv", "scores.csv"):
+            called, imported = (pd.read_csv(io.BytesIO(each.pop(name))) for each in (before, after))
+            assert (set(called.pop("origin")), set(imported.pop("origin"))) == ({"call"}, {"import"})
+            assert called.equals(imported)
     assert len(after) > 3 and after == before
 
 
