@@ -222,6 +222,8 @@ class CodebookVersion(models.Model):
     digest = models.CharField(max_length=64)
     definition = models.TextField(help_text="The codebook as JSON.")
 
+    objects = PublishedRows()
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["study", "number"], name="codebook_number_once"),
@@ -241,6 +243,8 @@ class Unit(models.Model):
     position = models.PositiveIntegerField(help_text="From 1.")
     columns = models.JSONField(help_text="Every cell by its header, the hidden ones too.")
     cluster = models.CharField(max_length=200, blank=True, help_text="Shared by units that may be alike.")
+
+    objects = PublishedRows()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="unit_key_once")]

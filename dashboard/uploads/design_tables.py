@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from django.db import transaction
 from pydantic import ValidationError
 
 from dashboard.uploads.kinds import PARTS
 from evenhand.errors import InputError, raise_problems
-from evenhand.importing.loading import count_loads, describe_last_load
+from evenhand.importing.loading import count_loads, describe_last_load, one_change
 from evenhand.importing.revisions import following_renames, revise_study
 from evenhand.spec.fields import Location, explain, shorten
 from evenhand.spec.study_file import TABLE_READERS, StudySpec, read_parts
 from evenhand.studies.models import Study, User
+from evenhand.studies.storage.staging import last_step
 from evenhand.studies.storage.transactions import lock_study
 
 SHOWN_KEYS = 8
@@ -32,32 +32,26 @@ def import_design(
     places: dict[Location, str] = {}
     # Read before the transaction, which makes a live survey's saves wait.
     changes = _read_tables(paths, places)
-    with transaction.atomic():
-        lines = _revise(lock_study(study), changes, places, user, digest, drop_responses)
-        transaction.set_rollback(dry_run)
-    return lines
-
-
-def _revise(
-    study: Study,
-    changes: dict[str, Any],
-    places: dict[Location, str],
-    user: User | None,
-    digest: str,
-    drop_responses: bool,
-) -> list[str]:
-    if study.definition_digest != digest:
-        raise InputError("The design has changed since the preview. Upload the tables again.")
-    before, loads = study.spec, count_loads(study)
-    changes = _consequences(study, changes) | changes
-    _check(before, following_renames(before, changes) | changes, places)
-    # The preview shows the effect of a changed `reverse`, so confirming the import agrees to it.
-    study = revise_study(study, changes, user, drop_responses=drop_responses, rescore=True)
-    # Units are no part of the definition. The load says what became of them.
-    lines = list(_differences(before, study.spec, [key for key in changes if key != "units"]))
-    if count_loads(study) > loads:
-        lines += describe_last_load(study)
+    lines = list[str]()
+    with one_change(study, dry_run=dry_run):
+        study = lock_study(study)
+        if study.definition_digest != digest:
+            raise InputError("The design has changed since the preview. Upload the tables again.")
+        before, loads = study.spec, count_loads(study)
+        changes = _consequences(study, changes) | changes
+        _check(before, following_renames(before, changes) | changes, places)
+        # The preview shows the effect of a changed `reverse`, so confirming the import agrees to it.
+        revise_study(study, changes, user, drop_responses=drop_responses, rescore=True)
+        last_step(lambda: lines.extend(_describe(study, before, list(changes), loads)))
     return lines or ["The study has these rows already, so nothing changes."]
+
+
+def _describe(study: Study, before: StudySpec, keys: list[str], loads: int) -> Iterator[str]:
+    study.refresh_from_db()
+    # Units are no part of the definition. The load says what became of them.
+    yield from _differences(before, study.spec, [key for key in keys if key != "units"])
+    if count_loads(study) > loads:
+        yield from describe_last_load(study)
 
 
 def _read_tables(paths: Mapping[str, Path], places: dict[Location, str]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -16,7 +15,7 @@ from dashboard.design.fields import Values
 from dashboard.design.forms import ANSWERABLE, FIXED_LISTS, DesignForm, frozen_label
 from dashboard.design.issue_form import IssueForm
 from dashboard.design.sections import STUDY_FILE, ChoiceForm, Listing, RemovalForm, Section
-from evenhand.importing.revisions import lock
+from evenhand.importing.revisions import editing
 from evenhand.kinds import Feature, kind_of
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
@@ -111,8 +110,7 @@ def _edit(
     if request.method != "POST":
         _withhold_from_reader(request, study)
         return _show(request, study, section, build(None), template, **context)
-    with transaction.atomic():
-        lock(study)
+    with editing(study):
         before, form = study.definition_digest, build(request.POST)
         saved = form.save(current_user(request))
     if not saved:

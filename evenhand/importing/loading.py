@@ -1,5 +1,7 @@
 """Creates or updates a study from its definition, and carries a rename through every app."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -21,6 +23,7 @@ from evenhand.spec.renames import Renames, find_renames, history_after, swapped_
 from evenhand.spec.study_file import StudySpec
 from evenhand.spec.withheld import restore_withheld
 from evenhand.studies.models import Source, Study, User
+from evenhand.studies.storage.staging import importing, last_step, staged_step
 from evenhand.studies.storage.transactions import lock_study
 from evenhand.studies.tokens import digest
 from generation.audit.revising import audit_history, audit_renames, revise_audit
@@ -57,7 +60,22 @@ class OutdatedResponsesError(InputError):
         )
 
 
-@transaction.atomic
+@contextmanager
+def one_change(study: Study | StudySpec, *, dry_run: bool = False) -> Iterator[None]:
+    """Make a change of a study all or nothing.
+
+    A kind with a table of its own may write too much for one transaction, so its change is an import.
+    What reads the change's outcome then belongs in a `last_step`, or after the outermost block.
+    """
+    if kind_of(study).has_other_rows:
+        with importing(study.slug, dry_run=dry_run):
+            yield
+    else:
+        with transaction.atomic():
+            yield
+            transaction.set_rollback(dry_run)
+
+
 def load_study(
     spec: StudySpec,
     *,
@@ -67,9 +85,15 @@ def load_study(
     user: User | None = None,
 ) -> Study:
     """Create or update a study, all or nothing. Loading the same definition again changes nothing."""
+    with one_change(spec):
+        return _load(spec, is_demo, user, drop_responses=drop_responses, rescore=rescore)
+
+
+def _load(spec: StudySpec, is_demo: bool, user: User | None, **consents: bool) -> Study:
     try:
-        defaults = {"kind": spec.kind, "is_demo": is_demo}
-        study, _ = Study.objects.get_or_create(slug=spec.slug, defaults=defaults)
+        with staged_step() if kind_of(spec).has_other_rows else nullcontext():
+            defaults = {"kind": spec.kind, "is_demo": is_demo}
+            study, _ = Study.objects.get_or_create(slug=spec.slug, defaults=defaults)
     except IntegrityError:
         raise InputError(f"A study `{spec.slug}` is being imported. Choose another `slug`.") from None
     study = lock_study(study)
@@ -89,13 +113,20 @@ def load_study(
         is_same = study.spec.model_dump_json() == spec.model_dump_json()
         if is_same and not (kind.has_other_rows and kind.has_other_rows(study, spec)):
             return study
-        details = kind.revise(study, spec, renames, drop_responses=drop_responses, rescore=rescore)
+        details = kind.revise(study, spec, renames, **consents)
         if study.jobs.exists() or study.stimuli.exists() or study.pairs.exists():
             details["renamed"] = renames.describe()
-    definition = spec.model_dump_json()
-    study.title, study.definition, study.definition_digest = spec.title, definition, digest(definition)
-    study.save(update_fields=["title", "definition", "definition_digest"])
-    study.log("load", user, digest=study.definition_digest, **details)
+
+    def save() -> None:
+        definition = spec.model_dump_json()
+        study.title, study.definition, study.definition_digest = spec.title, definition, digest(definition)
+        study.save(update_fields=["title", "definition", "definition_digest"])
+        study.log("load", user, digest=study.definition_digest, **details)
+
+    if kind.has_other_rows:
+        last_step(save)
+    else:
+        save()
     return study
 
 

@@ -1,13 +1,15 @@
 """Create or revise a study for a signed-in user, in the browser or through the API."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import IntegrityError, transaction
 from pydantic import TypeAdapter, ValidationError
 
 from evenhand.errors import InputError, raise_problems
-from evenhand.importing.loading import load_study
+from evenhand.importing.loading import load_study, one_change
 from evenhand.kinds import kind_of
 from evenhand.spec.approval.schema import ApprovalSpec, Issue, Prompt
 from evenhand.spec.fields import explain
@@ -16,6 +18,7 @@ from evenhand.spec.renames import Names, find_renames, renamed_endpoints, same_i
 from evenhand.spec.study_file import StudySpec
 from evenhand.studies.allowed_endpoints import require_allowed
 from evenhand.studies.models import Membership, Study, User
+from evenhand.studies.storage.staging import staged_step
 from evenhand.studies.storage.transactions import lock_study
 
 NAMED: dict[str, Any] = {
@@ -91,35 +94,37 @@ class SlugTakenError(InputError):
     pass
 
 
-@transaction.atomic
 def create_study(spec: StudySpec, user: User) -> Study:
     """Create a study that the user owns. An existing study is never touched."""
     require_allowed(spec)
-    try:
-        with transaction.atomic():
-            study = Study.objects.create(slug=spec.slug, kind=spec.kind)
-    except IntegrityError:
-        raise SlugTakenError(f"Another study is called `{spec.slug}`. Choose another name.") from None
-    study.memberships.create(user=user, role=Membership.Role.OWNER)
-    return load_study(spec, user=user)
+    with one_change(spec):
+        try:
+            with staged_step():
+                study = Study.objects.create(slug=spec.slug, kind=spec.kind)
+                study.memberships.create(user=user, role=Membership.Role.OWNER)
+        except IntegrityError:
+            raise SlugTakenError(f"Another study is called `{spec.slug}`. Choose another name.") from None
+        return load_study(spec, user=user)
 
 
-@transaction.atomic
 def apply_spec(
     study: Study, spec: StudySpec, user: User | None, *, drop_responses: bool = False, rescore: bool = False
 ) -> Study:
     """Store a definition. An effect that is not allowed raises OutdatedResponsesError or RescoringError."""
-    lock(study)
-    for key in ("slug", "kind"):
-        if getattr(spec, key) != getattr(study, key):
-            raise InputError(f"A study's `{key}` cannot change. Put `{getattr(study, key)}` back.")
-    require_allowed(spec, before=study.spec)
-    load_study(spec, is_demo=study.is_demo, drop_responses=drop_responses, rescore=rescore, user=user)
+    with one_change(study):
+        seen = study.definition_digest
+        lock(study)
+        if kind_of(study).has_other_rows and seen != study.definition_digest:  # See `editing`.
+            raise InputError("Someone changed the design just now, so nothing was stored. Try again.")
+        for key in ("slug", "kind"):
+            if getattr(spec, key) != getattr(study, key):
+                raise InputError(f"A study's `{key}` cannot change. Put `{getattr(study, key)}` back.")
+        require_allowed(spec, before=study.spec)
+        load_study(spec, is_demo=study.is_demo, drop_responses=drop_responses, rescore=rescore, user=user)
     study.refresh_from_db()
     return study
 
 
-@transaction.atomic
 def revise_study(
     study: Study,
     changes: dict[str, Any],
@@ -129,16 +134,33 @@ def revise_study(
     rescore: bool = False,
 ) -> Study:
     """Replace top-level keys of the definition. The others follow what is renamed in them."""
-    lock(study)
-    changes = following_renames(study.spec, changes) | changes
-    schema = type(study.spec)
-    try:
-        spec = schema.model_validate(study.spec.model_dump(mode="json") | changes)
-    except ValidationError as error:
-        faults = explain(error, schema)
-        raise_problems([f"`{'.'.join(map(str, at)) or study.slug}`: {message}" for at, message in faults])
-        raise
-    return apply_spec(study, spec, user, drop_responses=drop_responses, rescore=rescore)
+    with one_change(study):
+        lock(study)
+        changes = following_renames(study.spec, changes) | changes
+        schema = type(study.spec)
+        try:
+            spec = schema.model_validate(study.spec.model_dump(mode="json") | changes)
+        except ValidationError as error:
+            faults = explain(error, schema)
+            raise_problems([f"`{'.'.join(map(str, at)) or study.slug}`: {message}" for at, message in faults])
+            raise
+        apply_spec(study, spec, user, drop_responses=drop_responses, rescore=rescore)
+    study.refresh_from_db()
+    return study
+
+
+@contextmanager
+def editing(study: Study) -> Iterator[None]:
+    """Keep other editors waiting while a new definition is made from the stored one, and applied.
+
+    A kind with a table of its own cannot be stored in a transaction, so `apply_spec` refuses the later edit.
+    """
+    if kind_of(study).has_other_rows:
+        yield
+    else:
+        with transaction.atomic():
+            lock(study)
+            yield
 
 
 def lock(study: Study) -> None:

@@ -1,4 +1,7 @@
-"""Stores a labelling study's table, codebook and imported labels, and guards what has been labelled."""
+"""Stores a labelling study's table, codebook and imported labels, and guards what has been labelled.
+
+A table can be large, so this is an import: new rows are staged, and all else is done in its last steps.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,10 +19,12 @@ from evenhand.spec.history import History
 from evenhand.spec.labelling import LabellingSpec, UnitRow
 from evenhand.spec.renames import Renames, renamed_endpoints
 from evenhand.studies.models import Study
-from evenhand.studies.storage.inserting import insert_rows
-from generation.models import CodebookVersion, JudgeLabel, Unit
+from evenhand.studies.storage.inserting import load_rows, update_rows
+from evenhand.studies.storage.purging import delete_with_dependents
+from evenhand.studies.storage.staging import last_step, staged_step
+from generation.models import JudgeLabel, Unit
 from generation.units.judging import counted_labels, identity_of, label_key, withdraw_unwanted
-from generation.units.storing import PAID, codebook_of, store_codebook, versions_in_use
+from generation.units.storing import PAID, codebook_of, find_version, store_codebook, versions_in_use
 
 
 def stored_rows(study: Study) -> list[UnitRow]:
@@ -43,25 +48,30 @@ def find_history(study: Study, spec: LabellingSpec) -> tuple[Renames, History | 
 
 def store_definition(study: Study, spec: LabellingSpec) -> None:
     _store_units(study, spec)
-    _import_labels(study, spec, store_codebook(study, spec.codebook))
+    _import_labels(study, spec)
+    last_step(lambda: store_codebook(study, spec.codebook))
 
 
 def revise(study: Study, spec: LabellingSpec, renames: Renames, **_: bool) -> dict[str, Any]:
     spec = spec if spec.units else _with_stored_units(study, spec)
-    _refuse_changed_judges(study, spec)
-    _rename_judges(study, renames)
+    last_step(lambda: _refuse_changed_judges(study, spec))
+    last_step(lambda: _rename_judges(study, renames))
     before, counts = codebook_of(study), _store_units(study, spec)
-    withdraw_unwanted(study, spec)
-    version = store_codebook(study, spec.codebook)
-    _import_labels(study, spec, version)
+    _import_labels(study, spec)
     notes = [f"Units: {', '.join(f'{n:,} {verb}' for verb, n in counts.items())}."] * any(counts.values())
-    if before and before != version and study.codebooks.filter(pk=before.pk).exists():
-        notes.append(
-            f"The codebook changed after version {before.number} was used"
-            + (f", so this is version {version.number}. " if version else ". ")
-            + f"Version {before.number} keeps its labels and campaigns, which are not counted with "
-            "another version's. Undo the change to go back to it."
-        )
+
+    def change_version() -> None:
+        withdraw_unwanted(study, spec)
+        version = store_codebook(study, spec.codebook)
+        if before and before != version and study.codebooks.filter(pk=before.pk).exists():
+            notes.append(
+                f"The codebook changed after version {before.number} was used"
+                + (f", so this is version {version.number}. " if version else ". ")
+                + f"Version {before.number} keeps its labels and campaigns, which are not counted with "
+                "another version's. Undo the change to go back to it."
+            )
+
+    last_step(change_version)
     return {"notes": notes}
 
 
@@ -124,21 +134,28 @@ def _store_units(study: Study, spec: LabellingSpec) -> dict[str, int]:
     }
     removed = [unit for key, unit in stored.items() if key not in wanted]
     changed = [unit for key, unit in stored.items() if key in wanted and unit.columns != wanted[key][1]]
-    if changes := list(_changes_to_labelled(study, [*removed, *changed], wanted)):
-        heading = (
-            f"These units of `{study.slug}` have been judged, or a campaign draws from them, so what is "
-            "shown of them is frozen. Put them back, and add any other text as a new unit. Without a "
-            "`unit` column, rows must also keep their order:"
-        )
-        refuse_changes(heading, changes)
-    for batch in batches([unit.pk for unit in removed], BATCH):
-        Unit.objects.filter(pk__in=batch).delete()
-    for key in stored.keys() & wanted.keys():
-        if (stored[key].position, stored[key].columns, stored[key].cluster) != wanted[key]:
-            values = dict(zip(("position", "columns", "cluster"), wanted[key], strict=True))
-            Unit.objects.filter(pk=stored[key].pk).update(**values)
+    updates = [
+        (*wanted[key], unit.pk)
+        for key, unit in stored.items()
+        if key in wanted and (unit.position, unit.columns, unit.cluster) != wanted[key]
+    ]
+
+    def change_stored() -> None:
+        if changes := list(_changes_to_labelled(study, [*removed, *changed], wanted)):
+            heading = (
+                f"These units of `{study.slug}` have been judged, or a campaign draws from them, so what is "
+                "shown of them is frozen. Put them back, and add any other text as a new unit. Without a "
+                "`unit` column, rows must also keep their order:"
+            )
+            refuse_changes(heading, changes)
+        for batch in batches([unit.pk for unit in removed], BATCH):
+            JudgeLabel.objects.filter(unit__in=batch).exclude(job=None).delete()  # Their jobs go with them.
+            delete_with_dependents(Unit.objects.filter(pk__in=batch))
+        update_rows(Unit, ["position", "columns", "cluster"], updates)
+
+    last_step(change_stored)
     added = [(study.pk, key, *values) for key, values in wanted.items() if key not in stored]
-    insert_rows(Unit, ["study", "key", "position", "columns", "cluster"], added)
+    load_rows(Unit, ["study", "key", "position", "columns", "cluster"], added)
     return {"added": len(added), "changed": len(changed), "removed": len(removed)}
 
 
@@ -162,11 +179,13 @@ def _changes_to_labelled(study: Study, units: list[Unit], wanted: dict[str, Any]
             yield f"unit `{unit.key}`: another text under {', '.join(headers)}"
 
 
-def _import_labels(study: Study, spec: LabellingSpec, version: CodebookVersion | None) -> None:
-    """Make this version's imported labels those in the table. Earlier versions keep theirs."""
-    if version is None:
+def _import_labels(study: Study, spec: LabellingSpec) -> None:
+    """Make this codebook's imported labels those in the table. Earlier versions keep theirs."""
+    if not (codebook := spec.codebook):
         return
-    codebook, ids = version.codebook, dict(study.units.values_list("key", "pk"))
+    with staged_step():
+        version = find_version(study, codebook)
+    ids = dict(study.units.values_list("key", "pk"))
     wanted = {
         label_key(codebook, judge, row.key): (ids[row.key], judge.name, identity_of(judge), answers)
         for judge in spec.judges
@@ -174,13 +193,18 @@ def _import_labels(study: Study, spec: LabellingSpec, version: CodebookVersion |
         if (answers := judge.imported_answers(codebook.closed, row))
     }
     names, rows = ["unit", "judge", "identity", "answers"], version.judge_labels.filter(job=None)
-    stale = []
+    stale, updates = [], []
     for pk, key, *values in rows.values_list("pk", "key", *names):
-        if wanted.get(key) == tuple(values):
-            del wanted[key]
-        else:
+        if (now := wanted.pop(key, None)) is None:
             stale.append(pk)
-    for batch in batches(stale, BATCH):
-        rows.filter(pk__in=batch).delete()
+        elif now != tuple(values):
+            updates.append((*now, pk))
+
+    def change_stored() -> None:
+        for batch in batches(stale, BATCH):
+            delete_with_dependents(JudgeLabel.objects.filter(pk__in=batch))
+        update_rows(JudgeLabel, names, updates)
+
+    last_step(change_stored)
     new = ((study.pk, version.pk, JudgeLabel.IMPORTED, key, *values) for key, values in wanted.items())
-    insert_rows(JudgeLabel, ["study", "codebook", "origin", "key", *names], new)
+    load_rows(JudgeLabel, ["study", "codebook", "origin", "key", *names], new)

@@ -7,15 +7,16 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from evenhand.batching import batches
 from evenhand.ledger.estimates import ModelEstimate
-from evenhand.ledger.jobs import NewJob, enqueue, job_key, withdraw_jobs
+from evenhand.ledger.jobs import BATCH, NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.ledger.runs import settled_keys
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.codebook import Codebook, Option, Question
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Job, Study
 from evenhand.studies.storage.inserting import insert_rows
-from evenhand.studies.storage.transactions import lock_study
+from evenhand.studies.storage.transactions import lock_study, short_transaction
 from generation.judging.exchange import (
     JUDGE_TOKENS,
     QUOTATION_RULE,
@@ -24,7 +25,7 @@ from generation.judging.exchange import (
     object_schema,
     read_answers,
 )
-from generation.models import CodebookVersion, JudgeLabel
+from generation.models import CodebookVersion, JudgeLabel, Unit
 from generation.units.storing import HasUnits, codebook_of, unit_settings
 
 LABEL = "label"
@@ -135,33 +136,48 @@ def _new_jobs(study: Study, missing: dict[str, tuple[ModelSpec, int]]) -> Iterat
         for unit, columns in study.units.values_list("pk", "columns").iterator()
     }
     for key, (judge, unit) in missing.items():
-        tokens = {"prompt_tokens": asked + lengths[unit], "completion_tokens": TOKENS_AN_ANSWER * answers}
-        yield NewJob(key, LABEL, judge.name, {}, (), **tokens)
+        if unit in lengths:  # Or it was withdrawn just now.
+            yield NewJob(key, LABEL, judge.name, {}, (), asked + lengths[unit], TOKENS_AN_ANSWER * answers)
 
 
 def withdraw_unwanted(study: Study, spec: HasUnits) -> None:
     """Stop the unfinished calls that `spec` does not want. Call with the run locked."""
-    withdraw_jobs(study.jobs.filter(kind=LABEL), _missing(study, spec))
+    if (unfinished := study.jobs.filter(kind=LABEL).exclude(state=Job.State.DONE)).exists():
+        withdraw_jobs(unfinished, _missing(study, spec))
     # A call in flight may yet answer. Its row stays for a withdrawal to find, and counts for no judge.
     JudgeLabel.objects.filter(~JudgeLabel.GIVEN, study=study, job__state=Job.State.DONE).update(identity="")
 
 
-@transaction.atomic
 def enqueue_labels(study: Study) -> None:
-    """Add the jobs and empty rows of the missing labels."""
-    study = lock_study(study)
-    spec = unit_settings(study)
-    withdraw_unwanted(study, spec)
-    if not (version := codebook_of(study)):
+    """Add the jobs and empty rows of the missing labels, in pieces, so that no participant waits."""
+    with transaction.atomic():
+        study = lock_study(study)
+        withdraw_unwanted(study, unit_settings(study))
+        version = codebook_of(study)
+    if not version:
         return
-    missing = _missing(study, spec)
-    jobs = enqueue(study, _new_jobs(study, missing))
+    missing = _missing(study, unit_settings(study))
+    for batch in batches(_new_jobs(study, missing), BATCH):
+        with short_transaction():
+            if lock_study(study).definition_digest != study.definition_digest:
+                return  # The next run plans for the new definition.
+            _enqueue(study, version, batch, missing)
+
+
+def _enqueue(
+    study: Study, version: CodebookVersion, batch: list[NewJob], missing: dict[str, tuple[ModelSpec, int]]
+) -> None:
+    """A unit may have been withdrawn since it was found to lack a label."""
+    units = Unit.objects.filter(pk__in=[missing[job.key][1] for job in batch])
+    present = set(units.values_list("pk", flat=True))
+    jobs = enqueue(study, (job for job in batch if missing[job.key][1] in present))
     insert_rows(
         JudgeLabel,
         ["study", "key", "job", "codebook", "unit", "judge", "identity"],
         (
-            (study.pk, key, jobs[key], version.pk, unit, judge.name, identity_of(judge))
-            for key, (judge, unit) in missing.items()
+            (study.pk, key, job, version.pk, unit, judge.name, identity_of(judge))
+            for key, job in jobs.items()
+            for judge, unit in [missing[key]]
         ),
     )
 

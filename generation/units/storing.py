@@ -11,6 +11,7 @@ from evenhand.spec.codebook import Codebook
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Job, Study
 from evenhand.studies.storage.inserting import insert_rows
+from evenhand.studies.storage.purging import delete_with_dependents
 from generation.models import CodebookVersion, JudgeLabel, Unit
 
 MOST_GROUPS = 12
@@ -51,19 +52,27 @@ def versions_in_use(study: Study) -> QuerySet[CodebookVersion]:
     return study.codebooks.filter(Q(pk__in=paid) | Q(pk__in=study.campaigns.values("codebook")))
 
 
+def find_version(study: Study, codebook: Codebook) -> CodebookVersion:
+    """Return this codebook's version. A new one has the number 0 until `store_codebook` makes it current."""
+    new = {"number": 0, "definition": codebook.model_dump_json()}
+    return study.codebooks.get_or_create(digest=codebook.digest, defaults=new)[0]
+
+
 def store_codebook(study: Study, codebook: Codebook | None) -> CodebookVersion | None:
     """Return the version for this codebook: an earlier one that is the same, or else the next.
 
     Versions that nobody used are forgotten. Call with the run locked.
     """
-    digest = codebook.digest if codebook else ""
     used = list(versions_in_use(study).values_list("pk", flat=True))
-    study.codebooks.exclude(digest=digest).exclude(pk__in=used).delete()
+    unused = study.codebooks.exclude(digest=codebook.digest if codebook else "").exclude(pk__in=used)
+    delete_with_dependents(JudgeLabel.objects.filter(codebook__in=unused, job=None))
+    unused.delete()
     if codebook is None:
         return None
-    last = study.codebooks.aggregate(last=Max("number"))["last"] or 0
-    new = {"number": last + 1, "definition": codebook.model_dump_json()}
-    return study.codebooks.get_or_create(digest=digest, defaults=new)[0]
+    if not (version := find_version(study, codebook)).number:
+        version.number = study.codebooks.aggregate(last=Max("number"))["last"] + 1
+        version.save(update_fields=["number"])
+    return version
 
 
 def add_units(study: Study, units: Iterable[NewUnit]) -> None:

@@ -1,4 +1,4 @@
-"""Insert many rows in the quickest way that the database has."""
+"""Write many rows in the quickest way that the database has."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -29,6 +29,20 @@ def insert_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> 
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         for batch in batches(values, ROWS_AT_ONCE):
             cursor.executemany(statement, batch)
+
+
+def update_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> None:
+    """Like bulk_update, which takes a minute for what this does in a second. Each row ends with its id."""
+    database, quote = transaction.get_connection(), connection.ops.quote_name
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    settings = ", ".join(f"{quote(field.column)} = %s" for field in fields)
+    values = (
+        [*(field.get_db_prep_save(value, database) for field, value in zip(fields, row, strict=True)), pk]
+        for *row, pk in rows
+    )
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        for batch in batches(values, ROWS_AT_ONCE):
+            cursor.executemany(f"UPDATE {quote(model._meta.db_table)} SET {settings} WHERE id = %s", batch)
 
 
 def load_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> int:

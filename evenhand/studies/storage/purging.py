@@ -51,7 +51,7 @@ def _purge_discarded() -> None:
             _delete_in_order(list(_dependents(rows)))
         with short_transaction():
             list(rows.select_for_update().values_list("pk"))
-            _delete_with_dependents(rows)
+            delete_with_dependents(rows)
             HiddenRows.objects.filter(pk=hidden.pk).delete()
 
 
@@ -82,10 +82,10 @@ def _delete_in_order(selections: list[Rows]) -> None:
             if rows.model is model:
                 ids.extend(rows.values_list("pk", flat=True).iterator())
         found = batches(ids, CHUNKS_AT_ONCE if model is FileChunk else ROWS_AT_ONCE)
-        in_pieces((model._base_manager.filter(pk__in=batch) for batch in found), _delete_with_dependents)
+        in_pieces((model._base_manager.filter(pk__in=batch) for batch in found), delete_with_dependents)
 
 
-def _delete_with_dependents(rows: Rows) -> None:
+def delete_with_dependents(rows: Rows) -> None:
     """Delete with one statement for each relation, where `delete()` would load every rating into memory."""
     for each in [*_dependents(rows), rows]:
         each._raw_delete(each.db)
