@@ -114,7 +114,7 @@ def _frame(campaign: Campaign, keys: Mapping[int, str]) -> Iterable[tuple[Any, .
     chances = dict(campaign.samples.filter(is_catch=False).values_list("unit", "inclusion_probability"))
     strata = dict(drawing_order(campaign.frame.strata, campaign.seed))
     of_stratum = inclusion_probabilities(campaign.frame.strata, len(chances))
-    of_stratum |= {strata[pk]: chance for pk, chance in chances.items()}
+    of_stratum |= {strata[pk]: chance for pk, chance in chances.items() if chance is not None}
     for pk, key in keys.items():
         if pk in strata:
             yield *_named(campaign), key, " / ".join(strata[pk]), pk in chances, of_stratum[strata[pk]]

@@ -201,7 +201,7 @@ def test_the_study_page_and_status_follow_the_run(researcher):
     assert ">Read the results<" in researcher.get("/studies/audit/").text
 
 
-@pytest.mark.parametrize("command", ["open audit", "close audit", "import responses x.csv --study audit"])
+@pytest.mark.parametrize("command", ["open audit", "close audit", "import participants x.csv --study audit"])
 def test_survey_commands_refuse_an_audit(command):
     make_audit()
     with pytest.raises(InputError, match="is an audit, and this works on approval studies"):

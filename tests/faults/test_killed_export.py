@@ -24,13 +24,13 @@ for number, side in enumerate(["for", "against"] * 3):
 # The work itself is real. It only waits for its signal, halfway through the workbook of comments.
 HELD = """
 import sys, time
-from evenhand.tables import workbook_writer
-def hold(sheet, value, *place, cell=workbook_writer._cell):
+from evenhand.tables import workbook
+def hold(sheet, value, *place, cell=workbook._cell):
     if value == "My own words":
         print("held", flush=True)
         time.sleep(120)
     return cell(sheet, value, *place)
-workbook_writer._cell = hold
+workbook._cell = hold
 """
 TO_FOLDER = """
 from evenhand.cli import main

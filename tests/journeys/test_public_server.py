@@ -19,7 +19,7 @@ MARKER = "marmalade"
 FAILING_STREAM = f"""#!{sys.executable}
 from django.http import StreamingHttpResponse
 from evenhand import cli
-from evenhand.studies import server
+from evenhand.server import serving
 
 def application(environ, start_response):
     start_response("200 OK", [])
@@ -29,7 +29,7 @@ def application(environ, start_response):
         return StreamingHttpResponse(map(int, ["1", environ["QUERY_STRING"]]))
     raise ValueError("first line\\n    " + environ["QUERY_STRING"])
 
-server.load_application = lambda pulse: application
+serving.load_application = lambda pulse: application
 if __name__ == "__main__":
     cli.main()
 """

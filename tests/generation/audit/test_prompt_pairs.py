@@ -79,7 +79,7 @@ def test_reordering_relabelling_and_adding_rows_buys_only_the_new_calls():
     assert count_unplanned(study) == len(run_paired(study)) == 8 + 4 + 1
     assert before < set(Verdict.objects.values_list("pk", "pair", "shown_first"))
     first = study.pairs.get(prompt_a__text="Argue for plan 1.")
-    assert (first.key, first.cluster, first.sides) == ("12", "T1", ("port", "right"))
+    assert (first.key, first.topic, first.sides) == ("12", "T1", ("port", "right"))
 
 
 @pytest.mark.parametrize(
