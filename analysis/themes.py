@@ -9,7 +9,7 @@ from analysis.models import Comment
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.llm import estimate_tokens
 from evenhand.spec.approval.schema import COMMENT, ApprovalSpec
-from evenhand.studies.models import Study
+from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.inserting import insert_rows
 from evenhand.studies.storage.transactions import lock_study
 from generation.judging.exchange import JUDGE_TOKENS
@@ -40,23 +40,33 @@ def ungathered_blocks(study: Study) -> QuerySet[Assignment]:
     return commented_blocks(study, default_source(study, count_raters(study))).filter(comment=None)
 
 
-@transaction.atomic
 def gather_comments(study: Study) -> None:
     """Make a unit of each new comment. Only its screened text is kept there, so no other can be passed on."""
     if not study.approval.themes:
         return
     from analysis.evidence.privacy import PrivacyScreen  # It loads pandas.
 
+    # Screening is slow, so it comes before the transaction, which makes a live survey's saves wait.
+    screen, written = PrivacyScreen(study), ungathered_blocks(study).values_list("pk", "feedback")
+    _store_comments(study, {block: screen.text(text, "free_text") for block, text in written})
+
+
+@transaction.atomic
+def _store_comments(study: Study, screened: dict[int, str]) -> None:
     study = lock_study(study)  # A withdrawal takes this lock too, so no unit outlives its comment.
-    screen, groups = PrivacyScreen(study), group_fields(study.approval)
-    rows = ungathered_blocks(study).values_list("pk", "participant", "feedback", *groups.values())
+    if default_source(study, count_raters(study)) == Source.REAL:
+        # Or campaigns would spend their samples on simulated comments, which the report leaves out.
+        Comment.objects.filter(unit__study=study, assignment__participant__source=Source.SIMULATED).delete()
+    groups = group_fields(study.approval)
+    rows = ungathered_blocks(study).values_list("pk", "participant", *groups.values())
     units = {
         block: NewUnit(
             f"c{block:07}",
-            {COMMENT: screen.text(text, "free_text"), **dict(zip(groups, cells, strict=True))},
+            {COMMENT: screened[block], **dict(zip(groups, cells, strict=True))},
             str(participant),
         )
-        for block, participant, text, *cells in rows
+        for block, participant, *cells in rows
+        if block in screened
     }
     add_units(study, units.values())
     ids = dict(study.units.values_list("key", "pk"))

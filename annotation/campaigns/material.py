@@ -109,6 +109,8 @@ class Units:
         return [message for message, found in faults.items() if found]
 
     def why_empty(self, judge: str) -> str:
+        if not self.count(judge) and self.study.has(Feature.SURVEY):
+            return "No comment is ready to label yet. Run the study, which takes in those that have arrived."
         if not self.count(judge):
             return "This study has no units to label yet."
         if judge and not counted_labels(self.study, self.version).filter(judge=judge).exists():

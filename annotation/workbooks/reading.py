@@ -84,7 +84,8 @@ def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row],
             if typed or (id is None and fold(cells[ROW_ID])):
                 faults[ROW_ID] = (
                     "the id is missing or changed. Move the answers to a row that has an id, "
-                    "or copy the id from the original workbook. If its sample was deleted, delete the row."
+                    "or copy the id from the original workbook. If its sample was deleted, as it is when "
+                    "a participant withdraws, delete the row."
                 )
         else:
             review = reviews[id.review]

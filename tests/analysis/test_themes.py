@@ -16,8 +16,9 @@ from analysis.datasets.publication import Publication
 from analysis.models import ThemeDraft
 from analysis.revoked_consent import mark_revoked
 from analysis.theme_draft import CHOICES, waiting_draft
-from annotation.campaigns.managing import create_campaign
-from annotation.models import FinalLabel, Label, Sample
+from annotation.campaigns.managing import create_campaign, top_up
+from annotation.labelling.reviews import Entry, save_labels
+from annotation.models import FinalLabel, Label, Review, Sample
 from dashboard.design.themes import THEMES, ThemesForm
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
@@ -31,6 +32,7 @@ from evenhand.workflow.approval import count_unplanned
 from generation.models import JudgeLabel
 from surveys.models import Assignment, Stance
 from surveys.withdrawal import withdraw
+from tests.annotation.workbooks.workbook_files import Book
 from tests.factories import make_definition, make_study
 from tests.labelling_factories import called, label_by_hand, run_labels
 
@@ -277,3 +279,41 @@ def test_an_annotator_sees_the_screened_comment_and_neither_side_nor_condition(c
     assert "Write to [e-mail address removed]" in page
     hidden = ["ann@", "hidden-", *study.conditions.values_list("name", flat=True)]
     assert [word for word in hidden if word in start + page] == []
+
+
+def test_once_real_people_have_commented_a_campaign_draws_no_simulated_comment():
+    study = commented_study(0, **CODED)
+    comment(study, "for", "Made up", source=Source.SIMULATED)
+    with pytest.raises(InputError, match="Run the study"):
+        create_campaign(study, samples=1, annotators=1)
+    run_labels(study)
+    assert study.units.count() == 1
+    comment(study, "for", "Real")
+    run_labels(study)
+    campaign = create_campaign(study, samples=1, annotators=1)
+    assert list(campaign.samples.values_list("unit__columns__comment", "inclusion_probability")) == [
+        ("Real", 1)
+    ]
+
+
+def test_a_campaign_on_comments_outlives_a_withdrawal_and_corrects_the_report(tmp_path):
+    study = commented_study(8, **CODED, **JUDGED)
+    run_labels(study)  # The judge finds no theme, and people find a slant in every comment.
+    campaign = create_campaign(study, samples=12, annotators=2, overlap=2, seed=1)
+    book = Book(campaign.annotators.earliest("pk"), tmp_path / "filled.xlsx")
+    book.write(book.rows, your_answer="slant")
+    gone = Assignment.objects.get(feedback=book.cell(book.rows[0], "Text").value)
+    withdraw(gone.participant, by_themselves=True)
+    with pytest.raises(InputError, match=r"cell F2 .* when a participant withdraws, delete the row"):
+        book.send()
+    assert "11 added" in book.write(book.rows[:1], your_answer=None).send()
+    top_up(campaign, samples=2)
+    for review in Review.objects.filter(completed_at=None):
+        save_labels(review, {"themes": Entry(answer=["slant"])})
+    assert not tables_holding(gone.feedback)
+
+    call_command("report", "town", "--out", tmp_path / "out", stdout=StringIO())
+    rate = pd.read_csv(tmp_path / "out" / "themes.csv").iloc[0]
+    assert rate[["judge_rate", "rate", "comments", "checked"]].tolist() == [0, pytest.approx(1), 15, 13]
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "<h3>How far the annotators agree</h3>" in page

@@ -50,8 +50,16 @@ def themes_section(study: Study, source: str, people: pd.Series, seed: int) -> S
     statements = (opening.state_differences, opening.state_people, opening.state_judges, opening.state_gaps)
     content["sentences"] = [sentence for state in statements if (sentence := state(evidence))]
     content["simulated_checks"] = evidence.simulated_checks
-    parts = [part(evidence) for part in (sections.rates_part, sections.people_part, sections.judges_part)]
+    parts = [
+        sections.rates_part(evidence),
+        _under("How far the annotators agree", sections.people_part(evidence)),
+        _under("How far the judge can be trusted", sections.judges_part(evidence)),
+    ]
     return Section(TEMPLATE, content, tables={"themes": _table(evidence.main_rates)}, parts=parts)
+
+
+def _under(heading: str, part: Section) -> Section:
+    return Section("approval/themes_part.html", {"heading": heading} if part.is_shown else {}, parts=[part])
 
 
 def _read_blocks(study: Study, source: str, people: pd.Series) -> pd.DataFrame:

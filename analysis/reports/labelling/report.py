@@ -15,6 +15,7 @@ from analysis.reports.writer import Report, software_versions
 from evenhand.errors import InputError
 from evenhand.stats.audit.verdicts import ALL
 from evenhand.studies.models import Study
+from generation.units.storing import versions_in_use
 
 MOST_ROWS = 10  # of the main figure, which shares the first screen
 
@@ -26,6 +27,11 @@ def report_study(study: Study, request: ReportRequest) -> Report:
             f"`{study.slug}` asks only for notes, so there is nothing to count. Export them instead."
         )
     if labelled.judged.empty and labelled.answers.empty:
+        if versions_in_use(study).exclude(number=labelled.version).exists():
+            raise InputError(
+                f"Version {labelled.version} of the codebook of `{study.slug}` has no labels yet. Run its "
+                "judges, draw a campaign, or undo the change to go back to an earlier version's labels."
+            )
         raise InputError(f"`{study.slug}` has no labels yet. Run its judges, or draw a campaign.")
 
     def link(campaign: int) -> str:

@@ -8,6 +8,7 @@ import pytest
 
 from analysis.operations import ReportRequest
 from analysis.reports.labelling.report import report_study
+from evenhand.errors import InputError
 from tests.labelling_factories import QUESTIONS, label_by_hand, make_labelling, unit_rows
 
 pytestmark = pytest.mark.django_db
@@ -142,3 +143,9 @@ def test_simulated_annotators_mark_the_report_until_a_real_one_answers():
     label_by_hand(study, both(answers(range(1, 21))))
     report, rates, _ = read(study)
     assert (report.simulated, rates.loc["m1", "rate"]) == (False, 0.25)
+
+
+def test_after_an_edit_of_the_codebook_it_says_where_the_labels_went():
+    label_by_hand(make(judges=[]), both(answers(range(1, 3))))
+    with pytest.raises(InputError, match=r"Version 2 .* no labels yet.* undo the change"):
+        read(make(judges=[], instructions="Read twice."))
