@@ -1,6 +1,7 @@
 """The agreement report: its evidence, its sections in order, and their tables and figure."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,9 +21,11 @@ from analysis.reports.writer import Report
 from evenhand.stats.agreement import HUMANS, AgreementResult
 from evenhand.stats.agreement.estimates import ALPHA
 from evenhand.stats.agreement.result import RELIABLE, TENTATIVE
+from evenhand.stats.labelling.people import JACCARD, assess_people
 
 Rows = dict[str, dict[str, Any]]  # raters -> statistic -> row of agreement.csv
 MOST_CONFUSED_LABELS = 12
+MOST_SET_LABELS = 100
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ def build_report(
     sections = [
         _opening_section(evidence),
         _statistics_section(evidence),
+        _labels_section(evidence),
         _judges_section(evidence),
         _confusion_section(evidence),
         _method_section(evidence),
@@ -120,6 +124,35 @@ def _statistics_section(evidence: AgreementEvidence) -> Section:
         "reasons": _reasons(evidence.result),
     }
     return Section("agreement/statistics.html", content, tables={"agreement": evidence.result.agreement})
+
+
+def _labels_section(evidence: AgreementEvidence) -> Section:
+    """Where labels are sets, give the humans' yes-or-no alpha for each member."""
+    template, labels = "agreement/labels.html", evidence.data.labels.dropna(subset="label")
+    given = labels[~labels["rater"].isin(evidence.result.judges)]
+    if given.empty or not isinstance(given["label"].iloc[0], frozenset):
+        return Section(template)
+    uses = Counter(name for each in given["label"] for name in each)
+    if not (names := sorted(uses, key=lambda name: (-uses[name], name))[:MOST_SET_LABELS]):
+        return Section(template)
+    answers = given.rename(columns={"rater": "annotator", "label": "answer"})
+    answers = answers.assign(question="", cluster=given["cluster" if evidence.clustered else "unit"])
+    table = assess_people(answers, {"": (JACCARD, names)}, seed=evidence.settings.seed).table
+    table = table[table["label"] != ""].drop(columns=["question", "distance"]).fillna({"note": ""})
+    rows = [
+        [
+            Cell(shorten(row["label"])),
+            Cell(number(row["alpha"]), row["note"] or interval(row["ci_low"], row["ci_high"])),
+            Cell(f"{row['units']:,}"),
+        ]
+        for row in table.to_dict("records")
+    ]
+    caption, file = "Agreement on each label, with 95% intervals", "agreement_by_label"
+    content = {
+        "table": Grid(caption, ["Label", "Alpha", "Units"], rows, file=f"{file}.csv"),
+        "most": MOST_SET_LABELS if len(uses) > MOST_SET_LABELS else None,
+    }
+    return Section(template, content, tables={file: table})
 
 
 def _judges_section(evidence: AgreementEvidence) -> Section:
