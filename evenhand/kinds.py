@@ -53,6 +53,9 @@ class Kind:
     estimator: Part  # (study, retry_all) -> the tokens that each model has left to use.
     count_unplanned: Part  # (study) -> how many jobs the enqueuers would add.
 
+    gather_units: Part | None = None  # (study). Makes units of the texts that have arrived.
+    ungathered: Part | None = None  # (study) -> the rows that it would make units of.
+
     report: Part  # (study, request) -> its `Report`, for the command and the dashboard alike.
     dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
     store_dataset: Part | None = None  # (dataset, spec, slug, simulated, dry_run) -> sentences, as below.
@@ -98,6 +101,8 @@ APPROVAL = Kind(
         Part("analysis.themes.enqueue_themes"),
     ],
     estimator=Part("analysis.call_estimate.count_tokens"),
+    gather_units=Part("analysis.themes.gather_comments"),
+    ungathered=Part("analysis.themes.ungathered_blocks"),
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),
     report=Part("analysis.reports.approval.report.report_study"),
     dataset=Part("analysis.datasets.layouts.APPROVAL"),

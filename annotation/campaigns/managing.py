@@ -12,6 +12,7 @@ from annotation.campaigns.material import material_of
 from annotation.campaigns.sampling import CatchSamples, distribute, give
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
 from evenhand.errors import InputError, raise_problems
+from evenhand.kinds import kind_of
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.tokens import new_seed
 
@@ -40,6 +41,8 @@ def create_campaign(
 
     `seen` is the latest campaign that the researcher's page showed, or 0 if it showed none.
     """
+    if gather := kind_of(study).gather_units:
+        gather(study)  # It locks the run, which must come before the study's lock.
     _lock(study)
     material = material_of(study)
     catch = material.usual_catch if catch is None else catch

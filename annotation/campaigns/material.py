@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from annotation.campaigns.masking import WITH_TEXTS, Presenter
 from annotation.campaigns.sampling import leaves, size
 from annotation.models import Campaign
-from evenhand.kinds import Feature
+from evenhand.kinds import Feature, kind_of
 from evenhand.spec.codebook import EMPTY_SET, Answer
 from evenhand.studies.models import Study
 from generation.models import CodebookVersion, Protocol, Verdict
@@ -110,7 +110,7 @@ class Units:
 
     def why_empty(self, judge: str) -> str:
         if not self.count(judge) and self.study.has(Feature.SURVEY):
-            return "No comment is ready to label yet. Run the study, which takes in those that have arrived."
+            return "No participant has written a comment yet. A pilot's comments are not labelled."
         if not self.count(judge):
             return "This study has no units to label yet."
         if judge and not counted_labels(self.study, self.version).filter(judge=judge).exists():
@@ -118,7 +118,9 @@ class Units:
         return ""
 
     def count(self, judge: str) -> int:
-        return self.study.units.count()
+        """Texts that have just arrived count too, since drawing a campaign takes them in."""
+        ungathered = kind_of(self.study).ungathered
+        return self.study.units.count() + (int(ungathered(self.study).count()) if ungathered else 0)
 
     def count_later(self, campaign: Campaign) -> int:
         return len(self.stored_ids().difference(leaves(campaign.frame.strata)))

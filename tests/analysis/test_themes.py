@@ -20,6 +20,7 @@ from annotation.campaigns.managing import create_campaign, top_up
 from annotation.labelling.reviews import Entry, save_labels
 from annotation.models import FinalLabel, Label, Review, Sample
 from dashboard.design.themes import THEMES, ThemesForm
+from dashboard.views.campaigns import CampaignForm
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
 from evenhand.importing.revisions import revise_study
@@ -283,13 +284,12 @@ def test_an_annotator_sees_the_screened_comment_and_neither_side_nor_condition(c
 
 def test_once_real_people_have_commented_a_campaign_draws_no_simulated_comment():
     study = commented_study(0, **CODED)
-    comment(study, "for", "Made up", source=Source.SIMULATED)
-    with pytest.raises(InputError, match="Run the study"):
+    with pytest.raises(InputError, match="No participant has written a comment"):
         create_campaign(study, samples=1, annotators=1)
+    comment(study, "for", "Made up", source=Source.SIMULATED)
     run_labels(study)
     assert study.units.count() == 1
-    comment(study, "for", "Real")
-    run_labels(study)
+    comment(study, "for", "Real")  # No run takes it in.
     campaign = create_campaign(study, samples=1, annotators=1)
     assert list(campaign.samples.values_list("unit__columns__comment", "inclusion_probability")) == [
         ("Real", 1)
@@ -317,3 +317,8 @@ def test_a_campaign_on_comments_outlives_a_withdrawal_and_corrects_the_report(tm
     assert rate[["judge_rate", "rate", "comments", "checked"]].tolist() == [0, pytest.approx(1), 15, 13]
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<h3>How far the annotators agree</h3>" in page
+
+
+def test_without_a_judge_the_page_offers_a_campaign_before_any_run():
+    form = CampaignForm(commented_study(2, **CODED))
+    assert (form.obstacles, form.initial["samples"]) == ([], 4)
