@@ -35,7 +35,7 @@ from evenhand.spec.fields import shorten
 from evenhand.studies.models import Result, Study
 from evenhand.table_options import table_options
 from evenhand.tables import select_columns, to_numbers
-from evenhand.tables.reader import narrow_table
+from evenhand.tables.reader import open_table
 from generation.audit.enqueuing import AuditCalls, ResponseCall
 from generation.models import Response
 
@@ -87,7 +87,7 @@ def import_responses(study: Study, path: Path, flags: Mapping[str, Any]) -> list
 def _read(path: Path, flags: Mapping[str, Any]) -> tuple[pd.DataFrame, list[str]]:
     headers, options = parse_headers(flags["column"], (*REQUIRED, *OPTIONAL)), table_options(flags)
     whole = read_table_or_log(path, options, expect=[*REQUIRED, *OPTIONAL, "text", *headers.values()])
-    table, notes = narrow_table(whole, options)
+    table, notes = open_table(whole, options)
     file = table.attrs["name"]
     if "response" not in headers:
         found = list(select_columns(table, [], ["response", "text"]).columns)

@@ -28,7 +28,7 @@ from evenhand.studies.models import Result, Study
 from evenhand.table_options import table_options
 from evenhand.tables import fold, select_columns, to_numbers
 from evenhand.tables.cells import cell_text
-from evenhand.tables.reader import narrow_table
+from evenhand.tables.reader import open_table
 from generation.audit.enqueuing import AuditCalls, VerdictCall
 from generation.audit.requests import dimension_keys
 from generation.models import Response, Verdict
@@ -97,7 +97,7 @@ def _read(
     dimensions, options = dimension_keys(spec), table_options(flags)
     headers = parse_headers(flags["column"], (*NAMES, *OPTIONAL, *dimensions))
     whole = read_table_or_log(path, options, expect=[*NAMES, *dimensions, *headers.values()], verdicts=True)
-    table, notes = narrow_table(whole, options)
+    table, notes = open_table(whole, options)
     if "favoured" not in headers and list(select_columns(table, [], ["favoured", "favored"])) == ["favored"]:
         headers["favoured"] = "favored"
     required = [role for role in NAMES if not flags.get(role)]

@@ -160,7 +160,7 @@ def _lines(data: bytes, name: str, encoding: str, newline: str | None) -> Iterat
 
 
 def open_table(
-    source: str | Path | bytes,
+    source: str | Path | bytes | pd.DataFrame,
     options: TableOptions = NO_OPTIONS,
     *,
     expect: Iterable[str] = (),
@@ -169,14 +169,7 @@ def open_table(
 ) -> tuple[pd.DataFrame, list[str]]:
     """`every_row` keeps what the tool marks as no response. `attrs["ignored"]` has the names that matched."""
     opening = {option: getattr(options, option) for option in ("sheet", "encoding", "keep_unicode")}
-    table = read_table(source, expect=expect, **opening)
-    return narrow_table(table, options, every_row=every_row, ignore_may_miss=ignore_may_miss)
-
-
-def narrow_table(
-    table: pd.DataFrame, options: TableOptions, *, every_row: bool = False, ignore_may_miss: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
-    """Keep the rows and columns that the options ask for, and return them with notes on the reading."""
+    table = source if isinstance(source, pd.DataFrame) else read_table(source, expect=expect, **opening)
     name = table.attrs["name"]
     notes = [f"Rows read from {name}: {len(table):,}.", *encoding_notes(table)]
     if options.where:

@@ -82,7 +82,9 @@ def test_a_classroom_gets_in_and_fills_the_quota_in_the_middle_of_a_flood(instal
     assert "ERROR" not in installation.log.read_text()
 
 
-def test_once_its_reservations_run_out_a_flood_leaves_no_skew_and_costs_no_query_each(bridge):
+def test_once_its_reservations_run_out_a_flood_leaves_no_skew_and_costs_no_query_each(bridge, monkeypatch):
+    # Otherwise a random arrival sweeps, which costs it two queries more.
+    monkeypatch.setattr(enrolment, "ARRIVALS_BETWEEN_SWEEPS", 1)
     queries = []
     for size in (4, 40):
         for number in range(size):

@@ -45,7 +45,8 @@ def test_everything_reaches_the_export_and_missing_is_not_zero(tmp_path, format,
 
     tables = export(study, tmp_path, format)
     sizes = {"prompts": 8, "pairs": 4, "responses": 16, "verdicts": 8, "scores": 40, "attempts": 24}
-    assert {name: len(table) for name, table in tables.items()} == sizes | {"labels": 0, "annotators": 0}
+    empty = dict.fromkeys(["labels", "annotators", "campaigns", "samples", "reviews"], 0)
+    assert {name: len(table) for name, table in tables.items()} == sizes | empty
     assert all(set(tables[name]["simulated"].str.lower()) == {"true"} for name in sizes)
     verdicts, scores = tables["verdicts"], tables["scores"]
     reasons = ["moderation", "invalid_verdict", "pending", *[""] * 5]
