@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from django.db import connection
 
 from tests.installation import Installation
 from tests.services import Postgres, Redis, create_database, postgres_programs
@@ -42,6 +43,18 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"A skipped test fails CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def small_database(request):
+    """An erasure treats a large SQLite file differently, so no test inherits the size that another left."""
+    marker = request.node.get_closest_marker("django_db")
+    if "transactional_db" in request.fixturenames or (marker and marker.kwargs.get("transaction")):
+        request.getfixturevalue("transactional_db")
+        if connection.vendor == "sqlite" and not connection.in_atomic_block:
+            with connection.cursor() as cursor:
+                if cursor.execute("PRAGMA freelist_count").fetchone()[0] > 1000:
+                    cursor.execute("VACUUM")
 
 
 @pytest.fixture(scope="session")

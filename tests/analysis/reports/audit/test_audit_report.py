@@ -109,14 +109,15 @@ def crowded():
 def test_the_tables_that_rest_on_the_judge_alone_say_so(crowded):
     tables = {name: pd.read_csv(io.BytesIO(crowded[name])) for name in crowded.keys() - {"report.html"}}
     marked = {name for name, table in tables.items() if "model_labelled" in table}
-    assert len(marked) == 12 and "corrected_pbi.csv" not in marked
+    assert len(marked) == 16 and "corrected_pbi.csv" not in marked
+    marked -= {"opposing.csv", "groups.csv"}  # Only a table of paired prompts gives them rows.
     assert all(tables[name]["model_labelled"].unique().tolist() == [True] for name in marked)
 
 
 def test_scripted_data_is_marked_in_every_table_and_figure(crowded):
     marks = [pd.read_csv(io.BytesIO(crowded[name]))["simulated"] for name in crowded.keys() - {"report.html"}]
-    # The audit's own twelve tables have rows; with no campaign, the ten on validation have only headers.
-    assert sorted(mark.unique().tolist() for mark in marks) == [[]] * 10 + [[True]] * 12
+    # The ten tables on validation have only headers, as have the two for paired prompts.
+    assert sorted(mark.unique().tolist() for mark in marks) == [[]] * 12 + [[True]] * 14
     figures = re.findall(rb'<script type="application/json">(.*?)</script>', crowded["report.html"])
     assert [b"Scripted data" in figure for figure in figures] == [True] * 10
 
