@@ -28,7 +28,9 @@ def test_nothing_is_written_beside_a_file_that_would_be_overwritten(tmp_path):
 
 def test_the_reference_describes_every_key():
     page = (Path(__file__).parents[2] / "docs" / "study-file.md").read_text()
-    sections = [value for value in vars(schema).values() if hasattr(value, "model_fields")]
+    built_in_code = (schema.Codebook, schema.Question)
+    classes = [value for value in vars(schema).values() if hasattr(value, "model_fields")]
+    sections = [each for each in classes if each not in built_in_code]
     assert Wording in sections
     # A model's keys have their own page, docs/models.md, and the quality rules have docs/quality.md.
     keys = {
