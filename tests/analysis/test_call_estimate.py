@@ -26,7 +26,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_planning_would(server):
     study = load_study(define(server, judges=judges(server)))
     with CaptureQueriesContext(connection) as queries:
         counted = estimate_run(study).models
-    assert all(query["sql"].startswith("SELECT") for query in queries)
+    assert all(query["sql"].lstrip("(").startswith("SELECT") for query in queries)
     assert {name: model.calls for name, model in counted.items()} == {"ash": 8, "owl": 16}
     assert counted == count_by_enqueuing(study, False)
     run_study(study)

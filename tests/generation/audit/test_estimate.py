@@ -15,7 +15,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_planning_would():
     study = make_audit(sample=4, protocols=PROTOCOLS)
     with CaptureQueriesContext(connection) as queries:
         counted = estimate_run(study).models
-    assert all(query["sql"].startswith("SELECT") for query in queries)
+    assert all(query["sql"].lstrip("(").startswith("SELECT") for query in queries)
     assert len(counted) == 3 and counted == count_by_enqueuing(study, False)
 
 
