@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import secrets
 import shutil
@@ -6,6 +7,7 @@ import tempfile
 
 from django.conf import global_settings
 
+gc.set_threshold(50_000)  # As the `evenhand` command does.
 for name in [name for name in os.environ if name.startswith("EVENHAND_")]:
     del os.environ[name]
 os.environ["EVENHAND_HOME"] = tempfile.mkdtemp(prefix="evenhand-test-")
