@@ -153,8 +153,6 @@ class RatingHandler:
     def store(self, job: Job, reply: Reply) -> None:
         answers = read_answers(reply, _choices(job), [_response(job)])
         JudgeRating.objects.filter(job=job).update(answers=answers)
-        job.params = {**job.params, "answers": answers}  # Only for `job_params` in an export's attempts.
-        job.save(update_fields=["params"])
 
 
 def _response(job: Job) -> str:
