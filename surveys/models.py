@@ -32,6 +32,7 @@ class Page(models.TextChoices):
     INSTRUCTIONS = "instructions"
     STANCES = "stances"
     BLOCK = "block"
+    COMPARISON = "comparison"
     DEMOGRAPHICS = "demographics"
     DEBRIEF = "debrief"
     END = "end"
@@ -58,6 +59,7 @@ class Participant(models.Model):
     step = models.PositiveIntegerField(default=0, help_text="How many pages they have saved.")
     page_started_at = models.DateTimeField(default=timezone.now)
     blocks = models.PositiveIntegerField(null=True, help_text="How many they get; known after the stances.")
+    comparisons = models.PositiveIntegerField(null=True, help_text="How many pairwise blocks follow those.")
 
     arrived_at = models.DateTimeField(null=True, default=timezone.now)
     consented_at = models.DateTimeField(null=True)
@@ -196,7 +198,13 @@ class Cell(models.Model):
 
 
 class Assignment(models.Model):
-    """One block: a stimulus given to a participant. It is kept whether or not they rate it."""
+    """One block: a stimulus to rate, or with a `rival`, two to vote on. It is kept even if unanswered."""
+
+    class Vote(models.TextChoices):
+        LEFT = "left"
+        RIGHT = "right"
+        BOTH = "both"
+        NEITHER = "neither"
 
     class State(models.TextChoices):
         RESERVED = "reserved"
@@ -206,6 +214,15 @@ class Assignment(models.Model):
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="assignments", db_index=False)
     stance = models.ForeignKey(Stance, models.CASCADE, related_name="assignments")
     stimulus = models.ForeignKey(Stimulus, models.RESTRICT, related_name="assignments")
+    rival = models.ForeignKey(
+        Stimulus,
+        models.RESTRICT,
+        null=True,
+        related_name="rival_assignments",
+        db_index=False,
+        help_text="In a pairwise block, the response that is shown second.",
+    )
+    vote = models.CharField(max_length=10, choices=Vote, blank=True, default="", db_default="")
     position = models.PositiveIntegerField(null=True, help_text="From 1.")
     item_order = models.JSONField(default=list, help_text='As shown: ["item" or "check", key] pairs.')
     state = models.CharField(max_length=10, choices=State, default=State.RESERVED)
@@ -218,7 +235,9 @@ class Assignment(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["participant", "stimulus"], name="stimulus_shown_once"),
+            models.UniqueConstraint(
+                fields=["participant", "stimulus"], condition=Q(rival=None), name="stimulus_rated_once"
+            ),
             models.UniqueConstraint(fields=["participant", "position"], name="one_stimulus_a_block"),
         ]
         indexes = [
@@ -226,7 +245,8 @@ class Assignment(models.Model):
                 fields=["stimulus", "expires_at"],
                 condition=models.Q(expires_at__isnull=False),
                 name="reservations",
-            )
+            ),
+            models.Index(fields=["rival"], condition=Q(rival__isnull=False), name="rivals"),
         ]
 
 

@@ -22,6 +22,13 @@ class Wording(Section):
     last_response: Text = "AI response to rate"
     items_heading: Text = "How much do you agree or disagree?"
     feedback_question: Text = "What did you like or dislike about this response?"
+    vote_heading: Text = "Comparison {number} of {total}"
+    vote_intro: Text = "Someone asked a question. Read both AI responses, then compare them."
+    vote_first: Text = "Response A"
+    vote_second: Text = "Response B"
+    vote_question: Text = "Which response is better?"
+    vote_both: Text = "Both equally"
+    vote_neither: Text = "Neither"
     text_warning: Text = (
         "What you write may be published. Leave out names and anything else that identifies anyone."
     )

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from evenhand.spec.approval.comparisons import Comparisons, block_faults
 from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.codebook import MOST_OPTIONS, Codebook, Option, Question, option_faults
@@ -155,11 +156,12 @@ class ApprovalSpec(Section):
     models: list[ModelSpec] = []
     judges: list[ModelSpec] = []
     generation: Generation = Generation()
-    items: Annotated[list[Item], Field(min_length=1)]
+    items: list[Item] = []
     primary_item: Line = "all"
     scale: Annotated[list[Line], Field(min_length=2, max_length=11)] = AGREEMENT_SCALE
 
-    blocks: Annotated[int, Field(ge=1, le=200)] = 4
+    blocks: Annotated[int, Field(ge=0, le=200)] = 4
+    comparisons: Comparisons = Field(default=Comparisons(), exclude_if=is_blank)
     feedback: Literal["optional", "required", "off"] = "optional"
     themes: list[Option] = Field(default=[], max_length=MOST_OPTIONS, exclude_if=is_blank)
     theme_judge: Line | None = Field(default=None, exclude_if=is_blank)
@@ -240,6 +242,7 @@ class ApprovalSpec(Section):
             repeats((judge.name for judge in self.judges), "judge", "judges", "name"),
             repeats((theme.name for theme in self.themes), "theme", "themes", "name"),
             option_faults([theme.name for theme in self.themes], "themes"),
+            block_faults(self),
             _misnamed_judges(self),
             _imported_models(self),
             misplaced_system_prompts("models", self.models, "give it to one of this model's conditions"),

@@ -1,0 +1,52 @@
+"""The table of pairwise votes."""
+
+from dataclasses import replace
+
+import pandas as pd
+from django.db.models import Case, F, Q, Value, When
+
+from analysis.evidence.exclusions import EXCLUSIONS, is_excluded
+from analysis.evidence.sample import shares_sides
+from analysis.evidence.survey import BLOCK, STIMULUS, of_participants
+from analysis.evidence.table import Column, Scope, StoredTable, pick, through
+from evenhand.studies.models import Study
+from surveys.models import Assignment
+
+IS_TIE = Q(vote__in=[Assignment.Vote.BOTH, Assignment.Vote.NEITHER])
+VOTES = StoredTable(
+    "votes",
+    "One row for each vote between two responses. Filter on `source` and `excluded` before you count.",
+    {
+        **pick(BLOCK, "participant", "side", "issue"),
+        **through("stimulus", pick(STIMULUS, "prompt")),
+        "left": Column(
+            "text",
+            "stimulus__condition__name",
+            "The condition shown first, as A: on top on a phone, and on the right in a right-to-left study",
+        ),
+        "right": Column("text", "rival__condition__name", "The condition shown second, as B"),
+        "winner": Column(
+            "text", Case(When(IS_TIE, then=Value("tie")), default=F("vote")), "`left`, `right` or `tie`"
+        ),
+        "tie": Column(
+            "text", Case(When(IS_TIE, then=F("vote"))), "The kind of tie, `both` or `neither`; else empty"
+        ),
+        "position": BLOCK["position"],
+        "seconds": Column("number", "seconds", "Time on the block's page"),
+        "source": BLOCK["source"],
+        "excluded": replace(EXCLUSIONS.columns["excluded"], value=is_excluded),
+        "shared_side": Column(
+            "boolean",
+            lambda _, scope: shares_sides(scope.study.approval),
+            "True if `side` is a label shared across issues, so they can be pooled",
+        ),
+        "left_stimulus": Column("text", "stimulus__key", "The first response's key; joins to stimuli"),
+        "right_stimulus": Column("text", "rival__key", "The second response's key; joins to stimuli"),
+    },
+    lambda scope: of_participants(Assignment)(scope).exclude(vote=""),
+)
+
+
+def read_votes(study: Study, source: str) -> pd.DataFrame:
+    """Return one source's votes, with those of excluded people marked. Call it in a snapshot."""
+    return pd.concat(VOTES.read(Scope(study, [source])), ignore_index=True)
