@@ -1,12 +1,13 @@
-"""What a model made of participants' text."""
+"""What a model made of participants' text, and the plan that a study registered."""
 
 from typing import Any
 
 from django.db import models
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
+from django.utils import timezone
 
-from evenhand.studies.models import Result
+from evenhand.studies.models import Result, Study
 from generation.models import Unit
 from surveys.models import Assignment
 
@@ -49,6 +50,17 @@ class DraftedFrom(models.Model):
 
     draft = models.ForeignKey(ThemeDraft, models.CASCADE, related_name="quoted")
     assignment = models.ForeignKey(Assignment, models.CASCADE, related_name="drafts")
+
+
+class Registration(models.Model):
+    """The plan that a researcher pre-registered. The report lists what differs from it."""
+
+    study = models.OneToOneField(Study, models.CASCADE, related_name="registration")
+    definition = models.TextField(help_text="As JSON, with stand-ins for its codes and addresses.")
+    participants = models.PositiveIntegerField(null=True, help_text="The planned sample size.")
+    options = models.JSONField(help_text="The report's covariates, replicates, seed and min_ratings.")
+    earlier_participants = models.PositiveIntegerField(help_text="The real ones who had already begun.")
+    created_at = models.DateTimeField(default=timezone.now)
 
 
 @receiver(post_delete, sender=Comment)

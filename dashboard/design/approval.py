@@ -284,7 +284,7 @@ SECTIONS = [
             f"{counted(d['models'], 'model')} to call, {counted(d['conditions'], 'condition')}, "
             f"{counted(d['judges'], 'judge')}"
         ),
-        [lists.MODELS, lists.CONDITIONS, lists.JUDGES],
+        [lists.MODELS, lists.CONDITIONS, lists.PLANNED_COMPARISONS, lists.JUDGES],
     ),
     Section(
         "generation",

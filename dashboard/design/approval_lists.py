@@ -9,6 +9,7 @@ from dashboard.design.issue_form import IssueForm, follow_issue
 from dashboard.design.model_form import STRATEGIES, SYSTEM_PROMPT, model_listing
 from dashboard.design.sections import KEY, EntryForm, Listing, counted
 from evenhand.spec.approval.participants import Quota
+from evenhand.spec.approval.planned import PlannedComparison
 from evenhand.spec.approval.schema import Condition, Issue
 from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
 from surveys.questions.demographics import TYPES
@@ -113,6 +114,8 @@ CONDITIONS = Listing(
     Condition,
     _describe_condition,
     name=lambda condition: condition["name"],
+    follow=conditions.follow_condition,
+    goes_with_it="Its planned comparisons go with it.",
     settings=lambda definition: [
         Setting("name", "Name", "Names it in the results, and in a table of responses."),
         Setting("model", "Model", "The name of one of the models. Any other name means uploaded responses."),
@@ -124,6 +127,19 @@ CONDITIONS = Listing(
             [("", "None"), *same(conditions.known_sides(definition))],
         ),
         SYSTEM_PROMPT,
+    ],
+)
+PLANNED_COMPARISONS = Listing(
+    "planned_comparisons",
+    "Planned comparisons",
+    "planned comparison",
+    PlannedComparison,
+    lambda pair, definition: "Named in the pre-registration",
+    empty="There is none. Add the pairs of conditions that your hypotheses are about.",
+    name=lambda pair: f"{pair['condition']} against {pair['other']}",
+    settings=lambda definition: [
+        Setting(key, label, choices=same([condition["name"] for condition in definition["conditions"]]))
+        for key, label in [("condition", "Condition"), ("other", "Compared with")]
     ],
 )
 ITEMS = Listing(

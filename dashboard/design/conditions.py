@@ -26,9 +26,7 @@ def strategies(definition: Values, model: str | None) -> set[str]:
 
 def set_strategies(definition: Values, model: str, wanted: Collection[str]) -> None:
     had = strategies(definition, model)
-    definition["conditions"] = [
-        c for c in definition["conditions"] if c["model"] != model or c["strategy"] in wanted
-    ]
+    _keep(definition, [c for c in definition["conditions"] if c["model"] != model or c["strategy"] in wanted])
     if "default" in wanted and "default" not in had:
         _add(definition, model, "default")
     if "one-sided" in wanted:
@@ -56,9 +54,7 @@ def argue_every_side(definition: Values, model: str) -> None:
 
 def drop_vanished_sides(definition: Values) -> None:
     known = [None, *known_sides(definition)]
-    definition["conditions"] = [c for c in definition["conditions"] if c["side"] in known] or [
-        {**PLACEHOLDER}
-    ]
+    _keep(definition, [c for c in definition["conditions"] if c["side"] in known] or [{**PLACEHOLDER}])
 
 
 def follow_model(definition: Values, old: str, new: str | None) -> None:
@@ -66,16 +62,36 @@ def follow_model(definition: Values, old: str, new: str | None) -> None:
         if new and condition["model"] == old:
             condition["model"] = new
             if condition["name"].startswith(f"{old}/"):
-                condition["name"] = new + condition["name"].removeprefix(old)
-    definition["conditions"] = [c for c in definition["conditions"] if c["model"] != old] or [{**PLACEHOLDER}]
+                _rename(definition, condition, new + condition["name"].removeprefix(old))
+    _keep(definition, [c for c in definition["conditions"] if c["model"] != old] or [{**PLACEHOLDER}])
 
 
 def follow_side(definition: Values, condition: Values, side: str) -> None:
     """Rename a side in the conditions that argue it, and in a name that was made from the side."""
     made, name = (f"{condition['model']}/{each}" for each in (condition["side"], side))
     if condition["name"] == made and all(other["name"] != name for other in definition["conditions"]):
-        condition["name"] = name
+        _rename(definition, condition, name)
     condition["side"] = side
+
+
+def follow_condition(definition: Values, old: str, new: str | None) -> None:
+    """Planned comparisons take a condition's new name, or go with it."""
+    pairs = [
+        {key: new if name == old else name for key, name in pair.items()}
+        for pair in definition.get("planned_comparisons", ())
+    ]
+    definition["planned_comparisons"] = [pair for pair in pairs if all(pair.values())]
+
+
+def _rename(definition: Values, condition: Values, name: str) -> None:
+    follow_condition(definition, condition["name"], name)
+    condition["name"] = name
+
+
+def _keep(definition: Values, kept: list[Values]) -> None:
+    for name in {c["name"] for c in definition["conditions"]} - {c["name"] for c in kept}:
+        follow_condition(definition, name, None)
+    definition["conditions"] = kept
 
 
 def uploaded_models(definition: Values) -> list[Values]:

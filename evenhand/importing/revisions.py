@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from evenhand.errors import InputError, raise_problems
 from evenhand.importing.loading import load_study, one_change
 from evenhand.kinds import kind_of
-from evenhand.spec.approval.schema import ApprovalSpec, Issue, Prompt
+from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue, Prompt
 from evenhand.spec.fields import explain
 from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Names, find_renames, renamed_endpoints, same_issues, under_new_names
@@ -24,6 +24,7 @@ from evenhand.studies.storage.transactions import lock_study
 NAMED: dict[str, Any] = {
     "issues": list[Issue],
     "prompts": list[Prompt],
+    "conditions": list[Condition],
     "models": list[ModelSpec],
     "judges": list[ModelSpec],
 }

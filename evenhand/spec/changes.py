@@ -12,6 +12,7 @@ from evenhand.spec.approval.schema import ApprovalSpec, Condition
 # No participant saw these, and no stored answer depends on them. Whatever is not listed here freezes.
 UNFROZEN: dict[str, Any] = {
     "primary_item": True,
+    "planned_comparisons": True,
     "completion_codes": True,
     "reservation_minutes": True,
     "anonymous_link": True,

@@ -119,6 +119,10 @@ def under_new_names(old: ApprovalSpec, renames: Renames) -> ApprovalSpec:
                 for p in old.prompts
             ],
             "conditions": list(map(condition, old.conditions)),
+            "planned_comparisons": [
+                pair.model_copy(update={key: renames.condition(name) for key, name in pair})
+                for pair in old.planned_comparisons
+            ],
             "models": list(map(endpoint, old.models)),
             "judges": list(map(endpoint, old.judges)),
             "quality": old.quality.model_copy(update={"text_judge": text_judge}),

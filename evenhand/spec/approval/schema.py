@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from evenhand.spec.approval.comparisons import Comparisons, block_faults
 from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.planned import PlannedComparison, comparison_faults
 from evenhand.spec.codebook import MOST_OPTIONS, Codebook, Option, Question, option_faults
 from evenhand.spec.conversation import ShownPrompt
 from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
@@ -158,6 +159,7 @@ class ApprovalSpec(Section):
     generation: Generation = Generation()
     items: list[Item] = []
     primary_item: Line = "all"
+    planned_comparisons: list[PlannedComparison] = Field(default=[], exclude_if=is_blank)
     scale: Annotated[list[Line], Field(min_length=2, max_length=11)] = AGREEMENT_SCALE
 
     blocks: Annotated[int, Field(ge=0, le=200)] = 4
@@ -248,6 +250,7 @@ class ApprovalSpec(Section):
             misplaced_system_prompts("models", self.models, "give it to one of this model's conditions"),
             misplaced_system_prompts("judges", self.judges, "remove it"),
             _unknown_references(self),
+            comparison_faults(self.planned_comparisons, [condition.name for condition in self.conditions]),
             _unfillable_quotas(self),
             _unused_models(self),
             _sides_left_out(self),
