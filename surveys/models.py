@@ -100,11 +100,19 @@ class RecruiterId(models.Model):
     recruiter = models.CharField(max_length=20)
     person = models.CharField(max_length=200)
     submission = models.CharField(max_length=200, blank=True)
+    kept = models.JSONField(null=True, help_text="The link's other parameters that the study keeps, by name.")
 
     objects = PublishedRows()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "recruiter", "person"], name="enters_once")]
+
+
+class Wave(models.Model):
+    """The study that `follows` named when an owner of both wrote it. Another may take its slug later."""
+
+    study = models.OneToOneField(Study, models.CASCADE, related_name="+")
+    follows = models.ForeignKey(Study, models.CASCADE, related_name="+")
 
 
 class PageTime(models.Model):

@@ -19,11 +19,14 @@ UNFROZEN: dict[str, Any] = {
     "max_participants": True,
     "quotas": True,
     "cloudresearch": True,
+    "panel": True,
     "history": True,
     # These ask nothing, and a study that was opened before they existed must be able to translate them.
     "wording": {
         *("text_warning", "text_not_saved", "return_unpaid", "last_response"),
         *("used_browser_heading", "used_browser_text", "used_browser_resume", "used_browser_new"),
+        *("not_invited_heading", "not_invited_text", "return_to_panel"),
+        *("withdraw_waves_text", "withdraw_waves_button", "withdraw_wave_button", "withdrawn_waves_text"),
     },
     "items": {"__all__": {"reverse"}},
     "issues": {"__all__": {"name": True, "sides": {"__all__": {"label"}}}},
@@ -58,7 +61,7 @@ def replaced_wording(old: ApprovalSpec, new: ApprovalSpec) -> dict[str, Any]:
     before, after = (
         spec.model_dump(mode="json", exclude=UNFROZEN | {"quality": True}) for spec in (old, new)
     )
-    return {key: value for key, value in before.items() if value != after[key]}
+    return {key: value for key, value in before.items() if value != after.get(key)}
 
 
 def changes_shown_to_judges(old: ApprovalSpec, new: ApprovalSpec) -> list[str]:

@@ -60,10 +60,16 @@ class Wording(Section):
     code_intro: Text = "Your completion code"
     return_link: Text = "Return to {recruiter}"
     return_unpaid: Text = "Please go back to {recruiter} and return this study there. You need no code."
+    return_to_panel: Text = "Return to your panel"
     closed_heading: Text = "This study is not open"
     closed_text: Text = "It is not taking new participants. Thank you for your interest."
     took_part_heading: Text = "You have already taken part"
     took_part_text: Text = "You were in an earlier round of this study, and each person takes part only once."
+    not_invited_heading: Text = "This study continues an earlier one"
+    not_invited_text: Text = (
+        "It is only for people who completed the earlier part, and we have no record that you did. "
+        "Thank you for your interest."
+    )
     used_browser_heading: Text = "This browser has been used for this study"
     used_browser_text: Text = (
         "Each person takes part only once. If you have finished, your completion code and the way to "
@@ -95,9 +101,16 @@ class Wording(Section):
         "You have not finished. If you withdraw now, you cannot go on and will get no completion code."
     )
     withdraw_button: Text = "Erase my answers"
+    withdraw_waves_text: Text = (
+        "You also took part in another part of this study. You can erase your answers to all parts, or "
+        "only to this one."
+    )
+    withdraw_waves_button: Text = "Erase my answers to all parts"
+    withdraw_wave_button: Text = "Erase only my answers to this part"
     withdraw_cancel: Text = "Keep my answers and go back"
     withdrawn_heading: Text = "You have withdrawn"
     withdrawn_text: Text = "Your answers have been erased. Thank you for your time."
+    withdrawn_waves_text: Text = "Your answers to all parts have been erased. Thank you for your time."
     preview_banner: Text = "Preview. Nothing that you answer here is counted."
     preview_code: Text = "PREVIEW"
     demo_banner: Text = "Demo. The AI responses here are simulated: they were written for this example."

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evenhand.spec.approval.comparisons import Comparisons, block_faults
+from evenhand.spec.approval.panel import Panel
 from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.approval.planned import PlannedComparison, comparison_faults
@@ -176,6 +177,8 @@ class ApprovalSpec(Section):
     max_participants: Annotated[int, Field(ge=1)] | None = None
     quotas: list[Quota] = []
     cloudresearch: ReturnLinks = ReturnLinks()
+    panel: Panel | None = Field(default=None, exclude_if=is_blank)
+    follows: Slug | None = Field(default=None, exclude_if=is_blank)
 
     consent: Text
     instructions: Text = (

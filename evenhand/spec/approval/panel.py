@@ -1,0 +1,92 @@
+"""A panel: the parameters of the link by which it sends people, and the addresses that take them back."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Self
+from urllib.parse import quote, urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from evenhand.spec.fields import Fault, Line, Section, Text, refuse, repeats
+
+# Also matches a lone brace, which could not be filled in either.
+PLACEHOLDER = re.compile(r"\{[^{}]*\}|[{}]")
+ID, CODE = "id", "code"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+MOST_KEPT = 20
+
+
+def _parameter(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,60}", name, re.ASCII):
+        raise ValueError("give only the parameter's name, such as pid for a link that ends in ?pid=123")
+    return name
+
+
+def _address(link: str) -> str:
+    if re.search(r"[\s\\]", link) or not link.isprintable():
+        raise ValueError("an address has no spaces or backslashes; copy it again from the panel")
+    try:
+        parts = urlsplit(link)
+    except ValueError:
+        raise ValueError("this is no web address; copy it again from the panel") from None
+    if PLACEHOLDER.search(parts.netloc):
+        raise ValueError("a placeholder cannot be part of the host; put it after the first / or ?")
+    schemes = ("https", "http") if parts.hostname in LOOPBACK else ("https",)
+    if parts.scheme not in schemes or not parts.hostname or "@" in parts.netloc:
+        raise ValueError("copy the whole address from the panel; it begins with https://")
+    return link
+
+
+Parameter = Annotated[str, AfterValidator(_parameter)]
+Address = Annotated[Text, Field(max_length=2000), AfterValidator(_address)]
+
+
+def fill_link(link: str, values: Mapping[str, str]) -> str:
+    """Fill in an address in one pass. Every character that means something in one is percent-encoded."""
+    return PLACEHOLDER.sub(lambda found: quote(values.get(found.group()[1:-1], ""), safe=""), link)
+
+
+class PanelLinks(Section):
+    """The address for each ending. Those who end where there is none are sent nowhere."""
+
+    complete: Address | None = None
+    screened_out: Address | None = None
+    no_consent: Address | None = None
+    full: Address | None = None
+    closed: Address | None = None
+
+    @model_validator(mode="after")
+    def check_distinct(self) -> Self:
+        refuse(
+            ((ending,), "this is the address for `complete` too, so these people would count as complete")
+            for ending, link in self
+            if link and ending != "complete" and link == self.complete and f"{{{CODE}}}" not in link
+        )
+        return self
+
+
+class Panel(Section):
+    name: Line | None = None
+    id_parameter: Parameter
+    keep: Annotated[list[Parameter], Field(max_length=MOST_KEPT)] = []
+    return_links: PanelLinks = PanelLinks()
+
+    @model_validator(mode="after")
+    def check_names(self) -> Self:
+        refuse(repeats(self.keep, "parameter", "keep"), self._taken_names(), self._link_faults())
+        return self
+
+    def _taken_names(self) -> Iterator[Fault]:
+        for index, name in enumerate(self.keep):
+            if name.casefold() == self.id_parameter.casefold():
+                yield ("keep", index), f"`{name}` is the ID, which is always kept; remove it here"
+
+    def _link_faults(self) -> Iterator[Fault]:
+        names = dict.fromkeys([ID, CODE, self.id_parameter, *self.keep])
+        known = [f"{{{name}}}" for name in names]
+        for ending, link in self.return_links:
+            at = ("return_links", ending)
+            if strays := [found for found in PLACEHOLDER.findall(link or "") if found not in known]:
+                yield at, f"`{strays[0]}` is not a placeholder here; use only {', '.join(known)}"
+            elif theirs := re.search(r"\[%.*?%\]|\[[A-Za-z_]\w*\](?!=)|<[^<>]*>|##\w+##|%%\w+%%", link or ""):
+                yield at, f"`{theirs.group()}` would not be filled in; write one of {', '.join(known)} there"
