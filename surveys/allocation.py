@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
 from django.db.models import Case, Count, F, Q, QuerySet, When
 from django.utils import timezone
 
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import snapshot
 from evenhand.studies.tokens import shuffled
@@ -16,7 +17,7 @@ from generation.models import Side, Stimulus
 from surveys import queries
 from surveys.held_responses import held_back
 from surveys.models import Assignment, Cell, Participant
-from surveys.queries import SideTaken
+from surveys.queries import Place, SideTaken
 from surveys.questions.block import item_order
 from surveys.quotas import COUNTED, add_to_counters, count_groups, recount_quotas
 
@@ -40,12 +41,9 @@ def assign_next(participant: Participant) -> Assignment | None:
     if len(seen) >= blocks:
         return None
     position = len(seen) + 1
-    uses = Counter(stance_id for stance_id, _, _ in seen)
-    sides = queries.sides_to_rate(participant.pk)
-    in_order = shuffled(sides, participant.seed, "blocks", lambda side: str(side.position))
     spec = participant.study.approval
 
-    for side in sorted(in_order, key=lambda side: uses[side.stance_id]):
+    for side in sides_in_turn(participant, [stance_id for stance_id, _, _ in seen]):
         stimulus_id = _take_least_filled(
             participant, side, {row[1] for row in seen}, {row[2] for row in seen}
         )
@@ -56,9 +54,20 @@ def assign_next(participant: Participant) -> Assignment | None:
                 stimulus_id=stimulus_id,
                 position=position,
                 item_order=item_order(spec, participant.seed, position, blocks),
-                expires_at=timezone.now() + timedelta(minutes=spec.reservation_minutes),
+                expires_at=reservation_end(spec),
             )
     return None
+
+
+def sides_in_turn(participant: Participant, used: list[int]) -> list[SideTaken]:
+    """Order their sides, the least used first. `used` has the stance of each of their blocks."""
+    sides = queries.sides_to_rate(participant.pk)
+    in_order = shuffled(sides, participant.seed, "blocks", lambda side: str(side.position))
+    return sorted(in_order, key=lambda side: used.count(side.stance_id))
+
+
+def reservation_end(spec: ApprovalSpec) -> datetime:
+    return timezone.now() + timedelta(minutes=spec.reservation_minutes)
 
 
 def mark_rated(assignment: Assignment, seconds: float) -> None:
@@ -80,7 +89,7 @@ def free_places(participant: Participant) -> None:
     """Offer the places of their rated blocks again. A second call does nothing."""
     if not Participant.objects.filter(pk=participant.pk, places_freed=False).update(places_freed=True):
         return
-    rated = participant.assignments.filter(state=Assignment.State.RATED)
+    rated = participant.assignments.filter(state=Assignment.State.RATED, rival=None)
     # In the order of the sides, so that two people finishing at once cannot wait for each other's locks.
     for side_id, stimulus_id in rated.order_by("stance__side").values_list("stance__side", "stimulus"):
         queries.lock_side(side_id)
@@ -115,7 +124,8 @@ def lock_sides(sides: QuerySet[Side]) -> None:
 
 def _count_places(blocks: QuerySet[Assignment]) -> list[Any]:
     """List each cell's side, source and stimulus, with the places that these blocks hold in it."""
-    cells = blocks.filter(HOLDS_A_PLACE).values_list("stance__side", "participant__source", "stimulus")
+    holding = blocks.filter(HOLDS_A_PLACE, rival=None)
+    cells = holding.values_list("stance__side", "participant__source", "stimulus")
     return list(cells.annotate(places=Count("pk")))
 
 
@@ -123,10 +133,9 @@ def _take_least_filled(
     participant: Participant, side: SideTaken, seen_stimuli: set[int], seen_prompts: set[int]
 ) -> int | None:
     queries.lock_side(side.side_id)
-    _expire_reservations(side, participant.source)
+    expire_reservations(side, participant.source)
     places = queries.places(side, participant.source, participant.study.frozen_at)
-    if late := [place.stimulus_id for place in places if place.is_late]:
-        seen_stimuli = seen_stimuli | _held(participant, Stimulus.objects.filter(pk__in=late))
+    seen_stimuli = seen_stimuli | held_among(participant, places)
     ranks = {
         place: (place.filled, place.prompt_id in seen_prompts)
         for place in places
@@ -141,15 +150,20 @@ def _take_least_filled(
     return chosen
 
 
+def held_among(participant: Participant, places: list[Place]) -> set[int]:
+    late = [place.stimulus_id for place in places if place.is_late]
+    return _held(participant, Stimulus.objects.filter(pk__in=late)) if late else set()
+
+
 def _held(participant: Participant, stimuli: QuerySet[Stimulus]) -> set[int]:
     return held_back(participant.study, stimuli) if participant.source == Source.REAL else set()
 
 
-def _expire_reservations(side: SideTaken, source: str) -> None:
+def expire_reservations(side: SideTaken, source: str) -> None:
     if not (overdue := dict(queries.lock_overdue(side, source, timezone.now()))):
         return
     Assignment.objects.filter(pk__in=overdue).update(state=Assignment.State.EXPIRED, expires_at=None)
-    freed = Counter(overdue.values())
+    freed = Counter(stimulus for stimulus in overdue.values() if stimulus)
     change = Case(*(When(stimulus=stimulus, then=count) for stimulus, count in freed.items()))
     cells = Cell.objects.filter(side=side.side_id, source=source, stimulus__in=freed)
     cells.update(filled=F("filled") - change)

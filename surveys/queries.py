@@ -25,6 +25,7 @@ class OvertakenError(Exception):
 class Place(NamedTuple):
     stimulus_id: int
     prompt_id: int
+    condition_id: int
     key: str
     filled: int
     is_late: bool  # Stored after the opening, so it may be held for review.
@@ -110,10 +111,13 @@ def lock_side(side_id: int | None) -> None:
         _rows("SELECT id FROM generation_side WHERE id = %s FOR NO KEY UPDATE", side_id)
 
 
-def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int, int]]:
-    """Lock overdue reservations, and list their ids and their stimuli's. One that is being rated stays."""
+def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int, int | None]]:
+    """Lock overdue reservations, and list their ids and their cells' stimuli. One that is being rated stays.
+
+    A pairwise block is in no cell.
+    """
     # Subqueries in place of joins, so that the only way in is the small index of reservations.
-    sql = f"""SELECT a.id, a.stimulus_id FROM surveys_assignment a
+    sql = f"""SELECT a.id, CASE WHEN a.rival_id IS NULL THEN a.stimulus_id END FROM surveys_assignment a
         WHERE a.expires_at <= %s AND a.stimulus_id IN (SELECT s.id FROM generation_stimulus s
             JOIN generation_prompt p ON p.id = s.prompt_id WHERE p.issue_id = %s)
         AND (SELECT side_id FROM surveys_stance WHERE id = a.stance_id) = %s
@@ -126,7 +130,7 @@ def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int,
 
 def places(side: SideTaken, source: str, opened_at: datetime | None) -> list[Place]:
     """List every stimulus on the issue, with how far this side has filled it."""
-    sql = f"""SELECT s.id, s.prompt_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
+    sql = f"""SELECT s.id, s.prompt_id, s.condition_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
         FROM generation_prompt p JOIN generation_stimulus s ON s.prompt_id = p.id
         LEFT JOIN surveys_cell c ON c.side_id = %s AND c.source = %s AND c.stimulus_id = s.id
         WHERE p.issue_id = %s AND {visible_sql("generation_stimulus", "s.id")}"""

@@ -158,6 +158,15 @@ LABELS = {
         "items_heading": "Above the statements",
         "feedback_question": "Above the comment box",
     },
+    "Votes": {
+        "vote_heading": "Heading",
+        "vote_intro": "Introduction",
+        "vote_first": "Name of the first response",
+        "vote_second": "Name of the second response",
+        "vote_question": "Question, unless the study has its own",
+        "vote_both": "Answer that chooses both",
+        "vote_neither": "Answer that chooses neither",
+    },
     "After the ratings": {
         "demographics_heading": "Heading of the demographics",
         "demographics_intro": "Introduction to the demographics",

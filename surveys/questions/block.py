@@ -83,12 +83,17 @@ class Comment(FreeText):
             each.assignment.feedback, each.assignment.pasted = each.value, each.pasted
 
 
-def item_order(spec: ApprovalSpec, seed: int, position: int, blocks: int) -> list[list[str]]:
-    """Draw the order of one block's items, with its share of the attention checks mixed in."""
+def check_entries(spec: ApprovalSpec, seed: int, position: int, blocks: int) -> list[list[str]]:
+    """Draw one block's share of the attention checks."""
     hosts = shuffled(range(1, blocks + 1), seed, "check blocks")
     checks = shuffled((check.key for check in spec.attention_checks), seed, "checks")
+    return [["check", key] for index, key in enumerate(checks) if hosts[index % blocks] == position]
+
+
+def item_order(spec: ApprovalSpec, seed: int, position: int, blocks: int) -> list[list[str]]:
+    """Draw the order of one block's items, with its share of the attention checks mixed in."""
     entries = [["item", item.key] for item in spec.items]
-    entries += [["check", key] for index, key in enumerate(checks) if hosts[index % blocks] == position]
+    entries += check_entries(spec, seed, position, blocks)
     return shuffled(entries, seed, f"items {position}", ":".join)
 
 

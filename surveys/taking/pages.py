@@ -11,12 +11,13 @@ from evenhand.spec.conversation import messages_of
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest, shuffled
-from surveys import allocation, exclusion, queries, quotas
+from surveys import allocation, exclusion, pairing, queries, quotas
 from surveys.models import Page, PageTime, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions
 from surveys.questions.demographics import demographic_questions
 from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion
+from surveys.questions.vote import vote_questions
 
 
 def field_prefix(step: int | str) -> str:
@@ -38,7 +39,9 @@ class SurveyPage:
         self.spec = participant.study.approval
         self.words = self.spec.wording
         self.button = self.words.next
-        blocks = self.spec.blocks if participant.blocks is None else participant.blocks
+        blocks = self.spec.blocks + self.spec.comparisons.blocks
+        if participant.blocks is not None:
+            blocks = participant.blocks + (participant.comparisons or 0)
         self.screens = bool(self.spec.screening)
         self.total = 4 + self.screens + blocks + bool(self.spec.demographics)
         self.number = 1
@@ -71,6 +74,11 @@ class SurveyPage:
     def next_block_or_after(self) -> Page:
         if allocation.assign_next(self.participant):
             return Page.BLOCK
+        return self.next_comparison_or_after()
+
+    def next_comparison_or_after(self) -> Page:
+        if pairing.assign_next_pair(self.participant):
+            return Page.COMPARISON
         return Page.DEMOGRAPHICS if self.spec.demographics else Page.DEBRIEF
 
     def end(self, status: Participant.Status, code: str | None) -> Page:
@@ -142,7 +150,8 @@ class StancesPage(SurveyPage):
         if earlier:  # They may be this very page's, saved a moment ago.
             queries.check_step(self.participant)
         self.asked = len(earlier)
-        self.wanted = self.spec.blocks - sum(side is not None and not over for side, over in earlier)
+        blocks = self.spec.blocks + self.spec.comparisons.blocks
+        self.wanted = blocks - sum(side is not None and not over for side, over in earlier)
         # By their first keys, so that a rename reorders no page that someone has open.
         drawn = shuffled(self.spec.issues, seed, "issues", self.spec.first_key)
         self.questions = [
@@ -158,7 +167,9 @@ class StancesPage(SurveyPage):
         if short and self.asked + len(self.questions) < len(self.spec.issues):
             return Page.STANCES
         self.participant.blocks = allocation.count_blocks(self.participant)
-        if not self.participant.blocks and self.participant.stances.filter(over_quota=True).exists():
+        self.participant.comparisons = pairing.count_comparisons(self.participant)
+        has_blocks = self.participant.blocks or self.participant.comparisons
+        if not has_blocks and self.participant.stances.filter(over_quota=True).exists():
             return self.end(Participant.Status.FULL, self.spec.completion_codes.full)
         return self.next_block_or_after()
 
@@ -177,6 +188,25 @@ class BlockPage(SurveyPage):
     def advance(self, seconds: float) -> Page:
         allocation.mark_rated(self.assignment, seconds)
         return self.next_block_or_after()
+
+
+class ComparisonPage(SurveyPage):
+    def prepare(self) -> None:
+        self.assignment, prompt, first = queries.current_block(self.participant)
+        assert self.assignment.rival is not None
+        self.turns = messages_of(prompt)
+        position = self.assignment.position or 1
+        self.number = 3 + self.screens + position
+        number = self.participant.assignments.filter(rival__isnull=False, position__lte=position).count()
+        self.heading = self.words.vote_heading.format(number=number, total=self.participant.comparisons)
+        self.intro = self.words.vote_intro
+        shown = [(self.words.vote_first, first), (self.words.vote_second, self.assignment.rival.text)]
+        self.pair = [(place, _with_focusable_tables(render_response(text))) for place, text in shown]
+        self.questions = vote_questions(self.spec, self.assignment)
+
+    def advance(self, seconds: float) -> Page:
+        pairing.mark_voted(self.assignment, seconds)
+        return self.next_comparison_or_after()
 
 
 class DemographicsPage(SurveyPage):
@@ -211,6 +241,7 @@ PAGES: dict[str, type[SurveyPage]] = {
     Page.INSTRUCTIONS: InstructionsPage,
     Page.STANCES: StancesPage,
     Page.BLOCK: BlockPage,
+    Page.COMPARISON: ComparisonPage,
     Page.DEMOGRAPHICS: DemographicsPage,
     Page.DEBRIEF: DebriefPage,
 }
@@ -222,7 +253,7 @@ def _with_focusable_tables(html: SafeString) -> SafeString:
 
 
 PROGRESS_FIELDS = (
-    *("page", "step", "page_started_at", "blocks", "status"),
+    *("page", "step", "page_started_at", "blocks", "comparisons", "status"),
     *("consented_at", "consent_version", "finished_at", "completion_code"),
 )
 
