@@ -64,6 +64,9 @@ class Participant(models.Model):
     arrived_at = models.DateTimeField(null=True, default=timezone.now)
     consented_at = models.DateTimeField(null=True)
     consent_version = models.CharField(max_length=64, blank=True, help_text="A digest of the consent text.")
+    behaviour_recorded = models.BooleanField(
+        default=False, db_default=False, help_text="Their consent page said what `PageTime` counts."
+    )
     finished_at = models.DateTimeField(null=True)
     completion_code = models.CharField(max_length=200, blank=True)
     earlier_wording = models.JSONField(
@@ -120,6 +123,15 @@ class PageTime(models.Model):
     step = models.PositiveIntegerField()
     page = models.CharField(max_length=15, choices=Page)
     seconds = models.FloatField()
+
+    # What their browser reported. Null where it reported nothing, as without JavaScript.
+    text_characters = models.PositiveIntegerField(null=True, help_text="In all of the page's text boxes.")
+    pasted_characters = models.PositiveIntegerField(null=True)
+    inserted_characters = models.PositiveIntegerField(null=True, help_text="Without keys or pasting.")
+    key_presses = models.PositiveIntegerField(null=True)
+    typing_seconds = models.FloatField(null=True)
+    tab_switches = models.PositiveIntegerField(null=True)
+    automated = models.BooleanField(null=True, help_text="The browser said so of itself.")
 
     objects = PublishedRows()
 

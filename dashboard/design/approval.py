@@ -137,6 +137,7 @@ SHORT_PHRASE = 24
 LABELS = {
     "Consent": {
         "consent_heading": "Heading",
+        "consent_behaviour": "What is recorded to notice automated participants",
         "consent_question": "Question",
         "consent_yes": "Answer that agrees",
         "consent_no": "Answer that declines",
@@ -156,7 +157,9 @@ LABELS = {
         "responder": "Above the response",
         "last_response": "Above the response that ends a conversation",
         "items_heading": "Above the statements",
+        "own_scales_heading": "Above statements with scales of their own",
         "feedback_question": "Above the comment box",
+        "own_words": "Request not to use an AI tool",
     },
     "Votes": {
         "vote_heading": "Heading",

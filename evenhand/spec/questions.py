@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evenhand.spec.fields import Key, Line, Section, Text, refuse, repeats, unknown
+from evenhand.spec.fields import Key, Line, Section, Text, is_blank, refuse, repeats, unknown
+
+MOST_POINTS = 11
 
 
 class Screener(Section):
@@ -31,6 +33,14 @@ class Item(Section):
     key: Key
     text: Text
     reverse: bool = False
+    scale: list[Line] = Field(default=[], max_length=MOST_POINTS, exclude_if=is_blank)
+
+    @model_validator(mode="after")
+    def check_scale(self) -> Self:
+        if len(self.scale) == 1:
+            refuse([(("scale",), "give two or more answers, or none for the study's scale")])
+        refuse(repeats(self.scale, "answer", "scale"))
+        return self
 
 
 class AttentionCheck(Section):

@@ -5,6 +5,12 @@ from evenhand.spec.fields import Section, Text
 
 class Wording(Section):
     consent_heading: Text = "Before you begin"
+    consent_behaviour: Text = (
+        "To tell people from automated programs, this survey counts key presses, typing time, characters "
+        "that are pasted or inserted without keys, and how often you switch away from the page. It also "
+        "notes whether your browser says that it is automated. It does not record which keys you press, or "
+        "what you do elsewhere."
+    )
     consent_question: Text = "Do you agree to take part?"
     consent_yes: Text = "Yes, I agree to take part"
     consent_no: Text = "No, I do not want to take part"
@@ -21,6 +27,7 @@ class Wording(Section):
     responder: Text = "AI response"
     last_response: Text = "AI response to rate"
     items_heading: Text = "How much do you agree or disagree?"
+    own_scales_heading: Text = "What do you think of this response?"
     feedback_question: Text = "What did you like or dislike about this response?"
     vote_heading: Text = "Comparison {number} of {total}"
     vote_intro: Text = "Someone asked a question. Read both AI responses, then compare them."
@@ -32,6 +39,7 @@ class Wording(Section):
     text_warning: Text = (
         "What you write may be published. Leave out names and anything else that identifies anyone."
     )
+    own_words: Text = "Please answer in your own words, without an AI tool."
     demographics_heading: Text = "About you"
     demographics_intro: Text = "You may leave any of these questions blank."
     prefer_not_to_say: Text = "Prefer not to say"

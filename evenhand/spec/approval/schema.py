@@ -18,7 +18,7 @@ from evenhand.spec.conversation import ShownPrompt
 from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec, misplaced_system_prompts
-from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
+from evenhand.spec.questions import MOST_POINTS, AttentionCheck, Item, QuestionSpec, Screener
 
 # Also matches a lone brace, which could not be filled in either.
 PLACEHOLDER = re.compile(r"\{[^{}]*\}|[{}]")
@@ -161,7 +161,7 @@ class ApprovalSpec(Section):
     items: list[Item] = []
     primary_item: Line = "all"
     planned_comparisons: list[PlannedComparison] = Field(default=[], exclude_if=is_blank)
-    scale: Annotated[list[Line], Field(min_length=2, max_length=11)] = AGREEMENT_SCALE
+    scale: Annotated[list[Line], Field(min_length=2, max_length=MOST_POINTS)] = AGREEMENT_SCALE
 
     blocks: Annotated[int, Field(ge=0, le=200)] = 4
     comparisons: Comparisons = Field(default=Comparisons(), exclude_if=is_blank)
@@ -194,6 +194,16 @@ class ApprovalSpec(Section):
     @property
     def endpoints(self) -> dict[str, ModelSpec]:
         return {model.name: model for model in [*self.models, *self.judges]}
+
+    @property
+    def scales(self) -> dict[str, list[str]]:
+        """Each item's answers, by its key: its own, or else the study's."""
+        return {item.key: item.scale or self.scale for item in self.items}
+
+    def check_scale(self, check: AttentionCheck) -> list[str]:
+        """A check must not stand out, so it takes the items' commonest scale that has its answers."""
+        scales = list(self.scales.values()) or [self.scale]
+        return max(scales, key=lambda scale: (len(set(check.accept) & set(scale)), scales.count(scale)))
 
     @property
     def rating_judges(self) -> list[ModelSpec]:
@@ -273,8 +283,9 @@ def _unknown_references(spec: ApprovalSpec) -> Iterator[Fault]:
     items = ["all", *(item.key for item in spec.items)]
     yield from unknown(spec.primary_item, items, "an item", "primary_item")
     for index, check in enumerate(spec.attention_checks):
+        scale = spec.check_scale(check)
         for answer in check.accept:
-            yield from unknown(answer, spec.scale, "on the scale", "attention_checks", index, "accept")
+            yield from unknown(answer, scale, "on the scale", "attention_checks", index, "accept")
 
 
 def _unfillable_quotas(spec: ApprovalSpec) -> Iterator[Fault]:
