@@ -1,6 +1,7 @@
 """Erases one participant's data. docs/privacy.md says what that reaches."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -69,6 +70,15 @@ def withdraw(participant: Participant, user: User | None = None, *, by_themselve
     if traces.answered or not by_themselves:
         # A restore tells these from release 0.1.0's, which have no `Erasure`.
         study.log(WITHDRAW, user, source=current.source, recorded=True)
+
+
+@transaction.atomic
+def withdraw_from_waves(
+    participants: Sequence[Participant], user: User | None = None, *, by_themselves: bool = False
+) -> None:
+    """Erase one person from several studies, or from none. All lock them in the same order."""
+    for participant in sorted(participants, key=lambda each: each.study_id):
+        withdraw(participant, user, by_themselves=by_themselves)
 
 
 def erase_built_work(study: Study) -> None:

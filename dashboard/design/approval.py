@@ -3,6 +3,7 @@
 from dashboard.design import approval_lists as lists
 from dashboard.design.fields import Setting, Values, every_setting, same
 from dashboard.design.forms import Group
+from dashboard.design.panel import FOLLOWS, RecruitingForm, panel_groups
 from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
 from dashboard.design.themes import THEMES
 from evenhand.spec.approval.participants import CompletionCodes, Quality, ReturnLinks
@@ -75,6 +76,7 @@ def recruiting(definition: Values) -> list[Group]:
         Setting("max_participants", "Most participants", "Blank for no cap."),
         Setting("reservation_minutes", "Minutes that a place is held", "For someone who has gone quiet."),
         Setting("anonymous_link", "Admit people without a recruiter's ID, through the anonymous link"),
+        FOLLOWS,
     ]
     codes = every_setting(
         CompletionCodes,
@@ -105,6 +107,7 @@ def recruiting(definition: Values) -> list[Group]:
             "cloudresearch-",
             "Only if you recruit there: paste the redirect links of your project.",
         ),
+        *panel_groups(definition),
     ]
 
 
@@ -345,6 +348,7 @@ SECTIONS = [
         _recruiting_summary,
         [lists.SCREENING, lists.QUOTAS],
         recruiting,
+        RecruitingForm,
     ),
     Section(
         "quality",

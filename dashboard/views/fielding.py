@@ -28,7 +28,7 @@ from surveys.fielding.revision import discard_pilot_answers
 from surveys.held_responses import accept_responses, held_responses, list_code, summarize
 from surveys.models import Stance
 from surveys.quotas import quota_progress
-from surveys.recruiting.recruiters import entry_links
+from surveys.recruiting.recruiters import admits_anonymous, recruiter_links
 from surveys.taking.enrolment import start_preview
 
 CHANGES: dict[str, tuple[Callable[[Study, User], object], str]] = {
@@ -60,7 +60,8 @@ def launch_page(request: HttpRequest, study: Study) -> HttpResponse:
         "has_pilot_answers": Stance.objects.filter(
             participant__study=study, participant__source=Source.PILOT
         ).exists(),
-        "links": entry_links(study).items(),
+        "links": recruiter_links(study),
+        "admits_anonymous": admits_anonymous(study.approval),
         "codes": [(ENDINGS[ending], code) for ending, code in study.approval.completion_codes],
     }
     return render(request, "dashboard/fielding/launch.html", context)

@@ -18,9 +18,17 @@ from evenhand.studies.models import Operation, Source, Study
 from evenhand.studies.permissions import may_change
 from evenhand.studies.storage.erasure import delete_study
 from surveys import exclusion
-from surveys.recruiting.payments import completed_ids, connect_approvals, count_anonymous_completions, id_list
-from surveys.recruiting.recruiters import CLOUDRESEARCH, RECRUITERS
-from surveys.withdrawal import WITHDRAW, find_participants, withdraw
+from surveys.models import Participant
+from surveys.recruiting.payments import (
+    arrivals_table,
+    completed_ids,
+    connect_approvals,
+    count_anonymous_completions,
+    id_list,
+)
+from surveys.recruiting.recruiters import CLOUDRESEARCH, PANEL, Recruiter, recruiters_of
+from surveys.recruiting.waves import in_other_waves, later_waves
+from surveys.withdrawal import WITHDRAW, find_participants, withdraw_from_waves
 
 
 @study_page(needs=Feature.SURVEY)
@@ -60,6 +68,11 @@ KIND = "reconcile"
 owners_page = study_page(needs=Feature.SURVEY, owners_only=True)
 
 
+def _recruiters(study: Study) -> dict[str, Recruiter]:
+    """A panel's people are still to be paid after it has been taken out of the design."""
+    return {PANEL.key: PANEL} | recruiters_of(study.approval)
+
+
 @owners_page
 def payments(request: HttpRequest, study: Study) -> HttpResponse:
     form = ExportForm(request.POST, request.FILES) if request.method == "POST" else ExportForm()
@@ -70,12 +83,13 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
         study.operations.filter(kind=KIND, pk__lt=latest.pk, finished_at__isnull=False).delete()
         return redirect("payments", study.slug)
     operation = study.operations.filter(kind=KIND).order_by("pk").last()
-    lists = {recruiter: completed_ids(study, key) for key, recruiter in RECRUITERS.items()}
+    lists = [(recruiter, completed_ids(study, key)) for key, recruiter in _recruiters(study).items()]
     context = {
         "study": study,
         "form": form,
         "operation": operation,
-        "completed": [(recruiter, ids) for recruiter, ids in lists.items() if ids],
+        "completed": [(recruiter, ids) for recruiter, ids in lists if ids],
+        "panel": next(iter(recruiters_of(study.approval).values())) if study.approval.panel else None,
         "anonymous": count_anonymous_completions(study),
     }
     if operation and not operation.is_pending and "rows" in operation.result:
@@ -89,9 +103,16 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
 
 @owners_page
 def completed(request: HttpRequest, study: Study, recruiter: str) -> HttpResponse:
-    if recruiter not in RECRUITERS:
+    if recruiter not in _recruiters(study):
         raise Http404
     return attachment(f"completed-{recruiter}.txt", id_list(completed_ids(study, recruiter)).encode())
+
+
+@owners_page
+def arrivals(request: HttpRequest, study: Study, recruiter: str) -> HttpResponse:
+    if recruiter not in _recruiters(study):
+        raise Http404
+    return attachment(f"arrivals-{recruiter}.csv", arrivals_table(study, recruiter))
 
 
 @owners_page
@@ -145,11 +166,14 @@ def erasure(request: HttpRequest, study: Study) -> HttpResponse:
             messages.success(request, f"“{study.title}” is deleted. {COPIES}")
             return redirect("/")
         deletion.add_error("slug", f"That is not “{study.slug}”, so nothing was deleted.")
+    found = find_participants(study, search.cleaned_data["who"]) if search.is_valid() else None
     context = {
         "study": study,
         "search": search,
         "deletion": deletion,
-        "found": find_participants(study, search.cleaned_data["who"]) if search.is_valid() else None,
+        "found": found,
+        "people": [(participant, _in_owned_waves(request, participant)) for participant in found or ()],
+        "is_followed": later_waves(study).exists(),
         "withdrawals": study.events.filter(action=WITHDRAW).count(),
         "participants": study.participants.count(),
     }
@@ -157,9 +181,14 @@ def erasure(request: HttpRequest, study: Study) -> HttpResponse:
     return render(request, "dashboard/accounts/erasure.html", context, status=status)
 
 
+def _in_owned_waves(request: HttpRequest, participant: Participant) -> list[Participant]:
+    return [other for other in in_other_waves(participant) if may_change(request, other.study)]
+
+
 def _withdraw(request: HttpRequest, study: Study) -> HttpResponse:
     if participant := study.participants.filter(pk=posted_id(request)).first():
-        withdraw(participant, current_user(request))
+        others = _in_owned_waves(request, participant) if request.POST.get("all_waves") else []
+        withdraw_from_waves([participant, *others], current_user(request))
     messages.success(request, f"The participant's data is erased. {COPIES}")
     return redirect("erasure", study.slug)
 
@@ -169,6 +198,7 @@ urlpatterns = [
     path("quality/overrule/", overrule, name="quality-overrule"),
     path("payments/", payments, name="payments"),
     path("payments/completed-<slug:recruiter>.txt", completed, name="payments-completed"),
+    path("payments/arrivals-<slug:recruiter>.csv", arrivals, name="payments-arrivals"),
     path("payments/approve-on-connect.csv", connect_csv, name="payments-connect"),
     path("payments/<slug:token>/<str:name>", advice, name="payments-file"),
     path("erase/", erasure, name="erasure"),

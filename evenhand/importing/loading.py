@@ -13,7 +13,7 @@ from analysis.theme_draft import withdraw_unwanted_draft
 from analysis.themes import revise_themes
 from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
 from evenhand.importing.rescoring import check_rescoring
-from evenhand.kinds import kind_of
+from evenhand.kinds import Feature, kind_of
 from evenhand.ledger.jobs import rekey_jobs
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.audit.schema import AuditSpec
@@ -31,6 +31,7 @@ from generation.judging.ratings import given_ratings, revise_judges
 from generation.stimuli.definitions import outdated_responses, rename_rows, store_definition
 from surveys.fielding import revision
 from surveys.fielding.revision import prepare_revision, rename_in_answers
+from surveys.recruiting.waves import follow
 from surveys.simulation import clear_rehearsal
 
 IN_A_COPY = "Undo these changes, or make them in a copy of the study under another `slug`:"
@@ -83,13 +84,17 @@ def load_study(
     drop_responses: bool = False,
     rescore: bool = False,
     user: User | None = None,
+    is_copy: bool = False,
 ) -> Study:
-    """Create or update a study, all or nothing. Loading the same definition again changes nothing."""
+    """Create or update a study, all or nothing. Loading the same definition again changes nothing.
+
+    A definition that `is_copy` comes from a dataset, and its `follows` names no study of this installation.
+    """
     with one_change(spec):
-        return _load(spec, is_demo, user, drop_responses=drop_responses, rescore=rescore)
+        return _load(spec, is_demo, user, is_copy, drop_responses=drop_responses, rescore=rescore)
 
 
-def _load(spec: StudySpec, is_demo: bool, user: User | None, **consents: bool) -> Study:
+def _load(spec: StudySpec, is_demo: bool, user: User | None, is_copy: bool, **consents: bool) -> Study:
     try:
         with staged_step() if kind_of(spec).has_other_rows else nullcontext():
             defaults = {"kind": spec.kind, "is_demo": is_demo}
@@ -103,6 +108,8 @@ def _load(spec: StudySpec, is_demo: bool, user: User | None, **consents: bool) -
 
     spec = restore_withheld(spec, study.spec if study.definition else None)
     kind, details = kind_of(study), dict[str, Any]()
+    if kind.has(Feature.SURVEY) and not is_copy:
+        _follow_if_changed(study, getattr(spec, "follows", None), user)
     if not study.definition:
         if kind.store_definition:
             kind.store_definition(study, spec)
@@ -128,6 +135,11 @@ def _load(spec: StudySpec, is_demo: bool, user: User | None, **consents: bool) -
     else:
         save()
     return study
+
+
+def _follow_if_changed(study: Study, slug: str | None, user: User | None) -> None:
+    if slug != (study.approval.follows if study.definition else None):
+        follow(study, slug, user)
 
 
 def count_loads(study: Study) -> int:

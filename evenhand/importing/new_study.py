@@ -78,7 +78,7 @@ def add_study(spec: Spec) -> Study:
                 f"The study `{spec.slug}` was made during this import, so nothing was stored. "
                 "Import again to add to it, or choose another --study."
             )
-        return load_study(spec)
+        return load_study(spec, is_copy=True)
 
 
 def revise_with_import(study: Study, spec: ApprovalSpec) -> Study:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from evenhand.kinds import Feature, kind_of
+from evenhand.spec.approval.panel import PanelLinks
 from evenhand.spec.approval.participants import CompletionCodes, ReturnLinks
 from evenhand.spec.starter import new_completion_codes
 from evenhand.spec.study_file import StudySpec
@@ -17,6 +18,7 @@ STAND_INS = {
     "cloudresearch": {
         ending: f"https://link-removed.invalid/{ending}" for ending in ReturnLinks.model_fields
     },
+    "panel": {ending: f"https://panel-removed.invalid/{ending}" for ending in PanelLinks.model_fields},
 }
 SHORTEST_CODE = 4
 
@@ -29,8 +31,8 @@ def withhold(spec: Spec) -> Spec:
             model["provider"] = own.endpoint().provider
     if kind_of(spec).has(Feature.SURVEY):
         _replace_in_texts(settings, stand_ins(spec))
-        for key, ours in STAND_INS.items():
-            settings[key] = {ending: value and ours[ending] for ending, value in settings[key].items()}
+        for key, values in _by_ending(settings).items():
+            values.update({ending: value and STAND_INS[key][ending] for ending, value in values.items()})
     return type(spec).model_validate(settings)  # type: ignore[return-value]
 
 
@@ -45,12 +47,13 @@ def restore_withheld(spec: Spec, stored: StudySpec | None) -> Spec:
             if model["upstream"]:
                 model["provider"] = same[0]["provider"]
     if kind_of(spec).has(Feature.SURVEY):
-        new, restored = {"completion_codes": new_completion_codes(), "cloudresearch": {}}, {}
-        for key, ours in STAND_INS.items():
-            for ending, stand_in in ours.items():
-                if settings[key][ending] == stand_in:
-                    settings[key][ending] = before.get(key, {}).get(ending) or new[key].get(ending)
-                restored[stand_in] = settings[key][ending] or stand_in
+        new, old, restored = {"completion_codes": new_completion_codes()}, _by_ending(before), {}
+        for key, values in _by_ending(settings).items():
+            for ending, value in values.items():
+                stand_in = STAND_INS[key][ending]
+                if value == stand_in:
+                    values[ending] = old[key].get(ending) or new.get(key, {}).get(ending)
+                restored[stand_in] = values[ending] or stand_in
         _replace_in_texts(settings, restored)
     if settings == spec.model_dump():
         return spec
@@ -62,9 +65,9 @@ def restore_withheld(spec: Spec, stored: StudySpec | None) -> Spec:
 def stand_ins(spec: StudySpec) -> dict[str, str]:
     """Give the stand-in for each code and return link that is long enough to search for in text."""
     return {
-        value: ours[ending]
-        for key, ours in STAND_INS.items()
-        for ending, value in getattr(spec, key, ())
+        value: STAND_INS[key][ending]
+        for key, values in _by_ending(spec.model_dump(include=set(STAND_INS))).items()
+        for ending, value in values.items()
         if value and len(value) >= SHORTEST_CODE
     }
 
@@ -73,6 +76,12 @@ def code_pattern(code: str) -> str:
     """Match a code in text. One without a digit may be a word, such as DONE, so its capitals count."""
     flags = "i" if re.search(r"\d", code) else ""
     return rf"(?<![A-Za-z0-9])(?{flags}:{re.escape(code)})(?![A-Za-z0-9])"
+
+
+def _by_ending(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Find the parts of a definition that hold a code or a link for each ending."""
+    parts = {key: settings.get(key, {}) for key in STAND_INS}
+    return parts | {"panel": parts["panel"].get("return_links", {})}
 
 
 def _models(settings: dict[str, Any]) -> list[dict[str, Any]]:

@@ -44,9 +44,11 @@ def visible_study(request: HttpRequest, slug: str, needs: Feature | None = None)
 
 
 def may_change(request: HttpRequest, study: Study) -> bool:
-    user = request.user
-    owners = study.memberships.filter(role=Membership.Role.OWNER)
-    return isinstance(user, User) and (user.is_admin or owners.filter(user=user).exists())
+    return isinstance(request.user, User) and is_owner(request.user, study)
+
+
+def is_owner(user: User, study: Study) -> bool:
+    return user.is_admin or study.memberships.filter(role=Membership.Role.OWNER, user=user).exists()
 
 
 def owned_study(request: HttpRequest, slug: str, needs: Feature | None = None) -> Study:

@@ -14,6 +14,7 @@ from django.utils import timezone
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.approval.briefs import briefs
 from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.spec.fields import shorten
 from evenhand.spec.starter import PLACEHOLDER_CODES, starter_settings
@@ -29,6 +30,8 @@ from surveys.held_responses import (
 )
 from surveys.models import is_made_from_ratings
 from surveys.quotas import is_full, recount_quotas
+from surveys.recruiting.recruiters import admits_anonymous, needs_code, recruiters_of
+from surveys.recruiting.waves import earlier_wave, invited
 
 SHOWN_NAMES = 8
 DESIGN, RESPONSES, RUNNING, LAUNCH = "design", "responses", "run", "launch"
@@ -124,7 +127,14 @@ def launch_check(study: Study) -> list[LaunchProblem]:
 
 
 def check_study(study: Study) -> list[LaunchProblem]:
-    problems = [*_responses(study), *_codes(study), *_recruiting(study), *_texts(study)]
+    problems = [
+        *_responses(study),
+        *_codes(study),
+        *_recruiting(study),
+        *_panel(study),
+        *_earlier_wave(study),
+        *_texts(study),
+    ]
     return sorted(problems, key=lambda problem: not problem.blocks)
 
 
@@ -186,19 +196,23 @@ def _responses(study: Study) -> Iterator[LaunchProblem]:
         yield LaunchProblem(text, False, RESPONSES)
 
 
-def _codes(study: Study) -> Iterator[LaunchProblem]:
-    spec = study.approval
-    reasons = {
+def _reasons_to_end(spec: ApprovalSpec) -> dict[str, str]:
+    return {
         "screened_out": "Screening turns people away" if any(q.accept for q in spec.screening) else "",
         "full": "The study can fill up" if spec.max_participants or spec.quotas else "",
     }
+
+
+def _codes(study: Study) -> Iterator[LaunchProblem]:
+    spec, reasons = study.approval, _reasons_to_end(study.approval)
+    links = dict(spec.panel.return_links) if spec.panel else {}
     for ending, code in spec.completion_codes:
         name = f"completion code for “{ENDINGS[ending]}”"
         if code in PLACEHOLDER_CODES:
             yield LaunchProblem(
                 f"The {name} is the starter's placeholder. Write your own.", True, DESIGN, "recruiting"
             )
-        elif not code and (reason := reasons.get(ending)):
+        elif not code and not links.get(ending) and (reason := reasons.get(ending)):
             yield LaunchProblem(f"{reason}, and there is no {name}. Write one.", True, DESIGN, "recruiting")
 
 
@@ -216,6 +230,49 @@ def _recruiting(study: Study) -> Iterator[LaunchProblem]:
         yield LaunchProblem(
             "The study is full, so nobody can enter. Raise the cap or a quota.", False, DESIGN, "recruiting"
         )
+
+
+def _panel(study: Study) -> Iterator[LaunchProblem]:
+    spec = study.approval
+    if not spec.panel:
+        return
+    panel, *_ = recruiters_of(spec).values()
+    for ending, code in spec.completion_codes:
+        if spec.panel.return_links.model_dump()[ending] and needs_code(panel, ending) and not code:
+            text = f"The panel's address for “{ENDINGS[ending]}” needs a completion code. Write one."
+            yield LaunchProblem(text, True, DESIGN, "recruiting")
+    reached = {"complete", "no_consent", *(ending for ending, why in _reasons_to_end(spec).items() if why)}
+    reached |= {panel.uninvited} if spec.follows else set()
+    unlinked = reached - {ending for ending, link in panel.links.items() if link} - set(panel.unpaid)
+    if unlinked:
+        names = _some([f"“{name}”" for ending, name in ENDINGS.items() if ending in unlinked])
+        text = f"The panel has no address for {names}, so it will not learn how those people ended."
+        yield LaunchProblem(text, False, DESIGN, "recruiting")
+    if admits_anonymous(spec):
+        text = (
+            f"The anonymous link is on, so someone whose link lacks `{panel.person_parameter}` takes part "
+            "and is not sent back to the panel."
+        )
+        yield LaunchProblem(text, False, DESIGN, "recruiting")
+
+
+def _earlier_wave(study: Study) -> Iterator[LaunchProblem]:
+    if not (slug := study.approval.follows):
+        return
+    if (earlier := earlier_wave(study)) is None:
+        remedy = (
+            "" if study.frozen_at else " Remove the earlier wave and save, then name it again if it is here."
+        )
+        text = (
+            f"Nobody can enter: the earlier wave `{slug}` was deleted, or this is an imported copy.{remedy}"
+        )
+        yield LaunchProblem(text, True, DESIGN, "recruiting")
+    elif not invited(earlier, Source.REAL, list(recruiters_of(study.approval))).exists():
+        text = (
+            f"Only those who completed `{slug}` through one of this study's recruiters are admitted, and "
+            "there are none yet. Its pilot's participants can enter only a pilot."
+        )
+        yield LaunchProblem(text, False, DESIGN, "recruiting")
 
 
 def _texts(study: Study) -> Iterator[LaunchProblem]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Count, Q
 
 from evenhand.studies.models import Source, Study
-from surveys.models import IMPORTED, Page, Participant
+from surveys.models import IMPORTED, Page, Participant, RecruiterId
 
 PAID_SOURCES = (Source.REAL, Source.PILOT)
 
@@ -58,6 +58,23 @@ def completed_ids(study: Study, recruiter: str) -> list[str]:
 def count_anonymous_completions(study: Study) -> int:
     completed = study.participants.filter(source__in=PAID_SOURCES, status=Participant.Status.COMPLETED)
     return completed.exclude(IMPORTED).filter(recruiter_id=None).count()
+
+
+def arrivals_table(study: Study, recruiter: str) -> bytes:
+    """Write a row for everyone whom a recruiter sent, with their ending and kept parameters."""
+    import pandas as pd
+
+    from evenhand.tables import table_bytes
+
+    entries = RecruiterId.objects.filter(
+        study=study, recruiter=recruiter, participant__source__in=PAID_SOURCES
+    )
+    found = entries.values_list("person", "participant__status", "participant__source", "kept")
+    people = sorted(found, key=lambda person: person[0])
+    table = pd.DataFrame([person[:3] for person in people], columns=["participant_id", "status", "source"])
+    for name in sorted({name for *_, kept in people for name in kept or ()}):
+        table[f"kept_{name}"] = [(kept or {}).get(name) for *_, kept in people]
+    return table_bytes(table)
 
 
 def id_list(ids: list[str]) -> str:

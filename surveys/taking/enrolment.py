@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from evenhand.studies.models import Source, Study
 from surveys.allocation import give_back_cells
-from surveys.models import Assignment, Page, Participant, RecruiterId, TurnedAway
+from surveys.models import Assignment, Page, Participant, RecruiterId, TurnedAway, new_pseudonym
 from surveys.quotas import is_full
 from surveys.recruiting.recruiters import Arrival
+from surveys.recruiting.waves import earlier_pseudonym, earlier_wave
 
 DISCARD = "discard abandoned"
 # This many are kept, and one more for each completion, so that ordinary dropout is never touched.
@@ -38,6 +39,25 @@ def refusal(study: Study, source: str | None) -> str | None:
     if source is None or source != ADMITTED_AS.get(study.state):
         return "closed"
     return "full" if is_full(study, source) else None
+
+
+class NotAdmittedError(Exception):
+    """A later wave turns someone away. The argument names the notice that says why."""
+
+
+def pseudonym_in_wave(study: Study, arrival: Arrival, source: str) -> str:
+    """Return the pseudonym that someone had in the earlier wave, and keeps in this one."""
+    if (earlier := earlier_wave(study)) is None:
+        raise NotAdmittedError("closed")
+    if (pseudonym := earlier_pseudonym(earlier, arrival, source)) is None:
+        raise NotAdmittedError("not_invited")
+    # Their answers to this wave were imported, or they came by another recruiter.
+    others = study.participants.exclude(
+        recruiter_id__recruiter=arrival.recruiter.key, recruiter_id__person=arrival.person
+    )
+    if others.filter(pseudonym=pseudonym).exists():
+        raise NotAdmittedError("took_part")
+    return pseudonym
 
 
 def is_interrupted(participant: Participant) -> bool:
@@ -69,6 +89,13 @@ def readmit(participant: Participant, arrival: Arrival | None = None) -> None:
     if not refusal(participant.study, participant.source):
         afresh = {"completion_code": "", "finished_at": None, "earlier_wording": None}
         _move(participant, status=Participant.Status.ARRIVED, page=Page.CONSENT, **afresh)
+
+
+def keep_latest(participant: Participant, arrival: Arrival | None) -> None:
+    """Take a new link's parameters until they have ended. A panel expects those of the latest visit back."""
+    if arrival and arrival.kept and (participant.page != Page.END or participant.is_before_consent):
+        entry = participant.recruiter_id
+        RecruiterId.objects.filter(pk=entry.pk).update(kept={**(entry.kept or {}), **arrival.kept})
 
 
 def _move(participant: Participant, **changes: Any) -> None:
@@ -114,10 +141,14 @@ def note_repeated_entry(participant: Participant, arrival: Arrival | None, token
         Participant.objects.filter(pk=participant.pk).update(repeated_entry=True)
 
 
-def enrol(study: Study, arrival: Arrival | None, source: str = Source.REAL) -> Participant:
+def enrol(
+    study: Study, arrival: Arrival | None, source: str = Source.REAL, pseudonym: str | None = None
+) -> Participant:
     try:
         with transaction.atomic():
-            participant = Participant.objects.create(study=study, source=source)
+            participant = Participant.objects.create(
+                study=study, source=source, pseudonym=pseudonym or new_pseudonym()
+            )
             if arrival:
                 RecruiterId.objects.create(
                     participant=participant,
@@ -125,6 +156,7 @@ def enrol(study: Study, arrival: Arrival | None, source: str = Source.REAL) -> P
                     recruiter=arrival.recruiter.key,
                     person=arrival.person,
                     submission=arrival.submission,
+                    kept=arrival.kept or None,
                 )
     except IntegrityError:
         # The same person opened the link twice at once.

@@ -14,9 +14,16 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import DATABASE_FAULTS, despite_deadlocks
 from surveys.models import Participant, RecruiterId
-from surveys.recruiting.recruiters import CLOUDRESEARCH, RECRUITERS, Owed, Recruiter, return_link
+from surveys.recruiting.recruiters import OVER_QUOTA, Arrival, recruiters_of, return_link
 
 logger = logging.getLogger(__name__)
+
+ENDING_OF: dict[str, str] = {
+    Participant.Status.COMPLETED: "complete",
+    Participant.Status.DECLINED: "no_consent",
+    Participant.Status.SCREENED_OUT: "screened_out",
+    Participant.Status.FULL: "full",
+}
 
 # By slug. Only the retry page reads it, when the database cannot give the words.
 _last_seen: dict[str, ApprovalSpec] = {}
@@ -68,7 +75,10 @@ def ending(request: HttpRequest, participant: Participant) -> HttpResponse:
     study, code = participant.study, participant.completion_code
     if participant.source == Source.PREVIEW:
         code = study.approval.wording.preview_code
-    way_back = _way_back(study, recruiter_of(participant), code, _owed(participant))
+    name = ENDING_OF[participant.status]
+    if name == "full" and participant.consented_at:
+        name = OVER_QUOTA
+    way_back = _way_back(study, arrival_of(participant), name, code)
     return notice(request, study, participant.status, participant=participant, **way_back)
 
 
@@ -76,38 +86,38 @@ def turn_away(
     request: HttpRequest,
     study: Study,
     reason: str,
-    recruiter: Recruiter | None,
+    arrival: Arrival | None,
     participant: Participant | None = None,
 ) -> HttpResponse:
-    """Show that the study is `closed` or `full`, or that they `took_part`. Nothing is stored."""
-    codes = study.approval.completion_codes
-    code = codes.full if reason == "full" else codes.closed
-    way_back = _way_back(study, recruiter, code or "", "nothing")
+    """Show that the study is `closed` or `full`, that they `took_part`, or that they are `not_invited`."""
+    name = "full" if reason == "full" else "closed"
+    if arrival and reason == "not_invited":
+        name = arrival.recruiter.uninvited
+    way_back = _way_back(study, arrival, name, getattr(study.approval.completion_codes, name) or "")
     return notice(
         request, study, reason, participant=participant, at_entrance=reason == "took_part", **way_back
     )
 
 
-def recruiter_of(participant: Participant) -> Recruiter | None:
+def arrival_of(participant: Participant) -> Arrival | None:
+    """Return what the link that they came by held, if the study still has its recruiter."""
     entry = RecruiterId.objects.filter(participant=participant).first()
-    return RECRUITERS.get(entry.recruiter) if entry else None
+    if entry and (recruiter := recruiters_of(participant.study.approval).get(entry.recruiter)):
+        return Arrival(recruiter, entry.person, entry.submission, entry.kept or {})
+    return None
 
 
-def _owed(participant: Participant) -> Owed:
-    if participant.status == Participant.Status.COMPLETED:
-        return "all"
-    return "part" if participant.consented_at else "nothing"
-
-
-def _way_back(study: Study, recruiter: Recruiter | None, code: str, owed: Owed) -> dict[str, Any]:
-    if recruiter is None:
+def _way_back(study: Study, arrival: Arrival | None, ending: str, code: str) -> dict[str, Any]:
+    """The way back is a link, because the Content Security Policy stops a form from leading elsewhere."""
+    if arrival is None:
         return {"code": code}
-    if recruiter == CLOUDRESEARCH and owed == "nothing":  # Connect has no code for them.
-        return {"instruction": study.approval.wording.return_unpaid.format(recruiter=recruiter.name)}
+    words, name = study.approval.wording, arrival.recruiter.name
+    if ending in arrival.recruiter.unpaid:
+        return {"instruction": words.return_unpaid.format(recruiter=name)}
     return {
         "code": code,
-        "link": return_link(recruiter, study.approval, code, owed),
-        "label": study.approval.wording.return_link.format(recruiter=recruiter.name),
+        "link": return_link(arrival, ending, code),
+        "label": words.return_link.format(recruiter=name) if name else words.return_to_panel,
     }
 
 

@@ -20,9 +20,10 @@ from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import DATABASE_FAULTS, is_deadlock
 from surveys import queries, withdrawal
 from surveys.models import Page, Participant, RecruiterId
-from surveys.recruiting.recruiters import Arrival, UnfilledLinkError, read_arrival
+from surveys.recruiting.recruiters import Arrival, UnfilledLinkError, admits_anonymous, read_arrival
+from surveys.recruiting.waves import in_other_waves
 from surveys.taking import enrolment, pages
-from surveys.taking.notices import ending, notice, offers_retry, recruiter_of, remember_words, show, turn_away
+from surveys.taking.notices import arrival_of, ending, notice, offers_retry, remember_words, show, turn_away
 from surveys.taking.pages import own_address, page_address
 
 _turn = threading.Lock()
@@ -70,7 +71,7 @@ def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
     if participant.page == Page.END:
         return _sent_again(request, participant) if posting else ending(request, participant)
     if enrolment.is_interrupted(participant):
-        return turn_away(request, study, "closed", recruiter_of(participant), participant)
+        return turn_away(request, study, "closed", arrival_of(participant), participant)
     try:
         return _save(request, participant) if posting else _display(request, participant)
     except queries.OvertakenError:
@@ -120,7 +121,7 @@ def enter(request: HttpRequest, slug: str) -> HttpResponse:
     """Answer the study's link: admit a newcomer, or lead someone who has come before back in."""
     study = _find_study(slug)
     try:
-        arrival = read_arrival(request.GET)
+        arrival = read_arrival(request.GET, study.approval)
     except UnfilledLinkError:
         return notice(request, study, "bad_link", status=400)
     token = request.COOKIES.get(COOKIE, "").replace("\0", "")  # PostgreSQL cannot look for a NUL.
@@ -135,10 +136,11 @@ def enter(request: HttpRequest, slug: str) -> HttpResponse:
             return _admit(request, study, arrival, token)
         # Others may know a recruiter's ID or share a browser, so it takes both to earn their secret link.
         proven = participant if arrival and constant_time_compare(token, participant.token) else None
-        return turn_away(request, study, "took_part", arrival.recruiter if arrival else None, proven)
-    if arrival is None and (recruiter_of(participant) or not participant.is_before_consent):
+        return turn_away(request, study, "took_part", arrival, proven)
+    if arrival is None and (arrival_of(participant) or not participant.is_before_consent):
         return _ask_who(request, participant)
     if request.method == "GET":
+        enrolment.keep_latest(participant, arrival)
         enrolment.readmit(participant, arrival)
     return _lead_in(request, participant, arrival, token)
 
@@ -146,18 +148,24 @@ def enter(request: HttpRequest, slug: str) -> HttpResponse:
 def _admit(request: HttpRequest, study: Study, arrival: Arrival | None, token: str) -> HttpResponse:
     source = enrolment.ADMITTED_AS.get(study.state)
     if reason := enrolment.refusal(study, source):
-        response = turn_away(request, study, reason, arrival.recruiter if arrival else None)
+        response = turn_away(request, study, reason, arrival)
         # The server keeps nothing about them, so their browser remembers that they have been counted.
         mark = _mark("turned away", arrival.person if arrival else "")
         if reason == "full" and request.method == "GET" and request.COOKIES.get(COUNTED_COOKIE) != mark:
             enrolment.count_turned_away(study)
             return _with_cookie(response, study.slug, mark, COUNTED_COOKIE)
         return response
-    if arrival is None and not study.approval.anonymous_link:
+    if arrival is None and not admits_anonymous(study.approval):
         return notice(request, study, "bad_link", status=400)
     if request.method == "HEAD":
         return HttpResponse()  # A link checker is not a participant.
-    participant = enrolment.enrol(study, arrival, enrolment.ADMITTED_AS[study.state])
+    source, pseudonym = enrolment.ADMITTED_AS[study.state], None
+    if arrival and study.approval.follows:
+        try:
+            pseudonym = enrolment.pseudonym_in_wave(study, arrival, source)
+        except enrolment.NotAdmittedError as why:
+            return turn_away(request, study, str(why), arrival)
+    participant = enrolment.enrol(study, arrival, source, pseudonym)
     return _lead_in(request, participant, arrival, token)
 
 
@@ -166,7 +174,7 @@ def _ask_who(request: HttpRequest, earlier: Participant) -> HttpResponse:
     study, may_resume = earlier.study, earlier.page != Page.END
     # Someone whose answers ended the survey gets no second try at them.
     was_refused = earlier.status in REFUSED and not earlier.is_before_consent
-    may_start = study.approval.anonymous_link and not was_refused
+    may_start = admits_anonymous(study.approval) and not was_refused
     if may_resume and "resume" in request.GET:
         return _lead_in(request, earlier, None, earlier.token)
     if may_start and "new" in request.GET:
@@ -190,15 +198,27 @@ def _lead_in(
 def withdraw(request: HttpRequest, slug: str, token: str) -> HttpResponse:
     if (participant := _participant(slug, token)) is None:
         return notice(request, _find_study(slug), "unknown_link", status=404)
-    study = participant.study
+    study, others = participant.study, in_other_waves(participant)
     if request.POST.get("confirm") != "1":
-        back = own_address(participant)
-        return show(request, study, "withdraw", participant, back=back, finished=participant.page == Page.END)
+        context = {"back": own_address(participant), "finished": participant.page == Page.END}
+        return show(request, study, "withdraw", participant, 200, has_waves=bool(others), **context)
     person = RecruiterId.objects.filter(participant=participant).values_list("person", flat=True).first()
-    withdrawal.withdraw(participant, by_themselves=True)
-    if participant.source == Source.PREVIEW:
-        return notice(request, study, "withdrawn", is_preview=True)
-    return _remember_withdrawal(notice(request, study, "withdrawn"), slug, person or "")
+    too = others if request.POST.get("waves") == "all" else []
+    withdrawal.withdraw_from_waves([participant, *too], by_themselves=True)
+    words = study.approval.wording
+    response = show(
+        request,
+        study,
+        "notice",
+        heading=words.withdrawn_heading,
+        text=words.withdrawn_waves_text if too else words.withdrawn_text,
+        is_preview=participant.source == Source.PREVIEW,
+    )
+    return (
+        response
+        if participant.source == Source.PREVIEW
+        else _remember_withdrawal(response, slug, person or "")
+    )
 
 
 def _participant(slug: str, token: str) -> Participant | None:

@@ -98,6 +98,7 @@ RULES = {
     "quality-overrule": action(kinds=APPROVAL, body={"participant": "ann", "decision": "exclude"}),
     "payments": page(OWNERS, kinds=APPROVAL),
     "payments-completed": page(OWNERS, kinds=APPROVAL, parts={"recruiter": "prolific"}),
+    "payments-arrivals": page(OWNERS, kinds=APPROVAL, parts={"recruiter": "prolific"}),
     "payments-connect": page(OWNERS, kinds=APPROVAL),
     "payments-file": page(OWNERS, kinds=APPROVAL, parts={"token": "{reconciliation}", "name": "advice.csv"}),
     "pairs": page(kinds=AUDIT),

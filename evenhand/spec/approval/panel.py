@@ -47,7 +47,7 @@ def fill_link(link: str, values: Mapping[str, str]) -> str:
 
 
 class PanelLinks(Section):
-    """The address for each ending. Those who end where there is none are sent nowhere."""
+    """The address for each ending. None stands in for another, because the panel may pay for that one."""
 
     complete: Address | None = None
     screened_out: Address | None = None

@@ -8,7 +8,7 @@ from evenhand.kinds import Feature
 from evenhand.studies.models import Study, find_study
 from surveys.fielding.launch import check_address, open_survey, start_pilot
 from surveys.held_responses import HeldResponse, ResponsesHeld, held_responses, list_code
-from surveys.recruiting.recruiters import RECRUITERS
+from surveys.recruiting.recruiters import admits_anonymous, recruiter_links
 
 
 class Command(BaseCommand):
@@ -33,11 +33,12 @@ class Command(BaseCommand):
             self.progress(f"Warning: {warning}")
         spec = study.approval
         codes = (f"{code} ({ending.replace('_', ' ')})" for ending, code in spec.completion_codes if code)
-        note = "" if spec.anonymous_link else " (needs a participant's ID: anonymous_link is off)"
+        why = f"it follows `{spec.follows}`" if spec.follows else "anonymous_link is off"
+        note = "" if admits_anonymous(spec) else f" (needs a participant's ID: {why})"
         lines = [
             f"`{study.slug}` is open{' as a pilot' if options['pilot'] else ''} while `evenhand serve` runs.",
             f"Link: {study.survey_url}{note}",
-            *(f"For {site.name}: {study.survey_url}{site.entry_query}" for site in RECRUITERS.values()),
+            *(f"For {name}: {link}" for name, link in recruiter_links(study)),
             f"Completion codes: {', '.join(codes)}",
         ]
         self.stdout.write("\n".join(lines))

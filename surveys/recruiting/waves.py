@@ -1,0 +1,75 @@
+"""Studies that follow one another: who may join them up, who is admitted, and who is the same person."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q, QuerySet
+
+from evenhand.errors import InputError
+from evenhand.kinds import Feature, kinds_with
+from evenhand.studies.models import Source, Study, User
+from evenhand.studies.permissions import is_owner
+from surveys.models import IMPORTED, Participant, RecruiterId, Wave
+from surveys.recruiting.recruiters import Arrival
+
+
+def follow(study: Study, slug: str | None, user: User | None) -> None:
+    """Make a study follow another, or none. Without a `user` it is the terminal, which may see everything.
+
+    A later wave tells its owners who completed the earlier one, so only an owner of that may ask.
+    """
+    Wave.objects.filter(study=study).delete()
+    if slug is None:
+        return
+    earlier = Study.objects.filter(slug=slug, kind__in=kinds_with(Feature.SURVEY)).first()
+    if earlier is None or (user and not is_owner(user, earlier)):
+        remedy = "is no approval study that you own" if user else "is no approval study here"
+        raise InputError(f"This study cannot follow `{slug}`, which {remedy}. Give the earlier wave's slug.")
+    before: Study | None = earlier
+    while before:
+        if before == study:
+            raise InputError(f"This study cannot follow `{slug}`, because it would then come after itself.")
+        before = earlier_wave(before)
+    Wave.objects.create(study=study, follows=earlier)
+
+
+def earlier_wave(study: Study) -> Study | None:
+    """Return the study that this one follows. There is none after its deletion, whoever takes its slug."""
+    return Study.objects.filter(pk__in=Wave.objects.filter(study=study).values("follows")).first()
+
+
+def later_waves(study: Study) -> QuerySet[Study]:
+    return Study.objects.filter(pk__in=Wave.objects.filter(follows=study).values("study")).order_by("pk")
+
+
+def invited(earlier: Study, source: str, recruiters: Sequence[str]) -> QuerySet[Participant]:
+    """Select those whom the next wave admits as `source`. Only its pilot takes the earlier pilot's people."""
+    # A file of ratings does not say whose IDs it holds.
+    is_known = Q(recruiter_id__recruiter__in=recruiters) | IMPORTED
+    return earlier.participants.filter(
+        is_known,
+        recruiter_id__study=earlier,
+        source__in={Source.REAL, source},
+        status=Participant.Status.COMPLETED,
+        consent_revoked=False,
+    )
+
+
+def earlier_pseudonym(earlier: Study, arrival: Arrival, source: str) -> str | None:
+    people = invited(earlier, source, [arrival.recruiter.key]).filter(recruiter_id__person=arrival.person)
+    return people.order_by("pk").values_list("pseudonym", flat=True).first()
+
+
+def in_other_waves(participant: Participant) -> list[Participant]:
+    """Find the same person in every other wave, also past one that has been deleted or withdrawn from.
+
+    Someone with an ID gets a random pseudonym or their earlier wave's, so only they can have both.
+    """
+    person = RecruiterId.objects.filter(participant=participant).values_list("person", flat=True).first()
+    if person is None:
+        return []
+    same = Participant.objects.filter(
+        study__in=Study.objects.exclude(pk=participant.study_id),
+        pseudonym=participant.pseudonym,
+        recruiter_id__person=person,
+    )
+    return list(same.select_related("study").order_by("study"))
