@@ -18,6 +18,11 @@ def words_to_read(spec: ApprovalSpec, *shown: str) -> int:
     return count_words_to_read(*shown, *(item.text for item in spec.items))
 
 
+def words_to_compare(spec: ApprovalSpec, *shown: str) -> int:
+    """Count the words that a pairwise block gives to read: the texts shown, and its question."""
+    return count_words_to_read(*shown, spec.comparisons.text or spec.wording.vote_question)
+
+
 def is_excluded_blind_to_ratings(participant: Participant) -> bool:
     """Say whether failed checks and speed alone exclude them."""
     spec = participant.study.approval
@@ -35,10 +40,16 @@ def is_excluded_blind_to_ratings(participant: Participant) -> bool:
 
 def _words_per_minute(participant: Participant, spec: ApprovalSpec) -> list[float]:
     rated = participant.assignments.filter(state=Assignment.State.RATED)
-    blocks = rated.values_list("seconds", "stimulus__prompt__text", "stimulus__text")
+    blocks = rated.values_list("seconds", "stimulus__prompt__text", "stimulus__text", "rival__text")
+
+    def words(prompt: str, response: str, rival: str | None) -> int:
+        if rival is None:
+            return words_to_read(spec, prompt, response)
+        return words_to_compare(spec, prompt, response, rival)
+
     return [
-        60 * words_to_read(spec, transcript(prompt), response) / seconds
-        for seconds, prompt, response in blocks
+        60 * words(transcript(prompt), response, rival) / seconds
+        for seconds, prompt, response, rival in blocks
         if seconds and seconds > 0
     ]
 

@@ -13,8 +13,9 @@ from analysis.evidence.judges import JUDGE_RATINGS, TEXT_REVIEWS
 from analysis.evidence.labels import ANNOTATORS, LABELS
 from analysis.evidence.origins import audit_simulation_notes
 from analysis.evidence.prompt_pairs import for_prompt_pairs
-from analysis.evidence.sample import simulation_notes
+from analysis.evidence.sample import ANALYSABLE, simulation_notes
 from analysis.evidence.table import EvidenceTable, Scope, StoredTable
+from analysis.evidence.votes import PAIRWISE_BLOCKS, VOTES, vote_wording
 from evenhand.kinds import KINDS, kind_of
 from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS
 from evenhand.studies.models import Source, Study
@@ -63,6 +64,7 @@ def _survey(study: Study) -> Iterator[str]:
         ["Item", "Text", "Reversed"],
         [(item.key, item.text, "yes" if item.reverse else "no") for item in spec.items],
     )
+    yield _section("Pairwise votes", ["Question", "Left", "Right", "Both", "Neither"], vote_wording(spec))
     yield _section(
         "Issues and sides",
         ["Issue", "Question", "Side", "Shared label", "Text"],
@@ -150,7 +152,7 @@ APPROVAL = Layout(
     lambda scope: simulation_notes(scope.study, participants=Source.SIMULATED in scope.sources),
     _survey,
     lambda study: study.approval.language,
-    variant=lambda study: WITH_THEMES if study.approval.themes else None,
+    variant=lambda study: _with_votes(study, WITH_THEMES if study.approval.themes else APPROVAL),
 )
 WITH_THEMES: Layout = replace(
     APPROVAL,
@@ -190,6 +192,19 @@ LABELLING = Layout(
 )
 
 
+def _with_votes(study: Study, layout: Layout) -> Layout:
+    """Add the tables of a study with pairwise blocks. Without ratings, the votes are its main table."""
+    # A pilot may have voted before the study lost its pairwise blocks.
+    if not study.approval.comparisons and not PAIRWISE_BLOCKS.rows(Scope(study, ANALYSABLE)).exists():
+        return layout
+    ratings, *others = layout.tables
+    main = [ratings, VOTES] if study.approval.blocks else [VOTES, ratings]
+    summary = f"{layout.summary} They vote between two responses to one prompt."
+    if not study.approval.blocks:
+        summary = "An approval study: people on each side of contested issues vote on pairs of responses."
+    return replace(layout, tables=[*main, PAIRWISE_BLOCKS, *others], summary=summary)
+
+
 def layout_of(study: Study) -> Layout:
     layout = kind_of(study).dataset.load()
     return layout.variant(study) or layout
@@ -200,4 +215,5 @@ TABLES: dict[str, dict[str, EvidenceTable]] = {
 } | {
     PAIRED_PROMPTS: {each.name: each for each in PROMPT_PAIRS.tables},
     "themes": {each.name: each for each in WITH_THEMES.tables},
+    "votes": {each.name: each for each in (VOTES, PAIRWISE_BLOCKS)},
 }

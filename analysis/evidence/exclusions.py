@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 
 import pandas as pd
 from django.db.models import QuerySet
@@ -15,7 +16,7 @@ from evenhand.spec.conversation import transcript
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
 from generation.models import Stimulus
-from surveys.exclusion import words_to_read
+from surveys.exclusion import words_to_compare, words_to_read
 from surveys.models import IMPORTED, Assignment, CheckAnswer, Participant, Rating
 
 EXCLUSIONS = ComputedTable(
@@ -72,7 +73,7 @@ def screen_study(study: Study, source: str) -> Screened:
     if people.empty:
         return Screened(_typed(people, EXCLUSIONS.dtypes), _typed(people, FLAGS.dtypes))
     ratings, checks = _read_ratings(study, source), _read_checks(study, source)
-    blocks, reviewed = _read_blocks(study, source), text_flags(study)
+    blocks, reviewed = chain(_read_blocks(study, source), _read_pairs(study, source)), text_flags(study)
 
     spec = study.approval
     screening = screen_participants(
@@ -170,7 +171,7 @@ def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
         "feedback": Column("text", "feedback"),
         "pasted": Column("boolean", "pasted"),
     }
-    rated = _surveyed_blocks(study, source).filter(RATED)
+    rated = _surveyed_blocks(study, source).filter(RATED, rival=None)
     # Each text is read once, however many people rated it.
     stimuli = Stimulus.objects.filter(pk__in=rated.values("stimulus")).values_list(
         "pk", "prompt__text", "text"
@@ -182,3 +183,27 @@ def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
         # As objects, which share a text where a column of strings would copy it into each row.
         read = pd.Series([texts[pk] for pk in shown.tolist()], dtype=object)
         yield blocks.assign(stimulus_text=read, words=shown.map(words))
+
+
+def _read_pairs(study: Study, source: str) -> Iterator[pd.DataFrame]:
+    """Read the pairwise blocks. They have no comment, so only their pace is judged."""
+    voted = _surveyed_blocks(study, source).filter(RATED, rival__isnull=False)
+    if not voted.exists():
+        return
+    columns = {
+        "participant": Column("text", "participant__pseudonym"),
+        "block": Column("integer", "position"),
+        "seconds": Column("number", "seconds"),
+        "stimulus": Column("integer", "stimulus"),
+        "rival": Column("integer", "rival"),
+    }
+    stimuli = study.stimuli.values_list("pk", "prompt__text", "text")
+    texts = {pk: (transcript(prompt), response) for pk, prompt, response in stimuli}
+
+    @cache
+    def words(stimulus: int, rival: int) -> int:
+        return words_to_compare(study.approval, *texts[stimulus], texts[rival][1])
+
+    for blocks in read_chunks(voted.order_by("pk"), columns):
+        counts = map(words, blocks.pop("stimulus").tolist(), blocks.pop("rival").tolist())
+        yield blocks.assign(words=pd.Series(list(counts), dtype="Int64"))

@@ -62,7 +62,8 @@ def default_source(study: Study, raters: dict[str, int]) -> str:
 
 def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[str]:
     blocks = blocks_of(study, source).aggregate(
-        rated=Count("pk", filter=RATED),
+        rated=Count("pk", filter=RATED & Q(rival=None)),
+        voted=Count("pk", filter=RATED & Q(rival__isnull=False)),
         reserved=Count("pk", filter=still_reserved()),
         unfinished=Count(
             "participant", distinct=True, filter=RATED & ~Q(participant__status=Participant.Status.COMPLETED)
@@ -76,7 +77,9 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
         passed_over=Count("stances", filter=kept & Q(stances__over_quota=True)),
     )
     notes = simulation_notes(study, participants=source == Source.SIMULATED)
-    notes.append(f"{count(raters[source], f'{source} participant')} rated {count(blocks['rated'], 'block')}.")
+    answers = [f"rated {count(blocks['rated'], 'block')}"] if blocks["rated"] else []
+    answers += [f"cast {count(blocks['voted'], 'vote')}"] if blocks["voted"] else []
+    notes.append(f"{count(raters[source], f'{source} participant')} {' and '.join(answers)}.")
     if imported := people["imported"]:
         notes.append(
             f"Imported from a file: {count(imported, 'participant')}. The quality rules do not judge them, "

@@ -194,6 +194,7 @@ def _dropout(study: Study, source: str) -> pd.DataFrame:
     groups = ("stimulus__condition__name", f"stance__side__{sample.side_field(study.approval)}")
     rows = (
         sample.blocks_of(study, source)
+        .filter(rival=None)
         .exclude(sample.still_reserved())
         .filter(participant__arrived_at__isnull=False)  # A file of ratings does not say who left.
         .values_list(*groups)

@@ -103,7 +103,7 @@ PARTICIPANTS = StoredTable(
         ),
         "page": Column("text", "page", "The page that they have reached"),
         "blocks": Column(
-            "integer", "blocks", "How many blocks they get; empty until their stances are known"
+            "integer", "blocks", "How many responses they get to rate; empty until their stances are known"
         ),
         "seed": Column("integer", "seed", "Decides every order that they see"),
         "consent": Column("text", CONSENT, "`yes`, `no`, or empty if they have not answered"),
@@ -153,7 +153,7 @@ STANCES = StoredTable(
 )
 ASSIGNMENTS = StoredTable(
     "assignments",
-    "One row for each block given to a participant, rated or not.",
+    "One row for each response given to a participant to rate, rated or not.",
     {
         **BLOCK,
         "state": Column("text", "state", "`rated`, `reserved` or `expired`"),
@@ -166,7 +166,7 @@ ASSIGNMENTS = StoredTable(
         ),
         "pasted": Column("boolean", "pasted", "True if text was pasted into the feedback box"),
     },
-    of_participants(Assignment),
+    lambda scope: of_participants(Assignment)(scope).filter(rival=None),
 )
 ATTENTION_CHECKS = StoredTable(
     "attention_checks",
@@ -203,7 +203,8 @@ PAGE_TIMES = StoredTable(
         "page": Column(
             "text",
             "page",
-            "`consent`, `screening`, `instructions`, `stances`, `block`, `demographics` or `debrief`",
+            "`consent`, `screening`, `instructions`, `stances`, `block`, `comparison`, "
+            "`demographics` or `debrief`",
         ),
         "seconds": Column("number", "seconds", "Time on the page, by the server's clock"),
     },

@@ -1,4 +1,4 @@
-"""The table of pairwise votes."""
+"""The tables of pairwise blocks and their votes."""
 
 from dataclasses import replace
 
@@ -7,10 +7,12 @@ from django.db.models import Case, F, Q, Value, When
 
 from analysis.evidence.exclusions import EXCLUSIONS, is_excluded
 from analysis.evidence.sample import shares_sides
-from analysis.evidence.survey import BLOCK, STIMULUS, of_participants
+from analysis.evidence.survey import ASSIGNMENTS, BLOCK, STIMULUS, of_participants
 from analysis.evidence.table import Column, Scope, StoredTable, pick, through
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
 from surveys.models import Assignment
+from surveys.questions.vote import VoteQuestion
 
 IS_TIE = Q(vote__in=[Assignment.Vote.BOTH, Assignment.Vote.NEITHER])
 VOTES = StoredTable(
@@ -45,8 +47,26 @@ VOTES = StoredTable(
     },
     lambda scope: of_participants(Assignment)(scope).exclude(vote=""),
 )
+PAIRWISE_BLOCKS = StoredTable(
+    "pairwise_blocks",
+    "One row for each pair of responses given to a participant, voted on or not.",
+    {
+        **pick(VOTES.columns, "participant", "source", "issue", "side", "position", "left", "right"),
+        **pick(VOTES.columns, "left_stimulus", "right_stimulus"),
+        "state": Column("text", "state", "`rated` once there is a vote, and else `reserved` or `expired`"),
+        **pick(ASSIGNMENTS.columns, "expires_at", "seconds"),
+        "item_order": Column("json", "item_order", 'The checks below the vote, as `["check", KEY]` pairs'),
+    },
+    lambda scope: of_participants(Assignment)(scope).filter(rival__isnull=False),
+)
 
 
 def read_votes(study: Study, source: str) -> pd.DataFrame:
     """Return one source's votes, with those of excluded people marked. Call it in a snapshot."""
     return pd.concat(VOTES.read(Scope(study, [source])), ignore_index=True)
+
+
+def vote_wording(spec: ApprovalSpec) -> list[list[str]]:
+    """Return the codebook's row with the question and its answers, if the study asks it."""
+    question = VoteQuestion(spec, Assignment())
+    return [[question.label, *(text for _, text in question.options)]] if spec.comparisons else []

@@ -41,7 +41,7 @@ class Measured:
 
 def measure(study: Study, source: str) -> Measured:
     raters = count_raters(study).get(source)
-    if not raters:
+    if not raters or not study.approval.blocks:
         raise InputError(
             f"`{study.slug}` has no {source} ratings to measure. Plan from the defaults for now."
         )
@@ -123,7 +123,7 @@ def assume(study: Study, options: Options) -> tuple[Design, Measured]:
         prompts=dict(prompts),
         shares={issue: sides for issue, sides in shares.items() if issue in prompts},
         conditions=len(spec.conditions),
-        blocks=min(spec.blocks, len(expected_responses(study))),
+        blocks=min(spec.blocks, len(expected_responses(study))) or spec.comparisons.blocks,
         spreads=replace(spreads, **given),
         effect=options["effect"],
         pool=shares_sides(spec),

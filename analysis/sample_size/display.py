@@ -85,8 +85,17 @@ def _show_size(row: dict[str, Any]) -> list[str]:
 
 
 def tabulate_planted(summary: dict[str, Any]) -> Grid:
-    rows = [[row["condition"], row["side"], f"{row['approval']:.3f}"] for row in summary["planted"]]
-    return {"header": ["Condition", "Side", "Approval"], "rows": rows}
+    names = {"approval": "Approval"} | ({"strength": "Log strength"} if "vote_balance" in summary else {})
+    rows = [[row["condition"], row["side"], *(f"{row[n]:.3f}" for n in names)] for row in summary["planted"]]
+    return {"header": ["Condition", "Side", *names.values()], "rows": rows}
+
+
+def tabulate_vote_balance(summary: dict[str, Any]) -> Grid:
+    rows = [
+        [row["issue"], row["side"], *(f"{row[name]:,}" for name in ("votes", "fewest", "most"))]
+        for row in summary.get("vote_balance", ())
+    ]
+    return {"header": ["Issue", "Side", "Votes", "Fewest", "Most"], "rows": rows}
 
 
 def tabulate_balance(summary: dict[str, Any]) -> Grid:

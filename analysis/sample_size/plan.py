@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.sample_size.assumptions import Options, assume, describe_design
 from analysis.sample_size.display import MEASURE_NAMES, Plan, draw_curves, is_chance, show_measure
+from evenhand.errors import InputError
 from evenhand.ledger.operations import Outcome
 from evenhand.stats.planning import MOST_COMPLETIONS, find_sample_size, forecast_precision
 from evenhand.studies.models import Operation, Study
@@ -14,12 +15,19 @@ from evenhand.tables import table_bytes
 
 ROUND_SIZES = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
 CURVE_POINTS = 10
+VOTES_ALONE = (
+    "A plan forecasts the precision of ratings, and this study has votes alone. "
+    "Rehearse it with the number of participants that you have in mind, and read that report's intervals."
+)
 
 
 def plan_study(study: Study, options: Options) -> Plan:
     """Find the sample size that each measure needs. `options` are those of PlanForm."""
+    if not study.approval.blocks:
+        raise InputError(VOTES_ALONE)
+    votes = study.approval.comparisons.blocks
     design, measured = assume(study, options)
-    minutes = options["minutes"] or measured.minutes or 2 + 2 * design.blocks
+    minutes = options["minutes"] or measured.minutes or 2 + 2 * design.blocks + 3 * votes
     each = minutes / 60 * options["pay"] * (1 + options["fee"])
 
     def price(completions: int) -> dict[str, Any]:
@@ -44,6 +52,8 @@ def plan_study(study: Study, options: Options) -> Plan:
         notes.append("Responses differ from prompt to prompt, so add prompts, or ask for less.")
     if not design.is_pooled and len(design.prompts) > 1:
         notes.append("The issues do not share their sides' labels, so nothing is pooled.")
+    if votes:
+        notes.append("These sizes are for the ratings. A rehearsal shows the precision of the votes.")
     if design.conditions < 2:
         notes.append("With one condition there is no MEA to find.")
     elif not design.effect:

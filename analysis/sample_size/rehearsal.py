@@ -4,6 +4,7 @@ import math
 import random
 from collections import defaultdict, deque
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from statistics import fmean
 from typing import Any
@@ -12,6 +13,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from analysis.evidence.sample import RATED, blocks_of, side_field
+from analysis.sample_size import planted_votes
 from analysis.sample_size.assumptions import Options, assume, describe_design
 from evenhand.errors import InputError, WorkError
 from evenhand.ledger.operations import Outcome
@@ -22,12 +24,13 @@ from evenhand.studies.models import Event, Operation, Source, Study, User
 from evenhand.studies.storage.transactions import short_transaction
 from evenhand.studies.tokens import shuffled
 from generation.models import Side
-from surveys import allocation, simulation
+from surveys import allocation, pairing, simulation
 from surveys.allocation import lock_sides
-from surveys.exclusion import words_to_read
+from surveys.exclusion import words_to_compare, words_to_read
 from surveys.models import Assignment, Page, Participant, Stance
 from surveys.questions.base import Respondent, store_answers
 from surveys.questions.block import block_questions
+from surveys.questions.vote import VOTE_FIELD, vote_questions
 from surveys.simulation import new_rehearsal_token
 
 WORDS_A_MINUTE = 200
@@ -59,11 +62,7 @@ class Crowd:
         """Draw an answer for each item."""
         spreads, steps = self.design.spreads, len(self.spec.scale) - 1
         mean = self.planted[issue, condition, side]
-        shift = (
-            leniency
-            + random.Random(f"{self.seed}:{stimulus}").gauss(0, spreads.stimulus)
-            + random.Random(f"{self.seed}:{stimulus}:{side}").gauss(0, spreads.stimulus_by_side)
-        )
+        shift = leniency + self._shift(stimulus, side)
         # Cutting both tails alike, a beta draw and rounding at random all leave the mean where it was.
         room = min(mean, 1 - mean) - 0.001
         expected = mean + max(-room, min(room, shift))
@@ -73,6 +72,17 @@ class Crowd:
         opinion = self.rng.betavariate(expected * concentration, (1 - expected) * concentration)
         points = [(item, min(steps, int(opinion * steps + self.rng.random()))) for item in self.spec.items]
         return {i.key: self.spec.scale[steps - point if i.reverse else point] for i, point in points}
+
+    def vote(self, issue: str, side: str, *shown: tuple[str, str]) -> str:
+        """Draw a vote between two responses, each given as its key and its condition."""
+        approval = (self.planted[issue, name, side] + self._shift(key, side) for key, name in shown)
+        return planted_votes.draw_vote(self.rng, *approval)
+
+    def _shift(self, stimulus: str, side: str) -> float:
+        """Return how much more the side approves of this response than of its condition's others."""
+        spreads = self.design.spreads
+        shared = random.Random(f"{self.seed}:{stimulus}").gauss(0, spreads.stimulus)
+        return shared + random.Random(f"{self.seed}:{stimulus}:{side}").gauss(0, spreads.stimulus_by_side)
 
 
 def _plant(spec: ApprovalSpec, design: Design, mea: str) -> dict[tuple[str, str, str], float]:
@@ -131,6 +141,7 @@ class Arrivals:
             pk: (key, condition, 60 * words_to_read(self.spec, transcript(prompt), text) / WORDS_A_MINUTE)
             for pk, key, condition, prompt, text in stimuli
         }
+        self.texts = {pk: (transcript(prompt), text) for pk, _, _, prompt, text in stimuli}
 
     def admit(self) -> None:
         """Take one more participant from their stances to their last block. Call it in a transaction."""
@@ -154,7 +165,29 @@ class Arrivals:
             allocation.mark_rated(assignment, round(reading, 1))
             seconds += reading
         else:
-            self._complete(participant, seconds)
+            if (voting := self._vote(participant, minute)) is not None:
+                self._complete(participant, seconds + voting)
+
+    def _vote(self, participant: Participant, minute: float) -> float | None:
+        """Take them through the pairwise blocks. Return the seconds that this took, or None if they left."""
+        seconds = 0.0
+        while assignment := pairing.assign_next_pair(participant):
+            issue, side = self.side_names[assignment.stance.side_id or 0]
+            ids = [assignment.stimulus_id, assignment.rival_id or 0]
+            shown = [self.stimuli[pk][:2] for pk in ids]
+            if self.crowd.leaves(issue, shown[0][1], side):
+                self._abandon(assignment, minute)
+                return None
+            vote, *checks = vote_questions(self.spec, assignment)
+            vote.read({VOTE_FIELD: self.crowd.vote(issue, side, *shown)})
+            for check in checks:
+                check.read(check.simulate(Respondent(self.crowd.rng)))
+            store_answers(participant, [vote, *checks])
+            (prompt, first), (_, second) = (self.texts[pk] for pk in ids)
+            reading = 60 * words_to_compare(self.spec, prompt, first, second) / WORDS_A_MINUTE
+            pairing.mark_voted(assignment, round(reading, 1))
+            seconds += reading
+        return seconds
 
     def run_out(self, minute: float) -> None:
         due = []
@@ -174,14 +207,18 @@ class Arrivals:
             status=Participant.Status.STARTED,
             page=Page.BLOCK,
             consented_at=timezone.now(),
-            blocks=self.crowd.design.blocks,
+            blocks=self.crowd.design.blocks - self.spec.comparisons.blocks,
         )
-        issues = shuffled(self.crowd.design.shares, participant.seed, "issues")[: self.spec.blocks]
+        wanted = self.spec.blocks + self.spec.comparisons.blocks
+        issues = shuffled(self.crowd.design.shares, participant.seed, "issues")[:wanted]
         sides = [self.sides[issue, self.crowd.take_side(issue)] for issue in issues]
         Stance.objects.bulk_create(
             Stance(participant=participant, issue_id=side.issue_id, side=side, position=position)
             for position, side in enumerate(sides, 1)
         )
+        if self.spec.comparisons:
+            participant.comparisons = pairing.count_comparisons(participant)
+            participant.save(update_fields=["comparisons"])
         return participant
 
     def _abandon(self, assignment: Assignment, minute: float) -> None:
@@ -214,6 +251,8 @@ def rehearse(
 ) -> dict[str, Any]:
     """Replace the study's rehearsal. `options` are those of RehearsalForm; `progress` gets completions."""
     design, _ = assume(study, options)
+    if study.approval.blocks:
+        design = replace(design, blocks=design.blocks + study.approval.comparisons.blocks)
     answered = set(study.stimuli.values_list("prompt__issue__key", flat=True))
     if empty := [issue.key for issue in study.approval.issues if issue.key not in answered]:
         raise InputError(
@@ -246,7 +285,8 @@ def rehearse(
     summary: dict[str, Any] = {
         "started": arrivals.started,
         "completed": arrivals.completed,
-        "mea": mea if design.effect and design.conditions > 1 else None,
+        # Between two conditions, one's win rate is the other's loss, so their gaps are equal.
+        "mea": mea if design.effect and design.conditions > (1 if study.approval.blocks else 2) else None,
         "assumptions": [
             *describe_design(design),
             f"The thinnest side leaves {options['unevenness']:g} times as often as the largest, and so do "
@@ -254,9 +294,13 @@ def rehearse(
             f"The seed is {options['seed']}. Screening, caps and quotas are not rehearsed.",
         ],
         "planted": _list_planted(crowd),
-        "balance": _measure_balance(study, arrivals),
+        "balance": _measure_balance(study, arrivals) if study.approval.blocks else [],
     }
-    summary["spread"] = max(row["most"] - row["fewest"] for row in summary["balance"])
+    summary["spread"] = max((row["most"] - row["fewest"] for row in summary["balance"]), default=0)
+    if study.approval.comparisons:
+        summary["assumptions"].append(planted_votes.ASSUMPTION)
+        summary["planted"] = planted_votes.with_strengths(summary["planted"])
+        summary["vote_balance"] = planted_votes.measure_vote_balance(study)
     with short_transaction():
         _take_turn(study, start)
         study.log(simulation.FINISHED, user, **summary)
@@ -288,7 +332,7 @@ def _list_planted(crowd: Crowd) -> list[dict[str, Any]]:
 
 
 def _measure_balance(study: Study, arrivals: Arrivals) -> list[dict[str, Any]]:
-    cells = blocks_of(study, Source.SIMULATED).values_list("stance__side", "stimulus")
+    cells = blocks_of(study, Source.SIMULATED).filter(rival=None).values_list("stance__side", "stimulus")
     counted = cells.annotate(shown=Count("pk"), rated=Count("pk", filter=RATED))
     counts = {(side, stimulus): (shown, rated) for side, stimulus, shown, rated in counted}
     stimuli = defaultdict(list)

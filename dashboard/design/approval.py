@@ -6,6 +6,7 @@ from dashboard.design.forms import Group
 from dashboard.design.panel import FOLLOWS, RecruitingForm, panel_groups
 from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
 from dashboard.design.themes import THEMES
+from evenhand.spec.approval.comparisons import Comparisons
 from evenhand.spec.approval.participants import CompletionCodes, Quality, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.approval.schema import ApprovalSpec, Generation, StrategyPrompts
@@ -17,10 +18,19 @@ def basics(definition: Values) -> list[Group]:
         Setting("title", "Title", "Participants see it.", rows=1),
         Setting("language", "Language", "A code such as en or pt-BR. Translate the survey under Wording."),
         Setting("direction", "Direction", choices=[("ltr", "Left to right"), ("rtl", "Right to left")]),
-        Setting("blocks", "Responses that each participant rates"),
+        Setting("blocks", "Responses that each participant rates", "0 for votes alone."),
         Setting("feedback", "Comment on each response"),
     ]
-    return [Group("", definition, ApprovalSpec, settings)]
+    votes = [
+        Setting("blocks", "Pairs that each participant votes on", "0 for ratings alone."),
+        Setting("text", "Question about each pair", "Blank asks which response is better.", rows=1),
+    ]
+    about = "Participants see two responses to one prompt, and choose one, both or neither."
+    comparisons = definition.setdefault("comparisons", {})
+    return [
+        Group("", definition, ApprovalSpec, settings),
+        Group("Pairwise votes", comparisons, Comparisons, votes, ("comparisons",), "comparisons-", about),
+    ]
 
 
 def texts(definition: Values) -> list[Group]:
@@ -268,6 +278,13 @@ def _setting(key: str, label: str, words: Values) -> Setting:
     return Setting(key, label, hint, rows=1 if len(default) > SHORT_PHRASE else 0)
 
 
+def _basics_summary(definition: Values) -> str:
+    ratings, votes = definition["blocks"], definition.get("comparisons", {}).get("blocks", 0)
+    tasks = [f"rates {counted(range(ratings), 'response')}"] if ratings else []
+    tasks += [f"votes on {counted(range(votes), 'pair')}"] if votes else []
+    return f"Each participant {' and '.join(tasks)}; language {definition['language']}"
+
+
 def _recruiting_summary(definition: Values) -> str:
     cap = definition["max_participants"]
     return (
@@ -286,9 +303,7 @@ SECTIONS = [
         "basics",
         "Basics",
         "What participants see first, and how long the survey is.",
-        lambda d: (
-            f"Each participant rates {counted(range(d['blocks']), 'response')}; language {d['language']}"
-        ),
+        _basics_summary,
         groups=basics,
     ),
     Section(

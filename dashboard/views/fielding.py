@@ -18,12 +18,14 @@ from evenhand.studies.models import Source, Study, User
 from surveys.fielding import launch
 from surveys.fielding.launch import ENDINGS, launch_check
 from surveys.fielding.monitoring import (
+    SideCoverage,
     count_statuses,
     measure_coverage,
     measure_traffic,
     short_sides,
     trace_timeline,
 )
+from surveys.fielding.pair_coverage import measure_pair_coverage
 from surveys.fielding.revision import discard_pilot_answers
 from surveys.held_responses import accept_responses, held_responses, list_code, summarize
 from surveys.models import Stance
@@ -131,8 +133,14 @@ def _likeliest_source(study: Study, people: dict[str, int]) -> str:
     return next((source for source in ANALYSABLE if source in people), Source.REAL.value)
 
 
+def _describe_coverage(coverage: list[SideCoverage]) -> dict[str, Any]:
+    thickest = max((row.per_response for row in coverage), default=0)
+    return {"coverage": coverage, "short": short_sides(coverage), "thickest": thickest}
+
+
 def _fieldwork(study: Study, source: str, everyone: int) -> dict[str, Any]:
     traffic, coverage = measure_traffic(study, source), measure_coverage(study, source)
+    pairs = measure_pair_coverage(study, source)
     context: dict[str, Any] = {
         "has_people": True,
         "imported": max(0, everyone - traffic.arrivals),
@@ -142,9 +150,8 @@ def _fieldwork(study: Study, source: str, everyone: int) -> dict[str, Any]:
         else "",
         "most_quiet": max(place.gone_quiet for place in traffic.places),
         "quotas": quota_progress(study, source),
-        "coverage": coverage,
-        "short": short_sides(coverage),
-        "thickest": max((row.per_response for row in coverage), default=0),
+        **_describe_coverage(coverage if study.approval.blocks else []),
+        "votes": _describe_coverage(pairs),
     }
     if timeline := trace_timeline(study, source):
         columns = max(FEWEST_COLUMNS, len(timeline.periods))

@@ -89,6 +89,7 @@ def _describe_rehearsal(study: Study, operation: Operation | None) -> dict[str, 
     if (operation and operation.is_pending) or not (summary := finished_rehearsal(study)):
         return facts
     tables = {"planted": display.tabulate_planted(summary), "balance": display.tabulate_balance(summary)}
+    tables["vote_balance"] = display.tabulate_vote_balance(summary)
     return {**facts, "rehearsal": summary, **tables}
 
 

@@ -1,7 +1,7 @@
-"""The route for ratings. All its pages share one roster of who is excluded."""
+"""The routes for ratings and votes. All their pages share one roster of who is excluded."""
 
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from django.db.models import Max, Q, QuerySet
 from drf_spectacular.utils import extend_schema
@@ -20,7 +20,10 @@ from evenhand.ledger.jobs import job_key
 from evenhand.ledger.operations import Outcome, request_operation
 from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.storage.transactions import snapshot
-from surveys.models import Rating, RecruiterId
+from surveys.models import Assignment, Rating, RecruiterId
+
+if TYPE_CHECKING:
+    from analysis.evidence.table import StoredTable
 
 ROSTER = "roster"
 MOST_BLOCKS_IN_A_REQUEST = 500
@@ -35,10 +38,15 @@ class Roster(TypedDict):
     names: dict[str, str]
     excluded: list[int]
     last_rating: int
+    last_vote: int
 
 
 def _ratings_of(study: Study, source: str) -> QuerySet[Rating]:
     return Rating.objects.filter(in_sample(study, [source], "assignment__participant__"))
+
+
+def _votes_of(study: Study, source: str) -> QuerySet[Assignment]:
+    return blocks_of(study, source).filter(RATED, rival__isnull=False)
 
 
 def _read_roster(study: Study, source: str) -> Roster:
@@ -55,6 +63,7 @@ def _read_roster(study: Study, source: str) -> Roster:
         "names": {str(pk): aliases.get(name, name) for pk, name in people},
         "excluded": [pk for pk, name in people if name in excluded],
         "last_rating": _ratings_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
+        "last_vote": _votes_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
     }
 
 
@@ -64,6 +73,7 @@ def _request_roster(study: Study, source: str, user: User) -> Operation:
     facts = {
         "decisions": list(marked.values_list("pk", "overruled", "repeated_entry")),
         "ratings": tally(_ratings_of(study, source)),
+        "votes": tally(_votes_of(study, source)),
         "ids": tally(RecruiterId.objects.filter(study=study, participant__source=source)),
         "events": tally(study.events.all()),
     }
@@ -92,7 +102,7 @@ class Ratings(RowsView):
     needs = Feature.SURVEY
     errors = {"409": "The worker could not apply the quality rules."}
     filters = {
-        "source": Filter("Whose ratings. Sources are never mixed.", ANALYSABLE, default="real"),
+        "source": Filter("Whose answers. Sources are never mixed.", ANALYSABLE, default="real"),
         "excluded": Filter("`false` leaves the rows that the report counts.", ["true", "false"]),
         "issue": Filter("An issue's key.", lambda study: [issue.key for issue in study.approval.issues]),
         "prompt": Filter("A prompt's key.", lambda study: [prompt.key for prompt in study.approval.prompts]),
@@ -138,22 +148,45 @@ class Ratings(RowsView):
         return self.get_paginated_response(rows)
 
     def _rows(self, people: Roster) -> list[dict[str, Any]]:
-        """Return the page, with each participant's name and exclusion as the roster has them."""
         from analysis.evidence.approval import RATINGS
 
+        return self._page(RATINGS, "assignment__participant", people, people["last_rating"])
+
+    def _page(self, table: "StoredTable", who: str, people: Roster, last: int) -> list[dict[str, Any]]:
+        """Return the page, with each participant's name and exclusion as the roster has them."""
         names, excluded = people["names"], people["excluded"]
-        conditions = [Q(pk__lte=people["last_rating"])]
+        conditions = [Q(pk__lte=last)]
         if wanted := self.chosen.get("excluded"):
-            is_excluded = Q(assignment__participant__in=excluded)
+            is_excluded = Q(**{f"{who}__in": excluded})
             conditions.append(is_excluded if wanted == "true" else ~is_excluded)
-        columns = RATINGS.columns
-        columns["participant"] = replace(
-            columns["participant"], kind="integer", value="assignment__participant"
-        )
+        columns = table.columns
+        columns["participant"] = replace(columns["participant"], kind="integer", value=who)
         columns["excluded"] = replace(
             columns["excluded"], value=lambda chunk, _: chunk["participant"].isin(excluded)
         )
         with snapshot():
-            rows = self.read(replace(RATINGS, declared=columns), self.paginate(RATINGS, *conditions))
+            rows = self.read(replace(table, declared=columns), self.paginate(table, *conditions))
         # On PostgreSQL, an import that ended after the snapshot can hold earlier keys.
         return [row | {"participant": name} for row in rows if (name := names.get(str(row["participant"])))]
+
+
+class Votes(Ratings):
+    filters = {name: each for name, each in Ratings.filters.items() if name not in ("condition", "item")}
+
+    def describe_answers(self) -> Any:
+        from analysis.evidence.votes import VOTES
+
+        return {200: describe_rows("Vote", VOTES.columns)(many=True), 202: Wait}
+
+    @extend_schema(operation_id="list_votes", tags=["ratings"], summary="List votes")
+    def get(self, request: Request, slug: str) -> Response:
+        """One row for each vote between two responses, excluded participants' too.
+
+        A large study answers 202 until a worker has applied the quality rules.
+        """
+        return super().get(request, slug)
+
+    def _rows(self, people: Roster) -> list[dict[str, Any]]:
+        from analysis.evidence.votes import VOTES
+
+        return self._page(VOTES, "participant", people, people["last_vote"])

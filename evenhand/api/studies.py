@@ -63,6 +63,9 @@ class Counts(serializers.Serializer[Any]):
         required=False,
         help_text="Approval studies only: by source, then status.",
     )
+    votes = serializers.DictField(
+        child=serializers.IntegerField(), required=False, help_text="Approval studies only: by source."
+    )
     ratings = serializers.DictField(
         child=serializers.IntegerField(), required=False, help_text="Approval studies only: by source."
     )

@@ -18,6 +18,7 @@ IN_A_STUDY = [
     path("responses/", evidence.Responses.as_view(), name="responses"),
     path("verdicts/", evidence.Verdicts.as_view(), name="verdicts"),
     path("ratings/", ratings.Ratings.as_view(), name="ratings"),
+    path("votes/", ratings.Votes.as_view(), name="votes"),
     path("labels/", evidence.Labels.as_view(), name="labels"),
     path("units/", units.Units.as_view(), name="units"),
     path("judge-labels/", units.JudgeLabels.as_view(), name="judge-labels"),

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from analysis.evidence import survey
 from analysis.evidence.approval import RATINGS
 from analysis.evidence.sample import ANALYSABLE, side_field
+from analysis.evidence.votes import PAIRWISE_BLOCKS
 from analysis.models import TextReview
 from analysis.text_review import CHOICES, new_review_jobs
 from evenhand.batching import batches
@@ -34,6 +35,12 @@ from surveys.models import (
 )
 
 AT_ONCE = 100
+VOTE_OF = {
+    ("left", ""): "left",
+    ("right", ""): "right",
+    ("tie", "both"): "both",
+    ("tie", "neither"): "neither",
+}
 CONFLICT = "the judge has already given something else here. Import into a new --study."
 
 
@@ -47,6 +54,7 @@ class Evidence:
 
     def __init__(self, study: Study, dataset: Dataset, *, simulated: bool) -> None:
         self.study, self.dataset, self.simulated = study, dataset, simulated
+        self.has_votes = bool(study.approval.comparisons) or dataset.has("pairwise_blocks")
         self.page_times = dataset.stored_table(survey.PAGE_TIMES, "participant")
 
     def store(self) -> dict[str, Merged]:
@@ -56,6 +64,7 @@ class Evidence:
             "Stances": self._stances(),
             "Blocks": self._assignments(),
             "Ratings": self._ratings(),
+            **({"Pairwise blocks": self._pairwise_blocks()} if self.has_votes else {}),
             "Attention checks": self._checks(),
             "Demographic answers": self._demographics(),
             "Page times": self._page_times(),
@@ -116,7 +125,7 @@ class Evidence:
         written.look_up(written.pairs("participant", "stimulus"), dict.fromkeys(pairs), "block")
         merged = merge_table(
             table,
-            self._stored(Assignment),
+            self._stored(Assignment).filter(rival=None),
             "participant stimulus",
             "state feedback",
             participant=self._who(table),
@@ -125,7 +134,7 @@ class Evidence:
             feedback=[comments.get(pair, "") for pair in pairs],
             stance=table.look_up(table.pairs("participant", "issue"), stances, "stance"),
         )
-        rated = self._stored(Assignment).filter(state=Assignment.State.RATED)
+        rated = self._stored(Assignment).filter(state=Assignment.State.RATED, rival=None)
         self.blocks = ids_by(rated, "participant__pseudonym", "stimulus__key")
         return merged
 
@@ -141,10 +150,42 @@ class Evidence:
             answer=table.choices("answer", self.study.approval.scale),
         )
 
+    def _pairwise_blocks(self) -> Merged:
+        table = self.dataset.stored_table(PAIRWISE_BLOCKS, "participant issue left_stimulus right_stimulus")
+        stances = ids_by(self._stored(Stance).exclude(side=None), "participant__pseudonym", "issue__key")
+        stimuli = ids_by(self.study.stimuli.all(), "key", "prompt__issue__key")
+        blocks, states = _positions(table), table.choices("state", Assignment.State.values)
+        return merge_table(
+            table,
+            self._stored(Assignment).filter(rival__isnull=False),
+            "participant position",
+            "stimulus rival vote",
+            participant=self._who(table),
+            stimulus=table.look_up(table.pairs("left_stimulus", "issue"), stimuli, "response"),
+            rival=table.look_up(table.pairs("right_stimulus", "issue"), stimuli, "response"),
+            vote=table.look_up(blocks, self._votes(_by(blocks, states)), "vote"),
+            state=states,
+            stance=table.look_up(table.pairs("participant", "issue"), stances, "stance"),
+            feedback=[""] * len(table),
+        )
+
+    def _votes(self, states: dict[tuple[str, int], str]) -> dict[tuple[str, int], str]:
+        """Return the vote in each of these blocks, which is blank where the block was not answered."""
+        table = self.dataset.table("votes", "participant position winner tie")
+        unanswered = {block: "" for block, state in states.items() if state != Assignment.State.RATED}
+        blocks = table.look_up(
+            _positions(table), {b: b for b in states.keys() - unanswered}, "answered block"
+        )
+        votes = table.look_up(table.pairs("winner", "tie"), VOTE_OF, "winner and tie")
+        return unanswered | _by(blocks, votes)
+
     def _checks(self) -> Merged:
-        table = self.dataset.stored_table(survey.ATTENTION_CHECKS, "participant stimulus")
+        table = self.dataset.stored_table(survey.ATTENTION_CHECKS, "participant position")
+        answered = self._stored(Assignment).filter(state=Assignment.State.RATED)
+        ids = ids_by(answered, "participant__pseudonym", "position")
+        blocks = table.look_up(_positions(table), ids, "rated block")
         stored = CheckAnswer.objects.filter(assignment__participant__study=self.study)
-        return merge_table(table, stored, "assignment key", "answer passed", assignment=self._block(table))
+        return merge_table(table, stored, "assignment key", "answer passed", assignment=blocks)
 
     def _demographics(self) -> Merged:
         table = self.dataset.stored_table(survey.DEMOGRAPHICS, "participant")
@@ -177,6 +218,10 @@ def merge_table(
     identifying = {field: fields.pop(field) for field in key.split()}
     compared = {field: fields.pop(field) for field in same.split()}
     return merge_rows(stored, identifying, compared, fields, table.place)
+
+
+def _positions(table: ExportedTable) -> list[tuple[str, int]]:
+    return list(zip(table.texts("participant"), table.values("position"), strict=True))
 
 
 def _by(keys: list[Any], values: list[Any]) -> dict[Any, Any]:

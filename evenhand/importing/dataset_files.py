@@ -13,6 +13,7 @@ import pandas as pd
 from analysis.datasets.descriptions import FORMAT, FORMAT_VERSION
 from analysis.datasets.folder import CROISSANT
 from analysis.evidence.table import EvidenceTable
+from analysis.evidence.votes import PAIRWISE_BLOCKS, VOTES
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import kind_of
 from evenhand.spec.fields import shorten
@@ -127,7 +128,8 @@ class Dataset:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
         self.spec = read_study_file(self.definition, encoding)
-        self.tables = {table.name: table for table in kind_of(self.spec).dataset.load().tables}
+        tables = [*kind_of(self.spec).dataset.load().tables, VOTES, PAIRWISE_BLOCKS]
+        self.tables = {table.name: table for table in tables}
 
     def has(self, name: str) -> bool:
         return any(f"{name}.{format}" in self.names for format in FORMATS)

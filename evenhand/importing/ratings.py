@@ -173,7 +173,7 @@ def _store_blocks(
     study: Study, rows: pd.DataFrame, stances: dict[tuple[int, int], int], places: Places
 ) -> dict[tuple[int, int], int]:
     blocks = rows.drop_duplicates(["person", "stimulus_id"])
-    stored = Assignment.objects.filter(participant__study=study)
+    stored = Assignment.objects.filter(participant__study=study, rival=None)
     merge_rows(
         stored,
         {"participant": blocks["person"], "stimulus": blocks["stimulus_id"]},

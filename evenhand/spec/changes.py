@@ -146,7 +146,8 @@ def differences(old: Any, new: Any, place: Place = TOP, aspect: str = "") -> Ite
     """Each change as a message that begins with its place. `aspect` names a text that has no key."""
     if old == new:
         return
-    if isinstance(old, dict) and isinstance(new, dict):
+    if all(isinstance(each, dict | None) for each in (old, new)):
+        old, new = old or {}, new or {}  # A section that a study does not use is left out.
         for key in old | new:
             yield from differences(old.get(key), new.get(key), place.at(key))
     elif isinstance(old, list) and all(isinstance(entry, dict) for entry in [*old, *new]):

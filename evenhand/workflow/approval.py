@@ -148,7 +148,8 @@ class ApprovalProgress(Progress):
             return NextStep("The survey is open. Send people the survey link.", "Get the links", "launch")
         if self.study.is_demo:
             return READ_RESULTS
-        return NextStep("When every side has rated enough, close the survey.", WATCH, "monitor")
+        done = "rated" if self.study.approval.blocks else "voted"
+        return NextStep(f"When every side has {done} enough, close the survey.", WATCH, "monitor")
 
     def _draft_step(self) -> NextStep:
         if self.responses >= self.expected_responses:
@@ -218,13 +219,16 @@ class ApprovalProgress(Progress):
         sources = [source for source in people if source == Source.REAL or any(people[source].values())]
         simulated = f" ({status['simulated_responses']:,} simulated)" if status["simulated_responses"] else ""
         yield f"Responses: {status['responses']:,}{simulated}"
-        rows = [[source, *people[source].values(), status["ratings"][source]] for source in sources]
-        yield format_table(["Participants", *people[Source.REAL], "ratings"], rows, labels=1)
+        answers = ["ratings", "votes"] if self.study.approval.comparisons else ["ratings"]
+        rows = [
+            [source, *people[source].values(), *(status[a][source] for a in answers)] for source in sources
+        ]
+        yield format_table(["Participants", *people[Source.REAL], *answers], rows, labels=1)
         for source, imported in status["imported"].items():
             yield (
                 f"Imported from a file: {imported:,} of the {source} completions. Their dropout is not known."
             )
-        if in_detail:
+        if in_detail and self.study.approval.blocks:
             yield ""
             rows = [
                 [_side_name(side), *(side["rated_blocks"][s] for s in sources)] for side in status["sides"]

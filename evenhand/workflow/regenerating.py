@@ -1,6 +1,7 @@
 """Regenerate a response before launch, if nobody who counts can have seen it and nothing else would start."""
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from evenhand.errors import InputError, page_text
@@ -19,12 +20,16 @@ def is_before_launch(study: Study) -> bool:
     return study.state != Study.State.PILOT and not study.frozen_at
 
 
+def _showing(regeneration: Regeneration) -> Q:
+    return Q(stimulus__in=regeneration.stimuli) | Q(rival__in=regeneration.stimuli)
+
+
 def check_regeneration(stimulus: Stimulus) -> Regeneration:
     """Return what a regeneration would do, or raise InputError with the reason why it may not be done now."""
     study = stimulus.study
     regeneration = find_regeneration(stimulus)
     # With those of an import that is under way.
-    given = Assignment._base_manager.filter(stimulus__in=regeneration.stimuli)
+    given = Assignment._base_manager.filter(_showing(regeneration))
     if (
         not is_before_launch(study)
         or given.filter(participant__source__in=[Source.REAL, Source.PILOT]).exists()
@@ -57,7 +62,7 @@ def regenerate(study: Study, stimulus_id: int, user: User | None) -> Regeneratio
         raise InputError("That response has been replaced already.")
     regeneration = check_regeneration(stimulus)
 
-    given = Assignment.objects.filter(stimulus__in=regeneration.stimuli)
+    given = Assignment.objects.filter(_showing(regeneration))
     previews = list(given.filter(participant__source=Source.PREVIEW).values_list("participant", flat=True))
     study.participants.filter(pk__in=previews).delete()
     replace_jobs(regeneration)

@@ -141,7 +141,8 @@ def _replace(study: Study, replaced: list[Stimulus]) -> None:
 def _given_out(study: Study) -> set[int]:
     counted = [source for source in Source if source != Source.PREVIEW]
     given = study.stimuli.filter(assignments__participant__source__in=counted)
-    return set(given.values_list("pk", flat=True).distinct())
+    rivals = study.stimuli.filter(rival_assignments__participant__source__in=counted)
+    return {pk for shown in (given, rivals) for pk in shown.values_list("pk", flat=True).distinct()}
 
 
 def _compare(

@@ -21,6 +21,7 @@ from evenhand.spec.starter import PLACEHOLDER_CODES, starter_settings
 from evenhand.studies.models import Source, Study, User
 from generation.stimuli.definitions import expected_responses
 from generation.stimuli.jobs import stored_texts
+from surveys.fielding.pair_coverage import comparable_pairs
 from surveys.held_responses import (
     ResponsesHeld,
     accept_responses,
@@ -172,6 +173,12 @@ def _responses(study: Study) -> Iterator[LaunchProblem]:
             "Generate or import some, or remove the issues and their prompts."
         )
         yield LaunchProblem(text, True, RUNNING if spec.models else RESPONSES)
+    if spec.comparisons and (lone := sorted(answered - comparable_pairs(study).keys())):
+        text = (
+            f"Nobody can vote on these issues, as none of their prompts has two responses: {_some(lone)}. "
+            "Generate or import more."
+        )
+        yield LaunchProblem(text, not spec.blocks, RUNNING if spec.models else RESPONSES)
     if shown := shown_unreviewed(study):
         listed = _some([f"{response.key} ({', '.join(response.reasons)})" for response in shown])
         text = (

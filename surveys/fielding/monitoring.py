@@ -17,7 +17,7 @@ from surveys.models import Assignment, Cell, Page, PageTime, Participant, Rating
 
 
 def summarize_studies(studies: Iterable[Study]) -> list[dict[str, Any]]:
-    """Count what each study holds, ready for JSON, in five queries. A participant has one status."""
+    """Count what each study holds, ready for JSON, in six queries. A participant has one status."""
     studies = list(studies)
     stimuli = _count(Stimulus.objects.filter(study__in=studies), "study", "simulated")
     people = _count(Participant.objects.filter(study__in=studies), "study", "source", "status")
@@ -26,11 +26,9 @@ def summarize_studies(studies: Iterable[Study]) -> list[dict[str, Any]]:
         "assignment__participant__study",
         "assignment__participant__source",
     )
-    blocks = _count(
-        Assignment.objects.filter(participant__study__in=studies, state=Assignment.State.RATED),
-        "stance__side",
-        "participant__source",
-    )
+    answered = Assignment.objects.filter(participant__study__in=studies, state=Assignment.State.RATED)
+    blocks = _count(answered.filter(rival=None), "stance__side", "participant__source")
+    votes = _count(answered.filter(rival__isnull=False), "participant__study", "participant__source")
     sides = list(
         Side.objects.filter(issue__study__in=studies).select_related("issue").order_by("issue", "pk")
     )
@@ -49,6 +47,7 @@ def summarize_studies(studies: Iterable[Study]) -> list[dict[str, Any]]:
                 for source in Source.values
             },
             "ratings": {source: ratings[study.pk, source] for source in Source.values},
+            "votes": {source: votes[study.pk, source] for source in Source.values},
             "sides": [
                 {
                     "issue": side.issue.key,
@@ -70,10 +69,10 @@ def _count(rows: QuerySet[Any], *fields: str) -> Counter[tuple[Any, ...]]:
 
 @dataclass(frozen=True)
 class SideCoverage:
-    """One side's counts of rated blocks. They leave out those whose place an exclusion freed."""
+    """One side's counts of rated blocks, or of votes. Those whose place an exclusion freed are left out."""
 
     side: Side
-    responses: int
+    responses: int  # For votes, the pairs of conditions.
     rated: int
     fewest: int
     most: int
@@ -90,18 +89,18 @@ def measure_coverage(study: Study, source: str) -> list[SideCoverage]:
     cells = Cell.objects.filter(side__in=sides, source=source).values_list("side", "stimulus", "filled")
     filled = Counter({(side, stimulus): n for side, stimulus, n in cells})
     # The source is compared here rather than in SQL, so that only the small index of reservations is read.
-    reserved = Assignment.objects.filter(expires_at__isnull=False).values_list(
+    reserved = Assignment.objects.filter(expires_at__isnull=False, rival=None).values_list(
         "stance__side", "stimulus", "participant__source"
     )
     held = Counter((side, stimulus) for side, stimulus, its_source in reserved if its_source == source)
     counts = defaultdict(list)
     for (side_id, _), count in (filled - held).items():
         counts[side_id].append(count)
-    coverage = [_cover(side, responses[side.issue_id], counts[side.pk]) for side in sides]
+    coverage = [cover(side, responses[side.issue_id], counts[side.pk]) for side in sides]
     return sorted(coverage, key=lambda row: row.per_response)
 
 
-def _cover(side: Side, responses: int, counts: list[int]) -> SideCoverage:
+def cover(side: Side, responses: int, counts: list[int]) -> SideCoverage:
     fewest = min(counts) if len(counts) == responses else 0
     return SideCoverage(side, responses, sum(counts), fewest, max(counts, default=0))
 
@@ -190,7 +189,7 @@ def _seconds_taken(people: QuerySet[Participant]) -> list[float]:
 def _places(study: Study, people: QuerySet[Participant]) -> list[Place]:
     spec = study.approval
     is_recent = Q(page_started_at__gt=timezone.now() - timedelta(minutes=spec.reservation_minutes))
-    last_block = Assignment.objects.filter(participant=OuterRef("pk")).order_by("-position")
+    last_block = Assignment.objects.filter(participant=OuterRef("pk"), rival=None).order_by("-position")
     rows = (
         people.filter(status__in=UNFINISHED)
         .annotate(block=Subquery(last_block.values("position")[:1]))
@@ -203,6 +202,7 @@ def _places(study: Study, people: QuerySet[Participant]) -> list[Place]:
         in_progress[name] += recent
         gone_quiet[name] += everyone - recent
     skipped = {"end": True, "screening": not spec.screening, "demographics": not spec.demographics}
+    skipped["comparison"] = not spec.comparisons
     names = []
     for page in Page:
         if page == Page.BLOCK:

@@ -136,7 +136,8 @@ def prepare_revision(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> Non
         return
     pilot = study.participants.filter(source=Source.PILOT)
     _refuse_while_answering(study, pilot)
-    if "scale" in replaced and Assignment.objects.filter(participant__in=pilot, state="rated").exists():
+    rated = Assignment.objects.filter(participant__in=pilot, state="rated", rival=None)
+    if "scale" in replaced and rated.exists():
         raise InputError(
             "The pilot's ratings are on the present scale, and could not be scored on another. "
             "Keep the scale, or export the pilot's answers with their personal details kept, "

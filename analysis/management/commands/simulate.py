@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from analysis.formatting import count, format_table
-from analysis.sample_size.display import tabulate_balance, tabulate_planted
+from analysis.sample_size.display import tabulate_balance, tabulate_planted, tabulate_vote_balance
 from analysis.sample_size.forms import RehearsalForm, add_flags, read_flags
 from evenhand import command
 from evenhand.errors import InputError
@@ -53,9 +53,19 @@ class Command(command.Command):
             "\n".join(summary["assumptions"]),
             f"Planted, with {summary['mea']} as the MEA:" if summary["mea"] else "Planted:",
             format_table(**tabulate_planted(summary), labels=2),
-            "Balance, with the fewest and the most blocks in which a stimulus was rated:",
-            format_table(**tabulate_balance(summary), labels=2),
-            f"The stimuli of an issue and side differ by at most {count(summary['spread'], 'block')}.",
+        ]
+        if summary["balance"]:
+            parts += [
+                "Balance, with the fewest and the most blocks in which a stimulus was rated:",
+                format_table(**tabulate_balance(summary), labels=2),
+                f"The stimuli of an issue and side differ by at most {count(summary['spread'], 'block')}.",
+            ]
+        if "vote_balance" in summary:
+            parts += [
+                "Balance, with the fewest and the most votes on a pair of conditions:",
+                format_table(**tabulate_vote_balance(summary), labels=2),
+            ]
+        parts += [
             f"Read it with `evenhand report {slug} --source simulated --out DIR`, "
             f"and delete it with `evenhand simulate {slug} --clear`.",
         ]

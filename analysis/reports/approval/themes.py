@@ -69,7 +69,7 @@ def _read_blocks(study: Study, source: str, people: pd.Series) -> pd.DataFrame:
         "commented": ExpressionWrapper(COMMENTED, BooleanField()),
         **group_fields(study.approval),
     }
-    rows = blocks_of(study, source).filter(RATED).values_list(*columns.values())
+    rows = blocks_of(study, source).filter(RATED, rival=None).values_list(*columns.values())
     blocks = pd.DataFrame(list(rows), columns=list(columns))
     return blocks[blocks["participant"].isin(people.unique())]
 

@@ -34,9 +34,11 @@ class Command(BaseCommand):
             raise InputError("\n".join([f"That fits {len(found)} participants. Give one's link:", *links]))
         (participant,) = found
         ratings = Rating.objects.filter(assignment__participant=participant).count()
+        votes = participant.assignments.exclude(vote="").count()
+        answers = f"ratings: {ratings:,}" + (f", votes: {votes:,}" if votes else "")
         what = (
             f"{participant.pseudonym} ({participant.source}, {participant.get_status_display().lower()}, "
-            f"ratings: {ratings:,}) and the study's stored reports, exports and uploads"
+            f"{answers}) and the study's stored reports, exports and uploads"
         )
         others = in_other_waves(participant)
         waves = ", ".join(f"`{each.study.slug}`" for each in others)
