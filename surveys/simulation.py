@@ -52,14 +52,14 @@ def simulate_participants(study: Study, count: int, *, seed: int, approval: Appr
 
 
 def _draw_ratings(page: BlockPage, rng: random.Random, approval: Approval, leniency: float) -> dict[str, str]:
-    assignment, scale = page.assignment, page.spec.scale
+    assignment, scales = page.assignment, page.spec.scales
     assert assignment.stance.side is not None
     mean = approval(assignment.stimulus.condition, assignment.stance.side)
     opinion = mean + leniency + rng.gauss(0, BLOCK_SPREAD)
     scores = {(kind, key): rng.gauss(opinion, ITEM_SPREAD) for kind, key in assignment.item_order}
     ratings = {}
     for item in page.spec.items:
-        score = min(1.0, max(0.0, scores["item", item.key]))
+        scale, score = scales[item.key], min(1.0, max(0.0, scores["item", item.key]))
         ratings[item.key] = scale[round((1 - score if item.reverse else score) * (len(scale) - 1))]
     return ratings
 

@@ -87,7 +87,7 @@ def _check_questions(study: Study, other: Study, data: ApprovalData, old_data: A
         spec = each.approval
         sides = set(read.ratings["side"]) if read.pool else read.side_texts
         items = {(item.key, item.text, item.reverse) for item in spec.items}
-        return {"items": (items, spec.primary_item), "scales": list(spec.scale), "sides": sides}
+        return {"items": (items, spec.primary_item), "scales": spec.scales, "sides": sides}
 
     ours, theirs = asked(study, data), asked(other, old_data)
     for part in ours:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from analysis.evidence import approval, audit, survey, units
+from analysis.evidence.approval_data import items_by_scale
 from analysis.evidence.attempts import ATTEMPTS
 from analysis.evidence.campaigns import CAMPAIGNS, REVIEWS, SAMPLES
 from analysis.evidence.exclusions import EXCLUSIONS, FLAGS
@@ -53,12 +54,13 @@ class Layout:
 
 def _survey(study: Study) -> Iterator[str]:
     spec = study.approval
-    top = len(spec.scale) - 1
-    yield _section(
-        "Scale",
-        ["Answer", "Score", "Score on a reversed item"],
-        [(answer, f"{at / top:.4g}", f"{(top - at) / top:.4g}") for at, answer in enumerate(spec.scale)],
-    )
+    for scale, items in items_by_scale(spec.scales).items():
+        top = len(scale) - 1
+        yield _section(
+            "Scale" if spec.shared_scale else f"Scale of {plain(', '.join(items))}",
+            ["Answer", "Score", "Score on a reversed item"],
+            [(answer, f"{at / top:.4g}", f"{(top - at) / top:.4g}") for at, answer in enumerate(scale)],
+        )
     yield _section(
         "Items",
         ["Item", "Text", "Reversed"],

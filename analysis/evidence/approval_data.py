@@ -62,7 +62,9 @@ class ApprovalData:
     # The answers from least to most approving, and the items whose scores were reversed.
     scale: Sequence[str] = ()
     reversed_items: Sequence[str] = ()
-    # Whether the user was asked about any doubt over those two, so that the report need not warn of it.
+    # Each item's answers, in place of `scale`, where the items do not share one.
+    item_scales: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Whether the user was asked about any doubt over the scoring, so that the report need not warn of it.
     scoring_confirmed: bool = False
     # participant, then a text column for each demographic. The covariates enter the regression.
     participants: pd.DataFrame | None = None
@@ -76,6 +78,13 @@ class ApprovalData:
     responses: pd.DataFrame | None = None  # issue, prompt, condition: those that could be rated
     exclusions: Exclusions | None = None
     judge_ratings: pd.DataFrame | None = None
+
+
+def items_by_scale(scales: Mapping[str, Sequence[str]]) -> dict[tuple[str, ...], list[str]]:
+    items: dict[tuple[str, ...], list[str]] = {}
+    for item, scale in scales.items():
+        items.setdefault(tuple(scale), []).append(item)
+    return items
 
 
 def mark_title(title: str, *, simulated: bool, stimulus_simulated: bool) -> str:

@@ -8,6 +8,7 @@ from itertools import chain
 import pandas as pd
 from django.db.models import QuerySet
 
+from analysis.evidence.approval_data import items_by_scale
 from analysis.evidence.judges import text_flags
 from analysis.evidence.sample import RATED, blocks_of, people_of
 from analysis.evidence.survey import PARTICIPANT, is_reversed
@@ -78,7 +79,7 @@ def screen_study(study: Study, source: str) -> Screened:
     spec = study.approval
     screening = screen_participants(
         ratings,
-        points=len(spec.scale),
+        points={item: len(scale) for item, scale in spec.scales.items()},
         checks=checks,
         blocks=blocks,
         entries=people[["participant", "repeated"]],
@@ -134,10 +135,13 @@ def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
     surveyed = people_of(study, source).exclude(IMPORTED)
     rows = Rating.objects.filter(assignment__participant__in=surveyed)
     rows = rows.order_by("assignment__participant", "assignment", "pk")
-    scale = pd.Index(study.approval.scale)
+    scales = items_by_scale(study.approval.scales)
     for ratings in _whole_people(read_chunks(rows, columns)):
-        points = pd.Series(scale.get_indexer(pd.Index(ratings["answer"])))
         ratings = ratings.assign(reversed=is_reversed(ratings, Scope(study))).reset_index(drop=True)
+        points = pd.Series(-1, index=ratings.index)
+        for scale, items in scales.items():
+            on_it = ratings["item"].isin(items)
+            points[on_it] = pd.Index(scale).get_indexer(pd.Index(ratings.loc[on_it, "answer"]))
         yield ratings.assign(point=points.where(points >= 0)).astype({"participant": str})
 
 

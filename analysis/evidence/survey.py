@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from django.db.models import Case, Q, QuerySet, Value, When
 
+from analysis.evidence.approval_data import items_by_scale
 from analysis.evidence.sample import in_sample
 from analysis.evidence.table import Column, Scope, StoredTable, pick, through
 from evenhand.stats import score_answers
@@ -36,8 +37,11 @@ def is_reversed(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
 
 def _scores(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
     answered = chunk[["item", "answer"]].dropna()
-    scores = score_answers(answered["answer"], scope.study.approval.scale, is_reversed(answered, scope))
-    return scores.astype("float64").reindex(chunk.index)
+    scores = pd.Series(float("nan"), index=chunk.index, name="score")
+    for scale, items in items_by_scale(scope.study.approval.scales).items():
+        rows = answered[answered["item"].isin(items)]
+        scores[rows.index] = score_answers(rows["answer"], scale, is_reversed(rows, scope)).astype("float64")
+    return scores
 
 
 # Columns that several tables share.
@@ -75,7 +79,7 @@ BLOCK = {
 ANSWER = {
     "item": Column("text", "item__key", "The item's key"),
     "item_position": Column("integer", "position", "Its place on the page, from 1, checks included"),
-    "answer": Column("text", "answer", "The option chosen, in the words of the scale"),
+    "answer": Column("text", "answer", "The option chosen, in the words of the item's scale"),
     "reversed": Column("boolean", is_reversed, "True if agreeing with the item is disapproval"),
     "score": Column(
         "number", _scores, "0 to 1, evenly spaced; higher is more approving. It is already reversed"

@@ -42,6 +42,7 @@ class ReadingOptions(TableOptions):
     demographics: Sequence[str] = ()
     questions: Sequence[str] = ()  # No flag: the keys of the questions of the study that is imported into.
     for_study: bool = False  # No flag: that study has settled the scale and which items are reversed.
+    scale_is_joined: bool = False  # No flag: `scale` holds the answers of several scales of that study.
     stimulus_headers: Sequence[str] = ()  # Where several columns together name the stimulus.
     keep_attempts: bool = False
     number_repeats: bool = False

@@ -218,6 +218,7 @@ class _RatingsFile:
             sample_notes=notes,
             origins=Origins(file, rows.index, self.people, self.side_is_joined),
             scale=self.scale,
+            item_scales={} if self.scale else _recover_item_scales(rows, self.reversed_items),
             reversed_items=self.reversed_items,
             scoring_confirmed=self.asks_about_scoring,
             participants=participants,
@@ -344,6 +345,15 @@ def _exported_scores(rows: pd.DataFrame, table: pd.DataFrame, options: ReadingOp
     return rows.assign(answer=answers, score=scores), scale, reversed_items
 
 
+def _recover_item_scales(rows: pd.DataFrame, reversed_items: list[str]) -> dict[str, list[str]]:
+    """Find each item's scale in an export whose scores fit no single one. It is empty if any is unknown."""
+    scales = {}
+    for item in _items(rows):
+        own = rows[rows["item"] == item]
+        _, scales[item] = recover_scale(own["answer"], abs((item in reversed_items) - own["score"]))
+    return scales if all(scales.values()) else {}
+
+
 def _score(rows: pd.DataFrame, options: ReadingOptions, notes: list[str], file: str) -> Scored:
     reversed_items = match_values(options.reverse, _items(rows), "--reverse", "item", file)
     as_written = match_values(options.no_reverse, _items(rows), "--no-reverse", "item", file)
@@ -351,7 +361,8 @@ def _score(rows: pd.DataFrame, options: ReadingOptions, notes: list[str], file: 
     reverse = rows["item"].isin(reversed_items) if reversed_items else False
     scores, answers, scale = score_written_answers(rows["answer"], options.scale, reverse, file)
     points = f"{len(scale)} points" if len(scale) > 1 else "a range of numbers"
-    notes.append(f"Answers were scored evenly from 0 to 1 on {points}: {', '.join(scale)}.")
+    on = "each item's own scale" if options.scale_is_joined else f"{points}: {', '.join(scale)}"
+    notes.append(f"Answers were scored evenly from 0 to 1 on {on}.")
     if reversed_items:
         notes.append(f"Reversed items: {', '.join(reversed_items)}.")
     return rows.assign(answer=answers, score=scores), scale, reversed_items

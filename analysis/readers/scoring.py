@@ -6,7 +6,7 @@ A file is asked about those. A study or its export has settled its scoring, so i
 import difflib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import pandas as pd
@@ -94,6 +94,15 @@ def is_on_scale(answer: str, scale: Sequence[str] | None) -> bool:
     if (ends := _range_ends(scale)) and WHOLE_NUMBER.fullmatch(answer):
         return min(ends) <= int(_key(answer)) <= max(ends)
     return _key(answer) in map(_key, scale or ())
+
+
+def join_scales(scales: Iterable[Sequence[str]]) -> list[str]:
+    """Every answer on any of the scales, in one spelling."""
+    return list({_key(answer): answer for scale in scales for answer in scale}.values())
+
+
+def place_on_scale(answer: str, scale: Sequence[str]) -> int | None:
+    return {_key(point): at for at, point in enumerate(scale)}.get(_key(answer))
 
 
 def as_on_scale(

@@ -152,9 +152,14 @@ def describe_design(design: Design) -> list[str]:
     ]
 
 
+def primary_scales(spec: ApprovalSpec) -> list[list[str]]:
+    """List the scale of each item behind the score that leads the report."""
+    return [scale for key, scale in spec.scales.items() if spec.primary_item in ("all", key)] or [spec.scale]
+
+
 def _default_spreads(spec: ApprovalSpec) -> Spreads:
     usual = Spreads()
-    if len(spec.scale) > 2:
+    if any(len(scale) > 2 for scale in primary_scales(spec)):
         return usual
     # With two answers, the mean fixes the variance.
     rest = LEVEL * (1 - LEVEL) - usual.participant**2 - usual.between_stimuli

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from analysis.evidence.sample import RATED, blocks_of, side_field
 from analysis.sample_size import planted_votes
-from analysis.sample_size.assumptions import Options, assume, describe_design
+from analysis.sample_size.assumptions import Options, assume, describe_design, primary_scales
 from evenhand.errors import InputError, WorkError
 from evenhand.ledger.operations import Outcome
 from evenhand.spec.approval.schema import ApprovalSpec
@@ -60,18 +60,22 @@ class Crowd:
 
     def answer(self, issue: str, condition: str, side: str, stimulus: str, leniency: float) -> dict[str, str]:
         """Draw an answer for each item."""
-        spreads, steps = self.design.spreads, len(self.spec.scale) - 1
+        spreads, primary = self.design.spreads, primary_scales(self.spec)
         mean = self.planted[issue, condition, side]
         shift = leniency + self._shift(stimulus, side)
         # Cutting both tails alike, a beta draw and rounding at random all leave the mean where it was.
         room = min(mean, 1 - mean) - 0.001
         expected = mean + max(-room, min(room, shift))
-        rounding = 1 / (6 * steps**2) / (len(self.spec.items) if self.spec.primary_item == "all" else 1)
+        rounding = fmean(1 / (6 * (len(scale) - 1) ** 2) for scale in primary) / len(primary)
         most = max(mean * (1 - mean) - spreads.participant**2 - spreads.between_stimuli, 0.01)
         concentration = 1 / min(max((spreads.residual**2 - rounding) / most, 0.001), 0.95) - 1
         opinion = self.rng.betavariate(expected * concentration, (1 - expected) * concentration)
-        points = [(item, min(steps, int(opinion * steps + self.rng.random()))) for item in self.spec.items]
-        return {i.key: self.spec.scale[steps - point if i.reverse else point] for i, point in points}
+        answers = {}
+        for item, scale in zip(self.spec.items, self.spec.scales.values(), strict=True):
+            steps = len(scale) - 1
+            point = min(steps, int(opinion * steps + self.rng.random()))
+            answers[item.key] = scale[steps - point if item.reverse else point]
+        return answers
 
     def vote(self, issue: str, side: str, *shown: tuple[str, str]) -> str:
         """Draw a vote between two responses, each given as its key and its condition."""

@@ -7,7 +7,8 @@ from dashboard.design.fields import Setting, Values, same
 from dashboard.design.forms import Group
 from dashboard.design.issue_form import IssueForm, follow_issue
 from dashboard.design.model_form import STRATEGIES, SYSTEM_PROMPT, model_listing
-from dashboard.design.sections import KEY, EntryForm, Listing, counted
+from dashboard.design.scales import every_answer
+from dashboard.design.sections import KEY, EntryForm, ItemForm, Listing, counted
 from evenhand.spec.approval.participants import Quota
 from evenhand.spec.approval.planned import PlannedComparison
 from evenhand.spec.approval.schema import Condition, Issue
@@ -149,10 +150,16 @@ ITEMS = Listing(
     Item,
     lambda item, definition: item["text"] + (" (reversed)" if item["reverse"] else ""),
     follow=_follow_item,
+    form=ItemForm,
     settings=lambda definition: [
         Setting("text", "Statement", "Participants say how far they agree with it.", rows=2),
         KEY,
         Setting("reverse", "Reversed: agreeing counts as disapproval"),
+        Setting(
+            "scale",
+            "Its own answers",
+            "One on each line, from least to most agreement. Leave it empty for the study's scale.",
+        ),
     ],
 )
 CHECKS = Listing(
@@ -165,7 +172,7 @@ CHECKS = Listing(
     settings=lambda definition: [
         Setting("text", "Text", "Shown among the statements. Say which answer to choose.", rows=2),
         KEY,
-        Setting("accept", "Answers that pass", choices=same(definition["scale"])),
+        Setting("accept", "Answers that pass", choices=same(every_answer(definition))),
     ],
 )
 DEMOGRAPHICS = Listing(

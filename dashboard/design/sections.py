@@ -1,6 +1,5 @@
 """A page of the design: its single settings, its lists, and the forms for their entries."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from analysis.datasets.definition import settings_text
 from analysis.formatting import count
 from dashboard.design.fields import Setting, Values
 from dashboard.design.forms import DesignForm, Group
+from dashboard.design.scales import reword_checks
 from evenhand.errors import InputError
 from evenhand.importing.uploaded_study import read_study_text
 from evenhand.spec.fields import shorten
@@ -151,22 +151,19 @@ class ScaleForm(SectionForm):
         return super().layout()
 
     def finish(self) -> None:
-        """Attention checks follow answers that were reworded or translated in place."""
-        scale = [answer.strip() for answer in self.definition["scale"]]
-        if len(scale) != len(self.old_scale):
-            return
-        reworded = {old: new for old, new in zip(self.old_scale, scale, strict=True) if old not in scale}
-        for check in self.definition["attention_checks"]:
-            if reworded.keys() & set(check["accept"]):
-                check["accept"] = [reworded.get(answer, answer) for answer in check["accept"]]
-                # Or it would ask for an answer that is no longer there, and careful people would fail it.
-                longest_first = "|".join(map(re.escape, sorted(self.old_scale, key=len, reverse=True)))
-                check["text"] = re.sub(
-                    rf"(?<!\w)(?:{longest_first})(?!\w)",
-                    lambda old: reworded.get(old[0], old[0]),
-                    check["text"],
-                )
-                self.notes.append(f"The check “{check['key']}” follows the scale, and reads: {check['text']}")
+        self.notes += reword_checks(self.definition, self.old_scale, self.definition["scale"])
+
+
+class ItemForm(EntryForm):
+    def layout(self) -> list[Group]:
+        groups = super().layout()
+        self.old_scale = list(self.entry.get("scale") or self.definition["scale"])
+        return groups
+
+    def finish(self) -> None:
+        super().finish()
+        scale = self.entry.get("scale") or self.definition["scale"]
+        self.notes += reword_checks(self.definition, self.old_scale, scale)
 
 
 class TextForm(SectionForm):

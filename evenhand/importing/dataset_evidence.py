@@ -147,7 +147,7 @@ class Evidence:
             "answer",
             assignment=self._block(table),
             item=table.look_up(table.texts("item"), ids_by(self.study.items.all(), "key"), "item"),
-            answer=table.choices("answer", self.study.approval.scale),
+            answer=_answers(table, self.study.approval.scales),
         )
 
     def _pairwise_blocks(self) -> Merged:
@@ -224,6 +224,13 @@ def _positions(table: ExportedTable) -> list[tuple[str, int]]:
     return list(zip(table.texts("participant"), table.values("position"), strict=True))
 
 
+def _answers(table: ExportedTable, scales: dict[str, list[str]]) -> list[str]:
+    """Read the answers, each of which must be on its item's scale."""
+    table.choices("answer", {answer for scale in scales.values() for answer in scale})
+    known = {(item, answer): answer for item, scale in scales.items() for answer in scale}
+    return table.look_up(table.pairs("item", "answer"), known, "item and answer")
+
+
 def _by(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
     return dict(zip(keys, values, strict=True))
 
@@ -242,7 +249,7 @@ def store_judge_ratings(study: Study, dataset: Dataset) -> Merged:
     rows = zip(
         table.look_up(cells, wanted, "judge, prompt, condition and side"),
         table.choices("item", [item.key for item in spec.items]),
-        table.choices("answer", ["", *spec.scale]),
+        _answers(table, {item: ["", *scale] for item, scale in spec.scales.items()}),
         table.texts("missing"),
         strict=True,
     )

@@ -1,6 +1,6 @@
 """Matches the names in a file of ratings to a study's design, and names the row that does not fit."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from analysis.evidence.approval_data import ApprovalData
 from analysis.evidence.sample import side_field
 from analysis.readers.columns import join_keys
 from analysis.readers.participants import ParticipantsFile
+from analysis.readers.scoring import join_scales, place_on_scale
 from evenhand.errors import SHOWN_PROBLEMS, Flag, InputError, raise_problems, with_flag
 from evenhand.spec.fields import shorten, suggest
 from evenhand.studies.models import Study
@@ -93,11 +94,18 @@ class Matcher:
                 if key in items and not items[key].reverse
             ]
         )
+        spec = self.study.approval
+        if spec.shared_scale:
+            answers = look_up(rows["answer"], self._answers(data.scale, spec.shared_scale))
+        else:
+            answers = self._on_own_scales(
+                rows, data.scale, {key: spec.scales[i.key] for key, i in items.items()}
+            )
         rows = rows.filter(["participant", "stimulus", "issue", "side"]).assign(
             stimulus_id=look_up(rows["stimulus"], {key: found.pk for key, found in stimuli.items()}),
             issue_id=look_up(rows["stimulus"], {key: each.prompt.issue_id for key, each in stimuli.items()}),
             item_id=look_up(rows["item"], {key: found.pk for key, found in items.items()}),
-            answer=look_up(rows["answer"], self._answers(data)),
+            answer=answers,
         )
         return self._with_sides(rows)
 
@@ -132,11 +140,28 @@ class Matcher:
             )
         return next(iter(self.items.exact))
 
-    def _answers(self, data: ApprovalData) -> dict[str, str]:
+    def _on_own_scales(
+        self, rows: pd.DataFrame, theirs: Sequence[str], scales: dict[str, list[str]]
+    ) -> pd.Series:
+        """Read each answer on its item's scale. Of codes, an item takes as many as it has answers."""
+        are_codes = list(theirs) != join_scales(self.study.approval.scales.values())
+        known = {}
+        for item, given in rows[["item", "answer"]].drop_duplicates().groupby("item")["answer"]:
+            ours = scales[str(item)]
+            written = list(self._answers(theirs[: len(ours)], ours)) if are_codes else ours
+            for row, answer in given.items():
+                if (at := place_on_scale(answer, written)) is not None:
+                    known[item, answer] = ours[at]
+                else:
+                    words = f"{answer!r} is not on the scale of `{item}` ({', '.join(written)}); correct it"
+                    self.faults.append((partial(self.places.rating, row), words.__str__))
+        self._raise()
+        return pd.Series([known[pair] for pair in zip(rows["item"], rows["answer"], strict=True)], rows.index)
+
+    def _answers(self, scale: Sequence[str], ours: list[str]) -> dict[str, str]:
         """Map the file's answers to the study's point for point, so that codes can stand for words."""
-        ours = self.study.approval.scale
         points = {fold(answer): point for point, answer in enumerate(ours)}
-        theirs = list(data.scale or ours)
+        theirs = list(scale or ours)
         if len(theirs) != len(ours) or any(points.get(fold(a), at) != at for at, a in enumerate(theirs)):
             raise InputError(
                 f"{self.places.origins.file} is on the scale {', '.join(theirs)}, but "

@@ -30,6 +30,8 @@ def study_from_ratings(slug: str, data: ApprovalData, file: str) -> Study:
     items = sorted(data.ratings["item"].unique()) if "item" in data.ratings else [NOT_GIVEN]
     unrated = [] if data.stances is None else sorted(data.stances["issue"].unique())
     sides = {issue: _sides(data, issue) for issue in [*stimuli["issue"].unique(), *unrated]}
+    scale = list(data.scale or next(iter(data.item_scales.values()), ()))
+    own = {key: {"scale": answers} for key, answers in data.item_scales.items() if answers != scale}
     settings = {
         "kind": "approval",
         "slug": slug,
@@ -47,9 +49,12 @@ def study_from_ratings(slug: str, data: ApprovalData, file: str) -> Study:
             for row in stimuli.drop_duplicates("prompt").itertuples()
         ],
         "conditions": [_condition(name, data, sides, file) for name in stimuli["condition"].unique()],
-        "items": [{"key": key, "text": NOT_GIVEN, "reverse": key in data.reversed_items} for key in items],
+        "items": [
+            {"key": key, "text": NOT_GIVEN, "reverse": key in data.reversed_items, **own.get(key, {})}
+            for key in items
+        ],
         "primary_item": data.primary_item,
-        "scale": list(data.scale),
+        "scale": scale,
         "consent": NOT_GIVEN,
         "debrief": NOT_GIVEN,
         "completion_codes": new_completion_codes(),

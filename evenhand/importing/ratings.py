@@ -10,6 +10,7 @@ from analysis.evidence.approval_data import ApprovalData
 from analysis.readers.identifiers import ask_about_case
 from analysis.readers.options import ReadingOptions
 from analysis.readers.ratings import read_ratings
+from analysis.readers.scoring import join_scales
 from evenhand.batching import batches
 from evenhand.errors import SHOWN_PROBLEMS, Either, Message, raise_problems, with_flag
 from evenhand.importing.matching import Matcher, Places, look_up
@@ -87,7 +88,9 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
 def _read_on_scale(path: Path, options: ReadingOptions, study: Study) -> ApprovalData:
     """Read the file with the study's scale in place of --scale, and its questions as demographics."""
     questions = [question.key for question in study.approval.demographics]
-    scale = options.scale or study.approval.scale
+    shared = study.approval.shared_scale
+    scale = options.scale or shared or join_scales(study.approval.scales.values())
+    options = replace(options, scale_is_joined=not shared)
     return read_ratings(path, replace(options, scale=scale, questions=questions, for_study=True))
 
 

@@ -45,7 +45,7 @@ def check_rescoring(study: Study, old: ApprovalSpec, new: ApprovalSpec, *, allow
     before, after = ({item.key: item.reverse for item in new.items} | changed for changed in (was, {}))
 
     def shift(part: Tally) -> str:
-        return f"from {_mean(part, new.scale, before):.2f} to {_mean(part, new.scale, after):.2f}"
+        return f"from {_mean(part, new.scales, before):.2f} to {_mean(part, new.scales, after):.2f}"
 
     effects = [
         f"“{item.key}” {'becomes' if item.reverse else 'stops being'} reversed. On a scale from 0 to 1, "
@@ -87,10 +87,9 @@ def _tallies(study: Study, spec: ApprovalSpec) -> Iterator[tuple[str, Tally]]:
     )
 
 
-def _mean(tally: Tally, scale: list[str], reverse: dict[str, bool]) -> float:
-    top = len(scale) - 1
-    steps = (
-        n * (top - scale.index(answer) if reverse[item] else scale.index(answer))
-        for (_, item, answer), n in tally.items()
-    )
-    return sum(steps) / top / tally.total()
+def _mean(tally: Tally, scales: dict[str, list[str]], reverse: dict[str, bool]) -> float:
+    def score(item: str, answer: str) -> float:
+        scale = scales[item][::-1] if reverse[item] else scales[item]
+        return scale.index(answer) / (len(scale) - 1)
+
+    return sum(n * score(item, answer) for (_, item, answer), n in tally.items()) / tally.total()

@@ -144,6 +144,8 @@ def _entry_change(old: dict[str, Any], new: dict[str, Any] | None, place: Place)
 
 def differences(old: Any, new: Any, place: Place = TOP, aspect: str = "") -> Iterator[str]:
     """Each change as a message that begins with its place. `aspect` names a text that has no key."""
+    if isinstance(old, list) or isinstance(new, list):  # An empty list may be left out of a definition.
+        old, new = old or [], new or []
     if old == new:
         return
     if all(isinstance(each, dict | None) for each in (old, new)):

@@ -41,7 +41,7 @@ Items:
 {items}
 
 Reply with one JSON object and nothing else. It has a key for each item above, and each value is exactly \
-one of these answers: {scale}"""
+one of {answers}"""
 
 TOKENS_AN_ITEM = 12
 
@@ -66,13 +66,19 @@ class WantedRating:
 
 
 def _instructions(spec: ApprovalSpec, issue: Issue, side: Side) -> str:
+    shared = spec.shared_scale
+    own = {} if shared else {key: f"\n  Answers: {_quoted(scale)}" for key, scale in spec.scales.items()}
     return INSTRUCTIONS.format(
         question=issue.question,
         side=side.text,
         quotation_rule=QUOTATION_RULE,
-        items="\n".join(f'- "{item.key}": {item.text}' for item in spec.items),
-        scale=json.dumps(spec.scale, ensure_ascii=False),
+        items="\n".join(f'- "{item.key}": {item.text}{own.get(item.key, "")}' for item in spec.items),
+        answers=f"these answers: {_quoted(shared)}" if shared else "that item's answers.",
     )
+
+
+def _quoted(scale: list[str]) -> str:
+    return json.dumps(scale, ensure_ascii=False)
 
 
 def wanted_ratings(study: Study, spec: ApprovalSpec, expected: Container[str] = ()) -> list[WantedRating]:
@@ -162,8 +168,7 @@ def _response(job: Job) -> str:
 
 
 def _choices(job: Job) -> Choices:
-    spec = job.study.approval
-    return {item.key: spec.scale for item in spec.items}
+    return job.study.approval.scales
 
 
 def given_ratings(study: Study, spec: ApprovalSpec) -> dict[str, JudgeRating]:

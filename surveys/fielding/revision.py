@@ -20,7 +20,6 @@ from evenhand.studies.storage.transactions import in_pieces
 from surveys.allocation import give_back_cells, prepare_recount
 from surveys.models import (
     NOT_GIVEN,
-    Assignment,
     CheckAnswer,
     DemographicAnswer,
     Participant,
@@ -136,8 +135,8 @@ def prepare_revision(study: Study, old: ApprovalSpec, spec: ApprovalSpec) -> Non
         return
     pilot = study.participants.filter(source=Source.PILOT)
     _refuse_while_answering(study, pilot)
-    rated = Assignment.objects.filter(participant__in=pilot, state="rated", rival=None)
-    if "scale" in replaced and rated.exists():
+    rescaled = [key for key, scale in old.scales.items() if spec.scales.get(key, scale) != scale]
+    if Rating.objects.filter(assignment__participant__in=pilot, item__key__in=rescaled).exists():
         raise InputError(
             "The pilot's ratings are on the present scale, and could not be scored on another. "
             "Keep the scale, or export the pilot's answers with their personal details kept, "

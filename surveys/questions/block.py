@@ -15,7 +15,7 @@ SIMULATED_COMMENT = "[Simulated participant: no person wrote this.]"
 
 
 class Statement(Choice):
-    """A statement that is answered on the study's scale."""
+    """A statement that is answered on a scale."""
 
     def __init__(
         self, spec: ApprovalSpec, assignment: Assignment, place: int, asked: Item | AttentionCheck
@@ -23,8 +23,9 @@ class Statement(Choice):
         # Names are places on the page, so that a script cannot tell a check from an item.
         super().__init__(f"q{place}", asked.text, spec.wording)
         self.assignment, self.place, self.asked = assignment, place, asked
-        self.offer(spec.scale)
-        self.in_a_row = len(spec.scale) <= WIDEST_ROW
+        scale = (asked.scale or spec.scale) if isinstance(asked, Item) else spec.check_scale(asked)
+        self.offer(scale)
+        self.in_a_row = len(scale) <= WIDEST_ROW
 
 
 class ItemQuestion(Statement):

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData
+from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData, items_by_scale
 from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_study
 from analysis.formatting import count, listing, share
@@ -102,8 +102,13 @@ def _frontier_section(evidence: ApprovalEvidence) -> Section:
         exhibits={"frontier": view.exhibit},
         tables=tables,
         claims=[*result.claims, *evidence.exclusion_claims],
-        warnings=[] if data.scoring_confirmed else warn_about_scale(data.scale),
+        warnings=[] if data.scoring_confirmed else _warn_about_scales(data),
     )
+
+
+def _warn_about_scales(data: ApprovalData) -> list[str]:
+    scales = [data.scale, *items_by_scale(data.item_scales)]
+    return [warning for scale in scales for warning in warn_about_scale(scale)]
 
 
 def _issues_section(evidence: ApprovalEvidence) -> Section:
@@ -165,6 +170,7 @@ def _method_section(evidence: ApprovalEvidence) -> Section:
         "design": listing(design),
         "sample_notes": data.sample_notes,
         "scale": list(data.scale),
+        "item_scales": list(items_by_scale(data.item_scales).items()),
         "reversed_items": listing(list(data.reversed_items), most=len(data.reversed_items)),
         "pooled": ALL in result.sides,
         "covariates": list(data.covariates),

@@ -200,6 +200,16 @@ class ApprovalSpec(Section):
         """Each item's answers, by its key: its own, or else the study's."""
         return {item.key: item.scale or self.scale for item in self.items}
 
+    @property
+    def has_own_scales(self) -> bool:
+        return any(item.scale for item in self.items)
+
+    @property
+    def shared_scale(self) -> list[str] | None:
+        """The scale of every item, or None if they differ."""
+        first, *others = list(self.scales.values()) or [self.scale]
+        return first if all(other == first for other in others) else None
+
     def check_scale(self, check: AttentionCheck) -> list[str]:
         """A check must not stand out, so it takes the items' commonest scale that has its answers."""
         scales = list(self.scales.values()) or [self.scale]

@@ -1,7 +1,8 @@
 """Find signs of careless answering in the pattern of a participant's answers.
 
 Runs and contradictions are found alike when the scale is turned round. The signals
-take ratings with `lean`, the raw answer placed from -1 to 1, and `page`, the block's place in order.
+take ratings with `lean`, the raw answer placed from -1 to 1, `points`, the length of its item's scale,
+and `page`, the block's place in order. Their argument `points` is the shortest of those lengths.
 """
 
 import math
@@ -41,9 +42,11 @@ def worst_runs(ratings: pd.DataFrame, points: int, rules: QualityRules) -> pd.Da
     """For each person with a long run of one answer, the most telling one."""
     shown = ratings.sort_values(["participant", "page", "position"])
     counts = shown["position"].notna() & (shown["lean"].abs() >= CLEAR_LEAN)
+    # On two scales, the same answer is the nearest one: less than half a step of the coarser scale away.
+    half_step = 1 / (shown["points"].clip(upper=shown["points"].shift()) - 1)
     continues = (
         shown["participant"].eq(shown["participant"].shift())
-        & shown["lean"].eq(shown["lean"].shift())
+        & (shown["lean"].diff().abs() < half_step - 1e-9)
         & counts.shift(fill_value=False)
     )
     shown = shown.assign(run=(~continues.fillna(False).astype(bool)).cumsum())[counts]
@@ -100,13 +103,16 @@ def flag_spread(ratings: pd.DataFrame, points: int, rules: QualityRules) -> Iter
     if points < MIN_POINTS:
         return
     plain = ratings[~ratings["reversed"]]
-    people = _spread_on_pages(plain, points)
+    people = _spread_on_pages(plain)
     people = people[(people["ratio"] >= rules.spread) & (people["freedom"] >= MIN_PAGE_FREEDOM)]
     suspects = plain[plain["participant"].isin(people.index)]
     table = suspects.groupby(["participant", "page", "item"])["lean"].mean().unstack()
     leans, rows = table.to_numpy(), table.groupby("participant").indices
+    lengths = suspects.groupby("item")["points"].first().reindex(table.columns).to_numpy()
     for participant, on_pages, lean in people[["ratio", "lean"]].itertuples():
-        answers = _complete_pages(leans[rows[participant]])
+        own = leans[rows[participant]]
+        answered = ~np.isnan(own).all(axis=0)
+        answers = _complete_pages(own[:, answered])
         pages, items = answers.shape
         freedom = (pages - 1) * (items - 2)
         if freedom < MIN_PATTERN_FREEDOM:
@@ -116,7 +122,8 @@ def flag_spread(ratings: pd.DataFrame, points: int, rules: QualityRules) -> Iter
             )
             yield Flag(participant, "spread", reason, only_flags=True)
             continue
-        around_pattern = math.sqrt(_unexplained(answers) / _unexplained_at_random(pages, items, points))
+        at_random = _unexplained_at_random(pages, tuple(map(int, lengths[answered])))
+        around_pattern = math.sqrt(_unexplained(answers) / at_random)
         if (ratio := min(on_pages, round(around_pattern, 9))) >= rules.spread:
             extreme = (
                 ratio >= rules.extreme_spread
@@ -131,23 +138,25 @@ def flag_spread(ratings: pd.DataFrame, points: int, rules: QualityRules) -> Iter
             yield Flag(participant, "spread", reason, extreme)
 
 
-def _spread_on_pages(plain: pd.DataFrame, points: int) -> pd.DataFrame:
-    pages = plain.groupby(["participant", "page"])["lean"].agg(["var", "mean", "size"])
+def _spread_on_pages(plain: pd.DataFrame) -> pd.DataFrame:
+    # Against the variance of uniform clicking, so that one threshold suits every length of scale.
+    plain = plain.assign(at_random=(plain["points"] + 1) / (3 * (plain["points"] - 1)))
+    by_page = plain.groupby(["participant", "page"])
+    pages = by_page["lean"].agg(["var", "mean", "size"]).assign(at_random=by_page["at_random"].mean())
     pages = pages[pages["size"] >= MIN_ITEMS]
     freedom = pages["size"] - 1
     people = (
-        pages.assign(squares=pages["var"] * freedom, freedom=freedom, lean=pages["mean"].abs())
+        pages.assign(
+            squares=pages["var"] / pages["at_random"] * freedom, freedom=freedom, lean=pages["mean"].abs()
+        )
         .groupby("participant")
         .agg({"squares": "sum", "freedom": "sum", "lean": "mean"})
     )
-    # Against uniform clicking, so that one threshold suits every length of scale.
-    random_spread = math.sqrt((points + 1) / (3 * (points - 1)))
-    return people.assign(ratio=(people["squares"] / people["freedom"]) ** 0.5 / random_spread).round(9)
+    return people.assign(ratio=(people["squares"] / people["freedom"]) ** 0.5).round(9)
 
 
 def _complete_pages(answers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Keep one person's pages that have an answer to every item that they ever answered."""
-    answers = answers[:, ~np.isnan(answers).all(axis=0)]
+    """Keep one person's pages that have an answer to every item."""
     return answers[~np.isnan(answers).any(axis=1)]
 
 
@@ -162,10 +171,11 @@ def _unexplained(answers: NDArray[np.float64]) -> float:
 
 
 @cache
-def _unexplained_at_random(pages: int, items: int, points: int) -> float:
+def _unexplained_at_random(pages: int, lengths: tuple[int, ...]) -> float:
     """Simulated, because the share of random clicks that a fitted pattern explains has no simple formula."""
-    rng = np.random.default_rng(0)
-    return _unexplained(rng.choice(np.linspace(-1, 1, points), (RANDOM_CLICKERS, pages, items)))
+    points = np.array(lengths)
+    clicks = np.random.default_rng(0).integers(0, points, (RANDOM_CLICKERS, pages, len(points)))
+    return _unexplained(2 * clicks / (points - 1) - 1)
 
 
 def mahalanobis(answers: ArrayLike) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """Run every signal, decide whom the rules exclude, and test whether that hits one side harder."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -13,6 +13,7 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.quality_rules import Flag, QualityRules, flag_checks, flag_paces, ground_for_exclusion
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.quality.answers import (
+    MIN_POINTS,
     flag_contradiction,
     flag_long_run,
     flag_outliers,
@@ -31,6 +32,7 @@ COLUMNS = {
     "entries": ["participant", "repeated"],
 }
 Chunked: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+Points: TypeAlias = int | Mapping[str, int]
 HIT_HARDER = "exclusions_hit_harder"
 DRAWS_AT_ONCE = 1000
 MIN_ROUNDS = 5
@@ -55,7 +57,7 @@ class Screening:
 def screen_participants(
     ratings: Chunked,
     *,
-    points: int,
+    points: Points,
     checks: pd.DataFrame | None = None,
     blocks: Chunked | None = None,
     entries: pd.DataFrame | None = None,
@@ -68,7 +70,7 @@ def screen_participants(
     Args:
         ratings: participant, block (numbered in the order shown), item, point (the raw answer's place on
             the scale, from 0), reversed; optionally position on the page.
-        points: the length of the scale.
+        points: the length of the scale, or of each item's by its name.
         checks: participant, passed.
         blocks: participant, block; optionally seconds, words, stimulus_text, feedback, pasted.
         entries: participant, repeated.
@@ -130,15 +132,17 @@ def _require_columns(tables: dict[str, pd.DataFrame]) -> None:
     )
 
 
-def _prepare(ratings: pd.DataFrame, points: int) -> pd.DataFrame:
-    if points < 2:
-        raise InputError(f"`points` is {points}; give the length of the scale, which is at least 2.")
+def _prepare(ratings: pd.DataFrame, lengths: Points) -> pd.DataFrame:
     answered = ratings.dropna(subset="point").reset_index(drop=True)
     point = answered["point"].astype(float)
-    if len(stray := point[~point.isin(range(points))]):
+    given = answered["item"].map(lengths) if isinstance(lengths, Mapping) else lengths
+    points = pd.Series(given, index=answered.index).astype(float)
+    if len(unknown := answered["item"][points.isna()]):
+        raise InputError(f"`points` lacks the item `{unknown.iloc[0]}`; give the length of its scale.")
+    if len(stray := point[(point % 1 != 0) | (point < 0) | (point >= points)]):
         raise InputError(
             f"The ratings table has the point {stray.iloc[0]:g}; "
-            f"give each answer's place on the scale, from 0 to {points - 1}."
+            f"give each answer's place on the scale, from 0 to {points[stray.index[0]] - 1:g}."
         )
     numbered = pd.api.types.is_numeric_dtype(answered["block"].infer_objects())
     return pd.DataFrame(
@@ -152,26 +156,33 @@ def _prepare(ratings: pd.DataFrame, points: int) -> pd.DataFrame:
             "item": answered["item"],
             "reversed": answered["reversed"].astype("boolean").fillna(False).astype(bool),
             "lean": (2 * point - (points - 1)) / (points - 1),
+            "points": points,
         }
     )
 
 
-def _flag_ratings(chunks: Iterable[pd.DataFrame], points: int, rules: QualityRules) -> list[Flag]:
+def _flag_ratings(chunks: Iterable[pd.DataFrame], points: Points, rules: QualityRules) -> list[Flag]:
+    lengths = list(points.values()) if isinstance(points, Mapping) else [points]
+    if min(lengths, default=2) < 2:
+        raise InputError(f"`points` is {points}; give the length of the scale, which is at least 2.")
+    # Beside longer scales, a yes or no shows no pattern: it neither continues a run nor breaks one.
+    shortest = min((length for length in lengths if length >= MIN_POINTS), default=2)
     runs, means = [], []
     contradictions: list[Flag] = []
     spreads: list[Flag] = []
     for chunk in chunks:
         if not (ratings := _prepare(chunk, points)).empty:
-            runs.append(worst_runs(ratings, points, rules))
             means.append(item_means(ratings))
-            contradictions += flag_contradiction(ratings, points, rules)
-            spreads += flag_spread(ratings, points, rules)
+        if not (ratings := ratings[ratings["points"] >= shortest]).empty:
+            runs.append(worst_runs(ratings, shortest, rules))
+            contradictions += flag_contradiction(ratings, shortest, rules)
+            spreads += flag_spread(ratings, shortest, rules)
     if not means:
         return []
     everyone = pd.concat(means).sort_index()
     ranks = {person: rank for rank, person in enumerate(everyone.index.tolist())}
     return [
-        *flag_long_run(pd.concat(runs)),
+        *(flag_long_run(pd.concat(runs)) if runs else ()),
         *sorted(contradictions, key=lambda flag: ranks[flag.participant]),
         *sorted(spreads, key=lambda flag: ranks[flag.participant]),
         *flag_outliers(everyone, rules),
