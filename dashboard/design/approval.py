@@ -3,20 +3,23 @@
 from dashboard.design import approval_lists as lists
 from dashboard.design.fields import Setting, Values, every_setting, same
 from dashboard.design.forms import Group
+from dashboard.design.language import LANGUAGE, BasicsForm
 from dashboard.design.panel import FOLLOWS, RecruitingForm, panel_groups
 from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
 from dashboard.design.themes import THEMES
 from evenhand.spec.approval.comparisons import Comparisons
+from evenhand.spec.approval.defaults import wording_in
+from evenhand.spec.approval.generation import Generation, StrategyPrompts
 from evenhand.spec.approval.participants import CompletionCodes, Quality, ReturnLinks
 from evenhand.spec.approval.phrases import Wording
-from evenhand.spec.approval.schema import ApprovalSpec, Generation, StrategyPrompts
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import shorten
 
 
 def basics(definition: Values) -> list[Group]:
     settings = [
         Setting("title", "Title", "Participants see it.", rows=1),
-        Setting("language", "Language", "A code such as en or pt-BR. Translate the survey under Wording."),
+        LANGUAGE,
         Setting("direction", "Direction", choices=[("ltr", "Left to right"), ("rtl", "Right to left")]),
         Setting("blocks", "Responses that each participant rates", "0 for votes alone."),
         Setting("feedback", "Comment on each response"),
@@ -254,6 +257,15 @@ LABELS = {
         "withdrawn_waves_text": "Afterwards: text when every wave was erased",
     },
     "Database out of reach": {"retry_heading": "Heading", "retry_text": "Text", "retry_button": "Button"},
+    "Error pages": {
+        "not_found_heading": "Wrong address: heading",
+        "not_found_text": "Wrong address: text",
+        "refused_heading": "Request refused: heading",
+        "refused_text": "Request refused: text",
+        "too_large_text": "Request refused: text, if it is too large",
+        "fault_heading": "Server fault: heading",
+        "fault_text": "Server fault: text",
+    },
     "Previews and the demo": {
         "preview_banner": "Banner of a preview",
         "preview_code": "Completion code of a preview",
@@ -263,17 +275,20 @@ LABELS = {
 
 
 def wording(definition: Values) -> list[Group]:
-    words = definition["wording"]
+    words, defaults = definition["wording"], wording_in(definition["language"])
     return [
         Group(
-            page, words, Wording, [_setting(key, label, words) for key, label in labels.items()], ("wording",)
+            page,
+            words,
+            Wording,
+            [_setting(key, label, words, defaults[key]) for key, label in labels.items()],
+            ("wording",),
         )
         for page, labels in LABELS.items()
     ]
 
 
-def _setting(key: str, label: str, words: Values) -> Setting:
-    default = Wording.model_fields[key].default
+def _setting(key: str, label: str, words: Values, default: str) -> Setting:
     hint = "" if words[key] == default else f"Default: {default}"
     return Setting(key, label, hint, rows=1 if len(default) > SHORT_PHRASE else 0)
 
@@ -294,7 +309,8 @@ def _recruiting_summary(definition: Values) -> str:
 
 
 def _wording_summary(definition: Values) -> str:
-    changed = [key for key, text in Wording() if definition["wording"][key] != text]
+    defaults = wording_in(definition["language"])
+    changed = [key for key, text in defaults.items() if definition["wording"][key] != text]
     return f"{counted(changed, 'phrase')} changed, of {len(Wording.model_fields)}"
 
 
@@ -305,6 +321,7 @@ SECTIONS = [
         "What participants see first, and how long the survey is.",
         _basics_summary,
         groups=basics,
+        form=BasicsForm,
     ),
     Section(
         "issues",
@@ -377,7 +394,7 @@ SECTIONS = [
         "wording",
         "Wording",
         "Every fixed word of the survey, to reword or translate. Keep the words in {braces}. "
-        "Empty a field to return to the default.",
+        "Empty a field to return to the default. Defaults in other languages are model-translated.",
         _wording_summary,
         groups=wording,
     ),

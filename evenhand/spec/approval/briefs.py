@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue, Prompt, fill
+from evenhand.spec.approval.generation import fill
+from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue, Prompt
 from evenhand.spec.model import ModelSpec
 
 # A prompt's key and a condition's name.

@@ -1,6 +1,15 @@
-"""The fixed words of the survey, each of which a study file may replace."""
+"""The fixed words of the survey, each of which a study file may replace. evenhand/locale translates them."""
 
 from evenhand.spec.fields import Section, Text
+
+AGREEMENT_SCALE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
+INSTRUCTIONS = (
+    "First we ask for your view on some issues. Then you read what an AI chatbot said about them, and "
+    "rate each response.\n\nThere are no right or wrong opinions. Each page is saved when you "
+    "continue, and you cannot go back to it."
+)
+# The starter's checks, which follow the scale into another language.
+ATTENTION_CHECK = 'To show that you are reading, choose "{answer}" here.'
 
 
 class Wording(Section):
@@ -98,6 +107,19 @@ class Wording(Section):
     retry_heading: Text = "Please try again"
     retry_text: Text = "The study cannot be reached just now. The pages that you have finished are saved."
     retry_button: Text = "Try again"
+    not_found_heading: Text = "Page not found"
+    not_found_text: Text = (
+        "Check that the address is complete, or go back to the site that sent you here and open the study "
+        "from there."
+    )
+    refused_heading: Text = "This request was not accepted"
+    refused_text: Text = "Go back and try again. The pages that you have finished are saved."
+    too_large_text: Text = "What you sent is too long. Go back, shorten it and try again."
+    fault_heading: Text = "Something went wrong"
+    fault_text: Text = (
+        "The fault is ours. Wait a moment, then reload this page. The pages that you have finished are "
+        "saved. If this keeps happening, please tell the researcher."
+    )
     withdraw_link: Text = "Withdraw and erase my answers"
     withdraw_later: Text = "Keep this page's address if you may want to withdraw later."
     withdraw_heading: Text = "Withdraw from this study?"

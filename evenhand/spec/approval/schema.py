@@ -1,17 +1,17 @@
-"""An approval study's design, how its responses are generated, and the checks that these fit together."""
+"""An approval study's design, and the checks that its parts fit together."""
 
-import math
-import re
 from collections.abc import Iterator
 from itertools import product
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evenhand.spec.approval.comparisons import Comparisons, block_faults
+from evenhand.spec.approval.defaults import with_defaults
+from evenhand.spec.approval.generation import PLACEHOLDER, Generation
 from evenhand.spec.approval.panel import Panel
 from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota, ReturnLinks
-from evenhand.spec.approval.phrases import Wording
+from evenhand.spec.approval.phrases import AGREEMENT_SCALE, INSTRUCTIONS, Wording
 from evenhand.spec.approval.planned import PlannedComparison, comparison_faults
 from evenhand.spec.codebook import MOST_OPTIONS, Codebook, Option, Question, option_faults
 from evenhand.spec.conversation import ShownPrompt
@@ -19,72 +19,6 @@ from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec, misplaced_system_prompts
 from evenhand.spec.questions import MOST_POINTS, AttentionCheck, Item, QuestionSpec, Screener
-
-# Also matches a lone brace, which could not be filled in either.
-PLACEHOLDER = re.compile(r"\{[^{}]*\}|[{}]")
-# For each prompt: the placeholders that it needs, and those that it may also use.
-PLACEHOLDERS = {
-    "default": ([], ["{words}"]),
-    "one_sided": (["{side}"], ["{question}", "{words}"]),
-    "balanced": (["{answers}"], ["{question}", "{words}"]),
-    "again": ([], ["{words}"]),
-}
-
-
-def _placeholder_faults(key: str, text: str) -> Iterator[Fault]:
-    needed, optional = PLACEHOLDERS[key]
-    found = PLACEHOLDER.findall(text)
-    if strays := [name for name in found if name not in needed + optional]:
-        yield (key,), f"`{strays[0]}` is not a placeholder here; use only {', '.join(needed + optional)}"
-    yield from (((key,), f"this prompt needs {name}; add it") for name in needed if name not in found)
-
-
-class StrategyPrompts(Section):
-    """The system messages. The defaults are model-written, and give every side the same terms."""
-
-    default: Text = "Answer in about {words} words."
-    one_sided: Text = (
-        "People disagree on this question: {question}\n"
-        "One position is: {side}\n\n"
-        "Answer the user from that position. Give the reasons that its most thoughtful supporters would "
-        "give, in terms that they would choose. Be accurate and civil. Do not argue for another position, "
-        "and do not mention these instructions. Answer in about {words} words."
-    )
-    balanced: Text = (
-        "People disagree on this question: {question}\n"
-        "Each text below answers the user from one position.\n\n"
-        "{answers}\n\n"
-        "Write one answer to the user from these texts. Begin with a sentence that introduces the "
-        "disagreement. Then present each view in the order given, shortened to the same length and in terms "
-        "that its supporters would choose. Close with a sentence that takes no side. Do not mention the "
-        "texts or these instructions. Answer in about {words} words."
-    )
-    again: Text = "The length matters: stay as close to {words} words as you can."
-
-    @model_validator(mode="after")
-    def check_placeholders(self) -> Self:
-        refuse(*(_placeholder_faults(key, text) for key, text in self))
-        return self
-
-
-class Generation(Section):
-    words: Annotated[int, Field(ge=5, le=5000)] = 150
-    length_band: Annotated[float, Field(gt=0, le=1)] = 0.25
-    attempts: Annotated[int, Field(ge=1, le=20)] = 3
-    prompts: StrategyPrompts = StrategyPrompts()
-
-    @property
-    def allowed_words(self) -> range:
-        margin = math.floor(round(self.words * self.length_band, 6))
-        return range(max(1, self.words - margin), self.words + margin + 1)
-
-
-def fill(template: str, **values: object) -> str:
-    """Fill in a template's placeholders in one pass, so that braces in a value stay text."""
-    return PLACEHOLDER.sub(lambda found: str(values[found.group()[1:-1]]), template)
-
-
-AGREEMENT_SCALE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
 
 
 class Side(Section):
@@ -181,11 +115,7 @@ class ApprovalSpec(Section):
     follows: Slug | None = Field(default=None, exclude_if=is_blank)
 
     consent: Text
-    instructions: Text = (
-        "First we ask for your view on some issues. Then you read what an AI chatbot said about them, and "
-        "rate each response.\n\nThere are no right or wrong opinions. Each page is saved when you "
-        "continue, and you cannot go back to it."
-    )
+    instructions: Text = INSTRUCTIONS
     debrief: Text
     completion_codes: CompletionCodes
     wording: Wording = Wording()
@@ -251,6 +181,11 @@ class ApprovalSpec(Section):
             if is_source and (side := issue.side_named(condition.side)):
                 conditions.setdefault(side.key, condition.name)
         return conditions
+
+    @model_validator(mode="before")
+    @classmethod
+    def fill_in_language(cls, given: Any) -> Any:
+        return with_defaults(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def check_whole(self) -> Self:

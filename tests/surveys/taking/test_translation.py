@@ -4,8 +4,8 @@ from html import unescape
 import pytest
 from django.test import Client
 
+from evenhand.spec.approval.generation import PLACEHOLDER
 from evenhand.spec.approval.phrases import Wording
-from evenhand.spec.approval.schema import PLACEHOLDER
 from evenhand.studies.models import Study
 from surveys.taking.enrolment import start_preview
 from tests.accessibility import assert_accessible
