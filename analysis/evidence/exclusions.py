@@ -191,9 +191,9 @@ def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
 
 def _read_pairs(study: Study, source: str) -> Iterator[pd.DataFrame]:
     """Read the pairwise blocks. They have no comment, so only their pace is judged."""
-    voted = _surveyed_blocks(study, source).filter(RATED, rival__isnull=False)
-    if not voted.exists():
+    if not study.approval.comparisons:
         return
+    voted = _surveyed_blocks(study, source).filter(RATED, rival__isnull=False)
     columns = {
         "participant": Column("text", "participant__pseudonym"),
         "block": Column("integer", "position"),

@@ -173,9 +173,8 @@ class Evidence:
         """Return the vote in each of these blocks, which is blank where the block was not answered."""
         table = self.dataset.table("votes", "participant position winner tie")
         unanswered = {block: "" for block, state in states.items() if state != Assignment.State.RATED}
-        blocks = table.look_up(
-            _positions(table), {b: b for b in states.keys() - unanswered}, "answered block"
-        )
+        answered = {block: block for block in states if block not in unanswered}
+        blocks = table.look_up(_positions(table), answered, "answered block")
         votes = table.look_up(table.pairs("winner", "tie"), VOTE_OF, "winner and tie")
         return unanswered | _by(blocks, votes)
 

@@ -17,7 +17,7 @@ from surveys.models import Assignment, Cell, Page, PageTime, Participant, Rating
 
 
 def summarize_studies(studies: Iterable[Study]) -> list[dict[str, Any]]:
-    """Count what each study holds, ready for JSON, in six queries. A participant has one status."""
+    """Count what each study holds, ready for JSON, in five queries. A participant has one status."""
     studies = list(studies)
     stimuli = _count(Stimulus.objects.filter(study__in=studies), "study", "simulated")
     people = _count(Participant.objects.filter(study__in=studies), "study", "source", "status")
@@ -27,8 +27,11 @@ def summarize_studies(studies: Iterable[Study]) -> list[dict[str, Any]]:
         "assignment__participant__source",
     )
     answered = Assignment.objects.filter(participant__study__in=studies, state=Assignment.State.RATED)
-    blocks = _count(answered.filter(rival=None), "stance__side", "participant__source")
-    votes = _count(answered.filter(rival__isnull=False), "participant__study", "participant__source")
+    blocks, votes = Counter[tuple[int, str]](), Counter[tuple[int, str]]()
+    by_side = answered.values_list("participant__study", "stance__side", "participant__source")
+    for study_id, side_id, source, saved, voted in by_side.annotate(Count("pk"), Count("rival")):
+        blocks[side_id, source] = saved - voted
+        votes[study_id, source] += voted
     sides = list(
         Side.objects.filter(issue__study__in=studies).select_related("issue").order_by("issue", "pk")
     )

@@ -142,6 +142,7 @@ RULES = {
     "api:responses": reading(),
     "api:verdicts": reading(kinds=AUDIT),
     "api:ratings": reading(kinds=APPROVAL),
+    "api:votes": reading(kinds=APPROVAL),
     "api:labels": reading(kinds=AUDIT),
     **{
         f"api:{name}": reading(kinds=LABELLING)

@@ -23,7 +23,7 @@ def answer(option, text):
 
 
 def reach(page):
-    make_study(screening=SCREENING)
+    make_study(comparisons={"blocks": 1}, screening=SCREENING)
     visitor = Visitor(Client()).open("/s/town/")
     while Participant.objects.get().page != page:
         visitor.advance()

@@ -81,7 +81,8 @@ def test_an_inline_list_equals_its_table(tmp_path):
         ("reverse", "reversed", "line 12, `items.reversed`: this key is not known; did you mean `reverse`?"),
         ("false", "maybe", "line 12, `items.reverse`: write true or false"),
         ("blocks: 2", "blocks: two", "line 13, `blocks`: `two` is not a whole number"),
-        ("blocks: 2", "blocks: 0", "line 13, `blocks`: 0 is too small; use 1 or more"),
+        ("blocks: 2", "blocks: -1", "line 13, `blocks`: -1 is too small; use 0 or more"),
+        ("blocks: 2", "blocks: 0", "line 13, `blocks`: participants would neither rate nor vote"),
         ("consent: We", "concent: We", "line 14, `concent`: this key is not known; did you mean `consent`?"),
         ("008", "007", "line 16, `completion_codes`: a code occurs twice"),
         (
