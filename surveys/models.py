@@ -30,9 +30,11 @@ class Page(models.TextChoices):
     CONSENT = "consent"
     SCREENING = "screening"
     INSTRUCTIONS = "instructions"
+    BEFORE = "before", "Opening questions"
     STANCES = "stances"
     BLOCK = "block"
     COMPARISON = "comparison"
+    AFTER = "after", "Closing questions"
     DEMOGRAPHICS = "demographics"
     DEBRIEF = "debrief"
     END = "end"
@@ -298,6 +300,36 @@ class CheckAnswer(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["assignment", "key"], name="one_answer_a_check")]
+
+
+class Answer(models.Model):
+    """What became of one of the study's `questions`, or of one of its rows or boxes, on a saved page."""
+
+    class Status(models.TextChoices):
+        ANSWERED = "answered"
+        SKIPPED = "skipped"
+        DECLINED = "declined"
+        NOT_ASKED = "not_asked"
+
+    participant = models.ForeignKey(Participant, models.CASCADE, related_name="answers")
+    assignment = models.ForeignKey(Assignment, models.CASCADE, null=True, related_name="answers")
+    key = models.CharField(max_length=200)
+    part = models.CharField(max_length=200, blank=True, help_text="The row, or the box to tick.")
+    place = models.CharField(max_length=10, help_text="As in the study file.")
+    status = models.CharField(max_length=10, choices=Status)
+    answer = models.TextField(blank=True)
+    text = models.TextField(blank=True, help_text="What they typed.")
+    order_shown = models.JSONField(null=True, help_text="The options or rows, if they were shuffled.")
+
+    objects = PublishedRows()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["participant", "key", "part"], condition=Q(assignment=None), name="answered_once"
+            ),
+            models.UniqueConstraint(fields=["assignment", "key", "part"], name="answered_once_a_block"),
+        ]
 
 
 class DemographicAnswer(models.Model):

@@ -1,12 +1,29 @@
 """The questions in a study file. `surveys.questions` asks them and stores their answers."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evenhand.spec.fields import Key, Line, Section, Text, is_blank, refuse, repeats, unknown
+from evenhand.spec.fields import Fault, Key, Line, Section, Text, is_blank, refuse, repeats, unknown
 
 MOST_POINTS = 11
+PLACES = ("before", "block", "after")
+# How these two answers are stored, and named in `show_if`, whatever the study's language.
+OTHER, NONE_OF_THESE = "(other)", "(none)"
+OTHER_TEXT = "(other, as typed)"
+LONGEST_NAME = 200
+SLIDER_MAXIMUM = 100
+# The keys that only some types of question have.
+TYPES_WITH = {
+    "options": ("choice", "multiple", "grid"),
+    "other": ("choice", "multiple"),
+    "none_of_these": ("multiple",),
+    "rows": ("grid", "slider"),
+    "shuffle": ("choice", "multiple", "grid", "slider"),
+    "minimum_label": ("slider",),
+    "maximum_label": ("slider",),
+}
 
 
 class Screener(Section):
@@ -49,23 +66,122 @@ class AttentionCheck(Section):
     accept: Annotated[list[Line], Field(min_length=1)]
 
 
+class ShowIf(Section):
+    """Asks a question only of those who gave one of these answers to an earlier one."""
+
+    question: Key
+    answers: Annotated[list[Line], Field(min_length=1)]
+
+
 class QuestionSpec(Section):
-    """An optional question, asked after the ratings. Each type has a class in `surveys.questions`."""
+    """An entry of `questions` or `demographics`. Each type has a class in `surveys.questions`."""
 
     key: Key
     text: Text
-    type: Literal["choice", "number", "text"] = "choice"
+    type: Literal["choice", "multiple", "grid", "slider", "number", "text"] = "choice"
+    place: Literal["before", "block", "after"] = Field(default="after", exclude_if=lambda at: at == "after")
+    required: bool = Field(default=False, exclude_if=is_blank)
     options: list[Line] = []
+    other: bool = Field(default=False, exclude_if=is_blank)
+    none_of_these: bool = Field(default=False, exclude_if=is_blank)
+    rows: list[Line] = Field(default=[], exclude_if=is_blank)
+    shuffle: bool = Field(default=False, exclude_if=is_blank)
     minimum: int = 0
     maximum: int = 120
+    minimum_label: Line | None = Field(default=None, exclude_if=is_blank)
+    maximum_label: Line | None = Field(default=None, exclude_if=is_blank)
+    show_if: ShowIf | None = Field(default=None, exclude_if=is_blank)
+    identifying: bool = Field(default=False, exclude_if=is_blank)
+
+    @property
+    def choices(self) -> list[str]:
+        """What can be chosen, as it is stored."""
+        return [*self.options, *[OTHER] * self.other, *[NONE_OF_THESE] * self.none_of_these]
+
+    @property
+    def parts(self) -> list[str]:
+        """What has an answer of its own: each box to tick, each row, or else the whole, which is blank."""
+        return self.choices if self.type == "multiple" else self.rows or [""]
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns in a table with a row for each participant."""
+        return [answer_name(self.key, part) for part in [*self.parts, *[OTHER_TEXT] * self.other]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def end_slider(cls, given: Any) -> Any:
+        is_slider = isinstance(given, dict) and given.get("type") == "slider"
+        return {"maximum": SLIDER_MAXIMUM} | given if is_slider else given
 
     @model_validator(mode="after")
     def check_options(self) -> Self:
-        if self.type == "choice" and len(self.options) < 2:
-            raise ValueError("give two or more `options`, or set `type` to number or text")
-        if self.type != "choice" and self.options:
-            raise ValueError("only a question of type choice has `options`; remove them")
+        if self.type in TYPES_WITH["options"] and len(self.options) < 2:
+            raise ValueError("give two or more `options`, or set `type` to slider, number or text")
         if self.minimum > self.maximum:
             raise ValueError("`minimum` is above `maximum`; swap them")
-        refuse(repeats(self.options, "option", "options"))
+        refuse(
+            self._misplaced_keys(),
+            repeats(self.options, "option", "options"),
+            repeats(self.rows, "row", "rows"),
+        )
         return self
+
+    def _misplaced_keys(self) -> Iterator[Fault]:
+        for key, types in TYPES_WITH.items():
+            if getattr(self, key) and self.type not in types:
+                yield (key,), f"only a question of type {' or '.join(types)} has `{key}`; remove it"
+        if self.type == "grid" and not self.rows:
+            yield ("rows",), "a grid needs `rows`; give one for each thing to be judged"
+        if self.type == "slider" and self.shuffle and not self.rows:
+            yield ("shuffle",), "this slider has no `rows` to shuffle; add some, or remove it"
+        if self.identifying and self.place == "block":
+            yield ("identifying",), "a question in a block is about the response; move it, or remove this"
+        for index, option in enumerate(self.options):
+            if option in (*self.choices[len(self.options) :], OTHER_TEXT):
+                yield ("options", index), f"`{option}` stands for an answer that is added; reword it"
+
+
+def answer_name(key: str, part: str) -> str:
+    return f"{key}: {part}" if part else key
+
+
+def question_faults(
+    questions: Sequence[QuestionSpec], demographics: Sequence[QuestionSpec], screening: Sequence[Screener]
+) -> Iterator[Fault]:
+    yield from repeats((question.key for question in questions), "question", "questions", "key")
+    taken = {each.key.casefold() for each in (*demographics, *screening)}
+    for index, question in enumerate(questions):
+        if question.key.casefold() in taken:
+            message = f"`{question.key}` names a demographic or screening question too; give each its own"
+            yield ("questions", index, "key"), message
+        yield from _condition_faults(questions, index, screening)
+    for index, question in enumerate(demographics):
+        for key in ("place", "required", "shuffle", "show_if", "identifying"):
+            if getattr(question, key) != QuestionSpec.model_fields[key].default:
+                remedy = "remove it, or move the question to `questions` with `identifying: true`"
+                yield ("demographics", index, key), f"a demographic question has no `{key}`; {remedy}"
+        if max(map(len, question.names)) > LONGEST_NAME:
+            message = f"with an option or row, it has over {LONGEST_NAME} characters; shorten either"
+            yield ("demographics", index, "key"), message
+
+
+def _condition_faults(
+    questions: Sequence[QuestionSpec], index: int, screening: Sequence[Screener]
+) -> Iterator[Fault]:
+    question, at = questions[index], ("questions", index, "show_if")
+    if not (condition := question.show_if):
+        return
+    # A question in a block has several answers, so only a question in the same block can depend on it.
+    earlier = [each for each in questions[:index] if each.place == question.place]
+    earlier += [each for each in questions if each.place == "before" != question.place]
+    answers = {each.key: each.accept or each.options for each in screening}
+    answers |= {each.key: each.choices for each in earlier if each.type in ("choice", "multiple")}
+    what = "an earlier question of type choice or multiple, or a screening question"
+    if condition.question in answers:
+        for answer in condition.answers:
+            yield from unknown(answer, answers[condition.question], "an answer to it", *at, "answers")
+    elif answers:
+        yield from unknown(condition.question, list(answers), what, *at, "question")
+    else:
+        yield (*at, "question"), f"`{condition.question}` is not {what}; add one before this"

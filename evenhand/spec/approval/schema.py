@@ -18,7 +18,7 @@ from evenhand.spec.conversation import ShownPrompt
 from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
 from evenhand.spec.history import History
 from evenhand.spec.model import ModelSpec, misplaced_system_prompts
-from evenhand.spec.questions import MOST_POINTS, AttentionCheck, Item, QuestionSpec, Screener
+from evenhand.spec.questions import MOST_POINTS, AttentionCheck, Item, QuestionSpec, Screener, question_faults
 
 
 class Side(Section):
@@ -104,6 +104,7 @@ class ApprovalSpec(Section):
     theme_judge: Line | None = Field(default=None, exclude_if=is_blank)
     attention_checks: list[AttentionCheck] = []
     quality: Quality = Quality()
+    questions: list[QuestionSpec] = Field(default=[], exclude_if=is_blank)
     demographics: list[QuestionSpec] = []
     reservation_minutes: Annotated[int, Field(ge=1, le=10_000)] = 20
     anonymous_link: bool = True
@@ -203,6 +204,8 @@ class ApprovalSpec(Section):
             repeats((theme.name for theme in self.themes), "theme", "themes", "name"),
             option_faults([theme.name for theme in self.themes], "themes"),
             block_faults(self),
+            question_faults(self.questions, self.demographics, self.screening),
+            _questions_without_a_block(self),
             _misnamed_judges(self),
             _imported_models(self),
             misplaced_system_prompts("models", self.models, "give it to one of this model's conditions"),
@@ -231,6 +234,12 @@ def _unknown_references(spec: ApprovalSpec) -> Iterator[Fault]:
         scale = spec.check_scale(check)
         for answer in check.accept:
             yield from unknown(answer, scale, "on the scale", "attention_checks", index, "accept")
+
+
+def _questions_without_a_block(spec: ApprovalSpec) -> Iterator[Fault]:
+    for index, question in enumerate(spec.questions):
+        if question.place == "block" and not spec.blocks:
+            yield ("questions", index, "place"), "the study has no rating blocks; use before or after"
 
 
 def _unfillable_quotas(spec: ApprovalSpec) -> Iterator[Fault]:
