@@ -1,0 +1,1 @@
+"""An approval study's paperwork: its printable questionnaire, and its pre-registration."""

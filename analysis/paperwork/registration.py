@@ -1,0 +1,130 @@
+"""A study's plan, and the record of it that the report is compared with."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC
+
+from django.db import transaction
+from django.db.models import Q
+
+from analysis.evidence.approval_data import AnalysisOptions
+from analysis.formatting import count
+from analysis.models import Registration
+from analysis.operations import possible_covariates
+from analysis.paperwork.changes import describe_changes
+from evenhand.errors import Flag, InputError
+from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.fields import suggest
+from evenhand.spec.withheld import withhold
+from evenhand.studies.models import Source, Study, User
+from evenhand.studies.storage.transactions import lock_study
+from surveys.models import IMPORTED
+from surveys.questions.demographics import demographic_questions
+
+REGISTER = "register plan"
+RECORD, REGISTERED_DEFINITION = "registration.json", "registered-definition.json"
+MOST_PARTICIPANTS = 10_000_000
+
+
+def record_of(study: Study) -> Registration | None:
+    return Registration.objects.filter(study=study).first()
+
+
+def count_begun(study: Study, source: str = Source.REAL) -> int:
+    return study.participants.filter(Q(consented_at__isnull=False) | IMPORTED, source=source).count()
+
+
+def changes_since(record: Registration, study: Study) -> list[str]:
+    return describe_changes(record.spec, withhold(study.approval))
+
+
+def usual_covariates(spec: ApprovalSpec) -> list[str]:
+    """List the covariates of a report that names none."""
+    return [question.asked.key for question in demographic_questions(spec) if not question.is_free_text]
+
+
+def covariate_choices(study: Study) -> list[str]:
+    return list(dict.fromkeys([*usual_covariates(study.approval), *possible_covariates(study)]))
+
+
+def draft_plan(study: Study, participants: int | None, covariates: Sequence[str]) -> Registration:
+    """Return the plan of the design as it is now, without storing it."""
+    if participants and participants > MOST_PARTICIPANTS:
+        raise InputError("Give ", Flag("--participants"), f" as {MOST_PARTICIPANTS:,} or fewer.")
+    known = covariate_choices(study)
+    if strays := [name for name in covariates if name not in known]:
+        remedy = suggest(strays[0], known) if known else "add it under `demographics`"
+        raise InputError(Flag("--covariate"), f" {strays[0]}: the study has no such demographic; {remedy}")
+    record = record_of(study)
+    if record and not changes_since(record, study):
+        definition = record.definition  # So its digest survives housekeeping, and an upgrade.
+    else:
+        definition = withhold(study.approval).model_dump_json(indent=2, exclude={"history"}) + "\n"
+    options = {"covariates": sorted(set(covariates)), **asdict(AnalysisOptions())}
+    return Registration(
+        study_id=study.pk,
+        definition=definition,
+        participants=participants,
+        options=options,
+        earlier_participants=count_begun(study),
+    )
+
+
+def recorded_choices(study: Study) -> tuple[int | None, list[str]]:
+    """Return the sample size and the covariates that a new draft takes over from the record."""
+    if not (record := record_of(study)):
+        return None, []
+    return record.participants, [c for c in record.options["covariates"] if c in covariate_choices(study)]
+
+
+def is_same_plan(one: Registration, other: Registration) -> bool:
+    return all(getattr(one, part) == getattr(other, part) for part in ("digest", "sample_size", "options"))
+
+
+@transaction.atomic
+def register(
+    study: Study, participants: int | None, covariates: Sequence[str], user: User | None = None
+) -> Registration:
+    """Record the plan. Another can replace it only until the first real participant consents."""
+    study = lock_study(study)
+    plan, record = draft_plan(study, participants, covariates), record_of(study)
+    if record and is_same_plan(record, plan):
+        return record
+    if record and plan.earlier_participants:
+        raise InputError(
+            f"Real participants have begun, so the plan that was recorded on {recorded_on(record)} stands. "
+            "The report lists what differs from it."
+        )
+    plan.pk = record.pk if record else None
+    plan.save()
+    study.log(REGISTER, user, digest=plan.digest)
+    return plan
+
+
+def recorded_on(record: Registration) -> str:
+    return f"{record.created_at.astimezone(UTC):%Y-%m-%d at %H:%M} UTC"
+
+
+def describe_record(record: Registration) -> str:
+    when = "before any real participant had begun"
+    if record.earlier_participants:
+        begun = count(record.earlier_participants, "real participant")
+        when = f"after {begun} had begun, so it is no pre-registration of their data"
+    return f"The plan was recorded on {recorded_on(record)}, {when}."
+
+
+def record_files(study: Study) -> dict[str, str]:
+    """Return the record as files to publish, or none if there is no record."""
+    if not (record := record_of(study)):
+        return {}
+    facts = {
+        "recorded_at": record.created_at.astimezone(UTC).isoformat(timespec="seconds"),
+        "real_participants_before": record.earlier_participants,
+        "definition": REGISTERED_DEFINITION,
+        "definition_sha256": record.digest,
+        "sample_size": record.sample_size,
+        "report_options": record.options,
+    }
+    text = json.dumps(facts, indent=2, sort_keys=True, ensure_ascii=False)
+    return {RECORD: f"{text}\n", REGISTERED_DEFINITION: record.definition}
