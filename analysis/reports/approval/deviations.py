@@ -1,10 +1,11 @@
 """The report's section on what differs from the registered plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import pandas as pd
 
+from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
 from analysis.formatting import count, listing
 from analysis.models import Registration
 from analysis.operations import ReportRequest
@@ -20,8 +21,7 @@ OPTIONS = {
 }
 
 
-def deviations_section(study: Study, request: ReportRequest, source: str, decisions: pd.DataFrame) -> Section:
-    """`request` names its covariates as the study spells them, and `decisions` is the table `exclusions`."""
+def deviations_section(study: Study, request: ReportRequest, source: str, data: ApprovalData) -> Section:
     section = Section("approval/deviations.html")
     if not (record := record_of(study)):
         return section
@@ -30,7 +30,13 @@ def deviations_section(study: Study, request: ReportRequest, source: str, decisi
         source=source, status=Participant.Status.COMPLETED, places_freed=False
     ).count()
     reached = f"{count(completed, 'completion')}{' so far' if study.state == Study.State.OPEN else ''}"
-    deviations = [*changes_since(record, study), *_overrulings(decisions), *_options(record, study, request)]
+    assert data.exclusions is not None
+    covariates = data.covariates if request.covariates else usual_covariates(study.approval)
+    deviations = [
+        *changes_since(record, study),
+        *_overrulings(data.exclusions.decisions),
+        *_options(record, request.options, covariates),
+    ]
     if source != Source.REAL:
         deviations.insert(0, f"The plan is for real participants, and this report is on {source} ones.")
     if record.sample_size is None:
@@ -40,6 +46,9 @@ def deviations_section(study: Study, request: ReportRequest, source: str, decisi
     else:
         sample = ""
         deviations.append(f"The planned sample size was {record.sample_size:,}, and the study has {reached}.")
+    if deviations:
+        ways = count(len(deviations), "way")
+        section.warnings = [f"This differs from the registered plan in {ways}, listed before the method."]
     section.content = {
         "recorded": describe_record(record),
         "is_late": bool(record.earlier_participants),
@@ -58,12 +67,12 @@ def _overrulings(decisions: pd.DataFrame) -> Iterator[str]:
         yield f"A researcher kept {count(kept, 'participant')} whom the rules would exclude."
 
 
-def _options(record: Registration, study: Study, request: ReportRequest) -> Iterator[str]:
-    for name, used in asdict(request.options).items():
+def _options(record: Registration, options: AnalysisOptions, covariates: Sequence[str]) -> Iterator[str]:
+    for name, used in asdict(options).items():
         if used != (planned := record.options[name]):
             yield f"{OPTIONS[name]} was planned as {planned:,}, and is {used:,} in this report."
     before = sorted(record.options["covariates"] or usual_covariates(record.spec))
-    now = sorted(request.covariates or usual_covariates(study.approval))
+    now = sorted(covariates)
     if before != now:
         was, used = (listing(names, most=len(names)) or "none" for names in (before, now))
         yield f"The regression’s planned covariates were {was}, and this report asks for {used}."
