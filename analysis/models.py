@@ -1,5 +1,6 @@
 """What a model made of participants' text, and the plan that a study registered."""
 
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -7,7 +8,9 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Result, Study
+from evenhand.studies.tokens import digest
 from generation.models import Unit
 from surveys.models import Assignment
 
@@ -61,6 +64,18 @@ class Registration(models.Model):
     options = models.JSONField(help_text="The report's covariates, replicates, seed and min_ratings.")
     earlier_participants = models.PositiveIntegerField(help_text="The real ones who had already begun.")
     created_at = models.DateTimeField(default=timezone.now)
+
+    @cached_property
+    def spec(self) -> ApprovalSpec:
+        return ApprovalSpec.model_validate_json(self.definition)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.definition)
+
+    @property
+    def sample_size(self) -> int | None:
+        return self.participants or self.spec.max_participants
 
 
 @receiver(post_delete, sender=Comment)

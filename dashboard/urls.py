@@ -10,6 +10,7 @@ STUDY_PAGES = [
     "design",
     "fielding",
     "pairs",
+    "paperwork",
     "participants",
     "planning",
     "responses",

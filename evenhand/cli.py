@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "Generate and judge what is missing",
     "plan": "Say how many participants are needed, and at what cost",
     "simulate": "Rehearse a survey with simulated participants",
+    "paperwork": "Write a printable questionnaire and a pre-registration draft",
     "open": "Open a survey to participants",
     "serve": "Run the web server",
     "worker": "Run a Celery worker, where a broker is set",

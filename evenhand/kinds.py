@@ -123,6 +123,7 @@ APPROVAL = Kind(
             "run": "Generate",
             "responses": "Responses",
             "planning": "Sample size",
+            "paperwork": "Paperwork",
         },
         "Field": {"launch": "Launch", "monitor": "Monitor", "payments": "Payments"},
         "Learn": {

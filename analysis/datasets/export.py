@@ -27,6 +27,7 @@ from analysis.datasets.layouts import layout_of
 from analysis.datasets.publication import FORMATS, Publication, Sources, choose_sources
 from analysis.evidence.privacy import PrivacyScreen
 from analysis.evidence.table import Scope
+from analysis.paperwork.registration import record_files
 from evenhand.errors import InputError
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
@@ -158,6 +159,7 @@ def _describe_and_install(
         (CODEBOOK, codebook_text(contents)),
         (card, card_text(contents)),
         (CROISSANT, croissant_text(contents, checksums)),
+        *record_files(contents.study).items(),
     ]:
         checksums[name] = checksum(_write(drafts / name, text))
     names = [*checksums, CHECKSUMS]

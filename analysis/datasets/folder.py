@@ -6,6 +6,7 @@ from pathlib import Path
 
 from analysis.datasets.layouts import TABLES
 from analysis.datasets.publication import FORMATS
+from analysis.paperwork.registration import RECORD, REGISTERED_DEFINITION
 from evenhand.errors import raise_problems
 from evenhand.studies.storage.folders import checksum, read_checksums
 
@@ -13,7 +14,7 @@ CHECKSUMS, CODEBOOK, CROISSANT = "checksums.sha256", "codebook.md", "croissant.j
 CARD, SPARE_CARD = "README.md", "dataset-card.md"
 COPIES = "parquet"
 # Whatever a list of checksums names, nothing else is ever removed.
-REMOVABLE = {SPARE_CARD} | {
+REMOVABLE = {SPARE_CARD, RECORD, REGISTERED_DEFINITION} | {
     file
     for tables in TABLES.values()
     for name in tables

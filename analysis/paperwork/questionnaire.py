@@ -32,7 +32,10 @@ ATTRIBUTES = {
 def questionnaire_html(study: Study) -> str:
     study = _without_secrets(study)
     spec = study.approval
-    groups = {"The pages, in order": page_sheets(study), "The endings and other notices": ending_sheets(study)}
+    groups = {
+        "The pages, in order": page_sheets(study),
+        "The endings and other notices": ending_sheets(study),
+    }
     styles = (Path(str(finders.find(name))).read_text(encoding="utf-8") for name in STYLESHEETS)
     context = {
         "study": study,
@@ -46,7 +49,10 @@ def questionnaire_html(study: Study) -> str:
             for group, (title, sheets) in enumerate(groups.items())
         },
         "prompts": [
-            (issue.question, [transcript(prompt.text) for prompt in spec.prompts if prompt.issue == issue.key])
+            (
+                issue.question,
+                [transcript(prompt.text) for prompt in spec.prompts if prompt.issue == issue.key],
+            )
             for issue in spec.issues
         ],
     }

@@ -6,13 +6,13 @@ from typing import Any
 
 from django.utils.html import format_html, format_html_join
 
-from analysis.formatting import count, listing
+from analysis.formatting import count
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
 from surveys.models import Assignment, Participant
 from surveys.questions.base import Question
-from surveys.questions.block import CheckQuestion, ItemQuestion
-from surveys.questions.opening import ScreeningQuestion, StanceQuestion
+from surveys.questions.block import CheckQuestion
+from surveys.questions.opening import ScreeningQuestion
 from surveys.taking import pages
 
 NO_RESPONSE = "…"

@@ -173,9 +173,14 @@ def _list_differences(old: dict[str, Any], new: dict[str, Any], place: Place) ->
 
 
 def _rewording(old: str, new: str, place: Place, aspect: str) -> str:
-    """Say how a text changed. A long one is cut down to the words around its differences."""
+    was, now = changed_words(old, new)
+    return Message(place, f"{aspect}: was {was!r}, now {now!r}")
+
+
+def changed_words(old: str, new: str) -> tuple[str, str]:
+    """Cut a long text, and what it became, down to the words around their differences."""
     before, after = old.split(" "), new.split(" ")
     groups = list(difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(CONTEXT_WORDS))
     was = " ... ".join(" ".join(before[group[0][1] : group[-1][2]]) for group in groups)
     now = " ... ".join(" ".join(after[group[0][3] : group[-1][4]]) for group in groups)
-    return Message(place, f"{aspect}: was {was!r}, now {now!r}")
+    return was, now

@@ -24,6 +24,7 @@ WORDING = {
     "start_rehearsal": "Rehearsal with simulated participants started",
     "finish_rehearsal": "Rehearsal with simulated participants finished",
     "clear_rehearsal": "Simulated participants removed",
+    "register plan": "The plan recorded",
     "pilot": "Pilot started",
     "accept responses": "Held responses accepted",
     "open": "Survey opened",

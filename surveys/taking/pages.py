@@ -7,12 +7,13 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
+from evenhand.spec.approval.schema import Issue
 from evenhand.spec.conversation import messages_of
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest, shuffled
 from surveys import allocation, exclusion, pairing, queries, quotas
-from surveys.models import Page, PageTime, Participant
+from surveys.models import Assignment, Page, PageTime, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions
 from surveys.questions.demographics import demographic_questions
@@ -154,13 +155,16 @@ class StancesPage(SurveyPage):
         self.wanted = blocks - sum(side is not None and not over for side, over in earlier)
         # By their first keys, so that a rename reorders no page that someone has open.
         drawn = shuffled(self.spec.issues, seed, "issues", self.spec.first_key)
+        self.show(drawn[self.asked : self.asked + self.wanted], self.asked)
+
+    def show(self, issues: Sequence[Issue], asked: int) -> None:
         self.questions = [
-            StanceQuestion(f"q{number}", self.spec, issue, seed, self.asked + number)
-            for number, issue in enumerate(drawn[self.asked : self.asked + self.wanted], 1)
+            StanceQuestion(f"q{number}", self.spec, issue, self.participant.seed, asked + number)
+            for number, issue in enumerate(issues, 1)
         ]
         self.number = 3 + self.screens
         self.heading = self.words.stances_heading
-        self.intro = self.words.more_stances_intro if earlier else self.words.stances_intro
+        self.intro = self.words.more_stances_intro if asked else self.words.stances_intro
 
     def advance(self, seconds: float) -> Page:
         short = sum(question.will_be_rated for question in self.questions) < self.wanted
@@ -176,7 +180,10 @@ class StancesPage(SurveyPage):
 
 class BlockPage(SurveyPage):
     def prepare(self) -> None:
-        self.assignment, prompt, response = queries.current_block(self.participant)
+        self.show(*queries.current_block(self.participant))
+
+    def show(self, assignment: Assignment, prompt: str, response: str) -> None:
+        self.assignment = assignment
         self.turns = messages_of(prompt)
         position = self.assignment.position or 1
         self.number = 3 + self.screens + position
@@ -192,15 +199,19 @@ class BlockPage(SurveyPage):
 
 class ComparisonPage(SurveyPage):
     def prepare(self) -> None:
-        self.assignment, prompt, first = queries.current_block(self.participant)
-        assert self.assignment.rival is not None
+        assignment, prompt, first = queries.current_block(self.participant)
+        assert assignment.rival is not None
+        so_far = self.participant.assignments.filter(rival__isnull=False, position__lte=assignment.position)
+        self.show(assignment, prompt, [first, assignment.rival.text], so_far.count())
+
+    def show(self, assignment: Assignment, prompt: str, responses: Sequence[str], number: int) -> None:
+        self.assignment = assignment
         self.turns = messages_of(prompt)
         position = self.assignment.position or 1
         self.number = 3 + self.screens + position
-        number = self.participant.assignments.filter(rival__isnull=False, position__lte=position).count()
         self.heading = self.words.vote_heading.format(number=number, total=self.participant.comparisons)
         self.intro = self.words.vote_intro
-        shown = [(self.words.vote_first, first), (self.words.vote_second, self.assignment.rival.text)]
+        shown = zip((self.words.vote_first, self.words.vote_second), responses, strict=True)
         self.pair = [(place, _with_focusable_tables(render_response(text))) for place, text in shown]
         self.questions = vote_questions(self.spec, self.assignment)
 

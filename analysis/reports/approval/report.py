@@ -13,6 +13,7 @@ from analysis.formatting import count, listing, share
 from analysis.operations import ReportRequest
 from analysis.readers.scoring import warn_about_scale
 from analysis.reports.approval import secondary
+from analysis.reports.approval.deviations import deviations_section
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.judges import judge_section
@@ -37,7 +38,8 @@ def report_study(study: Study, request: ReportRequest) -> Report:
         request.say(note)
     source = request.source or default_source(study, count_raters(study))
     themes = themes_section(study, source, data.ratings["participant"], request.options.seed)
-    return build_report(data, request.options, more=[themes] if themes.is_shown else [])
+    deviations = deviations_section(study, request, source, data)
+    return build_report(data, request.options, more=[themes] if themes.is_shown else [], closing=[deviations])
 
 
 def build_report(
@@ -45,6 +47,7 @@ def build_report(
     options: AnalysisOptions,
     warn: Callable[[str], None] | None = None,
     more: Sequence[Section] = (),
+    closing: Sequence[Section] = (),
 ) -> Report:
     """Analyse the ratings. `warn` is told each warning that heads the page, and of missing responses."""
     evidence = ApprovalEvidence(data, options)
@@ -56,7 +59,7 @@ def build_report(
         "approval/page.html",
         data.title,
         evidence,
-        _sections(evidence, more),
+        _sections(evidence, more, closing),
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
@@ -69,7 +72,9 @@ def build_report(
     return report
 
 
-def _sections(evidence: ApprovalEvidence, more: Sequence[Section]) -> list[Section]:
+def _sections(
+    evidence: ApprovalEvidence, more: Sequence[Section], closing: Sequence[Section]
+) -> list[Section]:
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
         secondary.prompts_section(evidence),
@@ -87,6 +92,7 @@ def _sections(evidence: ApprovalEvidence, more: Sequence[Section]) -> list[Secti
         _cost_section(evidence),
         Section("approval/whole_study.html", {"view": evidence.shown.lead}, parts=whole_study),
         _dropout_section(evidence),
+        *closing,
         _method_section(evidence),
     ]
 
