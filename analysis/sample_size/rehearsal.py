@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from statistics import fmean
@@ -31,6 +31,7 @@ from surveys.models import Assignment, Page, Participant, Stance
 from surveys.questions.base import Respondent, store_answers
 from surveys.questions.block import block_questions
 from surveys.questions.vote import VOTE_FIELD, vote_questions
+from surveys.recruiting.waves import Returner, simulated_returners
 from surveys.simulation import new_rehearsal_token
 
 WORDS_A_MINUTE = 200
@@ -130,9 +131,12 @@ class Arrivals:
     them itself, and nobody else's clock moves.
     """
 
-    def __init__(self, study: Study, crowd: Crowd, per_hour: float) -> None:
+    def __init__(
+        self, study: Study, crowd: Crowd, per_hour: float, returners: Sequence[Returner] = ()
+    ) -> None:
         self.study, self.spec, self.crowd = study, study.approval, crowd
         self.started = self.completed = 0
+        self.returners = returners
         self.minutes_apart = 60 / per_hour
         self.abandoned: deque[tuple[float, int]] = deque()  # the simulated minute when each runs out
         self.sides = {
@@ -146,6 +150,10 @@ class Arrivals:
             for pk, key, condition, prompt, text in stimuli
         }
         self.texts = {pk: (transcript(prompt), text) for pk, _, _, prompt, text in stimuli}
+
+    def lacks(self, completions: int) -> bool:
+        """Say whether another should come. A later wave ends when the earlier one's people have all come."""
+        return self.completed < completions and (not self.returners or self.started < len(self.returners))
 
     def admit(self) -> None:
         """Take one more participant from their stances to their last block. Call it in a transaction."""
@@ -202,11 +210,16 @@ class Arrivals:
             reserved.update(expires_at=timezone.now() - timedelta(seconds=1))
 
     def _enrol(self) -> Participant:
+        person = (
+            self.returners[self.started - 1]
+            if self.returners
+            else Returner(f"simulated-{self.started:06}", {})
+        )
         participant = Participant.objects.create(
             study=self.study,
             source=Source.SIMULATED,
             token=new_rehearsal_token(),
-            pseudonym=f"simulated-{self.started:06}",
+            pseudonym=person.pseudonym,
             seed=self.crowd.rng.randrange(2**31),
             status=Participant.Status.STARTED,
             page=Page.BLOCK,
@@ -215,7 +228,7 @@ class Arrivals:
         )
         wanted = self.spec.blocks + self.spec.comparisons.blocks
         issues = shuffled(self.crowd.design.shares, participant.seed, "issues")[:wanted]
-        sides = [self.sides[issue, self.crowd.take_side(issue)] for issue in issues]
+        sides = [self._side(issue, person) for issue in issues]
         Stance.objects.bulk_create(
             Stance(participant=participant, issue_id=side.issue_id, side=side, position=position)
             for position, side in enumerate(sides, 1)
@@ -224,6 +237,12 @@ class Arrivals:
             participant.comparisons = pairing.count_comparisons(participant)
             participant.save(update_fields=["comparisons"])
         return participant
+
+    def _side(self, issue: str, person: Returner) -> Side:
+        """Return the side that they took in the earlier wave, or else draw one."""
+        sides = (self.sides[issue, name] for name in self.crowd.design.shares[issue])
+        earlier = next((side for side in sides if side.key == person.sides.get(issue)), None)
+        return earlier or self.sides[issue, self.crowd.take_side(issue)]
 
     def _abandon(self, assignment: Assignment, minute: float) -> None:
         # Out of the real clock's reach, so that a slow machine gives the same result.
@@ -269,18 +288,20 @@ def rehearse(
             "would mix them with the rehearsal's. Rehearse a copy of the study, or choose to discard the "
             "others."
         )
+    returners = simulated_returners(study)
     mea = options["mea"] or _default_mea(study)
     crowd = Crowd(study.approval, design, mea=mea, unevenness=options["unevenness"], seed=options["seed"])
 
     start = study.events.create(action=simulation.STARTED, user=user, details=dict(options))
     earlier = list(study.participants.filter(source=Source.SIMULATED).values_list("pk", flat=True))
     simulation.delete_simulated(study, earlier)
-    arrivals = Arrivals(study, crowd, options["per_hour"])
-    while arrivals.completed < options["participants"]:
+    arrivals = Arrivals(study, crowd, options["per_hour"], returners)
+    while arrivals.lacks(options["participants"]):
         with short_transaction():
             _take_turn(study, start)
-            for _ in range(min(ADMITTED_AT_ONCE, options["participants"] - arrivals.completed)):
-                arrivals.admit()
+            for _ in range(ADMITTED_AT_ONCE):
+                if arrivals.lacks(options["participants"]):
+                    arrivals.admit()
         if progress:
             progress(arrivals.completed)
     arrivals.run_out(math.inf)
@@ -305,6 +326,11 @@ def rehearse(
         summary["assumptions"].append(planted_votes.ASSUMPTION)
         summary["planted"] = planted_votes.with_strengths(summary["planted"])
         summary["vote_balance"] = planted_votes.measure_vote_balance(study)
+    if returners:
+        summary["assumptions"].append(
+            f"They come from the {len(returners):,} simulated people who completed "
+            f"`{study.approval.follows}`, and keep their pseudonyms and sides."
+        )
     with short_transaction():
         _take_turn(study, start)
         study.log(simulation.FINISHED, user, **summary)

@@ -1,6 +1,7 @@
 """Studies that follow one another: who may join them up, who is admitted, and who is the same person."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
@@ -8,7 +9,7 @@ from evenhand.errors import InputError
 from evenhand.kinds import Feature, kinds_with
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.permissions import is_owner
-from surveys.models import IMPORTED, Participant, RecruiterId, Wave
+from surveys.models import IMPORTED, Participant, RecruiterId, Stance, Wave
 from surveys.recruiting.recruiters import Arrival
 
 
@@ -57,6 +58,29 @@ def invited(earlier: Study, source: str, recruiters: Sequence[str]) -> QuerySet[
 def earlier_pseudonym(earlier: Study, arrival: Arrival, source: str) -> str | None:
     people = invited(earlier, source, [arrival.recruiter.key]).filter(recruiter_id__person=arrival.person)
     return people.order_by("pk").values_list("pseudonym", flat=True).first()
+
+
+@dataclass(frozen=True)
+class Returner:
+    pseudonym: str
+    sides: dict[str, str]  # The key of their side, by the issue's key.
+
+
+def simulated_returners(study: Study) -> list[Returner]:
+    """List the simulated people who completed the earlier wave. A first wave has none."""
+    if (earlier := earlier_wave(study)) is None:
+        return []
+    completed = earlier.participants.filter(source=Source.SIMULATED, status=Participant.Status.COMPLETED)
+    people = {pk: Returner(name, {}) for pk, name in completed.order_by("pk").values_list("pk", "pseudonym")}
+    if not people:
+        raise InputError(
+            f"This wave is rehearsed with the earlier one's people. Simulate `{earlier.slug}` first."
+        )
+    stances = Stance.objects.filter(participant__in=completed).exclude(side=None)
+    for person, issue, side in stances.values_list("participant", "issue__key", "side__key"):
+        if person in people:  # The earlier wave's rehearsal may still be running.
+            people[person].sides[issue] = side
+    return list(people.values())
 
 
 def in_other_waves(participant: Participant) -> list[Participant]:
