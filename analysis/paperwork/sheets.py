@@ -30,6 +30,9 @@ NOTICES = {
     "not_invited": ("For someone who did not complete the earlier wave", "screened_out"),
     "bad_link": ("When the link lacks the participant's ID", ""),
     "unknown_link": ("When nothing is stored under the link", ""),
+    "not_found": ("At an address that does not exist", ""),
+    "refused": ("When a request is refused", ""),
+    "fault": ("After a fault of the server", ""),
     "withdrawn": ("After withdrawing", ""),
 }
 AFTER_CONSENT = ("completed", "screened_out")
@@ -159,7 +162,7 @@ def ending_sheets(study: Study) -> list[Sheet]:
     withdrawing = Sheet(
         "Withdrawing, by the link at the foot of each page after consent",
         "withdraw",
-        {"finished": True, "back": NOWHERE},
+        {"finished": True, "back": NOWHERE, "has_waves": bool(spec.follows)},
         [f"Someone who has not finished reads instead: {_either([spec.wording.withdraw_unfinished])}"],
     )
     return [

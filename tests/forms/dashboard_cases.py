@@ -291,6 +291,12 @@ def plan():
     return f"{SMALL}planning/"
 
 
+@case("dashboard/paperwork:1", fill={"participants": "40"})
+def record_plan():
+    make_study()
+    return f"{TOWN}paperwork/"
+
+
 @case("dashboard/planning/page:clear")
 def clear_rehearsal(me):
     study = stored_study()
