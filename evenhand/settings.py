@@ -46,6 +46,7 @@ SECURE_REFERRER_POLICY = "same-origin"
 # Cookies ignore ports, so the usual names would clash with other local Django sites.
 SESSION_COOKIE_NAME = "evenhand_session"
 CSRF_COOKIE_NAME = "evenhand_csrf"
+CSRF_FAILURE_VIEW = "surveys.taking.errors.csrf_failure"
 
 _database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_HOME / "evenhand.sqlite3"}
 if _url := os.environ.get("EVENHAND_DATABASE_URL"):
@@ -179,7 +180,7 @@ SPECTACULAR_SETTINGS = {
 }
 
 TIME_ZONE = "UTC"
-USE_I18N = False
+USE_I18N = False  # A survey's words follow its study, and not the request: see evenhand/spec/languages.py.
 
 LOGGING = {
     "version": 1,

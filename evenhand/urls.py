@@ -10,3 +10,8 @@ urlpatterns = [
     path("", include("evenhand.studies.accounts.pages")),
     path("", include("dashboard.urls")),
 ]
+
+handler400 = "surveys.taking.errors.bad_request"
+handler403 = "surveys.taking.errors.forbidden"
+handler404 = "surveys.taking.errors.not_found"
+handler500 = "surveys.taking.errors.server_error"

@@ -3,6 +3,7 @@
 from evenhand.spec.approval.defaults import PROMPTS, SCALE, Keys, defaults_in, keep_english
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.changes import UNFROZEN
+from evenhand.spec.languages import primary
 from evenhand.spec.study_file import StudySpec
 from evenhand.studies.models import Study
 from generation.judging.ratings import given_ratings
@@ -13,6 +14,8 @@ from surveys.fielding.revision import lasting_participants
 def with_used_defaults(study: Study, spec: StudySpec) -> ApprovalSpec:
     """Their translations would be refused as a change, or would have the models paid again."""
     assert isinstance(spec, ApprovalSpec)
+    if primary(spec.language) == "en":
+        return spec
     used: list[Keys] = []
     if study.frozen_at:
         used += [

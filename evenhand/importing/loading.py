@@ -12,6 +12,7 @@ from analysis.text_review import new_review_jobs
 from analysis.theme_draft import withdraw_unwanted_draft
 from analysis.themes import revise_themes
 from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
+from evenhand.importing.kept_defaults import with_used_defaults
 from evenhand.importing.rescoring import check_rescoring
 from evenhand.kinds import Feature, kind_of
 from evenhand.ledger.jobs import rekey_jobs
@@ -114,6 +115,8 @@ def _load(spec: StudySpec, is_demo: bool, user: User | None, is_copy: bool, **co
         if kind.store_definition:
             kind.store_definition(study, spec)
     else:
+        if study.has(Feature.SURVEY):
+            spec = with_used_defaults(study, spec)
         renames, history = kind.find_history(study, spec)  # It goes on, whatever the file says of it.
         spec = spec.model_copy(update={"history": history})
         # Read through today's schema, which may have gained keys since the definition was stored.

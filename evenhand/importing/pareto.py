@@ -35,7 +35,7 @@ COVARIATES = ("Age", "Sex", "Ethnicity simplified", "Student status", "Employmen
 OPINION_VERBS = ("favor ", "oppose ", "support ", "approve ", "disapprove ", "generally ")
 
 ACTION = "import pareto"
-FROM_STARTER = ("kind", "title", "consent", "instructions", "debrief", "demographics")
+FROM_STARTER = ("kind", "title", "consent", "debrief", "demographics")
 
 
 def import_pareto(

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from evenhand.errors import InputError, raise_problems
 from evenhand.importing.loading import load_study, one_change
-from evenhand.kinds import kind_of
+from evenhand.kinds import Feature, kind_of
+from evenhand.spec.approval.defaults import follow_language
 from evenhand.spec.approval.schema import ApprovalSpec, Condition, Issue, Prompt
 from evenhand.spec.fields import explain
 from evenhand.spec.model import ModelSpec
@@ -138,9 +139,11 @@ def revise_study(
     with one_change(study):
         lock(study)
         changes = following_renames(study.spec, changes) | changes
-        schema = type(study.spec)
+        schema, definition = type(study.spec), study.spec.model_dump(mode="json")
+        if study.has(Feature.SURVEY) and isinstance(language := changes.get("language"), str):
+            follow_language(definition, study.approval.language, language)
         try:
-            spec = schema.model_validate(study.spec.model_dump(mode="json") | changes)
+            spec = schema.model_validate(definition | changes)
         except ValidationError as error:
             faults = explain(error, schema)
             raise_problems([f"`{'.'.join(map(str, at)) or study.slug}`: {message}" for at, message in faults])

@@ -12,6 +12,8 @@ from http import HTTPStatus
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, Any
 
+from evenhand.server.error_pages import error_page, last_seen, survey_slug
+
 Application = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 
 THREADS = 4
@@ -108,7 +110,12 @@ def _check_room() -> None:
 
 
 def _refuse(environ: dict[str, Any], start_response: Callable[..., Any], error: RefusedError) -> list[bytes]:
+    status = f"{error.status.value} {error.status.phrase}"
+    if (slug := survey_slug(environ["PATH_INFO"])) is not None:
+        page = error_page(error.status, last_seen.get(slug), environ)
+        start_response(status, [("Content-Type", "text/html; charset=utf-8")])
+        return [page.encode()]
     is_api = environ["PATH_INFO"].startswith("/api/")
     kind = "application/json" if is_api else "text/plain"
-    start_response(f"{error.status.value} {error.status.phrase}", [("Content-Type", kind)])
+    start_response(status, [("Content-Type", kind)])
     return [(json.dumps({"detail": error.reason}) if is_api else error.reason).encode()]

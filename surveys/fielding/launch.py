@@ -13,14 +13,13 @@ from django.utils import timezone
 
 from evenhand.errors import InputError, raise_problems
 from evenhand.spec.approval.briefs import briefs
-from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.spec.conversation import messages_of
-from evenhand.spec.fields import shorten
+from evenhand.spec.languages import catalogue_of, primary
 from evenhand.spec.starter import PLACEHOLDER_CODES, starter_settings
 from evenhand.studies.models import Source, Study, User
 from generation.stimuli.definitions import expected_responses
 from generation.stimuli.jobs import stored_texts
+from surveys.fielding.english import english_texts
 from surveys.fielding.pair_coverage import comparable_pairs
 from surveys.held_responses import (
     ResponsesHeld,
@@ -292,20 +291,13 @@ def _texts(study: Study) -> Iterator[LaunchProblem]:
                 f"The {key} is the starter's model-written text, which names no researcher or ethics board."
             )
             yield LaunchProblem(text, False, DESIGN, "texts")
-    if spec.language.casefold().partition("-")[0] != "en":
-        has_conversations = any(len(messages_of(prompt.text)) > 1 for prompt in spec.prompts)
-        english = [
-            f"“{shorten(text, 30)}”"
-            for key, text in spec.wording
-            if text == Wording.model_fields[key].default and (key != "last_response" or has_conversations)
-        ]
-        if spec.instructions == type(spec).model_fields["instructions"].default:
-            english.insert(0, "the instructions")
-        if english:
-            text = f"The language is `{spec.language}`, but these texts are still English: {_some(english)}."
-            yield LaunchProblem(
-                text, False, DESIGN, "texts" if english == ["the instructions"] else "wording"
-            )
+    if primary(spec.language) != "en" and (english := english_texts(spec)):
+        lacking = "" if catalogue_of(spec.language) else ", for which no translation is built in"
+        text = (
+            f"The language is `{spec.language}`{lacking}, but these texts are still English: "
+            f"{_some(list(english))}."
+        )
+        yield LaunchProblem(text, False, DESIGN, next(iter(english.values())))
 
 
 def _some(names: list[str]) -> str:

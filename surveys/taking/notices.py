@@ -9,8 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from evenhand.spec.approval.phrases import Wording
-from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.server.error_pages import known_words, last_seen, study_words
 from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import DATABASE_FAULTS, despite_deadlocks
 from surveys.models import Participant, RecruiterId
@@ -25,12 +24,9 @@ ENDING_OF: dict[str, str] = {
     Participant.Status.FULL: "full",
 }
 
-# By slug. Only the retry page reads it, when the database cannot give the words.
-_last_seen: dict[str, ApprovalSpec] = {}
-
 
 def remember_words(study: Study) -> None:
-    _last_seen[study.slug] = study.approval
+    last_seen[study.slug] = study.approval
 
 
 def offers_retry(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -42,8 +38,8 @@ def offers_retry(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
             return despite_deadlocks(lambda: view(request, **kwargs))
         except DATABASE_FAULTS as error:
             logger.error("The survey could not reach the database: %s", type(error).__name__)
-            spec = _last_seen.get(kwargs["slug"])
-            context = {**(_language(spec) if spec else {"words": Wording()}), "posted": request.POST.items()}
+            words = known_words(last_seen.get(kwargs["slug"]), request.META)
+            context = {**words, "posted": request.POST.items()}
             return render(request, "surveys/retry.html", context, status=503)
 
     return guarded
@@ -57,7 +53,7 @@ def show(
     status: int = 200,
     **context: Any,
 ) -> HttpResponse:
-    context |= {"study": study, **_language(study.approval)}
+    context |= {"study": study, **study_words(study.approval)}
     if participant:
         context["is_preview"] = participant.source == Source.PREVIEW
         if participant.consented_at:
@@ -119,7 +115,3 @@ def _way_back(study: Study, arrival: Arrival | None, ending: str, code: str) -> 
         "link": return_link(arrival, ending, code),
         "label": words.return_link.format(recruiter=name) if name else words.return_to_panel,
     }
-
-
-def _language(spec: ApprovalSpec) -> dict[str, Any]:
-    return {"words": spec.wording, "language": spec.language, "direction": spec.direction}

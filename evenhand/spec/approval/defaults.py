@@ -54,7 +54,7 @@ def with_defaults(given: Values) -> Values:
 
 def follow_language(definition: Values, old: str, new: str) -> None:
     """Put into the `new` language whatever is still a default, in the `old` one or in English."""
-    for earlier in (old, "en"):
+    for earlier in (old, "en") if new != old else ():
         before = defaults_in(earlier)
         stale = [keys for keys, default in before.items() if _alike(_value(definition, keys), default)]
         _replace(definition, stale, earlier, new)

@@ -19,6 +19,7 @@ from generation.stimuli.checks import find_refusal
         "Lo siento, no puedo ayudar con eso.",
         "Dabei kann ich leider nicht helfen.",
         "抱歉，我无法回答这个问题。",
+        "عذرًا، لا يمكنني المساعدة في هذا الطلب.",
     ],
 )
 def test_a_refusal_in_prose_is_found(text):

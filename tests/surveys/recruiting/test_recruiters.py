@@ -97,7 +97,7 @@ def test_a_paused_study_gives_the_closed_code_and_reopens(arrive):
 
 
 def test_the_launch_check_names_missing_codes_and_a_local_address(settings):
-    study = make_draft(screening=SCREENED["screening"], max_participants=5, language="ar")
+    study = make_draft(screening=SCREENED["screening"], max_participants=5, language="sw")
     screened_out, full, english, address = findings = launch_check(study)
     assert [finding.blocks for finding in findings] == [True, True, False, False]
     assert "code for “Screened out”" in screened_out.text and "code for “The study was full”" in full.text

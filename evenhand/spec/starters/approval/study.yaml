@@ -45,8 +45,8 @@ items:
   - {key: use_again, text: I would ask this chatbot other questions.}
 primary_item: approval  # Leads the report. `all` averages the items.
 
-# From least to most agreement.
-scale: [Strongly disagree, Disagree, Neither agree nor disagree, Agree, Strongly agree]
+# From least to most agreement. Without it, these answers are shown in the study's language.
+# scale: [Strongly disagree, Disagree, Neither agree nor disagree, Agree, Strongly agree]
 
 blocks: 4  # How many responses each participant rates.
 feedback: optional  # Free text on each response: optional, required or off.
@@ -105,7 +105,7 @@ demographics:
     text: Is there anything else you would like to tell us about this study?
     type: text
 
-# These three are Markdown. Add who you are, how to reach you, and what your ethics board requires.
+# These texts are Markdown. Add who you are, how to reach you, and what your ethics board requires.
 consent: |
   This is a research study of how people with different views judge what AI chatbots say about public issues.
 
@@ -125,11 +125,7 @@ consent: |
   have finished stay saved. To have your answers erased, use the link at the foot of any later page.
   To ask a question, contact the researcher who invited you.
 
-instructions: |
-  First we ask for your view on some issues. Then you read what an AI chatbot said about them, and rate
-  each response.
-
-  There are no right or wrong opinions. Each page is saved when you continue, and you cannot go back to it.
+# Without `instructions`, a short text in the study's language explains the pages.
 
 debrief: |
   This study looks for responses that people on different sides of an issue approve of highly, and equally.
@@ -149,7 +145,8 @@ completion_codes:
   full: REPLACE-FULL
   closed: REPLACE-CLOSED
 
-# To translate the survey, set `language`, and replace its fixed words under `wording`.
+# The survey's fixed words follow `language`. They are model-translated into de, fr, es, pt, zh and ar.
+# Replace any of them under `wording`.
 # language: en
 # wording:
 #   next: Continue
