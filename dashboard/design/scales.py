@@ -1,9 +1,9 @@
 """The scales in a definition, and how attention checks follow a change to one."""
 
-import re
 from collections.abc import Iterator
 
 from dashboard.design.fields import Values
+from evenhand.spec.approval.defaults import follow_scale
 
 
 def item_scales(definition: Values) -> list[list[str]]:
@@ -19,14 +19,7 @@ def reword_checks(definition: Values, old_scale: list[str], typed: list[str]) ->
     scale = [answer.strip() for answer in typed]
     if len(scale) != len(old_scale):
         return
-    reworded = {old: new for old, new in zip(old_scale, scale, strict=True) if old not in scale}
     for check in definition["attention_checks"]:
-        accept = set(check["accept"])
-        if reworded.keys() & accept and not any(accept <= set(each) for each in item_scales(definition)):
-            check["accept"] = [reworded.get(answer, answer) for answer in check["accept"]]
-            # Or it would ask for an answer that is no longer there, and careful people would fail it.
-            longest_first = "|".join(map(re.escape, sorted(old_scale, key=len, reverse=True)))
-            check["text"] = re.sub(
-                rf"(?<!\w)(?:{longest_first})(?!\w)", lambda old: reworded.get(old[0], old[0]), check["text"]
-            )
+        is_answerable = any(set(check["accept"]) <= set(each) for each in item_scales(definition))
+        if not is_answerable and follow_scale(check, old_scale, scale):
             yield f"The check “{check['key']}” follows the scale, and reads: {check['text']}"
