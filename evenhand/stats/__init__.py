@@ -14,6 +14,7 @@ from evenhand.stats.planning import Design, Spreads, estimate_spreads, find_samp
 from evenhand.stats.quality import QualityRules, Screening, mahalanobis, screen_participants
 from evenhand.stats.ratings import score_answers
 from evenhand.stats.validation import LabelSummary, correct_pbi, summarize_labels
+from evenhand.stats.votes.result import VotesResult, analyze_comparisons
 
 __all__ = [
     "STABLE_SHARE",
@@ -28,9 +29,11 @@ __all__ = [
     "RegressionResult",
     "Screening",
     "Spreads",
+    "VotesResult",
     "analyze_agreement",
     "analyze_approval",
     "analyze_audit",
+    "analyze_comparisons",
     "approval_by_prompt",
     "compare_judges",
     "correct_pbi",

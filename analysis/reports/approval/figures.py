@@ -24,10 +24,12 @@ MOST_ISSUES = 12  # what the first screen has room for
 ISSUES_TITLE = "Each condition’s share of the draws in first place"
 
 
-def draw_comparison(comparison: Comparison, *, reversed_item: bool = False) -> Figure | None:
+def draw_comparison(
+    comparison: Comparison, *, reversed_item: bool = False, measure: str = "Approval"
+) -> Figure | None:
     if not comparison.points:
         return None
-    scale = "Approval (reversed item)" if reversed_item else "Approval"
+    scale = f"{measure} (reversed item)" if reversed_item else measure
     return (_frontier_figure if len(comparison.sides) == 2 else _dot_plot)(comparison, scale)
 
 

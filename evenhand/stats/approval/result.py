@@ -135,7 +135,7 @@ def analyze_approval(
     >>> result.findings["winner"].tolist()
     ['a']
     """
-    _check_options(replicates, seed, min_ratings)
+    check_options(replicates=(replicates, 1), seed=(seed, 0), min_ratings=(min_ratings, 1))
     data = arrange_ratings(ratings)
     notes = list(data.notes)
     issue_sides = order_sides(data.blocks, sides, pool)
@@ -198,8 +198,8 @@ def analyze_approval(
     )
 
 
-def _check_options(replicates: int, seed: int, min_ratings: int) -> None:
-    options = {"replicates": (replicates, 1), "seed": (seed, 0), "min_ratings": (min_ratings, 1)}
+def check_options(**options: tuple[int, int]) -> None:
+    """Each option has its value and the least that it may be."""
     raise_problems(
         [
             f"{name} is {value!r}. Give a whole number, {least} or more."
