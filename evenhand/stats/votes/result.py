@@ -154,7 +154,7 @@ def _name_sides(
     named = {issue: [labels[side] for side in order] for issue, order in ordered.items()}
     table = table.replace({"side": labels}) if ALL in labels else table
     if len(named) < 2:
-        return table, {ALL: order for order in named.values()}
+        return table, {ALL: named[min(named)]} if named else {}
     issues = name_apart(sorted(named), "issue", notes)
     whole = {ALL: named[min(named)]} if may_pool(ordered, pool) else {}
     table = table.replace({"issue": issues}) if ALL in issues else table

@@ -43,7 +43,7 @@ class Uncertain:
 
 
 def measure_uncertainty(*parts: Estimates) -> Uncertain:
-    """Estimates from several fits, such as each side's, are correlated through the prompts that they share."""
+    """Estimates from several fits, such as each side's, are correlated through their shared prompts."""
     whiten = linalg.block_diag(*(np.linalg.inv(np.linalg.cholesky(part.fit.information)) for part in parts))
     gradient = linalg.block_diag(*(part.gradient for part in parts)) @ whiten.T
     scores = sparse.block_diag([part.fit.scores for part in parts], format="csr")
