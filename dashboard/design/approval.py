@@ -5,6 +5,7 @@ from dashboard.design.fields import Setting, Values, every_setting, same
 from dashboard.design.forms import Group
 from dashboard.design.language import LANGUAGE, BasicsForm
 from dashboard.design.panel import FOLLOWS, RecruitingForm, panel_groups
+from dashboard.design.question_form import DEMOGRAPHICS, QUESTIONS
 from dashboard.design.sections import STUDY_FILE, ScaleForm, Section, counted
 from dashboard.design.themes import THEMES
 from evenhand.spec.approval.comparisons import Comparisons
@@ -371,11 +372,18 @@ SECTIONS = [
         ScaleForm,
     ),
     Section(
+        "questions",
+        "Questions",
+        "Your own questions: before the stances, with each rated response, or after the responses.",
+        lambda d: counted(d.get("questions", ()), "question"),
+        [QUESTIONS],
+    ),
+    Section(
         "demographics",
         "Demographics",
         "Asked after the ratings. Participants may skip any of them.",
         lambda d: counted(d["demographics"], "question"),
-        [lists.DEMOGRAPHICS],
+        [DEMOGRAPHICS],
     ),
     Section(
         "texts",

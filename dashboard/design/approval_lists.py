@@ -7,13 +7,13 @@ from dashboard.design.fields import Setting, Values, same
 from dashboard.design.forms import Group
 from dashboard.design.issue_form import IssueForm, follow_issue
 from dashboard.design.model_form import STRATEGIES, SYSTEM_PROMPT, model_listing
+from dashboard.design.question_form import follow_question
 from dashboard.design.scales import every_answer
 from dashboard.design.sections import KEY, EntryForm, ItemForm, Listing, counted
 from evenhand.spec.approval.participants import Quota
 from evenhand.spec.approval.planned import PlannedComparison
 from evenhand.spec.approval.schema import Condition, Issue
-from evenhand.spec.questions import AttentionCheck, Item, QuestionSpec, Screener
-from surveys.questions.demographics import TYPES
+from evenhand.spec.questions import AttentionCheck, Item, Screener
 
 WHO = ("issue", "side", "question", "answer")
 
@@ -24,6 +24,7 @@ def _quota_name(quota: Values) -> str:
 
 
 def _follow_screener(definition: Values, old: str, new: str | None) -> None:
+    follow_question(definition, old, new)
     for quota in definition["quotas"]:
         if new and quota["question"] == old:
             quota["question"] = new
@@ -173,22 +174,6 @@ CHECKS = Listing(
         Setting("text", "Text", "Shown among the statements. Say which answer to choose.", rows=2),
         KEY,
         Setting("accept", "Answers that pass", choices=same(every_answer(definition))),
-    ],
-)
-DEMOGRAPHICS = Listing(
-    "demographics",
-    "Questions",
-    "question",
-    QuestionSpec,
-    _text,
-    empty="There is none. Add a question to break the results down by its answers.",
-    settings=lambda definition: [
-        Setting("text", "Question", rows=2),
-        KEY,
-        Setting("type", "Answer", choices=[(name, kind.title) for name, kind in TYPES.items()]),
-        Setting("options", "Options", "One on each line. Leave it empty for a number or free text."),
-        Setting("minimum", "Lowest number"),
-        Setting("maximum", "Highest number"),
     ],
 )
 SCREENING = Listing(

@@ -32,6 +32,7 @@ ENTRIES = {
     "items": "statement",
     "attention_checks": "attention check",
     "screening": "screening question",
+    "questions": "question",
     "demographics": "demographic question",
     "dimensions": "dimension",
     "prompt_pairs": "pair",
@@ -75,7 +76,7 @@ def _name_place(place: Place) -> str:
 
 # What these hold already is frozen, but more may be added.
 GROWING = {"prompts", "conditions", "models", "generation"}
-FIXED_LISTS = {"issues", "items", "attention_checks", "screening", "demographics"}
+FIXED_LISTS = {"issues", "items", "attention_checks", "screening", "questions", "demographics"}
 RENAMABLE = {("issues", 0, "key"), ("issues", 0, "sides", 0, "key")}
 # The lists that freeze entry by entry in a study that has answers and was never opened.
 ANSWERABLE = {*FIXED_LISTS, "scale"}

@@ -12,6 +12,8 @@ from evenhand.spec.approval.schema import Issue, Prompt, Side
 # A request holds at most 1,000 fields.
 SHOWN_PROMPTS = 250
 BLANK_PROMPTS = 3
+# There is room for this many sides at once, and always for one more.
+SHOWN_SIDES = 5
 ISSUE = [
     Setting("name", "Name", "For you and the report, such as Rent control."),
     Setting("key", "Short name", "Names it in tables. Leave it blank to have one made."),
@@ -55,7 +57,8 @@ class IssueForm(EntryForm):
         self.old_sides = [(side, dict(side)) for side in sides]
         prompts = [prompt for prompt in self.definition["prompts"] if prompt["issue"] == self.name]
         self.old_slants = {prompt["key"]: prompt["valence"] for prompt in prompts}
-        self.sides = self._rows("Side", sides, 1 if sides else 3, Side, SIDE, ("issues", 0, "sides", 0))
+        blanks = max(1, SHOWN_SIDES - len(sides))
+        self.sides = self._rows("Side", sides, blanks, Side, SIDE, ("issues", 0, "sides", 0))
         self.prompts = self._rows(
             "Prompt", prompts[:SHOWN_PROMPTS], BLANK_PROMPTS, Prompt, PROMPT, ("prompts", 0)
         )
@@ -128,9 +131,8 @@ class IssueForm(EntryForm):
                 prompts.append(row.values)
         prompts[:] = [prompt for prompt in prompts if not prompt.pop("remove", False)]
         if len(self.entry["sides"]) < 2:
-            self.add_error(
-                f"{self.sides[-1].prefix}text" if self.entry["sides"] else None, "Give two or more sides."
-            )
+            blank = next((row for row in self.sides if not row.values), self.sides[-1])
+            self.add_error(f"{blank.prefix}text" if self.entry["sides"] else None, "Give two or more sides.")
         if not any(prompt["issue"] == key for prompt in prompts) and (self.is_new or self.merge.edits):
             self.add_error("new-prompt-1-text", "Give at least one prompt.")
 

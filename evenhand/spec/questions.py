@@ -119,7 +119,9 @@ class QuestionSpec(Section):
         if self.type in TYPES_WITH["options"] and len(self.options) < 2:
             raise ValueError("give two or more `options`, or set `type` to slider, number or text")
         if self.minimum > self.maximum:
-            raise ValueError("`minimum` is above `maximum`; swap them")
+            refuse(
+                [(("minimum",), f"it is above the maximum, which is {self.maximum}; lower it, or raise that")]
+            )
         refuse(
             self._misplaced_keys(),
             repeats(self.options, "option", "options"),
