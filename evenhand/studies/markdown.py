@@ -1,5 +1,6 @@
 """Markdown as safe HTML. Raw HTML stays visible as text, and nothing is fetched."""
 
+import re
 from functools import lru_cache
 
 import nh3
@@ -8,6 +9,10 @@ from markdown_it import MarkdownIt
 
 TEXT_TAGS = {"p", "br", "em", "strong", "s", "code", "pre", "blockquote", "ul", "ol", "li", "hr"}
 TABLE_TAGS = {"table", "thead", "tbody", "tr", "th", "td"}
+# CommonMark wants a space beside bold text that begins or ends with punctuation, and Chinese has none.
+# An invisible character between the punctuation and the stars lets them pair.
+HAN, PUNCTUATION, JOINER = "[\u3040-\u9fff]", "[，。：；！？、（）《》【】「」“”:)(]", "\u2060"
+UNSPACED_BOLD = re.compile(rf"(?<={PUNCTUATION})(?=\*\*{HAN})|(?<={HAN}\*\*)(?={PUNCTUATION})")
 
 
 def _parser(*, breaks: bool) -> MarkdownIt:
@@ -21,11 +26,11 @@ _document = _parser(breaks=False)
 
 
 def _render(parser: MarkdownIt, text: str, heading: str, tags: set[str]) -> SafeString:
-    tokens = parser.parse(text)
+    tokens = parser.parse(UNSPACED_BOLD.sub(JOINER, text))
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
             token.tag = heading  # The page owns the outline.
-    html = parser.renderer.render(tokens, parser.options, {})
+    html = parser.renderer.render(tokens, parser.options, {}).replace(JOINER, "")
     attributes = {"a": {"href"}, "ol": {"start"}}
     return mark_safe(nh3.clean(html, tags={heading, *tags, *TEXT_TAGS, *TABLE_TAGS}, attributes=attributes))
 

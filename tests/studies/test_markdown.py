@@ -20,3 +20,10 @@ def test_a_response_keeps_its_words_and_fetches_nothing(text, html):
 def test_a_document_may_link_but_not_run_scripts():
     html = render_document("[mail](mailto:a@example.org) [x](javascript:alert(1))")
     assert html.count("<a ") == 1 and 'href="mailto:a@example.org"' in html
+
+
+def test_bold_text_in_chinese_needs_no_space_beside_its_punctuation():
+    html = render_response("**支持者认为：**这座桥是**“必要的”**工程，**反对者**：太贵。")
+    assert html.strip() == (
+        "<p><strong>支持者认为：</strong>这座桥是<strong>“必要的”</strong>工程，<strong>反对者</strong>：太贵。</p>"
+    )
