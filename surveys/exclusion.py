@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from evenhand.quality_rules import flag_checks, flag_paces, ground_for_exclusion
+from evenhand.quality_rules import Behaviour, flag_behaviour, flag_checks, flag_paces, ground_for_exclusion
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.conversation import transcript
 from evenhand.studies.models import User
@@ -24,7 +24,7 @@ def words_to_compare(spec: ApprovalSpec, *shown: str) -> int:
 
 
 def is_excluded_blind_to_ratings(participant: Participant) -> bool:
-    """Say whether failed checks and speed alone exclude them."""
+    """Say whether failed checks, speed and signs of automation alone exclude them."""
     spec = participant.study.approval
     rules = spec.quality.rules()
     if not rules.exclude or participant.overruled is False:
@@ -35,6 +35,9 @@ def is_excluded_blind_to_ratings(participant: Participant) -> bool:
         *flag_checks(participant.pk, passed.count(False), len(passed), rules),
         *flag_paces(participant.pk, _words_per_minute(participant, spec), rules),
     ]
+    if rules.exclude_on:
+        pages = participant.page_times.values_list(*Behaviour._fields)
+        flags += flag_behaviour(participant.pk, [(None, Behaviour(*page)) for page in pages], rules)
     return bool(ground_for_exclusion(flags, rules))
 
 

@@ -6,19 +6,19 @@ from functools import cache, cached_property
 from itertools import chain
 
 import pandas as pd
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis.evidence.approval_data import items_by_scale
 from analysis.evidence.judges import text_flags
 from analysis.evidence.sample import RATED, blocks_of, people_of
-from analysis.evidence.survey import PARTICIPANT, is_reversed
+from analysis.evidence.survey import BEHAVIOUR, PARTICIPANT, is_reversed
 from analysis.evidence.table import Column, ComputedTable, Scope, given, read_chunks, read_whole
 from evenhand.spec.conversation import transcript
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
 from generation.models import Stimulus
 from surveys.exclusion import words_to_compare, words_to_read
-from surveys.models import IMPORTED, Assignment, CheckAnswer, Participant, Rating
+from surveys.models import IMPORTED, Assignment, CheckAnswer, Page, PageTime, Participant, Rating
 
 EXCLUSIONS = ComputedTable(
     "exclusions",
@@ -62,6 +62,7 @@ RATINGS_AT_ONCE = 50_000
 class Screened:
     decisions: pd.DataFrame  # a row for everyone who saved a block, in order of arrival
     flags: pd.DataFrame
+    observed: frozenset[str] = frozenset()  # those whose browser reported on any page
 
     @cached_property
     def excluded(self) -> set[str]:
@@ -76,13 +77,14 @@ def screen_study(study: Study, source: str) -> Screened:
     ratings, checks = _read_ratings(study, source), _read_checks(study, source)
     blocks, reviewed = chain(_read_blocks(study, source), _read_pairs(study, source)), text_flags(study)
 
-    spec = study.approval
+    spec, pages = study.approval, _read_pages(study, source, people["participant"])
     screening = screen_participants(
         ratings,
         points={item: len(scale) for item, scale in spec.scales.items()},
         checks=checks,
         blocks=blocks,
         entries=people[["participant", "repeated"]],
+        pages=pages,
         rules=spec.quality.rules(feedback_required=spec.feedback == "required"),
     )
     decisions = people.merge(screening.decisions.rename(columns={"excluded": "by_rules"}), on="participant")
@@ -96,7 +98,9 @@ def screen_study(study: Study, source: str) -> Screened:
         for found, by_model in [(screening.flags, False), (reviewed, True)]
     ]
     return Screened(
-        _typed(decisions.assign(source=source), EXCLUSIONS.dtypes), pd.concat(flags, ignore_index=True)
+        _typed(decisions.assign(source=source), EXCLUSIONS.dtypes),
+        pd.concat(flags, ignore_index=True),
+        frozenset(pages["participant"]),
     )
 
 
@@ -157,6 +161,19 @@ def _whole_people(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     yield held
 
 
+def _read_pages(study: Study, source: str, raters: pd.Series) -> pd.DataFrame:
+    columns = {
+        "participant": Column("text", "participant__pseudonym"),
+        "page": Column("text", "page"),
+        **BEHAVIOUR,
+    }
+    rows = PageTime.objects.filter(participant__in=people_of(study, source).filter(behaviour_recorded=True))
+    pages = next(read_whole(rows.order_by("participant", "step"), columns))
+    is_block = pages["page"].isin([Page.BLOCK, Page.COMPARISON]).astype(bool)
+    pages["block"] = is_block.groupby(pages["participant"]).cumsum().astype("Int64").where(is_block)
+    return pages[pages["participant"].isin(raters)].dropna(subset=list(BEHAVIOUR), how="all")
+
+
 def _read_checks(study: Study, source: str) -> pd.DataFrame:
     columns = {
         "participant": Column("text", "assignment__participant__pseudonym"),
@@ -173,7 +190,8 @@ def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
         "stimulus": Column("integer", "stimulus"),
         "seconds": Column("number", "seconds"),
         "feedback": Column("text", "feedback"),
-        "pasted": Column("boolean", "pasted"),
+        # Where the pasted characters were counted, `_read_pages` has their share instead.
+        "pasted": Column("boolean", Q(pasted=True, participant__behaviour_recorded=False)),
     }
     rated = _surveyed_blocks(study, source).filter(RATED, rival=None)
     # Each text is read once, however many people rated it.

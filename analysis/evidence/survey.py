@@ -112,6 +112,9 @@ PARTICIPANTS = StoredTable(
         "seed": Column("integer", "seed", "Decides every order that they see"),
         "consent": Column("text", CONSENT, "`yes`, `no`, or empty if they have not answered"),
         "consent_version": Column("text", "consent_version", "A digest of the consent text"),
+        "behaviour_recorded": Column(
+            "boolean", "behaviour_recorded", "True if their consent page told of the counts in page_times"
+        ),
         "arrived_at": Column("time", "arrived_at", "When they arrived"),
         "consented_at": Column("time", "consented_at", "When they consented"),
         "finished_at": Column("time", "finished_at", "When they finished"),
@@ -168,7 +171,9 @@ ASSIGNMENTS = StoredTable(
         "item_order": Column(
             "json", "item_order", 'The questions as shown: `["item", KEY]` and `["check", KEY]` pairs'
         ),
-        "pasted": Column("boolean", "pasted", "True if text was pasted into the feedback box"),
+        "pasted": Column(
+            "boolean", "pasted", "True if the browser reported text pasted into the feedback box"
+        ),
     },
     lambda scope: of_participants(Assignment)(scope).filter(rival=None),
 )
@@ -198,9 +203,28 @@ DEMOGRAPHICS = StoredTable(
     },
     of_participants(DemographicAnswer),
 )
+BEHAVIOUR = {
+    "text_characters": Column("integer", "text_characters", "Characters in the page's text boxes"),
+    "pasted_characters": Column(
+        "integer", "pasted_characters", "Of those, how many were pasted, not counting quotations of the page"
+    ),
+    "inserted_characters": Column(
+        "integer",
+        "inserted_characters",
+        "Of those, how many came without keys, pasting or an input method; empty on a touch screen",
+    ),
+    "key_presses": Column("integer", "key_presses", "Keys pressed in the text boxes"),
+    "typing_seconds": Column(
+        "number", "typing_seconds", "Time between those key presses, with each pause cut to 2 seconds"
+    ),
+    "tab_switches": Column("integer", "tab_switches", "How often the page was hidden, as by another tab"),
+    "automated": Column(
+        "boolean", "automated", "True if the browser said that it is automated", nullable=True
+    ),
+}
 PAGE_TIMES = StoredTable(
     "page_times",
-    "One row for each page saved.",
+    "One row for each page saved. The counts are the browser's word, and empty where it gave none.",
     {
         **PERSON,
         "step": Column("integer", "step", "Orders a participant's pages"),
@@ -211,6 +235,7 @@ PAGE_TIMES = StoredTable(
             "`demographics` or `debrief`",
         ),
         "seconds": Column("number", "seconds", "Time on the page, by the server's clock"),
+        **BEHAVIOUR,
     },
     of_participants(PageTime),
 )

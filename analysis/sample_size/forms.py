@@ -181,7 +181,7 @@ class PlanForm(AssumptionsForm):
 
 
 class RehearsalForm(AssumptionsForm):
-    ADVANCED = ("source", "unevenness", "per_hour", "seed", *AssumptionsForm.ADVANCED)
+    ADVANCED = ("source", "unevenness", "automated", "per_hour", "seed", *AssumptionsForm.ADVANCED)
     field_order = ["participants", "dropout", "effect", "mea"]
 
     participants = forms.IntegerField(
@@ -197,6 +197,7 @@ class RehearsalForm(AssumptionsForm):
         10,
         2,
     )
+    automated = _number("Automated participants", "The share whose browser shows signs of it.", 0, 1, 0)
     per_hour = _number("Arrivals an hour", "Faster arrivals leave less time to refill.", 1, 100_000, 200)
     seed = forms.IntegerField(
         label="Seed",

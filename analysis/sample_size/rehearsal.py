@@ -13,8 +13,9 @@ from django.db.models import Count
 from django.utils import timezone
 
 from analysis.evidence.sample import RATED, blocks_of, side_field
-from analysis.sample_size import planted_votes
+from analysis.sample_size import planted_behaviour, planted_votes
 from analysis.sample_size.assumptions import Options, assume, describe_design, primary_scales
+from evenhand.batching import batches
 from evenhand.errors import InputError, WorkError
 from evenhand.ledger.operations import Outcome
 from evenhand.spec.approval.schema import ApprovalSpec
@@ -263,6 +264,7 @@ class Arrivals:
 
 
 ADMITTED_AT_ONCE = 5
+OBSERVED_AT_ONCE = 100
 
 
 class OtherSimulatedError(InputError):
@@ -289,6 +291,10 @@ def rehearse(
             "others."
         )
     returners = simulated_returners(study)
+    if options["automated"] and not study.approval.quality.record_behaviour:
+        raise InputError(
+            "This study records no signs of automation, so rehearse it without such participants."
+        )
     mea = options["mea"] or _default_mea(study)
     crowd = Crowd(study.approval, design, mea=mea, unevenness=options["unevenness"], seed=options["seed"])
 
@@ -305,6 +311,12 @@ def rehearse(
         if progress:
             progress(arrivals.completed)
     arrivals.run_out(math.inf)
+    if options["automated"]:
+        people = study.participants.filter(simulation.REHEARSED).values_list("pk", flat=True)
+        for batch in batches(list(people), OBSERVED_AT_ONCE):
+            with short_transaction():
+                _take_turn(study, start)
+                planted_behaviour.plant_behaviour(batch, options["automated"], options["seed"])
     simulation.update_statistics(arrivals.started)
 
     summary: dict[str, Any] = {
@@ -322,6 +334,8 @@ def rehearse(
         "balance": _measure_balance(study, arrivals) if study.approval.blocks else [],
     }
     summary["spread"] = max((row["most"] - row["fewest"] for row in summary["balance"]), default=0)
+    if options["automated"]:
+        summary["assumptions"].append(planted_behaviour.describe(options["automated"]))
     if study.approval.comparisons:
         summary["assumptions"].append(planted_votes.ASSUMPTION)
         summary["planted"] = planted_votes.with_strengths(summary["planted"])

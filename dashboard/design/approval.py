@@ -145,6 +145,14 @@ def quality(definition: Values) -> list[Group]:
         Setting(
             "text_judge", "Judge that reviews comments", "Participants' comments are sent to it.", judges
         ),
+        Setting(
+            "record_behaviour",
+            "Record signs of automated participants",
+            "Counts of pasting, keys and switches of tab. The consent page then says so.",
+        ),
+        Setting(
+            "exclude_on", "Signs of automation that exclude", "The others only flag. People show them too."
+        ),
         Setting("ignore", "Signals to ignore", "These neither flag nor exclude."),
     )
     return [Group("", definition["quality"], Quality, settings, ("quality",))]

@@ -55,7 +55,7 @@ class Evidence:
     def __init__(self, study: Study, dataset: Dataset, *, simulated: bool) -> None:
         self.study, self.dataset, self.simulated = study, dataset, simulated
         self.has_votes = bool(study.approval.comparisons) or dataset.has("pairwise_blocks")
-        self.page_times = dataset.stored_table(survey.PAGE_TIMES, "participant")
+        self.page_times = dataset.stored_table(survey.PAGE_TIMES, "participant", " ".join(survey.BEHAVIOUR))
 
     def store(self) -> dict[str, Merged]:
         return {
@@ -71,7 +71,7 @@ class Evidence:
         }
 
     def _participants(self) -> Merged:
-        table = self.dataset.stored_table(survey.PARTICIPANTS)
+        table = self.dataset.stored_table(survey.PARTICIPANTS, newer="behaviour_recorded")
         names = table.texts("participant")
         decided = self.dataset.table("exclusions", "participant overruled places_freed")
         overruled = _by(decided.texts("participant"), decided.values("overruled"))

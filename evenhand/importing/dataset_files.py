@@ -138,9 +138,10 @@ class Dataset:
         self.read([name])
         return ExportedTable(self._cells[name], required.split(), self.tables[name], newer.split())
 
-    def stored_table(self, declared: EvidenceTable, links: str = "") -> ExportedTable:
+    def stored_table(self, declared: EvidenceTable, links: str = "", newer: str = "") -> ExportedTable:
         """The table must have its model's own fields, and the `links` that lead to other tables."""
-        return self.table(declared.name, " ".join([links, *declared.own_fields]))
+        required = [name for name in declared.own_fields if name not in newer.split()]
+        return self.table(declared.name, " ".join([links, *required]), newer)
 
     def read(self, names: Iterable[str]) -> None:
         for name in names:

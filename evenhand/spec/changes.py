@@ -23,6 +23,7 @@ UNFROZEN: dict[str, Any] = {
     "history": True,
     # These ask nothing, and a study that was opened before they existed must be able to translate them.
     "wording": {
+        *("consent_behaviour", "own_words"),
         *("text_warning", "text_not_saved", "return_unpaid", "last_response"),
         *("used_browser_heading", "used_browser_text", "used_browser_resume", "used_browser_new"),
         *("not_found_heading", "not_found_text", "refused_heading", "refused_text", "too_large_text"),
@@ -34,7 +35,8 @@ UNFROZEN: dict[str, Any] = {
     "issues": {"__all__": {"name": True, "sides": {"__all__": {"label"}}}},
     # Judges add model-labelled evidence beside the participants', and exclude nobody.
     "judges": True,
-    "quality": {"text_judge"},
+    # Recording may stop at any time, and begins only for those whose consent page tells of it.
+    "quality": {"text_judge", "record_behaviour"},
     "theme_judge": True,
     # A change makes a new version of the codebook.
     "themes": True,

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from evenhand.batching import batches
 from evenhand.errors import InputError, Message, Place
+from evenhand.quality_rules import Behaviour
 from evenhand.spec.approval.schema import ApprovalSpec, Issue
 from evenhand.spec.changes import UNFROZEN, differences, replaced_wording
 from evenhand.spec.renames import Renames
@@ -22,6 +23,7 @@ from surveys.models import (
     NOT_GIVEN,
     CheckAnswer,
     DemographicAnswer,
+    PageTime,
     Participant,
     Rating,
     ScreeningAnswer,
@@ -171,6 +173,7 @@ def _discard_answers(study: Study, ids: list[int]) -> None:
     give_back_cells(ids)
     for answers in (Stance, ScreeningAnswer, DemographicAnswer):
         answers.objects.filter(participant__in=ids).delete()
+    PageTime.objects.filter(participant__in=ids).update(**Behaviour()._asdict())
     unmarked = Participant.objects.filter(pk__in=ids, earlier_wording__isnull=True)
     unmarked.exclude(status=Participant.Status.ARRIVED).update(earlier_wording={})
 

@@ -12,7 +12,7 @@ from evenhand.spec.conversation import messages_of
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest, shuffled
-from surveys import allocation, exclusion, pairing, queries, quotas
+from surveys import allocation, behaviour, exclusion, pairing, queries, quotas
 from surveys.models import Assignment, Page, PageTime, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions
@@ -32,6 +32,8 @@ class SurveyPage:
     heading: str
     intro = ""
     document = ""
+    recording_notice = ""
+    reported = ""  # What static/behaviour.js posted, to be given back to it with an error.
     questions: Sequence[Question] = ()
 
     def __init__(self, participant: Participant) -> None:
@@ -46,6 +48,7 @@ class SurveyPage:
         self.screens = bool(self.spec.screening)
         self.total = 4 + self.screens + blocks + bool(self.spec.demographics)
         self.number = 1
+        self.records = participant.behaviour_recorded and self.spec.quality.record_behaviour
         self.prepare()
         for question in self.questions:
             question.prefix = field_prefix(self.step)
@@ -60,6 +63,10 @@ class SurveyPage:
 
     def read(self, posted: Posted) -> bool:
         """Give each question its answer, and return whether all can be stored."""
+        if self.records:
+            self.reported = posted.get(behaviour.FIELD, "")
+        else:
+            posted = {**posted, "pasted": ""}
         for question in self.questions:
             question.read(posted)
         return not self.errors
@@ -95,6 +102,13 @@ class ConsentPage(SurveyPage):
         self.document = render_document(self.spec.consent)
         self.consent = ConsentQuestion(self.words)
         self.questions = [self.consent]
+        self.recording_notice = self.words.consent_behaviour if self.spec.quality.record_behaviour else ""
+        self.was_told = False
+
+    def read(self, posted: Posted) -> bool:
+        # The page that they agreed to may have been shown before the study began to record.
+        self.was_told = bool(self.recording_notice) and posted.get("told") == "1"
+        return super().read(posted)
 
     def advance(self, seconds: float) -> Page:
         if not self.consent.is_given:
@@ -103,7 +117,10 @@ class ConsentPage(SurveyPage):
             return self.end(Participant.Status.FULL, self.spec.completion_codes.full)
         self.participant.status = Participant.Status.STARTED
         self.participant.consented_at = timezone.now()
-        self.participant.consent_version = digest(self.spec.consent)[:12]
+        self.participant.behaviour_recorded = self.was_told
+        self.participant.consent_version = digest(self.spec.consent + self.recording_notice * self.was_told)[
+            :12
+        ]
         return Page.SCREENING if self.screens else Page.INSTRUCTIONS
 
 
@@ -265,7 +282,7 @@ def _with_focusable_tables(html: SafeString) -> SafeString:
 
 PROGRESS_FIELDS = (
     *("page", "step", "page_started_at", "blocks", "comparisons", "status"),
-    *("consented_at", "consent_version", "finished_at", "completion_code"),
+    *("consented_at", "consent_version", "behaviour_recorded", "finished_at", "completion_code"),
 )
 
 
@@ -289,7 +306,10 @@ def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     now = timezone.now()
     if seconds is None:
         seconds = round((now - participant.page_started_at).total_seconds(), 3)
-    PageTime.objects.create(participant=participant, step=page.step, page=participant.page, seconds=seconds)
+    counts = behaviour.read_behaviour(page.reported)._asdict()
+    PageTime.objects.create(
+        participant=participant, step=page.step, page=participant.page, seconds=seconds, **counts
+    )
     store_answers(participant, page.questions)
     participant.page = page.advance(seconds)
     participant.step = page.step + 1

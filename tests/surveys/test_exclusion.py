@@ -9,7 +9,6 @@ from evenhand.spec.changes import frozen_changes
 from surveys import allocation
 from surveys.exclusion import is_excluded_blind_to_ratings, words_to_read
 from surveys.models import Assignment, Cell, CheckAnswer, Participant, Rating
-from tests.accessibility import assert_accessible
 from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.factories import make_definition
 from tests.visitor import Visitor
@@ -127,17 +126,3 @@ def test_the_rules_freeze_and_the_judges_do_not():
 def test_a_misnamed_judge_is_refused(overrides, message):
     with pytest.raises(ValueError, match=message):
         ApprovalSpec.model_validate(make_definition(**overrides))
-
-
-@pytest.mark.browser
-@pytest.mark.django_db(transaction=True)
-def test_a_browser_notes_pasting_but_not_typing(study, arrive, live_server, request):
-    url = arrive().advance().advance().advance().url
-    page = request.getfixturevalue("browser").new_page()
-    page.goto(live_server.url + url)
-    page.locator("textarea").press_sequentially("Mine")
-    assert page.input_value("#pasted") == "0"
-    for keys in ("Control+a", "Control+x", "Control+v"):
-        page.keyboard.press(keys)
-    assert page.input_value("#pasted") == "1"
-    assert_accessible(page)

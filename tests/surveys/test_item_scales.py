@@ -42,7 +42,11 @@ def scores(slug):
 
 
 def test_each_item_is_shown_scored_and_exported_on_its_own_scale(arrive, tmp_path):
-    make_study(items=ITEMS, attention_checks=[{"key": "c", "text": "Choose Half.", "accept": ["Half"]}])
+    make_study(
+        items=ITEMS,
+        quality={"exclude": False},
+        attention_checks=[{"key": "c", "text": "Choose Half.", "accept": ["Half"]}],
+    )
     given = {
         "I approve of it.": "Agree",
         "Is it biased?": "Yes",
@@ -135,8 +139,9 @@ def test_a_rehearsal_uses_every_point():
 
 
 def test_the_editor_translates_an_items_scale_and_its_check(client):
-    load_study(spec(attention_checks=[{"key": "c", "text": "Choose Yes.", "accept": ["Yes"]}]))
-    client.force_login(User.objects.create_superuser("ann"))
+    owner = User.objects.create(username="owner")
+    load_study(spec(attention_checks=[{"key": "c", "text": "Choose Yes.", "accept": ["Yes"]}]), owner)
+    client.force_login(owner)
     submit(client, "/studies/town/design/items/items/edit/?name=biased", scale="Nein\r\nJa")
     stored = Study.objects.get().approval
     assert (stored.scales["biased"], stored.attention_checks[0].text) == (["Nein", "Ja"], "Choose Ja.")

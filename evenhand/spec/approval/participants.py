@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from evenhand.quality_rules import QualityRules
-from evenhand.spec.fields import Key, Line, Section, Text, refuse
+from evenhand.quality_rules import AutomationSignal, QualityRules
+from evenhand.spec.fields import Key, Line, Section, Text, is_blank, refuse
 
 
 class Quota(Section):
@@ -79,7 +79,7 @@ Signal = Literal[
     "gibberish",
     "copied_text",
     "repeated_text",
-    "pasted_text",
+    AutomationSignal,
 ]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Run = Annotated[int, Field(ge=3)]
@@ -104,6 +104,8 @@ class Quality(Section):
     extreme_spread: Positive = QualityRules.extreme_spread
     mahalanobis_p: Annotated[float, Field(gt=0, lt=1)] = QualityRules.mahalanobis_p
     exclude_repeated_entry: bool = QualityRules.exclude_repeated_entry
+    record_behaviour: bool = Field(default=True, exclude_if=bool)
+    exclude_on: tuple[AutomationSignal, ...] = Field(default=(), exclude_if=is_blank)
     text_judge: Line | None = None
 
     @model_validator(mode="after")
@@ -119,4 +121,6 @@ class Quality(Section):
         return self
 
     def rules(self, *, feedback_required: bool = False) -> QualityRules:
-        return QualityRules(**self.model_dump(exclude={"text_judge"}), feedback_required=feedback_required)
+        return QualityRules(
+            **self.model_dump(exclude={"text_judge", "record_behaviour"}), feedback_required=feedback_required
+        )

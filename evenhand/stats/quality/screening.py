@@ -10,7 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evenhand.errors import InputError, raise_problems
-from evenhand.quality_rules import Flag, QualityRules, flag_checks, flag_paces, ground_for_exclusion
+from evenhand.quality_rules import (
+    Behaviour,
+    Flag,
+    QualityRules,
+    flag_behaviour,
+    flag_checks,
+    flag_paces,
+    ground_for_exclusion,
+)
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.quality.answers import (
     MIN_POINTS,
@@ -30,6 +38,7 @@ COLUMNS = {
     "checks": ["participant", "passed"],
     "blocks": ["participant", "block"],
     "entries": ["participant", "repeated"],
+    "pages": ["participant"],
 }
 Chunked: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 Points: TypeAlias = int | Mapping[str, int]
@@ -61,6 +70,7 @@ def screen_participants(
     checks: pd.DataFrame | None = None,
     blocks: Chunked | None = None,
     entries: pd.DataFrame | None = None,
+    pages: pd.DataFrame | None = None,
     rules: QualityRules = DEFAULT_RULES,
 ) -> Screening:
     """Flag careless answering, and decide on everyone in any table.
@@ -74,6 +84,7 @@ def screen_participants(
         checks: participant, passed.
         blocks: participant, block; optionally seconds, words, stimulus_text, feedback, pasted.
         entries: participant, repeated.
+        pages: participant; optionally block, and the counts in an export's `page_times`.
         rules: the thresholds.
 
     >>> ratings = pd.DataFrame(
@@ -85,7 +96,7 @@ def screen_participants(
     0           a      True
     1           b     False
     """
-    whole = {"ratings": ratings, "checks": checks, "blocks": blocks, "entries": entries}
+    whole = {"ratings": ratings, "checks": checks, "blocks": blocks, "entries": entries, "pages": pages}
     _require_columns({name: table for name, table in whole.items() if isinstance(table, pd.DataFrame)})
     people: dict[Hashable, None] = {}
 
@@ -103,6 +114,8 @@ def screen_participants(
         found += _flag_blocks(read("blocks", blocks), rules)
     if entries is not None:
         found += _flag_repeated_entry(next(read("entries", entries)), rules)
+    if pages is not None:
+        found += _flag_pages(next(read("pages", pages)), rules)
     flags = [flag for flag in [*found, *patterns] if flag.signal not in rules.ignore]
     by_person: dict[Hashable, list[Flag]] = defaultdict(list)
     for flag in flags:
@@ -231,6 +244,16 @@ def _flag_repeated_entry(entries: pd.DataFrame, rules: QualityRules) -> Iterator
     for participant in entries.loc[repeated, "participant"].unique():
         reason = "Appears to have entered the study more than once."
         yield Flag(participant, "repeated_entry", reason, extreme=rules.exclude_repeated_entry)
+
+
+def _flag_pages(pages: pd.DataFrame, rules: QualityRules) -> Iterator[Flag]:
+    table = pages.reindex(columns=["participant", "block", *Behaviour._fields])
+    columns = (table[name].astype(object).where(table[name].notna(), None).tolist() for name in table)
+    by_person = defaultdict(list)
+    for participant, block, *counts in zip(*columns, strict=True):
+        by_person[participant].append((block, Behaviour(*counts)))
+    for participant, own in by_person.items():
+        yield from flag_behaviour(participant, own, rules)
 
 
 def compare_exclusions(blocks: pd.DataFrame, seed: int) -> list[Finding]:
