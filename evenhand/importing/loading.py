@@ -85,17 +85,17 @@ def load_study(
     drop_responses: bool = False,
     rescore: bool = False,
     user: User | None = None,
-    is_copy: bool = False,
+    is_imported: bool = False,
 ) -> Study:
     """Create or update a study, all or nothing. Loading the same definition again changes nothing.
 
-    A definition that `is_copy` comes from a dataset, and its `follows` names no study of this installation.
+    One that `is_imported` has no `user` whose rights could be checked, so it joins no earlier wave.
     """
     with one_change(spec):
-        return _load(spec, is_demo, user, is_copy, drop_responses=drop_responses, rescore=rescore)
+        return _load(spec, is_demo, user, is_imported, drop_responses=drop_responses, rescore=rescore)
 
 
-def _load(spec: StudySpec, is_demo: bool, user: User | None, is_copy: bool, **consents: bool) -> Study:
+def _load(spec: StudySpec, is_demo: bool, user: User | None, is_imported: bool, **consents: bool) -> Study:
     try:
         with staged_step() if kind_of(spec).has_other_rows else nullcontext():
             defaults = {"kind": spec.kind, "is_demo": is_demo}
@@ -109,8 +109,9 @@ def _load(spec: StudySpec, is_demo: bool, user: User | None, is_copy: bool, **co
 
     spec = restore_withheld(spec, study.spec if study.definition else None)
     kind, details = kind_of(study), dict[str, Any]()
-    if kind.has(Feature.SURVEY) and not is_copy:
-        _follow_if_changed(study, getattr(spec, "follows", None), user)
+    follows = getattr(spec, "follows", None)
+    if follows != (getattr(study.spec, "follows", None) if study.definition else None):
+        follow(study, None if is_imported else follows, user)
     if not study.definition:
         if kind.store_definition:
             kind.store_definition(study, spec)
@@ -138,11 +139,6 @@ def _load(spec: StudySpec, is_demo: bool, user: User | None, is_copy: bool, **co
     else:
         save()
     return study
-
-
-def _follow_if_changed(study: Study, slug: str | None, user: User | None) -> None:
-    if slug != (study.approval.follows if study.definition else None):
-        follow(study, slug, user)
 
 
 def count_loads(study: Study) -> int:

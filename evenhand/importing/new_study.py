@@ -83,13 +83,13 @@ def add_study(spec: Spec) -> Study:
                 f"The study `{spec.slug}` was made during this import, so nothing was stored. "
                 "Import again to add to it, or choose another --study."
             )
-        return load_study(spec, is_copy=True)
+        return load_study(spec, is_imported=True)
 
 
 def revise_with_import(study: Study, spec: ApprovalSpec) -> Study:
     """Changes the definition as the import ends. Returns an unsaved copy of the study that has it already."""
     # The import's own answers would otherwise freeze the questions that it brings.
-    last_step(lambda: load_study(spec), sees_staged=False)
+    last_step(lambda: load_study(spec, is_imported=True), sees_staged=False)
     revised = copy(study)
     revised.definition = spec.model_dump_json()
     revised.definition_digest = digest(revised.definition)
