@@ -72,6 +72,8 @@ class ApprovalData:
     stances: pd.DataFrame | None = None  # participant, issue, side; also of issues that were not rated
     stimuli: pd.DataFrame | None = None  # stimulus, prompt_text, text
     feedback: pd.DataFrame | None = None  # participant, stimulus, text
+    # participant, left, right, winner, excluded; maybe side, issue, prompt. There may then be no ratings.
+    votes: pd.DataFrame | None = None
     # Only a file has this. The index of its stances and of its feedback is then their row in the file.
     origins: Origins | None = None
     # Only a stored study has these three.

@@ -12,6 +12,7 @@ from analysis.evidence.exclusions import Screened, screen_study
 from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.privacy import PrivacyScreen
 from analysis.evidence.table import Scope, pick
+from analysis.evidence.votes import read_votes
 from analysis.formatting import count
 from evenhand.errors import InputError
 from evenhand.spec.approval.schema import ApprovalSpec
@@ -37,15 +38,19 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         if source not in raters:
             raise InputError(_no_ratings(study, source, raters))
         ratings = pd.concat(ANALYSED.read(Scope(study, [source])), ignore_index=True)
+        votes = read_votes(study, source) if study.approval.comparisons else None
+        votes = None if votes is None or votes.empty else votes
         made_up = bool(ratings.pop("stimulus_simulated").any())
-        ratings = _without_stand_ins(ratings)
+        made_up |= votes is not None and bool(votes["stimulus_simulated"].any())
+        ratings = ratings if ratings.empty else _without_stand_ins(ratings)
         notes = sample.describe_sample(study, source, raters)
         screened = screen_study(study, source)
         exclusions = _exclusions(study, source, ratings, screened)
         judge_ratings = read_judge_ratings(study)
         dropout, responses = _dropout(study, source), _responses(study, source)
         counted = ratings[~ratings["participant"].isin(screened.excluded)].reset_index(drop=True)
-        people = counted["participant"].drop_duplicates()
+        answers = votes[~votes["excluded"]] if votes is not None and ratings.empty else counted
+        people = answers["participant"].drop_duplicates()
         participants = _demographics(study, source, people)
         stimuli, feedback = _texts(study, counted), _feedback(study, source, people)
 
@@ -57,6 +62,7 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
     return ApprovalData(
         title=mark_title(study.title, simulated=source == Source.SIMULATED, stimulus_simulated=made_up),
         ratings=counted,
+        votes=votes,
         sides=_sides(spec) if "issue" in ratings else _sides(spec)[NOT_GIVEN],
         pool=sample.shares_sides(spec),
         primary_item=spec.primary_item,

@@ -44,6 +44,11 @@ VOTES = StoredTable(
         ),
         "left_stimulus": Column("text", "stimulus__key", "The first response's key; joins to stimuli"),
         "right_stimulus": Column("text", "rival__key", "The second response's key; joins to stimuli"),
+        "stimulus_simulated": Column(
+            "boolean",
+            Case(When(stimulus__simulated=True, then=Value(True)), default=F("rival__simulated")),
+            "True if either response was not written by the model that it stands for",
+        ),
     },
     lambda scope: of_participants(Assignment)(scope).exclude(vote=""),
 )

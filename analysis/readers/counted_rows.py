@@ -143,7 +143,7 @@ def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, l
                 Flag("--sides"),
                 ".",
             )
-            for row, side, meant in _slips(found)
+            for row, side, meant in find_slips(found)
         ]
     )
     if len(found) < least:
@@ -157,7 +157,7 @@ def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, l
     return sort_sides(found)
 
 
-def _slips(found: pd.Series) -> list[tuple[Hashable, str, str]]:
+def find_slips(found: pd.Series) -> list[tuple[Hashable, str, str]]:
     """The row, the value and its likely meaning, where two differ only in the punctuation round them."""
     spellings = {fold(value): value for value in found if value}
     return [
@@ -188,7 +188,7 @@ def check_design(rows: pd.DataFrame, file: str) -> None:
         f"{file}, row {row}: the {role} {value!r} looks like a slip for {meant!r}. Correct it, or rename one."
         for role in ("issue", "condition", "item", "valence")
         if role in rows
-        for row, value, meant in _slips(rows[role].drop_duplicates())
+        for row, value, meant in find_slips(rows[role].drop_duplicates())
     ]
     for role in ("condition", "issue", "prompt"):
         if role in rows:

@@ -15,6 +15,9 @@ REQUIRED_ROLES = ("participant", "side", "stimulus", "answer")
 OPTIONAL_ROLES = ("issue", "condition", "prompt", "item", "valence")
 ROLES = REQUIRED_ROLES + OPTIONAL_ROLES
 
+REQUIRED_VOTE_ROLES = ("participant", "left", "right", "winner")
+VOTE_ROLES = (*REQUIRED_VOTE_ROLES, "side", "prompt", "issue")
+
 LABEL_ROLES = ("unit", "rater", "label", "cluster")
 
 NUMBER_RANGE = re.compile(r"(-?\d{1,9}) ?(?:-|–|to) ?([+-]?\d{1,9})")
@@ -136,12 +139,27 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     add(
         "--number-repeats", action="store_true", help="with --wide, columns of one name rate different things"
     )
+    add_pooling_flags(parser)
+
+
+def add_pooling_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--pool", action="store_true", help="pool issues even if the sides are labels like for and against")
     add(
         "--source",
         choices=["real", "pilot", "simulated"],
         help="whose rows of an Evenhand export (default: real; simulated if none are real)",
     )
+
+
+def add_vote_flags(parser: ArgumentParser) -> None:
+    add_column_flag(parser)
+    add = parser.add_argument
+    add("--sides", type=comma_list, metavar="A,B", help="which sides, in order (default: all, sorted)")
+    add("--look-alikes", choices=["same", "different"], help="whether IDs such as p1 and P1 are one")
+    add("--two-sides", choices=["keep", "drop"], help="the votes of someone with two sides on one issue")
+    add_table_flags(parser)
+    add_pooling_flags(parser)
 
 
 def add_column_flag(parser: ArgumentParser) -> None:

@@ -209,8 +209,8 @@ class _RatingsFile:
         return ApprovalData(
             title=mark_title(file, simulated=simulated, stimulus_simulated=made_up > 0),
             ratings=rows.reset_index(drop=True),
-            sides=_sides_by_issue(rows, sides),
-            pool=_may_pool(rows, sides, options, export.shared_sides if export else None, notes),
+            sides=sides_by_issue(rows, sides),
+            pool=may_pool(rows, sides, options, export.shared_sides if export else None, notes),
             primary_item=_primary_item(rows, options.primary, file),
             strategies=export.strategies if export else None,
             simulated=simulated,
@@ -391,7 +391,7 @@ def _without_repeats(rows: pd.DataFrame, notes: list[str], file: str) -> pd.Data
     return leave_out(rows, repeats, why, notes)
 
 
-def _sides_by_issue(rows: pd.DataFrame, sides: list[str]) -> list[str] | dict[str, list[str]]:
+def sides_by_issue(rows: pd.DataFrame, sides: list[str]) -> list[str] | dict[str, list[str]]:
     """One list if some issue has every side; otherwise the issues have labels of their own."""
     if "issue" not in rows:
         return sides
@@ -401,7 +401,7 @@ def _sides_by_issue(rows: pd.DataFrame, sides: list[str]) -> list[str] | dict[st
     return {str(issue): [side for side in sides if side in found] for issue, found in used.items()}
 
 
-def _may_pool(
+def may_pool(
     rows: pd.DataFrame, sides: list[str], options: ReadingOptions, shared: bool | None, notes: list[str]
 ) -> bool:
     if options.pool or shared or "issue" not in rows or rows["issue"].nunique() == 1:

@@ -4,8 +4,14 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from analysis.evidence.approval_data import AnalysisOptions
-from analysis.readers.options import add_reading_flags, parse_columns, reading_options
+from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
+from analysis.readers.options import (
+    VOTE_ROLES,
+    add_reading_flags,
+    add_vote_flags,
+    parse_columns,
+    reading_options,
+)
 from analysis.reports.folder import write_report
 from evenhand import command
 from evenhand.errors import InputError
@@ -20,19 +26,33 @@ class Command(command.Command):
         analyses = parser.add_subparsers(dest="analysis", required=True)
         summary = "Find the frontier and the point of maximum equal approval in a file of ratings."
         add_approval_arguments(analyses.add_parser("approval", help=summary, description=summary))
+        summary = "Estimate each condition's strength and win rate, by side, in a file of pairwise votes."
+        add_comparisons_arguments(analyses.add_parser("comparisons", help=summary, description=summary))
         summary = "Measure how far humans agree in a file of labels, and whether a judge can replace one."
         add_agreement_arguments(analyses.add_parser("agreement", help=summary, description=summary))
 
     def handle(self, *args: Any, **options: Any) -> None:
-        analyses = {"approval": self.analyze_approval, "agreement": self.analyze_agreement}
+        analyses = {
+            "approval": self.analyze_approval,
+            "comparisons": self.analyze_comparisons,
+            "agreement": self.analyze_agreement,
+        }
         analyses[options["analysis"]](options)
 
     def analyze_approval(self, options: dict[str, Any]) -> None:
         from analysis.readers.ratings import read_ratings
-        from analysis.reports.approval.report import build_report
 
         reading = reading_options(options)
-        data = read_ratings(options["file"], reading)
+        self.report(read_ratings(options["file"], reading), options, reading.joined_files)
+
+    def analyze_comparisons(self, options: dict[str, Any]) -> None:
+        from analysis.readers.votes import read_votes_file
+
+        self.report(read_votes_file(options["file"], reading_options(options, VOTE_ROLES)), options, [])
+
+    def report(self, data: ApprovalData, options: dict[str, Any], joined_files: list[Path]) -> None:
+        from analysis.reports.approval.report import build_report
+
         for note in data.sample_notes:
             self.progress(note)
         files = build_report(
@@ -40,7 +60,7 @@ class Command(command.Command):
             AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"]),
             self.progress,
         ).files()
-        self.write(files, options["out"], [options["file"], *reading.joined_files])
+        self.write(files, options["out"], [options["file"], *joined_files])
 
     def analyze_agreement(self, options: dict[str, Any]) -> None:
         from analysis.readers.labels import read_labels_file
@@ -84,12 +104,21 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
     add_draw_flags(add)
 
 
+def add_comparisons_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="one row a vote: participant, left, right, winner")
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
+    add_vote_flags(parser)
+    add("--simulated", action="store_true", help="mark the report and the tables as simulated")
+    add_draw_flags(add)
+
+
 def add_draw_flags(add: Callable[..., object]) -> None:
     defaults = AnalysisOptions()
     for flag, least, default, text in [
         ("--replicates", 1, defaults.replicates, "bootstrap draws"),
         ("--seed", 0, defaults.seed, "the bootstrap's seed"),
-        ("--min-ratings", 1, defaults.min_ratings, "ratings from every side that a condition needs"),
+        ("--min-ratings", 1, defaults.min_ratings, "ratings or votes from every side that a condition needs"),
     ]:
         add(flag, type=at_least(least), default=default, metavar="N", help=f"{text} (default: {default})")
 

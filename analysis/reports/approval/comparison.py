@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -38,6 +38,28 @@ class Point:
     p_mea: float
     mean_issue_gap: float
     wins: bool
+
+    @classmethod
+    def from_row(cls, row: Any, approvals: list[Approval], winner: str | None) -> Self:
+        """Make one from a row of the frontier table."""
+        return cls(
+            row.condition,
+            approvals,
+            bool(row.pareto),
+            bool(row.mea_gap),
+            row.gap,
+            row.gap_ci_low,
+            row.gap_ci_high,
+            row.min_score,
+            row.p_pareto,
+            row.p_mea,
+            row.mean_issue_gap,
+            row.condition == winner,
+        )
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        return not self.mea, not self.pareto, -self.min_score
 
     @property
     def standing(self) -> str:
@@ -115,20 +137,7 @@ def _comparison(
     }
     finding: dict[str, Any] = findings[0]._asdict() if findings else {}
     points = [
-        Point(
-            row.condition,
-            [approvals[row.condition, side] for side in sides],
-            bool(row.pareto),
-            bool(row.mea_gap),
-            row.gap,
-            row.gap_ci_low,
-            row.gap_ci_high,
-            row.min_score,
-            row.p_pareto,
-            row.p_mea,
-            row.mean_issue_gap,
-            row.condition == finding.get("winner"),
-        )
+        Point.from_row(row, [approvals[row.condition, side] for side in sides], finding.get("winner"))
         for row in frontier
     ]
     accounted_for = {*(point.condition for point in points), *finding.get("not_compared", [])}
@@ -136,7 +145,7 @@ def _comparison(
         issue=issue,
         name=issue_name(data, issue),
         sides=sides,
-        points=sorted(points, key=lambda point: (not point.mea, not point.pareto, -point.min_score)),
+        points=sorted(points, key=lambda point: point.rank),
         absent=sorted({condition for condition, _ in approvals} - accounted_for),
         winner=finding.get("winner"),
         contenders=list(finding.get("contenders", [])),

@@ -186,8 +186,11 @@ class ApprovalEvidence:
 
     @cached_property
     def blocks(self) -> pd.DataFrame:
-        """One row for each rated block, and whether it is `excluded`."""
-        blocks = self.name_sides(self.all_ratings.drop_duplicates(["participant", "stimulus"]))
+        """One row for each rated block or vote (which has no condition), and whether it is `excluded`."""
+        blocks = self.all_ratings.drop_duplicates(["participant", "stimulus"])
+        if self.data.votes is not None:
+            blocks = pd.concat([blocks, self.data.votes[["participant", "issue", "side"]]], ignore_index=True)
+        blocks = self.name_sides(blocks)
         return blocks.assign(excluded=blocks["participant"].isin(self.excluded).astype(bool))
 
     @cached_property

@@ -21,18 +21,22 @@ def exclusion_section(evidence: ApprovalEvidence) -> Section:
     section = Section("approval/quality.html")
     if (exclusions := evidence.data.exclusions) is None:
         return section
-    section.tables = {
-        "approval_without_exclusions": evidence.unfiltered.approval,
-        "frontier_without_exclusions": evidence.unfiltered.frontier,
-    }
     section.content = {
         "overruling": _describe_overruling(exclusions.decisions),
         "flow": _flow_table(exclusions, evidence.name_sides(exclusions.stances), evidence.blocks),
         "signals": _signal_table(exclusions.flags, evidence.excluded),
     }
     if evidence.excluded:
+        section.content["evenness"] = _describe_evenness(evidence.blocks, evidence.exclusion_claims)
+    if evidence.all_ratings.empty:  # The study has only votes.
+        section.claims = evidence.exclusion_claims
+        return section
+    section.tables = {
+        "approval_without_exclusions": evidence.unfiltered.approval,
+        "frontier_without_exclusions": evidence.unfiltered.frontier,
+    }
+    if evidence.excluded:
         section.content |= {
-            "evenness": _describe_evenness(evidence.blocks, evidence.exclusion_claims),
             "by_condition": _condition_table(evidence.blocks, by_side=evidence.data.pool),
             **_sensitivity(evidence.data, evidence.result, evidence.unfiltered),
         }

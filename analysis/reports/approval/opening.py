@@ -31,7 +31,7 @@ def state_opening(comparison: Comparison) -> Opening:
             not_covered=not_covered,
         )
     detail = " ".join(filter(None, [comparison.reason, _describe_sample(comparison)]))
-    return Opening(_headline(comparison), detail, _sureness(comparison), not_covered)
+    return Opening(_headline(comparison), detail, state_sureness(comparison), not_covered)
 
 
 def state_briefly(comparison: Comparison) -> str:
@@ -115,17 +115,19 @@ def _headline(comparison: Comparison) -> str:
     return f"No clear winner: {listing(comparison.contenders, most=3)} are in contention"
 
 
-def _sureness(comparison: Comparison) -> str:
+def state_sureness(comparison: Comparison, claim: str = MEA, answers: str = "ratings") -> str:
     if comparison.reason:
-        return "No winner is named, however often one condition comes first when the ratings are resampled."
+        return (
+            f"No winner is named, however often one condition comes first when the {answers} are resampled."
+        )
     if comparison.leader is None:
-        draws = f"When the ratings were resampled, first place went to {_list_contenders(comparison)}."
+        draws = f"When the {answers} were resampled, first place went to {_list_contenders(comparison)}."
     else:
         first = share_of_draws(comparison.points[0].p_mea)
-        draws = f"It came first in {first} of the draws when the ratings were resampled."
+        draws = f"It came first in {first} of the draws when the {answers} were resampled."
     if comparison.winner is not None:
         return f"{draws} That measures how stable the result is, not the probability that it is true."
-    return f"{draws} {_state_rule(comparison.claims[MEA].family.size)}"
+    return f"{draws} {_state_rule(comparison.claims[claim].family.size)}"
 
 
 def _state_rule(issues: int) -> str:

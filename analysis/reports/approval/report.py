@@ -19,6 +19,8 @@ from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.judges import judge_section
 from analysis.reports.approval.themes import themes_section
 from analysis.reports.section import Cell, Grid, Section
+from analysis.reports.votes.evidence import VotesEvidence
+from analysis.reports.votes.section import votes_method_section, votes_section
 from analysis.reports.writer import Report, software_versions
 from evenhand.errors import InputError, raise_problems
 from evenhand.stats.approval.comparison import describe_missing_responses
@@ -51,7 +53,10 @@ def build_report(
 ) -> Report:
     """Analyse the ratings. `warn` is told each warning that heads the page, and of missing responses."""
     evidence = ApprovalEvidence(data, options)
+    votes = None if data.votes is None else VotesEvidence(data, data.votes, options)
     if evidence.all_ratings.empty:
+        if votes:
+            return _report_votes(evidence, votes, [*more, *closing])
         raise InputError(
             f"{data.title} has no ratings that count yet. Collect or import some, then try again."
         )
@@ -59,7 +64,7 @@ def build_report(
         "approval/page.html",
         data.title,
         evidence,
-        _sections(evidence, more, closing),
+        _sections(evidence, votes, more, closing),
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
@@ -72,11 +77,37 @@ def build_report(
     return report
 
 
+def _report_votes(evidence: ApprovalEvidence, votes: VotesEvidence, more: Sequence[Section]) -> Report:
+    data = evidence.data
+    sections = [votes_section(votes, opens_report=True)]
+    if data.exclusions:
+        # That section reads only who answered, and on which issue and side.
+        voters = replace(data, ratings=votes.votes[["participant", "issue", "side"]])
+        sections += [
+            secondary.participants_section(replace(evidence, data=voters)),
+            exclusion_section(evidence),
+        ]
+    return Report(
+        "votes/page.html",
+        data.title,
+        evidence,
+        [*sections, *more, votes_method_section(votes, opens_report=True)],
+        simulated=data.simulated,
+        stimulus_simulated=data.stimulus_simulated,
+        pilot=data.pilot,
+        facts={"notes": data.sample_notes, "covariates": []},
+    )
+
+
 def _sections(
-    evidence: ApprovalEvidence, more: Sequence[Section], closing: Sequence[Section]
+    evidence: ApprovalEvidence,
+    votes: VotesEvidence | None,
+    more: Sequence[Section],
+    closing: Sequence[Section],
 ) -> list[Section]:
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
+        *([votes_section(votes, opens_report=False)] if votes else []),
         secondary.prompts_section(evidence),
         secondary.regression_section(evidence),
         secondary.items_section(evidence),
