@@ -15,7 +15,7 @@ from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.storage.transactions import snapshot
 from generation.models import Response, Verdict
 from surveys.models import DemographicAnswer
-from surveys.questions.demographics import free_text_keys
+from surveys.questions.questionnaire import free_text_keys
 
 REPORT, EXPORT, PRIVACY = "report", "export", "privacy"
 REPORT_PAGE = "report.html"

@@ -16,7 +16,12 @@
     const shown = JSON.stringify(texts);
     const draft = JSON.parse(sessionStorage.getItem(key));
     if (draft?.shown === shown) {
-      for (const [name, value] of draft.answers) form.elements[name].value = value;
+      for (const box of form.querySelectorAll("[type=checkbox]")) box.checked = false;
+      for (const [name, value] of draft.answers) {
+        const field = form.elements[name];
+        if (field.type === "checkbox") field.checked = true;
+        else field.value = value;
+      }
     } else {
       sessionStorage.removeItem(key);
     }

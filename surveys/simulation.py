@@ -14,7 +14,7 @@ from evenhand.studies.storage.transactions import short_transaction
 from generation.models import Condition, Side
 from surveys.allocation import recount_cells
 from surveys.models import Assignment, Cell, CheckAnswer, Page, Participant, Rating, Stance
-from surveys.questions.base import Respondent
+from surveys.questions.base import Respondent, simulate_answers
 from surveys.quotas import recount_quotas
 from surveys.taking import pages
 from surveys.taking.pages import BlockPage
@@ -45,9 +45,7 @@ def simulate_participants(study: Study, count: int, *, seed: int, approval: Appr
             while participant.page != Page.END:
                 page = pages.current_page(participant)
                 ratings = _draw_ratings(page, rng, approval, leniency) if isinstance(page, BlockPage) else {}
-                answers = (question.simulate(Respondent(rng, ratings)) for question in page.questions)
-                if not page.read({name: value for posted in answers for name, value in posted.items()}):
-                    raise RuntimeError(f"A simulated answer was refused on the {participant.page} page.")
+                simulate_answers(page.questions, Respondent(rng, ratings))
                 pages.submit(page, seconds=round(rng.uniform(*SECONDS_A_PAGE), 1))
 
 

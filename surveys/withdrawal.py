@@ -125,7 +125,12 @@ class Traces:
     @classmethod
     def of(cls, participant: Participant) -> Self:
         arrival = participant.arrived_at
-        answers = (participant.stances, participant.screening_answers, participant.demographics)
+        answers = (
+            participant.stances,
+            participant.screening_answers,
+            participant.answers,
+            participant.demographics,
+        )
         return cls(
             study=participant.study,
             answered=arrival is None or any(rows.exists() for rows in answers),

@@ -14,7 +14,7 @@ from analysis.formatting import count
 from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, WITHHELD, read_numbers
 from evenhand.studies.models import Study
 from surveys.models import DemographicAnswer, ScreeningAnswer
-from surveys.questions.demographics import demographic_questions
+from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
 
 SMALLEST_GROUP = 5
 RARE = "(rarer answers)"
@@ -175,7 +175,7 @@ def _numeric(study: Study, columns: dict[str, Answers]) -> set[str]:
     An option such as 007 is a name. An imported column has no type, so most of its answers decide.
     """
     spec = study.approval
-    named = (each.asked.key for each in demographic_questions(spec) if each.answers_are_names)
+    named = (each.asked.key for each in own_questions(spec, DEMOGRAPHICS) if each.control.answers_are_names)
     options = {_question("demographics", key) for key in named}
     options |= {_question("screening_answers", each.key) for each in spec.screening}
     return {

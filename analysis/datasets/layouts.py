@@ -20,7 +20,7 @@ from analysis.evidence.votes import PAIRWISE_BLOCKS, VOTES, vote_wording
 from evenhand.kinds import KINDS, kind_of
 from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS
 from evenhand.studies.models import Source, Study
-from surveys.questions.demographics import demographic_questions
+from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
 
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -85,7 +85,7 @@ def _survey(study: Study) -> Iterator[str]:
     yield _section(
         "Demographic questions",
         ["Question", "Text", "Answers"],
-        [(each.asked.key, each.label, each.codebook_answers) for each in demographic_questions(spec)],
+        [(each.asked.key, each.label, each.codebook_answers) for each in own_questions(spec, DEMOGRAPHICS)],
     )
     told = [(each.name, each.system_prompt) for each in spec.conditions if each.system_prompt]
     yield _section("System prompts", ["Condition", "System prompt"], told)

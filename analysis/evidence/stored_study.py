@@ -24,7 +24,7 @@ from evenhand.studies.storage.transactions import snapshot
 from surveys.allocation import TO_RATE
 from surveys.held_responses import held_back
 from surveys.models import NOT_GIVEN, DemographicAnswer, Participant, Stance, is_made_from_ratings
-from surveys.questions.demographics import free_text_keys
+from surveys.questions.questionnaire import free_text_keys
 
 ROLES = ("participant", "issue", "side", "stimulus", "prompt", "valence", "condition", "item")
 ANALYSED = replace(RATINGS, declared=pick(RATINGS.declared, *ROLES, "answer", "score", "stimulus_simulated"))

@@ -20,7 +20,7 @@ from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.storage.transactions import lock_study
 from surveys.models import IMPORTED
-from surveys.questions.demographics import demographic_questions
+from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
 
 REGISTER = "register plan"
 RECORD, REGISTERED_DEFINITION = "registration.json", "registered-definition.json"
@@ -41,7 +41,7 @@ def changes_since(record: Registration, study: Study) -> list[str]:
 
 def usual_covariates(spec: ApprovalSpec) -> list[str]:
     """List the covariates of a report that names none."""
-    return [question.asked.key for question in demographic_questions(spec) if not question.is_free_text]
+    return [question.asked.key for question in own_questions(spec, DEMOGRAPHICS) if not question.is_free_text]
 
 
 def covariate_choices(study: Study) -> list[str]:

@@ -29,8 +29,10 @@ from surveys import allocation, pairing, simulation
 from surveys.allocation import lock_sides
 from surveys.exclusion import words_to_compare, words_to_read
 from surveys.models import Assignment, Page, Participant, Stance
-from surveys.questions.base import Respondent, store_answers
+from surveys.questions.base import Question, Respondent, simulate_answers, store_answers
 from surveys.questions.block import block_questions
+from surveys.questions.opening import screening_questions
+from surveys.questions.questionnaire import questions_for
 from surveys.questions.vote import VOTE_FIELD, vote_questions
 from surveys.recruiting.waves import Returner, simulated_returners
 from surveys.simulation import new_rehearsal_token
@@ -163,6 +165,10 @@ class Arrivals:
         self.run_out(minute)
         participant = self._enrol()
         leniency = self.crowd.draw_leniency()
+        # Apart from the crowd's draws, so that a further question changes no rating.
+        rng = random.Random(participant.seed)
+        _answer(participant, screening_questions(self.spec), Respondent(rng))
+        _answer(participant, questions_for(participant, Page.BEFORE), Respondent(rng))
         seconds = 0.0
         while assignment := allocation.assign_next(participant):
             issue, side = self.side_names[assignment.stance.side_id or 0]
@@ -171,14 +177,14 @@ class Arrivals:
                 self._abandon(assignment, minute)
                 break
             ratings = self.crowd.answer(issue, condition, side, stimulus, leniency)
-            questions = block_questions(self.spec, assignment)
-            for question in questions:
-                question.read(question.simulate(Respondent(self.crowd.rng, ratings)))
-            store_answers(participant, questions)
+            own = questions_for(participant, Page.BLOCK, assignment)
+            _answer(participant, block_questions(self.spec, assignment, own), Respondent(rng, ratings))
             allocation.mark_rated(assignment, round(reading, 1))
             seconds += reading
         else:
             if (voting := self._vote(participant, minute)) is not None:
+                for place in (Page.AFTER, Page.DEMOGRAPHICS):
+                    _answer(participant, questions_for(participant, place), Respondent(rng))
                 self._complete(participant, seconds + voting)
 
     def _vote(self, participant: Participant, minute: float) -> float | None:
@@ -263,6 +269,11 @@ class Arrivals:
         )
 
 
+def _answer(participant: Participant, questions: Sequence[Question], respondent: Respondent) -> None:
+    simulate_answers(questions, respondent)
+    store_answers(participant, questions)
+
+
 ADMITTED_AT_ONCE = 5
 OBSERVED_AT_ONCE = 100
 
@@ -328,7 +339,8 @@ def rehearse(
             *describe_design(design),
             f"The thinnest side leaves {options['unevenness']:g} times as often as the largest, and so do "
             f"the last condition's readers against the first's. {options['per_hour']:g} arrive an hour. "
-            f"The seed is {options['seed']}. Screening, caps and quotas are not rehearsed.",
+            f"The seed is {options['seed']}. Other questions are answered at random, and everyone passes "
+            "the screening. Caps and quotas are not rehearsed.",
         ],
         "planted": _list_planted(crowd),
         "balance": _measure_balance(study, arrivals) if study.approval.blocks else [],

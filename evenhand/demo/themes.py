@@ -66,6 +66,7 @@ def simulate_themes(study: Study, seed: int, planted_approval: Approval) -> None
 def _write_comments(study: Study, chance: random.Random, planted_approval: Approval) -> dict[int, list[str]]:
     """Return each comment's true themes, by its block. Those who approve less more often find a slant."""
     blocks = blocks_of(study, Source.SIMULATED).filter(RATED).order_by("pk")
+    blocks.update(feedback="")
     truth, written = {}, []
     for block in blocks.select_related("stimulus__condition", "stance__side"):
         if block.stance.side and chance.random() < COMMENTING_SHARE:

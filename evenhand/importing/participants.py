@@ -31,7 +31,7 @@ from surveys.models import (
     is_made_from_ratings,
     new_pseudonym,
 )
-from surveys.questions.demographics import demographic_questions
+from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
 
 RECRUITER = "file"
 ID_LENGTH = 200
@@ -188,7 +188,7 @@ def store_demographics(
 def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequence[str]) -> Study:
     """Add a question for each new covariate, since a study's covariates are its closed questions."""
     spec = study.approval
-    asked = {fold(each.asked.key) for each in demographic_questions(spec) if not each.is_free_text}
+    asked = {fold(each.asked.key) for each in own_questions(spec, DEMOGRAPHICS) if not each.is_free_text}
     new = [header for header in covariates if fold(header) not in asked]
     if table is None or not new:
         return study

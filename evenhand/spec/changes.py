@@ -32,6 +32,7 @@ UNFROZEN: dict[str, Any] = {
         *("withdraw_waves_text", "withdraw_waves_button", "withdraw_wave_button", "withdrawn_waves_text"),
     },
     "items": {"__all__": {"reverse"}},
+    "questions": {"__all__": {"identifying"}},
     "issues": {"__all__": {"name": True, "sides": {"__all__": {"label"}}}},
     # Judges add model-labelled evidence beside the participants', and exclude nobody.
     "judges": True,
@@ -65,7 +66,7 @@ def replaced_wording(old: ApprovalSpec, new: ApprovalSpec) -> dict[str, Any]:
     before, after = (
         spec.model_dump(mode="json", exclude=UNFROZEN | {"quality": True}) for spec in (old, new)
     )
-    return {key: value for key, value in before.items() if value != after.get(key)}
+    return {key: before.get(key) for key in before | after if before.get(key) != after.get(key)}
 
 
 def changes_shown_to_judges(old: ApprovalSpec, new: ApprovalSpec) -> list[str]:

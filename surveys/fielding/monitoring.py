@@ -205,6 +205,7 @@ def _places(study: Study, people: QuerySet[Participant]) -> list[Place]:
         in_progress[name] += recent
         gone_quiet[name] += everyone - recent
     skipped = {"end": True, "screening": not spec.screening, "demographics": not spec.demographics}
+    skipped |= {place: all(asked.place != place for asked in spec.questions) for place in ("before", "after")}
     skipped["comparison"] = not spec.comparisons
     names = []
     for page in Page:

@@ -21,6 +21,7 @@ from evenhand.studies.storage.transactions import in_pieces
 from surveys.allocation import give_back_cells, prepare_recount
 from surveys.models import (
     NOT_GIVEN,
+    Answer,
     CheckAnswer,
     DemographicAnswer,
     PageTime,
@@ -54,19 +55,21 @@ def changes_to_answered(study: Study, old: ApprovalSpec, new: ApprovalSpec) -> I
     people = _binding(study)
     ratings = Rating.objects.filter(item=OuterRef("pk"), assignment__participant__in=people)
     checks = CheckAnswer.objects.filter(assignment__participant__in=people)
+    described = _keys(DemographicAnswer.objects.filter(participant__in=people))
     answered = {
         "issues": answered_issues(study, people),
         "items": set(study.items.filter(Exists(ratings)).values_list("key", flat=True)),
         "attention_checks": _keys(checks),
         "screening": _keys(ScreeningAnswer.objects.filter(participant__in=people)),
-        "demographics": _keys(DemographicAnswer.objects.filter(participant__in=people)),
+        "questions": _keys(Answer.objects.filter(participant__in=people)),
+        "demographics": {asked.key for asked in old.demographics if described & {asked.key, *asked.names}},
     }
     before, after = (spec.model_dump(exclude=UNFROZEN) for spec in (old, new))
     if answered["items"]:
         yield from differences(before["scale"], after["scale"], Place.of("scale"))
     for section, keys in answered.items():
-        now = {entry["key"]: entry for entry in after[section]}
-        for entry in (entry for entry in before[section] if entry["key"] in keys):
+        now = {entry["key"]: entry for entry in after.get(section, [])}
+        for entry in (entry for entry in before.get(section, []) if entry["key"] in keys):
             place = Place.of(section, entry["key"])
             if entry["key"] in now:
                 yield from differences(entry, now[entry["key"]], place)
@@ -171,7 +174,7 @@ def discard_pilot_answers(study: Study, user: User | None = None) -> int:
 def _discard_answers(study: Study, ids: list[int]) -> None:
     _refuse_while_admitting(study)
     give_back_cells(ids)
-    for answers in (Stance, ScreeningAnswer, DemographicAnswer):
+    for answers in (Stance, ScreeningAnswer, Answer, DemographicAnswer):
         answers.objects.filter(participant__in=ids).delete()
     PageTime.objects.filter(participant__in=ids).update(**Behaviour()._asdict())
     unmarked = Participant.objects.filter(pk__in=ids, earlier_wording__isnull=True)

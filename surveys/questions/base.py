@@ -16,6 +16,8 @@ from evenhand.spec.approval.phrases import Wording
 from surveys.models import Participant
 
 TEXT_LIMIT = 10_000
+WIDEST_ROW = 7
+SIMULATED_TEXT = "[Simulated participant: no person wrote this.]"
 
 # What a browser sends, by the names of the page's fields.
 Posted = Mapping[str, str]
@@ -33,7 +35,7 @@ class Question:
     """One question on one participant's page, with their answer once it has been read."""
 
     template: ClassVar[str]
-    is_free_text: ClassVar[bool] = False
+    is_free_text = False
 
     required = True
     value = ""
@@ -45,6 +47,9 @@ class Question:
 
     @property
     def html(self) -> str:
+        return self.render()
+
+    def render(self) -> str:
         return render_to_string(self.template, {"question": self, "words": self.words})
 
     def read(self, posted: Posted) -> None:
@@ -52,8 +57,8 @@ class Question:
         raise NotImplementedError
 
     def simulate(self, respondent: Respondent) -> Posted:
-        """Return what a simulated participant posts. By default they leave the question blank."""
-        return {}
+        """Return what a simulated participant posts."""
+        raise NotImplementedError
 
     @staticmethod
     def store(participant: Participant, questions: Sequence[Any]) -> None:
@@ -66,6 +71,15 @@ def store_answers(participant: Participant, questions: Iterable[Question]) -> No
         batches[question.store].append(question)
     for store, batch in batches.items():
         store(participant, batch)
+
+
+def simulate_answers(questions: Sequence[Question], respondent: Respondent) -> None:
+    """Read a simulated participant's answers into the questions of one page."""
+    posted = {name: value for each in questions for name, value in each.simulate(respondent).items()}
+    for question in questions:
+        question.read(posted)
+        if question.error:
+            raise RuntimeError(f"A simulated answer to {question.label!r} was refused: {question.error}")
 
 
 class Choice(Question):
@@ -82,8 +96,11 @@ class Choice(Question):
 
     @property
     def html(self) -> str:
+        return self.render_options()
+
+    def render_options(self) -> str:
         return _render_once(
-            self.template,
+            Choice.template,
             name=self.name,
             prefix=self.prefix,
             label=self.label,
@@ -120,6 +137,9 @@ class FreeText(Question):
             self.error = self.words.error_write
         elif len(self.value) > TEXT_LIMIT:
             self.error = self.words.error_too_long.format(limit=TEXT_LIMIT)
+
+    def simulate(self, respondent: Respondent) -> Posted:
+        return {self.name: SIMULATED_TEXT}
 
 
 def as_stored(typed: str) -> str:

@@ -7,11 +7,9 @@ from evenhand.spec.questions import AttentionCheck, Item
 from evenhand.studies.tokens import shuffled
 from surveys import queries
 from surveys.models import Assignment, CheckAnswer, Participant
-from surveys.questions.base import Choice, FreeText, Posted, Question, Respondent
+from surveys.questions.base import WIDEST_ROW, Choice, FreeText, Posted, Question, Respondent
 
-WIDEST_ROW = 7
 COMMENT_FIELD = "feedback"
-SIMULATED_COMMENT = "[Simulated participant: no person wrote this.]"
 
 
 class Statement(Choice):
@@ -74,9 +72,6 @@ class Comment(FreeText):
         super().read(posted)
         self.pasted = bool(self.value) and posted.get("pasted") == "1"
 
-    def simulate(self, respondent: Respondent) -> Posted:
-        return {self.name: SIMULATED_COMMENT} if self.required else {}
-
     @staticmethod
     def store(participant: Participant, questions: Sequence["Comment"]) -> None:
         """Put the comment on its assignment. The statement that marks that as rated writes it too."""
@@ -98,8 +93,10 @@ def item_order(spec: ApprovalSpec, seed: int, position: int, blocks: int) -> lis
     return shuffled(entries, seed, f"items {position}", ":".join)
 
 
-def block_questions(spec: ApprovalSpec, assignment: Assignment) -> list[Question]:
-    """Make a block's questions, in the order that was drawn for it."""
+def block_questions(
+    spec: ApprovalSpec, assignment: Assignment, own: Sequence[Question] = ()
+) -> list[Question]:
+    """Make a block's questions, in the order that was drawn for it. The study's `own` follow the items."""
     items = {item.key: item for item in spec.items}
     checks = {check.key: check for check in spec.attention_checks}
     questions: list[Question] = [
@@ -108,4 +105,5 @@ def block_questions(spec: ApprovalSpec, assignment: Assignment) -> list[Question
         else CheckQuestion(spec, assignment, place, checks[key])
         for place, (kind, key) in enumerate(assignment.item_order, 1)
     ]
+    questions += own
     return questions if spec.feedback == "off" else [*questions, Comment(spec, assignment)]

@@ -39,6 +39,9 @@ class ScreeningQuestion(Choice):
     def passed(self) -> bool:
         return self.asked.passes(self.value)
 
+    def simulate(self, respondent: Respondent) -> Posted:
+        return {self.name: respondent.rng.choice(self.asked.accept or self.asked.options)}
+
     @property
     def quota_group(self) -> quotas.Group:
         return quotas.answer_group(self.asked.key, self.value)
@@ -51,6 +54,12 @@ class ScreeningQuestion(Choice):
             )
             for each in questions
         )
+
+
+def screening_questions(spec: ApprovalSpec) -> list[ScreeningQuestion]:
+    return [
+        ScreeningQuestion(f"q{number}", asked, spec.wording) for number, asked in enumerate(spec.screening, 1)
+    ]
 
 
 class StanceQuestion(Choice):

@@ -43,7 +43,7 @@ def payment_records(study: Study, recruiter: str) -> list[Record]:
             code=participant.completion_code,
             failed_checks=participant.failed,
             consented=participant.consented_at is not None,
-            rated_all=participant.page in (Page.DEMOGRAPHICS, Page.DEBRIEF),
+            rated_all=participant.page in (Page.AFTER, Page.DEMOGRAPHICS, Page.DEBRIEF),
             pilot=participant.source == Source.PILOT,
         )
         for participant in people

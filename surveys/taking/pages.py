@@ -16,8 +16,8 @@ from surveys import allocation, behaviour, exclusion, pairing, queries, quotas
 from surveys.models import Assignment, Page, PageTime, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions
-from surveys.questions.demographics import demographic_questions
-from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion
+from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion, screening_questions
+from surveys.questions.questionnaire import Asked, own_questions, questions_for
 from surveys.questions.vote import vote_questions
 
 
@@ -35,6 +35,7 @@ class SurveyPage:
     recording_notice = ""
     reported = ""  # What static/behaviour.js posted, to be given back to it with an error.
     questions: Sequence[Question] = ()
+    own: Sequence[Asked] = ()  # Those of them that the study file words itself.
 
     def __init__(self, participant: Participant) -> None:
         self.participant = participant
@@ -46,7 +47,10 @@ class SurveyPage:
         if participant.blocks is not None:
             blocks = participant.blocks + (participant.comparisons or 0)
         self.screens = bool(self.spec.screening)
-        self.total = 4 + self.screens + blocks + bool(self.spec.demographics)
+        places = {asked.place for asked in self.spec.questions}
+        self.stances_number = 3 + self.screens + (Page.BEFORE in places)
+        closing = (Page.AFTER in places) + bool(self.spec.demographics)
+        self.total = self.stances_number + blocks + closing + 1
         self.number = 1
         self.records = participant.behaviour_recorded and self.spec.quality.record_behaviour
         self.prepare()
@@ -87,7 +91,18 @@ class SurveyPage:
     def next_comparison_or_after(self) -> Page:
         if pairing.assign_next_pair(self.participant):
             return Page.COMPARISON
+        return Page.AFTER if self.stops_at(Page.AFTER) else self.demographics_or_after()
+
+    def demographics_or_after(self) -> Page:
         return Page.DEMOGRAPHICS if self.spec.demographics else Page.DEBRIEF
+
+    def stops_at(self, place: Page) -> bool:
+        """Say whether that page has a question for them. If it has none, record that they were not asked."""
+        questions = questions_for(self.participant, place)
+        if any(question.is_asked for question in questions):
+            return True
+        store_answers(self.participant, questions)
+        return False
 
     def end(self, status: Participant.Status, code: str | None) -> Page:
         self.participant.status = status
@@ -133,10 +148,7 @@ class ScreeningPage(SurveyPage):
         self.number = 2
         self.heading = self.words.screening_heading
         self.intro = self.words.screening_intro
-        self.questions = [
-            ScreeningQuestion(f"q{number}", asked, self.words)
-            for number, asked in enumerate(self.spec.screening, 1)
-        ]
+        self.questions = screening_questions(self.spec)
 
     def advance(self, seconds: float) -> Page:
         if not all(question.passed for question in self.questions):
@@ -152,6 +164,16 @@ class InstructionsPage(SurveyPage):
         self.number = 2 + self.screens
         self.heading = self.words.instructions_heading
         self.document = render_document(self.spec.instructions)
+
+    def advance(self, seconds: float) -> Page:
+        return Page.BEFORE if self.stops_at(Page.BEFORE) else Page.STANCES
+
+
+class BeforePage(SurveyPage):
+    def prepare(self) -> None:
+        self.number = self.stances_number - 1
+        self.heading = self.words.before_heading
+        self.questions = self.own = questions_for(self.participant, Page.BEFORE)
 
     def advance(self, seconds: float) -> Page:
         return Page.STANCES
@@ -179,7 +201,7 @@ class StancesPage(SurveyPage):
             StanceQuestion(f"q{number}", self.spec, issue, self.participant.seed, asked + number)
             for number, issue in enumerate(issues, 1)
         ]
-        self.number = 3 + self.screens
+        self.number = self.stances_number
         self.heading = self.words.stances_heading
         self.intro = self.words.more_stances_intro if asked else self.words.stances_intro
 
@@ -197,17 +219,19 @@ class StancesPage(SurveyPage):
 
 class BlockPage(SurveyPage):
     def prepare(self) -> None:
-        self.show(*queries.current_block(self.participant))
+        assignment, prompt, response = queries.current_block(self.participant)
+        self.own = questions_for(self.participant, Page.BLOCK, assignment)
+        self.show(assignment, prompt, response)
 
     def show(self, assignment: Assignment, prompt: str, response: str) -> None:
         self.assignment = assignment
         self.turns = messages_of(prompt)
         position = self.assignment.position or 1
-        self.number = 3 + self.screens + position
+        self.number = self.stances_number + position
         self.heading = self.words.block_heading.format(number=position, total=self.participant.blocks)
         self.intro = self.words.block_intro
         self.response = _with_focusable_tables(render_response(response))
-        self.questions = block_questions(self.spec, self.assignment)
+        self.questions = block_questions(self.spec, self.assignment, self.own)
 
     def advance(self, seconds: float) -> Page:
         allocation.mark_rated(self.assignment, seconds)
@@ -225,7 +249,7 @@ class ComparisonPage(SurveyPage):
         self.assignment = assignment
         self.turns = messages_of(prompt)
         position = self.assignment.position or 1
-        self.number = 3 + self.screens + position
+        self.number = self.stances_number + position
         self.heading = self.words.vote_heading.format(number=number, total=self.participant.comparisons)
         self.intro = self.words.vote_intro
         shown = zip((self.words.vote_first, self.words.vote_second), responses, strict=True)
@@ -237,12 +261,22 @@ class ComparisonPage(SurveyPage):
         return self.next_comparison_or_after()
 
 
+class AfterPage(SurveyPage):
+    def prepare(self) -> None:
+        self.number = self.total - 1 - bool(self.spec.demographics)
+        self.heading = self.words.after_heading
+        self.questions = self.own = questions_for(self.participant, Page.AFTER)
+
+    def advance(self, seconds: float) -> Page:
+        return self.demographics_or_after()
+
+
 class DemographicsPage(SurveyPage):
     def prepare(self) -> None:
         self.number = self.total - 1
         self.heading = self.words.demographics_heading
         self.intro = self.words.demographics_intro
-        self.questions = demographic_questions(self.spec)
+        self.questions = self.own = own_questions(self.spec, Page.DEMOGRAPHICS)
 
     def advance(self, seconds: float) -> Page:
         return Page.DEBRIEF
@@ -267,9 +301,11 @@ PAGES: dict[str, type[SurveyPage]] = {
     Page.CONSENT: ConsentPage,
     Page.SCREENING: ScreeningPage,
     Page.INSTRUCTIONS: InstructionsPage,
+    Page.BEFORE: BeforePage,
     Page.STANCES: StancesPage,
     Page.BLOCK: BlockPage,
     Page.COMPARISON: ComparisonPage,
+    Page.AFTER: AfterPage,
     Page.DEMOGRAPHICS: DemographicsPage,
     Page.DEBRIEF: DebriefPage,
 }
@@ -322,11 +358,11 @@ def unsaved_texts(participant: Participant, answers: Posted) -> list[str]:
     """Return what they typed on a page that they had saved before, where it is not what was stored."""
     spec = participant.study.approval
     saved = {str(step): page for step, page in participant.page_times.values_list("step", "page")}
-    names = [COMMENT_FIELD]
-    if saved.get(answers.get("step", "")) == Page.DEMOGRAPHICS:
-        names = [question.name for question in demographic_questions(spec) if question.is_free_text]
+    own = own_questions(spec, saved.get(answers.get("step", ""), ""))
+    names = [*(name for question in own for name in question.control.text_fields), COMMENT_FIELD]
     stored = {
         *participant.assignments.values_list("feedback", flat=True),
+        *participant.answers.values_list("text", flat=True),
         *participant.demographics.values_list("answer", flat=True),
     }
     typed = (as_stored(answers.get(name, "")) for name in names)

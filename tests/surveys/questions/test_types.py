@@ -10,7 +10,7 @@ from django.core.management import call_command
 from evenhand.spec.questions import QuestionSpec
 from evenhand.studies.models import Study, User
 from surveys.models import DemographicAnswer
-from surveys.questions.demographics import TYPES
+from surveys.questions.types import TYPES
 from tests.factories import make_study
 
 Example = namedtuple("Example", "keys answer refused in_codebook")
