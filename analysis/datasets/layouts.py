@@ -128,7 +128,7 @@ def _section(title: str, header: list[str], rows: Sequence[Sequence[object]]) ->
     return f"## {title}\n\n{table(header, ([plain(cell) for cell in row] for row in rows))}" if rows else ""
 
 
-APPROVAL = Layout(
+APPROVAL: Layout = Layout(
     [
         *(
             approval.RATINGS,

@@ -196,6 +196,7 @@ class Arrivals:
             shown = [self.stimuli[pk][:2] for pk in ids]
             if self.crowd.leaves(issue, shown[0][1], side):
                 self._abandon(assignment, minute)
+                Participant.objects.filter(pk=participant.pk).update(page=Page.COMPARISON)
                 return None
             vote, *checks = vote_questions(self.spec, assignment)
             vote.read({VOTE_FIELD: self.crowd.vote(issue, side, *shown)})
