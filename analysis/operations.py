@@ -11,6 +11,7 @@ from analysis.evidence.data_version import data_version
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
 from evenhand.ledger.operations import Outcome, request_operation
+from evenhand.spec.questions import answer_name
 from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.storage.transactions import snapshot
 from generation.models import Response, Verdict
@@ -95,7 +96,9 @@ def has_results(study: Study) -> bool:
 def possible_covariates(study: Study) -> list[str]:
     written = free_text_keys(study.approval)
     answers = DemographicAnswer.objects.filter(sample.in_sample(study, sample.ANALYSABLE))
-    return sorted(answers.exclude(key__in=written).values_list("key", flat=True).distinct())
+    opening = sample.opening_answers(study, *sample.ANALYSABLE).values_list("key", "part").distinct()
+    described = answers.exclude(key__in=written).values_list("key", flat=True).distinct()
+    return sorted({*described, *(answer_name(key, part) for key, part in opening)})
 
 
 # Each handler takes the version before it reads, so that what arrives meanwhile counts as newer.

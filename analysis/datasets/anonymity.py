@@ -11,9 +11,10 @@ import pandas as pd
 from analysis.evidence.personal_details import remove_details
 from analysis.evidence.sample import people_of
 from analysis.formatting import count
+from evenhand.spec.questions import PLACES, answer_name, published_as_given
 from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, WITHHELD, read_numbers
 from evenhand.studies.models import Study
-from surveys.models import DemographicAnswer, ScreeningAnswer
+from surveys.models import Answer, DemographicAnswer, ScreeningAnswer
 from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
 
 SMALLEST_GROUP = 5
@@ -116,6 +117,7 @@ def _split(group: list[int], column: Answers) -> list[list[int]]:
     return [*kept, sorted(blank)] if blank else kept
 
 
+OWN = "answers"
 STORED: dict[str, type[DemographicAnswer | ScreeningAnswer]] = {
     "demographics": DemographicAnswer,
     "screening_answers": ScreeningAnswer,
@@ -127,22 +129,28 @@ class SharedAnswers:
 
     def __init__(self, study: Study, sources: Sequence[str]) -> None:
         people = people_of(study, *sources)
+        self._as_given = published_as_given(study.approval.questions)
         rows = {name: model.objects.filter(participant__in=people) for name, model in STORED.items()}
+        own = Answer.objects.filter(participant__in=people, status=Answer.Status.ANSWERED)
+        own = own.exclude(key__in=self._as_given)
         tokens: set[tuple[str, str]] = set()
-        for stored in rows.values():
+        for stored in [*rows.values(), own]:
             tokens.update(stored.values_list("participant__token", "participant__pseudonym").iterator())
         # Tokens are random and secret, so nobody can work out whose answers were suppressed to hide another.
         self._places = {name: place for place, (_, name) in enumerate(sorted(tokens))}
-        columns: dict[str, Answers] = {}
+        columns: dict[str, Answers] = defaultdict(lambda: [None] * len(self._places))
         for table, stored in rows.items():
             for name, key, answer in stored.values_list("participant__pseudonym", "key", "answer").iterator():
-                if (question := _question(table, key)) not in columns:
-                    columns[question] = [None] * len(self._places)
-                columns[question][self._places[name]] = sys.intern(answer)
+                columns[_question(table, key)][self._places[name]] = sys.intern(answer)
+        fields = ("participant__pseudonym", "key", "part", "assignment__position", "answer", "text")
+        for name, key, part, block, answer, text in own.values_list(*fields).iterator():
+            columns[_own_question(key, part, block)][self._places[name]] = sys.intern(answer or text)
         self._published = anonymise(columns, _numeric(study, columns)) if columns else {}
 
     def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
         """Return the chunk with its answers as published. A suppressed one has no row."""
+        if name == OWN:
+            return self._own_answers(chunk)
         if name not in STORED:
             return chunk
         answers = [
@@ -151,6 +159,18 @@ class SharedAnswers:
         ]
         published = pd.Series(answers, index=chunk.index, dtype=chunk["answer"].dtype)
         return chunk.assign(answer=published)[published.notna()]
+
+    def _own_answers(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        """A protected question keeps no row for a blank either, or a suppressed answer would stand out."""
+        as_given = chunk["question"].isin(self._as_given)
+        given = chunk[~as_given & chunk["status"].eq(Answer.Status.ANSWERED.value)]
+        blocks = given["position"].fillna(0)
+        rows = zip(given["participant"], given["question"], given["part"], blocks, strict=True)
+        answers = [self._published[_own_question(*which)].answers[self._places[who]] for who, *which in rows]
+        published = pd.Series(answers, index=given.index, dtype=chunk["answer"].dtype)
+        is_text = given["answer"].eq("")
+        kept = given.assign(answer=published.mask(is_text, ""), text=given["text"].where(is_text, ""))
+        return pd.concat([chunk[as_given], kept[published.notna()]]).sort_index()
 
     def notes(self) -> list[str]:
         """Say what was changed, without quoting an answer."""
@@ -169,14 +189,24 @@ def _question(table: str, key: str) -> str:
     return f"In {table}, {key}"
 
 
+def _own_question(key: str, part: str, block: int | None) -> str:
+    return _question(OWN, answer_name(key, part) + (f", block {block}" if block else ""))
+
+
 def _numeric(study: Study, columns: dict[str, Answers]) -> set[str]:
     """Return the questions whose answers are numbers, and so may be banded.
 
     An option such as 007 is a name. An imported column has no type, so most of its answers decide.
     """
     spec = study.approval
-    named = (each.asked.key for each in own_questions(spec, DEMOGRAPHICS) if each.control.answers_are_names)
-    options = {_question("demographics", key) for key in named}
+    options = {
+        _question(place, name) if place == DEMOGRAPHICS else _own_question(name, "", block)
+        for place in (*PLACES, DEMOGRAPHICS)
+        for each in own_questions(spec, place)
+        if each.control.answers_are_names
+        for name in each.asked.names
+        for block in range(spec.blocks + 1)
+    }
     options |= {_question("screening_answers", each.key) for each in spec.screening}
     return {
         question

@@ -14,6 +14,7 @@ from analysis.evidence.judges import JUDGE_RATINGS, TEXT_REVIEWS
 from analysis.evidence.labels import ANNOTATORS, LABELS
 from analysis.evidence.origins import audit_simulation_notes
 from analysis.evidence.prompt_pairs import for_prompt_pairs
+from analysis.evidence.questionnaire import ANSWERS, question_wording
 from analysis.evidence.sample import ANALYSABLE, simulation_notes
 from analysis.evidence.table import EvidenceTable, Scope, StoredTable
 from analysis.evidence.votes import PAIRWISE_BLOCKS, VOTES, vote_wording
@@ -83,9 +84,18 @@ def _survey(study: Study) -> Iterator[str]:
         [(check.key, check.text, "; ".join(check.accept)) for check in spec.attention_checks],
     )
     yield _section(
+        "Questions",
+        ["Question", "Text", "Type", "Place", "Rows", "Answers", "Asked of"],
+        list(question_wording(spec)),
+    )
+    yield _section(
         "Demographic questions",
         ["Question", "Text", "Answers"],
-        [(each.asked.key, each.label, each.codebook_answers) for each in own_questions(spec, DEMOGRAPHICS)],
+        [
+            (name, each.label, each.codebook_answers)
+            for each in own_questions(spec, DEMOGRAPHICS)
+            for name in each.asked.names
+        ],
     )
     told = [(each.name, each.system_prompt) for each in spec.conditions if each.system_prompt]
     yield _section("System prompts", ["Condition", "System prompt"], told)
@@ -154,7 +164,9 @@ APPROVAL: Layout = Layout(
     lambda scope: simulation_notes(scope.study, participants=Source.SIMULATED in scope.sources),
     _survey,
     lambda study: study.approval.language,
-    variant=lambda study: _with_votes(study, WITH_THEMES if study.approval.themes else APPROVAL),
+    variant=lambda study: _with_answers(
+        study, _with_votes(study, WITH_THEMES if study.approval.themes else APPROVAL)
+    ),
 )
 WITH_THEMES: Layout = replace(
     APPROVAL,
@@ -207,6 +219,13 @@ def _with_votes(study: Study, layout: Layout) -> Layout:
     return replace(layout, tables=[*main, PAIRWISE_BLOCKS, *others], summary=summary)
 
 
+def _with_answers(study: Study, layout: Layout) -> Layout:
+    # A pilot may have answered questions that the study has since lost.
+    if not study.approval.questions and not ANSWERS.rows(Scope(study, ANALYSABLE)).exists():
+        return layout
+    return replace(layout, tables=[*layout.tables, ANSWERS])
+
+
 def layout_of(study: Study) -> Layout:
     layout = kind_of(study).dataset.load()
     return layout.variant(study) or layout
@@ -217,5 +236,6 @@ TABLES: dict[str, dict[str, EvidenceTable]] = {
 } | {
     PAIRED_PROMPTS: {each.name: each for each in PROMPT_PAIRS.tables},
     "themes": {each.name: each for each in WITH_THEMES.tables},
+    "questions": {ANSWERS.name: ANSWERS},
     "votes": {each.name: each for each in (VOTES, PAIRWISE_BLOCKS)},
 }

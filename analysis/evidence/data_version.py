@@ -11,7 +11,7 @@ from annotation.models import Annotator, Label, Review, Sample
 from evenhand.kinds import Feature
 from evenhand.ledger.jobs import job_key, stored_results
 from evenhand.studies.models import Attempt, Study
-from surveys.models import Assignment, DemographicAnswer, Rating, ScreeningAnswer, Stance
+from surveys.models import Answer, Assignment, DemographicAnswer, Rating, ScreeningAnswer, Stance
 
 
 def data_version(study: Study) -> str:
@@ -51,6 +51,7 @@ def _survey_evidence(study: Study) -> list[str]:
         tally(Rating.objects.filter(assignment__participant__in=people)),
         tally(Stance.objects.filter(participant__in=people)),
         tally(ScreeningAnswer.objects.filter(participant__in=people)),
+        tally(Answer.objects.filter(participant__in=people)),
         tally(DemographicAnswer.objects.filter(participant__in=people)),
     ]
 

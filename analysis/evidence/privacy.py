@@ -17,7 +17,7 @@ from analysis.evidence.personal_details import (
     remove_details,
     screen_text,
 )
-from analysis.evidence.sample import blocks_of
+from analysis.evidence.sample import blocks_of, in_sample
 from analysis.evidence.table import EvidenceTable
 from analysis.theme_draft import THEME_DRAFT
 from annotation.models import Annotator, Label, Review
@@ -28,7 +28,7 @@ from evenhand.studies.models import Study
 from evenhand.studies.tokens import digest
 from generation.judging.ratings import TEXT_REVIEW
 from generation.units.judging import LABEL
-from surveys.models import RecruiterId
+from surveys.models import Answer, RecruiterId
 
 CALL_COLUMNS = ("job_params", "message", "request", "raw_reply")
 CODE = "completion code"
@@ -138,6 +138,7 @@ def preview_screening(study: Study, sources: Sequence[str]) -> list[str]:
     annotators = Annotator.objects.filter(campaign__study=study, source__in=sources)
     for table, rows, field in [
         ("free_text", blocks_of(study, *sources), "feedback"),
+        ("answers", Answer.objects.filter(in_sample(study, sources)).exclude(text=""), "text"),
         ("labels", Label.objects.filter(review__annotator__in=annotators), "justification"),
     ]:
         for text in rows.values_list(field, flat=True).iterator():

@@ -9,7 +9,7 @@ from analysis.formatting import count
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from generation.models import Stimulus
-from surveys.models import IMPORTED, Assignment, Participant
+from surveys.models import IMPORTED, Answer, Assignment, Page, Participant
 from surveys.taking.enrolment import count_discarded
 
 ANALYSABLE = [Source.REAL.value, Source.PILOT.value, Source.SIMULATED.value]
@@ -40,6 +40,11 @@ def people_of(study: Study, *sources: str) -> QuerySet[Participant]:
 
 def blocks_of(study: Study, *sources: str) -> QuerySet[Assignment]:
     return Assignment.objects.filter(in_sample(study, sources))
+
+
+def opening_answers(study: Study, *sources: str) -> QuerySet[Answer]:
+    """Select the closed answers given before the stances. No response can have influenced them."""
+    return Answer.objects.filter(in_sample(study, sources), place=Page.BEFORE).exclude(answer="")
 
 
 def still_reserved() -> Q:

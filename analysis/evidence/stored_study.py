@@ -17,6 +17,7 @@ from analysis.formatting import count
 from evenhand.errors import InputError
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.conversation import transcript
+from evenhand.spec.questions import answer_name
 from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.stats.sides import sort_sides
 from evenhand.studies.models import Source, Study
@@ -84,7 +85,12 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         item_scales={} if spec.shared_scale else spec.scales,
         reversed_items=[item.key for item in spec.items if item.reverse],
         participants=participants,
-        covariates=[q.key for q in spec.demographics if participants is not None and q.key in participants],
+        covariates=[
+            name
+            for asked in spec.demographics
+            for name in asked.names
+            if participants is not None and name in participants
+        ],
         stances=stances if "issue" in ratings else None,
         stimuli=stimuli,
         feedback=feedback,
@@ -128,12 +134,16 @@ def _responses(study: Study, source: str) -> pd.DataFrame | None:
 
 
 def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame | None:
-    """Read a column for each question. Open questions are left out, as free text is no category."""
+    """Read a column for each demographic and each question before the stances, free text aside."""
     stored = DemographicAnswer.objects.filter(sample.in_sample(study, [source]))
     rows = stored.exclude(key__in=free_text_keys(study.approval)).order_by("participant", "pk")
-    answers = pd.DataFrame(
-        list(rows.values_list("participant__pseudonym", "key", "answer")), columns=["person", "key", "answer"]
-    )
+    given = list(rows.values_list("participant__pseudonym", "key", "answer"))
+    opening = sample.opening_answers(study, source).order_by("participant", "pk")
+    for person, key, part, answer in opening.values_list("participant__pseudonym", "key", "part", "answer"):
+        given.append((person, answer_name(key, part), answer))
+    # An import may have brought a demographic of the same name. What they said in the survey counts.
+    answers = pd.DataFrame(given, columns=["person", "key", "answer"])
+    answers = answers.drop_duplicates(["person", "key"], keep="last")
     answers = answers[answers["person"].isin(people)]
     if answers.empty:
         return None

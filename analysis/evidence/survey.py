@@ -231,8 +231,8 @@ PAGE_TIMES = StoredTable(
         "page": Column(
             "text",
             "page",
-            "`consent`, `screening`, `instructions`, `stances`, `block`, `comparison`, "
-            "`demographics` or `debrief`",
+            "`consent`, `screening`, `instructions`, `before`, `stances`, `block`, `comparison`, "
+            "`after`, `demographics` or `debrief`",
         ),
         "seconds": Column("number", "seconds", "Time on the page, by the server's clock"),
         **BEHAVIOUR,

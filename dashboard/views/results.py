@@ -59,7 +59,9 @@ class ReportForm(forms.Form):
 
 def _covariate_choices(study: Study) -> list[tuple[str, str]]:
     """List the covariates. The report names one by its key, so that stands beside the question."""
-    asked = {question.key: question.text for question in study.approval.demographics}
+    asked = {
+        question.key: question.text for question in (*study.approval.questions, *study.approval.demographics)
+    }
     return [
         (key, key if asked.get(key, key) == key else f"{asked[key]} ({key})")
         for key in operations.possible_covariates(study)

@@ -20,7 +20,7 @@ from evenhand.ledger.jobs import job_key
 from evenhand.ledger.operations import Outcome, request_operation
 from evenhand.studies.models import Operation, Study, User
 from evenhand.studies.storage.transactions import snapshot
-from surveys.models import Assignment, Rating, RecruiterId
+from surveys.models import Answer, Assignment, Rating, RecruiterId
 
 if TYPE_CHECKING:
     from analysis.evidence.table import StoredTable
@@ -39,6 +39,7 @@ class Roster(TypedDict):
     excluded: list[int]
     last_rating: int
     last_vote: int
+    last_answer: int
 
 
 def _ratings_of(study: Study, source: str) -> QuerySet[Rating]:
@@ -47,6 +48,10 @@ def _ratings_of(study: Study, source: str) -> QuerySet[Rating]:
 
 def _votes_of(study: Study, source: str) -> QuerySet[Assignment]:
     return blocks_of(study, source).filter(RATED, rival__isnull=False)
+
+
+def _answers_of(study: Study, source: str) -> QuerySet[Answer]:
+    return Answer.objects.filter(in_sample(study, [source]))
 
 
 def _read_roster(study: Study, source: str) -> Roster:
@@ -63,6 +68,7 @@ def _read_roster(study: Study, source: str) -> Roster:
         "names": {str(pk): aliases.get(name, name) for pk, name in people},
         "excluded": [pk for pk, name in people if name in excluded],
         "last_rating": _ratings_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
+        "last_answer": _answers_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
         "last_vote": _votes_of(study, source).aggregate(last=Max("pk"))["last"] or 0,
     }
 
@@ -73,6 +79,7 @@ def _request_roster(study: Study, source: str, user: User) -> Operation:
     facts = {
         "decisions": list(marked.values_list("pk", "overruled", "repeated_entry")),
         "ratings": tally(_ratings_of(study, source)),
+        "answers": tally(_answers_of(study, source)),
         "votes": tally(_votes_of(study, source)),
         "ids": tally(RecruiterId.objects.filter(study=study, participant__source=source)),
         "events": tally(study.events.all()),
@@ -152,10 +159,12 @@ class Ratings(RowsView):
 
         return self._page(RATINGS, "assignment__participant", people, people["last_rating"])
 
-    def _page(self, table: "StoredTable", who: str, people: Roster, last: int) -> list[dict[str, Any]]:
+    def _page(
+        self, table: "StoredTable", who: str, people: Roster, last: int, *only: Q
+    ) -> list[dict[str, Any]]:
         """Return the page, with each participant's name and exclusion as the roster has them."""
         names, excluded = people["names"], people["excluded"]
-        conditions = [Q(pk__lte=last)]
+        conditions = [Q(pk__lte=last), *only]
         if wanted := self.chosen.get("excluded"):
             is_excluded = Q(**{f"{who}__in": excluded})
             conditions.append(is_excluded if wanted == "true" else ~is_excluded)

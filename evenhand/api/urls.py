@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from evenhand.api import base, comparing, evidence, openapi, ratings, results, runs, studies, units
+from evenhand.api import answers, base, comparing, evidence, openapi, ratings, results, runs, studies, units
 
 app_name = "api"
 IN_A_STUDY = [
@@ -19,6 +19,7 @@ IN_A_STUDY = [
     path("verdicts/", evidence.Verdicts.as_view(), name="verdicts"),
     path("ratings/", ratings.Ratings.as_view(), name="ratings"),
     path("votes/", ratings.Votes.as_view(), name="votes"),
+    path("answers/", answers.Answers.as_view(), name="answers"),
     path("labels/", evidence.Labels.as_view(), name="labels"),
     path("units/", units.Units.as_view(), name="units"),
     path("judge-labels/", units.JudgeLabels.as_view(), name="judge-labels"),

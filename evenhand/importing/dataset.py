@@ -52,6 +52,7 @@ def store_approval(
     spec = check_definition(spec.model_dump() | {"slug": slug}, dataset.definition.name)
     optional = {
         "screening_answers": spec.screening,
+        "answers": spec.questions,
         "votes": spec.comparisons,
         "pairwise_blocks": spec.comparisons,
         "judge_ratings": spec.rating_judges,

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from analysis.evidence import survey
 from analysis.evidence.approval import RATINGS
+from analysis.evidence.questionnaire import ANSWERS
 from analysis.evidence.sample import ANALYSABLE, side_field
 from analysis.evidence.votes import PAIRWISE_BLOCKS
 from analysis.models import TextReview
@@ -16,6 +17,7 @@ from evenhand.errors import InputError
 from evenhand.importing.dataset_files import Dataset, ExportedTable
 from evenhand.importing.merging import Merged, ids_by, merge_rows
 from evenhand.ledger.jobs import store_imported
+from evenhand.spec.questions import PLACES
 from evenhand.studies.models import Result, Source, Study
 from evenhand.studies.storage.staging import staged_step
 from evenhand.studies.storage.transactions import in_pieces
@@ -23,6 +25,7 @@ from evenhand.studies.tokens import new_token
 from generation.judging.ratings import wanted_ratings
 from generation.models import JudgeRating, Side
 from surveys.models import (
+    Answer,
     Assignment,
     CheckAnswer,
     DemographicAnswer,
@@ -66,6 +69,7 @@ class Evidence:
             "Ratings": self._ratings(),
             **({"Pairwise blocks": self._pairwise_blocks()} if self.has_votes else {}),
             "Attention checks": self._checks(),
+            **({"Answers to questions": self._own_answers()} if self.dataset.has(ANSWERS.name) else {}),
             "Demographic answers": self._demographics(),
             "Page times": self._page_times(),
         }
@@ -185,6 +189,20 @@ class Evidence:
         blocks = table.look_up(_positions(table), ids, "rated block")
         stored = CheckAnswer.objects.filter(assignment__participant__study=self.study)
         return merge_table(table, stored, "assignment key", "answer passed", assignment=blocks)
+
+    def _own_answers(self) -> Merged:
+        table = self.dataset.stored_table(ANSWERS, "participant stimulus")
+        blocks = self.blocks | {(name, ""): None for name in self.people}
+        return merge_table(
+            table,
+            self._stored(Answer),
+            "participant assignment key part",
+            "status answer text",
+            participant=self._who(table),
+            assignment=table.look_up(table.pairs("participant", "stimulus"), blocks, "rated block"),
+            place=table.choices("place", PLACES),
+            status=table.choices("status", Answer.Status.values),
+        )
 
     def _demographics(self) -> Merged:
         table = self.dataset.stored_table(survey.DEMOGRAPHICS, "participant")

@@ -12,6 +12,7 @@ import pandas as pd
 
 from analysis.datasets.descriptions import FORMAT, FORMAT_VERSION
 from analysis.datasets.folder import CROISSANT
+from analysis.evidence.questionnaire import ANSWERS
 from analysis.evidence.table import EvidenceTable
 from analysis.evidence.votes import PAIRWISE_BLOCKS, VOTES
 from evenhand.errors import InputError, raise_problems
@@ -128,7 +129,7 @@ class Dataset:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
         self.spec = read_study_file(self.definition, encoding)
-        tables = [*kind_of(self.spec).dataset.load().tables, VOTES, PAIRWISE_BLOCKS]
+        tables = [*kind_of(self.spec).dataset.load().tables, VOTES, PAIRWISE_BLOCKS, ANSWERS]
         self.tables = {table.name: table for table in tables}
 
     def has(self, name: str) -> bool:

@@ -137,8 +137,6 @@ class QuestionSpec(Section):
             yield ("rows",), "a grid needs `rows`; give one for each thing to be judged"
         if self.type == "slider" and self.shuffle and not self.rows:
             yield ("shuffle",), "this slider has no `rows` to shuffle; add some, or remove it"
-        if self.identifying and self.place == "block":
-            yield ("identifying",), "a question in a block is about the response; move it, or remove this"
         for index, option in enumerate(self.options):
             if option in (*self.choices[len(self.options) :], OTHER_TEXT):
                 yield ("options", index), f"`{option}` stands for an answer that is added; reword it"
@@ -146,6 +144,18 @@ class QuestionSpec(Section):
 
 def answer_name(key: str, part: str) -> str:
     return f"{key}: {part}" if part else key
+
+
+def published_as_given(questions: Sequence[QuestionSpec]) -> list[str]:
+    """List the keys of the questions that an export does not protect as it does demographics.
+
+    Who was asked a question reveals their earlier answer, so it is protected if that one is.
+    """
+    keys: list[str] = []
+    for each in sorted(questions, key=lambda each: PLACES.index(each.place)):
+        if not each.identifying and (each.show_if is None or each.show_if.question in keys):
+            keys.append(each.key)
+    return keys
 
 
 def question_faults(

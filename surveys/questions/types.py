@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.questions import NONE_OF_THESE, OTHER, QuestionSpec
@@ -39,7 +39,7 @@ class OwnQuestion(Question):
     """The control for one of the study's own questions. It knows nothing of pages or of the database."""
 
     # An option such as 007 is a name, so an export never puts such answers in bands as it does numbers.
-    answers_are_names: ClassVar[bool] = False
+    answers_are_names = False
 
     chosen: Collection[str] = ()  # What a later question may depend on.
     order_shown: list[str] | None = None
@@ -269,6 +269,7 @@ class Rows(OwnQuestion):
             )
             for number, row in enumerate(self.asked.rows, 1)
         }
+        self.answers_are_names = TYPES[self.asked.type].answers_are_names
         self.shown = [self.rows[row] for row in self.in_order(self.asked.rows)]
 
     @property

@@ -145,6 +145,7 @@ RULES = {
     "api:responses": reading(),
     "api:verdicts": reading(kinds=AUDIT),
     "api:ratings": reading(kinds=APPROVAL),
+    "api:answers": reading(kinds=APPROVAL),
     "api:votes": reading(kinds=APPROVAL),
     "api:labels": reading(kinds=AUDIT),
     **{

@@ -28,7 +28,7 @@ class Command(command.Command):
             action="append",
             default=[],
             metavar="NAME",
-            help="a demographic that enters the regression; repeatable",
+            help="a demographic, or a question before the stances, that enters the regression; repeatable",
         )
         add_draw_flags(add)
 
