@@ -157,7 +157,7 @@ def _stored_secrets(study: Study) -> Iterator[str]:
         yield from ids
     # A kept parameter that people share, such as a region, names nobody.
     kept = RecruiterId.objects.filter(study=study, kept__isnull=False).values_list("kept", flat=True)
-    holders = Counter(value for values in kept.iterator() for value in set(values.values()))
+    holders = Counter(value for values in kept.iterator() for value in set((values or {}).values()))
     yield from (value for value, people in holders.items() if people == 1)
     yield from study.participants.values_list("token", flat=True).iterator()
     yield from Annotator.objects.filter(campaign__study=study).values_list("token", flat=True)

@@ -44,6 +44,14 @@ def withdraw():
     return f"{reach(Page.BLOCK).own_url}withdraw/"
 
 
+@case("surveys/withdraw:all", signed_in=False)
+def withdraw_from_all_waves():
+    make_study(slug="first")
+    make_study(follows="first")
+    Visitor(Client()).open("/s/first/?PROLIFIC_PID=ann").finish()
+    return f"{Visitor(Client()).open('/s/town/?PROLIFIC_PID=ann').advance().own_url}withdraw/"
+
+
 @case(
     "surveys/retry:1",
     signed_in=False,
