@@ -268,7 +268,7 @@ def test_the_text_editor_saves(client, study):
 
 
 def test_revising_checks_the_schema_and_the_endpoints(study, owner, endpoint):
-    with pytest.raises(InputError, match="`blocks`: 0 is too small"):
+    with pytest.raises(InputError, match="`blocks`: participants would neither rate nor vote"):
         revise_study(study, {"blocks": 0}, owner)
     judge = {"name": "j", "model": "m", "base_url": "http://127.0.0.1:7/v1", "api_key_env": "LAB_KEY"}
     with pytest.raises(InputError, match="does not allow"):
