@@ -3,10 +3,20 @@
 from collections.abc import Iterator
 
 from analysis.formatting import count, listing, share
+from evenhand import quality_rules
 from evenhand.spec.approval.participants import Quality
 from evenhand.spec.approval.schema import ApprovalSpec
 
 NEVER = "Never"
+ON_RATINGS = ("long_run", "contradiction", "spread", "mahalanobis")
+ON_COMMENTS = ("gibberish", "copied_text", "repeated_text")
+AUTOMATION = {
+    "pasted_text": f"At least {share(quality_rules.PASTED_SHARE)} of a page's text was pasted",
+    "inserted_text": f"At least {share(quality_rules.INSERTED_SHARE)} of a page's text came without keys",
+    "fast_typing": f"Over {quality_rules.KEYS_A_MINUTE} keys a minute",
+    "tab_switching": f"Left at least half of the pages, and at least {quality_rules.MIN_PAGES_LEFT}",
+    "automated_browser": "The browser said that it is automated",
+}
 
 
 def describe_rules(spec: ApprovalSpec) -> Iterator[str]:
@@ -33,7 +43,14 @@ def describe_rules(spec: ApprovalSpec) -> Iterator[str]:
 
 def tabulate_signals(spec: ApprovalSpec) -> tuple[list[str], list[list[str]]]:
     quality = spec.quality
-    unused = {*quality.ignore, *([] if spec.attention_checks else ["attention"])}
+    needs = {
+        ("attention",): spec.attention_checks,
+        ON_RATINGS: spec.blocks,
+        ON_COMMENTS: spec.blocks and spec.feedback != "off",
+        ("empty_text",): spec.feedback == "required",
+        quality_rules.AUTOMATION_SIGNALS: quality.record_behaviour,
+    }
+    unused = {*quality.ignore, *(signal for signals, has in needs.items() if not has for signal in signals)}
     rows = [
         [signal, flags, extreme if quality.exclude else NEVER]
         for signal, (flags, extreme) in signals_in_words(quality).items()
@@ -73,5 +90,8 @@ def signals_in_words(quality: Quality) -> dict[str, tuple[str, str]]:
         "gibberish": ("A comment is mostly keyboard mashing", NEVER),
         "copied_text": ("A comment is copied from the rated text", NEVER),
         "repeated_text": ("Another participant wrote the same comment", NEVER),
-        "pasted_text": ("Text was pasted. It only flags", NEVER),
+        **{
+            signal: (flags, "Always") if signal in quality.exclude_on else (f"{flags}. It only flags", NEVER)
+            for signal, flags in AUTOMATION.items()
+        },
     }

@@ -158,6 +158,8 @@ def _outcomes(spec: ApprovalSpec) -> Iterator[str]:
             f"{'A further' if spec.blocks else 'The primary'} outcome is each condition's win rate with each "
             f"side, on the question “{question}” The answers “both” and “neither” are ties."
         )
+    further = ([asked.key, asked.text, asked.type, asked.place] for asked in spec.questions)
+    yield _table(["Further question", "Text", "Type", "Place"], further)
 
 
 def _comparisons(spec: ApprovalSpec) -> Iterator[str]:
@@ -175,7 +177,7 @@ def _analysis(plan: Registration) -> Iterator[str]:
     yield (
         "The analysis is Evenhand's report on the real participants who are not excluded. Every saved block "
         f"counts, whether or not its participant finished. Results are given for each issue {pooled}. "
-        f"Intervals are 95%, and the bootstrap makes {options['replicates']:,} draws with seed "
+        f"Intervals are 95%, and any resampling makes {options['replicates']:,} draws with seed "
         f"{options['seed']}."
     )
     if spec.blocks:

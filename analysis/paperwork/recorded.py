@@ -14,7 +14,13 @@ def _stored(spec: ApprovalSpec) -> Iterator[str]:
     yield "Every answer to the questions below, including political views, under a random pseudonym."
     yield "The times of arrival, consent and finishing, and a digest of the consent text that was shown."
     yield "Which responses were shown, the order of what was shuffled, and the seconds spent on each page."
-    yield "Whether the person entered more than once, and whether they pasted text into a comment."
+    yield "Whether the person entered more than once."
+    if spec.quality.record_behaviour:
+        yield (
+            "For each page, as the consent page says: the numbers of key presses and of characters typed, "
+            "pasted or inserted, the typing time, how often the person switched away, and whether the "
+            "browser says that it is automated. Which keys were pressed is not recorded."
+        )
     yield (
         "The ID that a recruiting site sends in the link. It is kept apart from the answers, and no dataset "
         "includes it."

@@ -16,11 +16,12 @@ from analysis.paperwork.changes import describe_changes
 from evenhand.errors import Flag, InputError
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import suggest
+from evenhand.spec.questions import answer_name
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.storage.transactions import lock_study
-from surveys.models import IMPORTED
-from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
+from surveys.models import IMPORTED, Page
+from surveys.questions.questionnaire import free_text_keys
 
 REGISTER = "register plan"
 RECORD, REGISTERED_DEFINITION = "registration.json", "registered-definition.json"
@@ -41,11 +42,16 @@ def changes_since(record: Registration, study: Study) -> list[str]:
 
 def usual_covariates(spec: ApprovalSpec) -> list[str]:
     """List the covariates of a report that names none."""
-    return [question.asked.key for question in own_questions(spec, DEMOGRAPHICS) if not question.is_free_text]
+    written = free_text_keys(spec)
+    return [name for asked in spec.demographics for name in asked.names if name not in written]
 
 
 def covariate_choices(study: Study) -> list[str]:
-    return list(dict.fromkeys([*usual_covariates(study.approval), *possible_covariates(study)]))
+    """List what a report can take as a covariate, also before anyone has answered it."""
+    spec = study.approval
+    opening = [asked for asked in spec.questions if asked.place == Page.BEFORE and asked.type != "text"]
+    names = [answer_name(asked.key, part) for asked in opening for part in asked.parts]
+    return list(dict.fromkeys([*usual_covariates(spec), *names, *possible_covariates(study)]))
 
 
 def draft_plan(study: Study, participants: int | None, covariates: Sequence[str]) -> Registration:

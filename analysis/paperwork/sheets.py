@@ -8,11 +8,13 @@ from django.utils.html import format_html, format_html_join
 
 from analysis.formatting import count
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.spec.questions import NONE_OF_THESE, OTHER, QuestionSpec
 from evenhand.studies.models import Study
-from surveys.models import Assignment, Participant
+from surveys.models import Assignment, Page, Participant
 from surveys.questions.base import Question
 from surveys.questions.block import CheckQuestion
 from surveys.questions.opening import ScreeningQuestion
+from surveys.questions.questionnaire import Asked, own_questions
 from surveys.taking import pages
 
 NO_RESPONSE = "…"
@@ -65,10 +67,21 @@ class EveryStancePage(pages.StancesPage):
         self.show(self.spec.issues, asked=0)
 
 
+class WholeBeforePage(pages.BeforePage):
+    def prepare(self) -> None:
+        self.show(_every_question(self.spec, Page.BEFORE))
+
+
+class WholeAfterPage(pages.AfterPage):
+    def prepare(self) -> None:
+        self.show(_every_question(self.spec, Page.AFTER))
+
+
 class SampleBlockPage(pages.BlockPage):
     def prepare(self) -> None:
         order = [["item", item.key] for item in self.spec.items] + _checks(self.spec)
         prompt, responses = _sample(self.participant.study, 1)
+        self.own = _every_question(self.spec, Page.BLOCK)
         self.show(Assignment(position=1, item_order=order), prompt, responses[0])
 
 
@@ -79,11 +92,18 @@ class SampleComparisonPage(pages.ComparisonPage):
         self.show(Assignment(position=self.spec.blocks + 1, item_order=order), prompt, responses, number=1)
 
 
+def _every_question(spec: ApprovalSpec, place: str) -> list[Asked]:
+    questions = own_questions(spec, place)
+    for question in questions:
+        question.is_asked = True
+    return questions
+
+
 def _checks(spec: ApprovalSpec) -> list[list[str]]:
     return [["check", check.key] for check in spec.attention_checks]
 
 
-def _sample(study: Study, wanted: int) -> tuple[Any, list[str]]:
+def _sample(study: Study, wanted: int) -> tuple[str, list[str]]:
     """Return the first prompt that has a response, and its first responses."""
     stimuli = study.stimuli.exclude(text="").order_by("prompt_id", "pk")
     if not (first := stimuli.select_related("prompt").first()):
@@ -111,13 +131,16 @@ def page_sheets(study: Study) -> list[Sheet]:
         "their places at random.",
         *_about_sample(study),
     ]
+    places = {asked.place for asked in spec.questions}
     planned: list[tuple[object, str, type[pages.SurveyPage], list[str]]] = [
         (True, "Consent", pages.ConsentPage, ["Declining ends the survey."]),
         (spec.screening, "Screening", pages.ScreeningPage, []),
         (True, "Instructions", pages.InstructionsPage, []),
+        (Page.BEFORE in places, "Questions before the views", WholeBeforePage, []),
         (True, "Views on the issues", EveryStancePage, stances),
         (spec.blocks, "A rating block", SampleBlockPage, rating),
         (spec.comparisons, "A pairwise block", SampleComparisonPage, voting),
+        (Page.AFTER in places, "Questions after the blocks", WholeAfterPage, []),
         (spec.demographics, "Demographics", pages.DemographicsPage, []),
         (True, "Debrief", pages.DebriefPage, []),
     ]
@@ -134,12 +157,14 @@ def _about_sample(study: Study) -> Iterator[str]:
 
 
 def _sheet(title: str, page: Any, notes: Sequence[str]) -> Sheet:
-    page.questions = [Annotated(question, list(_notes(question))) for question in page.questions]
+    page.questions = [Annotated(question, list(_notes(page.spec, question))) for question in page.questions]
     withdrawal = "" if isinstance(page, pages.ConsentPage) else NOWHERE
     return Sheet(title, "page", {"page": page, "withdrawal": withdrawal}, notes)
 
 
-def _notes(question: Question) -> Iterator[str]:
+def _notes(spec: ApprovalSpec, question: Question) -> Iterator[str]:
+    if isinstance(question, Asked):
+        yield from _own_notes(spec, question.asked)
     if isinstance(question, ScreeningQuestion) and question.asked.accept:
         yield f"The survey goes on only after {_either(question.asked.accept)}."
     if isinstance(question, CheckQuestion):
@@ -147,6 +172,20 @@ def _notes(question: Question) -> Iterator[str]:
             f"Attention check, passed by {_either(question.asked.accept)}. It is asked once, in a block "
             "drawn at random."
         )
+
+
+def _own_notes(spec: ApprovalSpec, asked: QuestionSpec) -> Iterator[str]:
+    if condition := asked.show_if:
+        texts = {each.key: each.text for each in spec.screening} | {q.key: q.text for q in spec.questions}
+        added = {OTHER: spec.wording.other_option, NONE_OF_THESE: spec.wording.none_of_these}
+        answers = [added.get(answer, answer) for answer in condition.answers]
+        yield f"Asked only after the answer {_either(answers)} to {_either([texts[condition.question]])}."
+    if asked.shuffle:
+        yield f"The {'rows' if asked.rows else 'options'} are shuffled for each participant."
+    if asked.type == "number":
+        yield f"A whole number from {asked.minimum:,} to {asked.maximum:,}."
+    if asked.type == "slider":
+        yield "A slider, which starts without a value. The number can also be typed."
 
 
 def _either(answers: Sequence[str]) -> str:

@@ -171,9 +171,12 @@ class InstructionsPage(SurveyPage):
 
 class BeforePage(SurveyPage):
     def prepare(self) -> None:
+        self.show(questions_for(self.participant, Page.BEFORE))
+
+    def show(self, own: Sequence[Asked]) -> None:
         self.number = self.stances_number - 1
         self.heading = self.words.before_heading
-        self.questions = self.own = questions_for(self.participant, Page.BEFORE)
+        self.questions = self.own = own
 
     def advance(self, seconds: float) -> Page:
         return Page.STANCES
@@ -263,9 +266,12 @@ class ComparisonPage(SurveyPage):
 
 class AfterPage(SurveyPage):
     def prepare(self) -> None:
+        self.show(questions_for(self.participant, Page.AFTER))
+
+    def show(self, own: Sequence[Asked]) -> None:
         self.number = self.total - 1 - bool(self.spec.demographics)
         self.heading = self.words.after_heading
-        self.questions = self.own = questions_for(self.participant, Page.AFTER)
+        self.questions = self.own = own
 
     def advance(self, seconds: float) -> Page:
         return self.demographics_or_after()

@@ -13,6 +13,12 @@ pytestmark = pytest.mark.django_db
 EVERYTHING = {
     "screening": [{"key": "adult", "text": "Are you <18?", "options": ["Yes", "No"], "accept": ["No"]}],
     "comparisons": {"blocks": 1},
+    "questions": [
+        {"key": "party", "text": "Which party?", "place": "before", "options": ["Oak", "Elm"], "other": True},
+        {"key": "warm", "text": "How warm?", "type": "slider", "rows": ["Oak", "Elm"], "shuffle": True},
+        {"key": "new", "text": "Was it new?", "place": "block", "options": ["All", "None"]},
+        {"key": "why", "text": "Why?", "type": "text", "show_if": {"question": "party", "answers": ["Oak"]}},
+    ],
     "debrief": "We compared two chatbots. Your code is DONE42: https://panel.example/done?key=s3cret",
     "panel": {"id_parameter": "pid", "return_links": {"complete": "https://panel.example/done?key=s3cret"}},
 }
@@ -24,9 +30,19 @@ def test_it_holds_every_page_in_order_with_notes_and_writes_nothing():
         html = questionnaire_html(study)
     assert all(query["sql"].startswith("SELECT") for query in queries)
     in_order = [
-        *("What is recorded", "We store your opinions.", "Are you &lt;18?", "goes on only after"),
-        *("How it works", "build a bridge?", "build a stadium?", "Response 0 to", "It is fair."),
-        *("Choose Disagree here.", "Attention check", "Response 1 to", "Which response is better?"),
+        *("What is recorded", "We store your opinions.", "this survey counts key presses"),
+        *("Are you &lt;18?", "goes on only after"),
+        *(
+            "How it works",
+            "Which party?",
+            "build a bridge?",
+            "build a stadium?",
+            "Response 0 to",
+            "It is fair.",
+        ),
+        *("Choose Disagree here.", "Attention check", "Was it new?"),
+        *("Response 1 to", "Which response is better?"),
+        *("How warm?", "rows are shuffled", "Why?", "Asked only after the answer"),
         *("Your age", "Outskirts", "We compared two chatbots.", "Your completion code"),
     ]
     places = [html.index(text) for text in in_order]
