@@ -162,7 +162,7 @@ def question_faults(
     questions: Sequence[QuestionSpec], demographics: Sequence[QuestionSpec], screening: Sequence[Screener]
 ) -> Iterator[Fault]:
     yield from repeats((question.key for question in questions), "question", "questions", "key")
-    taken = {each.key.casefold() for each in (*demographics, *screening)}
+    taken = {each.key.casefold() for each in demographics} | {each.key.casefold() for each in screening}
     for index, question in enumerate(questions):
         if question.key.casefold() in taken:
             message = f"`{question.key}` names a demographic or screening question too; give each its own"
