@@ -67,6 +67,11 @@ def _default_source(request: ComparisonRequest) -> str:
 
 
 def _ratings(contender: Contender, data: ApprovalData, role: str) -> pd.DataFrame:
+    if not contender.study.approval.blocks:
+        raise InputError(
+            f"`{contender.study.slug}` has votes alone, and this compares ratings. "
+            "Its report has the conditions' strengths."
+        )
     rows = data.ratings[data.ratings["condition"] == contender.name]
     if rows.empty:
         raise InputError(

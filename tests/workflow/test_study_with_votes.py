@@ -7,7 +7,6 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from django.core.management import CommandError
 from django.test import Client
 
 from analysis.evidence.data_version import data_version
@@ -152,7 +151,9 @@ def test_drawn_votes_have_davidsons_chances():
     )
 
 
-def test_a_plan_of_votes_alone_points_to_the_rehearsal():
+def test_what_needs_ratings_says_so_of_votes_alone():
     votes_alone()
-    with pytest.raises(CommandError, match="has votes alone"):
-        run("plan", "town")
+    field(0)
+    for words in (["plan", "town"], ["compare", "town", "hidden-ash", "hidden-elm"]):
+        with pytest.raises(InputError, match="has votes alone"):
+            run(*words)
