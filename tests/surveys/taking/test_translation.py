@@ -4,9 +4,11 @@ from html import unescape
 import pytest
 from django.test import Client
 
+from evenhand.server.error_pages import error_page
 from evenhand.spec.approval.generation import PLACEHOLDER
 from evenhand.spec.approval.phrases import Wording
 from evenhand.studies.models import Study
+from surveys.models import RecruiterId
 from surveys.taking.enrolment import start_preview
 from tests.accessibility import assert_accessible
 from tests.factories import make_study
@@ -43,6 +45,23 @@ ARABIC = {
     "completion_codes": {"complete": "1", "no_consent": "2", "screened_out": "3", "full": "4", "closed": "5"},
     "wording": WORDING,
 }
+OPTIONS = ["المركز", "الضواحي"]
+LATER_WAVE = {
+    "slug": "later",
+    "follows": "town",
+    "panel": {"id_parameter": "pid", "return_links": {"complete": "https://panel.example/?pid={id}"}},
+    "screening": [],
+    "items": [{"key": "approve", "text": "كيف تجد هذا الرد؟", "scale": ["سيئ", "جيد"]}],
+    "comparisons": {"blocks": 1},
+    "questions": [
+        {"key": "one", "text": "أين تعمل؟", "place": "before", "options": OPTIONS, "other": True},
+        {"key": "several", "text": "أين تتسوق؟", "place": "before", "type": "multiple", "options": OPTIONS}
+        | {"required": True, "none_of_these": True},
+        {"key": "why", "text": "لماذا؟", "place": "before", "type": "text"}
+        | {"show_if": {"question": "one", "answers": OPTIONS[:1]}},
+        {"key": "warmth", "text": "ما شعورك؟", "type": "slider"},
+    ],
+}
 
 
 def make_arabic_study(**overrides):
@@ -61,8 +80,8 @@ def test_every_word_on_every_page_comes_from_the_study_file(db):
     Study.objects.update(is_demo=True)
     visitors = []
 
-    def visit(path):
-        visitors.append(Visitor(Client()).open(f"/s/town/{path}"))
+    def visit(path, slug="town"):
+        visitors.append(Visitor(Client()).open(f"/s/{slug}/{path}"))
         return visitors[-1]
 
     def to_the_end(visitor):
@@ -88,7 +107,21 @@ def test_every_word_on_every_page_comes_from_the_study_file(db):
     Study.objects.update(state="closed")
     visit("?PROLIFIC_PID=b&SESSION_ID=2"), visit(""), visit("?participantId=e")
 
+    Study.objects.update(state="open")
+    ann = study.participants.create(status="completed", arrived_at=None)
+    RecruiterId.objects.create(participant=ann, study=study, recruiter="file", person="ann")
+    make_arabic_study(**LATER_WAVE)
+    visit("?pid=stranger", "later")
+    later = visit("?pid=ann", "later").advance().advance().post({})
+    # An error in each, and then the follow-up, which without JavaScript has not been seen.
+    later.post({"a1": OPTIONS[1], "a1-other": "البيت", "a2-1": "on", "a2-3": "on"})
+    answers = {"step2-a1": OPTIONS[0], "step2-a2-1": "on"}
+    del later.form.hidden["a3-seen"]
+    later.post(answers).post(answers).advance_to(WORDING["completed_heading"])
+    later.open(f"{later.own_url}withdraw/").post({"waves": "all"})
+
     pages = [page[page.index("<!doctype") :] for v in visitors for page in v.received if "<!doctype" in page]
+    pages += [error_page(status, study.approval, {}) for status in (400, 404, 413, 500)]
     assert all('<html lang="ar" dir="rtl">' in page for page in pages)
     text = " ".join(map(readable, pages))
     assert re.findall("[A-Za-z]+", text) == []
