@@ -71,7 +71,7 @@ def make_arabic_study(**overrides):
 
 
 def readable(html):
-    attributes = re.findall(r'(?:aria-label|title|alt|placeholder)="([^"]*)"', html)
+    attributes = re.findall(r'(?:aria-label|title|alt|placeholder|data-clear)="([^"]*)"', html)
     return unescape(" ".join([re.sub(r"<[^>]*>", " ", html), *attributes]))
 
 
