@@ -26,6 +26,7 @@ class Exclusions:
     flags: pd.DataFrame  # as the table `flags`
     screened_out: int = 0
     full: int = 0
+    observed: frozenset[str] = frozenset()  # those whose browser reported on any page
 
 
 @dataclass(frozen=True)

@@ -194,6 +194,7 @@ def _exclusions(study: Study, source: str, ratings: pd.DataFrame, screened: Scre
         all_ratings=ratings,
         decisions=screened.decisions,
         flags=screened.flags,
+        observed=screened.observed,
     )
 
 

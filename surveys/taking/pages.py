@@ -133,9 +133,8 @@ class ConsentPage(SurveyPage):
         self.participant.status = Participant.Status.STARTED
         self.participant.consented_at = timezone.now()
         self.participant.behaviour_recorded = self.was_told
-        self.participant.consent_version = digest(self.spec.consent + self.recording_notice * self.was_told)[
-            :12
-        ]
+        agreed = self.spec.consent + (self.recording_notice if self.was_told else "")
+        self.participant.consent_version = digest(agreed)[:12]
         return Page.SCREENING if self.screens else Page.INSTRUCTIONS
 
 

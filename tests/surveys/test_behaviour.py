@@ -1,5 +1,8 @@
 """Signs of automated participants, from the browser to the report."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pandas as pd
 import pytest
 from django.db import connection
@@ -12,6 +15,8 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.stats import screen_participants
 from surveys.models import Assignment, PageTime, Participant
 from tests.accessibility import assert_accessible
+from tests.analysis.evidence.rows import person, rate, stored_study
+from tests.analysis.evidence.test_exclusions import left_approval_of_even, report, row_of
 from tests.factories import make_definition, make_study
 from tests.importing.reports import run
 
@@ -126,9 +131,9 @@ def test_an_export_keeps_missing_counts_apart_from_zero(study, arrive, tmp_path)
 @pytest.mark.browser
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("phone", [False, True])
-def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_server, browser, phone):
+def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_server, request, phone):
     url = arrive().advance_to("Response 1").url
-    page = browser.new_page(has_touch=phone, is_mobile=phone)
+    page = request.getfixturevalue("browser").new_page(has_touch=phone, is_mobile=phone)
     page.goto(live_server.url + url)
     box = page.locator("textarea")
 
@@ -140,6 +145,10 @@ def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_se
     def copy(selector):
         page.evaluate("part => getSelection().selectAllChildren(document.querySelector(part))", selector)
         page.keyboard.press("Control+c")
+
+    def stored():
+        with closing(connection):
+            return Assignment.objects.get(position=1), last_page()
 
     box.fill("Deleted again")
     box.fill("")
@@ -170,9 +179,41 @@ def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_se
     page.click("button[type=submit]")
     page.wait_for_selector("h1:has-text('Response 2')")
 
-    block, counts = Assignment.objects.get(position=1), last_page()
+    with ThreadPoolExecutor() as thread:  # Django refuses to query beside Playwright's event loop.
+        block, counts = thread.submit(stored).result()
     assert block.pasted and counts.typing_seconds >= 0.08
     assert counts._replace(key_presses=None, typing_seconds=None) == Behaviour(
         len(block.feedback), 9, None if phone else 12, tab_switches=1, automated=True
     )
     assert counts.key_presses in (5, 6)  # Emptying the box may press Delete.
+
+
+def test_the_report_gives_flags_by_side_and_the_finding_without_them():
+    study = stored_study()
+    for number in range(24):
+        side, is_agent = ["for", "against"][number % 2], number >= 7
+        who = person(study, f"p{number}", behaviour_recorded=True)
+        if number:
+            who.page_times.create(step=1, page="block", seconds=60, automated=is_agent)
+        for prompt in ("tax1", "tax2"):
+            for condition, liked in [("plain", is_agent), ("even", not is_agent)]:
+                rate(who, f"{prompt}-{condition}", side, *(["Yes", "No"] if liked else ["No", "Yes"]))
+    page, tables = report(study)
+    assert "17 of 24 participants showed a sign of automation, and the results include 17 of them." in page
+    assert row_of(page, "Signs of automation", "left") == ["12", "11", "8", "8"]
+    assert row_of(page, "Signs of automation", "right") == ["12", "12", "9", "9"]
+    assert left_approval_of_even(tables["approval.csv"]) == pytest.approx(4 / 12)
+    assert left_approval_of_even(tables["approval_without_flagged.csv"]) == 1
+    with_them, without = page.split("The finding with and without")[1].split("<td>")[1:3]
+    assert "plain" in with_them and "even" in without and "a finding changes" in page
+
+
+@pytest.mark.parametrize(("share", "blocks"), [(0.5, 1), (1, 0)])
+def test_a_rehearsal_shows_the_signs_in_ratings_and_votes(share, blocks):
+    study = make_study(blocks=blocks, comparisons={"blocks": 1}, feedback="required" if blocks else "off")
+    run("simulate", "town", "--participants", 12, "--automated", share)
+    page, tables = report(study)
+    counts = tables["automation_flags.csv"]
+    assert (counts["reported"] == counts["participants"]).all()
+    assert 0 < counts["flagged"].sum() < counts["participants"].sum()
+    assert "Votes: " in page and ("approval_without_flagged.csv" in tables) == bool(blocks)

@@ -140,9 +140,10 @@ def test_a_rehearsal_uses_every_point():
 
 def test_the_editor_translates_an_items_scale_and_its_check(client):
     owner = User.objects.create(username="owner")
-    load_study(spec(attention_checks=[{"key": "c", "text": "Choose Yes.", "accept": ["Yes"]}]), owner)
+    study = load_study(spec(attention_checks=[{"key": "c", "text": "Choose Yes.", "accept": ["Yes"]}]))
+    study.memberships.create(user=owner, role="owner")
     client.force_login(owner)
-    submit(client, "/studies/town/design/items/items/edit/?name=biased", scale="Nein\r\nJa")
+    submit(client, "/studies/town/design/items/entry/?name=biased", scale="Nein\r\nJa")
     stored = Study.objects.get().approval
     assert (stored.scales["biased"], stored.attention_checks[0].text) == (["Nein", "Ja"], "Choose Ja.")
 

@@ -13,6 +13,7 @@ from analysis.formatting import count, listing, share
 from analysis.operations import ReportRequest
 from analysis.readers.scoring import warn_about_scale
 from analysis.reports.approval import secondary
+from analysis.reports.approval.automation import automation_section
 from analysis.reports.approval.deviations import deviations_section
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
@@ -86,6 +87,7 @@ def _report_votes(evidence: ApprovalEvidence, votes: VotesEvidence, more: Sequen
         sections += [
             secondary.participants_section(replace(evidence, data=voters)),
             exclusion_section(evidence),
+            automation_section(evidence, votes),
         ]
     return Report(
         "votes/page.html",
@@ -115,6 +117,7 @@ def _sections(
         *more,
         judge_section(evidence),
         exclusion_section(evidence),
+        automation_section(evidence, votes),
     ]
     return [
         _frontier_section(evidence),
