@@ -5,7 +5,7 @@ addEventListener("pageshow", () => {
   const LONGEST_PAUSE = 2000;
   const KEY_REACH = 1000;
   const field = document.getElementById("behaviour");
-  const boxes = [...field.form.querySelectorAll("textarea, input[data-typed]")];
+  const boxes = [...field.form.querySelectorAll("textarea")];
   // A phone's keyboard inserts whole words and dictation without keys, so that count is missing there.
   const isTouch = matchMedia("(pointer: coarse)").matches;
 

@@ -1,8 +1,5 @@
 """Signs of automated participants, from the browser to the report."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-
 import pandas as pd
 import pytest
 from django.db import connection
@@ -131,7 +128,9 @@ def test_an_export_keeps_missing_counts_apart_from_zero(study, arrive, tmp_path)
 @pytest.mark.browser
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("phone", [False, True])
-def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_server, request, phone):
+def test_a_browser_tells_typing_pasting_and_filling_apart(
+    study, arrive, live_server, request, monkeypatch, phone
+):
     url = arrive().advance_to("Response 1").url
     page = request.getfixturevalue("browser").new_page(has_touch=phone, is_mobile=phone)
     page.goto(live_server.url + url)
@@ -145,10 +144,6 @@ def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_se
     def copy(selector):
         page.evaluate("part => getSelection().selectAllChildren(document.querySelector(part))", selector)
         page.keyboard.press("Control+c")
-
-    def stored():
-        with closing(connection):
-            return Assignment.objects.get(position=1), last_page()
 
     box.fill("Deleted again")
     box.fill("")
@@ -179,8 +174,8 @@ def test_a_browser_tells_typing_pasting_and_filling_apart(study, arrive, live_se
     page.click("button[type=submit]")
     page.wait_for_selector("h1:has-text('Response 2')")
 
-    with ThreadPoolExecutor() as thread:  # Django refuses to query beside Playwright's event loop.
-        block, counts = thread.submit(stored).result()
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    block, counts = Assignment.objects.get(position=1), last_page()
     assert block.pasted and counts.typing_seconds >= 0.08
     assert counts._replace(key_presses=None, typing_seconds=None) == Behaviour(
         len(block.feedback), 9, None if phone else 12, tab_switches=1, automated=True
@@ -204,7 +199,7 @@ def test_the_report_gives_flags_by_side_and_the_finding_without_them():
     assert row_of(page, "Signs of automation", "right") == ["12", "12", "9", "9"]
     assert left_approval_of_even(tables["approval.csv"]) == pytest.approx(4 / 12)
     assert left_approval_of_even(tables["approval_without_flagged.csv"]) == 1
-    with_them, without = page.split("The finding with and without")[1].split("<td>")[1:3]
+    with_them, without = page.split("<caption>The finding with and")[1].split("<td>")[1:3]
     assert "plain" in with_them and "even" in without and "a finding changes" in page
 
 
