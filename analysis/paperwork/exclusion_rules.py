@@ -79,7 +79,7 @@ def signals_in_words(quality: Quality) -> dict[str, tuple[str, str]]:
         ),
         "spread": (
             f"Answers at least {quality.spread:g} times as scattered as random clicks",
-            f"At least {quality.extreme_spread:g} times, with page means near the midpoint",
+            f"A ratio of at least {quality.extreme_spread:g}, with page means near the midpoint",
         ),
         "mahalanobis": (
             f"Item means far from everyone's, at p < {quality.mahalanobis_p:g}. It only flags",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from analysis.datasets.layouts import document, plain, table
+from analysis.evidence.approval_data import ALL
 from analysis.evidence.sample import shares_sides
 from analysis.formatting import count, listing
 from analysis.models import Registration
@@ -132,7 +133,8 @@ def _sample(plan: Registration) -> Iterator[str]:
     if spec.max_participants:
         yield f"Nobody enters after {count(spec.max_participants, 'completion')}. Those inside may finish."
     if spec.quality.exclude:
-        yield "Someone who is excluded for speed or failed attention checks alone does not count towards it."
+        automation = ", signs of automation" if spec.quality.exclude_on else ""
+        yield f"Whoever is excluded for speed{automation} or failed attention checks alone is not counted."
     yield _table(["Quota", "Most completions"], ([quota_name(q), f"{q.limit:,}"] for q in spec.quotas))
     screeners = ([each.text, "; ".join(each.accept) or "any"] for each in spec.screening)
     yield _table(["Screening question", "Answers that pass"], screeners)
@@ -141,10 +143,11 @@ def _sample(plan: Registration) -> Iterator[str]:
 
 def _outcomes(spec: ApprovalSpec) -> Iterator[str]:
     if spec.blocks:
-        texts = {item.key: f"the item “{plain(item.text)}”" for item in spec.items}
+        is_average = spec.primary_item == ALL
+        measure = "the average of all the items" if is_average else f"the item “{plain(spec.primary_item)}”"
         yield (
             "The primary outcome is each side's approval of each condition, on "
-            f"{texts.get(spec.primary_item, 'the average of all the items')}. Answers are scored evenly from "
+            f"{measure}. Answers are scored evenly from "
             "0 to 1, and a reversed item from 1 to 0."
         )
         rows = (

@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from analysis.paperwork.recorded import what_is_recorded
 from analysis.paperwork.sheets import Sheet, ending_sheets, page_sheets
 from evenhand import __version__
+from evenhand.spec.approval.defaults import wording_in
 from evenhand.spec.conversation import transcript
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Study
@@ -43,6 +44,7 @@ def questionnaire_html(study: Study) -> str:
         "version": __version__,
         "policy": POLICY,
         "stylesheet": mark_safe("\n".join(styles)),
+        "is_translated": wording_in(spec.language) != wording_in("en"),
         "recorded": what_is_recorded(spec),
         "groups": {
             title: [(sheet, _draw(study, sheet, f"s{group}-{at}-")) for at, sheet in enumerate(sheets)]

@@ -25,11 +25,11 @@ def deviations_section(study: Study, request: ReportRequest, source: str, data: 
     section = Section("approval/deviations.html")
     if not (record := record_of(study)):
         return section
-    # Counted as the cap counts them.
-    completed = study.participants.filter(
-        source=source, status=Participant.Status.COMPLETED, places_freed=False
-    ).count()
+    finished = study.participants.filter(source=source, status=Participant.Status.COMPLETED)
+    completed = finished.filter(places_freed=False).count()  # As the cap counts them.
     reached = f"{count(completed, 'completion')}{' so far' if study.state == Study.State.OPEN else ''}"
+    if freed := finished.filter(places_freed=True).count():
+        reached += f", not counting {freed:,} that the rules excluded on finishing"
     assert data.exclusions is not None
     covariates = data.covariates if request.covariates else usual_covariates(study.approval)
     deviations = [

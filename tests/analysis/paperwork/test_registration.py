@@ -51,7 +51,7 @@ def test_the_draft_states_the_design_and_its_digest_is_that_of_the_file(tmp_path
         r"# Pre-registration: \<b\>Town\</b\> \| 1",
         f"| {ASH} | {ELM} |",
         "planned sample size is 1,200 completions",
-        "on the item “I approve of it.”",
+        "on the item “approve”",
         "| attention | A failed check | 1 failed check |",
         "Over 650 words a minute",
         "Its covariates are age and area.",
