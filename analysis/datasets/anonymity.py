@@ -11,6 +11,7 @@ import pandas as pd
 from analysis.evidence.personal_details import remove_details
 from analysis.evidence.sample import people_of
 from analysis.formatting import count
+from evenhand.kinds import Feature
 from evenhand.spec.questions import PLACES, answer_name, published_as_given
 from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, WITHHELD, read_numbers
 from evenhand.studies.models import Study
@@ -129,7 +130,7 @@ class SharedAnswers:
 
     def __init__(self, study: Study, sources: Sequence[str]) -> None:
         people = people_of(study, *sources)
-        self._as_given = published_as_given(study.approval.questions)
+        self._as_given = published_as_given(study.approval.questions if study.has(Feature.SURVEY) else [])
         rows = {name: model.objects.filter(participant__in=people) for name, model in STORED.items()}
         own = Answer.objects.filter(participant__in=people, status=Answer.Status.ANSWERED)
         own = own.exclude(key__in=self._as_given)
@@ -183,6 +184,12 @@ class SharedAnswers:
             return []
         aim = f"Answers were changed so that at least {SMALLEST_GROUP} people share each combination of them."
         return [aim, *changes]
+
+    def exceptions(self) -> list[str]:
+        if not self._as_given:
+            return []
+        keys = ", ".join(self._as_given)
+        return [f"These questions are not marked `identifying`, so rare answers to them are kept: {keys}."]
 
 
 def _question(table: str, key: str) -> str:

@@ -182,6 +182,7 @@ def test_an_identifying_answer_and_its_follow_up_are_protected_even_after_openin
     run("export", "town", "--out", tmp_path)
     table = read_table(tmp_path / "answers.csv")
     assert table[table["question"] != "warmth"]["answer"].tolist() == ["Elm"] * 5
+    assert "rare answers to them are kept: warmth." in (tmp_path / "README.md").read_text("utf-8")
     assert table[table["part"] == "Ash"]["answer"].tolist() == list("0123456789")
     assert {row["question"] for row in member("olive", "owner", study).rows("town/answers/")} == {"warmth"}
 
