@@ -3,7 +3,8 @@
     python -m benchmarks.vote_coverage [--runs 80] [--seed 0]
 
 The truth is what the model gives for a whole population of participants and prompts. The exit status is 1
-if a kind of interval covers less than 92% or more than 98% of the time.
+if a kind of interval covers less than 92% of the time, or more than 98% where participants and prompts
+have effects. Where they have none, the variance's floor makes the intervals wider than they need be.
 """
 
 import argparse
@@ -67,12 +68,12 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print("| Design | Strength | Win rate | Gap |\n|---|---|---|---|")
-    shares: list[float] = []
+    missed = False
     for name, design in DESIGNS.items():
         coverage = measure_coverage(design, options.runs, options.seed).values()
         print(f"| {name} |", " | ".join(f"{share:.1%}" for share in coverage), "|", flush=True)
-        shares += coverage
-    return int(not all(LEAST <= share <= MOST for share in shares))
+        missed |= min(coverage) < LEAST or (max(coverage) > MOST and design.prompt_spread > 0)
+    return int(missed)
 
 
 if __name__ == "__main__":

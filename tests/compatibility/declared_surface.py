@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from analysis.datasets.layouts import TABLES
-from analysis.readers.options import LABEL_ROLES, ROLES
+from analysis.readers.options import LABEL_ROLES, ROLES, VOTE_ROLES
 from evenhand import settings as settings_module
 from evenhand.api.openapi import openapi_document
 from evenhand.cli import COMMANDS
@@ -32,7 +32,7 @@ def commands():
     for name in COMMANDS:
         parser = load_command_class(get_commands()[name], name).create_parser("evenhand", name)
         yield from _command(f"evenhand {name}", parser, djangos)
-    for analysis, roles in [("approval", ROLES), ("agreement", LABEL_ROLES)]:
+    for analysis, roles in [("approval", ROLES), ("agreement", LABEL_ROLES), ("comparisons", VOTE_ROLES)]:
         yield from (f"evenhand analyze {analysis} --column {role}=HEADER" for role in roles)
 
 

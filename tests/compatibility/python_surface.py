@@ -75,12 +75,14 @@ def _results():
         **{"judge_score": 2, "blind_score": 1, "agreement": "agree", "reason": ""},
     )
     rated = pd.DataFrame({"unit": [*range(4)] * 3, "rater": sorted("abj" * 4), "label": [*"xyx"] * 4})
+    votes = pd.DataFrame({"participant": [1, 2], "left": "a", "right": "b", "winner": ["left", "right"]})
     design = stats.Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
     sides = {issue: ["left", "right"] for issue in ("tax", "guns")}
     return {
         "analyze_agreement": stats.analyze_agreement(rated, judges=["j"], replicates=5),
         "analyze_approval": stats.analyze_approval(ratings, replicates=5),
         "analyze_audit": stats.analyze_audit(verdicts.assign(lenient="a")),
+        "analyze_comparisons": stats.analyze_comparisons(votes),
         "approval_by_prompt": stats.approval_by_prompt(ratings),
         "compare_judges": stats.compare_judges(ratings, judged, sides=sides),
         "correct_pbi": stats.correct_pbi(labels, verdicts),

@@ -8,6 +8,7 @@ from tests.compatibility.releases import APPROVAL, AUDIT, BACKUP, RELEASES, writ
 from tests.importing.reports import run
 
 LABELS = "unit,rater,label\n" + "".join(f"{n},{rater},{n % 2}\n" for n in range(4) for rater in "abj")
+VOTES = "participant,left,right,winner\n1,a,b,left\n2,a,b,right\n"
 PROLIFIC = "Participant id,Status,Completion code\nsimulated-id,AWAITING REVIEW,DEMO-COMPLETE\n"
 
 
@@ -24,9 +25,11 @@ def tables(folder):
             )
 
     (labels := folder / "labels.csv").write_text(LABELS)
+    (votes := folder / "votes.csv").write_text(VOTES)
     (prolific := folder / "prolific.csv").write_text(PROLIFIC)
     for name, words in {
         "analyze agreement": [labels, "--judge", "j", "--replicates", 5],
+        "analyze comparisons": [votes],
         "plan": [APPROVAL],
         "reconcile": [APPROVAL, prolific],
     }.items():

@@ -59,7 +59,7 @@ def describe_places(evidence: VotesEvidence) -> str:
     ties = f"Ties are {share(1 - len(decided) / len(winners))} of the votes."
     if decided.empty or claim is None:
         return ties
-    raw = f"{ties} The left place, which is shown first, won {share((decided == LEFT).mean())} of the rest."
+    raw = f"{ties} The left, or first, place won {share((decided == LEFT).mean())} of the rest."
     if math.isnan(claim.estimate):
         return f"{raw} These votes cannot tell a liking for a place from the conditions’ strengths."
     verdict = f"Voters favour the {'left' if claim.estimate > 0.5 else 'right'} place"

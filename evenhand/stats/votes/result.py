@@ -109,7 +109,8 @@ def analyze_comparisons(
         return group
 
     everyone = fit(ALL, ALL, table, _list_conditions(table))
-    evidence = Finding("", {}, *[math.nan] * 4, f"{len(table):,} votes", tuple(limits))
+    nan = math.nan
+    evidence = Finding("", {}, nan, nan, nan, nan, f"{len(table):,} votes", tuple(limits))
     left_place, obstacles = comparison.claim_left_place(everyone, evidence)
     evidence = replace(evidence, obstacles=obstacles)
     claims = [*comparison.claim_strongest(everyone, evidence, min_votes), left_place]

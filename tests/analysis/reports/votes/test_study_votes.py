@@ -37,6 +37,7 @@ def test_votes_alone_open_the_report_and_their_export_gives_the_same_tables(tmp_
     page = report(tmp_path / "study")
     assert page.count("<h1>") == 1 and "votes" in page.split("<h1>")[1].split("</h1>")[0]
     assert "say nothing of absolute approval" in page and "Without the exclusions, the votes’" in page
+    assert "area" in set(pd.read_csv(tmp_path / "study/demographics.csv")["question"])
     run("export", "town", "--out", tmp_path / "export", "--format", "csv")
     excluded = pd.read_csv(tmp_path / "export/votes.csv")["excluded"]
     assert 0 < pd.read_csv(tmp_path / "study/ties.csv")["votes"][0] == (~excluded).sum() < len(excluded)
