@@ -37,8 +37,8 @@ class QualityRules:
     extreme_spread: float = 1.0
     mahalanobis_p: float = 0.001
     exclude_repeated_entry: bool = False
-    exclude_on: tuple[str, ...] = ()
     feedback_required: bool = False  # Follows the study's `feedback`, so it is no key of `quality`.
+    exclude_on: tuple[str, ...] = ()
 
 
 class Flag(NamedTuple):

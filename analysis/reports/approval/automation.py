@@ -13,6 +13,7 @@ from analysis.reports.approval.opening import name_standing
 from analysis.reports.section import Cell, Grid, Section
 from analysis.reports.votes.evidence import VotesEvidence
 from evenhand.quality_rules import AUTOMATION_SIGNALS
+from evenhand.stats.votes.comparison import STRONGEST
 
 NOBODY_LEFT = "Nobody is left"
 # What is compared, and its finding with and without the flagged.
@@ -41,7 +42,7 @@ def automation_section(evidence: ApprovalEvidence, votes: VotesEvidence | None) 
     if votes and counted & set(votes.votes["participant"].unique()):
         standings += _compare_votes(votes, flagged, section.tables)
     if standings:
-        headers = ["Issue", "With the flagged", "Without the flagged"]
+        headers = ["Finding on", "With the flagged", "Without the flagged"]
         rows = [list(map(Cell, standing)) for standing in standings]
         section.content |= {
             "findings": Grid("The finding with and without the flagged", headers, rows),
@@ -101,12 +102,17 @@ def _compare_votes(
     def comparisons(evidence: VotesEvidence) -> list[Comparison]:
         return [*filter(None, [evidence.whole]), *evidence.issues]
 
+    def strongest(evidence: VotesEvidence) -> str:
+        claim = evidence.claim(STRONGEST)
+        return claim.subject["condition"] if claim and claim.clear else "None clearly"
+
     rest = replace(votes, all_votes=votes.votes[~votes.votes["participant"].isin(flagged)])
-    after = []
+    after, now = [], NOBODY_LEFT
     if not rest.all_votes.empty:
         tables |= {"win_rates_without_flagged": rest.result.win_rates}
-        after = comparisons(rest)
-    return _pair(comparisons(votes), after, "Votes: ")
+        after, now = comparisons(rest), strongest(rest)
+    yield from _pair(comparisons(votes), after, "Votes: ")
+    yield "Votes: the strongest condition", strongest(votes), now
 
 
 def _pair(before: list[Comparison], after: list[Comparison], prefix: str) -> Iterator[Standing]:

@@ -42,8 +42,13 @@ def assert_blank(page):
 
 
 def test_unsent_answers_outlast_a_reload_and_a_look_at_withdrawal_but_not_the_block(page):
-    page.dispatch_event("textarea", "paste")
     answer(page)
+    page.locator("textarea").evaluate(
+        """box => {
+            box.value += " from elsewhere";
+            box.dispatchEvent(new InputEvent("input", {inputType: "insertFromPaste", bubbles: true}));
+        }"""
+    )
     given = answers(page)
     page.reload()
     assert answers(page) == given and given["step3-pasted"] == "1"
