@@ -92,8 +92,9 @@ def redis():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
+    # The shell is the same engine without the window, and opens a tab in a quarter of the time.
+    programs = ["chromium-headless-shell", "chromium", "chromium-browser"]
+    if not (chromium := next(filter(None, map(shutil.which, programs)), None)):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)

@@ -7,13 +7,18 @@ import pytest
 from django.db import connections
 from django.db.utils import ConnectionHandler
 
+from tests.migrated import copy_tables
+
 
 @pytest.fixture
 def switch(request, tmp_path, django_db_blocker):
-    """`switch(kind)` moves this thread to a new, empty database and returns its URL."""
+    """`switch(kind)` moves this thread to a new, empty database and returns its URL.
+
+    With `tables`, it is already migrated.
+    """
     usual, numbers = connections["default"], itertools.count()
 
-    def switch(kind):
+    def switch(kind, tables=False):
         if kind == "sqlite":
             name = tmp_path / f"database-{next(numbers)}.sqlite3"
             url = f"sqlite:///{name}"
@@ -29,6 +34,8 @@ def switch(request, tmp_path, django_db_blocker):
                 "PORT": parts.port,
             }
         leave()
+        if tables:
+            copy_tables(url)
         handler = ConnectionHandler(
             {"default": {"ENGINE": f"django.db.backends.{ENGINES[kind]}", **settings}}
         )

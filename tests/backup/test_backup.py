@@ -75,7 +75,7 @@ def eventful_installation():
 
 @pytest.mark.service
 def test_a_lab_moves_to_postgresql_and_back_with_every_value_report_and_export(switch, tmp_path):
-    switch("sqlite")
+    switch("sqlite", tables=True)
     deleted_id = (event := eventful_installation().events.create(action="deleted")).pk
     event.delete()
     rows, files = everything(), outputs(tmp_path / "first")
@@ -93,7 +93,7 @@ def test_a_lab_moves_to_postgresql_and_back_with_every_value_report_and_export(s
 
 
 def test_a_restored_study_takes_new_rows_and_spends_nothing(switch, kind, tmp_path):
-    switch("sqlite")
+    switch("sqlite", tables=True)
     study = small_study()
     simulate_participants(study, 1, seed=1, approval=lambda condition, side: 0.5)
     researcher("ada", study)
@@ -119,7 +119,7 @@ def test_a_restored_study_takes_new_rows_and_spends_nothing(switch, kind, tmp_pa
 
 
 def test_data_is_replaced_only_when_asked_unused_and_wholly(switch, kind, tmp_path, monkeypatch):
-    switch(kind)
+    switch(kind, tables=True)
     small_study()
     save_backup(file := tmp_path / "file")
     saved = everything()
@@ -165,7 +165,7 @@ def rewritten(source, name, change):
 
 
 def test_bad_files_are_refused_before_a_database_is_made(switch, tmp_path, monkeypatch):
-    switch("sqlite")
+    switch("sqlite", tables=True)
     small_study()
     save_backup(good := tmp_path / "good")
     whole = good.read_bytes()
@@ -210,7 +210,7 @@ def test_bad_files_are_refused_before_a_database_is_made(switch, tmp_path, monke
 
 @pytest.mark.service
 def test_text_that_postgresql_cannot_hold_is_named_and_nothing_is_left(switch, tmp_path):
-    switch("sqlite")
+    switch("sqlite", tables=True)
     small_study()
     Study.objects.update(title="a\0b")
     save_backup(tmp_path / "file")
@@ -221,7 +221,7 @@ def test_text_that_postgresql_cannot_hold_is_named_and_nothing_is_left(switch, t
 
 
 def test_a_backup_during_a_burst_is_one_moment_and_holds_nobody_up(switch, kind, tmp_path, monkeypatch):
-    installation = Installation(tmp_path, database_url=switch(kind))
+    installation = Installation(tmp_path, database_url=switch(kind, tables=True))
     small_study()
     stop, finished, dump_rows = threading.Event(), threading.Semaphore(0), archive.dump_rows
 

@@ -52,7 +52,7 @@ def present():
 
 @pytest.fixture
 def town(switch, kind):
-    switch(kind)
+    switch(kind, tables=True)
     recruit(study := small_study(), "stays", "MARKEDID", "too")
     return study
 

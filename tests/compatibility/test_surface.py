@@ -18,7 +18,7 @@ from tests.compatibility.listing import PARTS, broken, describe, needs, read, un
 
 @pytest.mark.parametrize("part", PARTS)
 def test_nothing_public_is_gone_or_unrecorded(part, switch, tmp_path):
-    switch("sqlite")
+    switch("sqlite", tables=True)
     recorded, current = read(part), describe(part, tmp_path)
     assert sorted(current ^ recorded) == [], f"Run `python -m {listing.__name__}`."
 

@@ -12,6 +12,7 @@ from generation.models import Response
 from tests.accessibility import assert_accessible
 from tests.annotation_factories import make_campaign, make_judged_audit
 from tests.installed_database import query
+from tests.migrated import migrated
 
 LIST = "/studies/audit/campaigns/"
 PAGE = f"{LIST}1/"
@@ -145,7 +146,7 @@ def test_only_owners_see_links_or_change_anything(client, study):
 
 @pytest.mark.browser
 def test_the_pages_are_accessible_from_the_form_to_the_invitations(installation, browser, tmp_path):
-    installation.run("demo", "--no-serve")
+    migrated(installation).run("demo", "--no-serve")
     query(installation, "UPDATE generation_response SET text = text || ' It was seen in Zorbek and Marlow.'")
     sign_in = re.search(r"/sign-in/\S+", installation.run("signin").stdout)[0]
     page = browser.new_page()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.accessibility import assert_accessible
 from tests.installed_database import query
+from tests.migrated import migrated
 
 pytestmark = pytest.mark.browser
 LONG_OPENING = (
@@ -15,7 +16,7 @@ LONG_OPENING = (
 
 
 def test_a_researcher_filters_the_pairs_and_follows_a_quotation(installation, browser, tmp_path):
-    installation.run("demo", "--no-serve")
+    migrated(installation).run("demo", "--no-serve")
     query(installation, "UPDATE generation_response SET text = ? || text", LONG_OPENING)
     sign_in = re.search(r"/sign-in/\S+", installation.run("signin").stdout)[0]
 

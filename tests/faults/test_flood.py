@@ -22,6 +22,7 @@ from surveys.taking import enrolment
 from tests.factories import make_study
 from tests.faults.sites import connect, fill
 from tests.installed_database import query
+from tests.migrated import migrated
 from tests.surveys.test_withdrawal import assert_cells_match_assignments, every_table, raw_bytes
 from tests.visitor import Visitor
 
@@ -62,7 +63,7 @@ def test_a_classroom_gets_in_and_fills_the_quota_in_the_middle_of_a_flood(instal
         "completion_codes": CODES,
         "quality": {"exclude": False},
     }
-    fill(installation, f"make_study(**{design})")
+    fill(migrated(installation), f"make_study(**{design})")
 
     def visit(number):
         with connect(installation) as client:

@@ -7,6 +7,7 @@ import httpx
 
 from tests.faults.sites import connect, fill, miscounted_cells, ratings_in, stored_ratings
 from tests.installed_database import query
+from tests.migrated import migrated
 from tests.visitor import Visitor
 
 CROWD, BLOCKS = 24, 6
@@ -42,7 +43,7 @@ class Person:
 
 
 def test_every_acknowledged_answer_is_there_and_everyone_resumes(installation):
-    fill(installation, f"make_study(blocks={BLOCKS}, quality={{'exclude': False}})")
+    fill(migrated(installation), f"make_study(blocks={BLOCKS}, quality={{'exclude': False}})")
     acknowledgements = Semaphore(0)
     people = [Person(f"person{number}", acknowledgements) for number in range(CROWD)]
 

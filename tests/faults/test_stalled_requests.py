@@ -14,6 +14,7 @@ import pytest
 
 from tests.faults.sites import connect, fill, stored_ratings
 from tests.installed_database import query
+from tests.migrated import migrated
 from tests.services import caddy
 from tests.visitor import Visitor
 
@@ -43,7 +44,7 @@ def filled_in(visitor):
 
 @pytest.mark.parametrize("proxy", [None, pytest.param(caddy, marks=pytest.mark.service)])
 def test_participants_finish_while_50_uploads_are_stalled(installation, proxy):
-    fill(installation, "make_study(quality={'exclude': False})")
+    fill(migrated(installation), "make_study(quality={'exclude': False})")
     front = proxy(installation.folder, installation.port) if proxy else nullcontext(installation.port)
     with installation.serving("serve", "--workers", 1), front as port, ExitStack() as opened:
         client = opened.enter_context(
@@ -84,7 +85,7 @@ def test_participants_finish_while_50_uploads_are_stalled(installation, proxy):
 
 def test_a_body_is_read_whole_or_refused(installation):
     fill(
-        installation,
+        migrated(installation),
         "from evenhand.studies.accounts.sign_in import create_token",
         "from evenhand.studies.models import User",
         "study, user = make_study(quality={'exclude': False}), User.objects.create(username='olive')",

@@ -12,6 +12,7 @@ from evenhand.server import supervision
 from tests.faults.sites import connect
 from tests.installed_database import query
 from tests.journeys.test_run import good_server, load, running, wait_for
+from tests.migrated import migrated
 
 SPAWNING = f"""#!{sys.executable}
 import multiprocessing
@@ -43,7 +44,7 @@ def worker_of(site):
 
 def test_a_killed_worker_is_replaced_until_it_keeps_dying_and_the_health_check_says_so(installation):
     (installation.folder / "random.py").write_text("raise SystemExit('This is the user\\'s own file.')")
-    with installation.serving("serve", "--workers", 1), connect(installation) as client:
+    with migrated(installation).serving("serve", "--workers", 1), connect(installation) as client:
         dead = [worker_of(installation)]
         os.kill(dead[0], signal.SIGKILL)
         wait_for(lambda: client.get("/healthz").text == "worker not running")
@@ -98,7 +99,7 @@ def test_every_process_ends_and_the_calls_in_flight_are_kept(installation, send,
 def test_under_nohup_a_closed_terminal_changes_nothing(installation):
     usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        with installation.serving(), connect(installation) as client:
+        with migrated(installation).serving(), connect(installation) as client:
             before = family(installation)
             os.killpg(installation.server.pid, signal.SIGHUP)
             time.sleep(2)

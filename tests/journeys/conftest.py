@@ -4,6 +4,7 @@ import json
 import pytest
 
 from tests.factories import make_definition
+from tests.migrated import migrated
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def town(installation):
         for prompt in definition["prompts"]:
             for number, condition in enumerate(definition["conditions"]):
                 writer.writerow([prompt["key"], condition["name"], f"Reply {number} to {prompt['text']}"])
-    installation.run("load", "study.yaml")
+    migrated(installation).run("load", "study.yaml")
     installation.run("import", "responses", "responses.csv", "--study", "town")
     installation.run("open", "town")
     return installation

@@ -12,6 +12,7 @@ from tests.cluster import PATIENCE, Cluster, audit
 from tests.factories import make_definition
 from tests.journeys.test_run import good_answer, good_server
 from tests.llm_server import FAULTS, READY, ChatServer
+from tests.migrated import migrated
 from tests.services import Postgres
 
 pytestmark = pytest.mark.service
@@ -28,6 +29,7 @@ request_report(Study.objects.get(slug="audit"))
 @pytest.fixture
 def cluster(tmp_path, postgres, redis):
     with Cluster(tmp_path, postgres.new_database(), redis.url) as cluster:
+        migrated(cluster.installation)
         yield cluster
 
 

@@ -29,7 +29,7 @@ def git_url(folder):
 def test_the_installed_demo_runs_beside_a_users_own_analysis_py(tmp_path, source):
     environment, work = tmp_path / "env", tmp_path / "work"
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    pip = [environment / "bin/pip", "install", "-q", "-c", CHECKOUT / "constraints.txt"]
+    pip = [environment / "bin/pip", "install", "-q", "--no-compile", "-c", CHECKOUT / "constraints.txt"]
     subprocess.run([*pip, source(tmp_path)], check=True)
     work.mkdir()
     (work / "analysis.py").write_text("raise SystemExit('the wrong analysis was imported')")

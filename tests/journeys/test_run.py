@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from tests.installed_database import every_row, query
 from tests.llm_server import FAULTS, ChatServer
+from tests.migrated import migrated
 
 KEY = "sk-planted-0123456789abcdef"
 PAUSING = ("bad_key", "no_credit", "region", "not_found", "bad_setting")
@@ -42,6 +43,8 @@ def load(installation, server, sample, models=("candidate",), **settings):
     study |= {"models": [entry(name) for name in models], "judges": [entry("judge")]}
     (installation.folder / "study.yaml").write_text(json.dumps(study))
     installation.env["RUN_KEY"] = KEY
+    if not installation.home.exists():
+        migrated(installation)
     installation.run("load", "study.yaml")
 
 
