@@ -18,6 +18,7 @@ def test_sliders_follow_ups_and_the_draft(live_server, db, arrive, browser, monk
 
     expect(why).to_be_hidden()
     page.locator("#a1 .other input").fill("Fir")
+    assert page.locator("#a1 .other input").bounding_box()["height"] >= 44
     why.fill("Habit")
     slider.first.click()
     expect(box.first).to_have_value("50")
