@@ -82,7 +82,7 @@ def _trial(name: str, design: VoteDesign, null: list[float], quick_runs: int = 0
 
 
 TRIALS = [
-    _trial("2 equal conditions, 300 voters, 20 prompts", VoteDesign(300, 6, 20), [0, 0], quick_runs=8),
+    _trial("2 equal conditions, 300 voters, 20 prompts", VoteDesign(300, 6, 20), [0, 0], quick_runs=24),
     _trial("3 equal conditions, 300 voters, 20 prompts", VoteDesign(300, 6, 20), [0, 0, 0]),
     _trial("2 equal and 2 weaker conditions, 300 voters, 40 prompts", VoteDesign(300, 8, 40), [0, 0, -1, -1]),
 ]
