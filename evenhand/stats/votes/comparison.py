@@ -92,8 +92,11 @@ def claim_left_place(everyone: Group, evidence: Finding) -> tuple[Finding, tuple
     return claim, (UNEVEN_PLACES,) if claim.clear and lopsided.any() else ()
 
 
-def claim_strongest(everyone: Group, evidence: Finding, min_votes: int) -> list[Finding]:
-    """That the sample's strongest condition is ahead of every other. Its estimate is the narrowest lead."""
+def claim_strongest(everyone: Group, evidence: Finding, min_votes: int, *, beside_mea: bool) -> list[Finding]:
+    """That the sample's strongest condition is ahead of every other. Its estimate is the narrowest lead.
+
+    Beside the MEA it is a report's second chance to name a winner, and so gets half the error rate.
+    """
     if not (fit := everyone.fit):
         return []
     first = int(davidson.strengths(fit).values.argmax())
@@ -107,7 +110,7 @@ def claim_strongest(everyone: Group, evidence: Finding, min_votes: int) -> list[
         ci_low=float(leads.limits[0, closest]),
         ci_high=float(leads.limits[1, closest]),
         # It must pass every test, so their number needs no correction.
-        p_value=float(leads.p_values.max()),
+        p_value=min(float(leads.p_values.max()) * (2 if beside_mea else 1), 1),
         obstacles=evidence.obstacles + _explain_unplaced([everyone], min_votes),
     )
     return as_family("the strongest condition", [claim])

@@ -113,7 +113,6 @@ def analyze_comparisons(
     evidence = Finding("", {}, nan, nan, nan, nan, f"{len(table):,} votes", tuple(limits))
     left_place, obstacles = comparison.claim_left_place(everyone, evidence)
     evidence = replace(evidence, obstacles=obstacles)
-    claims = [*comparison.claim_strongest(everyone, evidence, min_votes), left_place]
 
     issues: list[Contest] = []
     # The whole study comes last, because its lead is checked against the issues' own gaps.
@@ -135,7 +134,8 @@ def analyze_comparisons(
         for name, found in {"win_rates": win_rates, "frontier": frontier, "findings": [finding]}.items():
             tables[name] += [{"issue": issue} | row for row in found]
 
-    claims += _decide_claims(tables["findings"])
+    strongest = comparison.claim_strongest(everyone, evidence, min_votes, beside_mea=bool(tables["frontier"]))
+    claims = [*strongest, left_place, *_decide_claims(tables["findings"])]
     if named_sides and replicates < FEW_REPLICATES:
         notes.append(f"Warning: with fewer than {FEW_REPLICATES} replicates, shares of draws are rough.")
     frames = {name: _stack(tables[name], columns.split()) for name, columns in COLUMNS.items()}
