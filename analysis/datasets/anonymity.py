@@ -130,7 +130,9 @@ class SharedAnswers:
 
     def __init__(self, study: Study, sources: Sequence[str]) -> None:
         people = people_of(study, *sources)
-        self._as_given = published_as_given(study.approval.questions if study.has(Feature.SURVEY) else [])
+        questions = study.approval.questions if study.has(Feature.SURVEY) else []
+        self._as_given = published_as_given(questions)
+        self._protected = [each.key for each in questions if each.key not in self._as_given]
         rows = {name: model.objects.filter(participant__in=people) for name, model in STORED.items()}
         own = Answer.objects.filter(participant__in=people, status=Answer.Status.ANSWERED)
         own = own.exclude(key__in=self._as_given)
@@ -185,11 +187,18 @@ class SharedAnswers:
         aim = f"Answers were changed so that at least {SMALLEST_GROUP} people share each combination of them."
         return [aim, *changes]
 
-    def exceptions(self) -> list[str]:
-        if not self._as_given:
-            return []
-        keys = ", ".join(self._as_given)
-        return [f"These questions are not marked `identifying`, so rare answers to them are kept: {keys}."]
+    def question_notes(self) -> list[str]:
+        """Say which of the study's own questions are protected, and how to change that."""
+        notes = []
+        if keys := ", ".join(self._protected):
+            notes.append(
+                f"These questions are protected like demographics: {keys}. To publish an opinion as given, "
+                "set `identifying: false` on its question and on any that it depends on, and export again. "
+                "That can be changed after the study has opened."
+            )
+        if keys := ", ".join(self._as_given):
+            notes.append(f"These questions count as opinions, so rare answers to them are kept: {keys}.")
+        return notes
 
 
 def _question(table: str, key: str) -> str:

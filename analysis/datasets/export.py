@@ -112,7 +112,7 @@ def _draft_tables(
         WHOLE if is_whole else layout.withheld,
         *sources.notes,
         *screen.notes(),
-        *(shared.notes() + shared.exceptions() if shared else []),
+        *(shared.notes() + shared.question_notes() if shared else []),
     ]
 
 

@@ -38,8 +38,14 @@ PLACING = [
     Setting("required", "An answer is required"),
     Setting(
         "identifying",
-        "The answer could help to identify someone",
-        "Such as an age or a region. A public dataset then treats it as it does the demographics.",
+        "In a public dataset",
+        "A protected answer is treated like the demographics, so rare ones are left out. By default that "
+        "holds for choices and numbers, unless they are asked with each response.",
+        choices=[
+            ("", "The default for its type"),
+            ("True", "Protect it: it could help to identify someone"),
+            ("False", "Publish it as given: it is an opinion"),
+        ],
     ),
 ]
 ABOUT_FILTER = (

@@ -91,7 +91,14 @@ class QuestionSpec(Section):
     minimum_label: Line | None = Field(default=None, exclude_if=is_blank)
     maximum_label: Line | None = Field(default=None, exclude_if=is_blank)
     show_if: ShowIf | None = Field(default=None, exclude_if=is_blank)
-    identifying: bool = Field(default=False, exclude_if=is_blank)
+    identifying: bool | None = Field(default=None, exclude_if=lambda said: said is None)
+
+    @property
+    def may_identify(self) -> bool:
+        """Unless the study says, the types in which an age, a region or a gender is asked are taken to."""
+        if self.identifying is None:
+            return self.place != "block" and self.type in ("choice", "multiple", "number")
+        return self.identifying
 
     @property
     def choices(self) -> list[str]:
@@ -153,7 +160,7 @@ def published_as_given(questions: Sequence[QuestionSpec]) -> list[str]:
     """
     keys: list[str] = []
     for each in sorted(questions, key=lambda each: PLACES.index(each.place)):
-        if not each.identifying and (each.show_if is None or each.show_if.question in keys):
+        if not each.may_identify and (each.show_if is None or each.show_if.question in keys):
             keys.append(each.key)
     return keys
 
@@ -171,7 +178,7 @@ def question_faults(
     for index, question in enumerate(demographics):
         for key in ("place", "required", "shuffle", "show_if", "identifying"):
             if getattr(question, key) != QuestionSpec.model_fields[key].default:
-                remedy = "remove it, or move the question to `questions` with `identifying: true`"
+                remedy = "remove it, or move the question to `questions`"
                 yield ("demographics", index, key), f"a demographic question has no `{key}`; {remedy}"
         if max(map(len, question.names)) > LONGEST_NAME:
             message = f"with an option or row, it has over {LONGEST_NAME} characters; shorten either"

@@ -1,6 +1,7 @@
 from typing import get_args
 
 import pytest
+from django.utils import timezone
 
 from dashboard.design.question_form import TYPES
 from evenhand.spec.questions import QuestionSpec
@@ -65,12 +66,19 @@ def test_a_blank_range_is_the_types_own(client, listing):
         ({"type": "slider", "maximum": "many"}, "maximum"),
         ({"type": "slider", "shuffle": "on"}, "shuffle"),
         ({"type": "text", "key": "age"}, "key"),
-        ({"type": "text", "place": "block", "identifying": "on"}, "identifying"),
     ],
 )
 def test_an_error_stands_beside_its_field(client, typed, field):
     page = submit(client, entry("questions"), text="Kept", **typed)
     assert list(errors(page)) == [field] and form_values(page)["text"] == "Kept"
+
+
+def test_a_question_is_released_and_protected_after_opening(client):
+    Study.objects.update(state="open", frozen_at=timezone.now())
+    for chosen, said in [("False", False), ("True", True), ("", None)]:
+        assert submit(client, entry("questions", "use"), identifying=chosen).status_code == 302
+        assert stored().questions[0].identifying is said
+        assert form_values(client.get(entry("questions", "use")))["identifying"] == chosen
 
 
 def test_a_filter_is_ticked_moved_and_removed(client):

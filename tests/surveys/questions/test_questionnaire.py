@@ -12,6 +12,7 @@ from analysis.operations import possible_covariates
 from evenhand.errors import InputError
 from evenhand.importing.dataset import import_dataset
 from evenhand.importing.revisions import revise_study
+from evenhand.spec.questions import QuestionSpec, published_as_given
 from evenhand.studies.models import Study
 from evenhand.tables import read_table
 from surveys.fielding.revision import discard_pilot_answers
@@ -139,7 +140,7 @@ def test_a_page_that_is_sent_twice_hands_back_only_new_text(arrive):
 
 
 def test_answers_reach_the_export_the_api_and_an_import_and_go_with_a_withdrawal(arrive, tmp_path):
-    study = small_study()
+    study = small_study(questions=[question | {"identifying": False} for question in QUESTIONS])
     visitor = arrive().advance_to(BEFORE).post({"a1": "Ash", "a2": "Ask ann@example.org", "a3-1": "0"})
     visitor.advance().advance(a5="No").post(TRUST).finish()
 
@@ -169,7 +170,7 @@ def test_answers_reach_the_export_the_api_and_an_import_and_go_with_a_withdrawal
     assert not Answer.objects.filter(participant__study=study).exists()
 
 
-def test_an_identifying_answer_and_its_follow_up_are_protected_even_after_opening(arrive, tmp_path):
+def test_a_choice_and_its_follow_up_are_protected_until_they_are_called_opinions(arrive, tmp_path):
     study = small_study(questions=QUESTIONS[:3], demographics=[])
     for number in range(10):
         party = "Elm" if number < 5 else ["Ash", "Birch"][number % 2]
@@ -178,13 +179,29 @@ def test_an_identifying_answer_and_its_follow_up_are_protected_even_after_openin
         revise_study(study, {"questions": [QUESTIONS[0] | {"text": "Which?"}, *QUESTIONS[1:3]]}, None)
     with pytest.raises(InputError, match=r"questions\[party\]: removed"):
         revise_study(study, {"questions": []}, None)
-    revise_study(study, {"questions": [QUESTIONS[0] | {"identifying": True}, *QUESTIONS[1:3]]}, None)
-    run("export", "town", "--out", tmp_path)
-    table = read_table(tmp_path / "answers.csv")
+    run("export", "town", "--out", tmp_path / "safe")
+    table = read_table(tmp_path / "safe/answers.csv")
     assert table[table["question"] != "warmth"]["answer"].tolist() == ["Elm"] * 5
-    assert "rare answers to them are kept: warmth." in (tmp_path / "README.md").read_text("utf-8")
+    readme = (tmp_path / "safe/README.md").read_text("utf-8")
+    assert "protected like demographics: party, why." in readme and "identifying: false" in readme
+    assert "rare answers to them are kept: warmth." in readme
     assert table[table["part"] == "Ash"]["answer"].tolist() == list("0123456789")
     assert {row["question"] for row in member("olive", "owner", study).rows("town/answers/")} == {"warmth"}
+
+    def parties(folder, *options):
+        run("export", "town", "--out", tmp_path / folder, *options)
+        table = read_table(tmp_path / folder / "answers.csv")
+        return table[table["question"] == "party"]["answer"].value_counts().to_dict()
+
+    assert parties("full", "--keep-personal") == {"Elm": 5, "Birch": 3, "Ash": 2}
+    revise_study(study, {"questions": [QUESTIONS[0] | {"identifying": False}, *QUESTIONS[1:3]]}, None)
+    assert parties("released") == {"Elm": 5, "Birch": 3, "Ash": 2}
+
+
+def test_only_opinions_are_published_as_given_by_default():
+    questions = [QuestionSpec(**question | {"show_if": None}) for question in QUESTIONS]
+    assert published_as_given(questions) == ["why", "warmth", "share", "whom", "trust"]
+    assert published_as_given([QuestionSpec(**QUESTIONS[2], identifying=True)]) == []
 
 
 def test_a_pilot_keeps_its_answers_to_a_question_that_goes_until_they_are_discarded(arrive, tmp_path):
