@@ -109,7 +109,7 @@ class Researcher:
         self.page.goto(f"{self.site}/new/")
         self.save({"Title": "Meinungen zum Verkehr", "Name in links": "welle-1"}, "Create the study")
         self.follow("Basics")
-        self.save({"Language": "de", "Pairs that each participant votes on": "1"})
+        self.save({"Language": "de"})
         self.follow("Consent and debrief")
         self.save({"Consent": "Wir speichern Ihre Meinungen.", "Debrief": "Wir verglichen zwei Programme."})
         self._issue_and_models()
@@ -127,7 +127,9 @@ class Researcher:
         self.section("Models and conditions")
         for model in MODELS:
             self.follow("Add model")
-            self.save({"Endpoint": "None: I will upload its responses", "Name": model})
+            self.save({"Endpoint": "None: I will upload its responses", "Name in the results": model})
+        self.section("Basics")
+        self.save({"Pairs that each participant votes on": "1"})
 
     def _statements(self):
         self.section("Statements and scale")

@@ -1,4 +1,4 @@
-"""A German study is built in the browser, and both of its waves are taken on a phone, from a made-up panel."""
+"""A German study is built in the browser, and both its waves are taken on a phone, from a made-up panel."""
 
 import re
 import threading
@@ -42,7 +42,7 @@ SAID = """() => {
     page.querySelectorAll("#completion-code, textarea").forEach(each => each.remove());
     const parts = [...page.querySelectorAll("*")].flatMap(each => [
         ...[...each.childNodes].filter(node => node.nodeType === Node.TEXT_NODE).map(node => node.data),
-        ...["aria-label", "aria-valuetext", "placeholder", "title", "alt"].map(name => each.getAttribute(name)),
+        ...["aria-label", "aria-valuetext", "placeholder", "title", "alt"].map(each.getAttribute, each),
     ]);
     return parts.join(" ");
 }"""
