@@ -9,6 +9,39 @@ from generation.models import Stimulus
 
 SCALE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
 
+RIDES = {"type": "multiple", "options": ["Bus", "Tram"], "other": True, "shuffle": True}
+# Gives a study every kind of page after the instructions, and every type of question.
+QUESTIONNAIRE = {
+    "comparisons": {"blocks": 1},
+    "questions": [
+        {"key": "hidden-rides", "text": "What do you ride?", "place": "before", **RIDES},
+        {
+            "key": "hidden-warmth",
+            "text": "How warm?",
+            "place": "before",
+            "type": "slider",
+            "rows": ["A", "B"],
+        },
+        {"key": "hidden-topics", "text": "What does it mention?", "place": "block", **RIDES},
+        {"key": "hidden-sure", "text": "How sure are you?", "place": "block", "type": "slider"},
+        {
+            "key": "hidden-trust",
+            "text": "Trust?",
+            "type": "grid",
+            "rows": ["A", "B"],
+            "options": ["No", "Yes"],
+        },
+        {"key": "hidden-car", "text": "Do you drive?", "options": ["Often", "Seldom"]},
+        {
+            "key": "hidden-why",
+            "text": "Why?",
+            "type": "text",
+            "show_if": {"question": "hidden-car", "answers": ["Often", "Seldom"]},
+        },
+        {"key": "hidden-hours", "text": "For how many hours?", "type": "number"},
+    ],
+}
+
 
 def make_issue(key):
     return {

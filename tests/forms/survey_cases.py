@@ -4,7 +4,7 @@ from django.test import Client
 
 from surveys.models import Page, Participant
 from surveys.taking.pages import PAGES
-from tests.factories import make_study
+from tests.factories import QUESTIONNAIRE, make_study
 from tests.forms.cases import case
 from tests.forms.walking import during_an_outage
 from tests.visitor import Visitor
@@ -14,16 +14,22 @@ SCREENING = [{"key": "home", "text": "Where do you live?", "options": ["Here", "
 
 def answer(option, text):
     def fill(page):
-        for question in page.locator("fieldset").all():
-            question.locator("input").nth(option).check()
-        for box in page.locator("textarea").all():
+        for options in page.locator(".options").all():
+            options.locator("label input").nth(option).check()
+        # Without JavaScript, a follow-up appears once its page has been sent.
+        if page.locator(".follow-up[hidden]").count():
+            with page.expect_navigation():
+                page.locator("[type=submit]").click()
+        for box in page.locator("textarea, .other input").all():
             box.fill(text)
+        for box in page.locator("[inputmode=numeric]").all():
+            box.fill(str(30 + option))
 
     return fill
 
 
 def reach(page):
-    make_study(comparisons={"blocks": 1}, screening=SCREENING)
+    make_study(screening=SCREENING, **QUESTIONNAIRE)
     visitor = Visitor(Client()).open("/s/town/")
     while Participant.objects.get().page != page:
         visitor.advance()

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from surveys.models import Assignment, Stance
+from surveys.models import Answer, Assignment, Stance
+from tests.factories import QUESTIONNAIRE, make_study
 
 pytestmark = pytest.mark.browser
 
@@ -59,6 +60,11 @@ class Firefox:
         return self.driver.execute_script(f"return {expression}")
 
 
+@pytest.fixture
+def study(db):
+    return make_study(**QUESTIONNAIRE)
+
+
 @pytest.fixture(params=[True, False], ids=["scripts", "no-scripts"])
 def scripts(request):
     return request.param
@@ -96,7 +102,7 @@ def tab(request, scripts, live_server, study, tmp_path, monkeypatch):
 
 
 def answer(tab, comment=None):
-    for option in tab.find("fieldset label:first-of-type"):
+    for option in tab.find(".options:not([hidden] *) label:first-of-type, [type=range]"):
         option.click()
     if comment:
         tab.type(comment)
@@ -107,25 +113,28 @@ def heading(tab):
 
 
 def given(tab):
-    typed = tab.read("[...document.querySelectorAll('textarea')].map(box => box.value).join('')")
+    typed = tab.read("[...document.querySelectorAll('textarea, [type=text]')].map(box => box.value).join('')")
     return len(tab.find(":checked")), typed
 
 
+def save_and_go_back(tab, following, comment=None):
+    saved = heading(tab)
+    answer(tab, comment)
+    tab.press("[type=submit]")
+    tab.back()
+    # A browser may revive the old page whole. Otherwise there must be nothing to fill in.
+    if heading(tab) != saved:
+        assert given(tab) == (0, "") and not tab.find("form")
+    tab.press("[type=submit], a.button")
+    assert heading(tab).startswith(following)
+    assert (given(tab), tab.read("scrollY")) == ((0, ""), 0)
+
+
 def test_back_puts_no_answers_on_another_page(tab, scripts, arrive, live_server):
-    tab.open(live_server.url + arrive().advance_to("Your views").own_url)
-    for saved, comment, following in [
-        ("Your views", "", "Response 1"),
-        ("Response 1", "First", "Response 2"),
-    ]:
-        answer(tab, comment)
-        tab.press("form button")
-        tab.back()
-        # A browser may revive the old page whole. Otherwise there must be nothing to fill in.
-        if not heading(tab).startswith(saved):
-            assert given(tab) == (0, "") and not tab.find("form")
-        tab.press("form button, a.button")
-        assert heading(tab).startswith(following)
-        assert (given(tab), tab.read("scrollY")) == ((0, ""), 0)
+    tab.open(live_server.url + arrive().advance_to("Some questions").own_url)
+    save_and_go_back(tab, "Your views")
+    save_and_go_back(tab, "Response 1")
+    save_and_go_back(tab, "Response 2", "First")
 
     answer(tab, "Second")
     unsent = given(tab)
@@ -138,17 +147,18 @@ def test_back_puts_no_answers_on_another_page(tab, scripts, arrive, live_server)
     elif given(tab) != unsent:
         assert given(tab) == (0, "")
         answer(tab, "Second")
-    tab.press("form button")
-    assert list(Assignment.objects.order_by("position").values_list("feedback", flat=True)) == [
-        "First",
-        "Second",
-    ]
-    assert Stance.objects.count() == 2
+    tab.press("[type=submit]")
+    save_and_go_back(tab, "A few more questions")
+    blocks = Assignment.objects.order_by("position").values_list("feedback", "vote")
+    assert list(blocks) == [("First", ""), ("Second", ""), ("", "left")]
+    assert Stance.objects.count() == 3
+    sliders = Answer.objects.filter(key__in=["hidden-warmth", "hidden-sure"])
+    assert [each.status for each in sliders] == ["answered" if scripts else "skipped"] * 4
 
 
 def test_back_does_not_fill_the_second_response_with_the_first_ones_ratings(tab, arrive, live_server):
     tab.open(live_server.url + arrive().advance_to("Response 1").own_url)
     answer(tab, "First")
-    tab.press("form button")
+    tab.press("[type=submit]")
     tab.back()
     assert heading(tab).startswith("Response 1") or given(tab) == (0, "")

@@ -5,7 +5,7 @@ from django.test import Client
 
 from surveys.models import Assignment, Participant, Rating
 from surveys.taking import pages
-from tests.factories import make_study
+from tests.factories import QUESTIONNAIRE, make_study
 from tests.visitor import Visitor
 
 pytestmark = pytest.mark.django_db
@@ -13,13 +13,14 @@ pytestmark = pytest.mark.django_db
 SAVED = "That page had already been saved, so your first answers to it stand."
 
 
-def test_no_two_pages_share_an_address_or_a_field(study, arrive):
+def test_no_two_pages_share_an_address_or_a_field(arrive):
+    make_study(**QUESTIONNAIRE)
     visitor, addresses, names = arrive(), [], []
     while not visitor.form.code:
         addresses.append(visitor.url)
         names += set(visitor.form.names.values()) - {"step"}
         visitor.advance()
-    assert len(set(addresses)) == len(addresses) == 7
+    assert len(set(addresses)) == len(addresses) == 10
     assert len(set(names)) == len(names) > 10
 
 
@@ -53,18 +54,28 @@ def test_one_pages_fields_answer_no_other_page(study, arrive):
     assert Rating.objects.count() == 3
 
 
-@pytest.mark.parametrize(("heading", "box"), [("Response 1", "feedback"), ("About you", "q1")])
+@pytest.mark.parametrize(
+    ("heading", "box"),
+    [
+        ("Some questions", "a1-other"),
+        ("Response 1", "feedback"),
+        ("Response 1", "a3-other"),
+        ("A few more", "a7"),
+        ("About you", "q1"),
+    ],
+)
 def test_a_stale_tab_gets_its_new_text_back_and_a_double_click_goes_on(arrive, heading, box):
-    make_study(demographics=[{"key": "job", "text": "Your job?", "type": "text"}])
+    make_study(demographics=[{"key": "job", "text": "Your job?", "type": "text"}], **QUESTIONNAIRE)
     first = arrive().advance_to(heading)
     twin, stale, late = (Visitor(Client()).open(first.url) for _ in range(3))
-    answers = first.fill() | {box: "One\r\ntwo"}
+    answers = first.fill() | {"a6": "Often", box: "One\r\ntwo"}
     assert first.post(answers).form.heading == twin.post(answers).form.heading != SAVED
     assert "Other &lt;words&gt;" in stale.post(answers | {box: "Other <words>"}).form.html
     first.finish()
     assert "Late words" in late.post(answers | {box: "Late words"}).form.html
     person = Participant.objects.get()
     stored = [*person.assignments.values_list("feedback"), *person.demographics.values_list("answer")]
+    stored += person.answers.values_list("text")
     assert [text for (text,) in stored if text] == ["One\ntwo"]
 
 

@@ -7,8 +7,18 @@ from django.utils import timezone
 from evenhand.studies.models import Study
 from evenhand.studies.tokens import digest
 from generation.models import Prompt, Stimulus
-from surveys.models import Assignment, CheckAnswer, DemographicAnswer, PageTime, Participant, Rating, Stance
-from tests.factories import make_study
+from surveys.models import (
+    Assignment,
+    CheckAnswer,
+    DemographicAnswer,
+    Page,
+    PageTime,
+    Participant,
+    Rating,
+    Stance,
+)
+from surveys.taking.pages import PAGES
+from tests.factories import QUESTIONNAIRE, make_study
 
 
 def test_what_was_clicked_is_stored_in_the_order_shown(study, arrive):
@@ -36,9 +46,23 @@ def test_a_stance_is_the_option_chosen_whatever_its_place(study, arrive):
     assert len({tuple(stance.option_order) for stance in Stance.objects.all()}) == 2
 
 
-def test_nothing_hidden_reaches_the_browser(study, arrive):
+def test_nothing_hidden_reaches_the_browser(db, arrive):
+    make_study(**QUESTIONNAIRE)
     assert "hidden-" in Stimulus.objects.first().key
     assert "hidden-" not in "".join(arrive().finish().received)
+    assert set(PageTime.objects.values_list("page", flat=True)) == PAGES.keys() - {Page.SCREENING}
+
+
+@pytest.mark.parametrize("heading", ["Response 1", "Comparison 1"])
+def test_only_its_text_tells_one_response_from_another(db, arrive, heading):
+    """Not an id or the order of two: with the texts alike, the page is the same whichever is shown."""
+    make_study(**QUESTIONNAIRE)
+    Stimulus.objects.update(text="The same words")
+    visitor = arrive().advance_to(heading)
+    page, block = visitor.form.html, Assignment.objects.latest("position")
+    other = Stimulus.objects.exclude(pk=block.stimulus_id).get(prompt=block.stimulus.prompt)
+    Assignment.objects.filter(pk=block.pk).update(stimulus=other, rival=block.rival and block.stimulus)
+    assert visitor.reload().form.html == page
 
 
 def test_no_opinion_replaces_the_issue_and_is_never_rated(study, arrive):
