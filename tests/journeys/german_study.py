@@ -3,6 +3,7 @@
 import re
 import zipfile
 
+from evenhand.ledger.operations import work_off_operations
 from tests.accessibility import assert_accessible
 
 PARTIES = ["Ahornpartei", "Birkenbund", "Eichenunion", "Lindenliste", "Ulmenforum"]
@@ -96,6 +97,10 @@ class Researcher:
         self.fill(values)
         self.press(button)
         assert not self.page.locator(".problem").count(), self.page.inner_text(".problem")
+
+    def wait_for_worker(self):
+        work_off_operations()
+        self.page.reload()
 
     def section(self, title):
         self.follow("Design", title)
@@ -192,17 +197,20 @@ class Researcher:
         file = {"name": "responses.csv", "mimeType": "text/csv", "buffer": table.encode()}
         self.page.locator("[type=file]").first.set_input_files(file)
         self.press("Check and preview")
+        self.wait_for_worker()
         self.press("Confirm the import")
+        self.wait_for_worker()
         self.follow("Go to the overview", "Launch", "Open the survey")
         self.press("Freeze and open")
-        return re.search(r"http\S+/s/[\w-]+/(?=\?tic=)", self.page.inner_text("main"))[0]
+        return re.search(rf"{re.escape(self.site)}/s/[\w-]+/(?=\?tic=)", self.page.inner_text("main"))[0]
 
     def download_dataset(self, slug):
         self.page.goto(f"{self.site}/studies/{slug}/")
         self.follow("Dataset")
-        self.page.get_by_role("heading", name="Free text").wait_for()
+        self.wait_for_worker()
         self.fill({"Keep personal details: the whole, not for publishing": True})
         self.press("Build the dataset")
+        self.wait_for_worker()
         with self.page.expect_download() as download:
             self.page.get_by_role("link", name="Download the dataset").click()
         return zipfile.ZipFile(download.value.path())

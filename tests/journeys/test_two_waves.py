@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from evenhand.ledger.operations import OperationsProcess, work_off
 from evenhand.spec.approval.defaults import wording_in
 from evenhand.spec.approval.phrases import AGREEMENT_SCALE, ATTENTION_CHECK, INSTRUCTIONS
 from evenhand.spec.languages import translate
@@ -80,10 +79,9 @@ def panel():
 
 
 @pytest.fixture
-def ada(live_server, browser, monkeypatch):
+def ada(live_server, browser, settings, monkeypatch):
+    settings.PUBLIC_URL = live_server.url
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-    # Another process would not find the tests' database.
-    monkeypatch.setattr(OperationsProcess, "wake", lambda _: threading.Thread(target=work_off).start())
     cookies = researcher("ada", creates_studies=True).cookies.values()
     context = browser.new_context()
     context.set_default_timeout(90_000)
