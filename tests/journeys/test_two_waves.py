@@ -30,7 +30,7 @@ from tests.people import researcher
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True, "is_mobile": True}
-MEMBER, PROJECT = "kd4711&x=1", "projekt-0815"
+MEMBER, PROJECT = "kd4711+x==", "projekt-0815"
 GERMAN = wording_in("de")
 SCALE = [translate(answer, "de") for answer in AGREEMENT_SCALE]
 CONDITIONS = {text: condition for (_, condition), text in RESPONSES.items()}
