@@ -36,8 +36,8 @@
       box.value = value;
       changed(box);
     };
-    // A tap on the middle moves nothing, and is an answer all the same.
-    for (const event of ["input", "click"]) range.addEventListener(event, () => set(range.value));
+    // A tap on the middle moves nothing, and is an answer all the same. A finger's tap sends no click.
+    for (const event of ["input", "click", "pointerup"]) range.addEventListener(event, () => set(range.value));
     button.addEventListener("click", () => set(""));
     box.addEventListener("input", follow);
     follow();

@@ -34,7 +34,7 @@ MEMBER, PROJECT = "kd4711+x==", "projekt-0815"
 GERMAN = wording_in("de")
 SCALE = [translate(answer, "de") for answer in AGREEMENT_SCALE]
 CONDITIONS = {text: condition for (_, condition), text in RESPONSES.items()}
-COMMENT = '=1+1, "schön"\n<b>übrigens</b> 🙂'
+COMMENT = 'Gut, "schön"\n<b>übrigens</b> 🙂'
 # All that a page says, whether it is shown, hidden or only read aloud. A completion code is no word.
 SAID = """() => {
     const page = document.documentElement.cloneNode(true);
