@@ -171,7 +171,7 @@ def _comparisons(spec: ApprovalSpec) -> Iterator[str]:
         return
     yield _table(["Condition", "Compared with"], ((p.condition, p.other) for p in spec.planned_comparisons))
     yield "Any other comparison of two conditions is exploratory."
-    yield _blank("the difference that you expect in each, and the smallest that would matter")
+    yield _blank("the difference that you expect in each, its test, and the smallest that would matter")
 
 
 def _analysis(plan: Registration) -> Iterator[str]:
@@ -203,7 +203,8 @@ def _analysis(plan: Registration) -> Iterator[str]:
         yield (
             "Davidson's model is fitted to each side's votes. A win rate is against an average rival, with a "
             "tie as half. The frontier and the maximum equal approval are found on the win rates, which are "
-            "relative to the other conditions."
+            "relative to the other conditions. A condition is called the strongest only if its lead over "
+            "every other is clear in everyone's votes."
         )
     yield _blank("any further analysis, and what result would count against each hypothesis")
 

@@ -1,12 +1,12 @@
 """A study's plan, and the record of it that the report is compared with."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Min, Q
 
 from analysis.evidence.approval_data import AnalysisOptions
 from analysis.formatting import count
@@ -22,6 +22,7 @@ from evenhand.studies.models import Source, Study, User
 from evenhand.studies.storage.transactions import lock_study
 from surveys.models import IMPORTED, Page
 from surveys.questions.questionnaire import free_text_keys
+from surveys.withdrawal import WITHDRAW
 
 REGISTER = "register plan"
 RECORD, REGISTERED_DEFINITION = "registration.json", "registered-definition.json"
@@ -33,11 +34,29 @@ def record_of(study: Study) -> Registration | None:
 
 
 def count_begun(study: Study, source: str = Source.REAL) -> int:
-    return study.participants.filter(Q(consented_at__isnull=False) | IMPORTED, source=source).count()
+    """Count those who withdrew too: their answers may have been seen before they went."""
+    stored = study.participants.filter(Q(consented_at__isnull=False) | IMPORTED, source=source).count()
+    return stored + study.events.filter(action=WITHDRAW, details__source=source).count()
 
 
 def changes_since(record: Registration, study: Study) -> list[str]:
+    return [*_design_changes(record, study), *_response_changes(record, study)]
+
+
+def _design_changes(record: Registration, study: Study) -> list[str]:
     return describe_changes(record.spec, withhold(study.approval))
+
+
+def _response_changes(record: Registration, study: Study) -> Iterator[str]:
+    """A plan may come before its responses, so a first one counts only once the study is under way."""
+    events = study.events.filter(created_at__gt=record.created_at)
+    replaced = sum(event.details["replaced"] for event in events.filter(action="import responses"))
+    replaced += sum(1 + len(event.details["balanced"]) for event in events.filter(action="regenerate"))
+    if replaced:
+        yield f"Replaced or regenerated after the plan was recorded: {count(replaced, 'response')}."
+    began = study.participants.filter(source=Source.REAL).aggregate(first=Min("consented_at"))["first"]
+    if began and (late := study.stimuli.filter(created_at__gt=max(began, record.created_at)).count()):
+        yield f"Stored after real participants had begun: {count(late, 'response')}."
 
 
 def usual_covariates(spec: ApprovalSpec) -> list[str]:
@@ -63,7 +82,7 @@ def draft_plan(study: Study, participants: int | None, covariates: Sequence[str]
         remedy = suggest(strays[0], known) if known else "add it under `demographics`"
         raise InputError(Flag("--covariate"), f" {strays[0]}: the study has no such demographic; {remedy}")
     record = record_of(study)
-    if record and not changes_since(record, study):
+    if record and not _design_changes(record, study):
         definition = record.definition  # So its digest survives housekeeping, and an upgrade.
     else:
         definition = withhold(study.approval).model_dump_json(indent=2, exclude={"history"}) + "\n"
@@ -95,7 +114,9 @@ def register(
     """Record the plan. Another can replace it only until the first real participant consents."""
     study = lock_study(study)
     plan, record = draft_plan(study, participants, covariates), record_of(study)
-    if record and is_same_plan(record, plan):
+    # Recording it again takes in the responses as they are now, while that is still allowed.
+    is_renewed = record and not plan.earlier_participants and any(_response_changes(record, study))
+    if record and is_same_plan(record, plan) and not is_renewed:
         return record
     if record and plan.earlier_participants:
         raise InputError(

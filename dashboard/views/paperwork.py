@@ -72,7 +72,7 @@ def _record(request: HttpRequest, study: Study, form: RegistrationForm) -> bool:
     except InputError as error:
         form.add_error(None, page_text(error.message))
         return False
-    is_new = not (before and registration.is_same_plan(before, record))
+    is_new = not before or before.created_at != record.created_at
     messages.success(request, "The plan is recorded." if is_new else "This plan was already recorded.")
     return True
 

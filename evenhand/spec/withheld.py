@@ -92,6 +92,8 @@ def _replace_in_texts(settings: dict[str, Any], replacements: Mapping[str, str])
     """Replace codes in the study's texts too, since a debriefing often repeats one or links to it."""
     olds = sorted(replacements, key=len, reverse=True)
     pattern = re.compile("|".join(f"({code_pattern(old)})" for old in olds) or "(?!)")
-    for texts, keys in [(settings, ["consent", "instructions", "debrief"]), (settings["wording"], None)]:
+    asked = [each for key in ("screening", "questions", "demographics") for each in settings.get(key, ())]
+    places = [(settings, ["consent", "instructions", "debrief"]), (settings["wording"], None)]
+    for texts, keys in [*places, *((question, ["text"]) for question in asked)]:
         for key in keys or texts:
             texts[key] = pattern.sub(lambda found: replacements[olds[(found.lastindex or 0) - 1]], texts[key])

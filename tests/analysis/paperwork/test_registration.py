@@ -14,12 +14,15 @@ from analysis.models import Registration
 from analysis.operations import ReportRequest
 from analysis.paperwork.changes import describe_changes
 from analysis.paperwork.exclusion_rules import signals_in_words
-from analysis.paperwork.registration import register
+from analysis.paperwork.registration import changes_since, count_begun, register
 from analysis.reports.approval.report import report_study
 from evenhand.errors import InputError
 from evenhand.importing.revisions import revise_study
 from evenhand.spec.approval.participants import Quality, Signal
 from evenhand.spec.approval.schema import ApprovalSpec
+from generation.stimuli.importing import Response, store_responses
+from surveys.fielding.revision import discard_pilot_answers
+from surveys.withdrawal import withdraw
 from tests.factories import make_definition, make_study
 from tests.people import researcher
 from tests.visitor import Visitor
@@ -189,3 +192,41 @@ def test_planned_comparisons_are_added_in_the_editor_and_follow_their_conditions
     type(study).objects.update(frozen_at=None, state="draft")
     me.post(f"{design}conditions/remove/?name=elm")
     assert planned() == [] and len(study.approval.conditions) == 1
+
+
+def test_erasing_participants_neither_reopens_the_plan_nor_hides_a_pilot():
+    study = make_study()
+    register(study, 10, [])
+    begin(study)
+    withdraw(study.participants.get())
+    with pytest.raises(InputError, match="stands"):
+        register(study, 20, [])
+    study.participants.create(source="pilot", status="completed", consented_at=timezone.now())
+    type(study).objects.update(frozen_at=None, state="draft")
+    study.refresh_from_db()
+    discard_pilot_answers(study)
+    assert count_begun(study, "pilot") == 1
+
+
+def test_a_replaced_or_late_response_is_a_deviation():
+    study = make_study()
+    first, second, third = (prompt.key for prompt in study.prompts.all()[:3])
+    study.stimuli.filter(prompt__key__in=[second, third], condition__name=ASH).delete()
+
+    def store(prompt):
+        store_responses(study, [Response("row 2", prompt, ASH, "Another text")], replace=True)
+        return changes_since(Registration.objects.get(), study)
+
+    register(study, 10, [])
+    assert store(second) == []
+    assert store(first) == ["Replaced or regenerated after the plan was recorded: 1 response."]
+    assert changes_since(register(study, 10, []), study) == []
+    begin(study)
+    late = ["Stored after real participants had begun: 1 response."]
+    assert store(third) == late == changes_since(register(study, 10, []), study)
+
+
+def test_a_code_in_a_question_is_in_no_file(tmp_path):
+    make_study(questions=[{"key": "noted", "text": "Did you note DONE42?", "options": ["Yes", "No"]}])
+    paperwork("--register", "--out", tmp_path)
+    assert not [file.name for file in tmp_path.iterdir() if b"DONE42" in file.read_bytes()]
