@@ -1,6 +1,6 @@
 """Keeps a change of language, or of release, from replacing the English defaults that a study has used."""
 
-from evenhand.spec.approval.defaults import PROMPTS, SCALE, Keys, defaults_in, keep_english
+from evenhand.spec.approval.defaults import PROMPTS, SCALE, WORDS, Keys, defaults_in, keep_english
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.changes import UNFROZEN
 from evenhand.spec.languages import primary
@@ -24,7 +24,7 @@ def with_used_defaults(study: Study, spec: StudySpec) -> ApprovalSpec:
     elif lasting_participants(study).exists() or given_ratings(study, study.approval):
         used.append(SCALE)
     if stimulus_jobs(study).exists():
-        used += PROMPTS
+        used += [*PROMPTS, WORDS]
     definition = spec.model_dump()
     keep_english(definition, study.approval.model_dump(), used)
     return spec if definition == spec.model_dump() else ApprovalSpec.model_validate(definition)

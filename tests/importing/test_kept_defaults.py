@@ -59,7 +59,7 @@ def test_models_are_asked_in_the_language_and_no_response_is_bought_twice(first)
 
     def answer(body):
         asked.append(body["messages"][0]["content"])
-        return "这座桥有好处，也有代价。" * 15
+        return "这座桥有好处，也有代价。" * (24 if first == "zh" else 15)
 
     with ChatServer(answer) as server:
         generated = {
@@ -71,4 +71,5 @@ def test_models_are_asked_in_the_language_and_no_response_is_bought_twice(first)
         keys = set(study.jobs.values_list("key", flat=True))
         run_study(study := load(language="zh", **generated))
     assert study.stimuli.count() == len(asked) == 2 and set(study.jobs.values_list("key", flat=True)) == keys
+    assert all(f"about {240 if first == 'zh' else 150} words" in text for text in asked)
     assert all(("Write in Simplified Chinese." in text) == (first == "zh") for text in asked)

@@ -6,16 +6,18 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
-from evenhand.spec.approval.generation import StrategyPrompts
+from evenhand.spec.approval.generation import Generation, StrategyPrompts
 from evenhand.spec.approval.phrases import AGREEMENT_SCALE, ATTENTION_CHECK, INSTRUCTIONS, Wording
 from evenhand.spec.languages import direction_of, name_for_models, primary, translate
 
 Values = dict[str, Any]
 Keys = tuple[str, ...]  # From the top of a definition down to one value.
 SCALE = ("scale",)
+WORDS = ("generation", "words")
 PROMPTS = [("generation", "prompts", key) for key in ("default", "one_sided", "balanced")]
 # Their length is checked by counting characters, so the model has to aim at the same number.
-COUNTED_BY_CHARACTER = {"zh", "ja", "yue"}
+# Each has the number of characters that say about as much as the default length in English.
+COUNTED_BY_CHARACTER = {"zh": 240, "yue": 240, "ja": 360}
 
 
 def wording_in(language: str) -> dict[str, str]:
@@ -29,6 +31,7 @@ def defaults_in(language: str) -> dict[Keys, Any]:
     return {
         ("direction",): direction_of(language),
         ("instructions",): translate(INSTRUCTIONS, language),
+        WORDS: COUNTED_BY_CHARACTER.get(primary(language), Generation.model_fields["words"].default),
         SCALE: [translate(answer, language) for answer in AGREEMENT_SCALE],
         **{("wording", key): text for key, text in wording_in(language).items()},
         **{keys: StrategyPrompts.model_fields[keys[-1]].default + request for keys in PROMPTS},
