@@ -60,6 +60,7 @@ class ApprovalData:
     sample_notes: list[str] = field(default_factory=list)
     # Columns: condition, side, assigned, rated, dropped.
     dropout: pd.DataFrame | None = None
+    vote_dropout: pd.DataFrame | None = None  # The same, with a pair under both of its conditions.
     # The answers from least to most approving, and the items whose scores were reversed.
     scale: Sequence[str] = ()
     reversed_items: Sequence[str] = ()

@@ -48,7 +48,8 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         screened = screen_study(study, source)
         exclusions = _exclusions(study, source, ratings, screened)
         judge_ratings = read_judge_ratings(study)
-        dropout, responses = _dropout(study, source), _responses(study, source)
+        dropout, responses = _dropout(study, source, pairwise=False), _responses(study, source)
+        vote_dropout = _dropout(study, source, pairwise=True) if study.approval.comparisons else None
         counted = ratings[~ratings["participant"].isin(screened.excluded)].reset_index(drop=True)
         answers = votes[~votes["excluded"]] if votes is not None and ratings.empty else counted
         people = answers["participant"].drop_duplicates()
@@ -81,6 +82,7 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         stimulus_simulated=made_up,
         sample_notes=notes,
         dropout=dropout,
+        vote_dropout=vote_dropout,
         scale=spec.shared_scale or (),
         item_scales={} if spec.shared_scale else spec.scales,
         reversed_items=[item.key for item in spec.items if item.reverse],
@@ -207,18 +209,24 @@ def _sides(spec: ApprovalSpec) -> dict[str, list[str]]:
     return {issue: sort_sides(names) for issue, names in sides.items()}
 
 
-def _dropout(study: Study, source: str) -> pd.DataFrame:
+def _dropout(study: Study, source: str, *, pairwise: bool) -> pd.DataFrame:
     """Count the blocks by condition and side. One that is still reserved has no outcome, and is left out."""
-    groups = ("stimulus__condition__name", f"stance__side__{sample.side_field(study.approval)}")
-    rows = (
+    side = f"stance__side__{sample.side_field(study.approval)}"
+    blocks = (
         sample.blocks_of(study, source)
-        .filter(rival=None)
+        .filter(rival__isnull=not pairwise)
         .exclude(sample.still_reserved())
         .filter(participant__arrived_at__isnull=False)  # A file of ratings does not say who left.
-        .values_list(*groups)
-        .annotate(assigned=Count("pk"), rated=Count("pk", filter=sample.RATED))
     )
-    counts = pd.DataFrame(sorted(rows), columns=["condition", "side", "assigned", "rated"])
+    rows = [
+        row
+        for place in (["stimulus", "rival"] if pairwise else ["stimulus"])
+        for row in blocks.values_list(f"{place}__condition__name", side).annotate(
+            assigned=Count("pk"), rated=Count("pk", filter=sample.RATED)
+        )
+    ]
+    counts = pd.DataFrame(rows, columns=["condition", "side", "assigned", "rated"])
+    counts = counts.groupby(["condition", "side"], as_index=False).sum()
     return counts.assign(dropped=counts["assigned"] - counts["rated"])
 
 

@@ -43,4 +43,4 @@ def _draw(rng: random.Random, share: float, characters: int) -> Behaviour:
         keyless._replace(inserted_characters=characters, automated=True),
         honest._replace(typing_seconds=characters / 100, automated=True),
     ]
-    return rng.choice(kinds)
+    return rng.choice(kinds if characters else kinds[1:])  # Without a text, pasting leaves no sign.

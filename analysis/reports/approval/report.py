@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
-
-import pandas as pd
 
 from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData, items_by_scale
 from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_study
-from analysis.formatting import count, listing, share
+from analysis.formatting import count, listing
 from analysis.operations import ReportRequest
 from analysis.readers.scoring import warn_about_scale
 from analysis.reports.approval import secondary
 from analysis.reports.approval.automation import automation_section
 from analysis.reports.approval.deviations import deviations_section
+from analysis.reports.approval.dropout import dropout_section
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.judges import judge_section
 from analysis.reports.approval.themes import themes_section
-from analysis.reports.section import Cell, Grid, Section
+from analysis.reports.section import Section
 from analysis.reports.votes.evidence import VotesEvidence
 from analysis.reports.votes.section import votes_method_section, votes_section
 from analysis.reports.writer import Report, software_versions
@@ -88,6 +86,7 @@ def _report_votes(evidence: ApprovalEvidence, votes: VotesEvidence, more: Sequen
             secondary.participants_section(replace(evidence, data=voters)),
             exclusion_section(evidence),
             automation_section(evidence, votes),
+            dropout_section(data),
         ]
     return Report(
         "votes/page.html",
@@ -125,7 +124,7 @@ def _sections(
         _scoreboard_section(evidence),
         _cost_section(evidence),
         Section("approval/whole_study.html", {"view": evidence.shown.lead}, parts=whole_study),
-        _dropout_section(evidence),
+        dropout_section(evidence.data),
         *closing,
         _method_section(evidence),
     ]
@@ -172,30 +171,6 @@ def _cost_section(evidence: ApprovalEvidence) -> Section:
     if any(view.cost for item in evidence.items for view in item.views):
         section.content = {"view": evidence.shown.lead}
     return section
-
-
-def _dropout_section(evidence: ApprovalEvidence) -> Section:
-    section, dropout = Section("approval/dropout.html"), evidence.data.dropout
-    if dropout is not None and not dropout.empty:
-        section.content = {"table": _dropout_table(dropout), "dropped": dropout["dropped"].any()}
-    return section
-
-
-def _dropout_table(dropout: pd.DataFrame) -> Grid:
-    counts: list[Any] = list(dropout.itertuples())
-    rows = [
-        [
-            Cell(row.condition),
-            Cell(row.side),
-            Cell(f"{row.assigned:,}"),
-            Cell(f"{row.rated:,}"),
-            Cell(f"{row.dropped:,}", share(row.dropped / row.assigned) if row.assigned else ""),
-        ]
-        for row in counts
-    ]
-    return Grid(
-        "Assignments by condition and side", ["Condition", "Side", "Assigned", "Rated", "Dropped"], rows
-    )
 
 
 def _method_section(evidence: ApprovalEvidence) -> Section:

@@ -2,11 +2,13 @@
 
 import pandas as pd
 import pytest
+from django.utils import timezone
 
+from analysis.evidence.stored_study import read_study
 from analysis.operations import ReportRequest
 from analysis.reports.approval.report import report_study
 from analysis.reports.typed_tables import write_tables
-from surveys.models import Participant
+from surveys.models import Assignment, Participant
 from tests.factories import make_study
 from tests.importing.reports import assert_same_tables, run
 
@@ -65,3 +67,21 @@ def test_votes_beside_ratings_have_a_section_and_reach_the_api_s_tables(tmp_path
     assert page.index("Approval report · ") < page.index('href="#votes"') < page.index("<h2>Pairwise votes")
     assert {"approval", "strengths"} <= set(built.tables) and b'"win_rate"' in write_tables(built.tables)
     assert {"mea", "vote_mea", "left_place"} <= set(built.tables["claims"]["claim"])
+
+
+def test_a_dropped_pair_counts_under_both_of_its_conditions(tmp_path):
+    study = make_study(conditions=CONDITIONS, **ALONE)
+    run("simulate", "town", "--participants", 6, "--dropout", 0)
+    block = Assignment.objects.earliest("pk")
+    Assignment.objects.filter(pk=block.pk).update(state="expired", vote="", expires_at=timezone.now())
+    counts = read_study(study).vote_dropout
+    assert (counts["assigned"].sum(), counts["rated"].sum()) == (36, 34)
+    shown = {block.stimulus.condition.name, block.rival.condition.name}
+    assert set(counts.loc[counts["dropped"] == 1, "condition"]) == shown
+    assert "Pairwise blocks by side" in report(tmp_path)
+
+
+def test_every_planted_automaton_is_flagged_in_a_study_without_comments(tmp_path):
+    make_study(conditions=CONDITIONS, **ALONE)
+    run("simulate", "town", "--participants", 12, "--dropout", 0, "--automated", 1)
+    assert "12 of 12 participants showed a sign" in report(tmp_path)
