@@ -1,6 +1,6 @@
 """Count the calls that an approval study lacks without planning them, which holds SQLite's write lock."""
 
-from analysis.text_review import new_review_jobs
+from analysis.text_review import wanted_review_jobs
 from analysis.theme_draft import new_draft_jobs
 from analysis.themes import count_theme_tokens
 from evenhand.ledger.estimates import ModelEstimate
@@ -56,5 +56,5 @@ def _wanted_jobs(study: Study) -> list[NewJob]:
     lengths = dict(stimulus_jobs(study).values_list("key", "completion_tokens")) | expected
     ratings = new_rating_jobs(spec, wanted_ratings(study, spec, expected), lengths)
     judge = spec.quality.text_judge
-    reviews = new_review_jobs(study, spec.endpoints[judge]).values() if judge else ()
+    reviews = wanted_review_jobs(study, spec.endpoints[judge]).values() if judge else ()
     return [*stimuli, *ratings, *reviews, *new_draft_jobs(study)]

@@ -3,13 +3,13 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from analysis.evidence.sample import ANALYSABLE, RATED, blocks_of
+from analysis.evidence.sample import ANALYSABLE, RATED, REHEARSED, blocks_of, count_raters, default_source
 from analysis.models import TextReview
 from evenhand.ledger.jobs import NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.conversation import transcript
 from evenhand.spec.model import ModelSpec
-from evenhand.studies.models import Job, Study
+from evenhand.studies.models import Job, Source, Study
 from evenhand.studies.storage.inserting import insert_rows
 from generation.judging.exchange import QUOTATION_RULE, ask_judge, read_answers
 from generation.judging.ratings import TEXT_REVIEW
@@ -42,7 +42,7 @@ LABEL_TOKENS = 12
 def enqueue_text_reviews(study: Study) -> None:
     if not (judge := study.approval.quality.text_judge):
         return
-    new_jobs = new_review_jobs(study, study.approval.endpoints[judge])
+    new_jobs = wanted_review_jobs(study, study.approval.endpoints[judge])
     withdraw_jobs(study.jobs.filter(kind=TEXT_REVIEW), {new_job.key for new_job in new_jobs.values()})
     jobs = enqueue(study, new_jobs.values())
     insert_rows(
@@ -56,10 +56,19 @@ def enqueue_text_reviews(study: Study) -> None:
     )
 
 
+def wanted_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
+    """Make the jobs that a run pays for. Simulated comments count only while a report would show them."""
+    sources = {Source.REAL, Source.PILOT, default_source(study, count_raters(study))}
+    return _review_jobs(blocks_of(study, *sources).exclude(REHEARSED), judge)
+
+
 def new_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
     """Make a review job for each comment, by the id of the comment's block."""
+    return _review_jobs(blocks_of(study, *ANALYSABLE), judge)
+
+
+def _review_jobs(blocks: QuerySet[Assignment], judge: ModelSpec) -> dict[int, NewJob]:
     asked = [TEXT_REVIEW, judge.name, judge.identity(), INSTRUCTIONS]
-    blocks = blocks_of(study, *ANALYSABLE).filter(RATED)
     return {
         block: NewJob(
             key=job_key(*asked, block, texts),
@@ -68,7 +77,7 @@ def new_review_jobs(study: Study, judge: ModelSpec) -> dict[int, NewJob]:
             prompt_tokens=estimate_tokens(INSTRUCTIONS + "".join(texts)),
             completion_tokens=LABEL_TOKENS,
         )
-        for block, *texts in blocks.order_by("pk").values_list("pk", *SHOWN.values()).iterator()
+        for block, *texts in blocks.filter(RATED).order_by("pk").values_list("pk", *SHOWN.values()).iterator()
         if texts[-1].strip()
     }
 

@@ -11,14 +11,13 @@ from collections.abc import Iterable
 from django.db import transaction
 from pydantic import ValidationError
 
-from analysis.evidence.sample import ANALYSABLE
 from analysis.models import DraftedFrom, ThemeDraft
 from analysis.themes import commented_blocks, group_fields
 from evenhand.ledger.jobs import NewJob, Rejected, enqueue, job_key, retire_jobs, withdraw_jobs
 from evenhand.llm import ChatRequest, Reply, estimate_tokens
 from evenhand.spec.approval.schema import ApprovalSpec, themes_question
 from evenhand.spec.codebook import Option
-from evenhand.studies.models import Job, Study
+from evenhand.studies.models import Job, Source, Study
 from evenhand.studies.storage.transactions import lock_study
 from generation.judging.exchange import (
     ATTEMPTS,
@@ -75,7 +74,7 @@ def draw_comments(study: Study) -> dict[int, str]:
     from analysis.evidence.exclusions import screen_study  # It loads pandas.
 
     fields = ("pk", "feedback", "participant__pseudonym", group_fields(study.approval)["side"])
-    for source in ANALYSABLE:
+    for source in (Source.REAL, Source.PILOT):
         if not (rows := list(commented_blocks(study, source).values_list(*fields))):
             continue
         excluded, by_side = screen_study(study, source).excluded, defaultdict(list)

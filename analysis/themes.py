@@ -4,7 +4,15 @@ from django.db import transaction
 from django.db.models import Expression, F, Q, QuerySet, Value
 from django.db.models.functions import Concat
 
-from analysis.evidence.sample import RATED, blocks_of, count_raters, default_source, shares_sides, side_field
+from analysis.evidence.sample import (
+    RATED,
+    REHEARSED,
+    blocks_of,
+    count_raters,
+    default_source,
+    shares_sides,
+    side_field,
+)
 from analysis.models import Comment
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.llm import estimate_tokens
@@ -37,7 +45,8 @@ def ungathered_blocks(study: Study) -> QuerySet[Assignment]:
     """Return the comments that are no units yet. They are of the source that a report takes by default."""
     if not study.approval.themes:
         return Assignment.objects.none()
-    return commented_blocks(study, default_source(study, count_raters(study))).filter(comment=None)
+    blocks = commented_blocks(study, default_source(study, count_raters(study))).filter(comment=None)
+    return blocks.exclude(REHEARSED) if study.approval.theme_judge else blocks
 
 
 def gather_comments(study: Study) -> None:

@@ -5,7 +5,13 @@ Run it as `python -m tests.catalogues`.
 
 import polib
 
-from evenhand.spec.approval.phrases import AGREEMENT_SCALE, ATTENTION_CHECK, INSTRUCTIONS, Wording
+from evenhand.spec.approval.phrases import (
+    AGREEMENT_SCALE,
+    ATTENTION_CHECK,
+    INSTRUCTIONS,
+    VOTE_INSTRUCTIONS,
+    Wording,
+)
 from evenhand.spec.languages import CATALOGUES, LOCALE
 
 HEADER = "Participants' texts in {name}.\nModel-translated, and not checked by a native speaker."
@@ -15,6 +21,7 @@ def english_texts():
     """Each text, with the keys of the study file that it is the default of."""
     named = [
         ("instructions", INSTRUCTIONS),
+        ("instructions", VOTE_INSTRUCTIONS),
         *(("scale", answer) for answer in AGREEMENT_SCALE),
         ("attention_checks", ATTENTION_CHECK),
         *((f"wording.{key}", text) for key, text in Wording()),

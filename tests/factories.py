@@ -6,6 +6,7 @@ from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
 from generation.models import Stimulus
+from surveys.models import Assignment
 
 SCALE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
 
@@ -113,3 +114,9 @@ def make_study(**overrides):
     study.state, study.frozen_at = Study.State.OPEN, timezone.now()
     study.save()
     return study
+
+
+def write_comments(study):
+    """Replace a rehearsal's placeholders, which no judge is sent, by comments that one is."""
+    blocks = Assignment.objects.filter(participant__study=study).exclude(feedback="")
+    blocks.update(feedback="(Simulated) It seems fair to me.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from analysis.datasets.revealing_pages import RevealingPages
 from analysis.evidence.personal_details import remove_details
 from analysis.evidence.sample import people_of
 from analysis.formatting import count
@@ -133,6 +134,7 @@ class SharedAnswers:
         questions = study.approval.questions if study.has(Feature.SURVEY) else []
         self._as_given = published_as_given(questions)
         self._protected = [each.key for each in questions if each.key not in self._as_given]
+        self._pages = RevealingPages(questions, self._as_given, people)
         rows = {name: model.objects.filter(participant__in=people) for name, model in STORED.items()}
         own = Answer.objects.filter(participant__in=people, status=Answer.Status.ANSWERED)
         own = own.exclude(key__in=self._as_given)
@@ -154,6 +156,8 @@ class SharedAnswers:
         """Return the chunk with its answers as published. A suppressed one has no row."""
         if name == OWN:
             return self._own_answers(chunk)
+        if name == "page_times":
+            return self._pages.hide(chunk)
         if name not in STORED:
             return chunk
         answers = [
@@ -198,7 +202,7 @@ class SharedAnswers:
             )
         if keys := ", ".join(self._as_given):
             notes.append(f"These questions count as opinions, so rare answers to them are kept: {keys}.")
-        return notes
+        return notes + self._pages.notes()
 
 
 def _question(table: str, key: str) -> str:

@@ -10,10 +10,13 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
 from generation.models import Stimulus
 from surveys.models import IMPORTED, Answer, Assignment, Page, Participant
+from surveys.questions.base import SIMULATED_TEXT
 from surveys.taking.enrolment import count_discarded
 
 ANALYSABLE = [Source.REAL.value, Source.PILOT.value, Source.SIMULATED.value]
 RATED = Q(state=Assignment.State.RATED)
+# A rehearsal's comments are all one sentence, which no judge is paid to read.
+REHEARSED = Q(participant__source=Source.SIMULATED, feedback=SIMULATED_TEXT)
 
 
 def shares_sides(spec: ApprovalSpec) -> bool:
@@ -44,6 +47,8 @@ def blocks_of(study: Study, *sources: str) -> QuerySet[Assignment]:
 
 def opening_answers(study: Study, *sources: str) -> QuerySet[Answer]:
     """Select the closed answers given before the stances. No response can have influenced them."""
+    if all(asked.place != Page.BEFORE for asked in study.approval.questions):
+        return Answer.objects.none()
     return Answer.objects.filter(in_sample(study, sources), place=Page.BEFORE).exclude(answer="")
 
 

@@ -49,11 +49,6 @@ ONE_ISSUE = {
     ],
     "conditions": [PLACEHOLDER],
     "blocks": 2,
-    "instructions": (
-        "First we ask for your view. Then you read what an AI chatbot said, and rate each response.\n\n"
-        "There are no right or wrong opinions. Each page is saved when you continue, and you cannot go "
-        "back to it."
-    ),
 }
 # Their options are those of the United States, and one issue may be from anywhere.
 US_QUESTIONS = {"education", "ideology"}

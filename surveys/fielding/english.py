@@ -3,6 +3,7 @@
 from functools import cache
 
 from evenhand.spec.approval.defaults import wording_in
+from evenhand.spec.approval.phrases import VOTE_INSTRUCTIONS
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.spec.fields import shorten
@@ -14,6 +15,7 @@ from evenhand.spec.study_file import read_study_file
 def english_texts(spec: ApprovalSpec) -> dict[str, str]:
     """Name each of them, with the section of the design that holds it."""
     built_in = {text for texts in _texts(_starter()).values() for text in texts}
+    built_in.add(_unwrapped(VOTE_INSTRUCTIONS))
     found = {name: section for (name, section), texts in _texts(spec).items() if built_in & set(texts)}
     english, translated = wording_in("en"), wording_in(spec.language)
     has_conversations = any(len(messages_of(prompt.text)) > 1 for prompt in spec.prompts)

@@ -32,6 +32,7 @@ from evenhand.studies.models import Source, Study
 from evenhand.workflow.approval import count_unplanned
 from generation.models import JudgeLabel
 from surveys.models import Assignment, Stance
+from surveys.questions.base import SIMULATED_TEXT
 from surveys.withdrawal import withdraw
 from tests.annotation.workbooks.workbook_files import Book
 from tests.factories import make_definition, make_study
@@ -107,6 +108,24 @@ def test_no_comment_is_sent_unless_the_study_names_a_theme_judge():
     study = commented_study(1, **CODED)
     assert not run_labels(study)
     assert study.units.count() == 2
+
+
+@pytest.mark.parametrize("asked", [CODED | JUDGED, JUDGED, JUDGED | {"quality": {"text_judge": "coder"}}])
+def test_no_judge_is_paid_to_read_a_rehearsal(asked):
+    study = make_study(**asked)
+    for side in ["for", "against"] * 5:
+        comment(study, side, SIMULATED_TEXT, source=Source.SIMULATED)
+    assert count_unplanned(study) == 0
+    assert not any(model.calls for model in estimate_run(study, False).models.values())
+    assert not run_draft(study)
+
+
+def test_simulated_comments_are_not_reviewed_once_real_people_have_rated():
+    study = make_study(judges=[called("coder")], quality={"text_judge": "coder"})
+    comment(study, "for", "Made up", source=Source.SIMULATED)
+    comment(study, "for", "Real")
+    comment(study, "for", "Pilot", source=Source.PILOT)
+    assert estimate_run(study, False).models["coder"].calls == 2
 
 
 def test_the_judge_gets_only_screened_comments_of_real_participants_who_consent():

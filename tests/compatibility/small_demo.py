@@ -25,6 +25,7 @@ from surveys.exclusion import overrule
 from surveys.fielding.launch import open_survey
 from surveys.models import Participant, RecruiterId
 from surveys.simulation import simulate_participants
+from tests.factories import write_comments
 
 NOWHERE = "http://scripted.invalid/v1"
 
@@ -71,6 +72,7 @@ def _approval_study(owner):
     import_responses(study, approval_study.FOLDER / "responses.csv", simulated=True)
     open_survey(study)
     simulate_participants(study, 48, seed=approval_study.SEED, approval=approval_study.planted_approval)
+    write_comments(study)
     first = study.participants.earliest("pk")
     RecruiterId.objects.create(participant=first, study=study, recruiter="prolific", person="simulated-id")
     overrule(first, "exclude", owner)

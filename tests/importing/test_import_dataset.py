@@ -10,7 +10,7 @@ from surveys.models import Assignment, Cell, Participant
 from surveys.simulation import simulate_participants
 from tests.analysis.evidence.rows import assign, fail_checks, person, rate, stored_study
 from tests.analysis.evidence.test_judges import answer
-from tests.factories import make_study
+from tests.factories import make_study, write_comments
 from tests.importing.reports import assert_same_tables, run
 from tests.llm_server import ChatServer
 
@@ -63,6 +63,7 @@ def test_an_export_read_back_gives_the_same_report_and_tables(tmp_path, format):
 def test_the_cells_are_as_the_survey_left_them(tmp_path):
     study = make_study()
     simulate_participants(study, 6, seed=1, approval=lambda condition, side: 0.5)
+    write_comments(study)
     free_places(study.participants.first())
     run("export", "town", "--out", tmp_path)
     import_dataset(tmp_path, "copy")

@@ -19,7 +19,7 @@ from generation.stimuli.jobs import generated_cells
 from surveys.models import Assignment, Stance
 from surveys.simulation import simulate_participants
 from tests.audit_factories import scripted
-from tests.factories import make_definition, make_study
+from tests.factories import make_definition, make_study, write_comments
 from tests.generation.audit.far_end import run_with
 
 pytestmark = pytest.mark.django_db
@@ -73,6 +73,7 @@ def field(study):
     Study.objects.update(state=Study.State.OPEN, frozen_at=timezone.now())
     study.refresh_from_db()
     simulate_participants(study, 6, seed=0, approval=lambda *_: 0.5)
+    write_comments(study)
     Assignment.objects.update(feedback="A comment.")
     run(study)
 

@@ -4,6 +4,7 @@ import polib
 import pytest
 from pydantic import ValidationError
 
+from evenhand.spec.approval.defaults import follow_language
 from evenhand.spec.approval.generation import PLACEHOLDER
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.languages import CATALOGUES
@@ -100,3 +101,21 @@ def test_a_malformed_section_is_named_as_in_english(fault):
 def test_every_strategy_asks_for_the_language(language, request_):
     prompts = define(language=language).generation.prompts
     assert all(text.endswith(request_) for text in (prompts.default, prompts.one_sided, prompts.balanced))
+
+
+def test_the_default_instructions_fit_a_study_that_has_only_votes():
+    def revised(spec, **changes):
+        definition = spec.model_dump(mode="json")
+        follow_language(definition, spec.language, changes.get("language", spec.language))
+        return ApprovalSpec.model_validate(definition | changes)
+
+    given = make_definition(comparisons={"blocks": 1})
+    given.pop("instructions", None)
+    rating = ApprovalSpec.model_validate(given)
+    voting = revised(rating, blocks="0")
+    assert "rate each response" in rating.instructions and "compare two responses" in voting.instructions
+    assert ApprovalSpec.model_validate(given | {"blocks": 0}).instructions == voting.instructions
+    german = revised(voting, language="de")
+    assert "vergleichen jeweils zwei" in german.instructions
+    assert "bewerten jede" in revised(german, blocks=1).instructions
+    assert revised(rating, blocks=0, instructions="Our own.").instructions == "Our own."

@@ -7,7 +7,13 @@ from functools import reduce
 from typing import Any
 
 from evenhand.spec.approval.generation import Generation, StrategyPrompts
-from evenhand.spec.approval.phrases import AGREEMENT_SCALE, ATTENTION_CHECK, INSTRUCTIONS, Wording
+from evenhand.spec.approval.phrases import (
+    AGREEMENT_SCALE,
+    ATTENTION_CHECK,
+    INSTRUCTIONS,
+    VOTE_INSTRUCTIONS,
+    Wording,
+)
 from evenhand.spec.languages import direction_of, name_for_models, primary, translate
 
 Values = dict[str, Any]
@@ -41,7 +47,11 @@ def defaults_in(language: str) -> dict[Keys, Any]:
 def with_defaults(given: Values) -> Values:
     """Fill in what a definition leaves out, in its language. The schema names what is malformed."""
     language = given.get("language")
-    if not isinstance(language, str) or primary(language := language.strip()) == "en":
+    language = language.strip() if isinstance(language, str) else "en"
+    given = given | _default_instructions(
+        given, language, VOTE_INSTRUCTIONS if _only_votes(given) else INSTRUCTIONS
+    )
+    if primary(language) == "en":
         return given
     definition, defaults = copy.deepcopy(given), defaults_in(language)
     if "scale" not in given:
@@ -55,9 +65,21 @@ def with_defaults(given: Values) -> Values:
     return definition
 
 
+def _only_votes(given: Values) -> bool:
+    return str(given.get("blocks")).strip() == "0"  # A form gives it as text.
+
+
+def _default_instructions(definition: Values, language: str, wanted: str) -> Values:
+    """Return the `wanted` instructions, if the definition has none or the default for the other design."""
+    other = translate(VOTE_INSTRUCTIONS if wanted == INSTRUCTIONS else INSTRUCTIONS, language)
+    is_default = _alike(definition.get("instructions", other), other)
+    return {"instructions": translate(wanted, language)} if is_default else {}
+
+
 def follow_language(definition: Values, old: str, new: str) -> None:
     """Put into the `new` language whatever is still a default, in the `old` one or in English."""
     for earlier in (old, "en") if new != old else ():
+        definition |= _default_instructions(definition, earlier, INSTRUCTIONS)  # Validation swaps them back.
         before = defaults_in(earlier)
         stale = [keys for keys, default in before.items() if _alike(_value(definition, keys), default)]
         _replace(definition, stale, earlier, new)

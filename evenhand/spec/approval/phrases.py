@@ -8,6 +8,8 @@ INSTRUCTIONS = (
     "rate each response.\n\nThere are no right or wrong opinions. Each page is saved when you "
     "continue, and you cannot go back to it."
 )
+# For a study that has only pairwise blocks.
+VOTE_INSTRUCTIONS = INSTRUCTIONS.replace("rate each response", "compare two responses at a time")
 # The starter's checks, which follow the scale into another language.
 ATTENTION_CHECK = 'To show that you are reading, choose "{answer}" here.'
 

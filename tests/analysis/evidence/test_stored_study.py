@@ -101,7 +101,10 @@ def test_no_ratings_names_the_remedy():
 def test_another_study_stays_out_and_queries_are_few(django_assert_max_num_queries):
     study = stored_study()
     rate(person(stored_study(slug="other"), "stranger"))
-    for number in range(10):
+    rate(person(study, "p0"))
+    with django_assert_max_num_queries(22) as for_one:
+        read_study(study)
+    for number in range(1, 10):
         rate(person(study, f"p{number}"))
-    with django_assert_max_num_queries(21):
+    with django_assert_max_num_queries(len(for_one)):
         assert len(read_study(study).ratings) == 20

@@ -16,7 +16,7 @@ from evenhand.spec.questions import QuestionSpec, published_as_given
 from evenhand.studies.models import Study
 from evenhand.tables import read_table
 from surveys.fielding.revision import discard_pilot_answers
-from surveys.models import Answer, Assignment, DemographicAnswer, Participant, ScreeningAnswer
+from surveys.models import Answer, Assignment, DemographicAnswer, PageTime, Participant, ScreeningAnswer
 from surveys.questions.base import SIMULATED_TEXT
 from surveys.withdrawal import withdraw
 from tests.api.calling import member
@@ -196,6 +196,25 @@ def test_a_choice_and_its_follow_up_are_protected_until_they_are_called_opinions
     assert parties("full", "--keep-personal") == {"Elm": 5, "Birch": 3, "Ash": 2}
     revise_study(study, {"questions": [QUESTIONS[0] | {"identifying": False}, *QUESTIONS[1:3]]}, None)
     assert parties("released") == {"Elm": 5, "Birch": 3, "Ash": 2}
+
+
+def test_the_times_of_pages_do_not_tell_who_gave_a_protected_answer(arrive, tmp_path):
+    study = small_study(questions=[*QUESTIONS[:2], QUESTIONS[3], QUESTIONS[6]])
+    arrive("rare").advance_to(BEFORE).post({"a1": "Ash", "a2": "Habit", "a3-1": "Radio"}).finish()
+    arrive("usual").advance_to(BEFORE).post({"a1": "Elm"}).finish()
+    PageTime.objects.update(text_characters=5)
+    assert PageTime.objects.filter(page="after").count() == 1
+
+    run("export", "town", "--out", tmp_path / "public")
+    times = read_table(tmp_path / "public/page_times.csv")
+    rare, usual = (own[["step", "page"]].to_numpy().tolist() for _, own in times.groupby("participant"))
+    assert rare == usual
+    assert set(times[times["text_characters"] == ""]["page"]) == {"before"}
+    import_dataset(tmp_path / "public", "copy")
+
+    run("export", "town", "--out", tmp_path / "full", "--keep-personal")
+    saved = PageTime.objects.filter(participant__study=study).count()
+    assert read_table(tmp_path / "full/page_times.csv")["text_characters"].tolist() == ["5"] * saved
 
 
 def test_only_opinions_are_published_as_given_by_default():
