@@ -39,6 +39,8 @@ def test_they_finish_and_nothing_is_recorded_that_they_were_not_told_of(switch, 
 
     visitor = Visitor(client, 0).open("/s/demo-approval/p/halfway/")
     assert "2 of 4" in visitor.form.heading and "behaviour" not in visitor.form.html
+    for _ in range(3):
+        visitor.advance(feedback="Clear enough")
     visitor.finish()
 
     assert Participant.objects.get(pk=1).status == "completed"
