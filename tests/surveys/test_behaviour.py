@@ -210,5 +210,5 @@ def test_a_rehearsal_shows_the_signs_in_ratings_and_votes(share, blocks):
     page, tables = report(study)
     counts = tables["automation_flags.csv"]
     assert (counts["reported"] == counts["participants"]).all()
-    assert 0 < counts["flagged"].sum() < counts["participants"].sum()
+    assert counts["flagged"].any() and counts["flagged"].equals(counts["participants"]) == (share == 1)
     assert "Votes: " in page and ("approval_without_flagged.csv" in tables) == bool(blocks)

@@ -79,9 +79,3 @@ def test_a_dropped_pair_counts_under_both_of_its_conditions(tmp_path):
     shown = {block.stimulus.condition.name, block.rival.condition.name}
     assert set(counts.loc[counts["dropped"] == 1, "condition"]) == shown
     assert "Pairwise blocks by side" in report(tmp_path)
-
-
-def test_every_planted_automaton_is_flagged_in_a_study_without_comments(tmp_path):
-    make_study(conditions=CONDITIONS, **ALONE)
-    run("simulate", "town", "--participants", 12, "--dropout", 0, "--automated", 1)
-    assert "12 of 12 participants showed a sign" in report(tmp_path)
