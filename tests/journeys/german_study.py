@@ -116,7 +116,6 @@ class Researcher:
         self.follow("Basics")
         self.save({"Language": "de"})
         self.follow("Consent and debrief")
-        self.fill({"Instructions": ""})  # The starter's own give way to the translated default.
         self.save({"Consent": "Wir speichern Ihre Meinungen.", "Debrief": "Wir verglichen zwei Programme."})
         self._issue_and_models()
         self._statements()
