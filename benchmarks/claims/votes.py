@@ -81,7 +81,16 @@ def _trial(name: str, design: VoteDesign, null: list[float], quick_runs: int = 0
     return Trial(name, effect, partial(claims_made, design, null), 200, quick_runs)
 
 
+def two_prompts(rng: np.random.Generator, planted: bool) -> dict[str, bool]:
+    """Without sides, the strongest condition has the whole error rate. Two prompts have no power."""
+    design = VoteDesign(300, 6, 8 if planted else 2, prompt_spread=0.3)
+    votes = draw_votes(rng, design, np.array([[1.5 * planted, 0]] * 2)).drop(columns="side")
+    claims = select(analyze_comparisons(votes).claims, STRONGEST, **({"condition": "c0"} if planted else {}))
+    return {"A condition is the strongest": any(each.clear for each in claims)}
+
+
 TRIALS = [
+    Trial("2 equal conditions, 300 voters, 2 prompts", "A lead of 1.5 on 8 prompts", two_prompts, 400),
     _trial("2 equal conditions, 300 voters, 20 prompts", VoteDesign(300, 6, 20), [0, 0], quick_runs=24),
     _trial("3 equal conditions, 300 voters, 20 prompts", VoteDesign(300, 6, 20), [0, 0, 0]),
     _trial("2 equal and 2 weaker conditions, 300 voters, 40 prompts", VoteDesign(300, 8, 40), [0, 0, -1, -1]),

@@ -59,6 +59,15 @@ def test_without_ties_it_is_a_logit_with_errors_clustered_both_ways():
     assert errors == pytest.approx(expected.bse.to_numpy()[:3], rel=0.01)
 
 
+def test_two_prompts_that_agree_by_chance_give_one_degree_of_freedom():
+    def freedom(prompts):
+        votes = arrange_votes(drawn(prompts=prompts, prompt_spread=0), [])
+        fit = davidson.fit_davidson(votes, sorted(set(votes["left"])))
+        return measure_uncertainty(davidson.strengths(fit)).freedom
+
+    assert (freedom(2) == 1).all() and (freedom(1) > 10).all() and (freedom(3) > 1.5).all()
+
+
 def test_intervals_cover_with_effects_of_participants_and_prompts():
     coverage = measure_coverage(VoteDesign(60, 10, 20), runs=45)
     assert 0.92 <= coverage["Strength"] <= 0.98 and 0.92 <= coverage["Win rate"] <= 0.98

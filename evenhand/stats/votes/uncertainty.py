@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse, special
 
-from evenhand.stats.intervals import TAILS
+from evenhand.stats.intervals import TAILS, TOLERANCE
 from evenhand.stats.votes.davidson import Estimates, indicate
+
+STEADY_CLUSTERS = 2.5  # in effective number: uneven clusters count for less than they are
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,10 @@ def _count_freedom(
     variance: np.ndarray, parts: Sequence[np.ndarray], clusters: Sequence[np.ndarray]
 ) -> np.ndarray:
     """Satterthwaite's degrees of freedom, from the least to the most that participants or prompts give."""
-    each = np.maximum(np.array(clusters) - 1, 1)
+    counts = np.array(clusters)
+    each = np.maximum(counts - 1, 1)
     unsteadiness = ((np.array(parts) / variance) ** 2 / each).sum(axis=0)
     freedom = 1 / np.maximum(unsteadiness, 1 / each.max(axis=0))
-    return np.maximum(freedom, each.min(axis=0)).round(1)
+    # Two prompts often agree by chance, and their small share of the variance would then pass for knowledge.
+    too_few = ((counts > 1 + TOLERANCE) & (counts < STEADY_CLUSTERS)).any(axis=0)
+    return np.maximum(np.where(too_few, 0, freedom), each.min(axis=0)).round(1)
