@@ -1,0 +1,58 @@
+"""Reads the shares that participants are raked to, from a file or from the text in a form."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from analysis.sample_options import Share
+from evenhand.errors import raise_problems
+from evenhand.stats.raking import SHARE_COLUMNS, read_targets
+from evenhand.tables import select_columns, to_numbers
+from evenhand.tables.reader import read_table
+from evenhand.tables.values import tidy_cells, unify_spellings
+
+
+def read_shares(path: Path, encoding: str | None = None) -> list[Share]:
+    return _read(read_table(path, expect=SHARE_COLUMNS, encoding=encoding, keep_unicode=True))
+
+
+def read_typed_shares(text: str) -> list[Share]:
+    """Read lines that were typed, or pasted from a spreadsheet. They need no header."""
+    first = text.strip().partition("\n")[0]
+    if not all(column in first.casefold() for column in SHARE_COLUMNS):
+        separator = next((mark for mark in "\t;" if mark in first), ",")
+        text = f"{separator.join(SHARE_COLUMNS)}\n{text}"
+    return _read(read_table(text.encode(), name="The shares", expect=SHARE_COLUMNS, encoding="utf-8"))
+
+
+def write_shares(shares: Iterable[Sequence[Any]]) -> str:
+    """The text that `read_typed_shares` reads as these shares."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([SHARE_COLUMNS, *shares])
+    return text.getvalue()
+
+
+def check_shares(shares: Sequence[Share]) -> None:
+    read_targets(pd.DataFrame(shares, columns=SHARE_COLUMNS))
+
+
+def _read(table: pd.DataFrame) -> list[Share]:
+    name = table.attrs["name"]
+    cells = select_columns(table, SHARE_COLUMNS).apply(tidy_cells)
+    raise_problems(
+        [
+            f"{name}, row {row}: the {column} is blank. Fill it in, or remove the row."
+            for column in SHARE_COLUMNS
+            for row in cells.index[cells[column] == ""]
+        ]
+    )
+    # No share is in the thousands, so its comma is always a decimal mark.
+    written = cells["share"].str.removesuffix("%").str.replace(",", ".")
+    numbers = to_numbers(written, place=f"{name}, column share")
+    shares = list(map(Share, unify_spellings(cells["variable"]), cells["value"], numbers.tolist()))
+    check_shares(shares)
+    return shares

@@ -1,0 +1,64 @@
+"""How a report weights and splits its participants. It loads no pandas, so `--help` and pages are quick."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+WEIGHT, RAKE, BY = "--weight", "--rake", "--by"
+WEIGHT_NAME = re.compile(
+    r"((survey|sampl\w+|design|final|person|post.?strat\w*|rak\w+).?)?(weights?|wgt|wt)", re.IGNORECASE
+)
+WEIGHT_MARK = " (weight)"  # An import adds it to the name of a column of weights that does not say so.
+
+
+class Share(NamedTuple):
+    variable: str
+    value: str
+    share: float
+
+
+@dataclass(frozen=True)
+class SampleOptions:
+    weight: str = ""
+    shares: Sequence[Share] = ()
+    by: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.weight or self.shares or self.by)
+
+    @property
+    def raked(self) -> list[str]:
+        return list(dict.fromkeys(share.variable for share in self.shares))
+
+    def as_params(self) -> dict[str, Any]:
+        """As a stored request holds them. Those that were not given leave its key as it was."""
+        params = {"weight": self.weight, "shares": list(map(list, self.shares)), "by": list(self.by)}
+        return {name: value for name, value in params.items() if value}
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any]) -> Self:
+        shares = [Share(*row) for row in params.get("shares", ())]
+        return cls(params.get("weight", ""), shares, params.get("by", ()))
+
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> Self:
+        from analysis.readers.shares import read_shares
+
+        shares = read_shares(flags["rake"], flags.get("encoding")) if flags["rake"] else []
+        return cls(flags["weight"] or "", shares, flags["by"])
+
+
+def names_weights(name: str) -> bool:
+    return bool(WEIGHT_NAME.fullmatch(name.strip())) or name.endswith(WEIGHT_MARK)
+
+
+def add_weight_flag(add: Callable[..., object]) -> None:
+    add(WEIGHT, metavar="HEADER", help="the column with each participant's survey weight")
+
+
+def add_sample_flags(add: Callable[..., object]) -> None:
+    add(RAKE, type=Path, metavar="FILE", help="weight to a population's shares: variable, value, share")
+    text = "also give results for each group, by something known of a participant; repeatable"
+    add(BY, action="append", default=[], metavar="HEADER", help=text)
