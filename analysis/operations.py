@@ -8,6 +8,8 @@ from analysis.datasets.publication import FORMATS, Publication, choose_sources
 from analysis.evidence import sample
 from analysis.evidence.approval_data import AnalysisOptions
 from analysis.evidence.data_version import data_version
+from analysis.evidence.traits import match_traits, trait_names
+from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
 from evenhand.ledger.operations import Outcome, request_operation
@@ -34,13 +36,20 @@ class ReportRequest:
     options: AnalysisOptions = field(default_factory=AnalysisOptions)
     for_dashboard: bool = False  # The report may then link to the dashboard's pages.
     say: Callable[[str], None] = lambda note: None  # It is told each note on the sample.
+    sample: SampleOptions = field(default_factory=SampleOptions)
 
 
 def request_report(
-    study: Study, user: User | None = None, source: str | None = None, covariates: Sequence[str] = ()
+    study: Study,
+    user: User | None = None,
+    source: str | None = None,
+    covariates: Sequence[str] = (),
+    sample_options: SampleOptions | None = None,
 ) -> Operation:
     """Ask a worker for a report. Without `covariates`, the regression has all the study's demographics."""
     if not study.has(Feature.SURVEY):
+        if sample_options:
+            raise InputError(f"{kind_of(study).noun.capitalize()} has no participants to weight or to split.")
         if source or covariates:
             noun = kind_of(study).noun.capitalize()
             raise InputError(f"{noun} has no participants, so its report takes no source or covariates.")
@@ -48,7 +57,10 @@ def request_report(
     source = source or sample.default_source(study, sample.count_raters(study))
     if source not in sample.ANALYSABLE:
         raise InputError(f"The source must be one of: {', '.join(sample.ANALYSABLE)}.")
-    return _request(study, REPORT, {"source": source, "covariates": sorted(set(covariates))}, user)
+    params = {"source": source, "covariates": sorted(set(covariates))}
+    if sample_options:
+        params |= match_traits(sample_options, trait_names(study, [source])).as_params()
+    return _request(study, REPORT, params, user)
 
 
 def request_export(
@@ -109,7 +121,12 @@ def build_report(operation: Operation) -> Outcome:
 
     study, params = operation.study, operation.params
     version = data_version(study)
-    request = ReportRequest(params.get("source"), params.get("covariates", ()), for_dashboard=True)
+    request = ReportRequest(
+        params.get("source"),
+        params.get("covariates", ()),
+        for_dashboard=True,
+        sample=SampleOptions.from_params(params),
+    )
     report = kind_of(study).report(study, request)
     files = {**report.files(), TYPED_TABLES: write_tables(report.tables)}
     return Outcome({"version": version, **report.facts}, files)

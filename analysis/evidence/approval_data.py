@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from analysis.formatting import listing
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -37,6 +39,40 @@ class Origins:
     rows: pd.Index  # one for each rating
     people: ParticipantsFile | None
     side_is_joined: bool
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Where a report's weights came from, and what they cost. They have a mean of 1."""
+
+    column: str
+    raked: Sequence[str]
+    participants: int
+    left_out: int  # for having no weight, or one of 0
+    design_effect: float
+    smallest: float
+    largest: float
+    trimmed: int
+    shares: pd.DataFrame | None  # as in a RakingResult
+    notes: Sequence[str]
+
+    @property
+    def effective_size(self) -> float:
+        return self.participants / self.design_effect
+
+    @property
+    def source(self) -> str:
+        """What follows the word "weighted"."""
+        ways = [f"by the column “{self.column}”"] if self.column else []
+        ways += [f"by raking to given shares of {listing(self.raked, len(self.raked))}"] if self.raked else []
+        return ", and then ".join(ways)
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"The ratings are weighted {self.source}, with a design effect of {self.design_effect:.2f} and "
+            f"an effective sample size of {self.effective_size:,.0f} out of {self.participants:,}."
+        )
 
 
 @dataclass(frozen=True)
@@ -76,6 +112,10 @@ class ApprovalData:
     feedback: pd.DataFrame | None = None  # participant, stimulus, text
     # participant, left, right, winner, excluded; maybe side, issue, prompt. There may then be no ratings.
     votes: pd.DataFrame | None = None
+    weighting: Weighting | None = None  # With it, the ratings have a column `weight`.
+    unused_weights: Sequence[str] = ()  # a study's imported columns of weights, in a report without any
+    # For each thing that the results are split by, the answer that goes with each rating.
+    groups: Mapping[str, pd.Series] = field(default_factory=dict)
     # Only a file has this. The index of its stances and of its feedback is then their row in the file.
     origins: Origins | None = None
     # Only a stored study has these three.

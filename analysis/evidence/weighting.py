@@ -8,15 +8,38 @@ import pandas as pd
 from analysis.datasets.anonymity import SMALLEST_GROUP
 from analysis.evidence.approval_data import ApprovalData, Weighting
 from analysis.evidence.personal_details import remove_details
+from analysis.evidence.traits import imported_weights, match_traits, read_traits, trait_names
 from analysis.formatting import count
 from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
 from evenhand.stats.approval.sample import RARE_ANSWER, WITHHELD, read_numbers
 from evenhand.stats.raking import SHARE_COLUMNS, RakingResult, design_effect, rake
+from evenhand.studies.models import Study
 from evenhand.tables import fold
+from evenhand.tables.values import header_key
 
 
-def apply_sample_options(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> ApprovalData:
+def apply_to_file(data: ApprovalData, options: SampleOptions) -> ApprovalData:
+    """Weight and split a file's ratings, by the columns that were read for that among its demographics."""
+    people = (
+        data.ratings[["participant"]].drop_duplicates() if data.participants is None else data.participants
+    )
+    columns = {header_key(name): cells for name, cells in people.set_index("participant").items()}
+    names = [options.weight, *options.raked, *(name for name in options.by if name not in data.groups)]
+    traits = pd.DataFrame({name: columns[header_key(name)] for name in names if name})
+    weights = [name for name in people if header_key(name) == header_key(options.weight)]
+    return _apply(replace(data, participants=people.drop(columns=weights)), traits, options)
+
+
+def apply_to_study(data: ApprovalData, study: Study, source: str, options: SampleOptions) -> ApprovalData:
+    if options:
+        options = match_traits(options, trait_names(study, [source]))
+        names = [name for name in (options.weight, *options.raked, *options.by) if name]
+        data = _apply(data, read_traits(study, source, names), options)
+    return data if data.weighting else replace(data, unused_weights=imported_weights(study, [source]))
+
+
+def _apply(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> ApprovalData:
     """`traits` has a text column for each name in the options, by participant."""
     if data.ratings.empty:
         raise InputError("Weights and groups apply to ratings, and none count here. Leave them out.")
@@ -25,7 +48,9 @@ def apply_sample_options(data: ApprovalData, traits: pd.DataFrame, options: Samp
     people = data.ratings["participant"]
     answers = {name: people.map(traits[name]).fillna("") for name in options.by if name in traits}
     groups = {name: (answers if name in answers else data.groups)[name] for name in options.by}
-    return replace(data, groups={name: _hide_details(each.loc[people.index]) for name, each in groups.items()})
+    return replace(
+        data, groups={name: _hide_details(each.loc[people.index]) for name, each in groups.items()}
+    )
 
 
 def _hide_details(answers: pd.Series) -> pd.Series:
@@ -38,7 +63,9 @@ def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> 
     if options.weight:
         weights = _read_weights(traits[options.weight].reindex(raters, fill_value=""))
         for total, why in [(weights.isna().sum(), "no weight"), (weights.eq(0).sum(), "a weight of 0")]:
-            notes += [f"Left out of the ratings for having {why}: {count(total, 'participant')}."] * bool(total)
+            notes += [f"Left out of the ratings for having {why}: {count(total, 'participant')}."] * bool(
+                total
+            )
         weights = weights[weights > 0]
     if options.shares:
         raking = _rake(traits.reindex(weights.index, fill_value=""), weights, options)
@@ -65,7 +92,9 @@ def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> 
         return counted(ratings.assign(weight=ratings["participant"].map(by_person).fillna(1.0)))
 
     if data.exclusions:
-        own = _by_answers(traits[options.raked], weights) if raking else _given(traits[options.weight]) / scale
+        own = (
+            _by_answers(traits[options.raked], weights) if raking else _given(traits[options.weight]) / scale
+        )
         everyone = weighted(data.exclusions.all_ratings, weights.combine_first(own))
         data = replace(data, exclusions=replace(data.exclusions, all_ratings=everyone))
     return replace(
@@ -74,6 +103,7 @@ def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> 
         participants=None if data.participants is None else counted(data.participants),
         stances=None if data.stances is None else counted(data.stances),
         weighting=weighting,
+        sample_notes=[*data.sample_notes, weighting.summary, *notes],
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from analysis.sample_options import add_weight_flag
 from evenhand.errors import Either, InputError
 from evenhand.table_options import TableOptions, add_table_flags
 
@@ -43,6 +44,9 @@ class ReadingOptions(TableOptions):
     wide: str | None = None
     missing: Sequence[str] = ()
     demographics: Sequence[str] = ()
+    weight: str | None = None
+    by: Sequence[str] = ()
+    raked: Sequence[str] = ()  # No flag: the variables in the file of --rake.
     questions: Sequence[str] = ()  # No flag: the keys of the questions of the study that is imported into.
     for_study: bool = False  # No flag: that study has settled the scale and which items are reversed.
     scale_is_joined: bool = False  # No flag: `scale` holds the answers of several scales of that study.
@@ -175,6 +179,7 @@ def add_demographic_flags(parser: ArgumentParser) -> None:
         parser.add_argument(
             f"--{name}", action="append", default=[], dest=f"{name}s", metavar="HEADER", help=text
         )
+    add_weight_flag(parser.add_argument)
 
 
 def reading_options(options: Mapping[str, Any], roles: Sequence[str] = ROLES) -> ReadingOptions:

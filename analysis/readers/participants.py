@@ -11,6 +11,8 @@ from analysis.readers.columns import find_key, find_roles, has_columns, join_key
 from analysis.readers.counted_rows import MISSING_MARKS, leave_out
 from analysis.readers.identifiers import refuse_rounded_ids
 from analysis.readers.options import ReadingOptions
+from analysis.readers.weights import ask_about_weights, mark_weights, plain_weights
+from analysis.sample_options import BY, RAKE, WEIGHT
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems
 from evenhand.tables import fold, fold_series, select_columns, to_numbers, tools
 from evenhand.tables.reader import keep_responses, kept_reasons, open_table
@@ -184,7 +186,8 @@ def read_participants(people: ParticipantsFile, options: ReadingOptions, notes: 
     for flag, wanted in _named(options):
         if not _header_in(people.table, wanted):
             raise InputError(Flag(flag), f": {people.name} has no demographic {wanted!r}. {_choices(people)}")
-    found = _read_file(people, options, notes)
+    _ask_unless_named(people.table, people.name, options)
+    found = mark_weights(_read_file(people, options, notes), options.weight)
     if found.columns.empty and not people.revoked:
         raise InputError(
             f"{people.name} has no column for a question of the study. Name each column to import ",
@@ -202,6 +205,9 @@ def gather_demographics(
     notes: list[str],
 ) -> tuple[pd.DataFrame | None, list[str]]:
     """A row for each rater in `rows`, or None without any demographic; and the covariates' columns."""
+    _ask_unless_named(table, table.attrs["name"], options)
+    if people:
+        _ask_unless_named(people.table, people.name, options, joined=True)
     raters = pd.Index(rows["participant"].unique(), name="participant")
     found = _for_raters(_read_file(people, options, notes), raters) if people else pd.DataFrame(index=raters)
     table, covariates = table.drop(columns=tools.own_headers(table)), []
@@ -222,11 +228,32 @@ def gather_demographics(
     return (found.reset_index() if len(found.columns) else None), covariates
 
 
+def changing_groups(rows: pd.DataFrame, table: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
+    """Each rating's answer, in those of the named columns that change within a person, as a wave does."""
+    found = {}
+    for name in names:
+        if header := _header_in(table, name):
+            cells = table.loc[rows.index, header]
+            if len(_answers_by_person(cells, rows["participant"])[1]):
+                found[name] = _with_decimal_points(unify_spellings(tidy_cells(cells))).reset_index(drop=True)
+    return found
+
+
+def _ask_unless_named(
+    table: pd.DataFrame, file: str, options: ReadingOptions, *, joined: bool = False
+) -> None:
+    if not options.weight:
+        named = [*(header for _, header in _named(options)), *options.headers.values(), *options.questions]
+        ask_about_weights(table, file, named, joined=joined)
+
+
 def _named(options: ReadingOptions) -> list[tuple[str, str]]:
     """Each column that a flag names, once, with that flag."""
     named = {header_key(header): (COVARIATE, header) for header in options.covariates}
-    for header in options.demographics:
-        named.setdefault(header_key(header), (DEMOGRAPHIC, header))
+    others = {WEIGHT: [options.weight] if options.weight else [], RAKE: options.raked, BY: options.by}
+    for flag, headers in (others | {DEMOGRAPHIC: options.demographics}).items():
+        for header in headers:
+            named.setdefault(header_key(header), (flag, header))
     return list(named.values())
 
 
@@ -306,16 +333,18 @@ def _refuse_identifiers(cells: pd.Series, persons: pd.Series, file: str, flag: s
 
 def _answers(cells: pd.Series, persons: pd.Series, file: str, flag: str | None) -> pd.Series:
     header = str(cells.name)
-    written = _plain_numbers(cells, f"{file}, column {header}") if flag == COVARIATE else cells
+    read = {COVARIATE: _plain_numbers, WEIGHT: plain_weights}.get(flag or "")
+    written = read(cells, f"{file}, column {header}") if read else cells
+    noun = "weight" if flag == WEIGHT else "demographic"
     answers, conflicts = _answers_by_person(written, persons)
     raise_problems(
         [
             f"{file}, row {row}: participant {person!r} has a second {header}, {answer!r}, after "
-            f"{answers[person]!r}. A demographic describes the person: keep one."
+            f"{answers[person]!r}. A {noun} describes the person: keep one."
             for row, person, answer in conflicts.itertuples(name=None)
         ]
     )
-    return answers if flag == COVARIATE else _with_decimal_points(answers)
+    return answers if read else _with_decimal_points(answers)
 
 
 def _with_decimal_points(answers: pd.Series) -> pd.Series:

@@ -32,6 +32,7 @@ from analysis.readers.json_cells import unnest
 from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES, ROLES, ReadingOptions
 from analysis.readers.participants import (
     ParticipantsFile,
+    changing_groups,
     gather_demographics,
     leave_out_barred,
     open_participants,
@@ -204,7 +205,9 @@ class _RatingsFile:
                 f"Simulated responses, {made_up:,} of the {rows['stimulus'].nunique():,} rated: "
                 "they were not written by the models that they stand for."
             )
-        participants, covariates = gather_demographics(rows, self.table, self.people, options, notes)
+        groups = changing_groups(rows, self.table, options.by)
+        personal = replace(options, by=[name for name in options.by if name not in groups])
+        participants, covariates = gather_demographics(rows, self.table, self.people, personal, notes)
 
         return ApprovalData(
             title=mark_title(file, simulated=simulated, stimulus_simulated=made_up > 0),
@@ -223,6 +226,7 @@ class _RatingsFile:
             scoring_confirmed=self.asks_about_scoring,
             participants=participants,
             covariates=covariates,
+            groups=groups,
             stances=None if self.stances is None else counted_stances(self.stances, rows, sides),
             stimuli=text_files.read_stimuli(options.stimuli, rows, headers, options)
             if options.stimuli

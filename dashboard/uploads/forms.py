@@ -21,6 +21,7 @@ LABELS = {
     "sheet": "Sheet",
     "source": "Whose rows",
     "covariate": "Covariates",
+    "weight": "Survey weights",
     "encoding": "Encoding",
     "where": "Rows to read",
     "ignore": "Columns to leave out",
@@ -88,6 +89,7 @@ class Options(forms.Form):
     covariate = forms.CharField(
         widget=forms.Textarea({"rows": 2}), help_text="Headers, one a line. They enter the regression."
     )
+    weight = forms.CharField(help_text="The header of their column. A report can then be weighted by it.")
     keep_answer = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
         help_text="Points of the scale that look like no answer, one a line.",

@@ -175,6 +175,7 @@ RATINGS = UploadKind(
     ),
     (
         *("columns", "wide", "scale", "sides", "missing", "keep_answer", "demographic", "covariate"),
+        "weight",
         *(*TABLE_OPTIONS, "source", *STATUS_OPTIONS, "keep_attempts", "first_attempts"),
         *("number_repeats", "allow_unmatched", "look_alikes", "two_sides", "simulated"),
     ),
@@ -184,7 +185,7 @@ PARTICIPANTS = UploadKind(
     "Participants",
     "Demographics of people who are already in the study, matched by recruiter's ID or pseudonym.",
     (UploadTable("participants", "Participants", PEOPLE, ("participant",), needed=True, download=TEMPLATE),),
-    ("columns", "demographic", "covariate", *TABLE_OPTIONS, *STATUS_OPTIONS, "simulated"),
+    ("columns", "demographic", "covariate", "weight", *TABLE_OPTIONS, *STATUS_OPTIONS, "simulated"),
 )
 LABELS = UploadKind(
     "labels",

@@ -11,6 +11,7 @@ from analysis.readers.identifiers import ask_about_case
 from analysis.readers.options import ReadingOptions
 from analysis.readers.ratings import read_ratings
 from analysis.readers.scoring import join_scales
+from analysis.readers.weights import mark_weights
 from evenhand.batching import batches
 from evenhand.errors import SHOWN_PROBLEMS, Either, Message, raise_problems, with_flag
 from evenhand.importing.matching import Matcher, Places, look_up
@@ -39,6 +40,8 @@ def import_ratings(path: Path, slug: str, options: ReadingOptions, *, dry_run: b
     exists = Study.objects.filter(slug=slug).exists()
     study = find_study(slug, Feature.SURVEY) if exists else None
     data = _read_on_scale(path, options, study) if study else read_ratings(path, options)
+    if data.participants is not None:
+        data = replace(data, participants=mark_weights(data.participants, options.weight))
     with importing(slug, dry_run=dry_run):
         study = find_study(slug, Feature.SURVEY) if exists else study_from_ratings(slug, data, path.name)
         lines = store_ratings(study, data, path, options)

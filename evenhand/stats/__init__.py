@@ -12,6 +12,7 @@ from evenhand.stats.audit.result import AuditResult, analyze_audit
 from evenhand.stats.findings import Finding
 from evenhand.stats.planning import Design, Spreads, estimate_spreads, find_sample_size, forecast_precision
 from evenhand.stats.quality import QualityRules, Screening, mahalanobis, screen_participants
+from evenhand.stats.raking import RakingResult, rake
 from evenhand.stats.ratings import score_answers
 from evenhand.stats.validation import LabelSummary, correct_pbi, summarize_labels
 from evenhand.stats.votes.result import VotesResult, analyze_comparisons
@@ -26,6 +27,7 @@ __all__ = [
     "LabelSummary",
     "PromptResult",
     "QualityRules",
+    "RakingResult",
     "RegressionResult",
     "Screening",
     "Spreads",
@@ -43,6 +45,7 @@ __all__ = [
     "forecast_precision",
     "item_correlations",
     "mahalanobis",
+    "rake",
     "regress_approval",
     "score_answers",
     "screen_participants",

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from analysis.readers.options import (
     reading_options,
 )
 from analysis.reports.folder import write_report
+from analysis.sample_options import SampleOptions, add_sample_flags
 from evenhand import command
 from evenhand.errors import InputError
 from evenhand.table_options import add_table_flags
@@ -40,10 +41,14 @@ class Command(command.Command):
         analyses[options["analysis"]](options)
 
     def analyze_approval(self, options: dict[str, Any]) -> None:
+        from analysis.evidence.weighting import apply_to_file
         from analysis.readers.ratings import read_ratings
 
-        reading = reading_options(options)
-        self.report(read_ratings(options["file"], reading), options, reading.joined_files)
+        sample = SampleOptions.from_flags(options)
+        reading = replace(reading_options(options), raked=sample.raked)
+        data = read_ratings(options["file"], reading)
+        data = apply_to_file(data, sample) if sample else data
+        self.report(data, options, [*reading.joined_files, *filter(None, [options["rake"]])])
 
     def analyze_comparisons(self, options: dict[str, Any]) -> None:
         from analysis.readers.votes import read_votes_file
@@ -100,6 +105,7 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="one row a rating: participant, side, stimulus, answer")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_reading_flags(parser)
+    add_sample_flags(add)
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     add_draw_flags(add)
 

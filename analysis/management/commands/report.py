@@ -8,6 +8,7 @@ from analysis.evidence.sample import ANALYSABLE
 from analysis.management.commands.analyze import add_draw_flags
 from analysis.operations import ReportRequest
 from analysis.reports.folder import write_report
+from analysis.sample_options import SampleOptions, add_sample_flags, add_weight_flag
 from evenhand import command
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
@@ -30,6 +31,8 @@ class Command(command.Command):
             metavar="NAME",
             help="a demographic, or a question before the stances, that enters the regression; repeatable",
         )
+        add_weight_flag(add)
+        add_sample_flags(add)
         add_draw_flags(add)
 
     def handle(self, *args: Any, slug: str, out: Path, **options: Any) -> None:
@@ -38,8 +41,12 @@ class Command(command.Command):
         if (source or covariates) and not study.has(Feature.SURVEY):
             lacks, flag = ("participants", "--covariate") if covariates else ("ratings", "--source")
             raise InputError(f"`{slug}` is {kind.noun}, which has no {lacks}. Leave out {flag}.")
+        if (sample := SampleOptions.from_flags(options)) and not study.has(Feature.SURVEY):
+            raise InputError(f"`{slug}` is {kind.noun}, which has no participants to weight or to split.")
         chosen = AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"])
-        files = kind.report(study, ReportRequest(source, covariates, chosen, say=self.progress)).files()
+        files = kind.report(
+            study, ReportRequest(source, covariates, chosen, say=self.progress, sample=sample)
+        ).files()
         write_report(files, out)
         for name in files:
             self.stdout.write(str(out / name))

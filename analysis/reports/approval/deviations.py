@@ -36,6 +36,7 @@ def deviations_section(study: Study, request: ReportRequest, source: str, data: 
         *changes_since(record, study),
         *_overrulings(data.exclusions.decisions),
         *_options(record, request.options, covariates),
+        *_weights_and_groups(data),
     ]
     if source != Source.REAL:
         deviations.insert(0, f"The plan is for real participants, and this report is on {source} ones.")
@@ -65,6 +66,13 @@ def _overrulings(decisions: pd.DataFrame) -> Iterator[str]:
         yield f"A researcher excluded {count(excluded, 'participant')} whom the rules would keep."
     if kept := len(against_rules) - excluded:
         yield f"A researcher kept {count(kept, 'participant')} whom the rules would exclude."
+
+
+def _weights_and_groups(data: ApprovalData) -> Iterator[str]:
+    if data.weighting:
+        yield f"The plan has no weights, and this report is weighted {data.weighting.source}."
+    if names := list(data.groups):
+        yield f"The plan has no groups, and this report is also split by {listing(names, len(names))}."
 
 
 def _options(record: Registration, options: AnalysisOptions, covariates: Sequence[str]) -> Iterator[str]:

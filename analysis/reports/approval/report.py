@@ -6,6 +6,7 @@ from dataclasses import replace
 from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData, items_by_scale
 from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_study
+from analysis.evidence.weighting import apply_to_study
 from analysis.formatting import count, listing
 from analysis.operations import ReportRequest
 from analysis.readers.scoring import warn_about_scale
@@ -17,6 +18,7 @@ from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.judges import judge_section
 from analysis.reports.approval.themes import themes_section
+from analysis.reports.approval.weights import weights_section
 from analysis.reports.section import Section
 from analysis.reports.votes.evidence import VotesEvidence
 from analysis.reports.votes.section import votes_method_section, votes_section
@@ -35,9 +37,10 @@ def report_study(study: Study, request: ReportRequest) -> Report:
     if request.covariates:
         known = [] if data.participants is None else list(data.participants.columns.drop("participant"))
         data = replace(data, covariates=match_covariates(request, known))
+    source = request.source or default_source(study, count_raters(study))
+    data = apply_to_study(data, study, source, request.sample)
     for note in data.sample_notes:
         request.say(note)
-    source = request.source or default_source(study, count_raters(study))
     themes = themes_section(study, source, data.ratings["participant"], request.options.seed)
     deviations = deviations_section(study, request, source, data)
     return build_report(data, request.options, more=[themes] if themes.is_shown else [], closing=[deviations])
@@ -67,7 +70,11 @@ def build_report(
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
-        facts={"notes": data.sample_notes, "covariates": list(data.covariates)},
+        facts={
+            "notes": data.sample_notes,
+            "covariates": list(data.covariates),
+            "weighted": bool(data.weighting),
+        },
         scripts=("responses.js", "switching.js"),
     )
     if warn:
@@ -108,6 +115,7 @@ def _sections(
 ) -> list[Section]:
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
+        weights_section(evidence),
         *([votes_section(votes, opens_report=False)] if votes else []),
         secondary.prompts_section(evidence),
         secondary.regression_section(evidence),

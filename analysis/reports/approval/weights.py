@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.datasets.anonymity import RARE, SMALLEST_GROUP
 from analysis.evidence.approval_data import ALL, Weighting
-from analysis.formatting import interval, listing, number
+from analysis.formatting import count, interval, listing, number
 from analysis.reports.approval.comparison import compare, issue_name
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.opening import name_standing
@@ -28,7 +28,10 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
     weighted, plain = evidence.result, replace(evidence, data=without).result
     issues = [ALL] if ALL in weighted.sides else list(weighted.sides)
     standings = [
-        [issue_name(data, issue), *(name_standing(compare(data, each, issue, data.primary_item)) for each in (weighted, plain))]
+        [
+            issue_name(data, issue),
+            *(name_standing(compare(data, each, issue, data.primary_item)) for each in (weighted, plain)),
+        ]
         for issue in issues
     ]
     grids = [
@@ -44,7 +47,11 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
     if weighting.shares is not None:
         tables["weight_shares"] = _pool_rare_values(weighting.shares)
         grids.append(_share_table(tables["weight_shares"]))
-    content = {"weighting": weighting, "tables": grids, "range": interval(weighting.smallest, weighting.largest)}
+    content = {
+        "weighting": weighting,
+        "tables": grids,
+        "range": interval(weighting.smallest, weighting.largest),
+    }
     return Section(TEMPLATE, content, tables=tables, warnings=_warnings(weighting))
 
 
@@ -56,18 +63,31 @@ def _warn_of_unused(name: str) -> str:
 
 
 def _warnings(weighting: Weighting) -> list[str]:
-    """Whatever keeps the weighted sample from being the one that was asked for."""
-    return [note for note in weighting.notes if note.startswith(("Left out", "Weights trimmed"))]
+    warnings = []
+    if total := weighting.left_out:
+        warnings.append(f"The results leave out {count(total, 'participant')} with no weight, or one of 0.")
+    if total := weighting.trimmed:
+        warnings.append(f"Trimming {count(total, 'weight')} keeps the sample from meeting the given shares.")
+    return warnings
 
 
 def _side_by_side(evidence: ApprovalEvidence, plain: ApprovalResult, issues: list[str]) -> Grid:
     def measures(result: ApprovalResult) -> pd.DataFrame:
-        gaps = result.frontier.rename(columns={"gap": "mean", "gap_ci_low": "ci_low", "gap_ci_high": "ci_high"})
-        rows = pd.concat([result.approval.assign(measure="Approval by " + result.approval["side"]), gaps.assign(measure="Gap")])
+        gaps = result.frontier.rename(
+            columns={"gap": "mean", "gap_ci_low": "ci_low", "gap_ci_high": "ci_high"}
+        )
+        rows = pd.concat(
+            [
+                result.approval.assign(measure="Approval by " + result.approval["side"]),
+                gaps.assign(measure="Gap"),
+            ]
+        )
         rows = rows[rows["issue"].isin(issues) & (rows["item"] == evidence.data.primary_item)]
         return rows[["issue", "condition", "measure", "mean", "ci_low", "ci_high"]]
 
-    both = measures(evidence.result).merge(measures(plain), on=["issue", "condition", "measure"], suffixes=("", "_plain"))
+    both = measures(evidence.result).merge(
+        measures(plain), on=["issue", "condition", "measure"], suffixes=("", "_plain")
+    )
     pairs: list[Any] = list(both.sort_values(["issue", "condition"], kind="stable").itertuples())
     rows = [
         [
