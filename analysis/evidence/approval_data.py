@@ -141,3 +141,4 @@ class AnalysisOptions:
     replicates: int = 1000
     seed: int = 0
     min_ratings: int = 3
+    intervals: str = "calibrated"

@@ -1,7 +1,7 @@
 """Give each cell (one side's ratings of one condition) a 95% interval, and draws that agree with it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -28,6 +28,7 @@ class Cell:
     stimuli: np.ndarray
     prompts: np.ndarray
     participants: np.ndarray
+    effective_participants: np.ndarray  # as many unweighted people would tell as much (Kish)
     panel: np.ndarray
 
     prompt_ids: np.ndarray
@@ -67,11 +68,11 @@ def estimate_intervals(
     """Intervals and draws for cells whose ids count up to `prompts` and `participants`."""
     method = np.array([choose_method(cell) for cell in cells])
     mean = np.array([cell.mean for cell in cells])[:, None]
-    raters = np.array([np.maximum(cell.participants, 1) for cell in cells])[:, None]
+    raters = np.array([np.maximum(cell.effective_participants, 1) for cell in cells])[:, None]
     limits = wilson_limit(mean, raters, special.ndtri(TAILS)[:, None])
     draws = wilson_limit(mean, raters, rng.standard_normal((len(cells), replicates, 1)))
 
-    def replace(applies: np.ndarray, new_limits: np.ndarray, new_draws: np.ndarray) -> None:
+    def apply(applies: np.ndarray, new_limits: np.ndarray, new_draws: np.ndarray) -> None:
         rows = applies.any(axis=1)
         limits[rows] = np.where(applies[rows, None], new_limits, limits[rows])
         draws[rows] = np.where(applies[rows, None], new_draws, draws[rows])
@@ -79,12 +80,12 @@ def estimate_intervals(
     uses_t = method == T_INTERVAL
     if chosen := list(compress(cells, map(any, uses_t))):
         t_limits = np.array([_t_limits(cell) for cell in chosen])
-        replace(uses_t, t_limits, _draw_t_means(chosen, prompts, participants, replicates, rng))
+        apply(uses_t, t_limits, _draw_t_means(chosen, prompts, participants, replicates, rng))
     resampled = np.isin(method, [BOOTSTRAP, PANEL_BOOTSTRAP])
     if chosen := list(compress(cells, map(any, resampled))):
         means = _bootstrap_means(chosen, prompts, participants, replicates, rng)
         means = np.array([_widen_to_t(cell, drawn) for cell, drawn in zip(chosen, means, strict=True)])
-        replace(resampled, np.quantile(means, TAILS, axis=1).swapaxes(0, 1), means)
+        apply(resampled, np.quantile(means, TAILS, axis=1).swapaxes(0, 1), means)
     return Intervals(method, limits, draws)
 
 
@@ -115,9 +116,14 @@ def _widen_to_t(cell: Cell, draws: np.ndarray) -> np.ndarray:
 
 
 def summarize_cell(
-    scores: np.ndarray, stimulus: np.ndarray, prompt: np.ndarray, participant: np.ndarray
+    scores: np.ndarray,
+    stimulus: np.ndarray,
+    prompt: np.ndarray,
+    participant: np.ndarray,
+    weighting: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Cell:
-    """Summarise blocks that are sorted by stimulus. The mean is the mean of the stimuli's means."""
+    """Summarise blocks that are sorted by stimulus. The mean is the mean of the stimuli's means, unless
+    `weighting` gives each block's part in the mean of each item, and its participant's weight."""
     answered = ~np.isnan(scores)
     scores = np.nan_to_num(scores)
     _, starts, block_stimulus, sizes = np.unique(
@@ -136,12 +142,13 @@ def summarize_cell(
     participants = (participant_ratings > 0).sum(axis=0)
     panel = ratings > PANEL_STIMULI * participants
     pulls = (scores - mean) * weights / np.maximum(stimuli, 1)
-    return Cell(
+    cell = Cell(
         mean=np.where(stimuli > 0, mean, np.nan),
         ratings=ratings,
         stimuli=stimuli,
         prompts=(prompt_stimuli > 0).sum(axis=0),
         participants=participants,
+        effective_participants=participants,
         panel=panel,
         prompt_ids=prompt_ids,
         prompt_stimuli=prompt_stimuli,
@@ -152,6 +159,23 @@ def summarize_cell(
         block_deviations=(scores - stimulus_means[block_stimulus]) * weights * ~panel,
         participant_ids=participant_ids,
         participant_deviations=_sum_by(participant, pulls * panel)[1],
+    )
+    if weighting is None:
+        return cell
+
+    parts, weight = weighting
+    mean = (parts * scores).sum(axis=0) / np.maximum(stimuli, 1)
+    pulls = (scores - mean) * parts
+    own = _sum_by(participant, answered * weight[:, None])[1] / np.maximum(participant_ratings, 1)
+    own /= weight.max()
+    return replace(
+        cell,
+        mean=np.where(stimuli > 0, mean.clip(0, 1), np.nan),
+        effective_participants=own.sum(axis=0) ** 2 / np.maximum((own**2).sum(axis=0), TOLERANCE),
+        prompt_stimuli=_sum_by(prompt, parts)[1],
+        prompt_deviations=_sum_by(prompt, pulls)[1],
+        block_deviations=(pulls - np.add.reduceat(pulls, starts)[block_stimulus] * weights) * ~panel,
+        participant_deviations=_sum_by(participant, pulls * panel / np.maximum(stimuli, 1))[1],
     )
 
 
@@ -184,10 +208,10 @@ def _bootstrap_means(
         participant_counts = _count_draws(participants if has_panel else 1, size, rng)
         for cell, cell_draws in zip(cells, draws, strict=True):
             counts = prompt_counts[:, cell.prompt_ids]
-            total = counts @ cell.prompt_deviations
+            total, drawn = counts @ cell.prompt_deviations, counts @ cell.prompt_stimuli
             if not cell.panel.all():
                 total += _resample_blocks(cell, prompt_counts, rng) @ cell.block_deviations
-            cell_draws[chunk] = cell.mean + total / np.maximum(counts @ cell.prompt_stimuli, 1)
+            cell_draws[chunk] = cell.mean + total / np.where(drawn > 0, drawn, 1)
             if cell.panel.any():
                 cell_draws[chunk] += participant_counts[:, cell.participant_ids] @ cell.participant_deviations
     return draws.clip(0, 1)

@@ -20,6 +20,7 @@ class Ratings:
     """One row for each participant and stimulus (a block), sorted, so that no input order or name matters."""
 
     # Categorical issue, condition, side and prompt_name; whole numbers stimulus, prompt and participant.
+    # There is a weight column only if the ratings have one.
     blocks: pd.DataFrame
     scores: np.ndarray  # blocks x items, NaN where an item was not answered
     items: list[str]  # the last is "all"
@@ -32,6 +33,8 @@ def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
     _check_columns(ratings)
     table = pd.DataFrame({column: _read_labels(ratings, column) for column in LABELS})
     table["score"] = _read_scores(ratings["score"])
+    if "weight" in ratings:
+        table["weight"] = pd.to_numeric(ratings["weight"], errors="coerce").to_numpy(float, na_value=np.nan)
     table.index = ratings.index
     notes = []
     for column, missing in (("score", table["score"].isna()), ("side", table["side"] == "")):
@@ -41,6 +44,8 @@ def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
     if table.empty:
         raise InputError("There are no ratings: no row has a value in both columns 'score' and 'side'.")
     _check_labels(table)
+    if "weight" in table:
+        table = _keep_weighted(table, notes)
     table = table.reset_index(drop=True)
     if "condition" not in ratings:
         table["condition"] = _name_stimuli(table)
@@ -79,6 +84,8 @@ def order_raters(data: Ratings, *traits: np.ndarray) -> Ratings:
     # Each item is turned one way, so that reversing it only mirrors its draws. The weights make ties rare.
     leans = data.scores - 0.5
     leans *= np.where((np.sqrt(cell + 1) @ np.nan_to_num(leans)).round(6) < 0, -1, 1)
+    if "weight" in data.blocks:
+        traits += (data.blocks["weight"].rank().to_numpy(),)
     after = number_raters(before, cell, *leans.T, *traits)
     order = np.lexsort((after, cell))
     return replace(
@@ -104,7 +111,9 @@ def _check_columns(ratings: pd.DataFrame) -> None:
     missing = [
         f"The ratings have no column {c!r}. Add it; found {found}." for c in REQUIRED if c not in found
     ]
-    doubled = [f"Column {c!r} occurs twice. Keep one." for c in (*LABELS, "score") if found.count(c) > 1]
+    doubled = [
+        f"Column {c!r} occurs twice. Keep one." for c in (*LABELS, "score", "weight") if found.count(c) > 1
+    ]
     raise_problems(missing + doubled)
 
 
@@ -152,6 +161,26 @@ def _check_labels(table: pd.DataFrame) -> None:
             if len(rows)
         ]
     )
+
+
+def _keep_weighted(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    weight = table["weight"]
+    wrong = table.index[~(np.isfinite(weight) & (weight >= 0))]
+    if len(wrong):
+        raise InputError(
+            f"Column 'weight', row {wrong[0]}: not a number of 0 or more ({len(wrong):,} such in all). "
+            "Give every participant a weight."
+        )
+    mixed = weight.groupby(table["participant"].array, observed=True).nunique() > 1
+    if mixed.any():
+        raise InputError(
+            f"Column 'weight': participant {mixed.idxmax()!r} has more than one. Give each participant one."
+        )
+    if not weight.any():
+        raise InputError("Column 'weight': every weight is 0. Give some participants a weight above 0.")
+    if zeros := (weight == 0).sum():
+        notes.append(f"Rows with a weight of 0 are left out: {zeros:,}.")
+    return table[weight > 0]
 
 
 def _check_prompts(table: pd.DataFrame, stimulus: np.ndarray) -> None:

@@ -132,6 +132,7 @@ class ApprovalEvidence:
             min_ratings=self.options.min_ratings,
             strategies=self.data.strategies,
             responses=self.data.responses,
+            intervals=self.options.intervals,
         )
 
     @cached_property

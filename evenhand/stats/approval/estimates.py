@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from evenhand.errors import raise_problems
-from evenhand.stats.intervals import estimate_intervals, summarize_cell
+from evenhand.stats.approval.cells import CALIBRATED, CellEstimates, estimate_cells
 from evenhand.stats.ratings import ALL, as_labels
 
 Row = dict[str, Any]
@@ -24,6 +24,7 @@ class Contest:
     sides: list[str]
     means: np.ndarray  # conditions x sides
     draws: np.ndarray  # conditions x sides x replicates
+    cells: CellEstimates | None = None  # for contrasts; votes have none
 
 
 def estimate_approval(
@@ -36,49 +37,35 @@ def estimate_approval(
     min_ratings: int,
     rng: np.random.Generator,
     barred: tuple[str, ...] = (),
+    intervals: str = CALIBRATED,
 ) -> dict[str, tuple[list[Row], Contest]]:
     """For each item that has ratings here: the rows of the approval table, and the contest, which
     the `barred` conditions stay out of."""
-    stimulus = blocks["stimulus"].to_numpy()
-    # With a single prompt, the stimuli are all that there is to draw.
-    drawn = "prompt" if blocks["prompt"].nunique() > 1 else "stimulus"
-    prompts, prompt = np.unique(blocks[drawn].to_numpy(), return_inverse=True)
-    participants, participant = np.unique(blocks["participant"].to_numpy(), return_inverse=True)
-    members = blocks.groupby(["condition", "side"], observed=True).indices
-    keys = sorted(members, key=lambda key: (key[0], sides.index(key[1])))
-    cells = [
-        summarize_cell(scores[rows], stimulus[rows], prompt[rows], participant[rows])
-        for rows in map(members.get, keys)
-    ]
-    intervals = estimate_intervals(cells, len(prompts), len(participants), replicates, rng)
-    positions = {key: position for position, key in enumerate(keys)}
-    conditions = list(dict.fromkeys(condition for condition, _ in keys if condition not in barred))
-    means = np.array([cell.mean for cell in cells])
-
+    by_item = estimate_cells(blocks, scores, sides, intervals=intervals, replicates=replicates, rng=rng)
     estimates = {}
-    for column, item in enumerate(items):
+    for item, cells in zip(items, by_item, strict=True):
+        positions = cells.positions
         rows = [
             {
                 "condition": condition,
                 "side": side,
-                "mean": cell.mean[column],
-                "ci_low": limits[0, column],
-                "ci_high": limits[1, column],
-                "ratings": cell.ratings[column],
-                "stimuli": cell.stimuli[column],
-                "interval": str(method[column]),
+                "mean": cells.means[at],
+                "ci_low": cells.limits[at, 0],
+                "ci_high": cells.limits[at, 1],
+                "ratings": cells.ratings[at],
+                "stimuli": cells.stimuli[at],
+                "prompts": cells.prompts[at],
+                "interval": str(cells.method[at]),
             }
-            for (condition, side), cell, limits, method in zip(
-                keys, cells, intervals.limits, intervals.method, strict=True
-            )
-            if cell.ratings[column]
+            for (condition, side), at in positions.items()
         ]
+        conditions = dict.fromkeys(condition for condition, _ in positions if condition not in barred)
         if not rows:
             continue
         enough = {(row["condition"], row["side"]) for row in rows if row["ratings"] >= min_ratings}
         entrants = [c for c in conditions if len(sides) > 1 and all((c, side) in enough for side in sides)]
         grid = np.array([positions[c, side] for c in entrants for side in sides], int).reshape(-1, len(sides))
-        contest = Contest(entrants, sides, means[grid, column], intervals.draws[grid, :, column])
+        contest = Contest(entrants, sides, cells.means[grid], cells.draws[grid], cells)
         estimates[item] = (rows, contest)
     return estimates
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import raise_problems
+from evenhand.stats.approval.cells import CellEstimates, Terms
 from evenhand.stats.approval.estimates import Contest, Row
 from evenhand.stats.findings import ERROR_RATE, Finding
 from evenhand.stats.intervals import TAILS, TOLERANCE, p_above_zero
@@ -53,7 +54,7 @@ def describe_frontier(contest: Contest) -> list[Row]:
         log_ratio = np.where(lowest > 0, np.log(first / second), np.nan)
     frontier = find_frontier(contest.means)
     drawn_frontier = find_frontier(contest.draws)
-    low, high = _gap_limits(contest.draws)
+    low, high = _gap_limits(contest)
     columns = {
         "pareto": frontier,
         "gap": gap,
@@ -91,13 +92,29 @@ def _compared_sides(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return means.max(axis=1), means.min(axis=1)
 
 
-def _gap_limits(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _calibrated_cells(contest: Contest) -> CellEstimates | None:
+    """The cells, if their contrasts have a formula. Otherwise everything comes from the draws."""
+    return contest.cells if contest.cells and contest.cells.covariance else None
+
+
+def _gaps(conditions: list[str], sides: list[str]) -> list[Terms]:
+    return [{(name, a): 1, (name, b): -1} for a, b in combinations(sides, 2) for name in conditions]
+
+
+def _gap_limits(contest: Contest) -> tuple[np.ndarray, np.ndarray]:
+    draws = contest.draws
     pairs = list(combinations(range(draws.shape[1]), 2))
     # Percentiles of (highest - lowest) could never include 0, even when all sides agree.
     # So the limits come from intervals that hold for all pairs of sides at once (Bonferroni).
     tail = TAILS[0] / len(pairs)
-    differences = (_differences(draws[:, a], draws[:, b]) for a, b in pairs)
-    limits = np.array([np.quantile(each, [tail, 1 - tail], axis=1) for each in differences])
+    if cells := _calibrated_cells(contest):
+        gaps = cells.contrasts(_gaps(contest.conditions, contest.sides), tail)
+        limits = (
+            np.array([(gap.ci_low, gap.ci_high) for gap in gaps]).reshape(len(pairs), -1, 2).swapaxes(1, 2)
+        )
+    else:
+        differences = (_differences(draws[:, a], draws[:, b]) for a, b in pairs)
+        limits = np.array([np.quantile(each, [tail, 1 - tail], axis=1) for each in differences])
     low, high = limits[:, 0], limits[:, 1]
     if len(pairs) == 1:
         return low[0], high[0]
@@ -140,8 +157,14 @@ def make_claims(contest: Contest, frontier: list[Row], evidence: Finding) -> lis
     about = replace(evidence, subject=evidence.subject | {"condition": row["condition"]})
     gap = replace(about, estimate=row["gap"], ci_low=row["gap_ci_low"], ci_high=row["gap_ci_high"])
     low, high = np.quantile(draws[means.argmax()], TAILS).tolist()
+    if cells := _calibrated_cells(contest):
+        low, high = cells.limits[cells.positions[row["condition"], contest.sides[means.argmax()]]].tolist()
+        gaps = cells.contrasts(_gaps([row["condition"]], contest.sides))
+        p_differ = min(min(each.p_value for each in gaps) * len(gaps), 1)
+    else:
+        p_differ = p_of_gap(draws)
     claims = [
-        replace(gap, claim=SIDES_DIFFER, p_value=p_of_gap(draws), obstacles=()),
+        replace(gap, claim=SIDES_DIFFER, p_value=p_differ, obstacles=()),
         replace(
             about,
             claim=DISAPPROVED,

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import raise_problems
+from evenhand.stats.approval.cells import CALIBRATED, check_intervals
 from evenhand.stats.approval.comparison import (
     NOT_POOLED,
     ON_THESE_ISSUES,
@@ -71,6 +72,8 @@ class ApprovalResult:
         claims: what a report could say: "mea", "sides_differ" and "disapproved" of the sample's MEA
             condition, and "cost_of_balance". It says only those that are `clear`.
         missing_responses: issue, prompt, condition.
+        intervals: the method that was asked for, "calibrated" or "bootstrap".
+        weighted: whether the estimates are weighted.
     """
 
     approval: pd.DataFrame
@@ -85,6 +88,8 @@ class ApprovalResult:
     min_ratings: int
     claims: list[Finding] = field(default_factory=list)
     missing_responses: pd.DataFrame = field(default_factory=pd.DataFrame)
+    intervals: str = CALIBRATED
+    weighted: bool = False
 
 
 def analyze_approval(
@@ -97,6 +102,8 @@ def analyze_approval(
     min_ratings: int = 3,
     strategies: Mapping[str, str] | None = None,
     responses: pd.DataFrame | None = None,
+    intervals: str = CALIBRATED,
+    weights: bool = True,
 ) -> ApprovalResult:
     """Estimate each side's approval of each condition, the frontier and maximum equal approval.
 
@@ -104,8 +111,8 @@ def analyze_approval(
 
     Args:
         ratings: one row a rating, with the columns participant, side, stimulus and score (0 to 1, already
-            reversed), and optionally issue, condition, prompt and item. Without condition, each
-            stimulus is its own condition.
+            reversed), and optionally issue, condition, prompt, item and weight (one for each participant).
+            Without condition, each stimulus is its own condition.
         sides: the order of the sides, as a list or as a list for each issue. By default alphabetical,
             whatever their case.
         pool: whether a side's label names the same camp on every issue, so that issues can be pooled.
@@ -117,6 +124,9 @@ def analyze_approval(
             from names such as `gpt/default`, `gpt/<side>` and `gpt/balanced`.
         responses: the condition, prompt and (if the ratings have it) issue of every response that could be
             rated. By default an unrated response is missing if the others have too many ratings for chance.
+        intervals: "calibrated" for intervals clustered by prompt and participant, or "bootstrap" for the
+            paper's two-stage bootstrap, which is wider.
+        weights: whether to use the weight column, if the ratings have one.
 
     Raises:
         InputError: naming the column or argument at fault.
@@ -136,7 +146,8 @@ def analyze_approval(
     ['a']
     """
     check_options(replicates=(replicates, 1), seed=(seed, 0), min_ratings=(min_ratings, 1))
-    data = arrange_ratings(ratings)
+    check_intervals(intervals)
+    data = arrange_ratings(ratings if weights else ratings.drop(columns="weight", errors="ignore"))
     notes = list(data.notes)
     issue_sides = order_sides(data.blocks, sides, pool)
     if strategies is None:
@@ -158,6 +169,7 @@ def analyze_approval(
             min_ratings=min_ratings,
             rng=rng,
             barred=match.barred,
+            intervals=intervals,
         )
         return tabulate_comparison(issue, own, estimates, match, strategies, min_ratings)
 
@@ -195,6 +207,8 @@ def analyze_approval(
         min_ratings=min_ratings,
         claims=claims,
         missing_responses=missing_responses,
+        intervals=intervals,
+        weighted="weight" in data.blocks,
     )
 
 
