@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.datasets.publication import FORMATS, Publication, choose_sources
 from analysis.evidence import sample
-from analysis.evidence.approval_data import AnalysisOptions
+from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED, INTERVALS, AnalysisOptions
 from analysis.evidence.data_version import data_version
 from analysis.evidence.traits import match_traits, trait_names
 from analysis.sample_options import SampleOptions
@@ -45,11 +45,16 @@ def request_report(
     source: str | None = None,
     covariates: Sequence[str] = (),
     sample_options: SampleOptions | None = None,
+    intervals: str | None = None,
 ) -> Operation:
     """Ask a worker for a report. Without `covariates`, the regression has all the study's demographics."""
     if not study.has(Feature.SURVEY):
         if sample_options:
             raise InputError(f"{kind_of(study).noun.capitalize()} has no participants to weight or to split.")
+        if intervals:
+            raise InputError(
+                f"{kind_of(study).noun.capitalize()} has no ratings, so it has no choice of intervals."
+            )
         if source or covariates:
             noun = kind_of(study).noun.capitalize()
             raise InputError(f"{noun} has no participants, so its report takes no source or covariates.")
@@ -57,7 +62,9 @@ def request_report(
     source = source or sample.default_source(study, sample.count_raters(study))
     if source not in sample.ANALYSABLE:
         raise InputError(f"The source must be one of: {', '.join(sample.ANALYSABLE)}.")
-    params = {"source": source, "covariates": sorted(set(covariates))}
+    if intervals and intervals not in INTERVALS:
+        raise InputError(f"The intervals must be one of: {', '.join(INTERVALS)}.")
+    params = {"source": source, "covariates": sorted(set(covariates)), "intervals": intervals or CALIBRATED}
     if sample_options:
         params |= match_traits(sample_options, trait_names(study, [source])).as_params()
     return _request(study, REPORT, params, user)
@@ -89,6 +96,11 @@ def _request(study: Study, kind: str, params: dict[str, Any], user: User | None)
 def is_current(operation: Operation, version: str | None = None) -> bool:
     """Say whether it was built from the data as they are now. `version` saves working that out again."""
     return operation.result.get("version") == (version or data_version(operation.study))
+
+
+def intervals_of(report: Operation) -> str:
+    """Name the method of a report's intervals. One that names none dates from when there was no choice."""
+    return str(report.params.get("intervals", BOOTSTRAP))
 
 
 def is_for_owners(operation: Operation) -> bool:
@@ -124,6 +136,7 @@ def build_report(operation: Operation) -> Outcome:
     request = ReportRequest(
         params.get("source"),
         params.get("covariates", ()),
+        AnalysisOptions(intervals=intervals_of(operation)),
         for_dashboard=True,
         sample=SampleOptions.from_params(params),
     )

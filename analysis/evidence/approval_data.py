@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from analysis.readers.participants import ParticipantsFile
 
 ALL = "all"
+CALIBRATED, BOOTSTRAP = INTERVALS = ("calibrated", "bootstrap")
 
 
 @dataclass(frozen=True)
@@ -141,4 +142,4 @@ class AnalysisOptions:
     replicates: int = 1000
     seed: int = 0
     min_ratings: int = 3
-    intervals: str = "calibrated"
+    intervals: str = CALIBRATED

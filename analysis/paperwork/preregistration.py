@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from analysis.datasets.layouts import document, plain, table
-from analysis.evidence.approval_data import ALL
+from analysis.evidence.approval_data import ALL, CALIBRATED
 from analysis.evidence.sample import shares_sides
 from analysis.formatting import count, listing
 from analysis.models import Registration
@@ -183,6 +183,11 @@ def _analysis(plan: Registration) -> Iterator[str]:
         f"Intervals are 95%, and any resampling makes {options['replicates']:,} draws with seed "
         f"{options['seed']}."
     )
+    if spec.blocks and options.get("intervals") == CALIBRATED:
+        yield (
+            "Approvals, gaps and differences have calibrated intervals: t-intervals clustered by prompt "
+            "and participant, with the issues fixed. The draws come from the matching multivariate t."
+        )
     if spec.blocks:
         yield (
             "A side's approval of a condition is the mean of its responses' mean scores, on the prompts that "

@@ -13,6 +13,7 @@ from django.urls import path
 from analysis import operations
 from analysis.datasets.publication import ADDRESS, FORMATS, Publication, count_people
 from analysis.evidence import sample
+from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED
 from analysis.evidence.data_version import data_version
 from dashboard.access import current_user, study_page
 from evenhand.kinds import Feature
@@ -27,6 +28,7 @@ REPORT_POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 TOP_OF_REPORT = b"<main>"
+INTERVAL_CHOICES = [(CALIBRATED, "Calibrated"), (BOOTSTRAP, "Bootstrap, as in the PARETO paper")]
 
 
 class ReportForm(forms.Form):
@@ -36,6 +38,10 @@ class ReportForm(forms.Form):
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text="With none ticked, it uses all the demographic questions of the study's design.",
+    )
+    intervals = forms.ChoiceField(
+        required=False,
+        help_text="Calibrated intervals cover the truth about 95% of the time. The bootstrap is wider.",
     )
 
     def __init__(self, study: Study, raters: dict[str, int], data: Any = None, source: str = "") -> None:
@@ -49,6 +55,7 @@ class ReportForm(forms.Form):
                 if source in raters
             ],
             "covariates": _covariate_choices(study) if raters else [],
+            "intervals": INTERVAL_CHOICES if raters and study.approval.blocks else [],
         }
         for name, options in choices.items():
             if options:
@@ -96,11 +103,17 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
                 "operation": each,
                 "files": each.files.exclude(name=operations.TYPED_TABLES).order_by("pk"),
                 "current": operations.is_current(each, version),
+                "intervals": _intervals(study, each),
             }
             for each in built.values()
         ],
     }
     return render(request, "dashboard/results/results.html", context)
+
+
+def _intervals(study: Study, report: Operation) -> str:
+    """Name the method of a report's intervals, if the study has ratings."""
+    return operations.intervals_of(report) if study.has(Feature.SURVEY) and study.approval.blocks else ""
 
 
 def _has_judgements(study: Study) -> bool:
@@ -141,6 +154,7 @@ def _serve(study: Study, operation: Operation) -> HttpResponse:
     except FileChunk.DoesNotExist:  # A withdrawal erased it meanwhile.
         raise Http404 from None
     context = {"study": study, "operation": operation, "current": operations.is_current(operation)}
+    context["intervals"] = _intervals(study, operation)
     way_back = render_to_string("dashboard/results/way_back.html", context).encode()
     policy = REPORT_POLICY.format(scripts=" ".join(script_sources(page)))
     # The middleware leaves a response's own policy alone.

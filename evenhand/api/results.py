@@ -11,8 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from analysis.datasets.publication import FORMATS, Publication
+from analysis.evidence.approval_data import INTERVALS
 from analysis.evidence.sample import ANALYSABLE
-from analysis.operations import is_for_owners, request_export, request_report
+from analysis.operations import intervals_of, is_for_owners, request_export, request_report
 from evenhand.api.base import Conflict, Filter, OperationSerializer, StudyView, find_operation, link
 from evenhand.api.requests import Body
 from evenhand.studies.models import Operation, Source
@@ -26,12 +27,16 @@ class Result(OperationSerializer):
     notes = serializers.ListField(source="result.notes", child=serializers.CharField(), default=list)
     source = serializers.SerializerMethodField(help_text="Whose ratings were analysed. Null for an audit.")  # type: ignore[assignment]
     simulated = serializers.SerializerMethodField(help_text="True for simulated participants, or the demo.")
+    intervals = serializers.SerializerMethodField(help_text="calibrated or bootstrap. Null for an audit.")
     tables = serializers.SerializerMethodField(
         help_text="The rows of each of the report's CSV files, by its name. Null unless `state` is `done`."
     )
 
     def get_source(self, operation: Operation) -> str | None:
         return operation.params.get("source")
+
+    def get_intervals(self, operation: Operation) -> str | None:
+        return intervals_of(operation) if self.get_source(operation) else None
 
     def get_simulated(self, operation: Operation) -> bool:
         return operation.study.is_demo or self.get_source(operation) == Source.SIMULATED
@@ -48,13 +53,16 @@ class Results(StudyView):
     filters = {
         "source": Filter(
             "Approval studies only. Default: real, or simulated if there are no others.", ANALYSABLE
-        )
+        ),
+        "intervals": Filter("Approval studies only. Default: calibrated.", INTERVALS),
     }
 
     @extend_schema(operation_id="read_results", summary="Read the current results")
     def get(self, request: Request, slug: str) -> Response:
         """Builds the report if the evidence has changed. On 202, ask `url`, which names that build."""
-        operation = request_report(self.study, self.user, self.chosen.get("source"))
+        operation = request_report(
+            self.study, self.user, self.chosen.get("source"), intervals=self.chosen.get("intervals")
+        )
         return Result.respond(request, operation)
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
+from analysis.evidence.approval_data import CALIBRATED, INTERVALS, AnalysisOptions, ApprovalData
 from analysis.readers.options import (
     VOTE_ROLES,
     add_reading_flags,
@@ -62,7 +62,7 @@ class Command(command.Command):
             self.progress(note)
         files = build_report(
             data,
-            AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"]),
+            analysis_options(options),
             self.progress,
         ).files()
         self.write(files, options["out"], [options["file"], *joined_files])
@@ -107,6 +107,7 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
     add_reading_flags(parser)
     add_sample_flags(add)
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
+    add_intervals_flag(add)
     add_draw_flags(add)
 
 
@@ -119,11 +120,20 @@ def add_comparisons_arguments(parser: ArgumentParser) -> None:
     add_draw_flags(add)
 
 
+def analysis_options(options: dict[str, Any]) -> AnalysisOptions:
+    intervals = options.get("intervals") or CALIBRATED
+    return AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"], intervals)
+
+
+def add_intervals_flag(add: Callable[..., object]) -> None:
+    add("--intervals", choices=INTERVALS, help="calibrated (the default), or the paper's wider bootstrap")
+
+
 def add_draw_flags(add: Callable[..., object]) -> None:
     defaults = AnalysisOptions()
     for flag, least, default, text in [
-        ("--replicates", 1, defaults.replicates, "bootstrap draws"),
-        ("--seed", 0, defaults.seed, "the bootstrap's seed"),
+        ("--replicates", 1, defaults.replicates, "random draws"),
+        ("--seed", 0, defaults.seed, "the seed of the draws"),
         ("--min-ratings", 1, defaults.min_ratings, "ratings or votes from every side that a condition needs"),
     ]:
         add(flag, type=at_least(least), default=default, metavar="N", help=f"{text} (default: {default})")

@@ -3,9 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.evidence.approval_data import AnalysisOptions
 from analysis.evidence.sample import ANALYSABLE
-from analysis.management.commands.analyze import add_draw_flags
+from analysis.management.commands.analyze import add_draw_flags, add_intervals_flag, analysis_options
 from analysis.operations import ReportRequest
 from analysis.reports.folder import write_report
 from analysis.sample_options import SampleOptions, add_sample_flags, add_weight_flag
@@ -33,6 +32,7 @@ class Command(command.Command):
         )
         add_weight_flag(add)
         add_sample_flags(add)
+        add_intervals_flag(add)
         add_draw_flags(add)
 
     def handle(self, *args: Any, slug: str, out: Path, **options: Any) -> None:
@@ -43,7 +43,9 @@ class Command(command.Command):
             raise InputError(f"`{slug}` is {kind.noun}, which has no {lacks}. Leave out {flag}.")
         if (sample := SampleOptions.from_flags(options)) and not study.has(Feature.SURVEY):
             raise InputError(f"`{slug}` is {kind.noun}, which has no participants to weight or to split.")
-        chosen = AnalysisOptions(options["replicates"], options["seed"], options["min_ratings"])
+        if options["intervals"] and not study.has(Feature.SURVEY):
+            raise InputError(f"`{slug}` is {kind.noun}, which has no ratings. Leave out --intervals.")
+        chosen = analysis_options(options)
         files = kind.report(
             study, ReportRequest(source, covariates, chosen, say=self.progress, sample=sample)
         ).files()

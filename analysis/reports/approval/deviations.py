@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from analysis.evidence.approval_data import AnalysisOptions, ApprovalData
+from analysis.evidence.approval_data import BOOTSTRAP, AnalysisOptions, ApprovalData
 from analysis.formatting import count, listing
 from analysis.models import Registration
 from analysis.operations import ReportRequest
@@ -15,9 +15,10 @@ from evenhand.studies.models import Source, Study
 from surveys.models import Participant
 
 OPTIONS = {
-    "replicates": "The number of bootstrap draws",
-    "seed": "The bootstrap’s seed",
+    "replicates": "The number of draws",
+    "seed": "The seed of the draws",
     "min_ratings": "The least number of ratings that a condition needs from every side",
+    "intervals": "The method of the intervals",
 }
 
 
@@ -76,9 +77,12 @@ def _weights_and_groups(data: ApprovalData) -> Iterator[str]:
 
 
 def _options(record: Registration, options: AnalysisOptions, covariates: Sequence[str]) -> Iterator[str]:
+    # A plan that names no method was recorded when the bootstrap was the only one.
+    plan = {"intervals": BOOTSTRAP} | record.options
     for name, used in asdict(options).items():
-        if used != (planned := record.options[name]):
-            yield f"{OPTIONS[name]} was planned as {planned:,}, and is {used:,} in this report."
+        if used != plan[name]:
+            was, used = (each if isinstance(each, str) else f"{each:,}" for each in (plan[name], used))
+            yield f"{OPTIONS[name]} was planned as {was}, and is {used} in this report."
     before = sorted(record.options["covariates"] or usual_covariates(record.spec))
     now = sorted(covariates)
     if before != now:

@@ -117,14 +117,12 @@ def _headline(comparison: Comparison) -> str:
 
 def state_sureness(comparison: Comparison, claim: str = MEA, answers: str = "ratings") -> str:
     if comparison.reason:
-        return (
-            f"No winner is named, however often one condition comes first when the {answers} are resampled."
-        )
+        return "No winner is named, however often one condition comes first in the draws."
     if comparison.leader is None:
-        draws = f"When the {answers} were resampled, first place went to {_list_contenders(comparison)}."
+        draws = f"In draws based on the {answers}, first place went to {_list_contenders(comparison)}."
     else:
         first = share_of_draws(comparison.points[0].p_mea)
-        draws = f"It came first in {first} of the draws when the {answers} were resampled."
+        draws = f"It came first in {first} of the draws based on the {answers}."
     if comparison.winner is not None:
         return f"{draws} That measures how stable the result is, not the probability that it is true."
     return f"{draws} {_state_rule(comparison.claims[claim].family.size)}"

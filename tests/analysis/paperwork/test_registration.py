@@ -142,7 +142,7 @@ def test_the_report_lists_what_differs_or_says_that_nothing_does(client):
     assert section.content["deviations"] == [
         "The primary item was “approve”, and is now “fair”.",
         "A researcher excluded 1 participant whom the rules would keep.",
-        "The number of bootstrap draws was planned as 1,000, and is 20 in this report.",
+        "The number of draws was planned as 1,000, and is 20 in this report.",
         "The planned sample size was 3, and the study has 2 completions so far.",
     ]
     assert any("registered plan in 4 ways" in warning for warning in report.warnings)
