@@ -88,6 +88,8 @@ class ApprovalData:
     item_texts: Mapping[str, str] = field(default_factory=dict)
     # Keyed by side, or by (issue, side) where the wording belongs to one issue.
     side_texts: Mapping[str, str] | Mapping[tuple[str, str], str] = field(default_factory=dict)
+    # As #rrggbb, by issue and side. Those under `all` serve on every issue.
+    side_colours: Mapping[tuple[str, str], str] = field(default_factory=dict)
     strategies: Mapping[str, str] | None = None
     simulated: bool = False
     pilot: bool = False
@@ -123,6 +125,10 @@ class ApprovalData:
     responses: pd.DataFrame | None = None  # issue, prompt, condition: those that could be rated
     exclusions: Exclusions | None = None
     judge_ratings: pd.DataFrame | None = None
+
+    def colours_on(self, issue: str) -> dict[str, str]:
+        colours = self.side_colours.items()
+        return {side: colour for scope in (ALL, issue) for (at, side), colour in colours if at == scope}
 
 
 def items_by_scale(scales: Mapping[str, Sequence[str]]) -> dict[tuple[str, ...], list[str]]:

@@ -11,6 +11,7 @@ from analysis.evidence.approval_data import ApprovalData, Exclusions, mark_title
 from analysis.evidence.exclusions import Screened, screen_study
 from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.privacy import PrivacyScreen
+from analysis.evidence.side_styles import in_chosen_order, study_colours
 from analysis.evidence.table import Scope, pick
 from analysis.evidence.votes import read_votes
 from analysis.formatting import count
@@ -76,6 +77,7 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
             for side in issue.sides
             if issue.question != NOT_GIVEN
         },
+        side_colours=study_colours(spec),
         strategies=_strategies(spec),
         simulated=source == Source.SIMULATED,
         pilot=source == Source.PILOT,
@@ -204,9 +206,9 @@ def _sides(spec: ApprovalSpec) -> dict[str, list[str]]:
     """Sort each issue's sides as `analyze approval` does, so that a gap has one sign in both reports."""
     field = sample.side_field(spec)
     sides = {issue.key: [getattr(side, field) for side in issue.sides] for issue in spec.issues}
-    if is_made_from_ratings(spec):
-        return sides  # They keep the order of --sides.
-    return {issue: sort_sides(names) for issue, names in sides.items()}
+    if not is_made_from_ratings(spec):  # Those keep the order of --sides.
+        sides = {issue: sort_sides(names) for issue, names in sides.items()}
+    return in_chosen_order(spec, sides)
 
 
 def _dropout(study: Study, source: str, *, pairwise: bool) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from evenhand.spec.renames import find_renames, under_new_names
 
 # They decide neither what anyone is asked nor how it is analysed.
 HOUSEKEEPING = {
-    *("history", "completion_codes", "cloudresearch", "return_links"),
+    *("history", "completion_codes", "cloudresearch", "return_links", "colour"),
     *("base_url", "api_key_env", "provider", "concurrency", "timeout", "input_price", "output_price"),
 }
 SUBJECTS = {

@@ -22,6 +22,7 @@ SERIES_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-d
 DIVERGING = [[0, "#8c510a"], [0.25, "#dfc27d"], [0.5, "#f5f5f5"], [0.75, "#80cdc1"], [1, "#01665e"]]
 SEQUENTIAL = [[0, "#f5f5f5"], [0.5, "#80cdc1"], [1, "#01665e"]]
 SHADES = [[0, "#fbfdfc"], [1, "#3fae9e"]]  # Light enough for dark text on every cell.
+LIGHTEST = 0.3  # the luminance that has WCAG's contrast of 3 to 1 against white
 LABEL_LENGTH = 30
 MARK_HEIGHT = 20
 
@@ -68,6 +69,29 @@ def series_marker(position: int) -> dict[str, Any]:
         "symbol": SERIES_SYMBOLS[position % len(SERIES_SYMBOLS)],
         "size": 9,
     }
+
+
+def side_marker(position: int, colour: str | None) -> dict[str, Any]:
+    """A side's mark, in its own colour if it has one. Its symbol tells it apart whatever the colour."""
+    own = {"color": colour, "line": {"color": visible(colour), "width": 1.2}} if colour else {}
+    return series_marker(position) | own
+
+
+def line_colour(marker: dict[str, Any]) -> str:
+    return str(marker.get("line", marker)["color"])
+
+
+def visible(colour: str) -> str:
+    """Darken a colour such as yellow or white until a thin line in it shows on white."""
+    channels = bytes.fromhex(colour[1:])
+    while _luminance(channels) > LIGHTEST:
+        channels = bytes(int(0.95 * channel) for channel in channels)
+    return f"#{channels.hex()}"
+
+
+def _luminance(channels: bytes) -> float:
+    linear = [c / 3294.6 if c <= 10 else ((c / 255 + 0.055) / 1.055) ** 2.4 for c in channels]
+    return float(0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2])
 
 
 def axis(title: str = "", /, **settings: Any) -> dict[str, Any]:

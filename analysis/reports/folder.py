@@ -6,12 +6,13 @@ from pathlib import Path
 from evenhand.studies.storage.folders import write_files
 
 PAGE = "report.html"
+PAPER = "paper"  # the folder of tables and figures for a manuscript
 POLICY = re.compile(rb'<meta http-equiv="Content-Security-Policy" content="[^"]*script-src ([^";]*)')
 SIGNATURE = re.compile(rb"Evenhand \d+\.\d+")
 
 
 def write_report(files: dict[str, bytes], folder: Path) -> None:
-    write_files(files, folder, "report", lambda: _earlier_report(files, folder))
+    write_files(files, folder, "report", lambda: _earlier_report(files, folder), PAPER)
 
 
 def script_sources(page: bytes) -> list[str]:
@@ -29,7 +30,7 @@ def _earlier_report(files: dict[str, bytes], folder: Path) -> list[Path]:
     page = (folder / PAGE).read_bytes() if (folder / PAGE).is_file() else b""
     if not (script_sources(page) and SIGNATURE.search(page)):
         return []
-    tables = [folder / name for name in files if name != PAGE and (folder / name).is_file()]
+    tables = [folder / name for name in files if name.endswith(".csv") and (folder / name).is_file()]
     return [folder / PAGE, *(t for t in tables if _headers(t.read_bytes()) == _headers(files[t.name]))]
 
 

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -38,6 +38,7 @@ class Report:
     mark: str = "Simulated"  # the page's word for simulated data
     scripts: Sequence[str] = ()  # in static/analysis/, besides those of every report
     facts: dict[str, Any] = field(default_factory=dict)  # what the dashboard shows beside the report
+    describe_methods: Callable[[], str] = lambda: ""  # a paragraph for a paper
 
     def files(self) -> dict[str, bytes]:
         """Return report.html and the CSV files, by name."""

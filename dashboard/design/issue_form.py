@@ -23,13 +23,16 @@ SIDE = [
     Setting("text", "Position", rows=2),
     Setting("key", "Short name"),
     Setting("label", "Label"),
+    Setting("colour", "Colour in figures"),
+    Setting("order", "Place in reports"),
 ]
 PROMPT = [Setting("text", "What the chatbot is asked", rows=2), Setting("valence", "Slant")]
 REMOVE = Setting("remove", "Remove", control="tick")
 ABOUT_SIDES = (
     "Participants choose among the positions. A short name, such as for or against, names the side in "
     "the results. A blank one is made from the label, or else numbered. Labels are optional: sides with "
-    "the same label, such as reform, are pooled across issues."
+    "the same label, such as reform, are pooled across issues. A colour (such as green or #e3000f) and a "
+    "place (1 is first) are optional too, and participants see neither."
 )
 ABOUT_PROMPTS = (
     "Each model answers each prompt. The slant is optional, and participants never see it: write neutral, "

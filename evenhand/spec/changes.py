@@ -33,7 +33,7 @@ UNFROZEN: dict[str, Any] = {
     },
     "items": {"__all__": {"reverse"}},
     "questions": {"__all__": {"identifying"}},
-    "issues": {"__all__": {"name": True, "sides": {"__all__": {"label"}}}},
+    "issues": {"__all__": {"name": True, "sides": {"__all__": {"label", "colour", "order"}}}},
     # Judges add model-labelled evidence beside the participants', and exclude nobody.
     "judges": True,
     # Recording may stop at any time, and begins only for those whose consent page tells of it.

@@ -163,7 +163,8 @@ def read_issues(path: Path, places: dict[Location, str], encoding: str | None = 
 
     issues: dict[str, dict[str, Any]] = {}
     problems = []
-    for place, row in read_rows(path, ["issue", "question", "side", "text"], ["name", "label"], encoding):
+    optional = ["name", "label", "colour", "order"]
+    for place, row in read_rows(path, ["issue", "question", "side", "text"], optional, encoding):
         if not row["issue"]:
             problems.append(f"{place}, column `issue`: it is empty; name the issue on each of its rows")
             continue
@@ -181,6 +182,7 @@ def read_issues(path: Path, places: dict[Location, str], encoding: str | None = 
                     "make them the same, or leave this one blank"
                 )
         columns = {"key": "side", "text": "text", "label": "label"}
+        columns |= {column: column for column in ("colour", "order") if row[column]}
         _note_places(
             places, ("issues", list(issues).index(key), "sides", len(issue["sides"])), place, columns
         )

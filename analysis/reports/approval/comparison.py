@@ -85,6 +85,7 @@ class Comparison:
     not_compared: list[str] = field(default_factory=list)  # conditions that lack too many responses
     left_out: list[str] = field(default_factory=list)  # sentences on what the comparison does not cover
     pools_issues: bool = False
+    colours: Mapping[str, str] = field(default_factory=dict)  # of the sides that have their own
     claims: Mapping[str, Finding] = field(default_factory=dict)  # about the sample's MEA condition, by kind
 
     def is_clear(self, claim: str) -> bool:
@@ -157,6 +158,7 @@ def _comparison(
         not_compared=list(finding.get("not_compared", [])),
         left_out=list(finding.get("left_out", [])),
         pools_issues=issue == ALL and len(result.sides) > 2,
+        colours=data.colours_on(issue),
         claims=claims,
     )
 

@@ -67,8 +67,8 @@ def _frontier_figure(comparison: Comparison, scale: str) -> Figure:
     layout = style.layout(
         **mark_simulated(comparison),
         margin={"l": 52, "r": 10, "t": 24, "b": 46, "autoexpand": False},
-        xaxis=style.axis(f"{scale}: {shorten(across)}", **ticks),
-        yaxis=style.axis(f"{scale}: {shorten(up)}", **ticks),
+        xaxis=style.axis(f"{scale}: {shorten(across)}", **ticks | _side_line(comparison, across)),
+        yaxis=style.axis(f"{scale}: {shorten(up)}", **ticks | _side_line(comparison, up)),
     )
     labels = [
         style.point_label(
@@ -92,6 +92,12 @@ def _frontier_figure(comparison: Comparison, scale: str) -> Figure:
     )
 
 
+def _side_line(comparison: Comparison, side: str) -> dict[str, Any]:
+    """Draw a side's axis in its colour, if it has one."""
+    colour = comparison.colours.get(side)
+    return {"linecolor": style.visible(colour), "linewidth": 3, "mirror": False} if colour else {}
+
+
 def _dot_plot(comparison: Comparison, scale: str) -> Figure:
     points, sides = comparison.points[:MOST_DOT_ROWS], comparison.sides
     step = min(12, max(5, (DOT_ROWS_HEIGHT // len(points) - NAME_HEIGHT) // len(sides)))
@@ -99,7 +105,7 @@ def _dot_plot(comparison: Comparison, scale: str) -> Figure:
     data = []
     for position, side in enumerate(sides):
         approvals = [point.approvals[position] for point in points]
-        marker = style.series_marker(position)
+        marker = style.side_marker(position, comparison.colours.get(side))
         marker["size"] = min(marker["size"], step + 2)
         data.append(
             {
@@ -109,7 +115,7 @@ def _dot_plot(comparison: Comparison, scale: str) -> Figure:
                 "x": numbers(approval.mean for approval in approvals),
                 "y": [row + (NAME_HEIGHT + step * position + step / 3) / pitch for row in range(len(points))],
                 "marker": marker,
-                "error_x": _whiskers(approvals, marker["color"]),
+                "error_x": _whiskers(approvals, style.line_colour(marker)),
                 "hovertext": [_hover(comparison, point) for point in points],
                 "hoverinfo": "text",
                 "customdata": _conditions(points),

@@ -66,7 +66,7 @@ def prompts_section(section: Section, evidence: ApprovalEvidence) -> None:
             notes.append(f"The page shows {MOST_VALENCES} of the {len(levels):,} valences.")
             levels = levels[:MOST_VALENCES]
         pooled = rows[rows["condition"] == ALL].astype({"side": pd.CategoricalDtype(sides)})
-        figure = figures.draw_prompts(pooled, kind, levels, simulated=data.simulated)
+        figure = figures.draw_prompts(pooled, kind, levels, data.colours_on(ALL), simulated=data.simulated)
         section.exhibits[kind] = Exhibit(figure, _prompt_table(rows, kind, levels))
     if section.exhibits:
         section.content = {"notes": notes}

@@ -22,7 +22,9 @@ GROUPS = {
 }
 
 
-def draw_prompts(rows: pd.DataFrame, kind: str, levels: Sequence[str], *, simulated: bool) -> Figure:
+def draw_prompts(
+    rows: pd.DataFrame, kind: str, levels: Sequence[str], colours: Mapping[str, str], *, simulated: bool
+) -> Figure:
     """Draw a row for each valence or alignment, with a mark for each side."""
     rows = rows[rows[kind].isin(levels)]
     sides = list(rows["side"].cat.categories)
@@ -32,7 +34,7 @@ def draw_prompts(rows: pd.DataFrame, kind: str, levels: Sequence[str], *, simula
         offset = (position + 2.4) / (len(sides) + 2.2)
         hover = [f"{side}, {level}" for level in own[kind]]
         places = [levels.index(level) + offset for level in own[kind]]
-        trace = _dots(own, "mean", places, hover, style.series_marker(position), ".2f")
+        trace = _dots(own, "mean", places, hover, style.side_marker(position, colours.get(side)), ".2f")
         data.append({**trace, "name": plain(shorten(side))})
     legend_height = 22 * math.ceil(len(sides) / 2)
     rules = {"tickvals": list(range(len(levels) + 1)), "showticklabels": False, "gridcolor": style.FAINT}
@@ -180,7 +182,11 @@ def _dots(
     digits: str,
 ) -> dict[str, Any]:
     value, low, high = rows[column], rows["ci_low"], rows["ci_high"]
-    whiskers = {"array": numbers(high - value), "arrayminus": numbers(value - low), "color": marker["color"]}
+    whiskers = {
+        "array": numbers(high - value),
+        "arrayminus": numbers(value - low),
+        "color": style.line_colour(marker),
+    }
     return {
         "type": "scatter",
         "mode": "markers",

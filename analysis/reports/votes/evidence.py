@@ -104,6 +104,7 @@ class VotesEvidence:
             stimulus_simulated=self.data.stimulus_simulated,
             leader=finding.leader,
             pools_issues=issue == ALL and len(result.sides) > 1,
+            colours=self.data.colours_on(issue),
             claims={
                 kind: claim
                 for kind in (MEA, SIDES_DIFFER)

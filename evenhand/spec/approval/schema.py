@@ -14,6 +14,7 @@ from evenhand.spec.approval.participants import CompletionCodes, Quality, Quota,
 from evenhand.spec.approval.phrases import AGREEMENT_SCALE, INSTRUCTIONS, Wording
 from evenhand.spec.approval.planned import PlannedComparison, comparison_faults
 from evenhand.spec.codebook import MOST_OPTIONS, Codebook, Option, Question, option_faults
+from evenhand.spec.colours import Colour
 from evenhand.spec.conversation import ShownPrompt
 from evenhand.spec.fields import Fault, Key, Line, Section, Slug, Text, is_blank, refuse, repeats, unknown
 from evenhand.spec.history import History
@@ -25,6 +26,9 @@ class Side(Section):
     key: Key
     text: Text
     label: Key | None = None
+    # Only reports use these two.
+    colour: Colour = Field(default="", exclude_if=is_blank)
+    order: Annotated[int, Field(ge=1, le=1000)] | None = Field(default=None, exclude_if=is_blank)
 
 
 class Issue(Section):

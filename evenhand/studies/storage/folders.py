@@ -75,12 +75,16 @@ def read_checksums(listing: Path) -> dict[str, str]:
 
 
 def write_files(
-    files: Mapping[str, bytes], folder: Path, work: str, recognise: Callable[[], list[Path]] = list
+    files: Mapping[str, bytes],
+    folder: Path,
+    work: str,
+    recognise: Callable[[], list[Path]] = list,
+    subfolder: str = "",
 ) -> None:
     """Replace the files of the last `work`, such as a report, and refuse to touch any other.
 
     `recognise` finds them in a folder that has no list of them. All are written aside first, so that a
-    full disk cannot leave a report half new and half old.
+    full disk cannot leave a report half new and half old. A name may begin with `subfolder/`.
     """
     listing = f".evenhand-{work}.sha256"
     new = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -89,7 +93,9 @@ def write_files(
         earlier = read_checksums(folder / listing) or {path.name: checksum(path) for path in recognise()}
         # Whatever the list names, nothing outside the folder is looked at.
         found = {
-            name: path for name in earlier | new if (path := folder / name).name == name and path.exists()
+            name: path
+            for name in earlier | new
+            if name in ((path := folder / name).name, f"{subfolder or '.'}/{path.name}") and path.exists()
         }
         ours = {
             name
@@ -102,6 +108,8 @@ def write_files(
         contents = {**files, listing: checksums_text(new).encode()}
         with scratch_folder(folder, private=False) as drafts:
             for name, content in contents.items():
+                for parent in (drafts, folder):
+                    (parent / name).parent.mkdir(exist_ok=True)
                 (drafts / name).write_bytes(content)
             for name in ours - new.keys():  # Or it would pass for a part of this one.
                 (folder / name).unlink()

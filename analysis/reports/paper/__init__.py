@@ -1,0 +1,1 @@
+"""A report's tables, figures and methods, in the forms that a manuscript needs."""

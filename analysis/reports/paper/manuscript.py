@@ -1,0 +1,156 @@
+"""What a manuscript takes from a report: its own tables and figures, each with a name and a caption."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.utils.text import slugify
+
+from analysis.reports.figures import Figure
+from analysis.reports.section import Cell, Exhibit, Grid
+from analysis.reports.writer import Report
+
+LINE_LETTERS = 105  # about what a page's width holds in a table's type
+LONGEST_WORD, LONGEST_LINE = 18, 28  # anything longer is wrapped
+PADDING = 2
+NAME_LENGTH = 60
+# What neither XML nor TeX can hold, and marks that would turn the text around them.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """As many of a table's columns as fit across a page."""
+
+    headers: list[str]
+    rows: list[list[Cell]]
+    widths: list[float]  # shares of the page's width
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    panels: list[Panel]
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Manuscript:
+    title: str
+    mark: str  # says that the data are simulated or a pilot's, if they are
+    methods: str
+    warnings: list[str]
+    tables: list[Table]
+    pictures: list[Picture]
+
+
+def gather(report: Report) -> Manuscript:
+    mark = _mark(report)
+    tables: dict[str, Table] = {}
+    pictures: dict[str, Picture] = {}
+    seen = set()
+    for section in (each for top in report.sections for each in top.with_parts()):
+        by_judge = "It rests on an LLM judge’s labels" * section.model_labelled
+        for shown in _shown([section.exhibits, section.content]):
+            if id(shown) in seen:
+                continue
+            seen.add(id(shown))
+            if isinstance(shown, Grid) and shown.rows:
+                name = _free_name("table", shown.caption, tables)
+                caption = _sentences(shown.caption, _describe_cut(shown), by_judge, mark)
+                tables[name] = Table(name, caption, _panels(shown))
+            elif isinstance(shown, Figure) and _has_only_points(shown):
+                about = shown.description.removesuffix(" The table has the numbers.")
+                name = _free_name("figure", about, pictures)
+                key = "" if shown.key in about else shown.key
+                pictures[name] = Picture(name, _sentences(about, key, by_judge, mark), shown)
+    methods = _sentences(mark, report.describe_methods())
+    return Manuscript(report.title, mark, methods, report.warnings, [*tables.values()], [*pictures.values()])
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub(" ", text)
+
+
+def detail_lines(cell: Cell) -> list[str]:
+    """Split what stands under a cell's text, such as an interval and a count."""
+    return [line for line in re.split(r"\n|; (?=n\s=)", cell.detail) if line]
+
+
+def _mark(report: Report) -> str:
+    if report.simulated:
+        return f"{report.mark} data"
+    marks = ["pilot data"] * report.pilot + ["simulated responses"] * report.stimulus_simulated
+    return ", ".join(marks).capitalize()
+
+
+def _shown(value: object) -> Iterator[Grid | Figure]:
+    """Find the tables and figures among what a section's template draws."""
+    if isinstance(value, Grid | Figure):
+        yield value
+    elif isinstance(value, Exhibit):
+        yield from _shown([value.figure, value.table])
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _shown(each)
+
+
+def _has_only_points(figure: Figure) -> bool:
+    """Heat maps and bars are left to their tables."""
+    return all(trace.get("type", "scatter") == "scatter" for trace in figure.spec["data"])
+
+
+def _free_name(kind: str, caption: str, taken: dict[str, Table] | dict[str, Picture]) -> str:
+    """Name a file after its caption, so that a manuscript still finds it when another table is added."""
+    words = slugify(re.split(r"\. |,? with 95%", caption)[0].replace("_", " "))
+    name = first = f"{kind}-{words}"[:NAME_LENGTH].rstrip("-")
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{first}-{number}"
+    return name
+
+
+def _sentences(*parts: str) -> str:
+    return " ".join(part if part.endswith((".", "?")) else f"{part}." for part in parts if part)
+
+
+def _describe_cut(grid: Grid) -> str:
+    shown, total = len(grid.shown_rows), len(grid.rows)
+    return f"These are the first {shown} of the {total:,} rows in {grid.file}" if shown < total else ""
+
+
+def _panels(grid: Grid) -> list[Panel]:
+    """Split a table that is too wide for a page, and repeat its first column in each part."""
+    rows = [row + [Cell("")] * (len(grid.headers) - len(row)) for row in grid.shown_rows if row]
+    needs = [_letters(header, [row[at] for row in rows]) for at, header in enumerate(grid.headers)]
+    groups = [[0]]
+    for column in range(1, len(needs)):
+        if sum(needs[at] for at in [*groups[-1], column]) > LINE_LETTERS:
+            groups.append([0])
+        groups[-1].append(column)
+    panels = []
+    for group in groups:
+        total = sum(needs[at] for at in group)
+        page = min(LINE_LETTERS, 1.5 * total)  # A narrow table is not stretched far.
+        widths = [needs[at] / total * page / LINE_LETTERS for at in group]
+        panels.append(
+            Panel([grid.headers[at] for at in group], [[row[at] for at in group] for row in rows], widths)
+        )
+    return panels
+
+
+def _letters(header: str, cells: list[Cell]) -> int:
+    """The width that a column needs. Its header may wrap between words."""
+    word = max(map(len, header.split()), default=0) + 1
+    line = max((len(line) for cell in cells for line in (cell.text, *detail_lines(cell))), default=0)
+    return (
+        max(min(word, LONGEST_WORD), min(line, LONGEST_LINE), min(len(header) // 3, LONGEST_WORD)) + PADDING
+    )
