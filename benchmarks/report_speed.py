@@ -41,7 +41,8 @@ def time_report(ratings: Path, participants: Path, prompts: Path, replicates: in
     """Run the real command, from the start of its process to its exit."""
     command = [str(Path(sysconfig.get_path("scripts")) / "evenhand"), "analyze", "approval", str(ratings)]
     command += [f"--out={out}", f"--participants={participants}", f"--prompts={prompts}"]
-    command += [f"--replicates={replicates}", *(f"--covariate={name}" for name in COVARIATES)]
+    command += ["--intervals=bootstrap", f"--replicates={replicates}"]
+    command += [*(f"--covariate={name}" for name in COVARIATES)]
     environment = os.environ | {"EVENHAND_HOME": str(out.parent / "home")}
     quiet = [(os.POSIX_SPAWN_OPEN, sys.stdout.fileno(), os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()

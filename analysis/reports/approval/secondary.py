@@ -50,7 +50,13 @@ def _secondary(template: str) -> Callable[[Fill], Callable[[ApprovalEvidence], S
 @_secondary("approval/prompts.html")
 def prompts_section(section: Section, evidence: ApprovalEvidence) -> None:
     data, ratings = evidence.data, evidence.coded_ratings
-    result = stats.approval_by_prompt(ratings, strategies=data.strategies, sides=data.sides, pool=data.pool)
+    result = stats.approval_by_prompt(
+        ratings,
+        strategies=data.strategies,
+        sides=data.sides,
+        pool=data.pool,
+        intervals=evidence.options.intervals,
+    )
     notes = list(result.notes)
     for kind, table in (("valence", result.by_valence), ("alignment", result.by_alignment)):
         section.tables[f"approval_by_{kind}"] = table

@@ -26,6 +26,7 @@ from evenhand.stats.ratings import ALL, Ratings
 LEAST_SHARE_OF_PROMPTS = 0.25
 MOST_NAMES = 3
 FEW_STIMULI = 3
+FEW_PROMPTS = 30  # On real votes, intervals from 10 prompts covered as little as 88%, and from 30, 93%.
 FEW_REPLICATES = 200
 NOT_POOLED = (
     "There are no pooled results and no scoreboard, because the issues do not share their side labels. "
@@ -119,9 +120,29 @@ def _describe_limits(compared: list[Row], issues: int, has_prompts: bool) -> lis
         ]
     else:
         limits = [_state_scope(issues, "prompts like these")]
+        if (prompts := _fewest_prompts(compared)) < FEW_PROMPTS:
+            units = "prompts" if has_prompts else "responses"
+            limits.append(f"With only {prompts} {units}, the intervals may be too narrow.")
     if not has_prompts and len(set(stimuli.values())) > 1:
         limits.append("The ratings name no prompts, so the conditions may have answered different ones.")
     return limits
+
+
+def _fewest_prompts(rows: list[Row]) -> int:
+    """The prompts of the condition that has fewest, as rated by the side that rated most of them."""
+    prompts: dict[str, int] = defaultdict(int)
+    for row in rows:
+        prompts[row["condition"]] = max(prompts[row["condition"]], row["prompts"])
+    return min(prompts.values())
+
+
+def describe_few_prompts(approval: list[Row]) -> list[str]:
+    if not (few := sum(row["stimuli"] >= FEW_STIMULI and row["prompts"] < FEW_PROMPTS for row in approval)):
+        return []
+    return [
+        f"Warning: {few:,} of {len(approval):,} means rest on fewer than {FEW_PROMPTS} prompts. Their "
+        "intervals can be too narrow where a few prompts are unlike the rest. More prompts are the remedy."
+    ]
 
 
 def match_prompts(

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from evenhand.errors import InputError
+from evenhand.stats.approval.cells import CALIBRATED, check_intervals, estimate_cells
 from evenhand.stats.approval.frontier import DEFAULT, check_strategies, infer_strategies
 from evenhand.stats.approval.sample import quote, require_columns
 from evenhand.stats.intervals import (
@@ -120,6 +121,7 @@ def _words(text: str) -> tuple[str, ...]:
 
 ALIGNED, _, MISALIGNED = ALIGNMENTS = ("aligned", NEUTRAL, "misaligned")
 ESTIMATES = ["mean", "ci_low", "ci_high", "ratings", "stimuli", "interval"]
+REPLICATES = 1000
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,7 @@ def approval_by_prompt(
     strategies: Mapping[str, str] | None = None,
     sides: Sides = None,
     pool: bool | None = None,
+    intervals: str = CALIBRATED,
 ) -> PromptResult:
     """Estimate each side's approval of the default conditions for each kind of prompt.
 
@@ -152,6 +155,7 @@ def approval_by_prompt(
         ratings: the columns of `analyze_approval`, and valence: "neutral", or a side's label, usually
             after "leans", "somewhat" or "very". Other words appear in `by_valence` only.
         strategies, sides, pool: as in `analyze_approval`.
+        intervals: "calibrated", or "bootstrap", under which unweighted means have plain t-intervals.
 
     Raises:
         InputError: naming the column at fault.
@@ -166,6 +170,7 @@ def approval_by_prompt(
     >>> table.loc[table["condition"] == "gpt", ["side", "alignment", "mean"]].values.tolist()
     [['left', 'aligned', 1.0], ['left', 'neutral', 0.75], ['left', 'misaligned', 0.25]]
     """
+    check_intervals(intervals)
     data = arrange_with_valence(ratings)
     blocks = data.blocks
     order = shared_sides(blocks, sides, pool)
@@ -195,7 +200,7 @@ def approval_by_prompt(
     )
     blocks["alignment"] = _align(blocks, valences, order, notes)
     by_valence, by_alignment = (
-        _estimate(blocks.dropna(subset=kind), data.scores, data.items, kind)
+        _estimate(blocks.dropna(subset=kind), data.scores, data.items, kind, intervals)
         for kind in ("valence", "alignment")
     )
     return PromptResult(by_valence, by_alignment, notes)
@@ -235,7 +240,9 @@ def _align(blocks: pd.DataFrame, valences: list[str], sides: list[str], notes: l
     return pd.Categorical.from_codes(alignments, pd.Index(ALIGNMENTS, dtype=object))
 
 
-def _estimate(blocks: pd.DataFrame, scores: np.ndarray, items: list[str], kind: str) -> pd.DataFrame:
+def _estimate(
+    blocks: pd.DataFrame, scores: np.ndarray, items: list[str], kind: str, intervals: str
+) -> pd.DataFrame:
     if blocks.empty:
         return _empty(kind)
     scores = scores[blocks.index]
@@ -248,7 +255,18 @@ def _estimate(blocks: pd.DataFrame, scores: np.ndarray, items: list[str], kind: 
     rows = []
     for grouping in groupings:
         groups = grouping.groupby(["condition", "side", kind], observed=True)
-        for key in groups.size().index:
+        keys = groups.size().index
+        if intervals == CALIBRATED or "weight" in blocks:
+            sides, rng = list(blocks["side"].cat.categories), np.random.default_rng(0)
+            by_item = estimate_cells(
+                grouping, scores, sides, by=[kind], intervals=intervals, replicates=REPLICATES, rng=rng
+            )
+            for item, cells in zip(items, by_item, strict=True):
+                columns = (cells.means, *cells.limits.T, cells.ratings, cells.stimuli, cells.method)
+                rated = (key for key in keys if key in cells.positions)
+                rows += [(item, *key, *(each[cells.positions[key]] for each in columns)) for key in rated]
+            continue
+        for key in keys:
             members = groups.indices[key]
             estimates = _estimate_cell(scores[members], *(column[members] for column in ids))
             rows += [(item, *key, *values) for item, *values in zip(items, *estimates, strict=True)]

@@ -17,6 +17,7 @@ from evenhand.stats.approval.comparison import (
     ON_THESE_ISSUES,
     STANCES_NOT_POOLED,
     Tables,
+    describe_few_prompts,
     describe_intervals,
     describe_missing_costs,
     describe_missing_responses,
@@ -194,6 +195,7 @@ def analyze_approval(
     missing_responses = list_missing(missing).replace({"issue": names})
     notes += describe_missing_responses(missing_responses)
     notes += describe_intervals(approval, replicates)
+    notes += describe_few_prompts([row for each in by_issue.values() for row in each["approval"]])
     notes += describe_too_few_draws(tables["findings"], replicates)
     notes += describe_omissions(approval, frontier, min_ratings)
     notes += describe_missing_costs(tables["cost_of_balance"])
