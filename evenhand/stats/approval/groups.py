@@ -1,0 +1,272 @@
+"""Approval and gaps for each group of participants, and the differences between the groups."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+
+from evenhand.errors import InputError
+from evenhand.stats.approval.cells import CALIBRATED, CellEstimates, Key, estimate_cells
+from evenhand.stats.approval.comparison import match_prompts
+from evenhand.stats.approval.estimates import Row, find_missing
+from evenhand.stats.approval.frontier import infer_strategies
+from evenhand.stats.approval.result import COLUMNS as RESULT_COLUMNS
+from evenhand.stats.approval.result import check_options
+from evenhand.stats.approval.sample import MOST_NUMBERS, NO_ANSWER, WITHHELD, read_numbers, require_columns
+from evenhand.stats.findings import Finding, as_family
+from evenhand.stats.ratings import ALL, Ratings, arrange_ratings, as_labels, distinguish_from_all, order_raters
+from evenhand.stats.sides import Sides, may_pool, order_sides
+
+GROUPS_DIFFER = "groups_differ"
+RARE = "(rarer answers)"
+SMALLEST_GROUP = 5
+SMALLEST_COMPARED = 10
+MOST_GROUPS = 12
+BANDS = 4
+NO_CAUSE = "Groups differ in other ways too, so this does not show what causes the difference."
+COLUMNS = {
+    "approval": f"group_by group issue item {RESULT_COLUMNS['approval']}",
+    "gaps": "group_by group issue item condition side other_side gap ci_low ci_high",
+    "differences": "group_by group other issue item condition side other_side difference ci_low ci_high "
+    "p_value p_holm clear",
+}
+Tables = dict[str, list[Row]]
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    """Results for groups of participants, with 95% intervals.
+
+    Attributes:
+        approval: group_by, group, and the columns of `ApprovalResult.approval`. What rests on fewer than
+            five participants has no row.
+        gaps: group_by, group, issue, item, condition, side, other_side, gap (side minus other_side),
+            ci_low, ci_high.
+        differences: for the whole study, or for each issue if they are not pooled: group_by, group, other,
+            issue, item, condition, side, other_side, difference (group minus other), ci_low, ci_high,
+            p_value, p_holm (over the item's rows), clear. It is in the side's approval, or in the gap
+            if there is an other_side. Each approval in it has ten participants or more.
+        sizes: group_by, group, participants.
+        claims: "groups_differ", for each row of `differences`.
+        notes: what was left out, as plain sentences.
+    """
+
+    approval: pd.DataFrame
+    gaps: pd.DataFrame
+    differences: pd.DataFrame
+    sizes: pd.DataFrame
+    claims: list[Finding]
+    notes: list[str]
+
+
+def approval_by_group(
+    ratings: pd.DataFrame,
+    by: str | Sequence[str],
+    *,
+    sides: Sides = None,
+    pool: bool | None = None,
+    replicates: int = 1000,
+    seed: int = 0,
+    min_ratings: int = 3,
+    strategies: Mapping[str, str] | None = None,
+    responses: pd.DataFrame | None = None,
+    intervals: str = CALIBRATED,
+) -> GroupResult:
+    """Split approval by one or more columns of the ratings, each on its own.
+
+    More than 12 different numbers are cut at their quartiles. Answers that fewer than five people gave,
+    and any beyond the 12 commonest, become one group. The other arguments are those of `analyze_approval`,
+    and a weight column is used as it is there.
+
+    >>> ratings = pd.DataFrame(
+    ...     {"participant": n, "side": "ab"[n % 2], "stimulus": "x", "age": 20 + n % 40, "score": n % 40 / 40}
+    ...     for n in range(400)
+    ... )
+    >>> approval_by_group(ratings, "age").sizes["group"].tolist()
+    ['under 30', '30 to under 40', '40 to under 50', '50 or more']
+    """
+    check_options(replicates=(replicates, 1), seed=(seed, 0), min_ratings=(min_ratings, 1))
+    names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    if not names:
+        raise InputError("by is empty. Name a column of the ratings.")
+    require_columns(ratings, "ratings", ["participant", *names])
+    tables: Tables = defaultdict(list)
+    sizes, notes = [], []
+    for name in names:
+        groups = form_groups(ratings[name], ratings["participant"])
+        data = arrange_ratings(ratings.assign(group=groups), by=["group"])
+        people = data.blocks.groupby("group", observed=True)["participant"].nunique()
+        shown = [group for group in groups.cat.categories if people.get(group, 0) >= SMALLEST_GROUP]
+        sizes += [(name, group, people[group]) for group in shown]
+        if hidden := people.drop(shown).sum():
+            notes.append(f"Participants in no group by {name}, as theirs would be too small: {hidden:,}.")
+        issue_sides = order_sides(data.blocks, sides, pool)
+        all_sides = set().union(*issue_sides.values())
+        known = strategies or infer_strategies(data.blocks["condition"].unique(), all_sides)
+        missing, scopes = find_missing(data.blocks, responses), _scopes(data.blocks, issue_sides, pool)
+        for issue, (rows, order) in scopes.items():
+            blocks = data.blocks.iloc[rows]
+            kept = match_prompts(blocks, missing, order, known, min_ratings).kept
+            if not len(rows := rows[kept & blocks["group"].isin(shown).to_numpy()]):
+                continue
+            own = replace(data, blocks=data.blocks.iloc[rows], scores=data.scores[rows])
+            own = order_raters(own, own.blocks["group"].cat.codes.to_numpy())
+            rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
+            scope = _Scope(own, order, shown, intervals, replicates, rng)
+            for table, row in scope.rows(compare=issue == ALL or ALL not in scopes):
+                tables[table].append({"group_by": name, "issue": issue, **row})
+    if small := len(tables["too small"]):
+        notes.append(f"Estimates left out for resting on fewer than {SMALLEST_GROUP} participants: {small:,}.")
+    claims = _decide_claims(tables["differences"])
+    return GroupResult(
+        **{table: pd.DataFrame(tables[table], columns=columns.split()) for table, columns in COLUMNS.items()},
+        sizes=pd.DataFrame(sizes, columns=["group_by", "group", "participants"]),
+        claims=claims,
+        notes=notes,
+    )
+
+
+def form_groups(answers: pd.Series, participants: pd.Series) -> pd.Series:
+    """Each row's group, as a category in the order in which to show them."""
+    texts = pd.Series(np.asarray(as_labels(answers), object), dtype=str).str.strip()
+    rows = pd.DataFrame({"answer": texts, "person": participants.to_numpy()}).drop_duplicates()
+    given = rows[~rows["answer"].str.casefold().isin(WITHHELD)]
+    numbers = read_numbers(given["answer"])
+    labels = given["answer"].mask(numbers.notna(), numbers.map("{:.15g}".format))
+    if numbers.nunique() > MOST_NUMBERS:
+        labels = labels.mask(numbers.notna(), _band(numbers.dropna()))
+    people = given["person"].groupby(labels).nunique().sort_values(ascending=False, kind="stable")
+    common = people[people >= SMALLEST_GROUP].index[:MOST_GROUPS]
+    ordered = numbers.groupby(labels).min().loc[common].sort_index().sort_values(kind="stable").index
+    group_of = dict(zip(given["answer"], labels.where(labels.isin(common), RARE), strict=True))
+    categories = list(dict.fromkeys([*ordered, RARE, NO_ANSWER]))
+    return pd.Series(pd.Categorical(texts.map(group_of).fillna(NO_ANSWER), categories), answers.index)
+
+
+def _band(numbers: pd.Series) -> pd.Series:
+    """No band's name holds the least or the greatest number, which may be one person's."""
+    cuts = np.quantile(numbers, np.arange(1, BANDS) / BANDS, method="higher")
+    above = numbers[numbers > numbers.min()]
+    cuts = np.unique(cuts.clip(min=above.min()))
+    middle = [f"{low:.12g} to under {high:.12g}" for low, high in pairwise(cuts)]
+    names = np.array([f"under {cuts[0]:.12g}", *middle, f"{cuts[-1]:.12g} or more"])
+    return pd.Series(names[np.searchsorted(cuts, numbers, side="right")], numbers.index)
+
+
+def _scopes(
+    blocks: pd.DataFrame, sides: dict[str, list[str]], pool: bool | None
+) -> dict[str, tuple[np.ndarray, list[str]]]:
+    """The rows and the sides of the whole study, if it is pooled, and of each issue."""
+    members = blocks.groupby("issue", observed=True).indices
+    scopes = {
+        distinguish_from_all(issue, list(sides), "issue", []): (np.asarray(members[issue]), order)
+        for issue, order in sides.items()
+    }
+    whole = {ALL: (np.arange(len(blocks)), next(iter(sides.values())))}
+    return whole | scopes if may_pool(sides, pool) else scopes
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """One issue, or all of them, split in one way."""
+
+    data: Ratings
+    sides: list[str]
+    groups: list[str]
+    intervals: str
+    replicates: int
+    rng: np.random.Generator
+
+    def rows(self, *, compare: bool) -> Iterator[tuple[str, Row]]:
+        blocks = self.data.blocks
+        own = across = self._estimate(blocks)
+        if compare and blocks["issue"].nunique() > 1:
+            # Chance gives two groups different mixes of issues, so their difference cannot hold issues fixed.
+            across = list(map(_centre_on, own, self._estimate(blocks.assign(issue=ALL))))
+        for item, cells, compared in zip(self.data.items, own, across, strict=True):
+            rows = [*self._approvals(cells), *self._gaps(cells)]
+            rows += self._differences(compared) if compare else []
+            yield from ((table, {"item": item, **row}) for table, row in rows)
+
+    def _estimate(self, blocks: pd.DataFrame) -> list[CellEstimates]:
+        return estimate_cells(blocks, self.data.scores, self.sides, by=["group"], intervals=self.intervals, replicates=self.replicates, rng=self.rng)
+
+    def _approvals(self, cells: CellEstimates) -> Iterator[tuple[str, Row]]:
+        for key in sorted(cells.positions, key=lambda key: self.groups.index(key[2])):
+            at = cells.positions[key]
+            row = dict(zip(("condition", "side", "group"), key, strict=True))
+            row |= {"mean": cells.means[at], "ci_low": cells.limits[at, 0], "ci_high": cells.limits[at, 1]}
+            row |= {"ratings": cells.ratings[at], "stimuli": cells.stimuli[at], "interval": cells.method[at]}
+            yield "approval" if cells.participants[at] >= SMALLEST_GROUP else "too small", row
+
+    def _gaps(self, cells: CellEstimates) -> Iterator[tuple[str, Row]]:
+        wanted = [
+            (row | {"group": group}, _terms(row, group, 1))
+            for group in self.groups
+            for row in self._measures(cells)
+            if row["other_side"]
+        ]
+        yield from (("gaps", row) for row in _contrast(cells, wanted, "gap", SMALLEST_GROUP))
+
+    def _differences(self, cells: CellEstimates) -> Iterator[tuple[str, Row]]:
+        named = [group for group in self.groups if group not in (RARE, NO_ANSWER)]
+        wanted = [
+            (row | {"group": group, "other": other}, _terms(row, group, 1) | _terms(row, other, -1))
+            for group, other in combinations(named, 2)
+            for row in self._measures(cells)
+        ]
+        yield from (("differences", row) for row in _contrast(cells, wanted, "difference", SMALLEST_COMPARED))
+
+    def _measures(self, cells: CellEstimates) -> list[Row]:
+        """Each side's approval of each condition, and each gap between two sides."""
+        pairs = [*((side, "") for side in self.sides), *combinations(self.sides, 2)]
+        conditions = dict.fromkeys(condition for condition, *_ in cells.positions)
+        return [{"condition": each, "side": a, "other_side": b} for each in conditions for a, b in pairs]
+
+
+def _centre_on(own: CellEstimates, other: CellEstimates) -> CellEstimates:
+    return replace(other, means=own.means, draws=other.draws + (own.means - other.means)[:, None])
+
+
+def _terms(measure: Row, group: str, sign: int) -> dict[Key, float]:
+    signs = {measure["side"]: sign, measure["other_side"]: -sign}
+    return {(measure["condition"], side, group): factor for side, factor in signs.items() if side}
+
+
+def _contrast(
+    cells: CellEstimates, wanted: list[tuple[Row, dict[Key, float]]], name: str, least: int
+) -> Iterator[Row]:
+    """Estimate those of the contrasts whose every cell has at least so many participants."""
+    large = {key for key, at in cells.positions.items() if cells.participants[at] >= least}
+    wanted = [(row, terms) for row, terms in wanted if large >= terms.keys()]
+    for (row, terms), found in zip(wanted, cells.contrasts([terms for _, terms in wanted]), strict=True):
+        ratings = sum(cells.ratings[cells.positions[key]] for key in terms)
+        values = {"ci_low": found.ci_low, "ci_high": found.ci_high, "p_value": found.p_value}
+        yield row | values | {name: found.estimate, "ratings": ratings}
+
+
+def _decide_claims(differences: list[Row]) -> list[Finding]:
+    """Correct each item's differences together, and write what is clear into their rows."""
+    families, claims = defaultdict(list), []
+    roles = ("issue", "item", "group_by", "group", "other", "condition", "side", "other_side")
+    for row in differences:
+        families[row["item"]].append(row)
+    for item, rows in families.items():
+        candidates = [
+            Finding(
+                GROUPS_DIFFER,
+                {role: row[role] for role in roles if row[role]},
+                row["difference"], row["ci_low"], row["ci_high"], row["p_value"],
+                covers=f"{row['ratings']:,} ratings",
+                left_out=(NO_CAUSE,),
+            )
+            for row in rows
+        ]
+        for row, claim in zip(rows, as_family(f"{GROUPS_DIFFER}, item {item}", candidates), strict=True):
+            row |= {"p_holm": claim.p_family, "clear": claim.clear}
+            claims.append(claim)
+    return claims
