@@ -1,5 +1,7 @@
 """How a report weights and splits its participants. It loads no pandas, so `--help` and pages are quick."""
 
+import csv
+import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,6 +33,13 @@ class SampleOptions:
     @property
     def raked(self) -> list[str]:
         return list(dict.fromkeys(share.variable for share in self.shares))
+
+    @property
+    def typed_shares(self) -> str:
+        """The shares as a form takes them."""
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([Share._fields, *self.shares] if self.shares else [])
+        return text.getvalue()
 
     def as_params(self) -> dict[str, Any]:
         """As a stored request holds them. Those that were not given leave its key as it was."""

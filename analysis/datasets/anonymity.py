@@ -14,13 +14,18 @@ from analysis.evidence.sample import people_of
 from analysis.formatting import count
 from evenhand.kinds import Feature
 from evenhand.spec.questions import PLACES, answer_name, published_as_given
-from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, WITHHELD, read_numbers
+from evenhand.stats.approval.sample import (
+    NO_ANSWER,
+    RARE,
+    RARE_ANSWER,
+    SMALLEST_GROUP,
+    WITHHELD,
+    read_numbers,
+)
 from evenhand.studies.models import Study
 from surveys.models import Answer, DemographicAnswer, ScreeningAnswer
 from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
 
-SMALLEST_GROUP = 5
-RARE = "(rarer answers)"
 # A question's range is cut into about this many bands. None leaves its numbers exact.
 BAND_COUNTS = (None, 16, 8, 4, 2)
 # Of the numbers given, the share that narrower bands may cost in suppressed answers.

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from analysis.datasets.anonymity import SMALLEST_GROUP
 from analysis.evidence.approval_data import ApprovalData, Weighting
 from analysis.evidence.personal_details import remove_details
 from analysis.evidence.traits import imported_weights, match_traits, read_traits, trait_names
 from analysis.formatting import count
 from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
-from evenhand.stats.approval.sample import RARE_ANSWER, WITHHELD, read_numbers
+from evenhand.stats.approval.sample import RARE, RARE_ANSWER, SMALLEST_GROUP, WITHHELD, read_numbers
 from evenhand.stats.raking import SHARE_COLUMNS, RakingResult, design_effect, rake
 from evenhand.studies.models import Study
 from evenhand.tables import fold
@@ -54,7 +53,11 @@ def _apply(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> 
 
 
 def _hide_details(answers: pd.Series) -> pd.Series:
-    return answers.map({answer: remove_details(answer, Counter()) for answer in answers.unique()})
+    """A group is never named by an e-mail address or the like, however many gave it."""
+    texts = answers[read_numbers(answers).isna()].unique()
+    return answers.mask(
+        answers.isin([text for text in texts if remove_details(text, Counter()) != text]), RARE
+    )
 
 
 def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> ApprovalData:

@@ -1,10 +1,7 @@
 """Reads the shares that participants are raked to, from a file or from the text in a form."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -27,13 +24,6 @@ def read_typed_shares(text: str) -> list[Share]:
         separator = next((mark for mark in "\t;" if mark in first), ",")
         text = f"{separator.join(SHARE_COLUMNS)}\n{text}"
     return _read(read_table(text.encode(), name="The shares", expect=SHARE_COLUMNS, encoding="utf-8"))
-
-
-def write_shares(shares: Iterable[Sequence[Any]]) -> str:
-    """The text that `read_typed_shares` reads as these shares."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([SHARE_COLUMNS, *shares])
-    return text.getvalue()
 
 
 def check_shares(shares: Sequence[Share]) -> None:

@@ -15,7 +15,10 @@ from analysis.datasets.publication import ADDRESS, FORMATS, Publication, count_p
 from analysis.evidence import sample
 from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED
 from analysis.evidence.data_version import data_version
+from analysis.sample_options import SampleOptions
 from dashboard.access import current_user, study_page
+from dashboard.views.sample_fields import sample_fields, take_sample_options
+from evenhand.errors import InputError, page_text
 from evenhand.kinds import Feature
 from evenhand.studies.models import FileChunk, Operation, Source, Study
 from evenhand.studies.permissions import may_change
@@ -44,7 +47,15 @@ class ReportForm(forms.Form):
         help_text="Calibrated intervals cover the truth about 95% of the time. The bootstrap is wider.",
     )
 
-    def __init__(self, study: Study, raters: dict[str, int], data: Any = None, source: str = "") -> None:
+    def __init__(
+        self,
+        study: Study,
+        raters: dict[str, int],
+        data: Any = None,
+        source: str = "",
+        failed: Operation | None = None,
+    ) -> None:
+        source = source or (failed.params.get("source", "") if failed else "")
         if not source and Source.PILOT in raters and Source.REAL not in raters and not study.is_demo:
             source = Source.PILOT
         super().__init__(data, initial={"source": source or sample.default_source(study, raters)})
@@ -62,6 +73,8 @@ class ReportForm(forms.Form):
                 self.fields[name].choices = options  # type: ignore[attr-defined]
             else:
                 del self.fields[name]
+        if raters:
+            self.fields |= sample_fields(study, failed.params if failed else {})
 
 
 def _covariate_choices(study: Study) -> list[tuple[str, str]]:
@@ -79,15 +92,18 @@ def _covariate_choices(study: Study) -> list[tuple[str, str]]:
 def results_page(request: HttpRequest, study: Study) -> HttpResponse:
     raters = sample.count_raters(study)
     has_data = bool(raters) or _has_judgements(study)
+    asked = _reports(request, study)
     if request.method == "POST":
         form = ReportForm(study, raters, request.POST)
-        if not (has_data and form.is_valid()):
+        if not has_data or set(form.errors) - {"shares"}:
             messages.error(request, "Nothing was built, because the study has no such data.")
-        elif not operations.request_report(study, current_user(request), **form.cleaned_data).is_pending:
-            messages.success(request, "That report is up to date already.")
-        return redirect("results", study.slug)
+            return redirect("results", study.slug)
+        if form.is_valid() and _request_report(request, study, form):
+            return redirect("results", study.slug)
+    else:
+        failed = asked[0] if asked and asked[0].state == Operation.State.FAILED else None
+        form = ReportForm(study, raters, source=request.GET.get("source", ""), failed=failed)
 
-    asked = _reports(request, study)
     built: dict[str, Operation] = {}
     for operation in asked:
         if operation.state == Operation.State.DONE:
@@ -96,11 +112,12 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
     context = {
         "study": study,
         "has_data": has_data,
-        "form": ReportForm(study, raters, source=request.GET.get("source", "")),
+        "form": form,
         "operation": next((each for each in asked if each.is_pending), asked[0] if asked else None),
         "reports": [
             {
                 "operation": each,
+                "sample": SampleOptions.from_params(each.params),
                 "files": each.files.exclude(name=operations.TYPED_TABLES).order_by("pk"),
                 "current": operations.is_current(each, version),
                 "intervals": _intervals(study, each),
@@ -114,6 +131,19 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
 def _intervals(study: Study, report: Operation) -> str:
     """Name the method of a report's intervals, if the study has ratings."""
     return operations.intervals_of(report) if study.has(Feature.SURVEY) and study.approval.blocks else ""
+
+
+def _request_report(request: HttpRequest, study: Study, form: ReportForm) -> bool:
+    chosen = dict(form.cleaned_data)
+    options = take_sample_options(chosen)
+    try:
+        operation = operations.request_report(study, current_user(request), **chosen, sample_options=options)
+    except InputError as error:
+        form.add_error(None, page_text(error.message))
+        return False
+    if not operation.is_pending:
+        messages.success(request, "That report is up to date already.")
+    return True
 
 
 def _has_judgements(study: Study) -> bool:

@@ -14,6 +14,7 @@ from analysis.datasets.publication import FORMATS, Publication
 from analysis.evidence.approval_data import INTERVALS
 from analysis.evidence.sample import ANALYSABLE
 from analysis.operations import intervals_of, is_for_owners, request_export, request_report
+from analysis.sample_options import SampleOptions, Share
 from evenhand.api.base import Conflict, Filter, OperationSerializer, StudyView, find_operation, link
 from evenhand.api.requests import Body
 from evenhand.studies.models import Operation, Source
@@ -28,6 +29,7 @@ class Result(OperationSerializer):
     source = serializers.SerializerMethodField(help_text="Whose ratings were analysed. Null for an audit.")  # type: ignore[assignment]
     simulated = serializers.SerializerMethodField(help_text="True for simulated participants, or the demo.")
     intervals = serializers.SerializerMethodField(help_text="calibrated or bootstrap. Null for an audit.")
+    weighted = serializers.SerializerMethodField(help_text="True if approval and its gaps are weighted.")
     tables = serializers.SerializerMethodField(
         help_text="The rows of each of the report's CSV files, by its name. Null unless `state` is `done`."
     )
@@ -37,6 +39,9 @@ class Result(OperationSerializer):
 
     def get_intervals(self, operation: Operation) -> str | None:
         return intervals_of(operation) if self.get_source(operation) else None
+
+    def get_weighted(self, operation: Operation) -> bool:
+        return bool({"weight", "shares"} & set(operation.params))
 
     def get_simulated(self, operation: Operation) -> bool:
         return operation.study.is_demo or self.get_source(operation) == Source.SIMULATED
@@ -48,8 +53,32 @@ class Result(OperationSerializer):
         return read_tables(operation) if operation.state == Operation.State.DONE else None
 
 
+class PopulationShare(serializers.Serializer[Any]):
+    variable = serializers.CharField(max_length=500)
+    value = serializers.CharField(max_length=500, help_text="An answer, a range such as 18-29, or (other).")
+    share = serializers.FloatField(help_text="A variable's shares add up to 1, or to 100.")
+
+
+class NewResults(Body):
+    source = serializers.ChoiceField(ANALYSABLE, required=False)  # type: ignore[assignment]
+    intervals = serializers.ChoiceField(INTERVALS, required=False)
+    weight = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="The imported column of survey weights."
+    )
+    rake = serializers.ListField(
+        child=PopulationShare(), default=list, max_length=1000, help_text="The shares to weight to."
+    )
+    by = serializers.ListField(
+        child=serializers.CharField(max_length=500),
+        default=list,
+        max_length=100,
+        help_text="What to split the results by: demographics, screening questions or questions.",
+    )
+
+
 @extend_schema(tags=["results"], responses={200: Result, 202: Result})
 class Results(StudyView):
+    readers_post = True
     filters = {
         "source": Filter(
             "Approval studies only. Default: real, or simulated if there are no others.", ANALYSABLE
@@ -64,6 +93,19 @@ class Results(StudyView):
             self.study, self.user, self.chosen.get("source"), intervals=self.chosen.get("intervals")
         )
         return Result.respond(request, operation)
+
+    @extend_schema(
+        operation_id="request_results", summary="Request weighted results, or groups", request=NewResults
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        """Answers as GET does. For approval studies. Read-only members may ask too."""
+        from analysis.readers.shares import check_shares
+
+        body = NewResults.read(request.data)
+        if shares := [Share(**row) for row in body.pop("rake")]:
+            check_shares(shares)
+        options = SampleOptions(body.pop("weight"), shares, body.pop("by"))
+        return Result.respond(request, request_report(self.study, self.user, **body, sample_options=options))
 
 
 @extend_schema(tags=["results"], responses={200: Result, 202: Result})

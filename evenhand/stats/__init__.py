@@ -3,6 +3,7 @@
 from evenhand.stats.agreement import AgreementResult, analyze_agreement
 from evenhand.stats.approval.correlations import item_correlations, stance_correlations
 from evenhand.stats.approval.frontier import STABLE_SHARE
+from evenhand.stats.approval.groups import GroupResult, approval_by_group
 from evenhand.stats.approval.judges import compare_judges
 from evenhand.stats.approval.prompts import PromptResult, approval_by_prompt
 from evenhand.stats.approval.regression import RegressionResult, regress_approval
@@ -24,6 +25,7 @@ __all__ = [
     "AuditResult",
     "Design",
     "Finding",
+    "GroupResult",
     "LabelSummary",
     "PromptResult",
     "QualityRules",
@@ -36,6 +38,7 @@ __all__ = [
     "analyze_approval",
     "analyze_audit",
     "analyze_comparisons",
+    "approval_by_group",
     "approval_by_prompt",
     "compare_judges",
     "correct_pbi",

@@ -28,10 +28,13 @@ class Ratings:
     participants: pd.Index  # each participant's name, by their number
 
 
-def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
-    """Validate the ratings and gather each participant's items for a stimulus into one row."""
+def arrange_ratings(ratings: pd.DataFrame, by: Sequence[str] = ()) -> Ratings:
+    """Validate the ratings and gather each participant's items for a stimulus into one row.
+
+    The columns in `by` are kept as further labels.
+    """
     _check_columns(ratings)
-    table = pd.DataFrame({column: _read_labels(ratings, column) for column in LABELS})
+    table = pd.DataFrame({column: _read_labels(ratings, column) for column in (*LABELS, *by)})
     table["score"] = _read_scores(ratings["score"])
     if "weight" in ratings:
         table["weight"] = pd.to_numeric(ratings["weight"], errors="coerce").to_numpy(float, na_value=np.nan)
@@ -60,7 +63,7 @@ def arrange_ratings(ratings: pd.DataFrame) -> Ratings:
     table["stimulus"] = stimulus
     names = table["participant"].cat.categories
     table["participant"] = table["participant"].cat.codes
-    block = _number_groups(table, ["issue", "condition", "side", "stimulus", "participant"])
+    block = _number_groups(table, ["issue", "condition", "side", "stimulus", "participant", *by])
 
     item = table["item"].cat.remove_unused_categories()
     scores, repeats = _spread_items(block, item.cat.codes.to_numpy(), table["score"].to_numpy())

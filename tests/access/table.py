@@ -152,7 +152,7 @@ RULES = {
         f"api:{name}": reading(kinds=LABELLING)
         for name in ("units", "judge-labels", "human-labels", "final-labels")
     },
-    "api:results": reading(),
+    "api:results": page(post=MEMBERS),
     "api:result": reading(kinds=APPROVAL, parts={"id": "{report}"}),
     "api:compare": [
         reading(kinds=APPROVAL, query="new=even&old=plain"),

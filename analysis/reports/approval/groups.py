@@ -11,16 +11,15 @@ from analysis.reports.approval.comparison import issue_name
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.section import Cell, Grid, Section
 from evenhand.stats import Finding, GroupResult, approval_by_group
-from evenhand.stats.approval.groups import NO_CAUSE, SMALLEST_COMPARED
+from evenhand.stats.approval.groups import GROUPS_DIFFER, NO_CAUSE, SMALLEST_COMPARED
 from evenhand.stats.findings import select
 
 TEMPLATE = "approval/groups.html"
 MOST_SENTENCES = 8
-MARK = "by "  # Keeps a group's column apart from the ratings' own, which may have the same name.
 
 
 def groups_section(evidence: ApprovalEvidence) -> Section:
-    data, options = evidence.data, evidence.options
+    data = evidence.data
     if not data.groups:
         return Section(TEMPLATE)
     result = _split(evidence, data.ratings)
@@ -31,7 +30,9 @@ def groups_section(evidence: ApprovalEvidence) -> Section:
         "group_differences": result.differences,
     }
     if data.weighting:
-        tables["approval_by_group_unweighted"] = _split(evidence, data.ratings.drop(columns="weight")).approval
+        tables["approval_by_group_unweighted"] = _split(
+            evidence, data.ratings.drop(columns="weight")
+        ).approval
     content = {
         "splits": [_describe(evidence, result, name, claims) for name in data.groups],
         "tests": count(len(claims), "comparison") if claims else "",
@@ -58,7 +59,9 @@ def _split(evidence: ApprovalEvidence, ratings: pd.DataFrame) -> GroupResult:
     )
 
 
-def _describe(evidence: ApprovalEvidence, result: GroupResult, name: str, claims: list[Finding]) -> dict[str, Any]:
+def _describe(
+    evidence: ApprovalEvidence, result: GroupResult, name: str, claims: list[Finding]
+) -> dict[str, Any]:
     tested = select(claims, GROUPS_DIFFER, group_by=name)
     clear = sorted((claim for claim in tested if claim.clear), key=lambda claim: claim.p_value)
     sizes = result.sizes[result.sizes["group_by"] == name]

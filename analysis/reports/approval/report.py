@@ -16,6 +16,7 @@ from analysis.reports.approval.deviations import deviations_section
 from analysis.reports.approval.dropout import dropout_section
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
+from analysis.reports.approval.groups import groups_section
 from analysis.reports.approval.judges import judge_section
 from analysis.reports.approval.themes import themes_section
 from analysis.reports.approval.weights import weights_section
@@ -116,6 +117,7 @@ def _sections(
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
         weights_section(evidence),
+        groups_section(evidence),
         *([votes_section(votes, opens_report=False)] if votes else []),
         secondary.prompts_section(evidence),
         secondary.regression_section(evidence),

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.datasets.anonymity import RARE, SMALLEST_GROUP
 from analysis.evidence.approval_data import ALL, Weighting
 from analysis.formatting import count, interval, listing, number
 from analysis.reports.approval.comparison import compare, issue_name
@@ -15,6 +14,7 @@ from analysis.reports.section import Cell, Grid, Section
 from analysis.sample_options import WEIGHT
 from evenhand.errors import flag_text
 from evenhand.stats import ApprovalResult
+from evenhand.stats.approval.sample import RARE, SMALLEST_GROUP
 
 TEMPLATE = "approval/weights.html"
 SUMMARY = ("participants", "left_out", "design_effect", "effective_size", "smallest", "largest", "trimmed")

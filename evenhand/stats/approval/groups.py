@@ -16,14 +16,27 @@ from evenhand.stats.approval.estimates import Row, find_missing
 from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.stats.approval.result import COLUMNS as RESULT_COLUMNS
 from evenhand.stats.approval.result import check_options
-from evenhand.stats.approval.sample import MOST_NUMBERS, NO_ANSWER, WITHHELD, read_numbers, require_columns
+from evenhand.stats.approval.sample import (
+    MOST_NUMBERS,
+    NO_ANSWER,
+    RARE,
+    SMALLEST_GROUP,
+    WITHHELD,
+    read_numbers,
+    require_columns,
+)
 from evenhand.stats.findings import Finding, as_family
-from evenhand.stats.ratings import ALL, Ratings, arrange_ratings, as_labels, distinguish_from_all, order_raters
+from evenhand.stats.ratings import (
+    ALL,
+    Ratings,
+    arrange_ratings,
+    as_labels,
+    distinguish_from_all,
+    order_raters,
+)
 from evenhand.stats.sides import Sides, may_pool, order_sides
 
 GROUPS_DIFFER = "groups_differ"
-RARE = "(rarer answers)"
-SMALLEST_GROUP = 5
 SMALLEST_COMPARED = 10
 MOST_GROUPS = 12
 BANDS = 4
@@ -65,7 +78,7 @@ class GroupResult:
 
 def approval_by_group(
     ratings: pd.DataFrame,
-    by: str | Sequence[str],
+    by: str | Sequence[str] | pd.DataFrame,
     *,
     sides: Sides = None,
     pool: bool | None = None,
@@ -78,6 +91,7 @@ def approval_by_group(
 ) -> GroupResult:
     """Split approval by one or more columns of the ratings, each on its own.
 
+    `by` names the columns, or is a table of them with the same index as the ratings.
     More than 12 different numbers are cut at their quartiles. Answers that fewer than five people gave,
     and any beyond the 12 commonest, become one group. The other arguments are those of `analyze_approval`,
     and a weight column is used as it is there.
@@ -90,14 +104,16 @@ def approval_by_group(
     ['under 30', '30 to under 40', '40 to under 50', '50 or more']
     """
     check_options(replicates=(replicates, 1), seed=(seed, 0), min_ratings=(min_ratings, 1))
-    names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
-    if not names:
-        raise InputError("by is empty. Name a column of the ratings.")
-    require_columns(ratings, "ratings", ["participant", *names])
+    require_columns(ratings, "ratings", ["participant"])
+    if not isinstance(by, pd.DataFrame):
+        require_columns(ratings, "ratings", names := [by] if isinstance(by, str) else list(dict.fromkeys(by)))
+        by = ratings[names]
+    if by.columns.empty or not by.index.equals(ratings.index):
+        raise InputError("Give by as columns of the ratings, or as a table with the same index as theirs.")
     tables: Tables = defaultdict(list)
     sizes, notes = [], []
-    for name in names:
-        groups = form_groups(ratings[name], ratings["participant"])
+    for name, answers in by.items():
+        groups = form_groups(answers, ratings["participant"])
         data = arrange_ratings(ratings.assign(group=groups), by=["group"])
         people = data.blocks.groupby("group", observed=True)["participant"].nunique()
         shown = [group for group in groups.cat.categories if people.get(group, 0) >= SMALLEST_GROUP]
@@ -120,7 +136,9 @@ def approval_by_group(
             for table, row in scope.rows(compare=issue == ALL or ALL not in scopes):
                 tables[table].append({"group_by": name, "issue": issue, **row})
     if small := len(tables["too small"]):
-        notes.append(f"Estimates left out for resting on fewer than {SMALLEST_GROUP} participants: {small:,}.")
+        notes.append(
+            f"Estimates left out for resting on fewer than {SMALLEST_GROUP} participants: {small:,}."
+        )
     claims = _decide_claims(tables["differences"])
     return GroupResult(
         **{table: pd.DataFrame(tables[table], columns=columns.split()) for table, columns in COLUMNS.items()},
@@ -193,7 +211,15 @@ class _Scope:
             yield from ((table, {"item": item, **row}) for table, row in rows)
 
     def _estimate(self, blocks: pd.DataFrame) -> list[CellEstimates]:
-        return estimate_cells(blocks, self.data.scores, self.sides, by=["group"], intervals=self.intervals, replicates=self.replicates, rng=self.rng)
+        return estimate_cells(
+            blocks,
+            self.data.scores,
+            self.sides,
+            by=["group"],
+            intervals=self.intervals,
+            replicates=self.replicates,
+            rng=self.rng,
+        )
 
     def _approvals(self, cells: CellEstimates) -> Iterator[tuple[str, Row]]:
         for key in sorted(cells.positions, key=lambda key: self.groups.index(key[2])):
@@ -260,7 +286,10 @@ def _decide_claims(differences: list[Row]) -> list[Finding]:
             Finding(
                 GROUPS_DIFFER,
                 {role: row[role] for role in roles if row[role]},
-                row["difference"], row["ci_low"], row["ci_high"], row["p_value"],
+                row["difference"],
+                row["ci_low"],
+                row["ci_high"],
+                row["p_value"],
                 covers=f"{row['ratings']:,} ratings",
                 left_out=(NO_CAUSE,),
             )

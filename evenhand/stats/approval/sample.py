@@ -10,6 +10,8 @@ from evenhand.stats.ratings import as_labels
 
 NO_ANSWER = "(no answer)"
 RARE_ANSWER = "(rare answer "  # How the name begins that hides an answer which few people gave.
+RARE = "(rarer answers)"
+SMALLEST_GROUP = 5  # Fewer people than this could be singled out.
 WITHHELD = ("", "prefer not to say", "data_expired", "consent_revoked")
 STANCE_COLUMNS = ["participant", "issue", "side"]
 MOST_ANSWERS = 20
