@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from evenhand.errors import InputError
+from evenhand.stats.approval.covariates import BLOCK, read_block_covariates, read_covariates
 from evenhand.stats.approval.estimates import find_missing, share_unmatched
 from evenhand.stats.approval.least_squares import (
     PromptErrors,
@@ -25,7 +26,7 @@ from evenhand.stats.approval.prompts import (
     read_valence,
     shared_sides,
 )
-from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, quote, read_answers, read_numbers
+from evenhand.stats.approval.sample import NO_ANSWER, RARE_ANSWER, quote, read_numbers
 from evenhand.stats.findings import Finding, as_family
 from evenhand.stats.intervals import TAILS
 from evenhand.stats.ratings import as_labels, order_raters
@@ -103,6 +104,8 @@ def regress_approval(
     covariates: Sequence[str] = (),
     sides: Sides = None,
     pool: bool | None = None,
+    reference: str | None = None,
+    block_answers: pd.DataFrame | None = None,
 ) -> RegressionResult:
     """Regress the score by least squares, with clustered errors.
 
@@ -115,6 +118,8 @@ def regress_approval(
         covariates: columns of `participants`. A numeric one is mean-imputed and not centred. In a
             categorical one, no answer is the reference where any is missing.
         sides, pool: as in `analyze_approval`.
+        reference: the condition whose first side the other cells are compared with.
+        block_answers: participant, stimulus, and a column for each covariate that belongs to a block.
 
     Raises:
         InputError: naming the column at fault.
@@ -131,13 +136,18 @@ def regress_approval(
     """
     data = arrange_with_valence(ratings)
     notes: list[str] = []
-    answers = _read_covariates(participants, covariates, data.participants, notes)
+    _check_reference(reference, data.blocks)
+    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
+    of_blocks = [c for c in covariates if block_answers is not None and c in block_answers and c not in BLOCK]
+    of_people = [name for name in covariates if name not in of_blocks]
+    answers = read_covariates(participants, of_people, data.participants, notes)
     if not answers.empty:
         # People who rated alike may differ in these, and their order decides the last digits.
         traits = answers.groupby([column for _, column in answers.items()]).ngroup().to_numpy()
         data = order_raters(data, traits[data.blocks["participant"]])
         answers = answers.loc[data.participants]
     blocks, people, person = data.blocks, data.participants, data.blocks["participant"].to_numpy()
+    in_blocks = read_block_covariates(block_answers, of_blocks, ratings, data)
     items = data.items[:-1] or data.items
     block, item = np.nonzero(~np.isnan(data.scores[:, : len(items)]))
     stimulus, person = blocks["stimulus"].to_numpy()[block], person[block]
@@ -150,11 +160,15 @@ def regress_approval(
             raise CannotRegress("it pools the issues, and they do not share their sides")
         factors = [
             Factor("constant", ["constant"], "", np.zeros(len(block), np.int32)),
-            _cell_factor(blocks, block),
+            _cell_factor(blocks, block, reference),
             *_charge_factors(blocks, block, order, notes),
             _categorical_factor("issue", "issue", list(issue.categories), issue.codes.to_numpy()[block]),
             _categorical_factor("item", "item", items, item),
             *(_covariate_factor(str(name), column, person, notes) for name, column in answers.items()),
+            *(
+                _covariate_factor(str(name), column, block, notes, "Blocks")
+                for name, column in in_blocks.items()
+            ),
         ]
         factors = [factor for factor in factors if factor.terms]
         _check_size(factors, len(blocks))
@@ -213,24 +227,12 @@ def _test_terms(
     return as_family("the regression's terms", candidates)
 
 
-def _read_covariates(
-    participants: pd.DataFrame | None, covariates: Sequence[str], names: pd.Index, notes: list[str]
-) -> pd.DataFrame:
-    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
-    if not covariates:
-        return pd.DataFrame()
-    if participants is None:
-        raise InputError(f"Covariate {covariates[0]!r} needs the participants' table. Give it as well.")
-    answers = read_answers(participants, covariates)
-    unknown = names.difference(answers.index)
-    if len(unknown) == len(names):
+def _check_reference(reference: str | None, blocks: pd.DataFrame) -> None:
+    rated = sorted(blocks["condition"].unique())
+    if reference is not None and reference not in rated:
         raise InputError(
-            "Column 'participant': nobody who rated is in the participants' table, so the covariates "
-            "cannot be joined. Use the same ids in both."
+            f"The reference {reference!r} is no condition with ratings. Choose from {quote(rated)}."
         )
-    if len(unknown):
-        notes.append(f"Participants with no row of covariates count as giving no answer: {len(unknown):,}.")
-    return answers.reindex(names, fill_value="")
 
 
 def _check_size(factors: list[Factor], blocks: int) -> None:
@@ -345,9 +347,11 @@ def _categorical_factor(group: str, name: str, levels: list[str], codes: np.ndar
     return Factor(group, [f"{name}: {level}" for level in others], reference, numbers[codes])
 
 
-def _cell_factor(blocks: pd.DataFrame, block: np.ndarray) -> Factor:
-    cells = blocks.groupby(["condition", "side"], observed=True)
-    levels = [f"{condition} × {side}" for condition, side in cells.size().index]
+def _cell_factor(blocks: pd.DataFrame, block: np.ndarray, reference: str | None) -> Factor:
+    cells = blocks.assign(later=blocks["condition"] != reference).groupby(
+        ["later", "condition", "side"], observed=True
+    )
+    levels = [f"{condition} × {side}" for _, condition, side in cells.size().index]
     return _categorical_factor("cell", "cell", levels, cells.ngroup().to_numpy()[block])
 
 
@@ -368,14 +372,16 @@ def _charge_factors(
     return [_categorical_factor("charge", "charge", list(CHARGE_LEVELS), codes[block])]
 
 
-def _covariate_factor(name: str, answers: pd.Series, person: np.ndarray, notes: list[str]) -> Factor:
-    """`answers` has the text of each participant who rated, and `person` each rating's place in it."""
+def _covariate_factor(
+    name: str, answers: pd.Series, person: np.ndarray, notes: list[str], units: str = "Participants"
+) -> Factor:
+    """`answers` has the text of each participant or block, and `person` each rating's place in it."""
     numbers, given = read_numbers(answers), answers != ""
     if given.any() and numbers[given].notna().all():
         values = numbers.to_numpy()[person]
         centre = float(np.nanmean(values))
         if not given.all():
-            notes.append(f"Participants with no {name} get its mean, {centre:.6g}: {(~given).sum():,}.")
+            notes.append(f"{units} with no {name} get its mean, {centre:.6g}: {(~given).sum():,}.")
         values = np.nan_to_num(values - centre) * (numbers.nunique() > 1)
         spread = float(values.std()) or 1.0
         return Factor(
