@@ -110,6 +110,11 @@ class ApprovalData:
     # participant, then a text column for each demographic. The covariates enter the regression.
     participants: pd.DataFrame | None = None
     covariates: Sequence[str] = ()
+    later_covariates: Sequence[str] = ()  # those that were asked after a rating
+    block_answers: pd.DataFrame | None = None  # participant, stimulus, and the covariates asked in a block
+    reference: str | None = None  # the regression's condition to compare with
+    planned: Sequence[tuple[str, str]] = ()  # pairs of conditions
+    plan_status: str = ""  # sentences on whether they were registered
     stances: pd.DataFrame | None = None  # participant, issue, side; also of issues that were not rated
     stimuli: pd.DataFrame | None = None  # stimulus, prompt_text, text
     feedback: pd.DataFrame | None = None  # participant, stimulus, text

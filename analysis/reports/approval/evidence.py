@@ -96,7 +96,15 @@ def _names(labels: set[Any], role: str) -> dict[Any, str]:
     return {label: distinguish_from_all(str(label), written, role, []) for label in labels}
 
 
-RESULT_TABLES = ("approval", "frontier", "scoreboard", "cost_of_balance", "findings", "missing_responses")
+RESULT_TABLES = (
+    "approval",
+    "frontier",
+    "scoreboard",
+    "cost_of_balance",
+    "findings",
+    "missing_responses",
+    "differences",
+)
 
 
 @dataclass(frozen=True)
@@ -132,6 +140,8 @@ class ApprovalEvidence:
             min_ratings=self.options.min_ratings,
             strategies=self.data.strategies,
             responses=self.data.responses,
+            planned=self.data.planned,
+            primary_item=self.data.primary_item,
             intervals=self.options.intervals,
         )
 

@@ -33,7 +33,7 @@ class VotesEvidence:
     @cached_property
     def result(self) -> VotesResult:
         if self.votes.empty:
-            headers = {name: getattr(self.unfiltered, name).iloc[:0] for name in COLUMNS}
+            headers = {name: getattr(self.unfiltered, name).iloc[:0] for name in (*COLUMNS, "differences")}
             return replace(self.unfiltered, **headers, sides={}, claims=[], notes=[])
         return self._analyze(self.votes) if len(self.votes) < len(self.all_votes) else self.unfiltered
 
@@ -45,6 +45,8 @@ class VotesEvidence:
             replicates=self.options.replicates,
             seed=self.options.seed,
             min_votes=self.options.min_ratings,
+            # Where there are ratings, the planned comparisons are tested on those.
+            planned=self.data.planned if self.data.ratings.empty else (),
         )
 
     @property

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from numbers import Integral
@@ -25,6 +25,13 @@ from evenhand.stats.approval.comparison import (
     describe_too_few_draws,
     match_prompts,
     tabulate_comparison,
+)
+from evenhand.stats.approval.differences import (
+    Estimates,
+    Scope,
+    correct_differences,
+    list_differences,
+    read_planned,
 )
 from evenhand.stats.approval.estimates import estimate_approval, find_missing, list_missing
 from evenhand.stats.approval.frontier import COST, MEA, check_strategies, infer_strategies
@@ -75,6 +82,10 @@ class ApprovalResult:
         missing_responses: issue, prompt, condition.
         intervals: the method that was asked for, "calibrated" or "bootstrap".
         weighted: whether the estimates are weighted.
+        differences: issue, item, side (a side, "gap" or "absolute gap"), condition, other, difference
+            (condition minus other), ci_low, ci_high, p_value, p_holm (corrected over the family), measure
+            ("approval", or as side), planned, family, clear, set_aside (a count of prompts), note (why it
+            is untested or may not be claimed). Each planned test is also a "difference" in `claims`.
     """
 
     approval: pd.DataFrame
@@ -91,6 +102,7 @@ class ApprovalResult:
     missing_responses: pd.DataFrame = field(default_factory=pd.DataFrame)
     intervals: str = CALIBRATED
     weighted: bool = False
+    differences: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def analyze_approval(
@@ -105,6 +117,8 @@ def analyze_approval(
     responses: pd.DataFrame | None = None,
     intervals: str = CALIBRATED,
     weights: bool = True,
+    planned: Sequence[Sequence[str]] = (),
+    primary_item: str = ALL,
 ) -> ApprovalResult:
     """Estimate each side's approval of each condition, the frontier and maximum equal approval.
 
@@ -128,6 +142,8 @@ def analyze_approval(
         intervals: "calibrated" for intervals clustered by prompt and participant, or "bootstrap" for the
             paper's two-stage bootstrap, which is wider.
         weights: whether to use the weight column, if the ratings have one.
+        planned: pairs of conditions whose differences are a family of tests of their own.
+        primary_item: the item on which those are tested. By default it is the mean of all.
 
     Raises:
         InputError: naming the column or argument at fault.
@@ -156,23 +172,31 @@ def analyze_approval(
     check_strategies(strategies)
     missing = find_missing(data.blocks, responses)
 
+    pairs = read_planned(planned)
+
     def analyze(issue: str, rows: np.ndarray, order: list[str]) -> Tables:
-        match = match_prompts(data.blocks.iloc[rows], missing, order, strategies, min_ratings)
-        # Each issue has its own stream and order, so that adding an issue leaves the others' draws alone.
-        own = order_raters(_take(data, rows[match.kept]))
-        rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
-        estimates = estimate_approval(
-            own.blocks,
-            own.scores,
-            data.items,
-            order,
-            replicates=replicates,
-            min_ratings=min_ratings,
-            rng=rng,
-            barred=match.barred,
-            intervals=intervals,
-        )
-        return tabulate_comparison(issue, own, estimates, match, strategies, min_ratings)
+        def estimate(kept: np.ndarray, barred: tuple[str, ...] = ()) -> tuple[Ratings, Estimates]:
+            # Each issue has its own stream and order, so that adding an issue leaves the others' draws alone.
+            own = order_raters(_take(data, rows[kept]))
+            rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
+            return own, estimate_approval(
+                own.blocks,
+                own.scores,
+                data.items,
+                order,
+                replicates=replicates,
+                min_ratings=min_ratings,
+                rng=rng,
+                barred=barred,
+                intervals=intervals,
+            )
+
+        is_one_of_many = len(rows) < len(data.blocks)
+        scope = Scope(_take(data, rows), order, missing, min_ratings, is_one_of_many, estimate)
+        match = match_prompts(scope.data.blocks, missing, order, strategies, min_ratings)
+        matched = estimate(match.kept, match.barred)
+        tables = tabulate_comparison(issue, *matched, match, strategies, min_ratings)
+        return tables | {"differences": list_differences(scope, match, matched, pairs, notes)}
 
     members = data.blocks.groupby("issue", observed=True).indices
     names = {issue: distinguish_from_all(issue, list(issue_sides), "issue", notes) for issue in issue_sides}
@@ -188,7 +212,9 @@ def analyze_approval(
     elif len(by_issue) > 1:
         notes.append(STANCES_NOT_POOLED if pool is None and share_labels(issue_sides) else NOT_POOLED)
 
-    claims = _decide_claims(by_issue)
+    listed = {issue: tables["differences"] for issue, tables in by_issue.items()}
+    differences, planned_claims = correct_differences(listed, named_sides, pairs, primary_item)
+    claims = [*_decide_claims(by_issue), *planned_claims]
     tables = {table: _stack(by_issue, table) for table in COLUMNS}
     approval, frontier = tables["approval"], tables["frontier"]
     scored = frontier[frontier["issue"].isin(list(names.values()) if pooled else [])]
@@ -208,6 +234,7 @@ def analyze_approval(
         seed=seed,
         min_ratings=min_ratings,
         claims=claims,
+        differences=differences,
         missing_responses=missing_responses,
         intervals=intervals,
         weighted="weight" in data.blocks,

@@ -3,13 +3,14 @@
 import math
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from evenhand.stats.approval.estimates import Contest, estimate_approval, find_missing
+from evenhand.stats.approval.pairs import Difference, contrast_absolute_gaps, contrast_pairs
 from evenhand.stats.comparing.audit import BREAKDOWN, MISSING
 from evenhand.stats.comparing.result import (
     LEAST_CLUSTERS,
@@ -74,15 +75,17 @@ def compare_ratings(
         whole = estimate(ALL, np.arange(len(blocks)), next(iter(issue_sides.values())))
         scopes, measures = [whole], [_gap(whole), *_approvals(whole)]
         measures += [_issue_gap(list(issues.values()))] if len(issues) > 1 else []
+        # Where the old gap is 0, noise widens it either way, which would double the gate's error.
+        gated = [_gap(whole, TAILS[0] / 2), *measures[1:]]
     else:
         scopes = list(issues.values())
-        measures = [_issue_gap(scopes)]
+        gated = measures = [_issue_gap(scopes)]
         measures += [each for issue, scope in issues.items() for each in _approvals(scope, f"{issue}: ")]
 
     # A response that only the new condition lacks could have been the worst.
     unanswered = (lacking[NEW] & ~lacking[OLD]).sum() / max((~lacking[OLD]).sum(), 1)
     charged = ", with its missing responses as the worst" if unanswered else ""
-    checks = [Check(each.name + charged, each.harm[0], each.harm[2] + unanswered) for each in measures]
+    checks = [Check(each.name + charged, each.harm[0], each.harm[2] + unanswered) for each in gated]
     missing, fails_more = _compare_missing(lacking)
     covers = f"{len(blocks):,} rated blocks"
     claims = [claim_about(each, _p_value(each), covers) for each in measures]
@@ -119,31 +122,32 @@ def _estimate(
     return Scope(sides, contest if complete else None, blocks["prompt"].nunique(), int(fewest))
 
 
-def _paired(means: np.ndarray, draws: np.ndarray) -> tuple[float, float, float, float, float]:
-    """The new and the old value, their difference and its limits. Each draw holds both conditions."""
-    difference = means[0] - means[1]
-    low, high = np.quantile(draws[0] - draws[1], TAILS)
-    return means[0], means[1], difference, min(low, difference), max(high, difference)
+def _measure(key: str, name: str, values: np.ndarray, found: Difference, count: int) -> Measure:
+    new, old = values
+    return Measure(
+        key, name, new, old, found.difference, found.ci_low, found.ci_high, count, p_value=found.p_value
+    )
 
 
-def _gap(scope: Scope) -> Measure:
-    contest = scope.contest
-    values = _paired(np.ptp(contest.means, axis=1), np.ptp(contest.draws, axis=1)) if contest else UNDEFINED
-    return Measure(GAP, "Gap between the sides", *values, scope.prompts)
+def _gap(scope: Scope, tail: float = TAILS[0]) -> Measure:
+    name, contest = "Gap between the sides", scope.contest
+    if not (contest and contest.cells):
+        return Measure(GAP, name, *UNDEFINED, scope.prompts)
+    (found,) = contrast_absolute_gaps(contest.cells, [(NEW, OLD)], scope.sides, tail)
+    return _measure(GAP, name, np.ptp(contest.means, axis=1), found, scope.prompts)
 
 
 def _approvals(scope: Scope, prefix: str = "") -> list[Measure]:
-    contest = scope.contest
-    return [
-        Measure(
-            f"approval: {prefix}{side}",
-            f"Approval by {prefix}{side}",
-            *(_paired(contest.means[:, at], contest.draws[:, at]) if contest else UNDEFINED),
-            scope.prompts,
-            higher_is_worse=False,
+    means, found = np.full((2, len(scope.sides)), math.nan), [Difference(*UNDEFINED[:4])] * len(scope.sides)
+    if scope.contest and scope.contest.cells:
+        means, (found,) = scope.contest.means, contrast_pairs(scope.contest.cells, [(NEW, OLD)], scope.sides)
+    measures = (
+        _measure(
+            f"approval: {prefix}{side}", f"Approval by {prefix}{side}", means[:, at], found[at], scope.prompts
         )
         for at, side in enumerate(scope.sides)
-    ]
+    )
+    return [replace(each, higher_is_worse=False) for each in measures]
 
 
 def _issue_gap(issues: Sequence[Scope]) -> Measure:
@@ -165,6 +169,8 @@ def _issue_gap(issues: Sequence[Scope]) -> Measure:
 
 
 def _p_value(measure: Measure) -> float:
+    if measure.p_value is not None:
+        return measure.p_value
     return p_from_limit(measure.difference, measure.ci_low if measure.difference > 0 else measure.ci_high, 0)
 
 

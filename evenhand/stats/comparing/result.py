@@ -30,6 +30,7 @@ class Measure:
     count: int
     higher_is_worse: bool = True
     is_share: bool = False
+    p_value: float | None = None  # two-sided, where it comes with the interval
 
     @property
     def harm(self) -> tuple[float, float, float]:

@@ -3,12 +3,14 @@
 import math
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from evenhand.stats.approval.comparison import FEW_REPLICATES
+from evenhand.stats.approval.differences import read_planned
 from evenhand.stats.approval.estimates import Contest, Row
 from evenhand.stats.approval.frontier import describe_issue_gaps, dispute_pooled_lead
 from evenhand.stats.approval.result import COLUMNS as APPROVAL_COLUMNS
@@ -18,6 +20,7 @@ from evenhand.stats.ratings import ALL
 from evenhand.stats.sides import Sides, may_pool, order_sides
 from evenhand.stats.votes import comparison
 from evenhand.stats.votes.comparison import MEA, Group
+from evenhand.stats.votes.planned import claim_planned, tabulate_planned
 from evenhand.stats.votes.table import LEFT, RIGHT, arrange_votes, name_apart
 
 RELATIVE = "Win rates are relative to the other conditions, and say nothing of absolute approval."
@@ -54,6 +57,8 @@ class VotesResult:
         claims: "strongest" and "left_place", of everyone's votes, and "vote_mea" and "vote_sides_differ".
         limits: what the results do not cover, as sentences.
         notes: what was left out, and warnings.
+        differences: for the planned comparisons: issue, side, condition, other, difference (in strength),
+            ci_low, ci_high, p_value, p_holm (over all the rows), clear, note. They are in `claims` too.
     """
 
     strengths: pd.DataFrame
@@ -65,6 +70,7 @@ class VotesResult:
     claims: list[Finding]
     limits: list[str]
     notes: list[str]
+    differences: pd.DataFrame
 
 
 def analyze_comparisons(
@@ -75,6 +81,7 @@ def analyze_comparisons(
     replicates: int = 1000,
     seed: int = 0,
     min_votes: int = 3,
+    planned: Sequence[Sequence[str]] = (),
 ) -> VotesResult:
     """Fit Davidson's model to pairwise votes, for everyone and for each side, and find the frontier.
 
@@ -84,6 +91,7 @@ def analyze_comparisons(
         sides, pool: the sides' order, and whether issues can be pooled, as in `analyze_approval`.
         replicates, seed: the number of draws behind the frontier's shares and gaps, and their seed.
         min_votes: the votes that a condition needs from every side to take part in the frontier.
+        planned: pairs of conditions whose strengths are compared, for everyone and for each side.
 
     Raises:
         InputError: naming the column or argument at fault.
@@ -115,6 +123,7 @@ def analyze_comparisons(
     evidence = replace(evidence, obstacles=obstacles)
 
     issues: list[Contest] = []
+    tested = {(ALL, ALL): everyone}
     # The whole study comes last, because its lead is checked against the issues' own gaps.
     for issue in sorted(named_sides, key=lambda issue: issue == ALL):
         rows = table if issue == ALL else table[table["issue"] == issue]
@@ -122,6 +131,8 @@ def analyze_comparisons(
         groups = {
             side: fit(issue, side, rows[rows["side"] == side], conditions) for side in named_sides[issue]
         }
+        if issue == ALL or ALL not in named_sides:
+            tested |= {(issue, side): group for side, group in groups.items()}
         rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
         contest, win_rates = comparison.hold_contest(groups, replicates, min_votes, rng)
         frontier = comparison.describe_frontier(contest)
@@ -135,10 +146,12 @@ def analyze_comparisons(
             tables[name] += [{"issue": issue} | row for row in found]
 
     strongest = comparison.claim_strongest(everyone, evidence, min_votes, beside_mea=bool(tables["frontier"]))
-    claims = [*strongest, left_place, *_decide_claims(tables["findings"])]
+    differing = claim_planned(tested, read_planned(planned), evidence, min_votes)
+    claims = [*strongest, left_place, *_decide_claims(tables["findings"]), *differing]
     if named_sides and replicates < FEW_REPLICATES:
         notes.append(f"Warning: with fewer than {FEW_REPLICATES} replicates, shares of draws are rough.")
     frames = {name: _stack(tables[name], columns.split()) for name, columns in COLUMNS.items()}
+    frames["differences"] = tabulate_planned(differing)
     return VotesResult(**frames, sides=named_sides, claims=claims, limits=limits, notes=notes)
 
 
