@@ -9,6 +9,7 @@ from analysis.evidence import sample
 from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED, INTERVALS, AnalysisOptions
 from analysis.evidence.data_version import data_version
 from analysis.evidence.traits import match_traits, trait_names
+from analysis.reports.folder import PAPER
 from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
@@ -46,8 +47,10 @@ def request_report(
     covariates: Sequence[str] = (),
     sample_options: SampleOptions | None = None,
     intervals: str | None = None,
+    paper: bool = False,
 ) -> Operation:
     """Ask a worker for a report. Without `covariates`, the regression has all the study's demographics."""
+    extras = {PAPER: True} if paper else {}
     if not study.has(Feature.SURVEY):
         if sample_options:
             raise InputError(f"{kind_of(study).noun.capitalize()} has no participants to weight or to split.")
@@ -58,7 +61,7 @@ def request_report(
         if source or covariates:
             noun = kind_of(study).noun.capitalize()
             raise InputError(f"{noun} has no participants, so its report takes no source or covariates.")
-        return _request(study, REPORT, {}, user)
+        return _request(study, REPORT, extras, user)
     source = source or sample.default_source(study, sample.count_raters(study))
     if source not in sample.ANALYSABLE:
         raise InputError(f"The source must be one of: {', '.join(sample.ANALYSABLE)}.")
@@ -67,7 +70,7 @@ def request_report(
     params = {"source": source, "covariates": sorted(set(covariates)), "intervals": intervals or CALIBRATED}
     if sample_options:
         params |= match_traits(sample_options, trait_names(study, [source])).as_params()
-    return _request(study, REPORT, params, user)
+    return _request(study, REPORT, params | extras, user)
 
 
 def request_export(
@@ -142,6 +145,10 @@ def build_report(operation: Operation) -> Outcome:
     )
     report = kind_of(study).report(study, request)
     files = {**report.files(), TYPED_TABLES: write_tables(report.tables)}
+    if params.get(PAPER):
+        from analysis.reports.paper.files import paper_files, zip_files
+
+        files = {f"{PAPER}.zip": zip_files(paper_files(report)), **files}
     return Outcome({"version": version, **report.facts}, files)
 
 

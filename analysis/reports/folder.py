@@ -2,13 +2,25 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evenhand.studies.storage.folders import write_files
+
+if TYPE_CHECKING:
+    from analysis.reports.writer import Report
 
 PAGE = "report.html"
 PAPER = "paper"  # the folder of tables and figures for a manuscript
 POLICY = re.compile(rb'<meta http-equiv="Content-Security-Policy" content="[^"]*script-src ([^";]*)')
 SIGNATURE = re.compile(rb"Evenhand \d+\.\d+")
+
+
+def report_files(report: "Report", *, paper: bool) -> dict[str, bytes]:
+    if not paper:
+        return report.files()
+    from analysis.reports.paper.files import paper_files  # It loads Matplotlib and python-docx.
+
+    return report.files() | paper_files(report)
 
 
 def write_report(files: dict[str, bytes], folder: Path) -> None:

@@ -104,10 +104,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
         failed = asked[0] if asked and asked[0].state == Operation.State.FAILED else None
         form = ReportForm(study, raters, source=request.GET.get("source", ""), failed=failed)
 
-    built: dict[str, Operation] = {}
-    for operation in asked:
-        if operation.state == Operation.State.DONE:
-            built.setdefault(str(sorted(operation.params.items())), operation)
+    built = _newest_builds(asked)
     version = data_version(study) if built else ""
     context = {
         "study": study,
@@ -122,7 +119,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
                 "current": operations.is_current(each, version),
                 "intervals": _intervals(study, each),
             }
-            for each in built.values()
+            for each in built
         ],
     }
     return render(request, "dashboard/results/results.html", context)
@@ -133,9 +130,22 @@ def _intervals(study: Study, report: Operation) -> str:
     return operations.intervals_of(report) if study.has(Feature.SURVEY) and study.approval.blocks else ""
 
 
+def _newest_builds(asked: list[Operation]) -> list[Operation]:
+    """Keep one for each choice of options. Of two on the same data, one with files for a paper has more."""
+    built: dict[str, Operation] = {}
+    for each in asked:
+        if each.state == Operation.State.DONE:
+            options = str(sorted(item for item in each.params.items() if item[0] != operations.PAPER))
+            newest = built.setdefault(options, each)
+            if operations.PAPER in each.params and each.result["version"] == newest.result["version"]:
+                built[options] = each
+    return list(built.values())
+
+
 def _request_report(request: HttpRequest, study: Study, form: ReportForm) -> bool:
     chosen = dict(form.cleaned_data)
     options = take_sample_options(chosen)
+    chosen["paper"] = operations.PAPER in request.POST  # A report's own button asks for this.
     try:
         operation = operations.request_report(study, current_user(request), **chosen, sample_options=options)
     except InputError as error:

@@ -12,7 +12,7 @@ from analysis.readers.options import (
     parse_columns,
     reading_options,
 )
-from analysis.reports.folder import write_report
+from analysis.reports.folder import report_files, write_report
 from analysis.sample_options import SampleOptions, add_sample_flags
 from evenhand import command
 from evenhand.errors import InputError
@@ -56,16 +56,15 @@ class Command(command.Command):
         self.report(read_votes_file(options["file"], reading_options(options, VOTE_ROLES)), options, [])
 
     def report(self, data: ApprovalData, options: dict[str, Any], joined_files: list[Path]) -> None:
+        from analysis.evidence.side_styles import with_colours
         from analysis.reports.approval.report import build_report
 
         for note in data.sample_notes:
             self.progress(note)
-        files = build_report(
-            data,
-            analysis_options(options),
-            self.progress,
-        ).files()
-        self.write(files, options["out"], [options["file"], *joined_files])
+        report = build_report(with_colours(data, options["colour"]), analysis_options(options), self.progress)
+        self.write(
+            report_files(report, paper=options["paper"]), options["out"], [options["file"], *joined_files]
+        )
 
     def analyze_agreement(self, options: dict[str, Any]) -> None:
         from analysis.readers.labels import read_labels_file
@@ -105,6 +104,8 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="one row a rating: participant, side, stimulus, answer")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_reading_flags(parser)
+    add_paper_flag(add)
+    add_colour_flag(add)
     add_sample_flags(add)
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     add_intervals_flag(add)
@@ -116,6 +117,8 @@ def add_comparisons_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="one row a vote: participant, left, right, winner")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_vote_flags(parser)
+    add_paper_flag(add)
+    add_colour_flag(add)
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
     add_draw_flags(add)
 
@@ -127,6 +130,15 @@ def analysis_options(options: dict[str, Any]) -> AnalysisOptions:
 
 def add_intervals_flag(add: Callable[..., object]) -> None:
     add("--intervals", choices=INTERVALS, help="calibrated (the default), or the paper's wider bootstrap")
+
+
+def add_paper_flag(add: Callable[..., object]) -> None:
+    add("--paper", action="store_true", help="also write LaTeX and Word tables, and figures, into DIR/paper")
+
+
+def add_colour_flag(add: Callable[..., object]) -> None:
+    text = "a side's colour in figures, such as green or #e3000f; repeatable"
+    add("--colour", action="append", default=[], metavar="SIDE=COLOUR", help=text)
 
 
 def add_draw_flags(add: Callable[..., object]) -> None:

@@ -4,9 +4,14 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from analysis.evidence.sample import ANALYSABLE
-from analysis.management.commands.analyze import add_draw_flags, add_intervals_flag, analysis_options
+from analysis.management.commands.analyze import (
+    add_draw_flags,
+    add_intervals_flag,
+    add_paper_flag,
+    analysis_options,
+)
 from analysis.operations import ReportRequest
-from analysis.reports.folder import write_report
+from analysis.reports.folder import report_files, write_report
 from analysis.sample_options import SampleOptions, add_sample_flags, add_weight_flag
 from evenhand import command
 from evenhand.errors import InputError
@@ -21,6 +26,7 @@ class Command(command.Command):
         add = parser.add_argument
         add("slug", metavar="SLUG")
         add("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
+        add_paper_flag(add)
         add = parser.add_argument_group("approval studies").add_argument
         add("--source", choices=ANALYSABLE, help="whose ratings (default: real; simulated if none are real)")
         add(
@@ -46,9 +52,10 @@ class Command(command.Command):
         if options["intervals"] and not study.has(Feature.SURVEY):
             raise InputError(f"`{slug}` is {kind.noun}, which has no ratings. Leave out --intervals.")
         chosen = analysis_options(options)
-        files = kind.report(
+        report = kind.report(
             study, ReportRequest(source, covariates, chosen, say=self.progress, sample=sample)
-        ).files()
+        )
+        files = report_files(report, paper=options["paper"])
         write_report(files, out)
         for name in files:
             self.stdout.write(str(out / name))

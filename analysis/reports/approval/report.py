@@ -18,6 +18,7 @@ from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.groups import groups_section
 from analysis.reports.approval.judges import judge_section
+from analysis.reports.approval.methods import describe_methods
 from analysis.reports.approval.themes import themes_section
 from analysis.reports.approval.weights import weights_section
 from analysis.reports.section import Section
@@ -71,6 +72,7 @@ def build_report(
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
+        describe_methods=lambda: describe_methods(evidence, votes),
         facts={
             "notes": data.sample_notes,
             "covariates": list(data.covariates),
@@ -104,6 +106,7 @@ def _report_votes(evidence: ApprovalEvidence, votes: VotesEvidence, more: Sequen
         simulated=data.simulated,
         stimulus_simulated=data.stimulus_simulated,
         pilot=data.pilot,
+        describe_methods=lambda: describe_methods(evidence, votes),
         facts={"notes": data.sample_notes, "covariates": []},
     )
 

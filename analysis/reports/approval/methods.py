@@ -1,0 +1,106 @@
+"""The methods paragraph of a paper, with the numbers of one report."""
+
+from collections.abc import Iterator
+
+import evenhand
+from analysis.evidence.approval_data import ALL, ApprovalData
+from analysis.formatting import count, listing
+from analysis.reports.approval.evidence import ApprovalEvidence
+from analysis.reports.votes.evidence import VotesEvidence
+from evenhand.stats.approval.cells import CALIBRATED
+
+VOTES = (
+    "Strengths were estimated from the unweighted votes by Davidson’s model of wins and ties, with 95% "
+    "t-intervals clustered by participant and, where the votes name it, by prompt."
+)
+NOUNS = ("condition", "prompt", "issue")
+
+
+def describe_methods(evidence: ApprovalEvidence, votes: VotesEvidence | None) -> str:
+    data = evidence.data
+    sentences = ["No result here is evidence about real people."] if data.simulated else []
+    if not data.ratings.empty:
+        sentences += _sample(evidence)
+    if votes:
+        sentences.append(f"The pairwise comparisons comprise {votes.sample}.")
+    sentences += _exclusions(evidence)
+    if not data.ratings.empty:
+        sentences += [*_estimator(evidence), *_intervals(evidence), *_findings(evidence)]
+    if votes:
+        sentences.append(VOTES)
+    sentences.append(f"The analysis was run with Evenhand {evenhand.__version__}.")
+    return " ".join(sentences)
+
+
+def _sample(evidence: ApprovalEvidence) -> Iterator[str]:
+    ratings = evidence.data.ratings
+    responses = count(ratings["stimulus"].nunique(), "response")
+    design = [count(ratings[noun].nunique(), noun) for noun in NOUNS if noun in ratings]
+    yield f"We analysed {evidence.sample} of {responses}{f' ({listing(design)})' if design else ''}."
+    each = ratings.groupby("participant", observed=True)["stimulus"].nunique().median()
+    yield f"The median participant rated {each:,g} of the responses."
+    if ALL in evidence.result.sides or len(evidence.result.sides) == 1:
+        sides = evidence.result.sides.get(ALL) or next(iter(evidence.result.sides.values()))
+        people = ratings.groupby(ratings["side"].astype(str))["participant"].nunique()
+        sizes = [f"{side} ({people.get(side, 0):,})" for side in sides]
+        overlap = ", counting someone under each side that they took" * bool(
+            people.sum() > ratings["participant"].nunique()
+        )
+        yield f"The participants’ sides were {listing(sizes, len(sizes))}{overlap}."
+
+
+def _exclusions(evidence: ApprovalEvidence) -> Iterator[str]:
+    if (exclusions := evidence.data.exclusions) is None:
+        yield "This analysis screened nobody for quality."
+        return
+    decisions = exclusions.decisions
+    yield f"Of the {count(exclusions.arrived, 'person', 'people')} who began, {len(decisions):,} answered."
+    yield evidence.exclusion_summary
+    if overruled := int((decisions["excluded"] != decisions["by_rules"]).sum()):
+        yield f"A researcher overruled the quality rules for {count(overruled, 'participant')}."
+
+
+def _estimator(evidence: ApprovalEvidence) -> Iterator[str]:
+    data = evidence.data
+    yield f"Answers {_describe_scale(data)}were scored from 0 to 1."
+    if measure := evidence.shown.measure.description:
+        yield f"Approval was measured by {measure}."
+    yield (
+        "A side’s approval of a condition is the mean, over the condition’s responses, of each response’s "
+        "mean score from that side."
+    )
+    if evidence.shown.panels:
+        yield f"The issues were analysed one by one{' and pooled' * (ALL in evidence.result.sides)}."
+    yield data.weighting.summary if data.weighting else "The results are unweighted."
+    if groups := list(data.groups):
+        yield f"The results were also split by {listing(groups, len(groups))}."
+
+
+def _describe_scale(data: ApprovalData) -> str:
+    if len(data.scale) > 1:
+        return f"on a {len(data.scale)}-point scale from “{data.scale[0]}” to “{data.scale[-1]}” "
+    return "on each item’s own scale " if data.item_scales else ""
+
+
+def _intervals(evidence: ApprovalEvidence) -> Iterator[str]:
+    result = evidence.result
+    rows = result.approval[result.approval["item"] == evidence.data.primary_item]
+    methods = rows["interval"].dropna().value_counts().drop("", errors="ignore")
+    used = [f"{name} ({count(total, 'estimate')})" for name, total in methods.items()]
+    yield f"The 95% intervals of approval are of these kinds: {listing(used) or 'none could be computed'}."
+    if CALIBRATED in methods:
+        yield "A calibrated interval is a t-interval that is clustered by prompt and by participant."
+    source = "from the estimates’ sampling distribution" if result.intervals == CALIBRATED else "by bootstrap"
+    yield f"We made {result.replicates:,} draws {source}, with seed {result.seed}."
+
+
+def _findings(evidence: ApprovalEvidence) -> Iterator[str]:
+    yield (
+        "Following Stray et al. (arXiv 2605.28911), maximum equal approval (MEA) goes to the condition on "
+        "the Pareto frontier with the smallest gap between its highest and lowest sides, among those with at "
+        f"least {count(evidence.result.min_ratings, 'rating')} from every side."
+    )
+    yield (
+        "A condition was named the winner only if it came first in at least 97.5% of the draws, and in more "
+        "where it was picked from several issues."
+    )
