@@ -30,6 +30,7 @@ def test_real_ratings_of_news_give_the_expected_frontier(shared_data, tmp_path):
 def test_simulated_pareto_ratings_give_what_the_authors_analysis_gives(shared_data, tmp_path):
     folder = shared_data / "pareto-simulated"
     flags = ["--participants", folder / "participant_demographics.csv", "--replicates", 1000]
+    flags += ["--intervals", "bootstrap"]
     flags += ["--prompts", shared_data / "pareto/survey_data/valence_labels.csv"]
     analyze(folder / "likert-responses.csv.gz", tmp_path, *flags)
     assert_frontier_matches(tmp_path, folder / "expected_frontier.csv", "likert_2")

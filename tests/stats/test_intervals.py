@@ -1,3 +1,7 @@
+"""The bootstrap, and the intervals that stand in for it in small cells."""
+
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +11,11 @@ from evenhand.stats import analyze_approval
 from tests.stats.designs import rate, rate_points
 
 Z = 1.959964
+bootstrap = partial(analyze_approval, intervals="bootstrap")
 
 
 def interval(ratings):
-    row = analyze_approval(ratings, replicates=8000).approval.iloc[0]
+    row = bootstrap(ratings, replicates=8000).approval.iloc[0]
     return row["interval"], (row["ci_low"], row["ci_high"])
 
 
@@ -65,7 +70,7 @@ def test_one_stimulus_or_no_spread_gets_wilsons_interval(stimuli):
 
 def test_few_stimuli_bring_a_warning():
     def warned(stimuli):
-        return any("fewer than 3 stimuli" in note for note in analyze_approval(rate(stimuli)).notes)
+        return any("fewer than 3 stimuli" in note for note in bootstrap(rate(stimuli)).notes)
 
     assert warned([[0], [1]])
     assert not warned([[0], [1], [1]])
@@ -75,7 +80,7 @@ def test_few_stimuli_bring_a_warning():
 def test_shared_prompts_pair_the_sides(prompts):
     def gap_width(left, right):
         ratings = pd.concat([rate(left[:, None], "left"), rate(right[:, None], "right")])
-        row = analyze_approval(ratings).frontier.iloc[0]
+        row = bootstrap(ratings).frontier.iloc[0]
         return row["gap_ci_high"] - row["gap_ci_low"]
 
     scores = np.linspace(0.3, 0.7, prompts)
@@ -87,12 +92,12 @@ def test_shared_prompts_pair_the_sides(prompts):
 
 def test_a_gap_between_t_intervals_is_near_the_paired_t_interval():
     left, right = np.random.default_rng(1).uniform(0.4, 0.6, size=(2, 6, 1))
-    row = analyze_approval(pd.concat([rate(left), rate(right, "right")]), replicates=20000).frontier.iloc[0]
+    row = bootstrap(pd.concat([rate(left), rate(right, "right")]), replicates=20000).frontier.iloc[0]
     low, high = stats.ttest_rel(left[:, 0], right[:, 0]).confidence_interval()
     assert row["gap_ci_high"] - row["gap_ci_low"] == pytest.approx(high - low, rel=0.1)
 
 
 def test_three_unanimous_ratings_do_not_make_a_winner():
-    result = analyze_approval(rate_points({"a": (0.75, 0.75), "b": (1, 0.5)}))
+    result = bootstrap(rate_points({"a": (0.75, 0.75), "b": (1, 0.5)}))
     assert result.frontier["p_mea"].between(0.1, 0.8).all()
     assert result.findings.loc[0, ["winner", "mea", "contenders"]].tolist() == [None, ["a"], ["a", "b"]]

@@ -22,7 +22,7 @@ def test_approval_by_valence_is_the_mean_of_the_default_stimuli():
 
 
 def test_misaligned_prompts_lean_to_the_other_side_and_have_a_t_interval():
-    table = stats.approval_by_prompt(RATINGS).by_alignment.set_index(
+    table = stats.approval_by_prompt(RATINGS, intervals="bootstrap").by_alignment.set_index(
         ["item", "condition", "side", "alignment"]
     )
     rows = DEFAULTS.query("item == 'fair' and condition == 'a/default' and side == 'left'")
@@ -30,6 +30,17 @@ def test_misaligned_prompts_lean_to_the_other_side_and_have_a_t_interval():
     expected = [means.mean(), *reference.ttest_1samp(means, 0).confidence_interval()]
     found = table.loc[("fair", "a/default", "left", "misaligned"), ["mean", "ci_low", "ci_high"]]
     assert found.tolist() == pytest.approx(expected)
+
+
+def test_approval_by_prompt_has_the_headlines_weights_and_intervals():
+    weighted = RATINGS.assign(weight=1 + pd.factorize(RATINGS["participant"])[0] % 3)
+    cell = "item == 'fair' and condition == 'a/default' and side == 'left'"
+    found = stats.approval_by_prompt(weighted).by_alignment.query(f"{cell} and alignment == 'misaligned'")
+    alone = weighted.query(cell)
+    alone = stats.analyze_approval(alone[alone["valence"].str.endswith("right")], replicates=1).approval
+    assert found["interval"].tolist() == ["calibrated"]
+    columns = ["mean", "ci_low", "ci_high"]
+    assert found[columns].iloc[0].tolist() == pytest.approx(alone[columns].iloc[0].tolist())
 
 
 def test_valences_are_read_in_any_spelling():

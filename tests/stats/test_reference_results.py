@@ -1,9 +1,12 @@
 """Results that others computed: the paper's table, the authors' analysis, and plain pandas on MBIC."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from evenhand.stats import analyze_approval, score_answers
+from evenhand.stats.approval.cells import estimate_cells
+from evenhand.stats.ratings import arrange_ratings
 
 FLAGS = ["pareto", "mea_gap", "mea_log_ratio", "mea_min_score"]
 ABORTION = {
@@ -68,7 +71,7 @@ def test_mbic_frontier(shared_data):
 
 
 def test_simulated_pareto_matches_the_authors_analysis(shared_data):
-    result = analyze_approval(read_pareto(shared_data))
+    result = analyze_approval(read_pareto(shared_data), intervals="bootstrap")
     assert_frontier(result, pd.read_csv(shared_data / "pareto-simulated/expected_frontier.csv"))
 
     keys = ["issue", "item", "condition", "side"]
@@ -79,3 +82,27 @@ def test_simulated_pareto_matches_the_authors_analysis(shared_data):
     limits = expected[["ci_low", "ci_high"]].dropna()
     assert len(limits) == 16
     assert found.loc[limits.index, limits.columns].to_numpy() == pytest.approx(limits.to_numpy(), abs=0.005)
+
+
+def test_simulated_pareto_has_the_expected_calibrated_intervals(shared_data):
+    ratings = read_pareto(shared_data).query("item == 'likert_2'")
+    table = pd.read_csv(shared_data / "pareto-simulated/expected_calibrated.csv")
+    expected = dict(list(table.replace("gpt/chunked", "gpt/balanced").groupby("estimate")))
+    limits = ["ci_low", "ci_high"]
+
+    def assert_matches(kind, found):
+        assert np.asarray(found) == pytest.approx(expected[kind][["value", *limits]].to_numpy(), abs=1e-8)
+
+    result = analyze_approval(ratings, replicates=20)
+    pooled = "issue == 'all' and item == 'likert_2'"
+    approval = expected["approval"][["condition", "side"]].merge(result.approval.query(pooled))
+    assert set(approval["interval"]) == {"calibrated"}
+    assert_matches("approval", approval[["mean", *limits]])
+    gaps = expected["gap"][["condition"]].merge(result.frontier.query(pooled))
+    assert_matches("gap", gaps[["gap", "gap_ci_low", "gap_ci_high"]])
+
+    data, rng = arrange_ratings(ratings), np.random.default_rng(0)
+    cells = estimate_cells(data.blocks, data.scores, result.sides["all"], replicates=1, rng=rng)[0]
+    pairs = expected["difference"].itertuples()
+    found = cells.contrasts([{(row.condition, row.side): 1, (row.other, row.side): -1} for row in pairs])
+    assert_matches("difference", [(each.estimate, each.ci_low, each.ci_high) for each in found])
