@@ -67,6 +67,24 @@ def test_the_source_and_covariates_are_chosen(study, client):
     assert b"side" in table.getvalue().splitlines()[0]
 
 
+def test_the_intervals_are_chosen_and_a_stored_report_keeps_its_own(study, client):
+    rate(person(study, "ann"))
+    client.post(RESULTS, {"source": "real", "intervals": "bootstrap"})
+    work_off_operations()
+    page = client.get(REPORT).text
+    assert "The bootstrap made 1,000 draws" in page and "calibrated" not in page
+    # As it was stored before there was a choice.
+    study.operations.update(params={"source": "real", "covariates": [], "screened": True})
+    assert "Intervals: bootstrap." in client.get(RESULTS).text
+    assert "with bootstrap intervals" in client.get(REPORT).text
+    client.post(RESULTS, {"source": "real"})
+    work_off_operations()
+    page = client.get(REPORT).text
+    assert (
+        "with calibrated intervals" in page and "multivariate t" in page and "The bootstrap made" not in page
+    )
+
+
 def test_an_audits_report_links_to_its_pairs(client):
     client.force_login(User.objects.create(username="ada", is_admin=True))
     study = make_audit(sample=4)
