@@ -120,6 +120,7 @@ def summarize_cell(
     stimulus: np.ndarray,
     prompt: np.ndarray,
     participant: np.ndarray,
+    *,
     weighting: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Cell:
     """Summarise blocks that are sorted by stimulus. The mean is the mean of the stimuli's means, unless

@@ -89,6 +89,10 @@ def test_results_are_the_reports_tables(study, api):
     assert any(None in row.values() for rows in result["tables"].values() for row in rows)
     assert api.get("small/results/").json()["id"] == result["id"]
     assert api.get("small/results/?source=simulated").json()["simulated"] is True
+    other = api.get("small/results/?intervals=bootstrap").json()
+    assert (result["intervals"], other["intervals"]) == ("calibrated", "bootstrap") and other["id"] != result[
+        "id"
+    ]
 
 
 def test_results_carry_the_claims_with_their_types(study, api):

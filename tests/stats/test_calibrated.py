@@ -118,7 +118,7 @@ def test_limits_and_draws_stay_on_the_scale():
 def test_the_draws_agree_with_the_intervals(monkeypatch, most_dense):
     monkeypatch.setattr(calibrated, "MOST_DENSE_CELLS", most_dense)
     cells = cells_of(study(), replicates=6000)
-    assert np.quantile(cells.draws, [0.025, 0.975], axis=1).T == pytest.approx(cells.limits, abs=0.004)
+    assert np.quantile(cells.draws, [0.025, 0.975], axis=1) == pytest.approx(cells.limits.T, abs=0.004)
     drawn = cells.draws[cells.positions["a", "left"]] - cells.draws[cells.positions["b", "left"]]
     assert drawn.std() == pytest.approx(cells.contrast(DIFFERENCE).error, rel=0.25)
 

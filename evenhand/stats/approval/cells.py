@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -170,7 +169,7 @@ def estimate_cells(
             stimulus[rows],
             prompt[rows],
             person[rows],
-            None if parts is None else (parts[rows], layout.weight[rows]),
+            weighting=None if parts is None else (parts[rows], layout.weight[rows]),
         )
         for rows in map(members.get, keys)
     ]
@@ -184,8 +183,8 @@ def estimate_cells(
     draws = np.empty((len(cells), replicates, scores.shape[1]))
     # Every item starts from this seed, so that adding an item leaves the others' draws alone.
     seed = rng.integers(2**63) if covariances else 0
-    if (others := ~calibrated.all(axis=1)).any():
-        found = estimate_intervals(list(compress(cells, others)), len(prompts), len(people), replicates, rng)
+    if len(others := np.flatnonzero(~calibrated.all(axis=1))):
+        found = estimate_intervals([cells[at] for at in others], len(prompts), len(people), replicates, rng)
         method[others] = np.where(calibrated[others], CALIBRATED, found.method)
         limits[others] = np.where(calibrated[others, None], limits[others], found.limits)
         draws[others] = found.draws
