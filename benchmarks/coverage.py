@@ -1,135 +1,140 @@
-"""How often approval's 95% intervals cover the truth, and how wide they are, in simulated studies.
+"""How often the default 95% intervals of approvals, gaps and differences cover the truth.
 
-    python -m benchmarks.coverage [--seed 0] [--scale 1]
+    python -m benchmarks.coverage [WORD ...] [--mbic ratings.csv] [--seed 0] [--scale 1]
 
-Every run has new prompts, stimuli and participants. The exit status is 1 if a design covers under 92%, or
-has 10 stimuli or more and intervals over 1.6 times as wide as they need be.
+Every run has new prompts, stimuli and participants. The exit status is 1 if a design covers under 93%,
+or one of PARETO's size over 97%.
 """
 
 import argparse
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from scipy import special
 
-from evenhand.stats import analyze_approval
+from benchmarks.coverage_studies import SIDES, WORLDS, Resampled, Simulated, Study, read_mbic
+from evenhand.stats.approval.cells import CALIBRATED, INTERVALS, CellEstimates, Terms, estimate_cells
 
-LEAST_COVERAGE, MOST_WIDTH, MANY_STIMULI = 0.92, 1.6, 10
-CUTS = np.array([0.125, 0.375, 0.625, 0.875])  # where an opinion becomes the next of five answers
-LEVELS = (0.45, 0.8)  # the conditions' mean opinions run evenly between these, oppositely for the two sides
-PROMPT_SD, PARTICIPANT_SD, NOISE_SD = 0.04, 0.13, 0.22
+LEAST, MOST_AT_FULL_SIZE = 0.93, 0.97
+REPLICATES = 400  # only the cells that get no calibrated interval use them
+A, B = WORLDS["A"], WORLDS["B"]
+HIGH = (0.85, 1.05)  # opinions that give approvals from 0.8 to 0.93
+PARETO = Simulated(7434, 10, 8, A, issues=20)
 
 
 @dataclass(frozen=True)
 class Design:
-    stimuli: int  # for each condition
-    ratings: tuple[int, int]  # of a stimulus, by each side
-    runs: int
-    conditions: int = 8
-    uneven: bool = False  # the numbers of ratings vary at random around `ratings`
-    stimuli_each: int | None = 1  # rated by one participant; None is all of them
-    stimulus_sd: float = 0.06
+    source: Simulated | Resampled
+    runs: int = 250
+    most: float = 1.0
 
 
 DESIGNS = {
-    "PARETO's size, pooled": Design(200, (7, 12), runs=40, uneven=True, stimuli_each=4),
-    "One issue": Design(10, (7, 12), runs=100, uneven=True),
-    "One issue, stimuli far apart": Design(10, (50, 50), runs=300, conditions=2, stimulus_sd=0.18),
-    "A panel rates every stimulus": Design(20, (20, 30), runs=300, conditions=2, stimuli_each=None),
-    "Five stimuli": Design(5, (7, 12), runs=80, uneven=True),
-    "One stimulus, 3 ratings": Design(1, (3, 3), runs=20, conditions=40),
-    "One stimulus, 10 ratings": Design(1, (10, 10), runs=20, conditions=40),
+    "PARETO's size, A": Design(PARETO, 150, MOST_AT_FULL_SIZE),
+    "PARETO's size, B": Design(replace(PARETO, world=B), 150, MOST_AT_FULL_SIZE),
+    "4 issues of 3 prompts, 200 people, B": Design(Simulated(200, 3, 6, B, issues=4)),
+    "10 prompts, 300 people, A": Design(Simulated(300, 10, 8, A)),
+    "10 prompts, 300 people, B": Design(Simulated(300, 10, 8, B)),
+    "10 prompts, 300 people, near the top, B": Design(Simulated(300, 10, 8, B, levels=HIGH)),
+    "30 prompts, 60 people, A": Design(Simulated(60, 30, 6, A)),
+    "20 prompts, a panel of 30 rates all, A": Design(Simulated(30, 20, 4, A, blocks=80)),
+    "5 prompts, 30 people, A": Design(Simulated(30, 5, 4, A)),
+    "5 prompts, 30 people, near the top, B": Design(Simulated(30, 5, 4, B, levels=HIGH)),
+    "3 prompts, 30 people, B": Design(Simulated(30, 3, 4, B)),
+    "2 prompts, 30 people, B": Design(Simulated(30, 2, 4, B)),
+    "1 prompt, 30 people, A": Design(Simulated(30, 1, 8, A), 100),
 }
 
 
 @dataclass(frozen=True)
-class Measurement:
-    coverage: float
-    error: float  # the coverage's standard error, over runs, since one run's intervals are not independent
-    width: float  # the mean width, over that of the narrowest `mean ± constant` that covers 95%
-    intervals: int
-    method: str  # the most frequent
+class Coverage:
+    share: float
+    error: float  # the share's standard error, over runs, since one run's intervals are not independent
+    width: float  # the intervals' mean
 
-    def meets_targets(self, design: Design) -> bool:
-        return self.coverage >= LEAST_COVERAGE and (design.stimuli < MANY_STIMULI or self.width <= MOST_WIDTH)
+    def __str__(self) -> str:
+        return f"{self.share:.1%} ± {100 * self.error:.1f}"
 
 
-def expected_score(opinion: np.ndarray, *spreads: float) -> np.ndarray:
-    """The mean five-point score of normal opinions, in closed form."""
-    return special.ndtr((opinion[:, None] - CUTS) / np.linalg.norm(spreads)).mean(axis=1)
-
-
-def simulate_side(
-    design: Design, side: int, prompt_effects: np.ndarray, rng: np.random.Generator
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """One side's ratings, and its true approval of each condition."""
-    levels = np.linspace(LEVELS[side], LEVELS[1 - side], design.conditions)
-    opinions = rng.normal(levels[:, None] + prompt_effects, design.stimulus_sd).ravel()
-    counts = np.full(len(opinions), design.ratings[side])
-    if design.uneven:
-        counts = 1 + rng.poisson(counts - 1)
-    stimulus = np.repeat(np.arange(len(opinions)), counts)
-    if design.stimuli_each is None:
-        participant = np.arange(len(stimulus)) % design.ratings[side]
-    else:
-        participant = rng.permutation(len(stimulus)) // design.stimuli_each
-    leniency = rng.normal(0, PARTICIPANT_SD, participant.max() + 1)
-    answers = np.digitize(rng.normal(opinions[stimulus] + leniency[participant], NOISE_SD), CUTS)
-    ratings = {
-        "participant": 2 * participant + side,
-        "side": side,
-        "condition": stimulus // design.stimuli,
-        "prompt": stimulus % design.stimuli,
-        "stimulus": stimulus,
-        "score": answers / len(CUTS),
+def list_contrasts(conditions: int) -> dict[str, list[Terms]]:
+    """Differences are between any two conditions, in each side's approval and in the gap."""
+    first, second = SIDES
+    pairs = list(combinations(range(conditions), 2))
+    return {
+        "Approval": [{(name, side): 1} for name in range(conditions) for side in SIDES],
+        "Gap": [{(name, first): 1, (name, second): -1} for name in range(conditions)],
+        "Difference": [{(x, side): 1, (y, side): -1} for x, y in pairs for side in SIDES],
+        "Difference of gaps": [
+            {(x, first): 1, (x, second): -1, (y, first): -1, (y, second): 1} for x, y in pairs
+        ],
     }
-    if design.stimuli == 1:  # the interval describes this stimulus, not others like it
-        truth = expected_score(opinions, PARTICIPANT_SD, NOISE_SD)
-    else:
-        truth = expected_score(levels, PROMPT_SD, design.stimulus_sd, PARTICIPANT_SD, NOISE_SD)
-    return pd.DataFrame(ratings), truth
 
 
-def run_study(design: Design, replicates: int, rng: np.random.Generator) -> pd.DataFrame:
-    """A simulated study's approval table, with the truth beside each cell."""
-    prompt_effects = rng.normal(0, PROMPT_SD, design.stimuli)
-    ratings, truths = zip(*(simulate_side(design, side, prompt_effects, rng) for side in (0, 1)), strict=True)
-    cells = analyze_approval(
-        pd.concat(ratings), replicates=replicates, seed=int(rng.integers(2**32))
-    ).approval
-    return cells.assign(truth=np.array(truths)[cells["side"].astype(int), cells["condition"].astype(int)])
+def estimate(study: Study, intervals: str, rng: np.random.Generator) -> CellEstimates:
+    """The pooled cells, from the estimator of `analyze_approval`, without its tables for each issue."""
+    blocks = study.ratings.sort_values("stimulus", kind="stable")
+    scores = blocks[["score"]].to_numpy()
+    return estimate_cells(blocks, scores, list(SIDES), intervals=intervals, replicates=REPLICATES, rng=rng)[0]
 
 
-def measure(design: Design, runs: int, seed: int, replicates: int = 1000) -> Measurement:
+def check_study(study: Study, cells: CellEstimates) -> dict[str, tuple[int, int, float]]:
+    """For each kind of interval: how many hold the truth, how many there are, and their summed width."""
+    counts = {}
+    for kind, contrasts in list_contrasts(len(study.truth)).items():
+        rated = [terms for terms in contrasts if terms.keys() <= cells.positions.keys()]
+        truth = [sum(by * study.truth[c, SIDES.index(s)] for (c, s), by in terms.items()) for terms in rated]
+        if kind == "Approval":
+            low, high = cells.limits[[cells.positions[key] for (key,) in rated]].T
+        else:
+            low, high = np.array([(each.ci_low, each.ci_high) for each in cells.contrasts(rated)]).T
+        counts[kind] = (((low <= truth) & (truth <= high)).sum(), len(rated), (high - low).sum())
+    return counts
+
+
+def measure(
+    source: Simulated | Resampled, weighted: bool, runs: int, seed: int, intervals: str = CALIBRATED
+) -> dict[str, Coverage]:
     rng = np.random.default_rng(seed)
-    cells = pd.concat({run: run_study(design, replicates, rng) for run in range(runs)})
-    covered = cells["truth"].between(cells["ci_low"], cells["ci_high"])
-    needed = 2 * (cells["mean"] - cells["truth"]).abs().quantile(0.95)
-    return Measurement(
-        coverage=covered.mean(),
-        error=covered.groupby(level=0).mean().std() / runs**0.5,
-        width=(cells["ci_high"] - cells["ci_low"]).mean() / needed,
-        intervals=len(cells),
-        method=cells["interval"].mode()[0],
-    )
+    studies = (source.draw(rng, weighted) for _ in range(runs))
+    checked = [check_study(study, estimate(study, intervals, rng)) for study in studies]
+    coverage = {}
+    for kind in checked[0]:
+        held, total, width = np.array([run[kind] for run in checked]).T
+        error = (held / total).std(ddof=1) / runs**0.5
+        coverage[kind] = Coverage(held.sum() / total.sum(), error, width.sum() / total.sum())
+    return coverage
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the designs whose name has one of these")
+    parser.add_argument("--mbic", type=Path, help="MBIC's ratings, to resample them too")
+    parser.add_argument("--intervals", choices=INTERVALS, default=CALIBRATED)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scale", type=float, default=1, help="multiplies each design's number of runs")
     options = parser.parse_args()
-    met = []
-    for name, design in DESIGNS.items():
-        found = measure(design, max(2, round(design.runs * options.scale)), options.seed)
-        met.append(found.meets_targets(design))
-        print(
-            f"{name:30} covers {found.coverage:.1%} (SE {found.error:.1%}) of {found.intervals:,}, "
-            f"width {found.width:.2f}, {found.method}{'' if met[-1] else ': MISSED'}",
-            flush=True,
-        )
-    return 0 if all(met) else 1
+    designs = dict(DESIGNS)
+    if options.mbic:
+        mbic = read_mbic(options.mbic)
+        designs |= {f"MBIC, {size} sentences": Design(Resampled(mbic, size), 150) for size in (5, 10, 30)}
+    kinds = list(list_contrasts(0))
+    print("| Design | Weighted | Runs |", " | ".join(kinds), "| Approval's width |")
+    print("|---" * (len(kinds) + 4) + "|")
+    missed = False
+    for name, design in designs.items():
+        if options.words and not any(word in name for word in options.words):
+            continue
+        for weighted in (False, True):
+            runs = max(2, round(design.runs * options.scale))
+            seed = zlib.crc32(f"{options.seed} {name} {weighted}".encode())
+            found = measure(design.source, weighted, runs, seed, options.intervals)
+            met = all(LEAST <= each.share <= design.most for each in found.values())
+            missed |= not met
+            cells = [name, "Yes" if weighted else "No", runs, *found.values(), f"{found['Approval'].width:.3f}"]
+            print("|", " | ".join(map(str, cells)), "|" if met else "| MISSED", flush=True)
+    return int(missed)
 
 
 if __name__ == "__main__":
