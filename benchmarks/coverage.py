@@ -27,7 +27,7 @@ PARETO = Simulated(7434, 10, 8, A, issues=20)
 @dataclass(frozen=True)
 class Design:
     source: Simulated | Resampled
-    runs: int = 250
+    runs: int = 200
     most: float = 1.0
 
 
@@ -132,7 +132,13 @@ def main() -> int:
             found = measure(design.source, weighted, runs, seed, options.intervals)
             met = all(LEAST <= each.share <= design.most for each in found.values())
             missed |= not met
-            cells = [name, "Yes" if weighted else "No", runs, *found.values(), f"{found['Approval'].width:.3f}"]
+            cells = [
+                name,
+                "Yes" if weighted else "No",
+                runs,
+                *found.values(),
+                f"{found['Approval'].width:.3f}",
+            ]
             print("|", " | ".join(map(str, cells)), "|" if met else "| MISSED", flush=True)
     return int(missed)
 

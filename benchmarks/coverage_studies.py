@@ -70,7 +70,9 @@ class Simulated:
             | {"score": np.digitize(opinion, CUTS) / len(CUTS)}
         )
         if weighted:
-            weights = rng.lognormal(0, WEIGHT_SD, self.people) / np.where(scarce, SCARCE_SHARE, 1 - SCARCE_SHARE)
+            weights = rng.lognormal(0, WEIGHT_SD, self.people) / np.where(
+                scarce, SCARCE_SHARE, 1 - SCARCE_SHARE
+            )
             ratings["weight"] = weights[person]
         spreads = [world.participant, world.noise]
         if self.issues * self.prompts == 1:  # the interval describes this stimulus, not others like it

@@ -1,38 +1,61 @@
-"""A small seeded version of the coverage benchmark."""
-
-from dataclasses import replace
+"""A small seeded version of the coverage benchmark, and the rule for cells with few participants."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
 
-from benchmarks.coverage import DESIGNS, Design, measure, simulate_side
-from evenhand.stats import intervals
+from benchmarks.coverage import DESIGNS, LEAST, A, estimate, measure
+from benchmarks.coverage_studies import Simulated
+from evenhand.stats import analyze_approval
+from evenhand.stats.approval import calibrated
 
 
 @pytest.mark.parametrize(
-    ("name", "conditions", "runs"),
-    [
-        ("PARETO's size, pooled", 8, 6),
-        ("One issue", 24, 6),
-        ("A panel rates every stimulus", 2, 30),
-        ("One stimulus, 3 ratings", 40, 2),
-        ("One stimulus, 10 ratings", 40, 2),
-    ],
+    ("name", "weighted"), [("10 prompts, 300 people, B", False), ("30 prompts, 60 people, A", True)]
 )
-def test_intervals_cover_the_truth_and_are_not_too_wide(name, conditions, runs):
-    design = replace(DESIGNS[name], conditions=conditions)
-    found = measure(design, runs, seed=0, replicates=200)
-    assert found.meets_targets(design), found
+def test_intervals_cover_the_truth_and_are_not_too_wide(name, weighted):
+    found = measure(DESIGNS[name].source, weighted, runs=50, seed=0)
+    assert all(LEAST <= each.share <= 0.99 for each in found.values()), found
 
 
-def test_the_simulation_catches_a_panel_treated_as_strangers(monkeypatch):
-    monkeypatch.setattr(intervals, "PANEL_STIMULI", 1000)
-    design = DESIGNS["A panel rates every stimulus"]
-    assert not measure(design, 20, seed=0, replicates=200).meets_targets(design)
+def test_the_simulation_catches_few_weighted_people_treated_as_many(monkeypatch):
+    monkeypatch.setattr(calibrated, "SMALL_CELL", 0)
+    assert (
+        measure(DESIGNS["30 prompts, 60 people, A"].source, True, runs=50, seed=0)["Approval"].share < LEAST
+    )
 
 
-def test_the_closed_form_truth_is_the_mean_of_many_answers():
+def test_the_benchmark_measures_the_intervals_that_users_get():
     rng = np.random.default_rng(0)
-    design = Design(1, (100_000, 100_000), runs=1, conditions=2)
-    ratings, truth = simulate_side(design, 0, np.zeros(1), rng)
-    assert ratings.groupby("condition")["score"].mean().to_numpy() == pytest.approx(truth, abs=0.003)
+    study = Simulated(100, 3, 2, A, issues=2).draw(rng, weighted=True)
+    pooled = analyze_approval(study.ratings, replicates=20).approval.query("issue == 'all'")
+    assert estimate(study, "calibrated", rng).limits == pytest.approx(
+        pooled[["ci_low", "ci_high"]].to_numpy()
+    )
+
+
+def test_the_closed_form_truth_is_the_weighted_mean_of_many_answers():
+    study = Simulated(100_000, 1, 2, A, blocks=2).draw(np.random.default_rng(0), weighted=True)
+    rows = study.ratings.assign(score=lambda rows: rows["score"] * rows["weight"])
+    sums = rows.groupby(["condition", "side"])[["score", "weight"]].sum()
+    assert (sums["score"] / sums["weight"]).to_numpy() == pytest.approx(study.truth.ravel(), abs=0.005)
+
+
+@pytest.mark.parametrize("people", [49, 50])
+def test_under_fifty_participants_the_interval_is_wider_and_leans_away_from_the_bound(people):
+    scores = np.resize([1, 1, 1, 0.75, 1, 0.25], people)
+    own = np.arange(people)
+    ratings = pd.DataFrame(
+        {"participant": own, "stimulus": own, "score": scores, "side": "s", "condition": "c"}
+    )
+    (found,) = analyze_approval(ratings, replicates=20).approval.query("issue == 'all'")[:1].itertuples()
+    mean, reach = scores.mean(), stats.t.ppf(0.975, people - 1) * stats.sem(scores)
+    low = mean - reach
+    if people < 50:
+        reach *= (people / (people - 1)) ** 0.5
+        size = mean * (1 - mean) * (stats.norm.ppf(0.975) / reach) ** 2
+        low = proportion_confint(mean * size, size, method="wilson")[0]
+        assert low < mean - reach
+    assert (found.ci_low, found.ci_high) == pytest.approx((low, mean + reach))

@@ -1,7 +1,8 @@
 """The covariance of the cells' means, clustered by prompt and by participant, and draws that agree with it.
 
 Two-way clustering (Cameron, Gelbach and Miller, 2011) counts each rating's noise once. It can come out too
-small by chance, so the noise among the ratings of one stimulus sets a floor.
+small by chance, so the noise among the ratings of one stimulus sets a floor. The formula assumes many
+participants, so a small cell gets a wider interval: see `SMALL_CELL`.
 """
 
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from evenhand.stats.intervals import TAILS, TOLERANCE
+from evenhand.stats.intervals import TAILS, TOLERANCE, wilson_limit
 
 Z = float(special.ndtri(TAILS[1]))
 MOST_DENSE_CELLS = 200
+# With fewer effective participants than this, the plain formula covers too seldom (benchmarks/coverage.py).
+# Such a cell's variance and degrees of freedom allow for their number, and its interval for skew.
+SMALL_CELL = 50
 NEARLY_ALL = 0.9
 PROMPT, PERSON, BOTH, FLOOR = range(4)
 
@@ -39,6 +43,7 @@ class Covariance:
     table: sparse.csc_array
     kind: np.ndarray  # for each cluster: PROMPT, PERSON, BOTH or FLOOR
     freedom: np.ndarray  # for each cell, the prompts less one, summed over the issues
+    small: np.ndarray  # for each cell, whether it has under SMALL_CELL effective participants
 
     def errors(self, contrasts: sparse.csc_array) -> tuple[np.ndarray, np.ndarray]:
         """For each column of cells x contrasts: the standard error, and its floor."""
@@ -97,6 +102,9 @@ def estimate_covariance(layout: Layout, scores: np.ndarray) -> Covariance:
     starts = np.cumsum([0, *sizes[:-1]])
     rows = np.concatenate([ids + start for (ids, _), start in zip(terms.values(), starts, strict=True)])
     shares = _divide(parts, _total(cell, parts))
+    people = _count_effective(layout, shares)
+    small = people < SMALL_CELL
+    shares *= np.where(small, _unbias(people.clip(min=2)), 1)[cell]
     values = np.concatenate([shares * errors for _, errors in terms.values()])
     table = sparse.csc_array((values, (rows, np.tile(cell, len(terms)))), shape=(sum(sizes), cell.max() + 1))
     of_stratum = _divide(of_prompt, prompts)
@@ -105,7 +113,27 @@ def estimate_covariance(layout: Layout, scores: np.ndarray) -> Covariance:
     )
     # A cell that lacks many of its issues' prompts counts only its own.
     freedom = np.where(own >= NEARLY_ALL * issues, issues, own) + np.maximum(lone_issues - 1, 0)
-    return Covariance(table, np.repeat(list(terms), sizes), freedom)
+    freedom = np.where(small, np.minimum(freedom, (people.round() - 1).clip(min=1)), freedom)
+    return Covariance(table, np.repeat(list(terms), sizes), freedom, small)
+
+
+def _count_effective(layout: Layout, shares: np.ndarray) -> np.ndarray:
+    """For each cell, how many participants with equal shares of its mean would tell as much (Kish)."""
+    squares = np.bincount(layout.cell, shares * _total(_number_pairs(layout.cell, layout.person), shares))
+    return _divide(np.ones(len(squares)), squares).round(6)
+
+
+def allow_for_skew(means: np.ndarray, reach: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Errors that reach at least as far as Wilson's, for the sample size that gives this half-width.
+
+    A few ratings near an end of the scale often miss the rare dissent, and then look both extreme and sure.
+
+    >>> allow_for_skew(np.array(0.9), np.array(0.1), np.array([-0.1, 0.1])).round(3).tolist()
+    [-0.142, 0.1]
+    """
+    error = reach / Z
+    wilson = wilson_limit(means, means * (1 - means) / error**2, errors / error) - means
+    return np.where(np.abs(wilson) > np.abs(errors), wilson, errors)
 
 
 def half_width(

@@ -13,6 +13,7 @@ from evenhand.errors import InputError
 from evenhand.stats.approval.calibrated import (
     Covariance,
     Z,
+    allow_for_skew,
     draw_errors,
     estimate_covariance,
     half_width,
@@ -179,19 +180,23 @@ def estimate_cells(
     reach = _reach(cells, covariances) if covariances else np.zeros(means.shape)
     calibrated = reach > TOLERANCE
     method = np.full(means.shape, CALIBRATED, object)
-    limits = (means[:, None] + np.array([[-1], [1]]) * reach[:, None]).clip(0, 1)
+    limits = np.empty((len(cells), 2, scores.shape[1]))
     draws = np.empty((len(cells), replicates, scores.shape[1]))
     # Every item starts from this seed, so that adding an item leaves the others' draws alone.
     seed = rng.integers(2**63) if covariances else 0
     if len(others := np.flatnonzero(~calibrated.all(axis=1))):
         found = estimate_intervals([cells[at] for at in others], len(prompts), len(people), replicates, rng)
         method[others] = np.where(calibrated[others], CALIBRATED, found.method)
-        limits[others] = np.where(calibrated[others, None], limits[others], found.limits)
+        limits[others] = found.limits
         draws[others] = found.draws
     for item, covariance in enumerate(covariances):
         if len(chosen := np.flatnonzero(calibrated[:, item])):
             errors = draw_errors(covariance, chosen, replicates, np.random.default_rng(seed))
-            draws[chosen, :, item] = (means[chosen, item, None] + errors).clip(0, 1)
+            mean, half = means[chosen, item, None], reach[chosen, item, None]
+            small = covariance.small[chosen, None]
+            for values, shifts in ((draws, errors), (limits, half * [-1, 1])):
+                skewed = np.where(small, allow_for_skew(mean, half, shifts), shifts)
+                values[chosen, :, item] = (mean + skewed).clip(0, 1)
 
     counts = np.array([[cell.ratings, cell.stimuli, cell.prompts, cell.participants] for cell in cells])
     return [
