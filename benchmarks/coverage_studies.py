@@ -1,4 +1,4 @@
-"""The studies of the coverage benchmark: simulated ones, and resamples of real ratings. Each knows its truth."""
+"""The studies of the coverage benchmark, simulated or resampled from real ratings, each with its truth."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,7 +97,7 @@ def _choose_distinct(rng: np.random.Generator, stimuli: int, people: int, each: 
 
 @dataclass(frozen=True)
 class Resampled:
-    """Sentences drawn with replacement from each outlet of MBIC, as labelled by a random half of the raters."""
+    """Sentences drawn with replacement from each outlet of MBIC, with a random half of the raters."""
 
     population: pd.DataFrame
     prompts: int
