@@ -129,7 +129,7 @@ def allow_for_skew(means: np.ndarray, reach: np.ndarray, errors: np.ndarray) -> 
     A few ratings near an end of the scale often miss the rare dissent, and then look both extreme and sure.
 
     >>> allow_for_skew(np.array(0.9), np.array(0.1), np.array([-0.1, 0.1])).round(3).tolist()
-    [-0.142, 0.1]
+    [-0.143, 0.1]
     """
     error = reach / Z
     wilson = wilson_limit(means, means * (1 - means) / error**2, errors / error) - means
