@@ -94,6 +94,7 @@ class Section:
     warnings: Sequence[str] = ()  # shown on the first screen
     parts: Sequence["Section"] = ()  # sections inside this one
     model_labelled: bool = False  # whether its tables rest on an LLM judge alone
+    weighted: bool = False  # whether its captions in a paper must say that it is weighted
     menu: str = ""  # its name in the page's menu, if the page has one
 
     @property

@@ -398,7 +398,8 @@ def build_report():
     return f"{SMALL}results/"
 
 
-@case("dashboard/results/results:1")
+@case("dashboard/results/results:paper", name="make_files_for_a_paper")
+@case("dashboard/results/results:1", name="build_report_again")
 def build_report_again(me):
     request_report(study := rated(), me.user)
     work_off_operations()

@@ -1,6 +1,6 @@
 """The methods paragraph of a paper, with the numbers of one report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import evenhand
 from analysis.evidence.approval_data import ALL, ApprovalData
@@ -8,6 +8,8 @@ from analysis.formatting import count, listing
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.votes.evidence import VotesEvidence
 from evenhand.stats.approval.cells import CALIBRATED
+from evenhand.stats.approval.differences import DIFFERENCE
+from evenhand.stats.findings import Finding, select
 
 VOTES = (
     "Strengths were estimated from the unweighted votes by Davidson’s model of wins and ties, with 95% "
@@ -27,16 +29,16 @@ def describe_methods(evidence: ApprovalEvidence, votes: VotesEvidence | None) ->
     if not data.ratings.empty:
         sentences += [*_estimator(evidence), *_intervals(evidence), *_findings(evidence)]
     if votes:
-        sentences.append(VOTES)
+        sentences += [VOTES, *_planned(data, votes.result.claims)]
     sentences.append(f"The analysis was run with Evenhand {evenhand.__version__}.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _sample(evidence: ApprovalEvidence) -> Iterator[str]:
     ratings = evidence.data.ratings
     responses = count(ratings["stimulus"].nunique(), "response")
     design = [count(ratings[noun].nunique(), noun) for noun in NOUNS if noun in ratings]
-    yield f"We analysed {evidence.sample} of {responses}{f' ({listing(design)})' if design else ''}."
+    yield f"We analysed {evidence.sample}, on {responses}{f' ({listing(design)})' if design else ''}."
     each = ratings.groupby("participant", observed=True)["stimulus"].nunique().median()
     yield f"The median participant rated {each:,g} of the responses."
     if ALL in evidence.result.sides or len(evidence.result.sides) == 1:
@@ -54,7 +56,7 @@ def _exclusions(evidence: ApprovalEvidence) -> Iterator[str]:
         yield "This analysis screened nobody for quality."
         return
     decisions = exclusions.decisions
-    yield f"Of the {count(exclusions.arrived, 'person', 'people')} who began, {len(decisions):,} answered."
+    yield f"Of the {count(exclusions.arrived, 'person', 'people')} who arrived, {len(decisions):,} answered."
     yield evidence.exclusion_summary
     if overruled := int((decisions["excluded"] != decisions["by_rules"]).sum()):
         yield f"A researcher overruled the quality rules for {count(overruled, 'participant')}."
@@ -72,8 +74,10 @@ def _estimator(evidence: ApprovalEvidence) -> Iterator[str]:
     if evidence.shown.panels:
         yield f"The issues were analysed one by one{' and pooled' * (ALL in evidence.result.sides)}."
     yield data.weighting.summary if data.weighting else "The results are unweighted."
+    if data.weighting:
+        yield "The regression and the description of the participants are not weighted."
     if groups := list(data.groups):
-        yield f"The results were also split by {listing(groups, len(groups))}."
+        yield f"The results were also split by {listing(groups, len(groups))}, with Holm’s correction."
 
 
 def _describe_scale(data: ApprovalData) -> str:
@@ -91,7 +95,7 @@ def _intervals(evidence: ApprovalEvidence) -> Iterator[str]:
     if CALIBRATED in methods:
         yield "A calibrated interval is a t-interval that is clustered by prompt and by participant."
     source = "from the estimates’ sampling distribution" if result.intervals == CALIBRATED else "by bootstrap"
-    yield f"We made {result.replicates:,} draws {source}, with seed {result.seed}."
+    yield f"They are not corrected for their number. We made {result.replicates:,} draws {source}, with seed {result.seed}."
 
 
 def _findings(evidence: ApprovalEvidence) -> Iterator[str]:
@@ -104,3 +108,18 @@ def _findings(evidence: ApprovalEvidence) -> Iterator[str]:
         "A condition was named the winner only if it came first in at least 97.5% of the draws, and in more "
         "where it was picked from several issues."
     )
+    if not evidence.result.differences.empty:
+        yield "Differences between conditions were tested with Holm’s correction, at a level of 0.05."
+    yield from _planned(evidence.data, evidence.result.claims)
+    if covariates := list(evidence.data.covariates):
+        yield f"The covariates asked for in the regression were {listing(covariates, len(covariates))}."
+
+
+def _planned(data: ApprovalData, claims: Sequence[Finding]) -> Iterator[str]:
+    if planned := select(claims, DIFFERENCE):
+        pairs = [" against ".join(pair) for pair in data.planned]
+        yield (
+            f"The planned comparisons ({'; '.join(pairs)}) were corrected by Holm’s method as a family of "
+            f"their own, with {count(planned[0].family.size, 'test')}."
+        )
+        yield data.plan_status

@@ -21,7 +21,7 @@ from analysis.reports.approval.judges import judge_section
 from analysis.reports.approval.methods import describe_methods
 from analysis.reports.approval.themes import themes_section
 from analysis.reports.approval.weights import weights_section
-from analysis.reports.section import Section
+from analysis.reports.section import Exhibit, Section
 from analysis.reports.votes.evidence import VotesEvidence
 from analysis.reports.votes.section import votes_method_section, votes_section
 from analysis.reports.writer import Report, software_versions
@@ -131,11 +131,14 @@ def _sections(
         exclusion_section(evidence),
         automation_section(evidence, votes),
     ]
-    return [
+    approval = [
         _frontier_section(evidence),
         _issues_section(evidence),
         _scoreboard_section(evidence),
         _cost_section(evidence),
+    ]
+    return [
+        *(replace(section, weighted=bool(evidence.data.weighting)) for section in approval),
         Section("approval/whole_study.html", {"view": evidence.shown.lead}, parts=whole_study),
         dropout_section(evidence.data),
         *closing,
@@ -176,6 +179,7 @@ def _scoreboard_section(evidence: ApprovalEvidence) -> Section:
     section = Section("approval/scoreboard.html", tables={"scoreboard": evidence.result.scoreboard})
     if evidence.shown.panels and any(item.scoreboard for item in evidence.items):
         section.content = {"item": evidence.shown}
+        section.exhibits = {"scoreboard": Exhibit(None, evidence.shown.scoreboard)}
     return section
 
 
@@ -183,6 +187,7 @@ def _cost_section(evidence: ApprovalEvidence) -> Section:
     section = Section("approval/cost.html", tables={"cost_of_balance": evidence.result.cost_of_balance})
     if any(view.cost for item in evidence.items for view in item.views):
         section.content = {"view": evidence.shown.lead}
+        section.exhibits = {"cost": Exhibit(None, evidence.shown.lead.cost)}
     return section
 
 

@@ -4,7 +4,7 @@ import html
 import math
 import re
 from io import BytesIO
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import matplotlib
@@ -80,7 +80,7 @@ def lay_out(spec: dict[str, Any], mark: str) -> Sheet:
         _add_note(axes, note)
     sheet.draw_without_rendering()
     sheet.set_layout_engine("none")  # The labels are placed for this layout.
-    _place_labels(axes, spec.get("labels", []), spec.get("points", []))
+    _place_labels(axes, spec)
     return sheet
 
 
@@ -173,20 +173,25 @@ def _add_note(axes: Any, note: dict[str, Any]) -> None:
     written.set_in_layout(is_above)
 
 
-def _place_labels(axes: Any, labels: list[dict[str, Any]], points: list[dict[str, float]]) -> None:
+def _place_labels(axes: Any, spec: dict[str, Any]) -> None:
     """Put each name at the nearest place where it covers no point and no other name, with a line to it."""
     to_sheet, frame = axes.transData.transform, axes.bbox
-    taken = [Bbox.from_bounds(*to_sheet((p["x"], p["y"])) - 4, 8, 8) for p in points]
+    taken = [Bbox.from_bounds(*to_sheet((p["x"], p["y"])) - 4, 8, 8) for p in spec.get("points", [])]
+    path = [to_sheet((p["x"], p["y"])) for p in spec.get("path", [])]
+    line = [Bbox.from_bounds(*dot - 1, 2, 2) for a, b in pairwise(path) for dot in np.linspace(a, b, 30)]
     # Slanted lines come first, because a level or upright one would pass for an interval.
     angles = [math.radians(turn + slant) for slant in (45, 22, 68) for turn in (0, 180, 90, 270)]
-    for label in labels:
+    # A name covers the frontier's line only if there is no other room nearby.
+    tries = [(far, line) for far in (7, 13, 21, 31)] + [(far, []) for far in (7, 13, 21, 31, 44, 60, 80)]
+    for label in spec.get("labels", []):
         weight = "bold" if label["strong"] else "normal"
         text = axes.text(0, 0, printable(label["written"]), size=7, color=label["colour"], weight=weight)
         size, point = text.get_window_extent().size, to_sheet((label["x"], label["y"]))
-        for distance, angle in product((7, 13, 21, 31, 44, 60, 80), angles):
+        for (distance, avoided), angle in product(tries, angles):
             step = distance * np.array([math.cos(angle), math.sin(angle)])
             box = Bbox.from_bounds(*point + step - size * (step < 0), *size)
-            if all(frame.contains(*corner) for corner in box.corners()) and not box.count_overlaps(taken):
+            is_inside = all(frame.contains(*corner) for corner in box.corners())
+            if is_inside and not box.count_overlaps([*taken, *avoided]):
                 taken.append(box.padded(1.5))
                 start, end, corner = axes.transData.inverted().transform([point, point + step, box.p0])
                 axes.plot(*zip(start, end, strict=True), color=style.MUTED, linewidth=0.4, scalex=False)

@@ -67,7 +67,7 @@ def escape(text: str) -> str:
 
 
 def _pieces(word: str) -> list[str]:
-    return re.findall(r"[^_/.]{1,12}[_/.]?|.", word)
+    return re.findall(r"[^-_/]{1,12}[-_/]*|[-_/]+", word)
 
 
 def write_latex(manuscript: Manuscript) -> dict[str, bytes]:
@@ -82,7 +82,7 @@ def _document(manuscript: Manuscript) -> list[str]:
     lines = [PREAMBLE, rf"\section*{{{escape(manuscript.title)}}}"]
     if manuscript.mark:
         lines.append(rf"\noindent\textbf{{{escape(manuscript.mark)}.}}\par")
-    lines += [rf"\noindent\textbf{{Warning.}} {escape(warning)}\par" for warning in manuscript.warnings]
+    lines += [rf"\medskip\noindent {escape(remark)}\par" for remark in manuscript.remarks]
     if manuscript.methods:
         lines += [r"\subsection*{Methods}", r"\input{methods}"]
     floats = [

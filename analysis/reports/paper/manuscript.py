@@ -46,7 +46,7 @@ class Manuscript:
     title: str
     mark: str  # says that the data are simulated or a pilot's, if they are
     methods: str
-    warnings: list[str]
+    remarks: list[str]  # the report's warnings, and its notes on who and what was left out
     tables: list[Table]
     pictures: list[Picture]
 
@@ -57,22 +57,25 @@ def gather(report: Report) -> Manuscript:
     pictures: dict[str, Picture] = {}
     seen = set()
     for section in (each for top in report.sections for each in top.with_parts()):
-        by_judge = "It rests on an LLM judge’s labels" * section.model_labelled
-        for shown in _shown([section.exhibits, section.content]):
+        basis = ["Weighted" * section.weighted, "It rests on an LLM judge’s labels" * section.model_labelled]
+        for shown, title in _shown([section.exhibits, section.content]):
             if id(shown) in seen:
                 continue
             seen.add(id(shown))
             if isinstance(shown, Grid) and shown.rows:
-                name = _free_name("table", shown.caption, tables)
-                caption = _sentences(shown.caption, _describe_cut(shown), by_judge, mark)
+                name = _free_name("table", title, tables)
+                caption = _sentences(shown.caption, _describe_cut(shown), *basis, mark)
                 tables[name] = Table(name, caption, _panels(shown))
             elif isinstance(shown, Figure) and _has_only_points(shown):
                 about = shown.description.removesuffix(" The table has the numbers.")
-                name = _free_name("figure", about, pictures)
+                name = _free_name("figure", title, pictures)
                 key = "" if shown.key in about else shown.key
-                pictures[name] = Picture(name, _sentences(about, key, by_judge, mark), shown)
+                pictures[name] = Picture(name, _sentences(about, key, *basis, mark), shown)
     methods = _sentences(mark, report.describe_methods())
-    return Manuscript(report.title, mark, methods, report.warnings, [*tables.values()], [*pictures.values()])
+    remarks = [f"The report warns: {warning}" for warning in report.warnings]
+    if notes := report.facts.get("notes"):
+        remarks.append(f"Notes on the sample: {' '.join(notes)}")
+    return Manuscript(report.title, mark, methods, remarks, [*tables.values()], [*pictures.values()])
 
 
 def printable(text: str) -> str:
@@ -91,12 +94,13 @@ def _mark(report: Report) -> str:
     return ", ".join(marks).capitalize()
 
 
-def _shown(value: object) -> Iterator[Grid | Figure]:
-    """Find the tables and figures among what a section's template draws."""
+def _shown(value: object) -> Iterator[tuple[Grid | Figure, str]]:
+    """Find the tables and figures among what a section's template draws, with titles to name them by."""
     if isinstance(value, Grid | Figure):
-        yield value
+        yield value, value.caption if isinstance(value, Grid) else value.description
     elif isinstance(value, Exhibit):
-        yield from _shown([value.figure, value.table])
+        found = list(_shown([value.figure, value.table]))
+        yield from ((each, found[-1][1]) for each, _ in found)
     elif isinstance(value, dict | list | tuple):
         for each in value.values() if isinstance(value, dict) else value:
             yield from _shown(each)
@@ -109,8 +113,8 @@ def _has_only_points(figure: Figure) -> bool:
 
 def _free_name(kind: str, caption: str, taken: dict[str, Table] | dict[str, Picture]) -> str:
     """Name a file after its caption, so that a manuscript still finds it when another table is added."""
-    words = slugify(re.split(r"\. |,? with 95%", caption)[0].replace("_", " "))
-    name = first = f"{kind}-{words}"[:NAME_LENGTH].rstrip("-")
+    words = slugify(re.sub(r"[_/]", " ", re.split(r", (?:each )?with | with 95%", caption)[0]))
+    name = first = f"{kind}-{words}-"[:NAME_LENGTH].rpartition("-")[0].rstrip("-")
     number = 1
     while name in taken:
         number += 1

@@ -21,8 +21,8 @@ def write_word(manuscript: Manuscript) -> bytes:
     document.core_properties.title = printable(manuscript.title)[:255]
     document.sections[0].header.paragraphs[0].text = manuscript.mark
     document.add_heading(printable(manuscript.title), 1)
-    for warning in manuscript.warnings:
-        document.add_paragraph(printable(f"Warning. {warning}"))
+    for remark in manuscript.remarks:
+        document.add_paragraph(printable(remark))
     if manuscript.methods:
         document.add_heading("Methods", 2)
         document.add_paragraph(printable(manuscript.methods))
