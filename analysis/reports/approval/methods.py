@@ -95,7 +95,8 @@ def _intervals(evidence: ApprovalEvidence) -> Iterator[str]:
     if CALIBRATED in methods:
         yield "A calibrated interval is a t-interval that is clustered by prompt and by participant."
     source = "from the estimates’ sampling distribution" if result.intervals == CALIBRATED else "by bootstrap"
-    yield f"They are not corrected for their number. We made {result.replicates:,} draws {source}, with seed {result.seed}."
+    yield "No interval is corrected for the number of intervals."
+    yield f"We made {result.replicates:,} draws {source}, with seed {result.seed}."
 
 
 def _findings(evidence: ApprovalEvidence) -> Iterator[str]:
