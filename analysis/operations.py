@@ -38,6 +38,7 @@ class ReportRequest:
     for_dashboard: bool = False  # The report may then link to the dashboard's pages.
     say: Callable[[str], None] = lambda note: None  # It is told each note on the sample.
     sample: SampleOptions = field(default_factory=SampleOptions)
+    reference: str | None = None  # the regression's condition to compare with
 
 
 def request_report(
@@ -48,8 +49,9 @@ def request_report(
     sample_options: SampleOptions | None = None,
     intervals: str | None = None,
     paper: bool = False,
+    reference: str | None = None,
 ) -> Operation:
-    """Ask a worker for a report. Without `covariates`, the regression has all the study's demographics."""
+    """Ask a worker for a report. `covariates` and `reference` are the regression's."""
     extras = {PAPER: True} if paper else {}
     if not study.has(Feature.SURVEY):
         if sample_options:
@@ -58,6 +60,8 @@ def request_report(
             raise InputError(
                 f"{kind_of(study).noun.capitalize()} has no ratings, so it has no choice of intervals."
             )
+        if reference:
+            raise InputError(f"{kind_of(study).noun.capitalize()} has no regression to take a reference.")
         if source or covariates:
             noun = kind_of(study).noun.capitalize()
             raise InputError(f"{noun} has no participants, so its report takes no source or covariates.")
@@ -68,6 +72,12 @@ def request_report(
     if intervals and intervals not in INTERVALS:
         raise InputError(f"The intervals must be one of: {', '.join(INTERVALS)}.")
     params = {"source": source, "covariates": sorted(set(covariates)), "intervals": intervals or CALIBRATED}
+    if reference:
+        if reference not in (known := possible_references(study)):
+            raise InputError(
+                f"The reference must be a rated condition: {', '.join(known) or 'there is none'}."
+            )
+        params["reference"] = reference
     if sample_options:
         params |= match_traits(sample_options, trait_names(study, [source])).as_params()
     return _request(study, REPORT, params | extras, user)
@@ -120,6 +130,10 @@ def has_results(study: Study) -> bool:
     return has_responses and all(judge.imported for judge in study.audit.judges)
 
 
+def possible_references(study: Study) -> list[str]:
+    return sorted(condition.name for condition in study.approval.conditions) if study.approval.blocks else []
+
+
 def possible_covariates(study: Study) -> list[str]:
     written = free_text_keys(study.approval)
     answers = DemographicAnswer.objects.filter(sample.in_sample(study, sample.ANALYSABLE))
@@ -142,6 +156,7 @@ def build_report(operation: Operation) -> Outcome:
         AnalysisOptions(intervals=intervals_of(operation)),
         for_dashboard=True,
         sample=SampleOptions.from_params(params),
+        reference=params.get("reference"),
     )
     report = kind_of(study).report(study, request)
     files = {**report.files(), TYPED_TABLES: write_tables(report.tables)}

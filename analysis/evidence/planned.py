@@ -14,13 +14,21 @@ from evenhand.stats.approval.pairs import Pair
 UNRECORDED = "No plan is recorded, so nothing shows that they were chosen before the data were seen."
 
 
+def rated_conditions(data: ApprovalData) -> list[str]:
+    if data.ratings.empty:
+        return []
+    names = data.ratings["condition" if "condition" in data.ratings else "stimulus"]
+    return sorted(map(str, names.dropna().unique()))
+
+
 def plan_for_file(data: ApprovalData, given: Sequence[Sequence[str]]) -> ApprovalData:
     """Take the pairs that `--planned` names."""
+    if not given:
+        return data
     if data.votes is not None and data.ratings.empty:
-        known = {*data.votes["left"], *data.votes["right"]}
+        names = sorted(map(str, {*data.votes["left"], *data.votes["right"]}))
     else:
-        known = set(data.ratings["condition" if "condition" in data.ratings else "stimulus"].dropna())
-    names = sorted(map(str, known))
+        names = rated_conditions(data)
     raise_problems(
         [
             f"--planned {name}: the file has no such condition. Choose from {listing(names, most=12)}."

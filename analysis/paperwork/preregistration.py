@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from analysis.datasets.layouts import document, plain, table
 from analysis.evidence.approval_data import ALL, CALIBRATED
+from analysis.evidence.covariates import asked_afterwards, usual_covariates
 from analysis.evidence.sample import shares_sides
 from analysis.formatting import count, listing
 from analysis.models import Registration
@@ -15,7 +16,6 @@ from analysis.paperwork.registration import (
     describe_record,
     is_same_plan,
     record_of,
-    usual_covariates,
 )
 from evenhand import __version__
 from evenhand.spec.approval.schema import ApprovalSpec, Condition
@@ -170,8 +170,17 @@ def _comparisons(spec: ApprovalSpec) -> Iterator[str]:
         yield "No comparison of two conditions is planned, so any that is reported is exploratory."
         return
     yield _table(["Condition", "Compared with"], ((p.condition, p.other) for p in spec.planned_comparisons))
-    yield "Any other comparison of two conditions is exploratory."
-    yield _blank("the difference that you expect in each, its test, and the smallest that would matter")
+    if spec.blocks:
+        tests = "in each side's approval on the primary item, and in the absolute gap between the sides"
+    else:
+        tests = "in strength, in everyone's votes and in each side's"
+    where = "over all issues" if shares_sides(spec) else "on each issue"
+    yield (
+        f"Each is tested, two-sided and {where}, for a difference {tests}. A difference is called clear if "
+        "its p-value is 0.05 or less after Holm's correction over all these tests. The report opens with "
+        "them, clear or not. Any other comparison of two conditions is exploratory."
+    )
+    yield _blank("the difference that you expect in each, and the smallest that would matter")
 
 
 def _analysis(plan: Registration) -> Iterator[str]:
@@ -204,6 +213,8 @@ def _analysis(plan: Registration) -> Iterator[str]:
             "item, with errors clustered by prompt and participant. "
             + (f"Its covariates are {_names(covariates)}." if covariates else "It has no covariates.")
         )
+        if later := [name for name in covariates if name in asked_afterwards(spec)]:
+            yield f"Asked after the ratings, which may change the answers: {_names(later)}."
     if spec.comparisons:
         yield (
             "Davidson's model is fitted to each side's votes. A win rate is against an average rival, with a "

@@ -9,19 +9,17 @@ from django.db import transaction
 from django.db.models import Min, Q
 
 from analysis.evidence.approval_data import AnalysisOptions
+from analysis.evidence.covariates import asked_afterwards, questions_at, usual_covariates
 from analysis.formatting import count
 from analysis.models import Registration
 from analysis.operations import possible_covariates
 from analysis.paperwork.changes import describe_changes
 from evenhand.errors import Flag, InputError
-from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import suggest
-from evenhand.spec.questions import answer_name
 from evenhand.spec.withheld import withhold
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.storage.transactions import lock_study
-from surveys.models import IMPORTED, Page
-from surveys.questions.questionnaire import free_text_keys
+from surveys.models import IMPORTED
 from surveys.withdrawal import WITHDRAW
 
 REGISTER = "register plan"
@@ -59,18 +57,11 @@ def _response_changes(record: Registration, study: Study) -> Iterator[str]:
         yield f"Stored after real participants had begun: {count(late, 'response')}."
 
 
-def usual_covariates(spec: ApprovalSpec) -> list[str]:
-    """List the covariates of a report that names none."""
-    written = free_text_keys(spec)
-    return [name for asked in spec.demographics for name in asked.names if name not in written]
-
-
 def covariate_choices(study: Study) -> list[str]:
     """List what a report can take as a covariate, also before anyone has answered it."""
     spec = study.approval
-    opening = [asked for asked in spec.questions if asked.place == Page.BEFORE and asked.type != "text"]
-    names = [answer_name(asked.key, part) for asked in opening for part in asked.parts]
-    return list(dict.fromkeys([*usual_covariates(spec), *names, *possible_covariates(study)]))
+    asked = [*usual_covariates(spec), *questions_at(spec, "before"), *asked_afterwards(spec)]
+    return list(dict.fromkeys([*asked, *possible_covariates(study)]))
 
 
 def draft_plan(study: Study, participants: int | None, covariates: Sequence[str]) -> Registration:

@@ -32,7 +32,7 @@ class RegistrationForm(forms.Form):
         label="Planned covariates",
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="With none ticked, the regression uses all the demographic questions.",
+        help_text="A question that is asked after the ratings enters the regression only if you tick it.",
     )
 
     def __init__(self, study: Study, data: Any) -> None:

@@ -14,6 +14,7 @@ from analysis import operations
 from analysis.datasets.publication import ADDRESS, FORMATS, Publication, count_people
 from analysis.evidence import sample
 from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED
+from analysis.evidence.covariates import questions_at
 from analysis.evidence.data_version import data_version
 from analysis.sample_options import SampleOptions
 from dashboard.access import current_user, study_page
@@ -40,8 +41,9 @@ class ReportForm(forms.Form):
         label="Covariates in the regression",
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="With none ticked, it uses all the demographic questions of the study's design.",
+        help_text="A question that was asked after the ratings enters only if you tick it.",
     )
+    reference = forms.ChoiceField(label="Reference condition of the regression", required=False)
     intervals = forms.ChoiceField(
         required=False,
         help_text="Calibrated intervals cover the truth about 95% of the time. The bootstrap is wider.",
@@ -66,6 +68,7 @@ class ReportForm(forms.Form):
                 if source in raters
             ],
             "covariates": _covariate_choices(study) if raters else [],
+            "reference": _reference_choices(study) if raters else [],
             "intervals": INTERVAL_CHOICES if raters and study.approval.blocks else [],
         }
         for name, options in choices.items():
@@ -77,6 +80,11 @@ class ReportForm(forms.Form):
             self.fields |= sample_fields(study, failed.params if failed else {})
 
 
+def _reference_choices(study: Study) -> list[tuple[str, str]]:
+    names = operations.possible_references(study)
+    return [("", "The first by name"), *zip(names, names, strict=True)] if len(names) > 1 else []
+
+
 def _covariate_choices(study: Study) -> list[tuple[str, str]]:
     """List the covariates. The report names one by its key, so that stands beside the question."""
     asked = {
@@ -84,7 +92,9 @@ def _covariate_choices(study: Study) -> list[tuple[str, str]]:
     }
     return [
         (key, key if asked.get(key, key) == key else f"{asked[key]} ({key})")
-        for key in operations.possible_covariates(study)
+        for key in dict.fromkeys(
+            [*operations.possible_covariates(study), *questions_at(study.approval, "block", "after")]
+        )
     ]
 
 

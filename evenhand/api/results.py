@@ -62,6 +62,15 @@ class PopulationShare(serializers.Serializer[Any]):
 class NewResults(Body):
     source = serializers.ChoiceField(ANALYSABLE, required=False)  # type: ignore[assignment]
     intervals = serializers.ChoiceField(INTERVALS, required=False)
+    reference = serializers.CharField(
+        required=False, max_length=500, help_text="The regression's reference condition."
+    )
+    covariates = serializers.ListField(
+        child=serializers.CharField(max_length=500),
+        default=list,
+        max_length=100,
+        help_text="The demographics or questions that enter the regression.",
+    )
     weight = serializers.CharField(
         default="", allow_blank=True, max_length=500, help_text="The imported column of survey weights."
     )
@@ -95,7 +104,9 @@ class Results(StudyView):
         return Result.respond(request, operation)
 
     @extend_schema(
-        operation_id="request_results", summary="Request weighted results, or groups", request=NewResults
+        operation_id="request_results",
+        summary="Request results with weights, groups or covariates",
+        request=NewResults,
     )
     def post(self, request: Request, slug: str) -> Response:
         """Answers as GET does. For approval studies. Read-only members may ask too."""

@@ -60,7 +60,7 @@
     frontier.dataset.issue = shown.issue;
     const stale = regions().filter(([{ dataset }, issue]) => dataset.shownItem !== shown.item || dataset.shownIssue !== issue);
     for (const [region, issue] of stale) fill(region, issue);
-    if (stale.length) document.querySelector(".controls [role=status]").textContent = frontier.querySelector("h1").textContent;
+    if (stale.length) document.querySelector(".controls [role=status]").textContent = frontier.querySelector("header :is(h1, h2)").textContent;
   }
 
   // The choice is kept in the address's query, which leaves its fragment to the links within the page.

@@ -47,6 +47,7 @@ class Command(command.Command):
         sample = SampleOptions.from_flags(options)
         reading = replace(reading_options(options), raked=sample.raked)
         data = read_ratings(options["file"], reading)
+        data = replace(data, reference=options["reference"])
         data = apply_to_file(data, sample) if sample else data
         self.report(data, options, [*reading.joined_files, *filter(None, [options["rake"]])])
 
@@ -56,11 +57,13 @@ class Command(command.Command):
         self.report(read_votes_file(options["file"], reading_options(options, VOTE_ROLES)), options, [])
 
     def report(self, data: ApprovalData, options: dict[str, Any], joined_files: list[Path]) -> None:
+        from analysis.evidence.planned import plan_for_file
         from analysis.evidence.side_styles import with_colours
         from analysis.reports.approval.report import build_report
 
         for note in data.sample_notes:
             self.progress(note)
+        data = plan_for_file(data, options["planned"])
         report = build_report(with_colours(data, options["colour"]), analysis_options(options), self.progress)
         self.write(
             report_files(report, paper=options["paper"]), options["out"], [options["file"], *joined_files]
@@ -104,6 +107,8 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="one row a rating: participant, side, stimulus, answer")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_reading_flags(parser)
+    add_planned_flag(add)
+    add_reference_flag(add)
     add_paper_flag(add)
     add_colour_flag(add)
     add_sample_flags(add)
@@ -117,6 +122,7 @@ def add_comparisons_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="one row a vote: participant, left, right, winner")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_vote_flags(parser)
+    add_planned_flag(add)
     add_paper_flag(add)
     add_colour_flag(add)
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
@@ -139,6 +145,15 @@ def add_paper_flag(add: Callable[..., object]) -> None:
 def add_colour_flag(add: Callable[..., object]) -> None:
     text = "a side's colour in figures, such as green or #e3000f; repeatable"
     add("--colour", action="append", default=[], metavar="SIDE=COLOUR", help=text)
+
+
+def add_planned_flag(add: Callable[..., object]) -> None:
+    text = "a planned comparison of two conditions, which the report opens with; repeatable"
+    add("--planned", nargs=2, action="append", default=[], metavar=("CONDITION", "OTHER"), help=text)
+
+
+def add_reference_flag(add: Callable[..., object]) -> None:
+    add("--reference", metavar="CONDITION", help="the regression's reference (default: the first by name)")
 
 
 def add_draw_flags(add: Callable[..., object]) -> None:

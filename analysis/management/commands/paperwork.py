@@ -31,7 +31,7 @@ class Command(command.Command):
             "--covariate",
             action="append",
             metavar="NAME",
-            help="a planned covariate of the regression; repeatable (default: as recorded, or else all)",
+            help="a planned covariate of the regression; repeatable (default: as recorded)",
         )
 
     def handle(self, *args: Any, slug: str, out: Path | None, register: bool, **options: Any) -> None:

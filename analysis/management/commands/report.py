@@ -8,6 +8,7 @@ from analysis.management.commands.analyze import (
     add_draw_flags,
     add_intervals_flag,
     add_paper_flag,
+    add_reference_flag,
     analysis_options,
 )
 from analysis.operations import ReportRequest
@@ -34,8 +35,9 @@ class Command(command.Command):
             action="append",
             default=[],
             metavar="NAME",
-            help="a demographic, or a question before the stances, that enters the regression; repeatable",
+            help="a demographic or a closed question that enters the regression; repeatable",
         )
+        add_reference_flag(add)
         add_weight_flag(add)
         add_sample_flags(add)
         add_intervals_flag(add)
@@ -51,9 +53,12 @@ class Command(command.Command):
             raise InputError(f"`{slug}` is {kind.noun}, which has no participants to weight or to split.")
         if options["intervals"] and not study.has(Feature.SURVEY):
             raise InputError(f"`{slug}` is {kind.noun}, which has no ratings. Leave out --intervals.")
+        if (reference := options["reference"]) and not study.has(Feature.SURVEY):
+            raise InputError(f"`{slug}` is {kind.noun}, which has no regression. Leave out --reference.")
         chosen = analysis_options(options)
         report = kind.report(
-            study, ReportRequest(source, covariates, chosen, say=self.progress, sample=sample)
+            study,
+            ReportRequest(source, covariates, chosen, say=self.progress, sample=sample, reference=reference),
         )
         files = report_files(report, paper=options["paper"])
         write_report(files, out)

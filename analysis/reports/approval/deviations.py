@@ -6,10 +6,11 @@ from dataclasses import asdict
 import pandas as pd
 
 from analysis.evidence.approval_data import BOOTSTRAP, AnalysisOptions, ApprovalData
+from analysis.evidence.covariates import usual_covariates
 from analysis.formatting import count, listing
 from analysis.models import Registration
 from analysis.operations import ReportRequest
-from analysis.paperwork.registration import changes_since, describe_record, record_of, usual_covariates
+from analysis.paperwork.registration import changes_since, describe_record, record_of
 from analysis.reports.section import Section
 from evenhand.studies.models import Source, Study
 from surveys.models import Participant
@@ -39,6 +40,10 @@ def deviations_section(study: Study, request: ReportRequest, source: str, data: 
         *_options(record, request.options, covariates),
         *_weights_and_groups(data),
     ]
+    if data.reference:
+        deviations.append(
+            f"The plan names no reference for the regression, and this report uses {data.reference}."
+        )
     if source != Source.REAL:
         deviations.insert(0, f"The plan is for real participants, and this report is on {source} ones.")
     if record.sample_size is None:

@@ -156,6 +156,10 @@ class ApprovalEvidence:
         return self.items[0]
 
     @property
+    def leads_with_plan(self) -> bool:
+        return bool(self.data.planned) and not self.data.ratings.empty
+
+    @property
     def has_choices(self) -> bool:
         return len(self.items) > 1 or len(self.shown.views) > 1
 

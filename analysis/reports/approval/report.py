@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData, items_by_scale
+from analysis.evidence.covariates import questions_at, with_covariates
+from analysis.evidence.planned import plan_for_study, rated_conditions
 from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_study
 from analysis.evidence.weighting import apply_to_study
 from analysis.formatting import count, listing
 from analysis.operations import ReportRequest
+from analysis.paperwork.registration import describe_record, record_of
 from analysis.readers.scoring import warn_about_scale
 from analysis.reports.approval import secondary
 from analysis.reports.approval.automation import automation_section
 from analysis.reports.approval.deviations import deviations_section
+from analysis.reports.approval.differences import differences_section, planned_section
 from analysis.reports.approval.dropout import dropout_section
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.exclusions import exclusion_section
@@ -25,7 +29,7 @@ from analysis.reports.section import Exhibit, Section
 from analysis.reports.votes.evidence import VotesEvidence
 from analysis.reports.votes.section import votes_method_section, votes_section
 from analysis.reports.writer import Report, software_versions
-from evenhand.errors import InputError, raise_problems
+from evenhand.errors import Flag, InputError, raise_problems
 from evenhand.stats.approval.comparison import describe_missing_responses
 from evenhand.studies.models import Study
 
@@ -36,10 +40,14 @@ def report_study(study: Study, request: ReportRequest) -> Report:
             f"No {request.source} participant has rated a response yet, so there is nothing to analyse."
         )
     data = read_study(study, request.source)
+    source = request.source or default_source(study, count_raters(study))
     if request.covariates:
         known = [] if data.participants is None else list(data.participants.columns.drop("participant"))
-        data = replace(data, covariates=match_covariates(request, known))
-    source = request.source or default_source(study, count_raters(study))
+        known += questions_at(study.approval, "block", "after")
+        data = with_covariates(data, study, source, match_covariates(request, known))
+    record = record_of(study)
+    registered, recorded = (record.spec, describe_record(record)) if record else (None, "")
+    data = plan_for_study(replace(data, reference=request.reference), study.approval, registered, recorded)
     data = apply_to_study(data, study, source, request.sample)
     for note in data.sample_notes:
         request.say(note)
@@ -56,6 +64,7 @@ def build_report(
     closing: Sequence[Section] = (),
 ) -> Report:
     """Analyse the ratings. `warn` is told each warning that heads the page, and of missing responses."""
+    _check_reference(data)
     evidence = ApprovalEvidence(data, options)
     votes = None if data.votes is None else VotesEvidence(data, data.votes, options)
     if evidence.all_ratings.empty:
@@ -86,9 +95,17 @@ def build_report(
     return report
 
 
+def _check_reference(data: ApprovalData) -> None:
+    if data.reference is not None and data.reference not in (rated := rated_conditions(data)):
+        remedy = (
+            f"Choose from {listing(rated, most=12)}." if rated else "There is no regression, so leave it out."
+        )
+        raise InputError(Flag("--reference"), f" {data.reference}: no such condition has ratings. {remedy}")
+
+
 def _report_votes(evidence: ApprovalEvidence, votes: VotesEvidence, more: Sequence[Section]) -> Report:
     data = evidence.data
-    sections = [votes_section(votes, opens_report=True)]
+    sections = [planned_section(votes), votes_section(votes, opens_report=True)]
     if data.exclusions:
         # That section reads only who answered, and on which issue and side.
         voters = replace(data, ratings=votes.votes[["participant", "issue", "side"]])
@@ -119,6 +136,7 @@ def _sections(
 ) -> list[Section]:
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
+        differences_section(evidence),
         weights_section(evidence),
         groups_section(evidence),
         *([votes_section(votes, opens_report=False)] if votes else []),
@@ -132,6 +150,7 @@ def _sections(
         automation_section(evidence, votes),
     ]
     approval = [
+        planned_section(evidence),
         _frontier_section(evidence),
         _issues_section(evidence),
         _scoreboard_section(evidence),

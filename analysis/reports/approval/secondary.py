@@ -108,7 +108,13 @@ def regression_section(section: Section, evidence: ApprovalEvidence) -> None:
     data, ratings, people = evidence.data, evidence.coded_ratings, evidence.participants
     section.tables["regression"] = pd.DataFrame(columns=regression.COLUMNS)  # if the covariates are at fault
     result = stats.regress_approval(
-        ratings, participants=people, covariates=data.covariates, sides=data.sides, pool=data.pool
+        ratings,
+        participants=people,
+        covariates=data.covariates,
+        sides=data.sides,
+        pool=data.pool,
+        reference=data.reference,
+        block_answers=data.block_answers,
     )
     section.tables["regression"] = result.table
     if len(result.table) < 2:

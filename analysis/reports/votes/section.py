@@ -19,6 +19,7 @@ def votes_section(evidence: VotesEvidence, *, opens_report: bool) -> Section:
     frontier = exhibits.get("frontier")
     content = {
         "opens_report": opens_report,
+        "follows_plan": not result.differences.empty,
         "opening": state_opening(evidence),
         "figure": (frontier and frontier.figure) or exhibits["strengths"].figure,
         "sample": evidence.sample,

@@ -57,7 +57,8 @@ def test_the_draft_states_the_design_and_its_digest_is_that_of_the_file(tmp_path
         "on the item “approve”",
         "| attention | A failed check | 1 failed check |",
         "Over 650 words a minute",
-        "Its covariates are age and area.",
+        "It has no covariates.",
+        "correction over all these tests",
         "[To complete: the research question",
     ]:
         assert expected in draft

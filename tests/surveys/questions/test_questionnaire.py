@@ -263,4 +263,4 @@ def test_a_rehearsal_answers_everything_and_opening_answers_can_be_covariates():
     possible = {"age", "area", "party", "warmth: Ash", "warmth: Birch", *boxes}
     data = read_study(study, "simulated")
     assert set(possible_covariates(study)) == set(data.participants.columns.drop("participant")) == possible
-    assert data.covariates == ["age", "area"]
+    assert data.covariates == []
