@@ -1,0 +1,171 @@
+"""Weights and groups, from a file, in the terminal, in the browser and through the API."""
+
+import io
+import re
+from html import unescape
+
+import pandas as pd
+import pytest
+from django.core.management import call_command
+
+from analysis.operations import ReportRequest
+from analysis.paperwork.registration import register
+from analysis.readers.shares import read_typed_shares
+from analysis.reports.approval.report import report_study
+from analysis.sample_options import SampleOptions, Share
+from evenhand.errors import AmbiguityError, InputError
+from evenhand.ledger.operations import work_off_operations
+from evenhand.studies.models import Study
+from surveys.models import DemographicAnswer, ScreeningAnswer
+from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
+from tests.analysis.samples import FIVE, analyze, means, page, write_csv
+from tests.api.calling import member
+
+HEADER = ["participant", "side", "condition", "stimulus", "answer", "sex", "Weight"]
+RESULTS = "/studies/small/results/"
+
+
+def ratings_file(folder, weights=(), header=HEADER):
+    """On each side, 15 women of weight 1 approve fully, and 5 men of weight 3 not at all."""
+    rows = [
+        [f"{side}{n}", side, name, name, *([FIVE[4], "f", 1] if n < 15 else [FIVE[0], "m", 3])]
+        for side in ("left", "right")
+        for n in range(20)
+        for name in "ab"
+    ]
+    for row, weight in zip(rows, weights, strict=False):
+        row[-1] = weight
+    return write_csv(folder / "ratings.csv", rows, header)
+
+
+def run(folder, *flags, **file):
+    return analyze(ratings_file(folder, **file), folder / "out", "--scale", ",".join(FIVE), *flags)
+
+
+def test_a_column_of_weights_is_asked_about_and_each_reading_says_what_it_did(tmp_path):
+    with pytest.raises(AmbiguityError) as asked:
+        run(tmp_path)
+    weighted, ignored = (reading.flags[0] for reading in asked.value.readings)
+    assert means(out := run(tmp_path, *ignored))["a", "left"] == 0.75
+    assert "The results are not weighted" in page(out)
+    assert means(out := run(tmp_path, *weighted, "--by", "SEX"))["a", "left"] == pytest.approx(0.5)
+    assert "design effect of 1.33 and an effective sample size of 30 out of 40" in page(out)
+    assert set(pd.read_csv(out / "approval_unweighted.csv")["mean"]) == {0.75}
+    groups = pd.read_csv(out / "approval_by_group.csv")
+    assert list(groups) == ["group_by", "group", *pd.read_csv(out / "approval.csv")]
+    assert groups.groupby("group")["mean"].mean().to_dict() == {"f": 1, "m": 0}
+
+
+def test_people_without_a_weight_are_counted(tmp_path):
+    out = run(tmp_path, "--weight", "weight", weights=["", "NA", 0, 0])
+    assert means(out)["a", "left"] == pytest.approx(13 / 28)
+    assert "having no weight: 1 participant" in page(out) and "a weight of 0: 1 participant" in page(out)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([-1], "row 2: the weight -1 is negative"),
+        (["heavy"], "row 2: 'heavy' is not a number"),
+        ([1, 2], "row 3: participant 'left0' has a second Weight"),
+        ([0] * 80, "0 or blank for everyone"),
+    ],
+)
+def test_bad_weights_are_refused(tmp_path, weights, message):
+    with pytest.raises(InputError, match=message):
+        run(tmp_path, "--weight", "weight", weights=weights)
+
+
+def test_a_file_is_raked_and_split_by_a_column_that_changes_within_a_person(tmp_path):
+    shares = write_csv(
+        tmp_path / "s.csv", [["Sex", "F", "25%"], ["sex", "M", "75%"]], ["Variable", "Value", "Share"]
+    )
+    out = run(tmp_path, "--rake", shares, "--by", "wave", weights=[1, 2] * 40, header=[*HEADER[:-1], "wave"])
+    assert means(out)["a", "left"] == pytest.approx(0.25)
+    groups = pd.read_csv(out / "approval_by_group.csv")
+    assert set(zip(groups["group"], groups["condition"], strict=True)) == {(1, "a"), (2, "b")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "age, 18-29, 20.5%\nage, 30+, 79.5%",
+        "age\t18-29\t20,5\r\nage\t30+\t79,5",
+        "share;value;variable\n20,5;18-29;age\n79,5;30+;age",
+    ],
+)
+def test_shares_are_read_as_typed_or_pasted(text):
+    shares = read_typed_shares(text)
+    assert shares == [("age", "18-29", 20.5), ("age", "30+", 79.5)]
+    assert read_typed_shares(SampleOptions(shares=shares).typed_shares) == shares
+
+
+def test_imported_weights_are_never_ignored_silently(db, tmp_path):
+    file, quiet = (
+        ratings_file(tmp_path, header=[*HEADER[:-1], "pw"]),
+        {"stdout": io.StringIO(), "stderr": io.StringIO()},
+    )
+    call_command(
+        "import", "ratings", str(file), "--study", "s", "--scale", ",".join(FIVE), "--weight", "pw", **quiet
+    )
+    assert "column of weights, pw (weight)" in report_study(Study.objects.get(), ReportRequest()).warnings[0]
+    call_command("report", "s", "--out", str(tmp_path / "out"), "--weight", "PW", **quiet)
+    assert means(tmp_path / "out")["a", "left"] == pytest.approx(0.5)
+    assert "does not use" not in page(tmp_path / "out")
+
+
+@pytest.fixture
+def study(db):
+    """Ten women approve and five men do not. An excluded participant has an answer that no share lists."""
+    study = stored_study()
+    for number, sex in enumerate([*"f" * 10, *"m" * 5, "x"]):
+        rater = person(study, f"rater{number}")
+        block = rate(rater, good="Yes" if sex == "f" else "No", biased="No" if sex == "f" else "Yes")
+        ScreeningAnswer.objects.create(participant=rater, key="sex", answer=sex, passed=True)
+        DemographicAnswer.objects.create(participant=rater, key="job", answer="cook" if number else "mayor")
+    fail_checks(block)
+    return study
+
+
+def test_the_api_rakes_those_who_count(study):
+    api = member("rita", "reader", study)
+    shares = [{"variable": "sex", "value": value, "share": 0.5} for value in "fm"]
+    url = api.post("small/results/", {"rake": shares, "by": ["Sex"]}).json()["url"]
+    work_off_operations()
+    result = api.get(url).json()
+    tables = result["tables"]
+    assert result["weighted"] and tables["weights"][0]["participants"] == 15
+    assert tables["approval"][0]["mean"] == pytest.approx(0.5)
+    assert tables["approval_without_exclusions"][0]["mean"] == pytest.approx(7.5 / 16)
+    assert {row["group"] for row in tables["approval_by_group"]} == {"f", "m"}
+    assert not api.get("small/results/").json()["weighted"]
+    for body, message in [
+        ({"rake": shares[:1]}, "add up to 0.5"),
+        ({"by": ["age"]}, "Choose from: job, sex"),
+    ]:
+        refused = api.post("small/results/", body)
+        assert refused.status_code == 400 and message in refused.json()["detail"]
+
+
+def test_the_form_keeps_shares_that_need_mending_and_builds_again_with_them(study, client):
+    client.force_login(member("rita", "reader", study).user)
+    refused = client.post(RESULTS, {"source": "real", "shares": "sex, f, 0.5"}).text
+    assert "add up to 0.5" in refused and "sex, f, 0.5</textarea>" in refused
+
+    client.post(RESULTS, {"source": "real", "shares": "job, cook, 1"})
+    work_off_operations()
+    failed = client.get(RESULTS).text
+    assert "(rare answer 1)" in failed and "mayor" not in failed and "job,cook,1.0\n</textarea>" in failed
+
+    client.post(RESULTS, {"source": "real", "shares": "sex, f, 50\nsex, m, 50", "by": "sex"})
+    work_off_operations()
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', client.get(RESULTS).text)
+    again = client.post(RESULTS, {name: unescape(value) for name, value in hidden}, follow=True)
+    assert "up to date already" in again.text and ">Weighted<" in again.text
+
+
+def test_weights_and_groups_deviate_from_a_registered_plan(study):
+    register(study, None, (), None)
+    options = SampleOptions(shares=[Share("sex", "f", 0.5), Share("sex", "m", 0.5)], by=["job"])
+    text = report_study(study, ReportRequest(sample=options)).files()["report.html"].decode()
+    assert "The plan has no weights" in text and "The plan has no groups" in text

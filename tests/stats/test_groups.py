@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from evenhand.stats import analyze_approval, approval_by_group
+from evenhand.stats.approval.groups import form_groups
+
+OPTIONS = {"replicates": 50, "pool": True}
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    """The old approve of `b` more, but only on the left."""
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"participant": range(160), "side": ["left", "right"] * 80})
+    people = people.assign(age=np.repeat(["old", "young"], 80), weight=rng.uniform(0.5, 2, 160))
+    rows = people.merge(pd.DataFrame({"condition": list("ab")}), how="cross")
+    rows = rows.merge(pd.DataFrame({"issue": ["tax", "guns"]}), how="cross")
+    rows["prompt"] = rng.integers(8, size=len(rows))
+    lift = (rows["age"] == "old") & (rows["condition"] == "b") & (rows["side"] == "left")
+    return rows.assign(stimulus=rows["prompt"], score=rng.binomial(4, 0.4 + 0.4 * lift) / 4)
+
+
+def test_a_group_has_the_approval_and_gaps_that_it_has_alone(ratings):
+    result = approval_by_group(ratings, "age", **OPTIONS)
+    alone = analyze_approval(ratings[ratings["age"] == "old"], **OPTIONS)
+    old = result.approval[result.approval["group"] == "old"].drop(columns=["group_by", "group"])
+    pd.testing.assert_frame_equal(old.reset_index(drop=True), alone.approval, check_dtype=False)
+    assert result.gaps.query("group == 'old'")["gap"].tolist() == pytest.approx(
+        alone.frontier["gap"].tolist()
+    )
+
+
+def test_only_the_planted_differences_are_clear(ratings):
+    result = approval_by_group(ratings, "age", **OPTIONS)
+    clear = result.differences[result.differences["clear"]]
+    assert clear[["condition", "side", "other_side"]].to_numpy().tolist() == [
+        ["b", "left", ""],
+        ["b", "left", "right"],
+    ]
+    old, young = result.approval.query("issue == 'all' and condition == 'b' and side == 'left'")["mean"]
+    assert clear["difference"].iloc[0] == pytest.approx(old - young)
+    assert {claim.family.size for claim in result.claims} == {6}
+
+
+def test_a_different_mix_of_issues_is_no_difference_between_groups():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"participant": range(400), "side": "left", "condition": "a"})
+    rows = rows.assign(group=np.repeat(["x", "y"], 200), stimulus=rows.index // 10, prompt=rows.index // 10)
+    rows["issue"] = np.repeat(["liked", "not", "liked", "not"], [110, 90, 90, 110])
+    rows["score"] = np.where(rows["issue"] == "liked", 0.9, 0.1) + rng.uniform(-0.05, 0.05, 400)
+    (claim,) = approval_by_group(rows, "group", **OPTIONS).claims
+    assert claim.estimate == pytest.approx(0.08, abs=0.01) and not claim.clear
+
+
+def test_nothing_rests_on_fewer_than_five_people(ratings):
+    jobs = {0: "astronaut", 1: "mayor", 2: "", **dict.fromkeys([4, 5, 6, 8, 10, 12], "vet")}
+    result = approval_by_group(
+        ratings.assign(job=ratings["participant"].map(jobs).fillna("cook")), "job", **OPTIONS
+    )
+    assert result.sizes[["group", "participants"]].to_numpy().tolist() == [["cook", 151], ["vet", 6]]
+    assert set(result.approval.query("group == 'vet'")["side"]) == {"left"}  # One of them is on the right.
+    assert set(result.gaps["group"]) == {"cook"} and result.differences.empty
+    assert "too small: 3." in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("answers", "groups"),
+    [
+        ([*range(1, 41)], ["under 11", "11 to under 21", "21 to under 31", "31 or more"]),
+        ([0] * 80 + [*range(1, 21)], ["under 1", "1 or more"]),
+        (["10", "9", "9.0", "none"] * 5, ["9", "10", "none"]),
+        ([None, "DATA_EXPIRED", *"abcdef"], ["(rarer answers)", "(no answer)"]),
+        ([None, None], ["(no answer)"]),
+    ],
+)
+def test_answers_become_groups(answers, groups):
+    found = form_groups(pd.Series(answers), pd.Series(range(len(answers))))
+    assert list(found.cat.remove_unused_categories().cat.categories) == groups
