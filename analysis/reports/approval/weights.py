@@ -35,7 +35,11 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
         for issue in issues
     ]
     grids = [
-        Grid("The finding", ["Issue", "Weighted", "Unweighted"], [list(map(Cell, row)) for row in standings]),
+        Grid(
+            "The finding with and without the weights",
+            ["Issue", "Weighted", "Unweighted"],
+            [list(map(Cell, row)) for row in standings],
+        ),
         _side_by_side(evidence, plain, issues),
     ]
     summary = {"column": weighting.column, "raked_on": "; ".join(weighting.raked)}
@@ -118,4 +122,4 @@ def _share_table(shares: pd.DataFrame) -> Grid:
         for row in shares.to_dict("records")
     ]
     headers = ["Answer", "Participants", "Unweighted", "Target", "Weighted"]
-    return Grid("The shares, among those who answered", headers, rows, "weight_shares.csv")
+    return Grid("The shares that were raked to, among those who answered", headers, rows, "weight_shares.csv")

@@ -162,7 +162,9 @@ def form_groups(answers: pd.Series, participants: pd.Series) -> pd.Series:
     ordered = numbers.groupby(labels).min().loc[common].sort_index().sort_values(kind="stable").index
     group_of = dict(zip(given["answer"], labels.where(labels.isin(common), RARE), strict=True))
     categories = list(dict.fromkeys([*ordered, RARE, NO_ANSWER]))
-    return pd.Series(pd.Categorical(texts.map(group_of).fillna(NO_ANSWER), categories), answers.index)
+    return pd.Series(
+        pd.Categorical(texts.map(lambda text: group_of.get(text, NO_ANSWER)), categories), answers.index
+    )
 
 
 def _band(numbers: pd.Series) -> pd.Series:

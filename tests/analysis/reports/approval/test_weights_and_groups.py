@@ -53,7 +53,7 @@ def test_a_column_of_weights_is_asked_about_and_each_reading_says_what_it_did(tm
     assert set(pd.read_csv(out / "approval_unweighted.csv")["mean"]) == {0.75}
     groups = pd.read_csv(out / "approval_by_group.csv")
     assert list(groups) == ["group_by", "group", *pd.read_csv(out / "approval.csv")]
-    assert groups.groupby("group")["mean"].mean().to_dict() == {"f": 1, "m": 0}
+    assert groups.groupby("group")["mean"].mean().to_dict() == pytest.approx({"f": 1, "m": 0})
 
 
 def test_people_without_a_weight_are_counted(tmp_path):
