@@ -46,9 +46,11 @@ def test_a_column_of_weights_is_asked_about_and_each_reading_says_what_it_did(tm
     with pytest.raises(AmbiguityError) as asked:
         run(tmp_path)
     weighted, ignored = (reading.flags[0] for reading in asked.value.readings)
-    assert means(out := run(tmp_path, *ignored))["a", "left"] == 0.75
+    out = run(tmp_path, *ignored)
+    assert means(out)["a", "left"] == 0.75
     assert "The results are not weighted" in page(out)
-    assert means(out := run(tmp_path, *weighted, "--by", "SEX"))["a", "left"] == pytest.approx(0.5)
+    out = run(tmp_path, *weighted, "--by", "SEX")
+    assert means(out)["a", "left"] == pytest.approx(0.5)
     assert "design effect of 1.33 and an effective sample size of 30 out of 40" in page(out)
     assert set(pd.read_csv(out / "approval_unweighted.csv")["mean"]) == {0.75}
     groups = pd.read_csv(out / "approval_by_group.csv")
