@@ -137,7 +137,9 @@ def _p_value(value: float) -> str:
 def differences_section(evidence: ApprovalEvidence) -> Section:
     data, result = evidence.data, evidence.result
     table = result.differences
-    section = Section("approval/differences.html", tables={"differences": table})
+    section = Section(
+        "approval/differences.html", tables={"differences": table}, weighted=bool(data.weighting)
+    )
     is_pooled = ALL in result.sides
     shown = table[(table["item"] == data.primary_item) & ((table["issue"] == ALL) == is_pooled)]
     shown = shown.dropna(subset="difference")

@@ -176,9 +176,9 @@ def _add_note(axes: Any, note: dict[str, Any]) -> None:
 def _place_labels(axes: Any, spec: dict[str, Any]) -> None:
     """Put each name at the nearest place where it covers no point and no other name, with a line to it."""
     to_sheet, frame = axes.transData.transform, axes.bbox
-    taken = [Bbox.from_bounds(*to_sheet((p["x"], p["y"])) - 4, 8, 8) for p in spec.get("points", [])]
+    taken = [_around(to_sheet((p["x"], p["y"])), 4) for p in spec.get("points", [])]
     path = [to_sheet((p["x"], p["y"])) for p in spec.get("path", [])]
-    line = [Bbox.from_bounds(*dot - 1, 2, 2) for a, b in pairwise(path) for dot in np.linspace(a, b, 30)]
+    line = [_around(dot, 1) for a, b in pairwise(path) for dot in np.linspace(a, b, 30)]
     # Slanted lines come first, because a level or upright one would pass for an interval.
     angles = [math.radians(turn + slant) for slant in (45, 22, 68) for turn in (0, 180, 90, 270)]
     # A name covers the frontier's line only if there is no other room nearby.
@@ -189,7 +189,7 @@ def _place_labels(axes: Any, spec: dict[str, Any]) -> None:
         size, point = text.get_window_extent().size, to_sheet((label["x"], label["y"]))
         for (distance, avoided), angle in product(tries, angles):
             step = distance * np.array([math.cos(angle), math.sin(angle)])
-            box = Bbox.from_bounds(*point + step - size * (step < 0), *size)
+            box = Bbox([start := point + step - size * (step < 0), start + size])
             is_inside = all(frame.contains(*corner) for corner in box.corners())
             if is_inside and not box.count_overlaps([*taken, *avoided]):
                 taken.append(box.padded(1.5))
@@ -200,3 +200,7 @@ def _place_labels(axes: Any, spec: dict[str, Any]) -> None:
                 break
         else:
             text.remove()  # It keeps its row in the table.
+
+
+def _around(centre: Any, reach: float) -> Bbox:
+    return Bbox([centre - reach, centre + reach])
