@@ -136,7 +136,7 @@ PLANNED_COMPARISONS = Listing(
     "Planned comparisons",
     "planned comparison",
     PlannedComparison,
-    lambda pair, definition: "Named in the pre-registration",
+    lambda pair, definition: "Named in the pre-registration, and tested in the report",
     empty="There is none. Add the pairs of conditions that your hypotheses are about.",
     name=lambda pair: f"{pair['condition']} against {pair['other']}",
     settings=lambda definition: [

@@ -195,10 +195,9 @@ def add_covariates(study: Study, table: pd.DataFrame | None, covariates: Sequenc
     if not is_made_from_ratings(spec):
         raise InputError(
             Flag("--covariate"),
-            f": the regression of `{study.slug}` takes the choice and number questions under "
-            f"`demographics` in its study file, which lacks {', '.join(new)}. Add them there, or give ",
+            f": the study file of `{study.slug}` lacks {', '.join(new)} under `demographics`. Give ",
             Flag("--demographic"),
-            " instead: the answers are then stored and described, but are no covariates.",
+            " instead, and choose the covariates when you build the report.",
         )
     settings = spec.model_dump()
     settings["demographics"] += [as_question(table[header]) for header in new]

@@ -56,6 +56,7 @@ def test_the_command_writes_its_files_and_no_database(installation, tmp_path):
         "approval_by_valence.csv",
         "claims.csv",
         "cost_of_balance.csv",
+        "differences.csv",
         "frontier.csv",
         "regression.csv",
         "report.html",
