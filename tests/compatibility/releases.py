@@ -29,7 +29,8 @@ def unpack_database(release, path):
 
 
 def write_report(slug, folder):
-    run("report", slug, "--out", folder, "--replicates", 20)
+    method = [] if slug == AUDIT else ["--intervals", "bootstrap"]  # The only one that every release has.
+    run("report", slug, "--out", folder, "--replicates", 20, *method)
     return folder
 
 

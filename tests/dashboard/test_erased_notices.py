@@ -20,7 +20,9 @@ RESULTS, DATASET, PAYMENTS = (f"/studies/small/{page}/" for page in ("results", 
 
 @pytest.fixture
 def study(monkeypatch):
-    monkeypatch.setattr(operations, "AnalysisOptions", lambda: AnalysisOptions(replicates=5))
+    monkeypatch.setattr(
+        operations, "AnalysisOptions", lambda **chosen: AnalysisOptions(replicates=5, **chosen)
+    )
     study = stored_study()
     for name in ("ann", "bob"):
         rate(person(study, name))

@@ -20,7 +20,9 @@ RESULTS, REPORT = "/studies/small/results/", "/studies/small/report/"
 
 @pytest.fixture
 def study(client, monkeypatch):
-    monkeypatch.setattr(operations, "AnalysisOptions", lambda: AnalysisOptions(replicates=5))
+    monkeypatch.setattr(
+        operations, "AnalysisOptions", lambda **chosen: AnalysisOptions(replicates=5, **chosen)
+    )
     study, reader = stored_study(), User.objects.create(username="rita")
     Membership.objects.create(study=study, user=reader, role="reader")
     client.force_login(reader)
@@ -72,7 +74,7 @@ def test_the_intervals_are_chosen_and_a_stored_report_keeps_its_own(study, clien
     client.post(RESULTS, {"source": "real", "intervals": "bootstrap"})
     work_off_operations()
     page = client.get(REPORT).text
-    assert "The bootstrap made 1,000 draws" in page and "calibrated" not in page
+    assert "The bootstrap made 5 draws" in page and "calibrated" not in page
     # As it was stored before there was a choice.
     study.operations.update(params={"source": "real", "covariates": [], "screened": True})
     assert "Intervals: bootstrap." in client.get(RESULTS).text

@@ -205,7 +205,9 @@ def test_reload_and_back_keep_the_choice(visit, two_sides):
 @pytest.fixture
 def dashboard(live_server, client, monkeypatch):
     """A built report's address, and a reader's cookies."""
-    monkeypatch.setattr(operations, "AnalysisOptions", lambda: AnalysisOptions(replicates=5))
+    monkeypatch.setattr(
+        operations, "AnalysisOptions", lambda **chosen: AnalysisOptions(replicates=5, **chosen)
+    )
     study, reader = stored_study(), User.objects.create(username="rita")
     Membership.objects.create(study=study, user=reader, role="reader")
     for number, side in enumerate(["for", "against"] * 3):

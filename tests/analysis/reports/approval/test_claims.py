@@ -110,7 +110,8 @@ def test_the_scoreboard_tells_coming_first_from_winning():
 def test_a_result_is_extended_to_other_prompts_only_if_it_rests_on_several():
     several = state_opening(comparison_of(pd.concat([answer("a", EASY), answer("b", EASY)])))
     assert several.not_covered == (
-        "The result holds only on this issue, for prompts like these and people like these participants."
+        "The result holds only on this issue, for prompts like these and people like these participants. "
+        "With only 10 prompts, the intervals may be too narrow."
     )
     one = state_opening(comparison_of(pd.concat([answer("a", EASY[:1]), answer("b", EASY[:1])])))
     assert "for these responses" in one.not_covered and "prompts like" not in one.not_covered
