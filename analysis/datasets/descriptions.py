@@ -11,9 +11,12 @@ import yaml
 from django.utils import timezone
 from django.utils.text import slugify
 
+from analysis.datasets.labelled_files import Variable
+from analysis.datasets.replication import Replication
+from analysis.datasets.usage import citation, how_to_load, how_to_replicate
 from analysis.datasets.layouts import Layout, document, layout_of, plain, table
 from analysis.datasets.publication import LICENCES, NO_LICENCE, Publication
-from analysis.evidence.table import EvidenceTable
+from analysis.evidence.table import Column, EvidenceTable
 from evenhand import __version__
 from evenhand.studies.models import Source, Study
 
@@ -46,6 +49,7 @@ class Contents:
     definition: str
     simulation_notes: list[str]
     privacy_notes: list[str]
+    replication: Replication | None = None
 
     @property
     def layout(self) -> Layout:
@@ -74,16 +78,25 @@ class Contents:
 
 CONVENTIONS = (
     "A missing value is an empty cell, never 0. A `time` is ISO 8601 text in UTC, and `json` is JSON text. "
-    "In CSV, text that a spreadsheet would run as a formula has an apostrophe put before it."
+    "In CSV, text that a spreadsheet would run as a formula has an apostrophe put before it. "
+    "In Stata and SPSS, a `time` is a date and time in UTC, a `boolean` is 0 or 1, and a column that lists "
+    "codes holds them, with labels. In the other formats such a column holds the labels if its type is `text`."
 )
 
 
 def codebook_text(contents: Contents) -> str:
     parts = [f"# Codebook: {plain(contents.study.title)}", *contents.warnings, CONVENTIONS, "## Tables"]
     for written in contents.tables:
-        rows = [(f"`{name}`", each.kind, each.meaning) for name, each in written.declared.columns.items()]
+        rows = [(f"`{name}`", each.kind, _meaning(each)) for name, each in written.declared.columns.items()]
         parts += [f"### {written.name}", written.declared.about, table(["Column", "Type", "Meaning"], rows)]
     return document([*parts, *contents.layout.glossary(contents.study)])
+
+
+def _meaning(column: Column) -> str:
+    if not isinstance(column, Variable):
+        return column.meaning
+    codes = "; ".join(f"{code} = {level}" for code, level in enumerate(column.levels, 1))
+    return plain(f"{column.meaning} (codes: {codes})" if codes else column.meaning)
 
 
 SIZES = ["n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M"]
@@ -91,9 +104,10 @@ SIZES = ["n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M"
 
 def card_text(contents: Contents) -> str:
     publication = contents.publication
+    filled = [written for written in contents.tables if written.counts["rows"]]
     rows = [
         [f"`{written.file}`", *(f"{written.counts[mark]:,}" for mark in ("rows", "simulated", "by_model"))]
-        for written in contents.tables
+        for written in filled
     ]
     has_copies = any(written.file != written.parquet for written in contents.tables)
     return document(
@@ -113,18 +127,23 @@ def card_text(contents: Contents) -> str:
             "same rows and keep their types."
             if has_copies
             else "",
+            *how_to_load([(written.declared, written.parquet) for written in filled]),
+            *how_to_replicate(contents.replication),
             "## Privacy",
             "People appear under pseudonyms. Free text was searched by pattern for e-mail addresses, phone "
             "numbers and IDs. That search does not find names or personal stories. What the export changed:",
             "\n".join(f"- {note}" for note in contents.privacy_notes),
             "## Licence",
             _licence_text(publication),
+            "## Citation",
+            citation(contents.study, publication),
         ]
     )
 
 
 def _header(contents: Contents) -> dict[str, Any]:
-    main, language = contents.tables[0], contents.layout.language(contents.study)
+    main = next((written for written in contents.tables if written.counts["rows"]), contents.tables[0])
+    language = contents.layout.language(contents.study)
     digits = len(str(main.counts["rows"]))
     return {
         "pretty_name": " ".join(contents.study.title.split()),

@@ -2,15 +2,10 @@
 
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
-
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from analysis.datasets.anonymity import SharedAnswers
 from analysis.datasets.definition import definition_text, place_definition
@@ -23,7 +18,10 @@ from analysis.datasets.folder import (
     CROISSANT,
     DatasetFolder,
 )
+from analysis.datasets.drafts import read_back
+from analysis.datasets.labelled_files import LABELLED, write_labelled
 from analysis.datasets.layouts import layout_of
+from analysis.datasets.replication import FILES
 from analysis.datasets.publication import FORMATS, Publication, Sources, choose_sources
 from analysis.evidence.privacy import PrivacyScreen
 from analysis.evidence.table import Scope
@@ -36,7 +34,6 @@ from evenhand.studies.storage.transactions import snapshot
 from evenhand.tables import write_table
 from evenhand.tables.workbook import check_sheet_size
 
-NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 WHOLE = (
     "This dataset is not for publishing. It keeps personal details, exact demographics, any completion "
     "codes and models' addresses."
@@ -65,12 +62,15 @@ def export_dataset(
         folder.mkdir(parents=True, exist_ok=True)
         with scratch_folder(folder, private=False) as drafts:
             written, changes = _draft_tables(study, drafts, publication, sources)
+            replication = layout_of(study).replication(Scope(study, sources.names), drafts)
             notes = [note for table in written if (note := _convert(table, drafts, format))]
+            if replication:
+                replication.write(drafts, next(t.file for t in written if t.name == replication.table))
             spec = study.spec if publication.keep_personal else withhold(study.spec)
             definition, is_due = place_definition(spec, folder)
             if is_due:
                 _write(drafts / definition.name, definition_text(spec, " ".join(simulation_notes)))
-            contents = Contents(study, publication, written, definition.name, simulation_notes, changes)
+            contents = Contents(study, publication, written, definition.name, simulation_notes, changes, replication)
             return _describe_and_install(contents, drafts, DatasetFolder(folder), notes)
     except OSError as error:
         raise unwritable(folder, error) from error
@@ -108,6 +108,9 @@ def _draft_tables(
             )
             chunks = (table.tally(screen.table(table.declared, chunk)) for chunk in rows)
             write_table(chunks, drafts / table.parquet)
+    for derived in layout.derived(study, drafts):
+        written.append(table := WrittenTable(derived, f"{derived.name}.parquet", f"{derived.name}.parquet"))
+        write_table(map(table.tally, derived.read(scope)), drafts / table.parquet)
     return written, [
         WHOLE if is_whole else layout.withheld,
         *sources.notes,
@@ -127,7 +130,10 @@ def _convert(table: WrittenTable, drafts: Path, format: str) -> str:
     except InputError as error:
         return f"{table.file} was written, whole, in place of {file}: {error}"
     try:
-        write_table(_read_back(drafts / table.parquet), drafts / file)
+        if format in LABELLED:
+            write_labelled(read_back(drafts / table.parquet), table.declared, drafts / file)
+        else:
+            write_table(read_back(drafts / table.parquet), drafts / file)
     except InputError as error:
         if isinstance(error.__cause__, OSError):
             raise error.__cause__ from None
@@ -138,15 +144,6 @@ def _convert(table: WrittenTable, drafts: Path, format: str) -> str:
     return ""
 
 
-def _read_back(path: Path) -> Iterator[pd.DataFrame]:
-    with pq.ParquetFile(path) as file:
-        yield file.schema_arrow.empty_table().to_pandas()
-        # One row group at a time, because Arrow reads ahead through all that it is asked for.
-        for group in range(file.num_row_groups):
-            rows = file.read_row_group(group, use_threads=False)
-            yield rows.to_pandas(types_mapper=NULLABLE.get, use_threads=False)
-
-
 def _describe_and_install(
     contents: Contents, drafts: Path, folder: DatasetFolder, notes: list[str]
 ) -> Dataset:
@@ -154,7 +151,8 @@ def _describe_and_install(
     card, definition = folder.card_name(), contents.definition
     data = [table.file for table in contents.tables]
     copies = [table.parquet for table in contents.tables if table.parquet != table.file]
-    checksums = {name: checksum(drafts / name) for name in [*data, *copies]}
+    scripts = FILES if contents.replication else ()
+    checksums = {name: checksum(drafts / name) for name in [*data, *copies, *scripts]}
     for name, text in [
         (CODEBOOK, codebook_text(contents)),
         (card, card_text(contents)),

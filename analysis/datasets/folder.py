@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
+from analysis.datasets import rated_blocks, replication
 from analysis.datasets.layouts import TABLES
 from analysis.datasets.publication import FORMATS
 from analysis.paperwork.registration import RECORD, REGISTERED_DEFINITION
@@ -14,9 +15,9 @@ CHECKSUMS, CODEBOOK, CROISSANT = "checksums.sha256", "codebook.md", "croissant.j
 CARD, SPARE_CARD = "README.md", "dataset-card.md"
 COPIES = "parquet"
 # Whatever a list of checksums names, nothing else is ever removed.
-REMOVABLE = {SPARE_CARD, RECORD, REGISTERED_DEFINITION} | {
+REMOVABLE = {SPARE_CARD, RECORD, REGISTERED_DEFINITION, *replication.FILES} | {
     file
-    for tables in TABLES.values()
+    for tables in [*TABLES.values(), [rated_blocks.NAME]]
     for name in tables
     for file in (f"{COPIES}/{name}.parquet", *(f"{name}.{format}" for format in FORMATS))
 }

@@ -4,7 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 
+from analysis.datasets.rated_blocks import rated_blocks
+from analysis.datasets.replication import Replication, replicate_approval, replicate_audit
 from analysis.evidence import approval, audit, survey, units
 from analysis.evidence.approval_data import items_by_scale
 from analysis.evidence.attempts import ATTEMPTS
@@ -48,6 +51,9 @@ class Layout:
     glossary: Callable[[Study], Iterator[str]]  # The codebook's sections on the wording behind the keys.
     language: Callable[[Study], str | None] = lambda study: None
     variant: Callable[[Study], "Layout | None"] = lambda study: None  # Another one, for some studies.
+    # Both are given the folder of the screened tables' drafts.
+    derived: Callable[[Study, Path], list[EvidenceTable]] = lambda study, drafts: []
+    replication: Callable[[Scope, Path], Replication | None] = lambda scope, drafts: None
 
     def table(self, name: str) -> StoredTable:
         return next(each for each in self.tables if each.name == name and isinstance(each, StoredTable))
@@ -167,6 +173,8 @@ APPROVAL: Layout = Layout(
     variant=lambda study: _with_answers(
         study, _with_votes(study, WITH_THEMES if study.approval.themes else APPROVAL)
     ),
+    derived=lambda study, drafts: [rated_blocks(study.approval, drafts)],
+    replication=replicate_approval,
 )
 WITH_THEMES: Layout = replace(
     APPROVAL,
@@ -188,6 +196,7 @@ AUDIT = Layout(
     lambda scope: audit_simulation_notes(scope.study),
     _rubric,
     variant=lambda study: PROMPT_PAIRS if study.audit.has_prompt_pairs else None,
+    replication=replicate_audit,
 )
 PROMPT_PAIRS: Layout = replace(
     AUDIT,

@@ -12,7 +12,7 @@ from evenhand.errors import InputError
 from evenhand.kinds import Feature
 from evenhand.studies.models import Source, Study
 
-FORMATS = ("csv", "parquet", "xlsx")
+FORMATS = ("csv", "parquet", "xlsx", "dta", "sav")
 SPDX_IDS = [
     *("CC0-1.0", "CC-BY-4.0", "CC-BY-SA-4.0", "CC-BY-NC-4.0", "CC-BY-ND-4.0", "CC-BY-NC-SA-4.0"),
     *("CC-BY-NC-ND-4.0", "CDLA-Permissive-2.0", "CDLA-Sharing-1.0", "MIT", "Apache-2.0"),

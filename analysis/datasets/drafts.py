@@ -1,0 +1,21 @@
+"""Read the Parquet drafts of an export's tables, which are already screened."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+def read_back(path: Path, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
+    """Yield the table in chunks. The first has no rows."""
+    with pq.ParquetFile(path) as file:
+        empty = file.schema_arrow.empty_table()
+        yield empty.select(columns or empty.column_names).to_pandas(types_mapper=NULLABLE.get)
+        # One row group at a time, because Arrow reads ahead through all that it is asked for.
+        for group in range(file.num_row_groups):
+            rows = file.read_row_group(group, columns, use_threads=False)
+            yield rows.to_pandas(types_mapper=NULLABLE.get, use_threads=False)
