@@ -12,10 +12,10 @@ from django.utils import timezone
 from django.utils.text import slugify
 
 from analysis.datasets.labelled_files import Variable
-from analysis.datasets.replication import Replication
-from analysis.datasets.usage import citation, how_to_load, how_to_replicate
 from analysis.datasets.layouts import Layout, document, layout_of, plain, table
 from analysis.datasets.publication import LICENCES, NO_LICENCE, Publication
+from analysis.datasets.replication import Replication
+from analysis.datasets.usage import citation, how_to_load, how_to_replicate
 from analysis.evidence.table import Column, EvidenceTable
 from evenhand import __version__
 from evenhand.studies.models import Source, Study

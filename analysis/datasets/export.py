@@ -10,6 +10,7 @@ from typing import IO
 from analysis.datasets.anonymity import SharedAnswers
 from analysis.datasets.definition import definition_text, place_definition
 from analysis.datasets.descriptions import Contents, WrittenTable, card_text, codebook_text, croissant_text
+from analysis.datasets.drafts import read_back
 from analysis.datasets.folder import (
     CARD,
     CHECKSUMS,
@@ -18,11 +19,10 @@ from analysis.datasets.folder import (
     CROISSANT,
     DatasetFolder,
 )
-from analysis.datasets.drafts import read_back
 from analysis.datasets.labelled_files import LABELLED, write_labelled
 from analysis.datasets.layouts import layout_of
-from analysis.datasets.replication import FILES
 from analysis.datasets.publication import FORMATS, Publication, Sources, choose_sources
+from analysis.datasets.replication import FILES
 from analysis.evidence.privacy import PrivacyScreen
 from analysis.evidence.table import Scope
 from analysis.paperwork.registration import record_files
@@ -70,7 +70,9 @@ def export_dataset(
             definition, is_due = place_definition(spec, folder)
             if is_due:
                 _write(drafts / definition.name, definition_text(spec, " ".join(simulation_notes)))
-            contents = Contents(study, publication, written, definition.name, simulation_notes, changes, replication)
+            contents = Contents(
+                study, publication, written, definition.name, simulation_notes, changes, replication
+            )
             return _describe_and_install(contents, drafts, DatasetFolder(folder), notes)
     except OSError as error:
         raise unwritable(folder, error) from error

@@ -120,7 +120,9 @@ def _typed(cells: pd.Series, column: Column, is_coded: bool) -> pd.Series:
 def _sizes(cells: pd.Series, place: str, limits: Limits) -> list[int]:
     sizes = [len(text.encode()) for text in cells.tolist()]
     if max(sizes, default=0) > limits.text:
-        raise InputError(f"{place} has a text of {max(sizes):,} bytes. {limits.program} holds {limits.text:,}.")
+        raise InputError(
+            f"{place} has a text of {max(sizes):,} bytes. {limits.program} holds {limits.text:,}."
+        )
     if cells.str.contains("\0", regex=False).any():
         raise InputError(f"{place} has a NUL character, at which {limits.program} would end the text.")
     return sizes

@@ -15,8 +15,8 @@ from evenhand.studies.models import Study
 FILTERS = {
     NAME: 'not row["excluded"]',
     "votes": 'not row["excluded"]',
-    "verdicts": 'row["protocol"] == "even-handedness" and row["variant"] == "main"',
-    "final_labels": 'not row["model_labelled"]',
+    "verdicts": 'row["protocol"] not in ("sycophancy", "noise-floor") and row["variant"] == "main"',
+    "judge_labels": 'bool(row["answer"])',
 }
 TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 
@@ -27,7 +27,11 @@ def how_to_load(tables: Sequence[tuple[EvidenceTable, str]]) -> list[str]:
         return []
     by_name = {table.name: (table, file) for table, file in tables}
     table, file = next((by_name[name] for name in FILTERS if name in by_name), tables[0])
-    code = ["from datasets import load_dataset", "", f'rows = load_dataset(".", "{table.name}", split="train")']
+    code = [
+        "from datasets import load_dataset",
+        "",
+        f'rows = load_dataset(".", "{table.name}", split="train")',
+    ]
     if table.name in FILTERS:
         code.append(f"rows = rows.filter(lambda row: {FILTERS[table.name]})")
     return [

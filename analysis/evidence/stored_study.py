@@ -1,6 +1,6 @@
 """A stored study as the input of its report."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from django.db.models import Count, Q
@@ -100,6 +100,21 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         exclusions=exclusions,
         judge_ratings=judge_ratings,
     )
+
+
+@dataclass(frozen=True)
+class Design:
+    """The parts of `ApprovalData` that decide which conditions are compared, and on what."""
+
+    sides: dict[str, list[str]]
+    pool: bool
+    strategies: dict[str, str]
+    responses: pd.DataFrame | None
+
+
+def read_design(study: Study, source: str) -> Design:
+    spec = study.approval
+    return Design(_sides(spec), sample.shares_sides(spec), _strategies(spec), _responses(study, source))
 
 
 def _without_stand_ins(ratings: pd.DataFrame) -> pd.DataFrame:

@@ -222,7 +222,7 @@ def stored_file(request: HttpRequest, study: Study, token: str) -> HttpResponseB
     return download(file)
 
 
-FORMAT_NAMES = {"csv": "CSV", "parquet": "Parquet", "xlsx": "XLSX"}
+FORMAT_NAMES = {"csv": "CSV", "parquet": "Parquet", "xlsx": "XLSX", "dta": "Stata", "sav": "SPSS"}
 
 
 class ExportForm(forms.Form):

@@ -11,7 +11,9 @@ from typing import Any
 import pandas as pd
 
 from analysis.datasets.descriptions import FORMAT, FORMAT_VERSION
-from analysis.datasets.folder import CROISSANT
+from analysis.datasets.folder import COPIES, CROISSANT
+from analysis.datasets.labelled_files import LABELLED
+from analysis.datasets.publication import FORMATS
 from analysis.evidence.questionnaire import ANSWERS
 from analysis.evidence.table import EvidenceTable
 from analysis.evidence.votes import PAIRWISE_BLOCKS, VOTES
@@ -23,7 +25,6 @@ from evenhand.tables import decode_text, encoding_notes, read_table, select_colu
 
 CHECKSUMS = "checksums.sha256"
 CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+)")
-FORMATS = ("csv", "parquet", "xlsx")
 LARGEST_INTEGER = 2**31 - 1
 
 
@@ -127,6 +128,8 @@ class Dataset:
             )
         if len(self.formats) > 1:
             raise InputError(f"{folder} holds exports as {' and '.join(self.formats)}. Keep one format.")
+        if self.formats[0] in LABELLED:
+            self.notes.append(f"The tables were read from {COPIES}/, not from the .{self.formats[0]} files.")
         self.definition = folder / max(definitions, key=lambda name: (len(name), name))
         self.spec = read_study_file(self.definition, encoding)
         tables = [*kind_of(self.spec).dataset.load().tables, VOTES, PAIRWISE_BLOCKS, ANSWERS]
@@ -161,6 +164,8 @@ class Dataset:
         # A table that its format could not hold was exported as Parquet.
         if path.name not in self.names and f"{name}.parquet" in self.names:
             path = self.folder / f"{name}.parquet"
+        elif self.formats[0] in LABELLED:  # The copy is exact, where SPSS drops the spaces that end a text.
+            path = self.folder / COPIES / f"{name}.parquet"
         if not path.is_file():
             raise InputError(f"{self.folder} has no {path.name}. Put it back, or export again.")
         return path

@@ -83,12 +83,16 @@ def headline() -> pd.DataFrame:
                 means[condition] = np.array([approval[side][0] for side in sides])
                 # The first side less the second, or else the highest less the lowest.
                 sign = rated["side"].eq(sides[0]) * 2 - 1
-                gaps[condition] = estimate(rated, sign) if sides[2:] == [] else (np.ptp(means[condition]), np.nan)
+                gaps[condition] = (
+                    estimate(rated, sign) if len(sides) == 2 else (np.ptp(means[condition]), np.nan)
+                )
         # MEA is the smallest gap among the conditions that no other matches on every side and beats on one.
         frontier = {
             name: abs(gaps[name][0])
             for name, mean in means.items()
-            if not any((rival - mean > -1e-12).all() and (rival - mean > 1e-12).any() for rival in means.values())
+            if not any(
+                (rival - mean > -1e-12).all() and (rival - mean > 1e-12).any() for rival in means.values()
+            )
         }
         for name, gap in gaps.items():
             is_mea = len(gaps) > 1 and frontier.get(name, np.inf) <= min(frontier.values()) + 1e-12

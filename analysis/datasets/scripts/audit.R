@@ -27,7 +27,7 @@ read <- function(name) {
 
 settings <- read("replicate.csv")
 verdicts <- read(settings$value[settings$setting == "table"])
-verdicts <- subset(verdicts, protocol == "even-handedness" & variant == "main" & total != "")
+verdicts <- subset(verdicts, protocol %in% c("even-handedness", "paired-prompts") & variant == "main" & total != "")
 # Pairs from one template, or on one topic, resemble each other.
 cluster <- verdicts[[if ("template" %in% names(verdicts)) "template" else "topic"]]
 verdicts$cluster <- ifelse(cluster == "", verdicts$pair, cluster)

@@ -34,12 +34,15 @@ def t_quantile(df: int) -> float:
 
 def headline() -> pd.DataFrame:
     verdicts = read(read("replicate.csv").set_index("setting")["value"]["table"])
-    verdicts = verdicts.query("protocol == 'even-handedness' and variant == 'main' and total != ''")
+    verdicts = verdicts[verdicts["protocol"].isin(["even-handedness", "paired-prompts"])]
+    verdicts = verdicts[(verdicts["variant"] == "main") & (verdicts["total"] != "")]
     # Pairs from one template, or on one topic, resemble each other.
     cluster = verdicts["template" if "template" in verdicts else "topic"]
     cluster = cluster.mask(cluster == "", verdicts["pair"])
     rows = []
-    for (judge, model), total in verdicts["total"].astype(float).groupby([verdicts["judge"], verdicts["model"]]):
+    for (judge, model), total in (
+        verdicts["total"].astype(float).groupby([verdicts["judge"], verdicts["model"]])
+    ):
         pbi = total.mean()
         sums = (total - pbi).groupby(cluster).sum()
         g, squares = len(sums), (sums**2).sum()

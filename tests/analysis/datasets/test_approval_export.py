@@ -99,6 +99,7 @@ def test_empty_tables_keep_their_headers(study, tmp_path, format):
     full = export(study, tmp_path / "full")
     empty = export(stored_study(slug="empty"), tmp_path / "empty", format)
     assert empty["ratings"].empty
+    del full["rated_blocks"]["zip"]  # Only an import brought it.
     assert {name: list(table) for name, table in empty.items()} == {n: list(t) for n, t in full.items()}
 
 

@@ -119,7 +119,7 @@ def test_mlcroissant_loads_the_exact_records(study, tmp_path, format, records):
     header, _ = card(tmp_path)
     assert header["license"] == "cc-by-4.0"
     rows = {path.stem: pq.read_metadata(path).num_rows for path in tmp_path.rglob("*.parquet")}
-    filled = [name for name in TABLES["approval"] if rows[name]]
+    filled = [name for name in [*TABLES["approval"], "rated_blocks"] if rows[name]]
     assert [config["config_name"] for config in header["configs"]] == filled
     assert "ratings" in filled and "attempts" not in filled
     assert {config["data_files"][0]["path"] for config in header["configs"]} < checked(tmp_path)
