@@ -11,7 +11,7 @@ import yaml
 from django.utils import timezone
 from django.utils.text import slugify
 
-from analysis.datasets.labelled_files import Variable
+from analysis.datasets.labelled_files import Variable, renamed
 from analysis.datasets.layouts import Layout, document, layout_of, plain, table
 from analysis.datasets.publication import LICENCES, NO_LICENCE, Publication
 from analysis.datasets.replication import Replication
@@ -80,7 +80,7 @@ CONVENTIONS = (
     "A missing value is an empty cell, never 0. A `time` is ISO 8601 text in UTC, and `json` is JSON text. "
     "In CSV, text that a spreadsheet would run as a formula has an apostrophe put before it. "
     "In Stata and SPSS, a `time` is a date and time in UTC, a `boolean` is 0 or 1, and a column that lists "
-    "codes holds them, with labels. In the other formats such a column holds the labels if its type is `text`."
+    "codes holds them, with labels. In the other formats, one of type `text` holds the labels."
 )
 
 
@@ -89,6 +89,7 @@ def codebook_text(contents: Contents) -> str:
     for written in contents.tables:
         rows = [(f"`{name}`", each.kind, _meaning(each)) for name, each in written.declared.columns.items()]
         parts += [f"### {written.name}", written.declared.about, table(["Column", "Type", "Meaning"], rows)]
+        parts += [f"In Stata and SPSS, `{old}` is `{new}`." for old, new in renamed(written.declared).items()]
     return document([*parts, *contents.layout.glossary(contents.study)])
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 import pyreadstat
+from pandas.io.stata import StataWriter
 
 from analysis.evidence.table import Column, EvidenceTable
 from evenhand.errors import InputError
 
 LONGEST_NAME = 32
-RESERVED = re.compile(
-    r"all|and|by|byte|double|eq|float|ge|gt|if|in|int|le|long|lt|ne|not|or|str(\d+|l)|to|using|with"
-)
+SPSS_WORDS = ("all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with")
+RESERVED = re.compile("|".join([*SPSS_WORDS, *StataWriter.RESERVED_WORDS, r"str\d+"]))
 # Both libraries hold a whole table. These are the bytes that they may use, and about what a cell costs them.
 MOST_MEMORY, TEXT_CELL, NUMBER_CELL = 500_000_000, 100, 30
 WIDEST_FIXED_TEXT = 40  # Stata pads every row to a column's longest text, unless the column is a strL.
@@ -56,12 +56,18 @@ def legal_name(wanted: str, fallback: str, taken: Collection[str], endings: Sequ
     return name
 
 
+def renamed(table: EvidenceTable) -> dict[str, str]:
+    """Return other names for the columns whose own are reserved words."""
+    return {name: legal_name(name, "v", table.columns) for name in table.columns if RESERVED.fullmatch(name)}
+
+
 def write_labelled(chunks: Iterable[pd.DataFrame], table: EvidenceTable, path: Path) -> None:
     """Write a .dta or .sav file. Raises `InputError`, before it writes, if a cell would be cut."""
-    limits, columns = LABELLED[path.suffix[1:]], table.columns
+    limits, names = LABELLED[path.suffix[1:]], renamed(table)
+    columns = {names.get(name, name): each for name, each in table.columns.items()}
     values = {name: labels for name, each in columns.items() if (labels := _value_labels(each, limits))}
     parts, memory, widths = [], 0, dict[str, int]()
-    for chunk in chunks:
+    for chunk in (each.rename(columns=names) for each in chunks):
         part = pd.DataFrame({name: _typed(chunk[name], columns[name], name in values) for name in columns})
         texts = part.select_dtypes("string")
         memory += texts.size * TEXT_CELL + (part.size - texts.size) * NUMBER_CELL

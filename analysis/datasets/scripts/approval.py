@@ -33,7 +33,7 @@ def t_quantile(df: int) -> float:
     return np.sqrt(df) * np.tan(np.interp(0.95 * mass[-1], mass, edges))
 
 
-def estimate(blocks: pd.DataFrame, sign: pd.Series | int = 1) -> tuple[float, float]:
+def estimate(blocks: pd.DataFrame, sign: np.ndarray | int = 1) -> tuple[float, float]:
     """Return a mean of the responses' means, or a difference of two, and half of its 95% interval."""
     cell, response = blocks.groupby(["issue", "side"]), blocks.groupby(["stimulus", "side"])
     n, k = response["score"].transform("size"), cell["stimulus"].transform("nunique")
@@ -82,7 +82,7 @@ def headline() -> pd.DataFrame:
             if is_compared and fewest >= int(setting("min_ratings")[0]):
                 means[condition] = np.array([approval[side][0] for side in sides])
                 # The first side less the second, or else the highest less the lowest.
-                sign = rated["side"].eq(sides[0]) * 2 - 1
+                sign = np.where(rated["side"] == sides[0], 1, -1)
                 gaps[condition] = (
                     estimate(rated, sign) if len(sides) == 2 else (np.ptp(means[condition]), np.nan)
                 )
