@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import add_never_cache_headers
 from django.views import csrf, defaults
@@ -17,7 +18,9 @@ from evenhand.studies.storage.transactions import DATABASE_FAULTS
 
 def _error_view(status: int, for_others: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     def view(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if (slug := survey_slug(request.path_info)) is None:
+        slug = survey_slug(request.path_info)
+        # A request that is meant for another host learns nothing of our studies.
+        if slug is None or isinstance(kwargs.get("exception"), DisallowedHost):
             return for_others(request, *args, **kwargs)
         # After a fault of ours, the database may be what failed.
         spec = last_seen.get(slug) if status == 500 else _find_spec(slug)

@@ -8,9 +8,8 @@ from evenhand.stats.quality import QualityRules
 
 
 def test_the_section_mirrors_the_rules():
-    assert Quality().model_dump(exclude={"text_judge"}) | {"feedback_required": False} == asdict(
-        QualityRules()
-    )
+    section = dict(Quality()) | {"feedback_required": False}
+    assert section == asdict(QualityRules()) | {"text_judge": None, "record_behaviour": True}
 
 
 @pytest.mark.parametrize(
