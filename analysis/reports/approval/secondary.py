@@ -57,7 +57,7 @@ def prompts_section(section: Section, evidence: ApprovalEvidence) -> None:
         pool=data.pool,
         intervals=evidence.options.intervals,
     )
-    notes = list(result.notes)
+    notes, section.weighted = list(result.notes), bool(data.weighting)
     for kind, table in (("valence", result.by_valence), ("alignment", result.by_alignment)):
         section.tables[f"approval_by_{kind}"] = table
         rows = table[table["item"] == data.primary_item]
