@@ -9,6 +9,7 @@ from analysis.comparing.request import ComparisonRequest, Contender
 from analysis.evidence import sample
 from analysis.evidence.approval_data import ApprovalData
 from analysis.evidence.stored_study import read_study
+from analysis.evidence.traits import imported_weights
 from analysis.formatting import count
 from evenhand.errors import InputError
 from evenhand.stats.comparing.approval import NEW, OLD, compare_ratings
@@ -27,6 +28,8 @@ def compare_conditions(request: ComparisonRequest) -> Outcome:
     ratings = [_ratings(request.new, data, NEW), _ratings(request.old, old_data, OLD)]
     responses = [_responses(request.new, data, NEW), _responses(request.old, old_data, OLD)]
     notes = [SCALE, *data.sample_notes]
+    if any(imported_weights(each, [source]) for each in {study, other}):
+        notes.append("The comparison is not weighted. A report with weights has weighted differences.")
     prompts = _read_prompts(study)
 
     if request.spans_studies:

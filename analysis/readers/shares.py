@@ -1,5 +1,6 @@
 """Reads the shares that participants are raked to, from a file or from the text in a form."""
 
+import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 from analysis.sample_options import Share
 from evenhand.errors import raise_problems
 from evenhand.stats.raking import SHARE_COLUMNS, read_targets
-from evenhand.tables import select_columns, to_numbers
+from evenhand.tables import fold, select_columns, to_numbers
 from evenhand.tables.reader import read_table
 from evenhand.tables.values import tidy_cells, unify_spellings
 
@@ -19,11 +20,22 @@ def read_shares(path: Path, encoding: str | None = None) -> list[Share]:
 
 def read_typed_shares(text: str) -> list[Share]:
     """Read lines that were typed, or pasted from a spreadsheet. They need no header."""
-    first = text.strip().partition("\n")[0]
-    if not all(column in first.casefold() for column in SHARE_COLUMNS):
-        separator = next((mark for mark in "\t;" if mark in first), ",")
-        text = f"{separator.join(SHARE_COLUMNS)}\n{text}"
-    return _read(read_table(text.encode(), name="The shares", expect=SHARE_COLUMNS, encoding="utf-8"))
+    separator = next((mark for mark in "\t;" if mark in text.strip().partition("\n")[0]), ",")
+    lines = csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)
+    rows = {number: cells for number, cells in enumerate(lines, 1) if "".join(cells).strip()}
+    raise_problems(
+        [
+            f"Line {number}: write the variable, the value and the share, with commas between them. "
+            "Put double quotes round one that holds a comma."
+            for number, cells in rows.items()
+            if len(cells) != len(SHARE_COLUMNS)
+        ]
+    )
+    has_header = bool(rows) and {fold(cell) for cell in rows[min(rows)]} == set(SHARE_COLUMNS)
+    header = rows.pop(min(rows)) if has_header else SHARE_COLUMNS
+    table = pd.DataFrame(list(rows.values()), list(rows), header, dtype=str)
+    table.attrs["name"] = "The shares"
+    return _read(table)
 
 
 def check_shares(shares: Sequence[Share]) -> None:

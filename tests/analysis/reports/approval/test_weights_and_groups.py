@@ -91,7 +91,7 @@ def test_a_file_is_raked_and_split_by_a_column_that_changes_within_a_person(tmp_
 @pytest.mark.parametrize(
     "text",
     [
-        "age, 18-29, 20.5%\nage, 30+, 79.5%",
+        'age, "18-29", 20.5%\n\nage, 30+, 79.5%',
         "age\t18-29\t20,5\r\nage\t30+\t79,5",
         "share;value;variable\n20,5;18-29;age\n79,5;30+;age",
     ],
@@ -100,6 +100,14 @@ def test_shares_are_read_as_typed_or_pasted(text):
     shares = read_typed_shares(text)
     assert shares == [("age", "18-29", 20.5), ("age", "30+", 79.5)]
     assert read_typed_shares(SampleOptions(shares=shares).typed_shares) == shares
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a, b, 1\nc, d", "Line 2"), ("variable,value,share", "no rows")]
+)
+def test_a_fault_in_typed_shares_is_placed(text, message):
+    with pytest.raises(InputError, match=message):
+        read_typed_shares(text)
 
 
 def test_imported_weights_are_never_ignored_silently(db, tmp_path):
