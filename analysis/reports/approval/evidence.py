@@ -142,6 +142,8 @@ class ApprovalEvidence:
             responses=self.data.responses,
             planned=self.data.planned,
             primary_item=self.data.primary_item,
+            # Only the planned pairs are checked without the exclusions.
+            all_pairs=len(ratings) == len(self.data.ratings),
             intervals=self.options.intervals,
         )
 

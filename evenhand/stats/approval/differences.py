@@ -50,6 +50,7 @@ class Scope:
     missing: pd.DataFrame
     min_ratings: int
     is_one_of_many: bool
+    all_pairs: bool  # or only the planned ones
     estimate: Callable[[np.ndarray], tuple[Ratings, Estimates]]  # from the blocks where it is true
 
 
@@ -97,6 +98,8 @@ def _choose_pairs(scope: Scope, planned: list[Pair], notes: list[str]) -> list[P
     counts = counts.reindex(columns=scope.sides, fill_value=0)
     names = list(counts.index[(counts >= scope.min_ratings).all(axis=1)])
     own = [pair for pair in planned if set(pair) <= set(names)]
+    if not scope.all_pairs:
+        return own
     most = MOST_WITHIN_AN_ISSUE if scope.is_one_of_many else MOST_CONTRASTS
     if len(names) > 2 and math.comb(len(names), 2) * count_contrasts(scope.sides) > most:
         notes += [TOO_MANY] * (TOO_MANY not in notes)

@@ -119,6 +119,7 @@ def analyze_approval(
     weights: bool = True,
     planned: Sequence[Sequence[str]] = (),
     primary_item: str = ALL,
+    all_pairs: bool = True,
 ) -> ApprovalResult:
     """Estimate each side's approval of each condition, the frontier and maximum equal approval.
 
@@ -144,6 +145,7 @@ def analyze_approval(
         weights: whether to use the weight column, if the ratings have one.
         planned: pairs of conditions whose differences are a family of tests of their own.
         primary_item: the item on which those are tested. By default it is the mean of all.
+        all_pairs: whether `differences` has the other pairs too, which takes longer.
 
     Raises:
         InputError: naming the column or argument at fault.
@@ -192,7 +194,7 @@ def analyze_approval(
             )
 
         is_one_of_many = len(rows) < len(data.blocks)
-        scope = Scope(_take(data, rows), order, missing, min_ratings, is_one_of_many, estimate)
+        scope = Scope(_take(data, rows), order, missing, min_ratings, is_one_of_many, all_pairs, estimate)
         match = match_prompts(scope.data.blocks, missing, order, strategies, min_ratings)
         matched = estimate(match.kept, match.barred)
         tables = tabulate_comparison(issue, *matched, match, strategies, min_ratings)
