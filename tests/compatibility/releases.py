@@ -30,7 +30,9 @@ def unpack_database(release, path):
 
 def write_report(slug, folder):
     method = [] if slug == AUDIT else ["--intervals", "bootstrap"]  # The only one that every release has.
-    run("report", slug, "--out", folder, "--replicates", 20, *method)
+    # Release 0.1.0 took the closing demographics unasked.
+    covariates = [] if slug == AUDIT else ["--covariate=age", "--covariate=chatbot_use"]
+    run("report", slug, "--out", folder, "--replicates", 20, *method, *covariates)
     return folder
 
 
