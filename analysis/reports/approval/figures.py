@@ -1,6 +1,7 @@
 """The main figure: a frontier for two sides, dots for more, and shares of draws for unpooled issues."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from analysis.formatting import interval, listing, number, share
@@ -30,7 +31,8 @@ def draw_comparison(
     if not comparison.points:
         return None
     scale = f"{measure} (reversed item)" if reversed_item else measure
-    return (_frontier_figure if len(comparison.sides) == 2 else _dot_plot)(comparison, scale)
+    figure = (_frontier_figure if len(comparison.sides) == 2 else _dot_plot)(comparison, scale)
+    return replace(figure, key=f"{figure.key} {describe_omissions(comparison)}".strip())
 
 
 def describe_omissions(comparison: Comparison) -> str:

@@ -56,8 +56,10 @@ def _exclusions(evidence: ApprovalEvidence) -> Iterator[str]:
         yield "This analysis screened nobody for quality."
         return
     decisions = exclusions.decisions
-    yield f"Of the {count(exclusions.arrived, 'person', 'people')} who arrived, {len(decisions):,} answered."
-    yield evidence.exclusion_summary
+    yield (
+        f"Of the {count(exclusions.arrived, 'person', 'people')} who arrived, {len(decisions):,} answered, "
+        f"and we excluded {len(evidence.excluded):,} of those for quality."
+    )
     if overruled := int((decisions["excluded"] != decisions["by_rules"]).sum()):
         yield f"A researcher overruled the quality rules for {count(overruled, 'participant')}."
 

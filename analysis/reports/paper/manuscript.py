@@ -14,6 +14,7 @@ LINE_LETTERS = 105  # about what a page's width holds in a table's type
 LONGEST_WORD, LONGEST_LINE = 18, 28  # anything longer is wrapped
 PADDING = 2
 NAME_LENGTH = 60
+POINTER = re.compile(r" (The tables?|Each issue’s panel) ha(s|ve) the numbers\.$")
 # What neither XML nor TeX can hold, and marks that would turn the text around them.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -55,19 +56,19 @@ def gather(report: Report) -> Manuscript:
     mark = _mark(report)
     tables: dict[str, Table] = {}
     pictures: dict[str, Picture] = {}
-    seen = set()
+    seen: list[Grid | Figure] = []  # A report's first screen repeats an exhibit.
     for section in (each for top in report.sections for each in top.with_parts()):
         basis = ["Weighted" * section.weighted, "It rests on an LLM judge’s labels" * section.model_labelled]
         for shown, title in _shown([section.exhibits, section.content]):
-            if id(shown) in seen:
+            if shown in seen:
                 continue
-            seen.add(id(shown))
+            seen.append(shown)
             if isinstance(shown, Grid) and shown.rows:
                 name = _free_name("table", title, tables)
                 caption = _sentences(shown.caption, _describe_cut(shown), *basis, mark)
                 tables[name] = Table(name, caption, _panels(shown))
             elif isinstance(shown, Figure) and _has_only_points(shown):
-                about = shown.description.removesuffix(" The table has the numbers.")
+                about = POINTER.sub("", shown.description)
                 name = _free_name("figure", title, pictures)
                 key = "" if shown.key in about else shown.key
                 pictures[name] = Picture(name, _sentences(about, key, *basis, mark), shown)
@@ -97,7 +98,7 @@ def _mark(report: Report) -> str:
 def _shown(value: object) -> Iterator[tuple[Grid | Figure, str]]:
     """Find the tables and figures among what a section's template draws, with titles to name them by."""
     if isinstance(value, Grid | Figure):
-        yield value, value.caption if isinstance(value, Grid) else value.description
+        yield value, value.caption if isinstance(value, Grid) else POINTER.sub("", value.description)
     elif isinstance(value, Exhibit):
         found = list(_shown([value.figure, value.table]))
         yield from ((each, found[-1][1]) for each, _ in found)

@@ -6,7 +6,7 @@ from typing import Any
 from analysis.evidence.approval_data import ALL
 from analysis.formatting import UNDEFINED, interval, listing, number
 from analysis.reports.approval.comparison import Comparison
-from analysis.reports.approval.figures import describe_omissions, draw_comparison
+from analysis.reports.approval.figures import draw_comparison
 from analysis.reports.approval.views import comparison_table
 from analysis.reports.audit.figures import Point, dot_plot
 from analysis.reports.figures import Figure
@@ -30,7 +30,7 @@ def show_frontier(comparison: Comparison) -> Exhibit:
         f"{comparison.name}: win rates by {listing(comparison.sides)}. The table has the numbers.",
         figure.spec | {"data": data},
         title,
-        f"{marks} {describe_omissions(comparison)}".strip(),
+        marks,
     )
     caption = f"{comparison.name}: win rate by side, with 95% intervals"
     table = replace(

@@ -130,7 +130,7 @@ def test_five_sides_are_drawn_where_the_report_puts_them_and_every_section_is_th
     manuscript = gather(report)
     names = " ".join(table.name for table in manuscript.tables)
     assert all(part in names for part in ["cost-of-balance", "mean-approval", "first-condition", "arrived"])
-    assert "1 of the 30 participants who rated was excluded" in manuscript.methods
+    assert "30 answered, and we excluded 1 of those" in manuscript.methods
     axes = lay_out(manuscript.pictures[0].figure.spec, "").axes[0]
     bars, white = axes.collections[:2]
     approval = report.tables["approval"].query("issue == 'all' and item == 'fair' and side == @FIVE_SIDES[0]")
