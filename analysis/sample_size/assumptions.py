@@ -17,7 +17,8 @@ from analysis.formatting import count, share
 from analysis.sample_size.forms import name_as_in_report, read_shares
 from evenhand.errors import InputError
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.stats.planning import LEVEL, Design, Spreads, estimate_spreads
+from evenhand.stats.planning import LEVEL, Design
+from evenhand.stats.spreads import Spreads, estimate_spreads
 from evenhand.studies.models import Source, Study
 from generation.stimuli.definitions import expected_responses
 from surveys.models import IMPORTED, Participant, Stance
@@ -127,6 +128,7 @@ def assume(study: Study, options: Options) -> tuple[Design, Measured]:
         spreads=replace(spreads, **given),
         effect=options["effect"],
         pool=shares_sides(spec),
+        intervals=options.get("intervals") or Design.intervals,
         **rates,
     )
     return design, measured
@@ -135,12 +137,11 @@ def assume(study: Study, options: Options) -> tuple[Design, Measured]:
 def describe_design(design: Design) -> list[str]:
     spreads = design.spreads
     least, issue, side = min((v, i, s) for i, sides in design.shares.items() for s, v in sides.items())
-    is_even = all(math.isclose(v, 1 / len(s)) for s in design.shares.values() for v in s.values())
     return [
         f"Issues: {len(design.prompts):,}. Prompts: {sum(design.prompts.values()):,}. "
         f"Conditions: {design.conditions:,}. Blocks for each participant: {design.blocks:,}.",
         "The sides are equally common. Real ones seldom are, and a thinner side needs more participants."
-        if is_even
+        if design.has_even_sides
         else f"The thinnest side is {side} on {issue}, with {share(least)}.",
         f"Standard deviations: participant {spreads.participant:.3f}, stimulus {spreads.stimulus:.3f}, "
         f"stimulus by side {spreads.stimulus_by_side:.3f}, residual {spreads.residual:.3f}.",

@@ -1,7 +1,7 @@
 """The tables and curves of a plan and of a rehearsal, alike in the terminal and in the dashboard."""
 
 import math
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from django.template.loader import render_to_string
 
@@ -26,6 +26,19 @@ EXPLANATION = (
     "of the draws, and names it the MEA from 97.5%, or more where it is one of several issues. "
     "“Each issue” is the issue that fares worst. To recruit is how many must start."
 )
+MIXES = {
+    "assumed": (
+        "The cheapest mix of prompts and participants",
+        "The cost includes the responses to new prompts, but not the time to write the prompts. "
+        "Each response keeps about two ratings or more from the thinnest side.",
+    ),
+    "real": (
+        "The same, if responses differ as much as real texts do",
+        "The variance is divided as in real ratings of news sentences (MBIC), which calls for more prompts. "
+        "A model's responses may differ less.",
+    ),
+}
+POWER = "The least chance that the report finds the difference after Holm's correction, with the study's prompts."
 
 
 class Plan(TypedDict):
@@ -34,6 +47,9 @@ class Plan(TypedDict):
     simulated: bool
     needs: list[dict[str, Any]]  # For each measure: wanted, completions, recruit, cost and best.
     curve: list[dict[str, Any]]  # For each size: completions, recruit, cost and every measure.
+    # For each measure and kind of spreads: prompts, completions, recruit and cost, and what they improve on.
+    mixes: NotRequired[list[dict[str, Any]]]
+    comparisons: NotRequired[dict[str, str]]  # The names of the measures power_1, power_2 and so on.
     notes: list[str]
     assumptions: list[str]
 
@@ -41,6 +57,21 @@ class Plan(TypedDict):
 class Grid(TypedDict):
     header: list[str]
     rows: list[list[str]]
+
+
+class Exhibit(TypedDict):
+    title: str
+    text: str
+    table: Grid
+    labels: int
+
+
+def name_measure(plan: Plan, measure: str) -> str:
+    return (MEASURE_NAMES | plan.get("comparisons", {}))[measure]
+
+
+def is_power(measure: str) -> bool:
+    return measure.startswith("power")
 
 
 def is_chance(measure: str) -> bool:
@@ -55,13 +86,59 @@ def show_measure(measure: str, value: float, wanted: float | None = None) -> str
 
 
 def tabulate_needs(plan: Plan) -> Grid:
+    """What each target needs with the study's prompts, or with more where those cannot reach it."""
+    mixes = {mix["measure"]: mix for mix in plan.get("mixes", ()) if mix["spreads"] == "assumed"}
     rows = []
     for need in plan["needs"]:
-        measure = need["measure"]
-        wanted = f"{'chance' if is_chance(measure) else 'width'} {show_measure(measure, need['wanted'])}"
-        size = _show_size(need) if need["completions"] else ["out of reach", "–", "–"]
-        rows.append([MEASURE_NAMES[measure], wanted, *size])
-    return {"header": ["For", "Wanted", "Completions", "To recruit", "Cost"], "rows": rows}
+        measure, mix = need["measure"], mixes.get(need["measure"], {})
+        kind = "power" if is_power(measure) else "chance" if is_chance(measure) else "width"
+        if need["completions"]:
+            size = ["as now", *_show_size(need)]
+        elif mix.get("completions"):
+            size = [f"raise to {mix['prompts']:,}", *_show_size(mix)]
+        else:
+            size = ["–", "out of reach", "–", "–"]
+        rows.append([name_measure(plan, measure), f"{kind} {show_measure(measure, need['wanted'])}", *size])
+    return {"header": ["For", "Wanted", "Prompts an issue", "Completions", "To recruit", "Cost"], "rows": rows}
+
+
+def list_exhibits(plan: Plan) -> list[Exhibit]:
+    """The tables that follow the needs: the cheapest mixes, and the comparisons' power."""
+    exhibits: list[Exhibit] = [
+        {"title": title, "text": text, "table": _tabulate_mixes(plan, mixes), "labels": 1}
+        for spreads, (title, text) in MIXES.items()
+        if (mixes := [mix for mix in plan.get("mixes", ()) if mix["spreads"] == spreads])
+    ]
+    if plan.get("comparisons"):
+        exhibits.append({"title": "Power by completions", "text": POWER, "table": _tabulate_power(plan), "labels": 1})
+    return exhibits
+
+
+def _tabulate_mixes(plan: Plan, mixes: list[dict[str, Any]]) -> Grid:
+    columns = {
+        "prompts": "Prompts an issue",
+        "completions": "Completions",
+        "cost": "Cost",
+        "cost_without_new_prompts": "Cost without new prompts",
+        "cost_with_even_sides": "Cost with even sides",
+    }
+    columns = {key: name for key, name in columns.items() if key in mixes[0]}
+    rows = [
+        [name_measure(plan, mix["measure"])]
+        + ["out of reach" if mix[key] is None else f"{mix[key]:,.0f}" for key in columns]
+        for mix in mixes
+        if not mix["measure"].startswith("chance")
+    ]
+    return {"header": ["For", *columns.values()], "rows": rows}
+
+
+def _tabulate_power(plan: Plan) -> Grid:
+    rows = [
+        [name_measure(plan, measure), *(show_measure(measure, row[measure], need["wanted"]) for row in plan["curve"])]
+        for need in plan["needs"]
+        if is_power(measure := need["measure"])
+    ]
+    return {"header": ["For", *(f"{row['completions']:,}" for row in plan["curve"])], "rows": rows}
 
 
 def tabulate_curve(plan: Plan) -> Grid:
@@ -77,7 +154,7 @@ def tabulate_curve(plan: Plan) -> Grid:
 
 def curved_needs(plan: Plan) -> list[dict[str, Any]]:
     """Return the needs that get a curve: what the report will say. Coming first is only in curve.csv."""
-    return [need for need in plan["needs"] if not need["measure"].startswith("chance")]
+    return [need for need in plan["needs"] if not need["measure"].startswith(("chance", "power"))]
 
 
 def _show_size(row: dict[str, Any]) -> list[str]:

@@ -156,20 +156,33 @@ class AssumptionsForm(forms.Form):
 
 
 class PlanForm(AssumptionsForm):
-    ADVANCED = ("participants", "excluded", "effect", *AssumptionsForm.ADVANCED)
-    field_order = ["width", "chance", "source", "pay", "minutes", "fee"]
+    ADVANCED = ("participants", "excluded", "effect", "intervals", *AssumptionsForm.ADVANCED)
+    field_order = ["width", "chance", "difference", "source", "pay", "minutes", "fee", "response_cost"]
 
     width = _number("Interval width", "From end to end, on the 0 to 1 scale: 0.1 is ±0.05.", 0.001, 1, 0.1)
     chance = _number(
-        "Chance of finding the MEA",
-        "That it leads, or is named. 0.8 is four studies in five.",
+        "Chance of a finding",
+        "That the MEA leads or is named, and a comparison's power. 0.8 is four studies in five.",
         0.05,
         0.99,
         0.8,
     )
+    difference = _number(
+        "Difference to find", "Between the conditions of a planned comparison, on the 0 to 1 scale.", 0.001, 1, 0.1
+    )
     pay = _number("Pay an hour", "In your currency.", 0, 1_000_000, 12)
     minutes = _number("Minutes a participant", "", 0.1, 1000)
     fee = _number("Recruiter's fee", "As a share of the pay.", 0, 2, 0.33)
+    response_cost = _number(
+        "Cost of a response", "A further prompt needs one for each condition.", 0, 1_000_000, 0.05
+    )
+    intervals = forms.ChoiceField(
+        label="Intervals",
+        help_text="The method that the report will use.",
+        choices=[("calibrated", "Calibrated"), ("bootstrap", "Bootstrap, as in the PARETO paper")],
+        initial="calibrated",
+        required=False,
+    )
     excluded = _number("Exclusions", "The share that the quality rules remove.", 0, 0.9)
     participants = forms.IntegerField(
         label="Also show this size",
@@ -227,6 +240,8 @@ def add_flags(parser: CommandParser, form: type[AssumptionsForm]) -> None:
         elif name == "share":
             settings = {"action": "append", "metavar": "SIDE=SHARE"}
             text = "A side's share: SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; repeatable."
+        elif name == "intervals":
+            settings = {"choices": ["calibrated", "bootstrap"]}
         elif isinstance(field, forms.BooleanField):
             settings = {"action": "store_true"}
         if (default := FALLBACKS.get(name, field.initial)) is not None:

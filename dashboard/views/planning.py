@@ -76,6 +76,7 @@ def _describe_plan(operation: Operation | None) -> dict[str, Any]:
         "planning": operation,
         "explanation": display.EXPLANATION,
         "needs": display.tabulate_needs(operation.result),
+        "exhibits": display.list_exhibits(operation.result),
         "curve": display.tabulate_curve(operation.result),
         "figures": draw_curves(operation.result).values(),
     }

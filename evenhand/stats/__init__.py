@@ -10,11 +10,13 @@ from evenhand.stats.approval.regression import RegressionResult, regress_approva
 from evenhand.stats.approval.result import ApprovalResult, analyze_approval
 from evenhand.stats.approval.sample import describe_demographics, side_mix
 from evenhand.stats.audit.result import AuditResult, analyze_audit
+from evenhand.stats.cheapest_mix import Mix, find_cheapest_mix
 from evenhand.stats.findings import Finding
-from evenhand.stats.planning import Design, Spreads, estimate_spreads, find_sample_size, forecast_precision
+from evenhand.stats.planning import Design, Difference, find_sample_size, forecast_power, forecast_precision
 from evenhand.stats.quality import QualityRules, Screening, mahalanobis, screen_participants
 from evenhand.stats.raking import RakingResult, rake
 from evenhand.stats.ratings import score_answers
+from evenhand.stats.spreads import Spreads, estimate_spreads
 from evenhand.stats.validation import LabelSummary, correct_pbi, summarize_labels
 from evenhand.stats.votes.result import VotesResult, analyze_comparisons
 
@@ -24,9 +26,11 @@ __all__ = [
     "ApprovalResult",
     "AuditResult",
     "Design",
+    "Difference",
     "Finding",
     "GroupResult",
     "LabelSummary",
+    "Mix",
     "PromptResult",
     "QualityRules",
     "RakingResult",
@@ -44,7 +48,9 @@ __all__ = [
     "correct_pbi",
     "describe_demographics",
     "estimate_spreads",
+    "find_cheapest_mix",
     "find_sample_size",
+    "forecast_power",
     "forecast_precision",
     "item_correlations",
     "mahalanobis",

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -15,30 +15,10 @@ from evenhand.errors import InputError, raise_problems
 from evenhand.stats.approval.frontier import STABLE_SHARE, WINNER_SHARE, find_frontier, flag_least
 from evenhand.stats.findings import ERROR_RATE
 from evenhand.stats.intervals import BOOTSTRAP_MINIMUM, PANEL_STIMULI, TAILS, wilson_limit
-from evenhand.stats.ratings import arrange_ratings
+from evenhand.stats.spreads import Spreads
 
 LEVEL = 0.6  # what every side gives the MEA condition
-LEAST_PAIRS = 30
-LEAST_FREEDOM = 10
-
-
-@dataclass(frozen=True)
-class Spreads:
-    """Standard deviations of a score from 0 to 1. The defaults are assumptions, not measurements."""
-
-    participant: float = 0.14
-    stimulus: float = 0.05  # what all sides agree on
-    stimulus_by_side: float = 0.05
-    residual: float = 0.22
-
-    @property
-    def between_stimuli(self) -> float:
-        """The variance that only more prompts can average away."""
-        return self.stimulus**2 + self.stimulus_by_side**2
-
-    @property
-    def within_stimulus(self) -> float:
-        return self.participant**2 + self.residual**2
+DEFAULT_SPREADS = Spreads()
 
 
 @dataclass(frozen=True)
@@ -54,17 +34,19 @@ class Design:
         excluded: the share of participants whose ratings the quality rules remove.
         effect: the gap of every condition but the MEA, whose gap is 0.
         pool: False if a side's name means different things on different issues.
+        intervals: the report's method, "calibrated" or "bootstrap".
     """
 
     prompts: Mapping[str, int]
     shares: Mapping[str, Mapping[str, float]]
     conditions: int
     blocks: int = 4
-    spreads: Spreads = Spreads()
+    spreads: Spreads = DEFAULT_SPREADS
     dropout: float = 0.1
     excluded: float = 0.0
     effect: float = 0.1
     pool: bool = True
+    intervals: str = "calibrated"
 
     def __post_init__(self) -> None:
         shares = [list(sides.values()) for sides in self.shares.values()]
@@ -78,6 +60,7 @@ class Design:
             "dropout and excluded must be from 0 to below 1.": (
                 0 <= self.dropout < 1 and 0 <= self.excluded < 1
             ),
+            "intervals must be calibrated or bootstrap.": self.intervals in ("calibrated", "bootstrap"),
             "effect must be from 0 to 0.6.": 0 <= self.effect <= 0.6,
             "spreads must be from 0 to 0.5, and not all 0 within a stimulus.": (
                 all(0 <= spread <= 0.5 for spread in astuple(self.spreads)) and self.spreads.within_stimulus
@@ -88,6 +71,10 @@ class Design:
     @property
     def is_pooled(self) -> bool:
         return self.pool and len({frozenset(sides) for sides in self.shares.values()}) == 1
+
+    @property
+    def has_even_sides(self) -> bool:
+        return all(math.isclose(max(sides.values()), 1 / len(sides)) for sides in self.shares.values())
 
     @property
     def leaving(self) -> float:
@@ -104,68 +91,29 @@ class Design:
         return blocks / len(self.prompts) * self.shares[issue][side] / self.prompts[issue] / self.conditions
 
 
+@dataclass(frozen=True)
+class Difference:
+    """A true difference between two conditions, which a planned comparison is to find.
+
+    Attributes:
+        size: on the scale from 0 to 1.
+        side: whose approval differs, or None for the gap.
+        issue: None for the pooled issues.
+        tests: how many comparisons share Holm's correction.
+    """
+
+    size: float
+    side: str | None = None
+    issue: str | None = None
+    tests: int = 1
+
+
+Measure = str | Difference  # a column of `forecast_precision`, or the power to find a difference
+
+
 def plant_approval(effect: float, *, is_mea: bool, is_favoured: bool) -> float:
     """Every other condition gains with one side what it loses with the rest, so none is dominated."""
     return LEVEL if is_mea else LEVEL + (effect if is_favoured else -effect) / 2
-
-
-def estimate_spreads(ratings: pd.DataFrame, fallback: Spreads) -> tuple[Spreads, list[str]]:
-    """The spreads of the mean of the items, and notes. `ratings` are as for `analyze_approval`.
-
-    Scores are taken about the mean of their condition and side. Two that share a participant, or a stimulus,
-    then covary by that variance. Where too few pairs share one, its spread comes from `fallback`.
-
-    >>> ratings = pd.DataFrame(
-    ...     {"participant": n, "side": "ab"[n % 2], "condition": "c", "stimulus": k, "score": score}
-    ...     for n, score in enumerate([0.25, 0.25, 0.75, 0.75] * 50)
-    ...     for k in range(4)
-    ... )
-    >>> spreads, notes = estimate_spreads(ratings, Spreads())
-    >>> round(spreads.participant, 2)
-    0.25
-    """
-    data = arrange_ratings(ratings)
-    blocks = data.blocks.assign(score=data.scores[:, -1])
-    cells = blocks.groupby(["condition", "side"], observed=True)["score"]
-    blocks = blocks.assign(error=blocks["score"] - cells.transform("mean"), size=cells.transform("size"))
-    freedom = len(blocks) - cells.ngroups
-    if freedom < LEAST_FREEDOM or not (total := float((blocks["error"] ** 2).sum() / freedom)):
-        raise InputError(
-            "The ratings are too few, or too alike, to measure their spread. Collect more first."
-        )
-
-    by_person, person_pairs = _sum_products(blocks, ["participant"], total)
-    by_side, side_pairs = _sum_products(blocks, ["stimulus", "side"], total)
-    by_stimulus, stimulus_pairs = _sum_products(blocks, ["stimulus"], total)
-    notes = []
-
-    def covariance(products: float, pairs: float, otherwise: float, what: str) -> float:
-        if pairs >= LEAST_PAIRS:
-            return min(max(products / pairs, 0), total)
-        notes.append(f"Too few ratings share {what}, so that spread is the default.")
-        return otherwise
-
-    participant = covariance(by_person, person_pairs, fallback.participant**2, "a participant")
-    between = covariance(by_side, side_pairs, fallback.between_stimuli, "a stimulus and a side")
-    across = by_stimulus - by_side, stimulus_pairs - side_pairs
-    shared = min(between, covariance(*across, fallback.stimulus**2, "a stimulus across sides"))
-    residual = max(total - participant - between, 0.0001)
-    variances = participant, shared, between - shared, residual
-    return Spreads(*(min(math.sqrt(variance), 0.5) for variance in variances)), notes
-
-
-def _sum_products(blocks: pd.DataFrame, keys: list[str], total: float) -> tuple[float, float]:
-    """Over the pairs of blocks that share `keys`: the sum of their errors' products, and their number."""
-    groups = blocks.groupby(keys, observed=True)["error"]
-    products = ((groups.sum() ** 2).sum() - (blocks["error"] ** 2).sum()) / 2
-    # Taking out a cell's mean makes two of its errors covary by -total / size. That is put back.
-    cellmates = blocks.groupby([*dict.fromkeys([*keys, "condition", "side"])], observed=True)["size"]
-    products += total * (_count_pairs(cellmates.size()) / cellmates.first()).sum()
-    return float(products), float(_count_pairs(groups.size()).sum())
-
-
-def _count_pairs(sizes: pd.Series) -> np.ndarray:
-    return sizes * (sizes - 1) / 2
 
 
 Z = float(special.ndtri(TAILS[1]))
@@ -176,6 +124,7 @@ STUDIES_RESAMPLED = 500
 REPLICATES = 200
 MIN_RATINGS = 3
 MOST_COMPLETIONS = 1_000_000
+QUANTILES = (np.arange(40) + 0.5) / 40
 MEASURES = (
     *("approval_pooled", "gap_pooled", "approval_issue", "gap_issue"),
     *(f"{chance}_{scope}" for chance in CHANCES for scope in ("pooled", "issue")),
@@ -190,7 +139,10 @@ class ExpectedCell:
     width: float
     variance: float  # of the mean, from one study to the next
     shared_variance: float  # the part of it that comes from what all sides see in the stimuli
+    leniency: float  # the part that every condition has alike, because the same people rate them
     pairing: float  # two sides' draws correlate by the product of their pairings
+    floor: float | None = None  # the least variance of a calibrated interval; None under the other methods
+    freedom: int = 0
 
 
 def forecast_precision(design: Design, completions: Sequence[int]) -> pd.DataFrame:
@@ -203,7 +155,7 @@ def forecast_precision(design: Design, completions: Sequence[int]) -> pd.DataFra
 
     >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
     >>> forecast_precision(design, [200, 2000])["approval_issue"].round(2).tolist()
-    [0.15, 0.07]
+    [0.16, 0.06]
     """
     if any(size < 1 for size in completions):
         raise InputError("completions must be 1 or more.")
@@ -211,8 +163,8 @@ def forecast_precision(design: Design, completions: Sequence[int]) -> pd.DataFra
     return pd.DataFrame(rows, columns=["completions", *MEASURES])
 
 
-def find_sample_size(design: Design, measure: str, wanted: float) -> int | None:
-    """The fewest completions that bring a column of `forecast_precision` to `wanted`.
+def find_sample_size(design: Design, measure: Measure, wanted: float) -> int | None:
+    """The fewest completions that bring to `wanted` a column of `forecast_precision`, or a power.
 
     None if a million would not: what is left then comes from the prompts, and only more prompts reduce it.
 
@@ -222,19 +174,51 @@ def find_sample_size(design: Design, measure: str, wanted: float) -> int | None:
     >>> print(find_sample_size(design, "approval_issue", 0.01))
     None
     """
+    sizes = range(1, MOST_COMPLETIONS + 1)
+    return find_least(sizes, lambda size: is_enough(design, size, measure, wanted))
+
+
+def find_least(numbers: range, suffices: Callable[[int], bool]) -> int | None:
+    """The first that suffices, where all after it do too."""
+    if not numbers or not suffices(numbers[-1]):
+        return None
+    return numbers[bisect.bisect_left(numbers[:-1], True, key=suffices)]
+
+
+def is_enough(design: Design, completions: int, measure: Measure, wanted: float) -> bool:
+    value = forecast(design, completions, measure)
+    is_chance = isinstance(measure, Difference) or measure.startswith(CHANCES)
+    return value >= wanted if is_chance else value <= wanted
+
+
+def forecast_power(design: Design, completions: int, difference: Difference) -> float:
+    """The chance that the report finds the difference, in the right direction, after Holm's correction.
+
+    It is the least that it can be: that of Holm's first step, as when no other comparison finds anything.
+    NaN for the pooled issues if they cannot be pooled.
+
+    >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
+    >>> [round(forecast_power(design, 200, Difference(0.1, side)), 1) for side in ("left", "right", None)]
+    [0.9, 0.6, 0.5]
+    """
+    issues = list(design.shares) if difference.issue is None else [difference.issue]
+    sides = list(design.shares.get(issues[0], ()))
+    if not sides or difference.side not in (None, *sides):
+        raise InputError(f"The design lacks the issue or the side of {difference}.")
+    if difference.tests < 1 or not 0 < difference.size <= 1:
+        raise InputError("A difference needs a size above 0 and up to 1, and 1 test or more.")
+    if difference.issue is None and not design.is_pooled:
+        return math.nan
+    cells = {side: _expect_cell(design, completions, issues, side) for side in sides}
+    contrasts = combinations(cells.values(), 2) if difference.side is None else [[cells[difference.side]]]
+    return min(_expect_power(parts, difference.size, ERROR_RATE / difference.tests) for parts in contrasts)
+
+
+def forecast(design: Design, completions: int, measure: Measure) -> float:
+    if isinstance(measure, Difference):
+        return forecast_power(design, completions, measure)
     if measure not in MEASURES:
         raise InputError(f"measure is {measure!r}. Give one of {', '.join(MEASURES)}.")
-
-    def is_enough(size: int) -> bool:
-        value = forecast(design, size, measure)
-        return value >= wanted if measure.startswith(CHANCES) else value <= wanted
-
-    if not is_enough(MOST_COMPLETIONS):
-        return None
-    return 1 + bisect.bisect_left(range(1, MOST_COMPLETIONS + 1), True, key=is_enough)
-
-
-def forecast(design: Design, completions: int, measure: str) -> float:
     quantity, scope = measure.split("_")
     has_mea = design.conditions > 1 and design.effect > 0
     if (scope == "pooled" and not design.is_pooled) or (quantity in CHANCES and not has_mea):
@@ -249,7 +233,7 @@ def forecast(design: Design, completions: int, measure: str) -> float:
         return max(map(_expect_gap_width, contests))
     worst = max(contests, key=lambda cells: sum(cell.variance for cell in cells))
     picked_from = len(design.shares) if scope == "issue" else 1
-    return _expect_chance(quantity, design.effect, design.conditions, worst, picked_from)
+    return _expect_chance(quantity, design.effect, design.conditions, tuple(worst), picked_from)
 
 
 def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: str) -> ExpectedCell:
@@ -267,10 +251,18 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
 
     repeats = _count_repeats(design, issues, side)
     people = ratings / repeats
-    variance = between + spreads.participant**2 * (repeats - 1) / ratings
+    leniency = spreads.participant**2 * _count_companions(design, issues, side) / ratings
+    variance = between + leniency
     if stimuli < 1.5 or people < 1.5:
         low, high = wilson_limit(np.array(LEVEL), np.array(max(people, 1)), np.array([-Z, Z]))
-        return ExpectedCell(ratings, float(high - low), variance, shared, 0)
+        return ExpectedCell(ratings, float(high - low), variance, shared, leniency, 0)
+
+    if design.intervals == "calibrated" and (degrees := round(stimuli) - len(issues)) >= 1:
+        # A stimulus's only rating is taken about the cell's mean, so the floor holds its stimulus too.
+        floor = (noise + spreads.between_stimuli * float(weights @ (counts == 1)) / stimuli) / stimuli
+        width = _fit_to_scale(float(_draw_half_widths(variance, floor, degrees, ERROR_RATE).mean()))
+        pairing = math.sqrt(shared / variance)
+        return ExpectedCell(ratings, width, variance, shared, leniency, pairing, floor, degrees)
 
     drawn, freedom, units = between, stimuli - 1, stimuli
     if is_panel := repeats > PANEL_STIMULI:
@@ -287,17 +279,63 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
         drawn = between * (1 - 1 / stimuli) + again
         half = max(half, Z * math.sqrt(drawn))
     pairing = math.sqrt(shared * (1 - 1 / stimuli) / drawn)
-    width = min(LEVEL + half, 1) - max(LEVEL - half, 0)
-    return ExpectedCell(ratings, width, variance, shared, pairing)
+    return ExpectedCell(ratings, _fit_to_scale(half), variance, shared, leniency, pairing)
+
+
+def _fit_to_scale(half_width: float) -> float:
+    return min(LEVEL + half_width, 1) - max(LEVEL - half_width, 0)
+
+
+def _draw_half_widths(variance: float, floor: float, freedom: int, error_rate: float) -> np.ndarray:
+    """A calibrated interval's half-width in equally likely studies, since each estimates its own variance."""
+    level = 1 - error_rate / 2
+    by_t = special.stdtrit(freedom, level) * math.sqrt(variance) * _draw_error_ratios(freedom)
+    return np.maximum(by_t, special.ndtri(level) * math.sqrt(floor))
+
+
+@lru_cache(maxsize=1024)
+def _draw_error_ratios(freedom: int) -> np.ndarray:
+    """Quantiles of an estimated standard error over the true one."""
+    return np.sqrt(special.chdtri(freedom, QUANTILES) / freedom)
+
+
+def _expect_contrast(
+    cells: Sequence[ExpectedCell], error_rate: float, *, of_two_conditions: bool = False
+) -> tuple[float, np.ndarray]:
+    """The variance and the half-widths of one side's approval, or of the gap between two sides."""
+    first, last = cells[0], cells[-1]
+    is_gap, conditions = len(cells) == 2, 1 + of_two_conditions
+    variance = conditions * sum(
+        cell.variance - is_gap * cell.shared_variance - of_two_conditions * cell.leniency for cell in cells
+    )
+    if first.floor is not None and last.floor is not None:
+        floor = conditions * (first.floor + is_gap * last.floor)
+        return variance, _draw_half_widths(variance, floor, min(first.freedom, last.freedom), error_rate)
+    paired = 2 * first.pairing * last.pairing * first.width * last.width
+    width = math.sqrt(conditions * (first.width**2 + is_gap * (last.width**2 - paired)))
+    return variance, np.array([width / 2 * special.ndtri(1 - error_rate / 2) / Z])
+
+
+def _expect_power(cells: Sequence[ExpectedCell], size: float, error_rate: float) -> float:
+    if min(cell.ratings for cell in cells) < MIN_RATINGS:
+        return 0
+    variance, half_widths = _expect_contrast(cells, error_rate, of_two_conditions=True)
+    return float(special.ndtr((size - half_widths) / math.sqrt(variance)).mean())
 
 
 def _expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
     """Forecast the width of the gap's interval: with more than two sides, the widest Bonferroni one."""
     pairs = list(combinations(cells, 2))
-    squares = (a.width**2 + b.width**2 - 2 * a.pairing * b.pairing * a.width * b.width for a, b in pairs)
-    width = math.sqrt(max(squares)) * float(special.ndtri(1 - TAILS[0] / len(pairs))) / Z
+    width = max(2 * float(_expect_contrast(pair, ERROR_RATE / len(pairs))[1].mean()) for pair in pairs)
     # A gap's size lies between 0 and 1, so at that width a study already says nothing about it.
     return min(width, 1)
+
+
+def _count_companions(design: Design, issues: Sequence[str], side: str) -> float:
+    """How many more blocks of the same cell the rater of a block has rated, on average."""
+    on_an_issue = design.blocks / min(design.blocks, len(design.prompts))
+    reach = sum(design.shares[issue][side] for issue in issues) / len(issues) if len(issues) > 1 else 0
+    return (on_an_issue - 1 + (design.blocks - on_an_issue) * reach) / design.conditions
 
 
 def _count_repeats(design: Design, issues: Sequence[str], side: str) -> float:
@@ -316,8 +354,9 @@ def _shrinkage(freedom: float) -> float:
     return math.sqrt(2 / freedom) * math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2))
 
 
+@lru_cache(maxsize=256)
 def _expect_chance(
-    chance: str, effect: float, conditions: int, cells: Sequence[ExpectedCell], contests: int
+    chance: str, effect: float, conditions: int, cells: tuple[ExpectedCell, ...], contests: int
 ) -> float:
     """Draw studies in which condition 0 is the MEA, and apply the report's rule to each.
 
@@ -336,7 +375,7 @@ def _expect_chance(
         return float(_comes_first(studies).mean())
 
     studies = studies[..., :STUDIES_RESAMPLED]
-    # The report's draws spread as its intervals do, which is more than the means vary.
+    # The report's draws spread as its intervals do, which can be more than the means vary.
     spread = np.array([(cell.width / (2 * Z)) ** 2 for cell in cells])
     if chance == "winner":
         # So few replicates cannot show a stricter share, so wider draws stand in for it.

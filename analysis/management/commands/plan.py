@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from analysis.formatting import format_table
-from analysis.sample_size.display import EXPLANATION, tabulate_curve, tabulate_needs
+from analysis.sample_size.display import EXPLANATION, list_exhibits, tabulate_curve, tabulate_needs
 from analysis.sample_size.forms import PlanForm, add_flags, read_flags
 from evenhand import command
 from evenhand.kinds import Feature
@@ -13,9 +13,7 @@ from evenhand.studies.storage.folders import write_files
 
 
 class Command(command.Command):
-    help = (
-        "Say how many participants give a wanted interval width or chance of finding the MEA, and the cost."
-    )
+    help = "Say how many participants and prompts give a wanted interval width, power or MEA, and the cost."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("slug", metavar="SLUG")
@@ -32,6 +30,10 @@ class Command(command.Command):
         parts = [
             format_table(**tabulate_needs(plan), labels=2),
             "\n".join([EXPLANATION, *plan["notes"]]),
+            *(
+                f"{each['title']}\n{format_table(**each['table'], labels=each['labels'])}\n{each['text']}"
+                for each in list_exhibits(plan)
+            ),
             format_table(**tabulate_curve(plan)),
             "\n".join(plan["assumptions"]),
         ]
