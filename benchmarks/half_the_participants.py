@@ -2,7 +2,7 @@
 
     python -m benchmarks.half_the_participants [--seed 0] [--runs 5] [--error-runs 100]
 
-The yardstick is the bootstrap, as in 0.1.0, with 7,434 simulated people. World A has `plan`'s default spreads,
+The yardstick is the bootstrap, as in 0.1.0, with 7,434 simulated people. World A has the default spreads,
 and B those of real ratings. The exit status is 1 if an advised design's pooled intervals are wider.
 """
 

@@ -1,4 +1,4 @@
-"""Simulated ratings for a `Design`, drawn by the model that `plan` assumes, and what the report makes of them."""
+"""Simulated ratings for a `Design`, drawn by the model that `plan` assumes."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ SHRINK = 0.25
 def draw_ratings(design: Design, people: int, rng: np.random.Generator, lift: float = 0) -> pd.DataFrame:
     """Nobody leaves, and the stimuli are dealt in turn within each issue and side.
 
-    Every true approval is 0.5, except that the first side's of condition 0 is higher by `lift`, before shrinking.
+    Every true approval is 0.5, except that the first side's of condition 0 gains `lift`.
     """
     spreads, issues = design.spreads, list(design.shares)
     asked = rng.random((people, len(issues))).argsort(axis=1)[:, : design.blocks]

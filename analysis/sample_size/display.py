@@ -38,7 +38,9 @@ MIXES = {
         "A model's responses may differ less.",
     ),
 }
-POWER = "The least chance that the report finds the difference after Holm's correction, with the study's prompts."
+POWER = (
+    "The least chance that the report finds the difference after Holm's correction, with the study's prompts."
+)
 
 
 class Plan(TypedDict):
@@ -99,7 +101,10 @@ def tabulate_needs(plan: Plan) -> Grid:
         else:
             size = ["–", "out of reach", "–", "–"]
         rows.append([name_measure(plan, measure), f"{kind} {show_measure(measure, need['wanted'])}", *size])
-    return {"header": ["For", "Wanted", "Prompts an issue", "Completions", "To recruit", "Cost"], "rows": rows}
+    return {
+        "header": ["For", "Wanted", "Prompts an issue", "Completions", "To recruit", "Cost"],
+        "rows": rows,
+    }
 
 
 def list_exhibits(plan: Plan) -> list[Exhibit]:
@@ -110,7 +115,9 @@ def list_exhibits(plan: Plan) -> list[Exhibit]:
         if (mixes := [mix for mix in plan.get("mixes", ()) if mix["spreads"] == spreads])
     ]
     if plan.get("comparisons"):
-        exhibits.append({"title": "Power by completions", "text": POWER, "table": _tabulate_power(plan), "labels": 1})
+        exhibits.append(
+            {"title": "Power by completions", "text": POWER, "table": _tabulate_power(plan), "labels": 1}
+        )
     return exhibits
 
 
@@ -134,7 +141,10 @@ def _tabulate_mixes(plan: Plan, mixes: list[dict[str, Any]]) -> Grid:
 
 def _tabulate_power(plan: Plan) -> Grid:
     rows = [
-        [name_measure(plan, measure), *(show_measure(measure, row[measure], need["wanted"]) for row in plan["curve"])]
+        [
+            name_measure(plan, measure),
+            *(show_measure(measure, row[measure], need["wanted"]) for row in plan["curve"]),
+        ]
         for need in plan["needs"]
         if is_power(measure := need["measure"])
     ]

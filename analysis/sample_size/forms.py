@@ -168,7 +168,11 @@ class PlanForm(AssumptionsForm):
         0.8,
     )
     difference = _number(
-        "Difference to find", "Between the conditions of a planned comparison, on the 0 to 1 scale.", 0.001, 1, 0.1
+        "Difference to find",
+        "Between the conditions of a planned comparison, on the 0 to 1 scale.",
+        0.001,
+        1,
+        0.1,
     )
     pay = _number("Pay an hour", "In your currency.", 0, 1_000_000, 12)
     minutes = _number("Minutes a participant", "", 0.1, 1000)

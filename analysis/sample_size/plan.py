@@ -1,4 +1,4 @@
-"""Works out how many participants and prompts a study needs and what they cost, and writes that plan's files."""
+"""Works out how many participants and prompts a study needs and their cost, and writes the files."""
 
 import math
 from dataclasses import dataclass, replace
@@ -72,7 +72,8 @@ def plan_study(study: Study, options: Options) -> Plan:
     notes = list(measured.notes)
     notes += [
         f"{targets[need['measure']].name}: more participants cannot reach "
-        f"{show_measure(need['measure'], need['wanted'])}. With these prompts it levels off at {_show_limit(need)}."
+        f"{show_measure(need['measure'], need['wanted'])}. "
+        f"With these prompts it levels off at {_show_limit(need)}."
         for need in needs
         if not need["completions"]
     ]
@@ -101,7 +102,7 @@ def plan_study(study: Study, options: Options) -> Plan:
             f"A completion costs {each:,.2f}: {minutes:.3g} minutes at {options['pay']:,g} an hour, plus a "
             f"{options['fee']:.0%} fee. Those who leave or are screened out are not costed.",
             f"A further prompt costs {prices.prompt:,.2f}, at {options['response_cost']:,g} a response.",
-            f"The report's intervals are {'calibrated' if design.intervals == 'calibrated' else 'the bootstrap’s'}.",
+            f"The report is assumed to use {design.intervals} intervals.",
             *describe_differences(study.approval, list(differences.values())),
             *([] if options["source"] else ["The default spreads are assumptions. A pilot measures them."]),
         ],

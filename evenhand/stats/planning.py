@@ -12,6 +12,8 @@ import pandas as pd
 from scipy import special
 
 from evenhand.errors import InputError, raise_problems
+from evenhand.stats.approval.calibrated import half_width
+from evenhand.stats.approval.cells import CALIBRATED, check_intervals
 from evenhand.stats.approval.frontier import STABLE_SHARE, WINNER_SHARE, find_frontier, flag_least
 from evenhand.stats.findings import ERROR_RATE
 from evenhand.stats.intervals import BOOTSTRAP_MINIMUM, PANEL_STIMULI, TAILS, wilson_limit
@@ -46,7 +48,7 @@ class Design:
     excluded: float = 0.0
     effect: float = 0.1
     pool: bool = True
-    intervals: str = "calibrated"
+    intervals: str = CALIBRATED
 
     def __post_init__(self) -> None:
         shares = [list(sides.values()) for sides in self.shares.values()]
@@ -60,13 +62,13 @@ class Design:
             "dropout and excluded must be from 0 to below 1.": (
                 0 <= self.dropout < 1 and 0 <= self.excluded < 1
             ),
-            "intervals must be calibrated or bootstrap.": self.intervals in ("calibrated", "bootstrap"),
             "effect must be from 0 to 0.6.": 0 <= self.effect <= 0.6,
             "spreads must be from 0 to 0.5, and not all 0 within a stimulus.": (
                 all(0 <= spread <= 0.5 for spread in astuple(self.spreads)) and self.spreads.within_stimulus
             ),
         }
         raise_problems([rule for rule, holds in rules.items() if not holds])
+        check_intervals(self.intervals)
 
     @property
     def is_pooled(self) -> bool:
@@ -97,9 +99,9 @@ class Difference:
 
     Attributes:
         size: on the scale from 0 to 1.
-        side: whose approval differs, or None for the gap.
+        side: whose approval differs, or None for the size of the gap.
         issue: None for the pooled issues.
-        tests: how many comparisons share Holm's correction.
+        tests: how many tests share Holm's correction.
     """
 
     size: float
@@ -194,12 +196,13 @@ def is_enough(design: Design, completions: int, measure: Measure, wanted: float)
 def forecast_power(design: Design, completions: int, difference: Difference) -> float:
     """The chance that the report finds the difference, in the right direction, after Holm's correction.
 
-    It is the least that it can be: that of Holm's first step, as when no other comparison finds anything.
+    It is the least that it can be: that of Holm's first step, as when no other test finds anything,
+    and for the gap, as when the smaller of the two is 0.
     NaN for the pooled issues if they cannot be pooled.
 
     >>> design = Design(prompts={"tax": 40}, shares={"tax": {"left": 0.7, "right": 0.3}}, conditions=4)
     >>> [round(forecast_power(design, 200, Difference(0.1, side)), 1) for side in ("left", "right", None)]
-    [0.9, 0.6, 0.5]
+    [0.8, 0.4, 0.1]
     """
     issues = list(design.shares) if difference.issue is None else [difference.issue]
     sides = list(design.shares.get(issues[0], ()))
@@ -210,8 +213,14 @@ def forecast_power(design: Design, completions: int, difference: Difference) -> 
     if difference.issue is None and not design.is_pooled:
         return math.nan
     cells = {side: _expect_cell(design, completions, issues, side) for side in sides}
-    contrasts = combinations(cells.values(), 2) if difference.side is None else [[cells[difference.side]]]
-    return min(_expect_power(parts, difference.size, ERROR_RATE / difference.tests) for parts in contrasts)
+    error_rate = ERROR_RATE / difference.tests
+    if difference.side is not None:
+        return _expect_power([cells[difference.side]], difference.size, error_rate)
+    # A gap is the larger only if it exceeds the other's between every two sides, either way round.
+    pairs = list(combinations(cells.values(), 2))
+    return min(
+        _expect_power(pair, difference.size, error_rate / len(pairs), 2 * len(pairs)) for pair in pairs
+    )
 
 
 def forecast(design: Design, completions: int, measure: Measure) -> float:
@@ -257,7 +266,9 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
         low, high = wilson_limit(np.array(LEVEL), np.array(max(people, 1)), np.array([-Z, Z]))
         return ExpectedCell(ratings, float(high - low), variance, shared, leniency, 0)
 
-    if design.intervals == "calibrated" and (degrees := round(stimuli) - len(issues)) >= 1:
+    if design.intervals == CALIBRATED:
+        # Issues with a single prompt are measured against each other.
+        degrees = max(round(stimuli) - len(issues) + max(int((prompts == 1).sum()) - 1, 0), 1)
         # A stimulus's only rating is taken about the cell's mean, so the floor holds its stimulus too.
         floor = (noise + spreads.between_stimuli * float(weights @ (counts == 1)) / stimuli) / stimuli
         width = _fit_to_scale(float(_draw_half_widths(variance, floor, degrees, ERROR_RATE).mean()))
@@ -288,9 +299,8 @@ def _fit_to_scale(half_width: float) -> float:
 
 def _draw_half_widths(variance: float, floor: float, freedom: int, error_rate: float) -> np.ndarray:
     """A calibrated interval's half-width in equally likely studies, since each estimates its own variance."""
-    level = 1 - error_rate / 2
-    by_t = special.stdtrit(freedom, level) * math.sqrt(variance) * _draw_error_ratios(freedom)
-    return np.maximum(by_t, special.ndtri(level) * math.sqrt(floor))
+    errors = math.sqrt(variance) * _draw_error_ratios(freedom)
+    return half_width(errors, np.sqrt(floor), np.array(freedom), error_rate / 2)
 
 
 @lru_cache(maxsize=1024)
@@ -316,11 +326,12 @@ def _expect_contrast(
     return variance, np.array([width / 2 * special.ndtri(1 - error_rate / 2) / Z])
 
 
-def _expect_power(cells: Sequence[ExpectedCell], size: float, error_rate: float) -> float:
+def _expect_power(cells: Sequence[ExpectedCell], size: float, error_rate: float, hurdles: int = 1) -> float:
+    """The chance that each of `hurdles` independent contrasts of this size is found."""
     if min(cell.ratings for cell in cells) < MIN_RATINGS:
         return 0
     variance, half_widths = _expect_contrast(cells, error_rate, of_two_conditions=True)
-    return float(special.ndtr((size - half_widths) / math.sqrt(variance)).mean())
+    return float(np.mean(special.ndtr((size - half_widths) / math.sqrt(variance)) ** hurdles))
 
 
 def _expect_gap_width(cells: Sequence[ExpectedCell]) -> float:

@@ -8,12 +8,17 @@ from scipy import stats
 from evenhand.errors import InputError
 from evenhand.stats import (
     Design,
+    Difference,
     Spreads,
     analyze_approval,
     estimate_spreads,
+    find_cheapest_mix,
     find_sample_size,
+    forecast_power,
     forecast_precision,
 )
+from evenhand.stats.cheapest_mix import with_prompts
+from evenhand.stats.spreads import like_real_ratings
 
 SPREADS = Spreads(participant=0.07, stimulus=0.05, stimulus_by_side=0.03, residual=0.1)
 
@@ -150,3 +155,42 @@ def test_what_is_not_pooled_is_undefined_and_bad_shares_are_refused():
     assert forecast_precision(replace(make_design(), pool=False), [100])["gap_pooled"].isna().all()
     with pytest.raises(InputError, match="sum to 1"):
         make_design(shares=(0.3, 0.3))
+
+
+def test_the_power_is_that_of_a_t_test_where_prompts_are_the_limit():
+    design = make_design(issues=1, prompts=15)
+    shift = 0.05 / np.sqrt(2 * SPREADS.between_stimuli / 15)
+    for tests in (1, 6):
+        expected = stats.nct.sf(stats.t.ppf(1 - 0.025 / tests, 14), 14, shift)
+        found = forecast_power(design, 1_000_000, Difference(0.05, "a", tests=tests))
+        assert found == pytest.approx(expected, abs=0.005)
+    with pytest.raises(InputError, match="lacks the issue or the side"):
+        forecast_power(design, 100, Difference(0.05, "nobody"))
+
+
+@pytest.mark.parametrize("measure", ["approval_issue", "gap_pooled", Difference(0.1, "a")])
+@pytest.mark.parametrize("prompt_cost", [3, 100])
+def test_the_cheapest_mix_suffices_and_no_other_is_much_cheaper(measure, prompt_cost):
+    design = make_design(prompts=3, spreads=Spreads())
+    wanted = 0.8 if isinstance(measure, Difference) else 0.1
+    mix = find_cheapest_mix(design, measure, wanted, completion_cost=2, prompt_cost=prompt_cost)
+    assert find_sample_size(with_prompts(design, mix.prompts), measure, wanted) <= mix.completions
+    assert mix.cost == 2 * mix.completions + 2 * (mix.prompts - 3) * prompt_cost
+    sizes = {k: find_sample_size(with_prompts(design, k), measure, wanted) for k in range(3, 70, 3)}
+    costs = [2 * size + 2 * (k - 3) * prompt_cost for k, size in sizes.items() if size]
+    assert mix.cost <= 1.02 * min(costs)
+
+
+def test_free_prompts_leave_each_response_two_ratings_and_dear_ones_are_not_added():
+    design = make_design()
+    free = find_cheapest_mix(design, "approval_pooled", 0.05, completion_cost=2, prompt_cost=0)
+    assert 2 <= with_prompts(design, free.prompts).count_ratings(free.completions, "issue0", "a") < 2.2
+    dear = find_cheapest_mix(design, "approval_pooled", 0.06, completion_cost=2, prompt_cost=1e6)
+    assert (dear.prompts, dear.completions) == (12, find_sample_size(design, "approval_pooled", 0.06))
+    assert find_cheapest_mix(design, "approval_pooled", 0.001, completion_cost=2, prompt_cost=1) is None
+
+
+def test_real_ratings_divide_the_same_variance_differently():
+    real = like_real_ratings(Spreads())
+    assert real.total == pytest.approx(0.073)
+    assert (real.participant**2, real.between_stimuli) == pytest.approx((0.13 * 0.073, 0.17 * 0.073))
