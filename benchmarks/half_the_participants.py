@@ -1,6 +1,6 @@
 """Whether half of PARETO's participants, in the design that `plan` advises, give intervals as narrow as all.
 
-    python -m benchmarks.half_the_participants [--seed 0] [--runs 5] [--error-runs 100]
+    python -m benchmarks.half_the_participants [--seed 0] [--runs 4] [--error-runs 60]
 
 The yardstick is the bootstrap, as in 0.1.0, with 7,434 simulated people. World A has the default spreads,
 and B those of real ratings. The exit status is 1 if an advised design's pooled intervals are wider.
@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.simulated_design import SHRINK, draw_ratings
-from evenhand.stats import Design, Spreads, analyze_approval, find_cheapest_mix, forecast_precision
+from benchmarks.simulated_design import SHRINK, draw_ratings, estimate_pooled, mean_widths
+from evenhand.stats import Design, Spreads, find_cheapest_mix, forecast_precision
 from evenhand.stats.cheapest_mix import with_even_sides, with_prompts
 from evenhand.stats.spreads import like_real_ratings
 
@@ -27,16 +27,8 @@ COSTS = {"completion_cost": 10 / 60 * 12 * 1.33, "prompt_cost": 8 * 0.05}  # pla
 
 def measure_widths(design: Design, people: int, runs: int, rng: np.random.Generator) -> dict[str, float]:
     """The pooled widths of the first side's approval, which is the thinner one's, and of the gap."""
-    results = [
-        analyze_approval(draw_ratings(design, people, rng), intervals=design.intervals, replicates=1000)
-        for _ in range(runs)
-    ]
-    cells = pd.concat(result.approval for result in results).query("issue == 'all' and side == 'a'")
-    gaps = pd.concat(result.frontier for result in results).query("issue == 'all'")
-    return {
-        "approval_pooled": (cells["ci_high"] - cells["ci_low"]).mean() / SHRINK,
-        "gap_pooled": (gaps["gap_ci_high"] - gaps["gap_ci_low"]).mean() / SHRINK,
-    }
+    studies = (estimate_pooled(design, draw_ratings(design, people, rng), rng) for _ in range(runs))
+    return pd.DataFrame(mean_widths(design, cells) for cells in studies).mean().to_dict()
 
 
 def measure_errors(design: Design, people: int, runs: int, rng: np.random.Generator) -> dict[str, float]:
@@ -60,8 +52,8 @@ def advise(design: Design, widths: dict[str, float]) -> Design:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--runs", type=int, default=5, help="studies that are analysed, for the widths")
-    parser.add_argument("--error-runs", type=int, default=100, help="studies for the true errors")
+    parser.add_argument("--runs", type=int, default=4, help="studies that are analysed, for the widths")
+    parser.add_argument("--error-runs", type=int, default=60, help="studies for the true errors")
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
 

@@ -4,9 +4,31 @@ import numpy as np
 import pandas as pd
 
 from evenhand.stats import Design
+from evenhand.stats.approval.cells import CellEstimates, estimate_cells
+from evenhand.stats.ratings import arrange_ratings
 
 # Normal scores are drawn at this scale about 0.5, so that none leaves 0 to 1. Results are scaled back.
 SHRINK = 0.25
+SIDES = ["a", "b"]
+
+
+def estimate_pooled(design: Design, ratings: pd.DataFrame, rng: np.random.Generator) -> CellEstimates:
+    """The report's estimates for the pooled issues, without the time that its other tables take."""
+    data, replicates = arrange_ratings(ratings), 1000 if design.intervals == "bootstrap" else 2
+    return estimate_cells(
+        data.blocks, data.scores[:, -1:], SIDES, intervals=design.intervals, replicates=replicates, rng=rng
+    )[0]
+
+
+def mean_widths(design: Design, cells: CellEstimates) -> dict[str, float]:
+    """Over the conditions, the widths of the first side's approval and of the gap."""
+    names = [str(number) for number in range(design.conditions)]
+    approvals = [cells.limits[cells.positions[name, "a"]] for name in names]
+    gaps = cells.contrasts([{(name, "a"): 1, (name, "b"): -1} for name in names])
+    return {
+        "approval_pooled": float(np.diff(approvals).mean()) / SHRINK,
+        "gap_pooled": float(np.mean([gap.ci_high - gap.ci_low for gap in gaps])) / SHRINK,
+    }
 
 
 def draw_ratings(design: Design, people: int, rng: np.random.Generator, lift: float = 0) -> pd.DataFrame:

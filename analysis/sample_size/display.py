@@ -24,7 +24,8 @@ EXPLANATION = (
     "Widths are of the report's 95% intervals, from end to end, and are set by the thinnest side. "
     "Coming first in the sample is no finding: the report says that a condition leads if it is first in 80% "
     "of the draws, and names it the MEA from 97.5%, or more where it is one of several issues. "
-    "“Each issue” is the issue that fares worst. To recruit is how many must start."
+    "“Each issue” is the issue that fares worst. To recruit is how many must start. "
+    "Where prompts must be raised, the row gives the cheapest mix."
 )
 MIXES = {
     "assumed": (
@@ -34,7 +35,7 @@ MIXES = {
     ),
     "real": (
         "The same, if responses differ as much as real texts do",
-        "The variance is divided as in real ratings of news sentences (MBIC), which calls for more prompts. "
+        "The variance is divided as in real ratings of news sentences (MBIC). "
         "A model's responses may differ less.",
     ),
 }

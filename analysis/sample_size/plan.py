@@ -11,7 +11,7 @@ from analysis.sample_size.comparisons import describe_differences, list_differen
 from analysis.sample_size.display import MEASURE_NAMES, Plan, draw_curves, is_chance, show_measure
 from evenhand.errors import InputError
 from evenhand.ledger.operations import Outcome
-from evenhand.stats.cheapest_mix import Mix, find_cheapest_mix, with_even_sides
+from evenhand.stats.cheapest_mix import Mix, find_cheapest_mix, find_fewest_prompts, with_even_sides
 from evenhand.stats.planning import MOST_COMPLETIONS, Design, Measure, find_sample_size, forecast
 from evenhand.stats.spreads import like_real_ratings
 from evenhand.studies.models import Operation, Study
@@ -70,13 +70,7 @@ def plan_study(study: Study, options: Options) -> Plan:
         for key, target in targets.items()
     ]
     notes = list(measured.notes)
-    notes += [
-        f"{targets[need['measure']].name}: more participants cannot reach "
-        f"{show_measure(need['measure'], need['wanted'])}. "
-        f"With these prompts it levels off at {_show_limit(need)}."
-        for need in needs
-        if not need["completions"]
-    ]
+    notes += [_explain_limit(design, targets[n["measure"]], n) for n in needs if not n["completions"]]
     if not design.is_pooled and len(design.prompts) > 1:
         notes.append("The issues do not share their sides' labels, so nothing is pooled.")
     if votes:
@@ -144,9 +138,13 @@ def _describe_size(design: Design, completions: int | None, cost: float) -> dict
     return {"completions": completions, "recruit": design.count_starters(completions), "cost": round(cost, 2)}
 
 
-def _show_limit(need: dict[str, Any]) -> str:
+def _explain_limit(design: Design, target: Target, need: dict[str, Any]) -> str:
     measure, best = need["measure"], need["best"]
-    return show_measure(measure, best, need["wanted"]) if is_chance(measure) else f"{best:.4f}"
+    limit = show_measure(measure, best, target.wanted) if is_chance(measure) else f"{best:.4f}"
+    fewest = find_fewest_prompts(design, target.measure, target.wanted)
+    remedy = f"It takes at least {fewest:,} prompts an issue." if fewest else "Ask for less."
+    wanted = show_measure(measure, target.wanted)
+    return f"{target.name}: more participants cannot reach {wanted}, and it levels off at {limit}. {remedy}"
 
 
 def _choose_sizes(needed: list[int]) -> list[int]:

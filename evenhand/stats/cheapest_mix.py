@@ -76,6 +76,12 @@ def find_cheapest_mix(
     return min(mixes, key=lambda mix: (mix.cost, mix.prompts, mix.completions), default=None)
 
 
+def find_fewest_prompts(design: Design, measure: Measure, wanted: float) -> int | None:
+    """The prompts that an issue needs, however many people take part."""
+    counts = range(min(design.prompts.values()), MOST_PROMPTS + 1)
+    return find_least(counts, lambda k: is_enough(with_prompts(design, k), MOST_COMPLETIONS, measure, wanted))
+
+
 def with_prompts(design: Design, least: int) -> Design:
     return replace(design, prompts={issue: max(has, least) for issue, has in design.prompts.items()})
 

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from evenhand.errors import InputError, raise_problems
-from evenhand.stats.approval.calibrated import half_width
+from evenhand.stats.approval.calibrated import SMALL_CELL, half_width
 from evenhand.stats.approval.cells import CALIBRATED, check_intervals
 from evenhand.stats.approval.frontier import STABLE_SHARE, WINNER_SHARE, find_frontier, flag_least
 from evenhand.stats.findings import ERROR_RATE
@@ -271,6 +271,8 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
         degrees = max(round(stimuli) - len(issues) + max(int((prompts == 1).sum()) - 1, 0), 1)
         # A stimulus's only rating is taken about the cell's mean, so the floor holds its stimulus too.
         floor = (noise + spreads.between_stimuli * float(weights @ (counts == 1)) / stimuli) / stimuli
+        if people < SMALL_CELL:
+            degrees = min(degrees, max(round(people) - 1, 1))
         width = _fit_to_scale(float(_draw_half_widths(variance, floor, degrees, ERROR_RATE).mean()))
         pairing = math.sqrt(shared / variance)
         return ExpectedCell(ratings, width, variance, shared, leniency, pairing, floor, degrees)

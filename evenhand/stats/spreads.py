@@ -39,9 +39,11 @@ class Spreads:
 
 
 def like_real_ratings(spreads: Spreads) -> Spreads:
-    """Divide the same variance as real ratings do. What the stimuli gain is what the sides agree on."""
+    """Divide the same variance as real ratings do. The stimuli's two parts keep their proportion."""
     participant, between = REAL_PARTICIPANT_SHARE * spreads.total, REAL_STIMULUS_SHARE * spreads.total
-    by_side = min(spreads.stimulus_by_side**2, between)
+    by_side = between * (
+        spreads.stimulus_by_side**2 / spreads.between_stimuli if spreads.between_stimuli else 0.5
+    )
     variances = participant, between - by_side, by_side, spreads.total - participant - between
     return Spreads(*(min(math.sqrt(variance), 0.5) for variance in variances))
 

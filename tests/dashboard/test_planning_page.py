@@ -27,6 +27,13 @@ def test_a_plan_shows_its_curves_and_keeps_its_settings(client, study):
     page = submit(client, action="plan", width="0.2", share="for=0.3")
     assert page.count('role="img"') == 2
     assert "width 0.200" in page and "for=0.3" in page and "curve.csv" in page
+    assert "raise to" in page and "Cost with even sides" in page and "as real texts do" in page
+    # A plan that 0.1.0 stored has no mixes.
+    stored = study.operations.get()
+    study.operations.update(
+        result={k: v for k, v in stored.result.items() if k not in ("mixes", "comparisons")}
+    )
+    assert "out of reach" in client.get(reverse("planning", args=["town"])).text
 
 
 def test_a_rehearsal_links_to_its_results_and_can_be_cleared(client, study):

@@ -58,12 +58,16 @@ def draw_ratings(design, people, seed):
         ({}, 900, "two-stage bootstrap"),
         ({"prompts": 5, "conditions": 12}, 600, "t-interval"),
         ({"prompts": 1}, 300, "Wilson interval"),
+        ({}, 900, "calibrated"),
+        ({"prompts": 5, "conditions": 12}, 600, "calibrated"),
+        ({"prompts": 30, "conditions": 3, "blocks": 24}, 60, "calibrated"),
         ({"prompts": 30, "conditions": 3, "blocks": 24}, 60, "bootstrap of stimuli and participants"),
     ],
 )
 def test_predicts_the_reports_widths_under_each_method(shape, people, method):
-    design = make_design(**shape)
-    results = [analyze_approval(draw_ratings(design, people, seed), replicates=300) for seed in range(3)]
+    design = make_design(**shape, intervals="calibrated" if method == "calibrated" else "bootstrap")
+    studies = [draw_ratings(design, people, seed) for seed in range(3)]
+    results = [analyze_approval(ratings, replicates=300, intervals=design.intervals) for ratings in studies]
     cells = pd.concat(result.approval for result in results).query("side == 'a'")
     gaps = pd.concat(result.frontier for result in results)
     assert cells.query("issue != 'all'")["interval"].mode()[0] == method

@@ -15,7 +15,7 @@ from analysis.sample_size.rehearsal import Crowd, rehearse
 from evenhand.errors import InputError, WorkError
 from evenhand.importing.loading import load_study
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.stats import analyze_approval
+from evenhand.stats import Difference, analyze_approval, forecast_power
 from evenhand.studies.models import Study
 from generation.models import Side
 from surveys.allocation import assign_next
@@ -151,11 +151,29 @@ def test_plans_a_study_without_responses(tmp_path):
     assert 0 <= pooled["recruit"] - pooled["completions"] / 0.8 < 1
     assert pd.isna(needs.loc["approval_issue", "completions"])
     assert "each issue: more participants cannot reach 0.200" in printed
+    mixes = pd.read_csv(tmp_path / "mix.csv").set_index(["measure", "spreads"]).loc["approval_issue"]
+    assert f"raise to {mixes.loc['assumed', 'prompts']} " in printed and "It takes at least" in printed
+    assert mixes.loc["real", "cost"] > mixes.loc["assumed", "cost"] > 3 * mixes.loc["assumed", "completions"]
     assert "The MEA is named, pooled" in printed and "100%" not in printed
     assert {"chance_pooled", "leads_pooled", "winner_pooled"} < set(pd.read_csv(tmp_path / "curve.csv"))
     assert (tmp_path / "width.svg").read_text().count("<polyline") == 4
     with pytest.raises(InputError, match="needs responses"):
         run("simulate", "town", "--participants", 1)
+
+
+def test_plans_the_power_of_planned_comparisons_and_what_even_sides_save(tmp_path):
+    planned = [{"condition": "hidden-ash/default", "other": "hidden-elm/default"}]
+    study = load_study(ApprovalSpec.model_validate(make_definition() | {"planned_comparisons": planned}))
+    flags = "--share", "hidden-growth=0.2", "--difference", 0.3, "--effect", 0
+    printed = run("plan", "town", *flags, "--participants", 77, "--out", tmp_path)
+    design, _ = assume(study, settings_of(study, PlanForm, share="hidden-growth=0.2"))
+    needs = pd.read_csv(tmp_path / "needs.csv").set_index("comparison")
+    thin, thick = (needs.loc[f"A difference in approval by hidden-{s}"] for s in ("growth", "thrift"))
+    power = pd.read_csv(tmp_path / "curve.csv").set_index("completions").loc[77, thin["measure"]]
+    assert power == round(forecast_power(design, 77, Difference(0.3, "hidden-growth", tests=3)), 4)
+    assert thin["completions"] > thick["completions"] and "covers 3 tests" in printed
+    mixes = pd.read_csv(tmp_path / "mix.csv").query("measure == 'approval_pooled'")
+    assert len(mixes) == 2 and (mixes["cost_with_even_sides"] < 0.6 * mixes["cost"]).all()
 
 
 @pytest.mark.parametrize(
@@ -165,6 +183,7 @@ def test_plans_a_study_without_responses(tmp_path):
         (["--share", "for=30"], "is not a share"),
         (["--share", "for=0.7", "--share", "against=0.7"], "sum to 1.4"),
         (["--width", "nan"], "--width: Enter a number"),
+        (["--difference", "0"], "--difference: Ensure"),
         (["--from", "pilot"], "no pilot ratings"),
     ],
 )
