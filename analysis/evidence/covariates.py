@@ -10,7 +10,7 @@ from analysis.evidence.approval_data import ApprovalData
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.questions import answer_name
 from evenhand.studies.models import Study
-from surveys.models import Answer, is_made_from_ratings
+from surveys.models import IMPORTED, Answer, is_made_from_ratings
 from surveys.questions.questionnaire import free_text_keys
 
 
@@ -21,6 +21,12 @@ def usual_covariates(spec: ApprovalSpec) -> list[str]:
     was made from ratings, they are the columns that its import named as covariates.
     """
     return _demographics(spec) if is_made_from_ratings(spec) else []
+
+
+def default_covariates(study: Study, source: str) -> list[str]:
+    """Where nobody took the survey here, the demographics came with the import and were not asked last."""
+    took_survey = sample.people_of(study, source).exclude(IMPORTED).exists()
+    return usual_covariates(study.approval) if took_survey else _demographics(study.approval)
 
 
 def questions_at(spec: ApprovalSpec, *places: str) -> list[str]:
@@ -36,7 +42,8 @@ def asked_afterwards(spec: ApprovalSpec) -> list[str]:
 
 def with_covariates(data: ApprovalData, study: Study, source: str, names: Sequence[str]) -> ApprovalData:
     """Choose the covariates, and read those that a report has no other use for."""
-    later = [name for name in names if name in asked_afterwards(study.approval)]
+    afterwards = set(asked_afterwards(study.approval)) - set(default_covariates(study, source))
+    later = [name for name in names if name in afterwards]
     data = replace(data, covariates=names, later_covariates=later)
     if closing := [name for name in names if name in questions_at(study.approval, "after")]:
         people = (

@@ -8,7 +8,7 @@ from django.db.models import Count, Q
 from analysis.evidence import sample
 from analysis.evidence.approval import RATINGS
 from analysis.evidence.approval_data import ApprovalData, Exclusions, mark_title
-from analysis.evidence.covariates import usual_covariates
+from analysis.evidence.covariates import default_covariates
 from analysis.evidence.exclusions import Screened, screen_study
 from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.privacy import PrivacyScreen
@@ -91,7 +91,9 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         reversed_items=[item.key for item in spec.items if item.reverse],
         participants=participants,
         covariates=[
-            name for name in usual_covariates(spec) if participants is not None and name in participants
+            name
+            for name in default_covariates(study, source)
+            if participants is not None and name in participants
         ],
         stances=stances if "issue" in ratings else None,
         stimuli=stimuli,

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from analysis.evidence.approval_data import BOOTSTRAP, AnalysisOptions, ApprovalData
-from analysis.evidence.covariates import usual_covariates
+from analysis.evidence.covariates import default_covariates, usual_covariates
 from analysis.formatting import count, listing
 from analysis.models import Registration
 from analysis.operations import ReportRequest
@@ -33,7 +33,7 @@ def deviations_section(study: Study, request: ReportRequest, source: str, data: 
     if freed := finished.filter(places_freed=True).count():
         reached += f", not counting {freed:,} that the rules excluded on finishing"
     assert data.exclusions is not None
-    covariates = data.covariates if request.covariates else usual_covariates(study.approval)
+    covariates = data.covariates if request.covariates else default_covariates(study, source)
     deviations = [
         *changes_since(record, study),
         *_overrulings(data.exclusions.decisions),

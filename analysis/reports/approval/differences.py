@@ -43,8 +43,8 @@ def planned_section(evidence: ApprovalEvidence | VotesEvidence) -> Section:
         for claim in claims
     ]
     pools = ALL in result.sides and len(result.sides) > 2
-    caption = f"Planned comparisons, with 95% intervals{' on these issues' * pools}"
-    headers = ["Comparison", "Difference", "Corrected p", "Finding"]
+    caption = f"Planned comparisons{_weighted(data)}, with 95% intervals{' on these issues' * pools}"
+    headers = ["Comparison", "Difference", "Holm’s p", "Finding"]
     file = "strength_differences.csv" if on_votes else "differences.csv"
     section.exhibits["planned"] = Exhibit(None, Grid(caption, headers, rows, file))
     section.content = {
@@ -55,6 +55,10 @@ def planned_section(evidence: ApprovalEvidence | VotesEvidence) -> Section:
         "is_changed": _list_clear(claims) != _list_clear(select(evidence.unfiltered.claims, DIFFERENCE)),
     }
     return section
+
+
+def _weighted(data: ApprovalData) -> str:
+    return " (weighted)" if data.weighting else ""
 
 
 def _pair(claim: Finding) -> tuple[str, str]:
@@ -144,7 +148,9 @@ def differences_section(evidence: ApprovalEvidence) -> Section:
     shown = table[(table["item"] == data.primary_item) & ((table["issue"] == ALL) == is_pooled)]
     shown = shown.dropna(subset="difference")
     for issue, rows in shown.groupby("issue", sort=False):
-        grid = _pairs_table(issue_name(data, str(issue)), list(rows.itertuples()), result.sides[str(issue)])
+        grid = _pairs_table(
+            issue_name(data, str(issue)) + _weighted(data), list(rows.itertuples()), result.sides[str(issue)]
+        )
         section.exhibits["differences" if is_pooled else f"differences_{issue}"] = Exhibit(None, grid)
     if section.exhibits or TOO_MANY in result.notes:
         section.content = {
@@ -169,7 +175,7 @@ def _pairs_table(name: str, rows: list[Any], sides: list[str]) -> Grid:
     ]
     measures = {GAP: f"Gap ({' − '.join(sides)})", ABSOLUTE_GAP: "Absolute gap"}
     headers = ["Conditions", *(measures.get(row.measure, row.side) for row in next(iter(by_pair.values())))]
-    caption = f"{name}: first condition minus second, with 95% intervals (* is clear)"
+    caption = f"{name}: first condition minus second, with 95% intervals. * is clear after Holm’s correction"
     return Grid(caption, headers, body, "differences.csv", 30)
 
 
