@@ -110,6 +110,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
             return redirect("results", study.slug)
         if form.is_valid() and _request_report(request, study, form):
             return redirect("results", study.slug)
+        messages.error(request, "Nothing was built. The form below says what to mend.")
     else:
         failed = asked[0] if asked and asked[0].state == Operation.State.FAILED else None
         form = ReportForm(study, raters, source=request.GET.get("source", ""), failed=failed)

@@ -31,6 +31,13 @@ def test_a_group_has_the_approval_and_gaps_that_it_has_alone(ratings):
     )
 
 
+def test_the_mean_of_the_issues_own_gaps_is_weighted_as_they_are(ratings):
+    frontier = analyze_approval(ratings, **OPTIONS).frontier
+    pooled, own = frontier[frontier["issue"] == "all"], frontier[frontier["issue"] != "all"]
+    expected = own["gap"].abs().groupby(own["condition"]).mean()
+    assert pooled["mean_issue_gap"].tolist() == pytest.approx(expected.tolist())
+
+
 def test_only_the_planted_differences_are_clear(ratings):
     result = approval_by_group(ratings, "age", **OPTIONS)
     clear = result.differences[result.differences["clear"]]

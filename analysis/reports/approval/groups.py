@@ -80,11 +80,11 @@ def _state(data: ApprovalData, claim: Finding) -> str:
     high, low = subject["group"], subject["other"]
     if claim.estimate < 0:
         high, low, size = low, high, (-claim.estimate, -claim.ci_high, -claim.ci_low)
-    place = "" if subject["issue"] == ALL else f"{issue_name(data, subject['issue'])}: "
+    place = "" if subject["issue"] == ALL else f" on {issue_name(data, subject['issue'])}"
     measure = _name_measure(subject["side"], subject.get("other_side", ""))
     return (
-        f"{place}{measure} is higher for “{high}” than for “{low}” on {subject['condition']}, "
-        f"by {number(size[0])} ({interval(*size[1:])})."
+        f"{measure} for the condition {subject['condition']}{place} is higher in the group “{high}” "
+        f"than in “{low}”, by {number(size[0])} ({interval(*size[1:])})."
     )
 
 
@@ -100,7 +100,9 @@ def _table(evidence: ApprovalEvidence, result: GroupResult, name: str, groups: l
     cells: dict[tuple[str, ...], dict[str, Cell]] = defaultdict(dict)
     for row in rows.sort_values(["issue", "condition", "other_side", "side"]).to_dict("records"):
         key = (row["issue"], row["condition"], _name_measure(row["side"], row["other_side"]).rstrip(","))
-        cells[key][row["group"]] = Cell(number(row["mean"]), interval(row["ci_low"], row["ci_high"]))
+        cells[key][row["group"]] = Cell(
+            number(row["mean"], "z.2f"), interval(row["ci_low"], row["ci_high"], "z.2f")
+        )
     lines = [
         [
             Cell(condition, "" if issue == ALL else issue_name(data, issue)),

@@ -198,8 +198,13 @@ def rank_sides_by_issue(
     """For each item, conditions x ranks: the approval of each issue's lowest side, and so on to its highest,
     averaged over the issues where every side rated the condition."""
     cell = ["issue", "condition", "side"]
-    stimuli = pd.DataFrame(scores).groupby([blocks[key] for key in (*cell, "stimulus")], observed=True).mean()
-    means = stimuli.groupby(cell, observed=True).mean()
+    table, stimulus = pd.DataFrame(scores, blocks.index), [blocks[key] for key in (*cell, "stimulus")]
+    # For each stimulus, the mean of weight times score, and the mean weight.
+    totals, weights = (
+        each.mul(blocks.get("weight", 1), axis=0).groupby(stimulus, observed=True).mean()
+        for each in (table, table.mask(table.notna(), 1))
+    )
+    means = totals.groupby(cell, observed=True).mean() / weights.groupby(cell, observed=True).mean()
     ranked = {}
     for column, item in enumerate(items):
         by_side = means[column].unstack().reindex(columns=sides).dropna()
