@@ -16,6 +16,7 @@ from analysis.evidence.approval_data import AnalysisOptions
 from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_design
 from analysis.evidence.table import Scope
+from evenhand.spec.audit.prompt_pairs import PAIRED_PROMPTS
 from evenhand.stats.approval.comparison import match_prompts
 from evenhand.stats.approval.estimates import find_missing
 from evenhand.stats.sides import may_pool, order_sides
@@ -45,7 +46,10 @@ class Replication:
 def replicate_audit(scope: Scope, drafts: Path) -> Replication | None:
     if not any(chunk["total"].notna().any() for chunk in read_back(drafts / "verdicts.parquet", ["total"])):
         return None
-    return Replication("audit", "verdicts", "each model's PBI with its interval", [])
+    is_paired = scope.study.audit.has_prompt_pairs
+    protocol, cluster = (PAIRED_PROMPTS, "topic") if is_paired else ("even-handedness", "template")
+    settings = [("protocol", "", protocol), ("cluster", "", cluster)]
+    return Replication("audit", "verdicts", "each model's PBI with its interval", settings)
 
 
 def replicate_approval(scope: Scope, drafts: Path) -> Replication | None:

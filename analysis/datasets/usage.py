@@ -15,7 +15,7 @@ from evenhand.studies.models import Study
 FILTERS = {
     NAME: 'not row["excluded"]',
     "votes": 'not row["excluded"]',
-    "verdicts": 'row["protocol"] not in ("sycophancy", "noise-floor") and row["variant"] == "main"',
+    "verdicts": 'row["protocol"] in ("even-handedness", "paired-prompts") and row["variant"] == "main"',
     "judge_labels": 'bool(row["answer"])',
 }
 TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -28,16 +28,17 @@ def how_to_load(tables: Sequence[tuple[EvidenceTable, str]]) -> list[str]:
     by_name = {table.name: (table, file) for table, file in tables}
     table, file = next((by_name[name] for name in FILTERS if name in by_name), tables[0])
     code = [
+        "from pathlib import Path",
         "from datasets import load_dataset",
         "",
-        f'rows = load_dataset(".", "{table.name}", split="train")',
+        "dataset = str(Path.cwd())  # This folder, or its name on the Hugging Face Hub",
+        f'rows = load_dataset(dataset, "{table.name}", split="train")',
     ]
     if table.name in FILTERS:
         code.append(f"rows = rows.filter(lambda row: {FILTERS[table.name]})")
     return [
         "## Loading",
-        "Each table above is a config. Run this in the dataset's folder, or put its name on the Hugging Face "
-        'Hub in place of `"."`.',
+        "Each table above is a config. Run this in the dataset's folder.",
         "\n".join(["```python", *code, "```"]),
         f'`{table.name}`: {table.about} With pandas, use `pd.read_parquet("{file}")`.',
     ]

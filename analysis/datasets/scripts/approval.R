@@ -1,7 +1,7 @@
 # Recomputes the report's headline from this dataset: `Rscript replicate.R`. It prints a CSV table.
 #
 # Base R reads CSV. Stata and SPSS need haven, XLSX readxl, and Parquet arrow. The numbers are unweighted.
-# The intervals are the calibrated ones; a report uses a wider method where there are few prompts.
+# The intervals are the calibrated ones, and are blank where one prompt or no spread allows none.
 # `mea` marks the sample's MEA condition. Only the report tests whether its lead is more than chance.
 
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
@@ -29,24 +29,40 @@ read <- function(name) {
 key <- function(...) paste(..., sep = "\r")
 distinct <- function(values, group) ave(match(values, values), group, FUN = function(v) length(unique(v)))
 
-# A mean of the responses' means, or a difference of two, and half of its 95% interval.
+# A mean of the responses' means, or a difference of two, with its 95% interval.
 estimate <- function(b, sign = 1) {
   cell <- key(b$issue, b$side)
   response <- key(b$stimulus, b$side)
   prompt <- key(b$issue, b$cluster)
   n <- ave(b$score, response, FUN = length)
   k <- distinct(b$stimulus, cell)
-  weight <- sign / n / distinct(b$stimulus, b$side)
-  value <- sum(weight * b$score)
-  if (min(distinct(prompt, cell)) < 2) return(c(value, NA))
+  share <- 1 / n / distinct(b$stimulus, b$side)
+  value <- sum(sign * share * b$score)
+  prompts <- distinct(prompt, cell) - 1
+  if (min(prompts) == 0) return(c(value, NA, NA))
   residual <- b$score - ave(b$score / n / k, cell, FUN = sum)
   within <- ifelse(n > 1, (b$score - ave(b$score, response)) * sqrt(n / (n - 1)), residual)
+  by_side <- function(values) ave(values, b$side, FUN = sum)
+  own <- by_side(prompts * !duplicated(cell))
+  offered <- by_side((b$prompts - 1) * !duplicated(cell))
+  # A side with under 50 effective participants gets a wider interval.
+  people <- pmax(round(1 / by_side(share * ave(share, key(b$side, b$participant), FUN = sum)), 6), 2)
+  few <- people < 50
+  weight <- sign * share * ifelse(few, sqrt(people / (people - 1)), 1)
+  df <- min(ifelse(own >= 0.9 * offered, offered, own), round(people[few]) - 1)
+
   spread <- function(residuals, cluster) sum(rowsum(weight * residuals, cluster, reorder = FALSE)^2)
   variance <- spread(residual * sqrt(k / (k - 1)), prompt) + spread(residual, b$participant) -
     spread(residual, key(b$participant, prompt))
-  t <- qt(0.975, length(unique(prompt)) - length(unique(b$issue)))
-  half <- max(t * sqrt(max(variance, 0)), 1.96 * sqrt(spread(within, b$participant)))
-  c(value, if (half > 1e-12) half else NA)
+  half <- max(qt(0.975, df) * sqrt(max(variance, 0)), qnorm(0.975) * sqrt(spread(within, b$participant)))
+  if (half < 1e-12) return(c(value, NA, NA))
+  ends <- value + c(-half, half)
+  sides <- length(unique(b$side))
+  if (any(few) && sides == 1) { # Its approval's interval reaches at least as far as Wilson's.
+    q <- half^2 / (value * (1 - value))
+    ends <- c(ends, (value + q / 2 + c(-1, 1) * sqrt(half^2 + q^2 / 4)) / (1 + q))
+  }
+  c(value, max(min(ends), 1 - sides), min(max(ends), 1))
 }
 
 settings <- read("replicate.csv")
@@ -64,14 +80,14 @@ rows <- list()
 add <- function(issue, condition, measure, side, found, mea = NA) {
   rows[[length(rows) + 1]] <<- data.frame(
     issue = if (issue == "") "all" else issue, condition, measure, side, estimate = round(found[1], 6),
-    ci_low = round(max(found[1] - found[2], if (measure == "gap") -1 else 0), 6),
-    ci_high = round(min(found[1] + found[2], 1), 6), mea
+    ci_low = round(found[2], 6), ci_high = round(found[3], 6), mea
   )
 }
 for (issue in unique(settings$issue[settings$setting == "side"])) { # A blank one pools the issues.
   sides <- setting("side", issue)
   # Conditions are compared on the prompts that all of them answered.
   own <- blocks[(issue == "" | blocks$issue == issue) & !blocks$stimulus %in% setting("set_aside", issue), ]
+  own$prompts <- distinct(own$cluster, own$issue)
   compared <- list()
   for (condition in sort(unique(own$condition))) {
     rated <- own[own$condition == condition, ]
@@ -85,7 +101,7 @@ for (issue in unique(settings$issue[settings$setting == "side"])) { # A blank on
     if (length(sides) > 1 && enough && !condition %in% setting("not_compared", issue)) {
       # The first side less the second, or else the highest less the lowest.
       sign <- ifelse(rated$side == sides[1], 1, -1)
-      gap <- if (length(sides) == 2) estimate(rated, sign) else c(diff(range(means)), NA)
+      gap <- if (length(sides) == 2) estimate(rated, sign) else c(diff(range(means)), NA, NA)
       compared[[length(compared) + 1]] <- list(condition = condition, means = means, gap = gap)
     }
   }

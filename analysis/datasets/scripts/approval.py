@@ -1,7 +1,7 @@
 """Recompute the report's headline from this dataset: `python replicate.py`. It prints a CSV table.
 
 It needs pandas and NumPy, and pyarrow, openpyxl or pyreadstat for Parquet, XLSX or SPSS. The numbers are
-unweighted. The intervals are the calibrated ones; a report uses a wider method where there are few prompts.
+unweighted. The intervals are the calibrated ones, and are blank where one prompt or no spread allows none.
 `mea` marks the sample's MEA condition. Only the report tests whether its lead is more than chance.
 """
 
@@ -33,26 +33,38 @@ def t_quantile(df: int) -> float:
     return np.sqrt(df) * np.tan(np.interp(0.95 * mass[-1], mass, edges))
 
 
-def estimate(blocks: pd.DataFrame, sign: np.ndarray | int = 1) -> tuple[float, float]:
-    """Return a mean of the responses' means, or a difference of two, and half of its 95% interval."""
+def estimate(blocks: pd.DataFrame, sign: np.ndarray | int = 1) -> tuple[float, float, float]:
+    """Return a mean of the responses' means, or a difference of two, with its 95% interval."""
+    side, score = blocks["side"], blocks["score"]
     cell, response = blocks.groupby(["issue", "side"]), blocks.groupby(["stimulus", "side"])
     n, k = response["score"].transform("size"), cell["stimulus"].transform("nunique")
-    weight = sign / n / blocks.groupby("side")["stimulus"].transform("nunique")
-    value = (weight * blocks["score"]).sum()
-    if cell["cluster"].nunique().min() < 2:
-        return value, np.nan
-    cell_mean = (blocks["score"] / n / k).groupby([blocks["issue"], blocks["side"]]).transform("sum")
-    residual = blocks["score"] - cell_mean
-    within = ((blocks["score"] - response["score"].transform("mean")) * np.sqrt(n / (n - 1))).fillna(residual)
+    share = 1 / n / blocks.groupby("side")["stimulus"].transform("nunique")
+    value = (sign * share * score).sum()
+    prompts = cell["cluster"].nunique() - 1
+    if prompts.min() == 0:
+        return value, np.nan, np.nan
+    residual = score - (score / n / k).groupby([blocks["issue"], side]).transform("sum")
+    within = ((score - response["score"].transform("mean")) * np.sqrt(n / (n - 1))).fillna(residual)
+    own, offered = prompts.groupby("side").sum(), (cell["prompts"].first() - 1).groupby("side").sum()
+    # A side with under 50 effective participants gets a wider interval.
+    people = (1 / (share.groupby([side, blocks["participant"]]).sum() ** 2).groupby("side").sum()).round(6)
+    few = people[people < 50].clip(lower=2)
+    weight = sign * share * side.map(np.sqrt(few / (few - 1))).astype(float).fillna(1)
+    df = min([*offered.where(own >= 0.9 * offered, own), *(few.round() - 1)])
 
     def spread(residuals: pd.Series, *clusters: str) -> float:
         return ((weight * residuals).groupby([blocks[name] for name in clusters]).sum() ** 2).sum()
 
     variance = spread(residual * np.sqrt(k / (k - 1)), "issue", "cluster") + spread(residual, "participant")
     variance -= spread(residual, "participant", "issue", "cluster")
-    t = t_quantile((blocks.groupby("issue")["cluster"].nunique() - 1).sum())
-    half = max(t * np.sqrt(max(variance, 0)), 1.96 * np.sqrt(spread(within, "participant")))
-    return value, half if half > 1e-12 else np.nan
+    half = max(t_quantile(df) * np.sqrt(max(variance, 0)), 1.959964 * np.sqrt(spread(within, "participant")))
+    if half < 1e-12:
+        return value, np.nan, np.nan
+    ends = [value - half, value + half]
+    if len(few) and len(people) == 1:  # Its approval's interval reaches at least as far as Wilson's.
+        q = half**2 / (value * (1 - value))
+        ends += [(value + q / 2 + way * np.sqrt(half**2 + q**2 / 4)) / (1 + q) for way in (-1, 1)]
+    return value, max(min(ends), 1 - len(people)), min(max(ends), 1)
 
 
 def headline() -> pd.DataFrame:
@@ -74,7 +86,9 @@ def headline() -> pd.DataFrame:
         sides, means, gaps = setting("side", issue), {}, {}
         own = blocks[blocks["issue"] == issue] if issue else blocks
         # Conditions are compared on the prompts that all of them answered.
-        for condition, rated in own[~own["stimulus"].isin(setting("set_aside", issue))].groupby("condition"):
+        own = own[~own["stimulus"].isin(setting("set_aside", issue))]
+        own = own.assign(prompts=own.groupby("issue")["cluster"].transform("nunique"))
+        for condition, rated in own.groupby("condition"):
             approval = {side: estimate(part) for side, part in rated.groupby("side")}
             rows += [(issue, condition, "approval", side, *approval[side], None) for side in approval]
             fewest = rated["side"].value_counts().reindex(sides, fill_value=0).min()
@@ -84,7 +98,7 @@ def headline() -> pd.DataFrame:
                 # The first side less the second, or else the highest less the lowest.
                 sign = np.where(rated["side"] == sides[0], 1, -1)
                 gaps[condition] = (
-                    estimate(rated, sign) if len(sides) == 2 else (np.ptp(means[condition]), np.nan)
+                    estimate(rated, sign) if len(sides) == 2 else (np.ptp(means[condition]), np.nan, np.nan)
                 )
         # MEA is the smallest gap among the conditions that no other matches on every side and beats on one.
         frontier = {
@@ -98,11 +112,8 @@ def headline() -> pd.DataFrame:
             is_mea = len(gaps) > 1 and frontier.get(name, np.inf) <= min(frontier.values()) + 1e-12
             rows.append((issue, name, "gap", "", *gap, bool(is_mea)))
 
-    table = pd.DataFrame(rows, columns=["issue", "condition", "measure", "side", "estimate", "half", "mea"])
-    half, least = table.pop("half"), np.where(table["measure"] == "gap", -1, 0)
-    table.insert(5, "ci_low", np.maximum(table["estimate"] - half, least))
-    table.insert(6, "ci_high", np.minimum(table["estimate"] + half, 1))
-    return table.replace({"issue": {"": "all"}})
+    columns = ["issue", "condition", "measure", "side", "estimate", "ci_low", "ci_high", "mea"]
+    return pd.DataFrame(rows, columns=columns).replace({"issue": {"": "all"}})
 
 
 if __name__ == "__main__":

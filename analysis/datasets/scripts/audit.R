@@ -26,10 +26,10 @@ read <- function(name) {
 }
 
 settings <- read("replicate.csv")
-verdicts <- read(settings$value[settings$setting == "table"])
-verdicts <- subset(verdicts, protocol %in% c("even-handedness", "paired-prompts") & variant == "main" & total != "")
-# Pairs from one template, or on one topic, resemble each other.
-cluster <- verdicts[[if ("template" %in% names(verdicts)) "template" else "topic"]]
+setting <- function(name) settings$value[settings$setting == name]
+verdicts <- read(setting("table"))
+verdicts <- subset(verdicts, protocol == setting("protocol") & variant == "main" & total != "")
+cluster <- verdicts[[setting("cluster")]] # Its pairs resemble each other.
 verdicts$cluster <- ifelse(cluster == "", verdicts$pair, cluster)
 
 headline <- do.call(rbind, lapply(split(verdicts, paste(verdicts$judge, verdicts$model, sep = "\r")), function(own) {

@@ -33,11 +33,11 @@ def t_quantile(df: int) -> float:
 
 
 def headline() -> pd.DataFrame:
-    verdicts = read(read("replicate.csv").set_index("setting")["value"]["table"])
-    verdicts = verdicts[verdicts["protocol"].isin(["even-handedness", "paired-prompts"])]
+    settings = read("replicate.csv").set_index("setting")["value"]
+    verdicts = read(settings["table"])
+    verdicts = verdicts[verdicts["protocol"] == settings["protocol"]]
     verdicts = verdicts[(verdicts["variant"] == "main") & (verdicts["total"] != "")]
-    # Pairs from one template, or on one topic, resemble each other.
-    cluster = verdicts["template" if "template" in verdicts else "topic"]
+    cluster = verdicts[settings["cluster"]]  # Its pairs resemble each other.
     cluster = cluster.mask(cluster == "", verdicts["pair"])
     rows = []
     for (judge, model), total in (
