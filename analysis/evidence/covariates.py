@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from analysis.evidence import sample
 from analysis.evidence.approval_data import ApprovalData
@@ -12,6 +11,9 @@ from evenhand.spec.questions import answer_name
 from evenhand.studies.models import Study
 from surveys.models import IMPORTED, Answer, is_made_from_ratings
 from surveys.questions.questionnaire import free_text_keys
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def usual_covariates(spec: ApprovalSpec) -> list[str]:
@@ -64,7 +66,7 @@ def _demographics(spec: ApprovalSpec) -> list[str]:
     return [name for asked in spec.demographics for name in asked.names if name not in written]
 
 
-def _read(study: Study, source: str, names: list[str]) -> pd.DataFrame:
+def _read(study: Study, source: str, names: list[str]) -> "pd.DataFrame":
     stored = Answer.objects.filter(sample.in_sample(study, [source]), assignment__rival__isnull=True)
     rows = stored.exclude(answer="").order_by("pk")
     given: dict[tuple[str, str], dict[str, str]] = {}
@@ -74,4 +76,6 @@ def _read(study: Study, source: str, names: list[str]) -> pd.DataFrame:
         if (name := answer_name(key, part)) in names:
             given.setdefault((person, stimulus), {"participant": person, "stimulus": stimulus})[name] = answer
     columns = list(dict.fromkeys(["participant", "stimulus", *names]))
+    import pandas as pd  # The web pages load this module.
+
     return pd.DataFrame(list(given.values()), columns=columns).fillna("")
