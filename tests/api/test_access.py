@@ -20,7 +20,7 @@ def test_every_route_keeps_to_the_dashboards_permissions(study):
         assert getattr(Client(), method)(path).status_code == 401, path
         if "small" in path:
             assert outsider.call(method, path).status_code == 404, path
-            refused = method != "get" and not path.endswith("/exports/")
+            refused = method != "get" and not path.endswith(("/exports/", "/results/"))
             assert (reader.call(method, path).status_code == 403) == refused, path
 
 
