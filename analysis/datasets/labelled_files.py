@@ -65,7 +65,7 @@ def write_labelled(chunks: Iterable[pd.DataFrame], table: EvidenceTable, path: P
     """Write a .dta or .sav file. Raises `InputError`, before it writes, if a cell would be cut."""
     limits, names = LABELLED[path.suffix[1:]], renamed(table)
     columns = {names.get(name, name): each for name, each in table.columns.items()}
-    values = {name: labels for name, each in columns.items() if (labels := _value_labels(each, limits))}
+    values = {name: codes for name, each in columns.items() if (codes := _value_labels(each, limits))}
     parts, memory, widths = [], 0, dict[str, int]()
     for chunk in (each.rename(columns=names) for each in chunks):
         part = pd.DataFrame({name: _typed(chunk[name], columns[name], name in values) for name in columns})
@@ -97,14 +97,14 @@ def write_labelled(chunks: Iterable[pd.DataFrame], table: EvidenceTable, path: P
     pyreadstat.write_sav(
         frame,
         path,
-        column_labels=labels,
+        column_labels=list(labels.values()),
         variable_value_labels=values,
         variable_format=dict.fromkeys(whole, "F10.0"),
         row_compress=True,
     )
 
 
-def _value_labels(column: Column, limits: Limits) -> dict[int, str]:
+def _value_labels(column: Column, limits: Limits) -> dict[int | float, str]:
     if column.kind == "boolean":
         return {0: "False", 1: "True"}
     levels = list(column.levels) if isinstance(column, Variable) else []

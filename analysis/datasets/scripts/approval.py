@@ -81,7 +81,7 @@ def headline() -> pd.DataFrame:
     keys = ["issue", "condition", "side", "cluster", "stimulus", "participant"]
     blocks = ratings.groupby(keys, as_index=False)["score"].mean()
 
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for issue in settings["issue"][settings["setting"] == "side"].unique():  # A blank one pools the issues.
         sides, means, gaps = setting("side", issue), {}, {}
         own = blocks[blocks["issue"] == issue] if issue else blocks
