@@ -17,7 +17,7 @@ LONGEST_NAME = 32
 SPSS_WORDS = ("all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with")
 RESERVED = re.compile("|".join([*SPSS_WORDS, *StataParser().RESERVED_WORDS, r"str\d+"]))
 # Both libraries hold a whole table. These are the bytes that they may use, and about what a cell costs them.
-MOST_MEMORY, TEXT_CELL, NUMBER_CELL = 500_000_000, 100, 30
+MOST_MEMORY, TEXT_CELL, NUMBER_CELL = 500_000_000, 125, 30
 WIDEST_FIXED_TEXT = 40  # Stata pads every row to a column's longest text, unless the column is a strL.
 
 
