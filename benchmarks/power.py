@@ -38,7 +38,7 @@ STUDIES = {
 def run_study(design: Design, people: int, size: float, rng: np.random.Generator) -> dict[str, float]:
     cells = estimate_pooled(design, draw_ratings(design, people, rng, size), rng)
     first, second, _, gap = contrast_pairs(cells, [("0", "1")], SIDES)[0]
-    clear = np.array(holm([test.p_value for test in (first, second, gap)])) <= ERROR_RATE
+    clear = holm(pd.Series([test.p_value for test in (first, second, gap)])) <= ERROR_RATE
     found = {"approval": clear[0] and first.difference > 0, "gap": clear[2] and gap.difference > 0}
     return mean_widths(design, cells) | {measure: float(is_found) for measure, is_found in found.items()}
 

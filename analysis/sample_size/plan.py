@@ -142,7 +142,7 @@ def _explain_limit(design: Design, target: Target, need: dict[str, Any]) -> str:
     measure, best = need["measure"], need["best"]
     limit = show_measure(measure, best, target.wanted) if is_chance(measure) else f"{best:.4f}"
     fewest = find_fewest_prompts(design, target.measure, target.wanted)
-    remedy = f"It takes at least {fewest:,} prompts an issue." if fewest else "Ask for less."
+    remedy = f"Fewer than {fewest:,} prompts an issue never do." if fewest else "Ask for less."
     wanted = show_measure(measure, target.wanted)
     return f"{target.name}: more participants cannot reach {wanted}, and it levels off at {limit}. {remedy}"
 

@@ -145,6 +145,7 @@ class ExpectedCell:
     pairing: float  # two sides' draws correlate by the product of their pairings
     floor: float | None = None  # the least variance of a calibrated interval; None under the other methods
     freedom: int = 0
+    shared_leniency: float = 0  # what the sides have alike too, as people change sides between issues
 
 
 def forecast_precision(design: Design, completions: Sequence[int]) -> pd.DataFrame:
@@ -260,7 +261,8 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
 
     repeats = _count_repeats(design, issues, side)
     people = ratings / repeats
-    leniency = spreads.participant**2 * _count_companions(design, issues, side) / ratings
+    here, elsewhere = (spreads.participant**2 * n / ratings for n in _count_companions(design, issues, side))
+    leniency = here + elsewhere
     variance = between + leniency
     if stimuli < 1.5 or people < 1.5:
         low, high = wilson_limit(np.array(LEVEL), np.array(max(people, 1)), np.array([-Z, Z]))
@@ -275,7 +277,7 @@ def _expect_cell(design: Design, completions: int, issues: Sequence[str], side: 
             degrees = min(degrees, max(round(people) - 1, 1))
         width = _fit_to_scale(float(_draw_half_widths(variance, floor, degrees, ERROR_RATE).mean()))
         pairing = math.sqrt(shared / variance)
-        return ExpectedCell(ratings, width, variance, shared, leniency, pairing, floor, degrees)
+        return ExpectedCell(ratings, width, variance, shared, leniency, pairing, floor, degrees, elsewhere)
 
     drawn, freedom, units = between, stimuli - 1, stimuli
     if is_panel := repeats > PANEL_STIMULI:
@@ -318,7 +320,10 @@ def _expect_contrast(
     first, last = cells[0], cells[-1]
     is_gap, conditions = len(cells) == 2, 1 + of_two_conditions
     variance = conditions * sum(
-        cell.variance - is_gap * cell.shared_variance - of_two_conditions * cell.leniency for cell in cells
+        cell.variance
+        - is_gap * cell.shared_variance
+        - (cell.leniency if of_two_conditions else is_gap * cell.shared_leniency)
+        for cell in cells
     )
     if first.floor is not None and last.floor is not None:
         floor = conditions * (first.floor + is_gap * last.floor)
@@ -344,11 +349,11 @@ def _expect_gap_width(cells: Sequence[ExpectedCell]) -> float:
     return min(width, 1)
 
 
-def _count_companions(design: Design, issues: Sequence[str], side: str) -> float:
-    """How many more blocks of the same cell the rater of a block has rated, on average."""
+def _count_companions(design: Design, issues: Sequence[str], side: str) -> tuple[float, float]:
+    """How many more blocks of its cell a block's rater has rated, on average: on its issue, and on others."""
     on_an_issue = design.blocks / min(design.blocks, len(design.prompts))
     reach = sum(design.shares[issue][side] for issue in issues) / len(issues) if len(issues) > 1 else 0
-    return (on_an_issue - 1 + (design.blocks - on_an_issue) * reach) / design.conditions
+    return (on_an_issue - 1) / design.conditions, (design.blocks - on_an_issue) * reach / design.conditions
 
 
 def _count_repeats(design: Design, issues: Sequence[str], side: str) -> float:
