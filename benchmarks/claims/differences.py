@@ -63,6 +63,6 @@ TRIALS = [
         "votes on 3 equal conditions, 2 planned pairs, 300 people",
         "one is 0.6 stronger",
         equal_strengths,
-        200,
+        120,
     ),
 ]
