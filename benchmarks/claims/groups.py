@@ -22,6 +22,7 @@ def simulate(
     prompts: int,
     weight_spread: float,
     effect: float,
+    intervals: str = "calibrated",
 ) -> dict[str, bool]:
     """Issues differ a lot, so that a chance difference in the groups' mixes of them would show."""
     person = np.repeat(np.arange(people), BLOCKS)
@@ -37,7 +38,7 @@ def simulate(
     ratings["score"] = np.round(4 * rng.normal(mean, 0.18)).clip(0, 4) / 4
     if weight_spread:
         ratings["weight"] = rng.lognormal(0, weight_spread, people)[person]
-    result = approval_by_group(ratings, "group", pool=True, replicates=200)
+    result = approval_by_group(ratings, "group", pool=True, replicates=200, intervals=intervals)
     named = [claim for claim in result.claims if claim.clear]
     found = any(each.subject["group"] == "0" and each.estimate > 0 for each in named)
     return {CLAIM: found if planted else bool(named)}

@@ -54,11 +54,11 @@ class Intervals:
 def choose_method(cell: Cell) -> np.ndarray:
     """The name of the interval method for each item."""
     units = np.where(cell.panel, np.minimum(cell.prompts, cell.participants), cell.prompts)
-    few = units < BOOTSTRAP_MINIMUM
+    few = np.minimum(units, _limit_of_weights(cell)) < BOOTSTRAP_MINIMUM
     means_vary = standard_error(cell)[0] > TOLERANCE
     ratings_vary = np.abs(cell.block_deviations).max(axis=0) > TOLERANCE
     no_spread = ~means_vary & (few | ~ratings_vary)
-    unknown_spread = (cell.prompts < 2) | (cell.participants < 2) | no_spread
+    unknown_spread = (cell.prompts < 2) | (cell.effective_participants.round(6) < 2) | no_spread
     return np.select([unknown_spread, few, cell.panel], [WILSON, T_INTERVAL, PANEL_BOOTSTRAP], BOOTSTRAP)
 
 
@@ -254,7 +254,15 @@ def standard_error(cell: Cell) -> tuple[np.ndarray, np.ndarray]:
     variance = by_prompt + by_participant
     share = np.divide(by_prompt, variance, out=np.ones_like(variance), where=variance > 0)
     freedom = 1 / (share**2 / _less_one(cell.prompts) + (1 - share) ** 2 / _less_one(cell.participants))
-    return np.sqrt(variance), np.floor(freedom + 1e-9)
+    people = _limit_of_weights(cell).clip(min=2)
+    return np.sqrt(variance / (1 - 1 / people)), np.floor(np.minimum(freedom, people - 1) + 1e-9)
+
+
+def _limit_of_weights(cell: Cell) -> np.ndarray:
+    """The effective participants where weights are uneven, and infinity elsewhere. A few heavy people
+    decide such a mean, however many prompts it has."""
+    effective = cell.effective_participants.round(6)
+    return np.where(effective < cell.participants, effective, np.inf)
 
 
 def _draw_t_means(

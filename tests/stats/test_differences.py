@@ -151,5 +151,11 @@ def test_the_regression_takes_a_reference_and_a_covariate_of_blocks():
     expected = np.linalg.lstsq(design, ratings["score"])[0][[0, -1]]
     assert table.loc[["cell: c0 × left", "liking"], "estimate"].tolist() == pytest.approx(expected)
     assert table.loc["cell: c0 × left", "reference"] == "c1 × left"
+    # A stimulus that only someone of weight 0 rated must not shift the others' answers.
+    extra = ratings.iloc[:1].assign(participant=-1, condition="c0", issue=0, stimulus="!", weight=0)
+    padded = regress_approval(
+        pd.concat([ratings.assign(weight=1), extra], ignore_index=True), **options
+    ).table
+    assert padded["estimate"].tolist() == pytest.approx(table["estimate"].tolist())
     with pytest.raises(InputError, match=r"'c7' is no condition.*c0"):
         regress_approval(ratings, reference="c7")

@@ -84,3 +84,24 @@ def test_nothing_rests_on_fewer_than_five_people(ratings):
 def test_answers_become_groups(answers, groups):
     found = form_groups(pd.Series(answers), pd.Series(range(len(answers))))
     assert list(found.cat.remove_unused_categories().cat.categories) == groups
+
+
+@pytest.mark.parametrize("intervals", ["calibrated", "bootstrap"])
+def test_waves_do_not_differ_for_having_rated_different_issues(ratings, intervals):
+    """Each wave mostly rates its own issue, and everyone approves more on one of the issues."""
+    rng = np.random.default_rng(1)
+    is_own = (ratings["age"] == "old") == (ratings["issue"] == "tax")
+    waves = ratings[is_own | (ratings["participant"] % 20 < 2)]
+    waves = waves.assign(score=rng.binomial(4, np.where(waves["issue"] == "tax", 0.8, 0.3)) / 4)
+    found = approval_by_group(waves, "age", intervals=intervals, **OPTIONS).differences
+    assert (found.query("other_side == ''")["difference"] > 0.15).all()
+    assert not found["clear"].any()
+
+
+@pytest.mark.parametrize("intervals", ["calibrated", "bootstrap"])
+def test_a_few_heavy_participants_make_no_difference_clear(ratings, intervals):
+    rng = np.random.default_rng(2)
+    null = ratings.assign(score=rng.integers(5, size=len(ratings)) / 4)
+    null["weight"] = rng.lognormal(0, 8, 160)[null["participant"]]
+    assert not approval_by_group(null, "age", intervals=intervals, **OPTIONS).differences["clear"].any()
+    assert not analyze_approval(null, intervals=intervals, **OPTIONS).differences["clear"].any()

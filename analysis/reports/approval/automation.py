@@ -90,7 +90,7 @@ def _compare_ratings(
     before = [compare(data, result, issue, data.primary_item) for issue in result.sides]
     after = []
     if not rest.empty:
-        other = replace(evidence, data=replace(data, ratings=rest, exclusions=None)).result
+        other = evidence.analyze(rest)
         tables |= {"approval_without_flagged": other.approval, "frontier_without_flagged": other.frontier}
         after = [compare(data, other, issue, data.primary_item) for issue in other.sides]
     return _pair(before, after, "")

@@ -57,6 +57,15 @@ def planned_section(evidence: ApprovalEvidence | VotesEvidence) -> Section:
     return section
 
 
+def name_planned_findings(data: ApprovalData, claims: Sequence[Finding]) -> dict[str, str]:
+    """What each planned test found, by the test's name."""
+    planned = select(claims, DIFFERENCE)
+    return {
+        f"{' − '.join(_pair(claim))}: {_name_measure(data, claim)}": _finding_cell(claim).text
+        for claim in planned
+    }
+
+
 def _weighted(data: ApprovalData) -> str:
     return " (weighted)" if data.weighting else ""
 

@@ -120,7 +120,7 @@ class ApprovalEvidence:
     @cached_property
     def unfiltered(self) -> ApprovalResult:
         """The result without the exclusions."""
-        return self._analyze(self.all_ratings)
+        return self.analyze(self.all_ratings, all_pairs=len(self.all_ratings) == len(self.data.ratings))
 
     @cached_property
     def result(self) -> ApprovalResult:
@@ -128,9 +128,12 @@ class ApprovalEvidence:
         if ratings.empty:
             headers = {name: getattr(self.unfiltered, name).iloc[:0] for name in RESULT_TABLES}
             return replace(self.unfiltered, **headers, sides={}, notes=[], claims=[])
-        return self._analyze(ratings) if len(ratings) < len(self.all_ratings) else self.unfiltered
+        return (
+            self.analyze(ratings, all_pairs=True) if len(ratings) < len(self.all_ratings) else self.unfiltered
+        )
 
-    def _analyze(self, ratings: pd.DataFrame) -> ApprovalResult:
+    def analyze(self, ratings: pd.DataFrame, *, all_pairs: bool = False) -> ApprovalResult:
+        """A check of the result on other ratings needs only the planned pairs' differences."""
         return analyze_approval(
             ratings,
             sides=self.data.sides,
@@ -142,8 +145,7 @@ class ApprovalEvidence:
             responses=self.data.responses,
             planned=self.data.planned,
             primary_item=self.data.primary_item,
-            # Only the planned pairs are checked without the exclusions.
-            all_pairs=len(ratings) == len(self.data.ratings),
+            all_pairs=all_pairs,
             intervals=self.options.intervals,
         )
 

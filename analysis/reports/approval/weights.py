@@ -1,6 +1,5 @@
 """The report's section on its weights, with the weighted and the unweighted results side by side."""
 
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,6 +7,7 @@ import pandas as pd
 from analysis.evidence.approval_data import ALL, Weighting
 from analysis.formatting import count, interval, listing, number
 from analysis.reports.approval.comparison import compare, issue_name
+from analysis.reports.approval.differences import name_planned_findings
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.opening import name_standing
 from analysis.reports.section import Cell, Grid, Section
@@ -24,8 +24,7 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
     data, weighting = evidence.data, evidence.data.weighting
     if not weighting:
         return Section(TEMPLATE, warnings=[_warn_of_unused(name) for name in data.unused_weights])
-    without = replace(data, ratings=data.ratings.drop(columns="weight"), exclusions=None, weighting=None)
-    weighted, plain = evidence.result, replace(evidence, data=without).result
+    weighted, plain = evidence.result, evidence.analyze(data.ratings.drop(columns="weight"))
     issues = [ALL] if ALL in weighted.sides else list(weighted.sides)
     standings = [
         [
@@ -34,10 +33,12 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
         ]
         for issue in issues
     ]
+    found, found_plain = (name_planned_findings(data, each.claims) for each in (weighted, plain))
+    standings += [[test, finding, found_plain[test]] for test, finding in found.items()]
     grids = [
         Grid(
             "The finding with and without the weights",
-            ["Issue", "Weighted", "Unweighted"],
+            ["Issue or planned test" if found else "Issue", "Weighted", "Unweighted"],
             [list(map(Cell, row)) for row in standings],
         ),
         _side_by_side(evidence, plain, issues),

@@ -6,6 +6,7 @@ participants, so a small cell gets a wider interval: see `SMALL_CELL`.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ MOST_DENSE_CELLS = 200
 SMALL_CELL = 50
 NEARLY_ALL = 0.9
 PROMPT, PERSON, BOTH, FLOOR = range(4)
+# What each of those kinds of cluster adds to the variance, and to its floor.
+SIGNS = np.array([[1.0, 1, -1, 0], [0, 0, 0, 1]])
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,40 @@ class Covariance:
 
     def errors(self, contrasts: sparse.csc_array) -> tuple[np.ndarray, np.ndarray]:
         """For each column of cells x contrasts: the standard error, and its floor."""
-        squares = (self.table @ contrasts).power(2).T
-        variance = squares @ np.array([1.0, 1, -1, 0])[self.kind]
+        if self.is_dense:
+            rows = contrasts.T
+            factors = rows.toarray()
+            variances = np.array([(rows @ matrix * factors).sum(axis=1) for matrix in self.matrices])
+            size = (factors**2 * self._squares).sum(axis=1)
+        else:
+            squares = (self.table @ contrasts).power(2).T
+            variances, size = (squares @ SIGNS.T[self.kind]).T, squares.sum(axis=1)
         # What is left of a variance that cancels is rounding error.
-        variance[variance < TOLERANCE * squares.sum(axis=1)] = 0
-        return np.sqrt(variance), np.sqrt(squares @ (self.kind == FLOOR).astype(float))
+        error, floor = np.sqrt(np.where(variances < TOLERANCE * size, 0, variances))
+        return error, floor
+
+    @cached_property
+    def own_errors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The errors of the cells themselves."""
+        return self.errors(sparse.eye_array(len(self.freedom), format="csc"))
+
+    @property
+    def is_dense(self) -> bool:
+        return len(self.freedom) <= MOST_DENSE_CELLS
+
+    @cached_property
+    def matrices(self) -> list[np.ndarray]:
+        """The covariance and its floor as cells x cells, from which many contrasts are quick to get."""
+        table, rows = self.table, self.table.tocsr()
+        signed = (table.data * signs[self.kind[table.indices]] for signs in SIGNS)
+        return [
+            (sparse.csr_array((each, table.indices, table.indptr), table.shape[::-1]) @ rows).toarray()
+            for each in signed
+        ]
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return self.table.power(2).sum(axis=0)
 
 
 def lay_out(blocks: pd.DataFrame, cell: np.ndarray, prompt: np.ndarray, person: np.ndarray) -> Layout:
@@ -160,15 +192,14 @@ def draw_errors(
 ) -> np.ndarray:
     """The errors of these cells' means under a multivariate t, as cells x replicates."""
     freedom = covariance.freedom[cells]
-    error, floor = (each[cells] for each in covariance.errors(identity(len(covariance.freedom))))
-    table = covariance.table[:, cells].tocsr()
-    if len(cells) <= MOST_DENSE_CELLS:
-        signs = sparse.diags_array(np.array([1.0, 1, -1, 0])[covariance.kind])
-        values, vectors = np.linalg.eigh((table.T @ signs @ table).toarray())
+    error, floor = (each[cells] for each in covariance.own_errors)
+    if covariance.is_dense:
+        values, vectors = np.linalg.eigh(covariance.matrices[0][np.ix_(cells, cells)])
         root = vectors * np.sqrt(values.clip(min=0)) @ vectors.T
         errors = root @ rng.standard_normal((len(cells), replicates))
         spread = np.linalg.norm(root, axis=1)
     else:
+        table = covariance.table[:, cells].tocsr()
         errors, spread = _draw_by_cluster(table[covariance.kind <= PERSON], error, replicates, rng), error
     # Where the floor sets a cell's interval, noise of its own makes up the difference.
     wanted = half_width(error, floor, freedom) / special.stdtrit(freedom, TAILS[1])
@@ -185,11 +216,6 @@ def _draw_by_cluster(
     they share prompts and participants."""
     draws = np.column_stack([table.T @ rng.standard_normal(table.shape[0]) for _ in range(replicates)])
     return draws * _divide(error, np.sqrt(table.power(2).sum(axis=0)))[:, None]
-
-
-def identity(cells: int) -> sparse.csc_array:
-    """The contrasts that are the cells themselves."""
-    return sparse.eye_array(cells, format="csc")
 
 
 def _number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -17,7 +17,6 @@ from evenhand.stats.approval.calibrated import (
     draw_errors,
     estimate_covariance,
     half_width,
-    identity,
     lay_out,
     two_sided_p,
     weigh_blocks,
@@ -94,7 +93,8 @@ class CellEstimates:
         exact = np.logical_and.reduceat(self.is_calibrated[cells], starts[:-1])
         if self.covariance and exact.any():
             freedom = np.minimum.reduceat(self.covariance.freedom[cells], starts[:-1])[exact]
-            values[:, exact] = _by_formula(self.covariance, matrix[:, exact], estimate[exact], freedom, tail)
+            own = matrix if exact.all() else matrix[:, exact]
+            values[:, exact] = _by_formula(self.covariance, own, estimate[exact], freedom, tail)
         if not exact.all():
             values[:, ~exact] = _by_draws(self.draws, matrix[:, ~exact], tail)
         # No approval is below 0 or above 1.
@@ -109,7 +109,7 @@ def _by_formula(
     error, floor = covariance.errors(matrix)
     if (flat := np.maximum(error, floor) <= TOLERANCE).any():
         # Cells that happened to move in perfect step are compared unpaired: their difference is not certain.
-        own = covariance.errors(identity(matrix.shape[0]))
+        own = covariance.own_errors
         error, floor = np.where(flat, [np.sqrt(matrix.power(2).T @ each**2) for each in own], [error, floor])
     reach = half_width(error, floor, freedom, tail)
     p_value = two_sided_p(estimate, error, floor, freedom)
@@ -219,6 +219,6 @@ def estimate_cells(
 def _reach(cells: Sequence[Cell], covariances: Sequence[Covariance]) -> np.ndarray:
     """The calibrated half-widths as cells x items, and 0 where another method applies."""
     freedom = np.column_stack([each.freedom for each in covariances])
-    error, floor = np.stack([each.errors(identity(len(cells))) for each in covariances], axis=-1)
+    error, floor = np.stack([each.own_errors for each in covariances], axis=-1)
     applies = np.array([can_calibrate(cell, own) for cell, own in zip(cells, freedom, strict=True)])
     return np.where(applies, half_width(error, floor, freedom), 0)

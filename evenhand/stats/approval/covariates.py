@@ -45,6 +45,8 @@ def read_block_covariates(
     counted = ratings[
         pd.to_numeric(ratings["score"], errors="coerce").notna() & (as_labels(ratings["side"]) != "")
     ]
+    if "weight" in counted:
+        counted = counted[pd.to_numeric(counted["weight"]).astype(float) > 0]
     labels = pd.DataFrame(
         {c: as_labels(counted[c]) for c in ("issue", "condition", "stimulus") if c in counted}
     )

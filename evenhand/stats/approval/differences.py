@@ -68,6 +68,8 @@ def list_differences(
     scope: Scope, match: Match, matched: tuple[Ratings, Estimates], planned: list[Pair], notes: list[str]
 ) -> list[Row]:
     """Conditions that `match` could not put on the same prompts are compared on those that the two share."""
+    if not (planned or scope.all_pairs):
+        return []
     pairs = _choose_pairs(scope, planned, notes)
     apart = [pair for pair in pairs if match.obstacles or set(pair) & set(match.barred)]
     settled = set(apart)

@@ -202,20 +202,26 @@ class _Scope:
     rng: np.random.Generator
 
     def rows(self, *, compare: bool) -> Iterator[tuple[str, Row]]:
-        blocks = self.data.blocks
-        own = across = self._estimate(blocks)
+        blocks, scores = self.data.blocks, self.data.scores
+        own = across = self._estimate(blocks, scores)
+        within = []
         if compare and blocks["issue"].nunique() > 1:
             # Chance gives two groups different mixes of issues, so their difference cannot hold issues fixed.
-            across = list(map(_centre_on, own, self._estimate(blocks.assign(issue=ALL))))
-        for item, cells, compared in zip(self.data.items, own, across, strict=True):
+            across = list(map(_centre_on, own, self._estimate(blocks.assign(issue=ALL), scores)))
+            # The mixes may also differ by design, as those of two waves do.
+            within = self._estimate(blocks.assign(issue=ALL), _level_issues(blocks, scores))
+        for at, (item, cells) in enumerate(zip(self.data.items, own, strict=True)):
             rows = [*self._approvals(cells), *self._gaps(cells)]
-            rows += self._differences(compared) if compare else []
+            differences = self._differences(across[at]) if compare else []
+            if within:
+                differences = list(map(_confirm, differences, self._differences(within[at])))
+            rows += [("differences", row) for row in differences]
             yield from ((table, {"item": item, **row}) for table, row in rows)
 
-    def _estimate(self, blocks: pd.DataFrame) -> list[CellEstimates]:
+    def _estimate(self, blocks: pd.DataFrame, scores: np.ndarray) -> list[CellEstimates]:
         return estimate_cells(
             blocks,
-            self.data.scores,
+            scores,
             self.sides,
             by=["group"],
             intervals=self.intervals,
@@ -240,14 +246,14 @@ class _Scope:
         ]
         yield from (("gaps", row) for row in _contrast(cells, wanted, "gap", SMALLEST_GROUP))
 
-    def _differences(self, cells: CellEstimates) -> Iterator[tuple[str, Row]]:
+    def _differences(self, cells: CellEstimates) -> list[Row]:
         named = [group for group in self.groups if group not in (RARE, NO_ANSWER)]
         wanted = [
             (row | {"group": group, "other": other}, _terms(row, group, 1) | _terms(row, other, -1))
             for group, other in combinations(named, 2)
             for row in self._measures(cells)
         ]
-        yield from (("differences", row) for row in _contrast(cells, wanted, "difference", SMALLEST_COMPARED))
+        return list(_contrast(cells, wanted, "difference", SMALLEST_COMPARED))
 
     def _measures(self, cells: CellEstimates) -> list[Row]:
         """Each side's approval of each condition, and each gap between two sides."""
@@ -258,6 +264,18 @@ class _Scope:
 
 def _centre_on(own: CellEstimates, other: CellEstimates) -> CellEstimates:
     return replace(other, means=own.means, draws=other.draws + (own.means - other.means)[:, None])
+
+
+def _level_issues(blocks: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
+    """The scores less their side's mean for the condition on that issue, put back on a scale of 0 to 1."""
+    cells = [blocks[column].to_numpy() for column in ("issue", "condition", "side")]
+    return (1 + scores - pd.DataFrame(scores).groupby(cells).transform("mean").to_numpy()) / 2
+
+
+def _confirm(pooled: Row, within: Row) -> Row:
+    """A pooled difference is only as sure as that within the issues, which must point the same way."""
+    agrees = pooled["difference"] * within["difference"] > 0
+    return pooled | {"p_value": np.maximum(pooled["p_value"], within["p_value"] if agrees else 1)}
 
 
 def _terms(measure: Row, group: str, sign: int) -> dict[Key, float]:

@@ -58,6 +58,20 @@ def test_a_column_of_weights_is_asked_about_and_each_reading_says_what_it_did(tm
     assert groups.groupby("group")["mean"].mean().to_dict() == pytest.approx({"f": 1, "m": 0})
 
 
+def test_a_planned_test_is_shown_with_and_without_the_weights(tmp_path):
+    """The many approve only of `a`, and the few, who weigh as much in all, only of `b`."""
+    rows = [
+        [f"{side}{n}", side, name, name, FIVE[4 * ((n < 36) == (name == "a"))], "", 1 if n < 36 else 9]
+        for side in ("left", "right")
+        for n in range(40)
+        for name in "ab"
+    ]
+    flags = ["--scale", ",".join(FIVE), "--weight", "weight", "--planned", "a", "b"]
+    out = analyze(write_csv(tmp_path / "r.csv", rows, HEADER), tmp_path / "out", *flags)
+    text = " ".join(re.sub("<[^>]*>", " ", page(out)).split())
+    assert "a − b: Approval by left No clear difference More approval" in text
+
+
 def test_people_without_a_weight_are_counted(tmp_path):
     out = run(tmp_path, "--weight", "weight", weights=["", "NA", 0, 0])
     assert means(out)["a", "left"] == pytest.approx(13 / 28)
