@@ -11,6 +11,7 @@ import pandas as pd
 from analysis.datasets.revealing_pages import RevealingPages
 from analysis.evidence.personal_details import remove_details
 from analysis.evidence.sample import people_of
+from analysis.evidence.traits import imported_weights
 from analysis.formatting import count
 from evenhand.kinds import Feature
 from evenhand.spec.questions import PLACES, answer_name, published_as_given
@@ -156,6 +157,15 @@ class SharedAnswers:
         for name, key, part, block, answer, text in own.values_list(*fields).iterator():
             columns[_own_question(key, part, block)][self._places[name]] = sys.intern(answer or text)
         self._published = anonymise(columns, _numeric(study, columns)) if columns else {}
+        weights = (
+            [_question(DEMOGRAPHICS, key) for key in imported_weights(study, sources)] if columns else []
+        )
+        # Banded or partly suppressed weights would give wrong estimates, so they go whole or not at all.
+        self._withheld: list[str] = []
+        while damaged := [name for name in weights if self._published[name].answers != columns[name]]:
+            self._withheld += damaged
+            columns |= {name: [None] * len(self._places) for name in damaged}
+            self._published = anonymise(columns, _numeric(study, columns))
 
     def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
         """Return the chunk with its answers as published. A suppressed one has no row."""
@@ -191,6 +201,11 @@ class SharedAnswers:
             done = [f"put in bands of {each.band_width:.12g}"] if each.band_width else []
             done += [f"{count(each.suppressed, 'answer')} suppressed"] if each.suppressed else []
             changes += [f"{question}: {', and '.join(done)}."] if done else []
+        changes += [
+            f"{question}: left out, because these weights could single people out. Weighted results cannot "
+            "be recomputed from this dataset."
+            for question in self._withheld
+        ]
         if not changes:
             return []
         aim = f"Answers were changed so that at least {SMALLEST_GROUP} people share each combination of them."

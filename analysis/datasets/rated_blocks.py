@@ -98,6 +98,8 @@ def _answer_variables(spec: ApprovalSpec, drafts: Path) -> dict[Asked, Variable]
                 name = answer_name(each.key, part)
                 asked = (table, each.key, part) if table == "answers" else (table, name, "")
                 answers = seen.pop(asked, set())
+                if not each.choices:  # A refusal in the study's own words leaves a number a number.
+                    answers.discard(spec.wording.prefer_not_to_say)
                 if not TYPES[each.type].is_free_text:
                     variables[asked] = _variable(name, each, answers)
     return variables | {each: _variable(answer_name(*each[1:]), None, seen[each]) for each in sorted(seen)}

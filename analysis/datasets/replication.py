@@ -27,6 +27,11 @@ SCRIPTS = Path(__file__).with_name("scripts")
 SETTINGS = "replicate.csv"
 FILES = ("replicate.py", "replicate.R", SETTINGS)
 CELL = ["issue", "prompt", "condition", "side", "stimulus"]
+APPROVAL_LIMITS = (
+    "They give the numbers of the default report: unweighted, for all participants who count, and with "
+    "calibrated intervals. They do not reproduce weighted or raked results, groups, bootstrap intervals or "
+    "tests, and they leave an interval blank where the report uses another method."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Replication:
     table: str  # The one that the script reads.
     headline: str
     settings: list[tuple[str, str, str]]  # Each one's name, its issue (blank for all), and its value.
+    limits: str = ""  # Which of a report's numbers it does not give.
 
     def write(self, drafts: Path, file: str) -> None:
         for ending in ("py", "R"):
@@ -73,7 +79,7 @@ def replicate_approval(scope: Scope, drafts: Path) -> Replication | None:
         *_contests(cells.loc[cells.index.repeat(totals)].reset_index(drop=True), scope, source),
     ]
     headline = "each side's approval of each condition, the gaps and maximum equal approval (MEA)"
-    return Replication("approval", "ratings", headline, settings)
+    return Replication("approval", "ratings", headline, settings, APPROVAL_LIMITS)
 
 
 def _contests(blocks: pd.DataFrame, scope: Scope, source: str) -> Iterator[tuple[str, str, str]]:

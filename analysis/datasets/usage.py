@@ -51,6 +51,7 @@ def how_to_replicate(replication: Replication | None) -> list[str]:
         "## Recomputing the headline",
         f"`python replicate.py` and `Rscript replicate.R` recompute {replication.headline} from "
         f"`{replication.table}`, without Evenhand. They read their settings from `{SETTINGS}`.",
+        *[replication.limits] * bool(replication.limits),
     ]
 
 

@@ -1,7 +1,7 @@
 # Recomputes the report's headline from this dataset: `Rscript replicate.R`. It prints a CSV table.
 #
 # Base R reads CSV. Stata and SPSS need haven, XLSX readxl, and Parquet arrow. The numbers are unweighted.
-# The intervals are the calibrated ones, and are blank where one prompt or no spread allows none.
+# The intervals are the calibrated ones, and are blank where the report uses another method.
 # `mea` marks the sample's MEA condition. Only the report tests whether its lead is more than chance.
 
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
@@ -46,13 +46,14 @@ estimate <- function(b, sign = 1) {
   own <- by_side(prompts * !duplicated(cell))
   offered <- by_side((b$prompts - 1) * !duplicated(cell))
   # A side with under 50 effective participants gets a wider interval.
-  people <- pmax(round(1 / by_side(share * ave(share, key(b$side, b$participant), FUN = sum)), 6), 2)
+  people <- round(1 / by_side(share * ave(share, key(b$side, b$participant), FUN = sum)), 6)
+  if (min(people) < 2 || max(abs(ave(residual, response))) < 1e-12) return(c(value, NA, NA))
   few <- people < 50
   weight <- sign * share * ifelse(few, sqrt(people / (people - 1)), 1)
   df <- min(ifelse(own >= 0.9 * offered, offered, own), round(people[few]) - 1)
 
   spread <- function(residuals, cluster) sum(rowsum(weight * residuals, cluster, reorder = FALSE)^2)
-  variance <- spread(residual * sqrt(k / (k - 1)), prompt) + spread(residual, b$participant) -
+  variance <- spread(residual * sqrt((prompts + 1) / prompts), prompt) + spread(residual, b$participant) -
     spread(residual, key(b$participant, prompt))
   half <- max(qt(0.975, df) * sqrt(max(variance, 0)), qnorm(0.975) * sqrt(spread(within, b$participant)))
   if (half < 1e-12) return(c(value, NA, NA))
@@ -92,16 +93,19 @@ for (issue in unique(settings$issue[settings$setting == "side"])) { # A blank on
   for (condition in sort(unique(own$condition))) {
     rated <- own[own$condition == condition, ]
     means <- c()
+    has_intervals <- TRUE
     for (side in intersect(sides, rated$side)) {
       approval <- estimate(rated[rated$side == side, ])
       add(issue, condition, "approval", side, approval)
       means <- c(means, approval[1])
+      has_intervals <- has_intervals && !anyNA(approval)
     }
     enough <- min(table(factor(rated$side, sides))) >= as.integer(setting("min_ratings"))
     if (length(sides) > 1 && enough && !condition %in% setting("not_compared", issue)) {
       # The first side less the second, or else the highest less the lowest.
       sign <- ifelse(rated$side == sides[1], 1, -1)
       gap <- if (length(sides) == 2) estimate(rated, sign) else c(diff(range(means)), NA, NA)
+      if (!has_intervals) gap[2:3] <- NA
       compared[[length(compared) + 1]] <- list(condition = condition, means = means, gap = gap)
     }
   }

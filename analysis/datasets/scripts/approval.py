@@ -1,7 +1,7 @@
 """Recompute the report's headline from this dataset: `python replicate.py`. It prints a CSV table.
 
 It needs pandas and NumPy, and pyarrow, openpyxl or pyreadstat for Parquet, XLSX or SPSS. The numbers are
-unweighted. The intervals are the calibrated ones, and are blank where one prompt or no spread allows none.
+unweighted. The intervals are the calibrated ones, and are blank where the report uses another method.
 `mea` marks the sample's MEA condition. Only the report tests whether its lead is more than chance.
 """
 
@@ -48,14 +48,17 @@ def estimate(blocks: pd.DataFrame, sign: np.ndarray | int = 1) -> tuple[float, f
     own, offered = prompts.groupby("side").sum(), (cell["prompts"].first() - 1).groupby("side").sum()
     # A side with under 50 effective participants gets a wider interval.
     people = (1 / (share.groupby([side, blocks["participant"]]).sum() ** 2).groupby("side").sum()).round(6)
-    few = people[people < 50].clip(lower=2)
+    if people.min() < 2 or residual.groupby([blocks["stimulus"], side]).mean().abs().max() < 1e-12:
+        return value, np.nan, np.nan
+    few = people[people < 50]
     weight = sign * share * side.map(np.sqrt(few / (few - 1))).astype(float).fillna(1)
     df = min([*offered.where(own >= 0.9 * offered, own), *(few.round() - 1)])
 
     def spread(residuals: pd.Series, *clusters: str) -> float:
         return ((weight * residuals).groupby([blocks[name] for name in clusters]).sum() ** 2).sum()
 
-    variance = spread(residual * np.sqrt(k / (k - 1)), "issue", "cluster") + spread(residual, "participant")
+    p = cell["cluster"].transform("nunique")
+    variance = spread(residual * np.sqrt(p / (p - 1)), "issue", "cluster") + spread(residual, "participant")
     variance -= spread(residual, "participant", "issue", "cluster")
     half = max(t_quantile(df) * np.sqrt(max(variance, 0)), 1.959964 * np.sqrt(spread(within, "participant")))
     if half < 1e-12:
@@ -97,9 +100,9 @@ def headline() -> pd.DataFrame:
                 means[condition] = np.array([approval[side][0] for side in sides])
                 # The first side less the second, or else the highest less the lowest.
                 sign = np.where(rated["side"] == sides[0], 1, -1)
-                gaps[condition] = (
-                    estimate(rated, sign) if len(sides) == 2 else (np.ptp(means[condition]), np.nan, np.nan)
-                )
+                gap = estimate(rated, sign) if len(sides) == 2 else (np.ptp(means[condition]), np.nan, np.nan)
+                has_intervals = not np.isnan(list(approval.values())).any()
+                gaps[condition] = gap if has_intervals else (gap[0], np.nan, np.nan)
         # MEA is the smallest gap among the conditions that no other matches on every side and beats on one.
         frontier = {
             name: abs(gaps[name][0])

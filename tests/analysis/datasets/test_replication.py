@@ -205,3 +205,43 @@ def test_the_card_lists_no_empty_table_and_says_how_to_load_and_cite(study, tmp_
     assert "rated_blocks" in [config["config_name"] for config in yaml.safe_load(header)["configs"]]
     assert "attempts" not in header + body and 'load_dataset(dataset, "rated_blocks"' in body
     assert r"title = {{50\% \{of\} it}}" in body and r"author = {A \& B and C}" in body
+
+
+@pytest.mark.parametrize(
+    ("weights", "kept"),
+    [([0.5] * 5 + [2] * 6, 11), ([0.5] * 10 + [6], 0), ([1 + n / 100 + (n > 4) for n in range(11)], 0)],
+)
+def test_weights_are_published_exactly_or_not_at_all(study, tmp_path, weights, kept):
+    DemographicAnswer.objects.all().delete()
+    for rater, weight in zip(study.participants.order_by("pk"), weights, strict=True):
+        DemographicAnswer.objects.create(participant=rater, key="weight", answer=weight)
+    export_dataset(study, tmp_path, "parquet")
+    published = pd.read_parquet(tmp_path / "demographics.parquet")["answer"]
+    assert sorted(map(float, published)) == weights[:kept]
+    assert ("weight" in pd.read_parquet(tmp_path / "rated_blocks.parquet")) == bool(kept)
+    card = (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert ("weight: left out" in card) != bool(kept) and "do not reproduce weighted" in card
+
+
+@pytest.mark.parametrize("thin", ["varied", "no spread", "one person"])
+def test_the_script_gives_the_reports_interval_or_none(tmp_path, thin):
+    study, dice = stored_study(), random.Random(2)
+    for number in range(7 if thin == "one person" else 10):
+        rater, side = person(study, f"p{number}"), "for" if number < 6 else "against"
+        for stimulus in ("tax1-plain", "tax2-plain", "tax1-even", "tax2-even"):
+            answers = ["Yes", "No"] if (side, thin) == ("against", "no spread") else dice.choices(SCALE, k=2)
+            rate(rater, stimulus, side, *answers)
+    call_command("report", "small", "--out", tmp_path, "--replicates", "20", "--min-ratings", "1")
+    export_dataset(study, tmp_path / "data", "csv", WHOLE)
+    settings = pd.read_csv(tmp_path / "data" / "replicate.csv")
+    settings.loc[settings["setting"] == "min_ratings", "value"] = "1"
+    settings.to_csv(tmp_path / "data" / "replicate.csv", index=False)
+    found = run_script(tmp_path / "data").query("issue == 'tax'").set_index(["side", "condition"])["ci_low"]
+    approval, frontier = (
+        pd.read_csv(tmp_path / name).query("item == 'all' and issue == 'tax'")
+        for name in ("approval.csv", "frontier.csv")
+    )
+    wanted = {(row.side, row.condition): row.ci_low for row in approval.itertuples()}
+    wanted |= {("", row.condition): row.gap_ci_low for row in frontier.itertuples()}
+    given = {key: value for key, value in wanted.items() if thin == "varied" or key[0] == "left"}
+    assert len(found) == 6 and found.dropna().to_dict() == pytest.approx(given, abs=1e-5)
