@@ -14,6 +14,7 @@ from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.privacy import PrivacyScreen
 from analysis.evidence.side_styles import in_chosen_order, study_colours
 from analysis.evidence.table import Scope, pick
+from analysis.evidence.traits import mark_declined
 from analysis.evidence.votes import read_votes
 from analysis.formatting import count
 from evenhand.errors import InputError
@@ -171,7 +172,7 @@ def _demographics(study: Study, source: str, people: pd.Series) -> pd.DataFrame 
     wide = answers.pivot(index="person", columns="key", values="answer")
     wide = wide.reindex(index=people.sort_values(), columns=answers.loc[fullest.index, "key"].unique())
     wide = wide.rename(columns={"participant": "participant (question)"})
-    return wide.fillna("").rename_axis(index="participant", columns=None).reset_index()
+    return mark_declined(study, wide.fillna("")).rename_axis(index="participant", columns=None).reset_index()
 
 
 def _texts(study: Study, ratings: pd.DataFrame) -> pd.DataFrame | None:

@@ -62,6 +62,11 @@ def match_traits(options: SampleOptions, known: Sequence[str]) -> SampleOptions:
     return matched
 
 
+def mark_declined(study: Study, answers: "pd.DataFrame") -> "pd.DataFrame":
+    """The estimators know a refusal to answer by its English words, whatever the study calls it."""
+    return answers.replace(study.approval.wording.prefer_not_to_say, "Prefer not to say")
+
+
 def read_traits(study: Study, source: str, names: Sequence[str]) -> "pd.DataFrame":
     """A text column for each name, by pseudonym. Excluded participants are in it too."""
     import pandas as pd
@@ -71,4 +76,4 @@ def read_traits(study: Study, source: str, names: Sequence[str]) -> "pd.DataFram
         for person, key, part, answer in rows.values_list("participant__pseudonym", "key", "part", "answer"):
             if (name := answer_name(key, part)) in columns:
                 columns[name][person] = answer
-    return pd.DataFrame(columns, dtype=str).fillna("")
+    return mark_declined(study, pd.DataFrame(columns, dtype=str).fillna(""))

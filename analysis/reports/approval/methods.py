@@ -77,6 +77,7 @@ def _estimator(evidence: ApprovalEvidence) -> Iterator[str]:
         yield f"The issues were analysed one by one{' and pooled' * (ALL in evidence.result.sides)}."
     yield data.weighting.summary if data.weighting else "The results are unweighted."
     if data.weighting:
+        yield from data.weighting.notes
         yield "The regression and the description of the participants are not weighted."
     if groups := list(data.groups):
         yield f"The results were also split by {listing(groups, len(groups))}, with Holm’s correction."
