@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from analysis.datasets.layouts import document, plain, table
-from analysis.evidence.approval_data import ALL, CALIBRATED
+from analysis.evidence.approval_data import ALL, BOOTSTRAP, CALIBRATED
 from analysis.evidence.covariates import asked_afterwards, usual_covariates
 from analysis.evidence.sample import shares_sides
 from analysis.formatting import count, listing
@@ -17,6 +17,7 @@ from analysis.paperwork.registration import (
     is_same_plan,
     record_of,
 )
+from analysis.sample_options import SampleOptions
 from evenhand import __version__
 from evenhand.spec.approval.schema import ApprovalSpec, Condition
 from evenhand.studies.models import Source, Study
@@ -197,6 +198,9 @@ def _analysis(plan: Registration) -> Iterator[str]:
             "Approvals, gaps and differences have calibrated intervals: t-intervals clustered by prompt "
             "and participant, with the issues fixed. The draws come from the matching multivariate t."
         )
+    if spec.blocks and options.get("intervals") == BOOTSTRAP:
+        yield "Approvals, gaps and differences have bootstrap intervals."
+    yield from _weights_and_groups(SampleOptions.from_params(options))
     if spec.blocks:
         yield (
             "A side's approval of a condition is the mean of its responses' mean scores, on the prompts that "
@@ -213,6 +217,8 @@ def _analysis(plan: Registration) -> Iterator[str]:
             "item, with errors clustered by prompt and participant. "
             + (f"Its covariates are {_names(covariates)}." if covariates else "It has no covariates.")
         )
+        if reference := options.get("reference"):
+            yield f"Its reference condition is {plain(reference)}."
         if later := [name for name in covariates if name in asked_afterwards(spec)]:
             yield f"Asked after the ratings, which may change the answers: {_names(later)}."
     if spec.comparisons:
@@ -223,6 +229,16 @@ def _analysis(plan: Registration) -> Iterator[str]:
             "every other is clear in everyone's votes."
         )
     yield _blank("any further analysis, and what result would count against each hypothesis")
+
+
+def _weights_and_groups(sample: SampleOptions) -> Iterator[str]:
+    if sample.weight:
+        yield f"The ratings are weighted by the column “{plain(sample.weight)}”."
+    if sample.shares:
+        yield "The sample is raked to these shares."
+        yield _table(["Variable", "Value", "Share"], ([*row[:2], f"{row.share:g}"] for row in sample.shares))
+    if sample.by:
+        yield f"The results are also split by {_names(sample.by)}, with Holm's correction."
 
 
 def _definition(study: Study, plan: Registration) -> Iterator[str]:

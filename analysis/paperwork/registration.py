@@ -1,9 +1,10 @@
 """A study's plan, and the record of it that the report is compared with."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Min, Q
@@ -12,7 +13,7 @@ from analysis.evidence.approval_data import AnalysisOptions
 from analysis.evidence.covariates import asked_afterwards, questions_at, usual_covariates
 from analysis.formatting import count
 from analysis.models import Registration
-from analysis.operations import possible_covariates
+from analysis.operations import possible_covariates, possible_references
 from analysis.paperwork.changes import describe_changes
 from evenhand.errors import Flag, InputError
 from evenhand.spec.fields import suggest
@@ -25,6 +26,7 @@ from surveys.withdrawal import WITHDRAW
 REGISTER = "register plan"
 RECORD, REGISTERED_DEFINITION = "registration.json", "registered-definition.json"
 MOST_PARTICIPANTS = 10_000_000
+REPORT_CHOICES = ("intervals", "reference", "weight", "shares", "by")
 
 
 def record_of(study: Study) -> Registration | None:
@@ -64,8 +66,13 @@ def covariate_choices(study: Study) -> list[str]:
     return list(dict.fromkeys([*asked, *possible_covariates(study)]))
 
 
-def draft_plan(study: Study, participants: int | None, covariates: Sequence[str]) -> Registration:
-    """Return the plan of the design as it is now, without storing it."""
+def draft_plan(
+    study: Study, participants: int | None, covariates: Sequence[str], report: Mapping[str, Any] | None = None
+) -> Registration:
+    """Return the plan of the design as it is now, without storing it.
+
+    `report` has any of the `REPORT_CHOICES`, as a stored request holds them. Without it, the record's stay.
+    """
     if participants and participants > MOST_PARTICIPANTS:
         raise InputError("Give ", Flag("--participants"), f" as {MOST_PARTICIPANTS:,} or fewer.")
     known = covariate_choices(study)
@@ -78,6 +85,16 @@ def draft_plan(study: Study, participants: int | None, covariates: Sequence[str]
     else:
         definition = withhold(study.approval).model_dump_json(indent=2, exclude={"history"}) + "\n"
     options = {"covariates": sorted(set(covariates)), **asdict(AnalysisOptions())}
+    references = possible_references(study)
+    if report:
+        if "reference" in report and report["reference"] not in references:
+            known_ones = ", ".join(references) or "there is none"
+            raise InputError(Flag("--reference"), f" must name a rated condition: {known_ones}.")
+        options |= report
+    elif record:
+        options |= {name: value for name, value in record.options.items() if name in REPORT_CHOICES}
+        if options.get("reference") not in references:
+            options.pop("reference", None)
     return Registration(
         study_id=study.pk,
         definition=definition,
@@ -100,11 +117,15 @@ def is_same_plan(one: Registration, other: Registration) -> bool:
 
 @transaction.atomic
 def register(
-    study: Study, participants: int | None, covariates: Sequence[str], user: User | None = None
+    study: Study,
+    participants: int | None,
+    covariates: Sequence[str],
+    user: User | None = None,
+    report: Mapping[str, Any] | None = None,
 ) -> Registration:
     """Record the plan. Another can replace it only until the first real participant consents."""
     study = lock_study(study)
-    plan, record = draft_plan(study, participants, covariates), record_of(study)
+    plan, record = draft_plan(study, participants, covariates, report), record_of(study)
     # Recording it again takes in the responses as they are now, while that is still allowed.
     is_renewed = record and not plan.earlier_participants and any(_response_changes(record, study))
     if record and is_same_plan(record, plan) and not is_renewed:

@@ -3,9 +3,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.management.commands.analyze import at_least
+from analysis.evidence.traits import trait_names
+from analysis.management.commands.analyze import add_intervals_flag, add_reference_flag, at_least
 from analysis.paperwork import registration
 from analysis.paperwork.files import paperwork_files
+from analysis.sample_options import SampleOptions, add_sample_flags, add_weight_flag
 from evenhand import command
 from evenhand.errors import InputError
 from evenhand.kinds import Feature
@@ -33,6 +35,11 @@ class Command(command.Command):
             metavar="NAME",
             help="a planned covariate of the regression; repeatable (default: as recorded)",
         )
+        add = parser.add_argument_group(
+            "the planned report (default: as recorded; give all or none)"
+        ).add_argument
+        for add_flags in (add_reference_flag, add_weight_flag, add_sample_flags, add_intervals_flag):
+            add_flags(add)
 
     def handle(self, *args: Any, slug: str, out: Path | None, register: bool, **options: Any) -> None:
         study = find_study(slug, Feature.SURVEY)
@@ -40,9 +47,20 @@ class Command(command.Command):
             raise InputError("Give --out DIR for the files, --register to record the plan, or both.")
         participants, covariates = registration.recorded_choices(study)
         choices = options["participants"] or participants, options["covariate"] or covariates
+        sample = SampleOptions.from_flags(options)
+        report = sample.as_params() | {
+            name: options[name] for name in ("intervals", "reference") if options[name]
+        }
+        asked = [*registration.covariate_choices(study), *(each.key for each in study.approval.screening)]
+        known = {name.casefold() for name in [*asked, *trait_names(study)]}
+        for name in filter(None, [sample.weight, *sample.raked, *sample.by]):
+            if name.casefold() not in known:
+                self.progress(
+                    f"The study has no {name!r} yet. Check the spelling, or import it before the report."
+                )
         if register:
-            registration.register(study, *choices)
-        plan, record = registration.draft_plan(study, *choices), registration.record_of(study)
+            registration.register(study, *choices, report=report)
+        plan, record = registration.draft_plan(study, *choices, report), registration.record_of(study)
         if not record:
             self.progress("No plan is recorded. When the design is final, run this again with --register.")
         else:

@@ -12,7 +12,9 @@ from analysis.models import Registration
 from analysis.operations import ReportRequest
 from analysis.paperwork.registration import changes_since, describe_record, record_of
 from analysis.reports.section import Section
+from analysis.sample_options import WEIGHT_MARK, SampleOptions
 from evenhand.studies.models import Source, Study
+from evenhand.tables import fold
 from surveys.models import Participant
 
 OPTIONS = {
@@ -38,12 +40,9 @@ def deviations_section(study: Study, request: ReportRequest, source: str, data: 
         *changes_since(record, study),
         *_overrulings(data.exclusions.decisions),
         *_options(record, request.options, covariates),
-        *_weights_and_groups(data),
+        *_weights_and_groups(SampleOptions.from_params(record.options), request.sample, data),
+        *_reference(record.options.get("reference"), data.reference),
     ]
-    if data.reference:
-        deviations.append(
-            f"The plan names no reference for the regression, and this report uses {data.reference}."
-        )
     if source != Source.REAL:
         deviations.insert(0, f"The plan is for real participants, and this report is on {source} ones.")
     if record.sample_size is None:
@@ -74,11 +73,38 @@ def _overrulings(decisions: pd.DataFrame) -> Iterator[str]:
         yield f"A researcher kept {count(kept, 'participant')} whom the rules would exclude."
 
 
-def _weights_and_groups(data: ApprovalData) -> Iterator[str]:
-    if data.weighting:
-        yield f"The plan has no weights, and this report is weighted {data.weighting.source}."
-    if names := list(data.groups):
-        yield f"The plan has no groups, and this report is also split by {listing(names, len(names))}."
+def _weights_and_groups(plan: SampleOptions, used: SampleOptions, data: ApprovalData) -> Iterator[str]:
+    if _weighting(plan) != _weighting(used):
+        if not data.weighting:
+            yield "The plan has weights, and this report is unweighted."
+        else:
+            planned = "other weights or shares" if plan.weight or plan.shares else "no weights"
+            yield f"The plan has {planned}, and this report is weighted {data.weighting.source}."
+    before, now = ({_spelling(name) for name in each.by} for each in (plan, used))
+    if names := [name for name in data.groups if _spelling(name) not in before]:
+        planned = "other groups" if before else "no groups"
+        yield f"The plan has {planned}, and this report is also split by {listing(names, len(names))}."
+    if names := [name for name in plan.by if _spelling(name) not in now]:
+        yield f"The plan splits the results by {listing(names, len(names))}, and this report does not."
+
+
+def _spelling(name: str) -> str:
+    return name.removesuffix(WEIGHT_MARK).strip().casefold()
+
+
+def _weighting(sample: SampleOptions) -> tuple[str, set[tuple[str, str, float]]]:
+    """What decides the weights, whatever the letter case, the rows' order and the shares' unit."""
+    totals = {name: sum(row.share for row in sample.shares if row.variable == name) for name in sample.raked}
+    shares = {
+        (_spelling(name), fold(value), round(share / totals[name], 6)) for name, value, share in sample.shares
+    }
+    return _spelling(sample.weight), shares
+
+
+def _reference(planned: str | None, used: str | None) -> Iterator[str]:
+    if planned != used:
+        plan, used = f"{planned} as the" if planned else "no", used or "the default"
+        yield f"The plan names {plan} reference for the regression, and this report uses {used}."
 
 
 def _options(record: Registration, options: AnalysisOptions, covariates: Sequence[str]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from analysis.operations import ReportRequest
 from analysis.paperwork.registration import register
 from analysis.readers.shares import read_typed_shares
 from analysis.reports.approval.report import report_study
+from analysis.reports.paper.files import paper_files
 from analysis.sample_options import SampleOptions, Share
 from evenhand.errors import AmbiguityError, InputError
 from evenhand.ledger.operations import work_off_operations
@@ -193,3 +194,41 @@ def test_weights_and_groups_deviate_from_a_registered_plan(study):
     options = SampleOptions(shares=[Share("sex", "f", 0.5), Share("sex", "m", 0.5)], by=["job"])
     text = report_study(study, ReportRequest(sample=options)).files()["report.html"].decode()
     assert "The plan has no weights" in text and "The plan has no groups" in text
+
+
+def test_a_plan_can_name_its_weights_groups_and_reference(study, tmp_path):
+    (tmp_path / "shares.csv").write_text("variable,value,share\nSex,M,50\nSex,F,50\n")
+    flags = ["--rake", tmp_path / "shares.csv", "--by", "Job", "--reference", "plain"]
+    with pytest.raises(InputError, match="must name a rated condition"):
+        call_command("paperwork", "small", "--register", "--reference", "nobody")
+    call_command("paperwork", "small", "--register", *flags)
+    call_command("paperwork", "small", "--register", "--out", tmp_path / "plan")
+    draft = (tmp_path / "plan" / "preregistration.md").read_text(encoding="utf-8")
+    assert "| Sex | M |" in draft and "split by Job" in draft and "reference condition is plain" in draft
+
+    def deviations(women=None, **more):
+        shares = [Share("sex", "f", women), Share("sex", "m", 1 - women)] if women else []
+        request = ReportRequest(sample=SampleOptions(shares=shares, by=["job"] if women else []), **more)
+        text = report_study(study, request).files()["report.html"].decode()
+        return re.findall(r"The plan (has \w+|splits|names plain)", text)
+
+    assert deviations(0.5, reference="plain") == []
+    assert deviations(0.6, reference="plain") == ["has other"]
+    assert deviations() == ["has weights", "splits", "names plain"]
+
+
+@pytest.mark.parametrize(
+    ("words", "refusal"),
+    [({"language": "de"}, "Keine Angabe"), ({"wording": {"prefer_not_to_say": "Pass"}}, "Pass")],
+)
+def test_a_refusal_in_the_studys_own_words_is_no_answer(db, words, refusal):
+    study = stored_study(**words)
+    for number, answer in enumerate(["f", "m", refusal] * 6):
+        rate(rater := person(study, f"p{number}"), side=["for", "against"][number % 2])
+        DemographicAnswer.objects.create(participant=rater, key="sex", answer=answer)
+    options = SampleOptions(shares=[Share("sex", "f", 0.6), Share("sex", "m", 0.4)], by=["sex"])
+    report = report_study(study, ReportRequest(sample=options))
+    assert report.tables["weight_shares"]["value"].tolist() == ["f", "m"]
+    assert refusal not in set(report.tables["approval_by_group"]["group"])
+    assert f">{refusal}<" not in report.files()["report.html"].decode()
+    assert b"Participants with no answer for sex: 6." in paper_files(report)["paper/methods.tex"]
