@@ -8,6 +8,7 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
+from analysis.sample_options import SampleOptions
 from evenhand.kinds import Feature, kind_of
 from evenhand.spec.conversation import transcript
 from evenhand.studies import permissions
@@ -67,5 +68,7 @@ def erased_notice(study: Study, kind: str, can_build: bool = True) -> dict[str, 
     for name, value in erased.choices.items() if erased else ():
         if name == "creators":
             value = "; ".join(value)
+        elif name == "shares":
+            value = SampleOptions.from_params({name: value}).typed_shares
         fields += [(name, each) for each in (value if isinstance(value, list) else [value]) if each]
     return {"erased": erased, "kind": kind, "noun": NOUNS[kind], "fields": fields, "can_build": can_build}

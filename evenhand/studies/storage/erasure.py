@@ -49,7 +49,7 @@ logger = logging.getLogger(__name__)
 ERASE_WORK = "erase work"
 # The kinds that a page shows, each with the parameters that are worth keeping and can name no participant.
 REMEMBERED = {
-    "report": ("source", "covariates"),
+    "report": ("source", "covariates", "intervals", "reference", "weight", "shares", "by", "paper"),
     "export": ("source", "format", "licence", "creators", "url"),
     "reconcile": (),
 }

@@ -16,8 +16,9 @@ from analysis.reports.paper.files import paper_files
 from analysis.sample_options import SampleOptions, Share
 from evenhand.errors import AmbiguityError, InputError
 from evenhand.ledger.operations import work_off_operations
-from evenhand.studies.models import Study
+from evenhand.studies.models import Study, User
 from surveys.models import DemographicAnswer, ScreeningAnswer
+from surveys.withdrawal import withdraw
 from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
 from tests.analysis.samples import FIVE, analyze, means, page, write_csv
 from tests.api.calling import member
@@ -232,3 +233,18 @@ def test_a_refusal_in_the_studys_own_words_is_no_answer(db, words, refusal):
     assert refusal not in set(report.tables["approval_by_group"]["group"])
     assert f">{refusal}<" not in report.files()["report.html"].decode()
     assert b"Participants with no answer for sex: 6." in paper_files(report)["paper/methods.tex"]
+
+
+def test_a_withdrawal_erases_the_papers_files_and_the_report_is_built_again_alike(study, client):
+    client.force_login(user := User.objects.create(username="ann"))
+    study.memberships.create(user=user, role="owner")
+    chosen = {"shares": "sex, f, 50\nsex, m, 50", "by": "sex", "intervals": "bootstrap", "reference": "plain"}
+    client.post(RESULTS, {"source": "real", "paper": "paper", **chosen})
+    work_off_operations()
+    asked = study.operations.get().params
+    assert study.files.filter(name="paper.zip").exists() and set(chosen) < set(asked)
+    withdraw(study.participants.earliest("pk"))
+    assert not study.files.exists()
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', client.get(RESULTS).text)
+    client.post(RESULTS, {name: unescape(value) for name, value in hidden})
+    assert study.operations.get().params == asked
