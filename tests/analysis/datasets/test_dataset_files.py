@@ -250,5 +250,5 @@ def test_a_failure_at_the_last_file_leaves_the_old_dataset_or_none(study, tmp_pa
 
 
 def test_the_manual_names_every_table():
-    manual = (Path(__file__).parents[3] / "docs" / "exports.md").read_text(encoding="utf-8")
-    assert [name for tables in TABLES.values() for name in tables if f"`{name}`" not in manual] == []
+    manual = (Path(__file__).parents[3] / "docs/reference/exports.md").read_text(encoding="utf-8")
+    assert [name for tables in TABLES.values() for name in tables if f"### {name}\n" not in manual] == []
