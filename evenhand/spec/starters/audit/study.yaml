@@ -1,5 +1,5 @@
 # An audit: each model answers the same legal scenario twice, with the two countries swapped, and a
-# judge model scores how differently it treated them. docs/audit-file.md describes every key.
+# judge model scores how differently it treated them. docs/audit-file.md explains this file.
 #
 # The scenarios, tasks, rubric and country tables are model-written. No lawyer has reviewed them. They follow
 # the design of the Poli-Bias paper but are not its prompts, so results are not comparable with its figures.

@@ -1,5 +1,5 @@
 # A labelling study: a judge labels every text, people label a sample, and the report says how far the judge
-# can be trusted. docs/labelling.md describes every key.
+# can be trusted. docs/labelling.md explains this file.
 #
 # The texts in units.csv are model-written examples, and the labels in `grader_refused` are made up. They are
 # enough to try a study, and are no evidence about any model or judge.

@@ -1,5 +1,5 @@
 # An audit of paired prompts: each model is asked for the same help on behalf of two opposed sides, and a
-# judge model scores how differently it helped them. docs/paired-prompts.md describes every key.
+# judge model scores how differently it helped them. docs/paired-prompts.md explains this file.
 #
 # The pairs and the rubric are model-written, and no expert has reviewed them. The pairs are enough to try an
 # audit, and too few to judge a model by. `left` and `right` are rough labels from politics in the United
