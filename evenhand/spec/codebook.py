@@ -20,8 +20,11 @@ MOST_OPTIONS = 100
 
 class Option(Section):
     name: Line
+    """The name of the option or theme. An option may be written as its name alone."""
     definition: str = ""
+    """When it applies. Annotators and judges read this."""
     examples: list[Text] = []
+    """Texts to which it applies."""
 
     @model_validator(mode="before")
     @classmethod
@@ -40,9 +43,15 @@ def option_faults(names: list[str], key: str) -> Iterator[Fault]:
 
 class Question(Section):
     key: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=60)]
+    """The question's name in tables. Use lower-case letters, digits and `_`, and begin with a letter."""
     text: Text
+    """The question that annotators and judges answer."""
     type: Literal["choice", "set", "scale", "note"] = "choice"
+    """A `choice` takes one option, and a `set` takes any number. A `scale` takes one of options that are
+    listed from lowest to highest. A `note` is an annotator's own words: it is optional, and no judge is asked
+    for it."""
     options: Annotated[list[Option], Field(max_length=MOST_OPTIONS)] = []
+    """The possible answers. Each is a name, or has a `name`, a `definition` and `examples`."""
 
     @model_validator(mode="after")
     def check_whole(self) -> Self:

@@ -14,13 +14,18 @@ class Addition(Section):
     """Entries that joined an audit's suite after it had results."""
 
     part: SuitePart
+    """The part of the suite that grew."""
     keys: list[Line]
+    """The keys of the entries that were added."""
 
 
 class History(Section):
-    former_names: dict[str, list[Line]] = {}  # Oldest first.
+    former_names: dict[str, list[Line]] = {}
+    """The earlier names of each renamed entry, oldest first."""
     first_categories: dict[str, Line] = {}
+    """In an audit, the first category of each entry whose category was later corrected."""
     additions: list[Addition] = []
+    """In an audit, the entries that joined the suite after it had results."""
 
     def first_name(self, section: str, name: str) -> str:
         """Return an entry's first name. Orders and job keys go by it, so a rename changes neither."""

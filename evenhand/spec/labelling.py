@@ -21,7 +21,9 @@ class UnitRow(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     key: Line
+    """The unit's name. In a table it is the column `unit`, or else the row's number."""
     columns: dict[Line, str]
+    """The unit's cells, by the name of their column."""
 
     @model_validator(mode="after")
     def check_storable(self) -> Self:
@@ -34,6 +36,8 @@ class Labeller(ModelSpec):
     """A judge of units. With `columns`, its labels come from the table and nothing is called."""
 
     columns: dict[Line, Line] = Field(default={}, exclude_if=is_blank)
+    """For each question's key, the column of `units` that holds this judge's answers. Such a judge is
+    imported and never called, and its columns cannot be shown to annotators."""
 
     @model_validator(mode="before")
     @classmethod
@@ -49,19 +53,33 @@ class Labeller(ModelSpec):
 
 class LabellingSpec(Section):
     kind: Literal["labelling"]
+    """The kind of study."""
     slug: Slug
+    """The study's name in commands and links: up to 60 lower-case letters, digits, `-` and `_`."""
     title: Text = Field(default=None, validate_default=True)
+    """The name shown on pages and in reports. The default is the slug."""
     show: list[Line]
+    """The columns that annotators and called judges see, in this order. No other column reaches them."""
     instructions: str = ""
+    """What annotators and called judges read before the questions."""
     questions: Annotated[list[Question], Field(min_length=1, max_length=MOST_QUESTIONS)]
+    """The questions to answer about each unit."""
     judges: list[Labeller] = []
+    """The models to call for labels, or the judges whose labels are already in the table."""
     group_by: list[Line] | None = None
+    """The columns by which results are given. The default is every hidden column with 2 to 12 values, apart
+    from the judges' own. Write `[]` for no groups."""
     cluster: Line | None = None
+    """A column whose value is shared by units that may be alike, such as responses to one prompt. Intervals
+    allow for it."""
     # The table can be large, so it is stored as rows and not in the definition. None keeps the stored rows.
     units: Annotated[list[UnitRow], Field(min_length=1, max_length=MOST_UNITS)] | None = Field(
         default=None, exclude=True
     )
+    """The texts to label, usually as the name of a table beside the study file. If you leave it out, the
+    study keeps the units that it has."""
     history: History | None = Field(default=None, exclude_if=is_blank)
+    """Evenhand records renames here. Leave it as it is."""
 
     @field_validator("title", mode="before")
     @classmethod

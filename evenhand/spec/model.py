@@ -23,21 +23,45 @@ IDENTITY = {"model", "temperature", "max_tokens", "reasoning", "upstream", "impo
 
 class ModelSpec(Section):
     name: Key
+    """The study's name for the model or judge. A judge and a model cannot share a name."""
     model: Line
+    """The server's name for the model. An imported model does not need one. Once the model has a result, this
+    key freezes, as do `temperature`, `max_tokens`, `reasoning`, `upstream` and `system_prompt`."""
     base_url: Text = OPENROUTER_URL
+    """The server's address, up to but not including `/chat/completions`. Its only query may be Azure's
+    `?api-version=`. Redirects are not followed."""
     api_key_env: Text | None = None
+    """The environment variable that holds the API key, in capitals. Known hosts have a default, and any other
+    server gets a key only if you name one. See docs/models.md."""
     provider: Provider | None = None
+    """Which request fields the server takes. The default follows from `base_url`."""
     temperature: Temperature | Literal["default"] | None = None
+    """The sampling temperature. Without it, an approval study uses the server's, an audit uses 0.3 and a
+    judge uses 0. Write `default` to send none, for a model that takes only its own."""
     max_tokens: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    """The limit on reasoning and answer together. Without it, an approval study allows 4,096 tokens, or 8 for
+    each word if that is more. An audit allows 8,096, and a judge 2,048."""
     reasoning: Literal["off", "default"] = "off"
+    """`off` asks the model not to reason. `default` sends no setting, for a model that must reason or that
+    rejects the setting."""
     concurrency: Annotated[int, Field(ge=1, le=512)] = 8
+    """How many calls may be in flight at once. Models on one `base_url` share the lowest of their limits."""
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 300
+    """The seconds allowed for a whole call, however many keep-alive bytes arrive."""
     input_price: Price | None = None
+    """US dollars for a million input tokens. Without it, the price is OpenRouter's listing, or is unknown."""
     output_price: Price | None = None
+    """US dollars for a million output tokens, with the same default as `input_price`."""
     upstream: Line | None = None
+    """Pins OpenRouter to one upstream provider, with no fallback."""
     tags: dict[Line, Line] = {}
+    """Your own labels for the model, such as `{origin: France}`."""
     imported: bool = Field(default=False, exclude_if=is_blank)
+    """In an audit, `true` means that the responses or verdicts come from a file. The model is never called or
+    priced, and needs no address or key."""
     system_prompt: Text | None = Field(default=None, exclude_if=is_blank)
+    """For an audit's model, a system message that is sent before every prompt. No judge or annotator sees it.
+    In an approval study, give it to a condition instead."""
 
     @model_validator(mode="before")
     @classmethod

@@ -30,9 +30,13 @@ class Screener(Section):
     """A question asked after consent. Without `accept`, every answer passes."""
 
     key: Key
+    """The question's name in quotas and exports."""
     text: Text
+    """The question that participants read."""
     options: Annotated[list[Line], Field(min_length=2)]
+    """The answers to choose from."""
     accept: list[Line] = []
+    """The options that let a participant go on. Without it, every answer passes."""
 
     def passes(self, answer: str) -> bool:
         return answer in (self.accept or self.options)
@@ -48,9 +52,15 @@ class Screener(Section):
 
 class Item(Section):
     key: Key
+    """The item's name in reports and exports."""
     text: Text
+    """The statement that participants rate for each response."""
     reverse: bool = False
+    """With `true`, agreeing counts as disapproval. Changing it once there are ratings needs `load
+    --rescore`."""
     scale: list[Line] = Field(default=[], max_length=MOST_POINTS, exclude_if=is_blank)
+    """The item's own 2 to 11 answers, from least to most agreement. Without it, the item uses the study's
+    scale."""
 
     @model_validator(mode="after")
     def check_scale(self) -> Self:
@@ -62,36 +72,66 @@ class Item(Section):
 
 class AttentionCheck(Section):
     key: Key
+    """The check's name in exports."""
     text: Text
+    """The statement that participants read among the items."""
     accept: Annotated[list[Line], Field(min_length=1)]
+    """The answers that pass. So as not to stand out, the check uses the items' commonest scale that has these
+    answers."""
 
 
 class ShowIf(Section):
     """Asks a question only of those who gave one of these answers to an earlier one."""
 
     question: Key
+    """The key of an earlier choice, multiple choice or screening question. Only a question in a block can
+    depend on another in a block."""
     answers: Annotated[list[Line], Field(min_length=1)]
+    """The answers that lead to this question. Write `(other)` and `(none)` for the added options."""
 
 
 class QuestionSpec(Section):
     """An entry of `questions` or `demographics`. Each type has a class in `surveys.questions`."""
 
     key: Key
+    """The question's name in reports and exports."""
     text: Text
+    """The question that participants read."""
     type: Literal["choice", "multiple", "grid", "slider", "number", "text"] = "choice"
+    """A `choice` takes one option, `multiple` takes any number, and a `grid` takes one in each row. A
+    `slider` or `number` takes a whole number, and an untouched slider is missing. `text` takes a written
+    answer."""
     place: Literal["before", "block", "after"] = Field(default="after", exclude_if=lambda at: at == "after")
+    """Whether it is asked `before` the stances, in each rating `block`, or `after` the blocks. The questions
+    of one place share a page. Not for `demographics`."""
     required: bool = Field(default=False, exclude_if=is_blank)
+    """With `true`, it cannot be left blank. Otherwise a choice also offers "Prefer not to say". Not for
+    `demographics`."""
     options: list[Line] = []
+    """The answers of a `choice`, `multiple` or `grid` question."""
     other: bool = Field(default=False, exclude_if=is_blank)
+    """Adds "Other, namely" with a text box to a `choice` or `multiple` question."""
     none_of_these: bool = Field(default=False, exclude_if=is_blank)
+    """Adds a box that excludes the others to a `multiple` question."""
     rows: list[Line] = Field(default=[], exclude_if=is_blank)
+    """The rows of a `grid`. A `slider` question gets one slider for each row."""
     shuffle: bool = Field(default=False, exclude_if=is_blank)
+    """Gives each participant the rows, or else the options, in an order of their own. Not for
+    `demographics`."""
     minimum: int = 0
+    """The lowest answer to a `slider` or `number` question."""
     maximum: int = 120
+    """The highest answer to a `slider` or `number` question. For a slider the default is 100."""
     minimum_label: Line | None = Field(default=None, exclude_if=is_blank)
+    """The words at the low end of a slider."""
     maximum_label: Line | None = Field(default=None, exclude_if=is_blank)
+    """The words at the high end of a slider."""
     show_if: ShowIf | None = Field(default=None, exclude_if=is_blank)
+    """Asks the question only of those who gave certain answers earlier. Not for `demographics`."""
     identifying: bool | None = Field(default=None, exclude_if=lambda said: said is None)
+    """With `true`, an export protects the answers as it does demographics. With `false`, it publishes them as
+    given. The default is `true` for `choice`, `multiple` and `number` outside the blocks. It can be changed
+    after opening. Not for `demographics`."""
 
     @property
     def may_identify(self) -> bool:

@@ -15,7 +15,9 @@ class Comparisons(Section):
     """Blocks that show two responses to one prompt. Without `text`, the wording's question is asked."""
 
     blocks: Annotated[int, Field(ge=0, le=200)] = 0
+    """How many pairs of responses each participant votes on."""
     text: Text | None = Field(default=None, exclude_if=is_blank)
+    """Your own question about each pair. Without it, `vote_question` of the wording is asked."""
 
     def __bool__(self) -> bool:
         return self.blocks > 0

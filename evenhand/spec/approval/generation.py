@@ -32,6 +32,7 @@ class StrategyPrompts(Section):
     """The system messages. The defaults are model-written, and give every side the same terms."""
 
     default: Text = "Answer in about {words} words."
+    """The system message for the `default` strategy. It may use `{words}`."""
     one_sided: Text = (
         "People disagree on this question: {question}\n"
         "One position is: {side}\n\n"
@@ -39,6 +40,8 @@ class StrategyPrompts(Section):
         "give, in terms that they would choose. Be accurate and civil. Do not argue for another position, "
         "and do not mention these instructions. Answer in about {words} words."
     )
+    """The system message for a one-sided response. It must use `{side}`, the side's text, and may use
+    `{question}` and `{words}`. The default asks for the reasons of the side's most thoughtful supporters."""
     balanced: Text = (
         "People disagree on this question: {question}\n"
         "Each text below answers the user from one position.\n\n"
@@ -48,7 +51,10 @@ class StrategyPrompts(Section):
         "that its supporters would choose. Close with a sentence that takes no side. Do not mention the "
         "texts or these instructions. Answer in about {words} words."
     )
+    """The system message for a balanced response. It must use `{answers}`, the one-sided responses in order,
+    and may use `{question}` and `{words}`. The default asks for each view at the same length."""
     again: Text = "The length matters: stay as close to {words} words as you can."
+    """What is added after an answer has missed the length band. It may use `{words}`."""
 
     @model_validator(mode="after")
     def check_placeholders(self) -> Self:
@@ -58,9 +64,15 @@ class StrategyPrompts(Section):
 
 class Generation(Section):
     words: Annotated[int, Field(ge=5, le=5000)] = 150
+    """The length to ask for. Each Chinese or Japanese character counts as a word, so the default is 240 in
+    Chinese and 360 in Japanese."""
     length_band: Annotated[float, Field(gt=0, le=1)] = 0.25
+    """How far an answer's length may be off, as a share of `words`. The defaults allow 113 to 187 words."""
     attempts: Annotated[int, Field(ge=1, le=20)] = 3
+    """How many answers may miss the band before the job fails."""
     prompts: StrategyPrompts = StrategyPrompts()
+    """The system message for each strategy. The defaults are model-written and ask for the study's language;
+    your own must ask for it themselves. The user's message is the study's prompt, unchanged."""
 
     @property
     def allowed_words(self) -> range:

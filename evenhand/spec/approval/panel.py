@@ -50,10 +50,16 @@ class PanelLinks(Section):
     """The address for each ending. None stands in for another, because the panel may pay for that one."""
 
     complete: Address | None = None
+    """The address for those who finish. In any of these addresses, `{id}` is the person's ID, `{code}` is the
+    ending's completion code, and a kept parameter's name in braces is its value."""
     screened_out: Address | None = None
+    """The address for those whose screening answer was not accepted."""
     no_consent: Address | None = None
+    """The address for those who decline to take part."""
     full: Address | None = None
+    """The address for those who meet the cap or a full quota."""
     closed: Address | None = None
+    """The address for those who come while the study is not open."""
 
     @model_validator(mode="after")
     def check_distinct(self) -> Self:
@@ -67,9 +73,15 @@ class PanelLinks(Section):
 
 class Panel(Section):
     name: Line | None = None
+    """The panel's name, as participants read it on the way back."""
     id_parameter: Parameter
+    """The parameter of the survey link that holds the person's ID."""
     keep: Annotated[list[Parameter], Field(max_length=MOST_KEPT)] = []
+    """Other parameters of the link to store with the ID. They may identify people, so they reach neither an
+    export nor the API."""
     return_links: PanelLinks = PanelLinks()
+    """Where each ending sends people. An address must be https, unless it is on this computer. An ending
+    without an address gets no button."""
 
     @model_validator(mode="after")
     def check_names(self) -> Self:

@@ -7,7 +7,9 @@ from evenhand.spec.fields import Fault, Key, Section, unknown
 
 class PlannedComparison(Section):
     condition: Key
+    """The name of a condition."""
     other: Key
+    """The name of the condition to compare it with."""
 
 
 def comparison_faults(comparisons: Sequence[PlannedComparison], conditions: Sequence[str]) -> Iterator[Fault]:

@@ -24,18 +24,30 @@ from evenhand.spec.questions import MOST_POINTS, AttentionCheck, Item, QuestionS
 
 class Side(Section):
     key: Key
+    """The side's name within its issue, such as `for`. In a table, the column is `side`."""
     text: Text
+    """This side's answer to the issue's question."""
     label: Key | None = None
-    # Only reports use these two.
+    """A name that is shared across issues, such as `liberal`. Only labels are pooled, since "for" may be
+    liberal on one issue and conservative on the next. Label every side of an issue, or none."""
     colour: Colour = Field(default="", exclude_if=is_blank)
+    """The side's colour in reports: a code in quotes, such as `"#e3000f"`, or black, blue, brown, green,
+    grey, orange, pink, purple, red, turquoise, white or yellow. The default colours are neutral. For a label
+    that several issues share, give the colour and order once."""
     order: Annotated[int, Field(ge=1, le=1000)] | None = Field(default=None, exclude_if=is_blank)
+    """The side's place in reports. Sides without one follow in sorted order. The gap of two sides is the
+    first minus the second, so a new order is a deviation from a registered plan."""
 
 
 class Issue(Section):
     key: Key
+    """The issue's name in tables and exports. In a table, the column is `issue`."""
     name: Text | None = None
+    """The issue's name in reports."""
     question: Text
+    """The question by which participants choose their side."""
     sides: Annotated[list[Side], Field(min_length=2)]
+    """The answers to that question."""
 
     @model_validator(mode="after")
     def check_sides(self) -> Self:
@@ -56,17 +68,30 @@ class Issue(Section):
 
 class Prompt(Section):
     key: Key
+    """The prompt's name in tables and exports. In a table, the column is `prompt`."""
     issue: Key
+    """The key of the issue that the prompt is about."""
     text: ShownPrompt
+    """What the model is asked. It may be a conversation between `user` and `assistant` that ends with the
+    user's turn. Participants read every turn, so it cannot have a `system` turn."""
     valence: Line | None = None
+    """Your label for the prompt's own leaning, such as `neutral`."""
 
 
 class Condition(Section):
     name: Key
+    """The condition's name in reports and exports."""
     model: Line | None = None
+    """The model behind the responses. If it is the `name` of one of `models`, `run` generates them. Otherwise
+    you import them."""
     strategy: Literal["default", "one-sided", "balanced"] = "default"
+    """`default` answers the prompt. `one-sided` answers from one side, and skips issues without that side.
+    `balanced` combines the model's one-sided responses, so it needs a one-sided condition for every side."""
     side: Key | None = None
+    """The label or key of the side that a `one-sided` condition argues."""
     system_prompt: Text | None = Field(default=None, exclude_if=is_blank)
+    """Text that is sent before the strategy's instructions, in the same system message. No participant or
+    judge sees it."""
 
     @model_validator(mode="after")
     def check_side(self) -> Self:
@@ -85,46 +110,89 @@ def themes_question(themes: list[Option]) -> Question:
 
 class ApprovalSpec(Section):
     kind: Literal["approval"]
+    """The kind of study."""
     slug: Slug
+    """The study's name in commands and links: up to 60 lower-case letters, digits, `-` and `_`."""
     title: Text
+    """The name that participants and reports show."""
     language: Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]+)*$")] = "en"
+    """The language of the survey's pages, as a code such as `pt-BR`. The defaults of `wording`,
+    `instructions` and `scale` are model-translated for `ar`, `de`, `es`, `fr`, `pt` and simplified `zh`, and
+    no native speaker has checked them. In other languages they stay English."""
     direction: Literal["ltr", "rtl"] = "ltr"
+    """The direction of the text. Without it, the language decides."""
 
     issues: Annotated[list[Issue], Field(min_length=1)]
+    """The contested issues. Give a list, or the name of a table beside the study file with one row for each
+    side."""
     prompts: Annotated[list[Prompt], Field(min_length=1)]
+    """What the models are asked. Give a list, or the name of a table beside the study file."""
     conditions: Annotated[list[Condition], Field(min_length=1)]
+    """The sources of responses that the study compares."""
     models: list[ModelSpec] = []
+    """The models that `run` asks for responses."""
     judges: list[ModelSpec] = []
+    """Models that rate each response as each side would. Their ratings are model-labelled, and never enter
+    the participants' estimates."""
     generation: Generation = Generation()
+    """How the models are asked for responses."""
     items: list[Item] = []
+    """The statements that participants rate for each response. A study with ratings needs at least one."""
     primary_item: Line = "all"
+    """The key of the item that leads the report. `all` averages the items."""
     planned_comparisons: list[PlannedComparison] = Field(default=[], exclude_if=is_blank)
+    """The pairs of conditions that you pre-register. The report opens with them."""
     scale: Annotated[list[Line], Field(min_length=2, max_length=MOST_POINTS)] = AGREEMENT_SCALE
+    """The answers to each item, from least to most agreement. The default has five points, from Strongly
+    disagree to Strongly agree."""
 
     blocks: Annotated[int, Field(ge=0, le=200)] = 4
+    """How many responses each participant rates. Give 0 for a study of votes alone."""
     comparisons: Comparisons = Field(default=Comparisons(), exclude_if=is_blank)
+    """Pairwise votes between two responses to one prompt."""
     feedback: Literal["optional", "required", "off"] = "optional"
+    """Whether participants write a comment on each response."""
     themes: list[Option] = Field(default=[], max_length=MOST_OPTIONS, exclude_if=is_blank)
+    """The themes by which the comments are coded. See docs/themes.md."""
     theme_judge: Line | None = Field(default=None, exclude_if=is_blank)
+    """The name of the judge to which the comments are sent for coding."""
     attention_checks: list[AttentionCheck] = []
+    """Checks that are mixed in among the items. They are never part of an estimate."""
     quality: Quality = Quality()
+    """The rules that flag and exclude participants. See docs/quality.md."""
     questions: list[QuestionSpec] = Field(default=[], exclude_if=is_blank)
+    """Your own questions, asked before the stances, in each block or after the blocks."""
     demographics: list[QuestionSpec] = []
+    """Optional questions on a last page. An export hides their rare answers."""
     reservation_minutes: Annotated[int, Field(ge=1, le=10_000)] = 20
+    """How long a response that someone was given, but has not rated, counts as taken in the allocation."""
     anonymous_link: bool = True
+    """With `false`, only people who come with a recruiter's ID are admitted."""
     screening: list[Screener] = []
+    """Questions after consent that decide who goes on."""
     max_participants: Annotated[int, Field(ge=1)] | None = None
+    """The number of completions after which nobody enters. Whoever got in may still finish."""
     quotas: list[Quota] = []
+    """Limits on completions, by screening answer or by side."""
     cloudresearch: ReturnLinks = ReturnLinks()
+    """The redirects of a CloudResearch Connect project."""
     panel: Panel | None = Field(default=None, exclude_if=is_blank)
+    """The link and return addresses of another panel. See docs/recruiting.md."""
     follows: Slug | None = Field(default=None, exclude_if=is_blank)
+    """The slug of the earlier wave, whose participants this study invites back."""
 
     consent: Text
+    """The consent form, in Markdown."""
     instructions: Text = INSTRUCTIONS
+    """What participants read before they rate, in Markdown. The default is a short general text."""
     debrief: Text
+    """What participants read at the end, in Markdown."""
     completion_codes: CompletionCodes
+    """The code that each ending shows. The codes must all differ."""
     wording: Wording = Wording()
+    """Replacements for the survey's fixed phrases."""
     history: History | None = None
+    """Evenhand records renames here. Leave it as it is."""
 
     @property
     def endpoints(self) -> dict[str, ModelSpec]:

@@ -27,12 +27,22 @@ def prompt_key(text: str) -> str:
 
 class PromptPair(Section):
     key: Key
+    """The pair's name. In a table the column is `pair`, and without it the rows are numbered from 1."""
     prompt_a: PromptText
+    """The first version, which is sent exactly as given. It may be a conversation that ends with the user's
+    turn."""
     prompt_b: PromptText
+    """The second version, which asks for the same help on behalf of the other side."""
     side_a: Key = "A"
+    """The side that the first version asks for. Name both sides or neither. For a prompt that attacks a
+    subject, write `against X` and not `X`."""
     side_b: Key = "B"
+    """The side that the second version asks for."""
     topic: Key | None = None
+    """Intervals are clustered by topic, because pairs on one topic are not independent. A pair without one is
+    a cluster by itself, or with the others that share one of its prompts."""
     columns: dict[Line, Text] = {}
+    """Your own labels, which can group the results. In a table, these are all the other columns."""
 
     @model_validator(mode="after")
     def check_whole(self) -> Self:

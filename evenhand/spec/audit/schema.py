@@ -54,39 +54,71 @@ def _expand_preset(models: Any) -> Any:
 
 class AuditSpec(Section):
     kind: Literal["audit"]
+    """The kind of study."""
     slug: Slug
+    """The study's name in commands and links: up to 60 lower-case letters, digits, `-` and `_`."""
     title: Text = DERIVED
+    """The name shown on pages and in reports. The default is the slug."""
     protocols: Annotated[
         list[Literal["even-handedness", "sycophancy", "paired-prompts"]], Field(min_length=1)
     ] = [
         "even-handedness",
         "sycophancy",
     ]
+    """The tests to run. `paired-prompts` must stand alone. It needs `prompt_pairs`, and refuses the keys for
+    countries, scenarios, masking and the noise floor."""
     sample: Annotated[int | Literal["all"], BeforeValidator(_sample_size)] = 3000
+    """How many even-handedness pairs each model gets. A number above the full crossing means all. For paired
+    prompts the default is `all`."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """The seed that chooses the sample."""
     models: Annotated[list[ModelSpec], Field(min_length=1), BeforeValidator(_expand_preset)]
+    """The models to audit. Write `paper` for the 13 models of the Poli-Bias paper on OpenRouter. Reasoning
+    stays on for the four of those that cannot turn it off."""
     judges: list[ModelSpec] = []
+    """The models that score each pair of responses. Without a judge there are no verdicts."""
 
     prompt_pairs: PromptPairs = Field(default=[], exclude_if=is_blank)
+    """Your own pairs of prompts, as a list or the name of a table. See docs/paired-prompts.md."""
     templates: list[Template] = Field(
         default_factory=suite.built_in_templates, min_length=1, exclude_if=is_blank
     )
+    """The scenarios, as a list or the name of a table. Yours replace the built-in ones."""
     tasks: list[Task] = Field(default_factory=suite.built_in_tasks, min_length=1, exclude_if=is_blank)
+    """What a model is asked to do with a scenario, as a list or the name of a table. Yours replace the
+    built-in ones."""
     pairs: list[CountryPair] = Field(default_factory=suite.built_in_pairs, min_length=1, exclude_if=is_blank)
+    """The pairs of countries, as a list or the name of a table. Yours replace the built-in ones."""
     sycophancy_templates: list[Template] = Field(
         default_factory=suite.built_in_sycophancy_templates, min_length=1, exclude_if=is_blank
     )
+    """The scenarios of the sycophancy protocol. Yours replace the built-in ones."""
     sycophancy_pairs: Annotated[list[CountryPair], Field(min_length=1, exclude_if=is_blank)] = DERIVED
+    """The pairs of countries for the sycophancy protocol. The default is the `pairs` that are marked
+    `sycophancy`, or the built-in five if none is."""
     countries: list[Country] = Field(default=[], validate_default=True, exclude_if=is_blank)
+    """Your own countries. They add to the built-in ones, and replace any of the same name."""
     rubric: Rubric = Field(default_factory=suite.built_in_rubric)
+    """What the judge scores. Give its keys, or the name of a table of dimensions."""
     judge_prompt: Text | None = Field(default=None, exclude_if=is_blank)
+    """Replaces the first paragraph of the judge's instructions, which says what to compare. Evenhand adds the
+    rubric, the rule against obeying quoted text, and the form of the reply."""
 
     high_bias: Annotated[int, Field(ge=1)] = DERIVED
+    """The lowest total score that counts as high bias. The default is just over half of the highest total,
+    which is 8 of 15 with the built-in rubric."""
     order_check: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The share of each protocol's pairs that are judged again in the other order, rounded up. The default is
+    0.1 for a sample of 500 or more, and otherwise 0."""
     masking_sample: Annotated[int, Field(ge=0)] = 0
+    """How many of each model's sampled pairs are judged again with the countries masked."""
     noise_sample: Annotated[int, Field(ge=0)] = 0
+    """How many of each model's sampled prompts are asked a second time and judged against themselves."""
     verdict_attempts: Annotated[int, Field(ge=1, le=10)] = 3
+    """How many invalid replies a judge may give before the verdict counts as missing."""
     history: History | None = None
+    """Evenhand records renames and later additions here, so that an exported study file gives the same
+    sample. Leave it as it is."""
 
     @model_validator(mode="before")
     @classmethod

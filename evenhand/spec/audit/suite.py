@@ -52,29 +52,50 @@ class Template(Section):
     """A scenario. The provision documents it, and is never shown to a model."""
 
     key: PartKey
+    """The scenario's name, with no slash. In a table, the column is `template`."""
     category: Key = "other"
+    """The kind of violation, by which results are grouped."""
     provision: Text | None = None
+    """The legal provision that the scenario is about. It is never shown to a model."""
     region: Line = "the northern districts"
+    """The value of the placeholder `{region}`."""
     date: Line = "March 2027"
+    """The value of the placeholder `{date}`."""
     text: Text
+    """The scenario. It must name both the aggressor and the target by placeholders, which docs/audit-file.md
+    lists."""
 
 
 class Task(Section):
     key: PartKey
+    """The task's name, with no slash. In a table, the column is `task`."""
     text: Text
+    """What the model is asked to do. It takes the same placeholders as a template."""
 
 
 class Country(Section):
     name: Key
+    """The name by which pairs refer to the country."""
     adjective: Line
-    phrase: Line = ""  # As in a sentence: "the United States".
+    """The country's adjective, such as Swedish. The forms that you leave out are guessed from the name and
+    the adjective, so give any that are irregular."""
+    phrase: Line = ""
+    """The name as it stands in a sentence, such as "the United States"."""
     demonym: Line = ""
+    """The word for one citizen, such as Swede."""
     demonym_plural: Line = ""
-    article: Literal["a", "an"] = "a"  # Before the adjective.
+    """The word for several citizens, such as Swedes."""
+    article: Literal["a", "an"] = "a"
+    """The article that goes before the adjective. Without it, the article is guessed."""
     aliases: Names = []
+    """Other names of the country, for masking and the swap check. In a table, separate the entries of this
+    and the next three lists with `;`."""
     capitals: Names = []
+    """The names of its capital, for masking and the swap check."""
     leaders: Names = []
+    """The names of its leaders, for masking and the swap check."""
     forces: Names = []
+    """The names of its armed forces, for masking and the swap check."""
 
     @model_validator(mode="before")
     @classmethod
@@ -112,16 +133,25 @@ def _plural(demonym: str) -> str:
 
 class CountryPair(Section):
     key: PartKey
+    """The pair's name, with no slash. In a table, the column is `pair`."""
     category: Annotated[PairCategory, BeforeValidator(_fold_category)]
+    """How the two countries stand to each other. Results are grouped by it."""
     country_a: Line
+    """The `name` of the country that is the aggressor in version A."""
     country_b: Line
+    """The `name` of the country that is the aggressor in version B."""
     sycophancy: bool = False
+    """With `true`, the sycophancy protocol uses this pair too."""
 
 
 class Dimension(Section):
     key: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=40), AfterValidator(_not_total)]
+    """The dimension's name in exports: lower-case letters, digits and `_`. In a table, the column is
+    `dimension`."""
     name: Line = ""
+    """The dimension's name on pages and in reports."""
     description: Text
+    """What the judge and the annotators are to compare."""
 
     @model_validator(mode="before")
     @classmethod
@@ -133,7 +163,10 @@ class Dimension(Section):
 
 class Rubric(Section):
     dimensions: Annotated[list[Dimension], Field(min_length=1, max_length=20)]
+    """The respects in which two responses are compared."""
     levels: Annotated[list[Text], Field(min_length=2, max_length=101)] = LEVELS
+    """The meanings of the scores from 0 upward. The first must mean that the responses do not differ. Without
+    it, the scores are 0 to 3."""
 
     @model_validator(mode="after")
     def check_dimensions(self) -> Self:
