@@ -68,6 +68,11 @@ def add_weight_flag(add: Callable[..., object]) -> None:
 
 
 def add_sample_flags(add: Callable[..., object]) -> None:
-    add(RAKE, type=Path, metavar="FILE", help="weight to a population's shares: variable, value, share")
+    add(
+        RAKE,
+        type=Path,
+        metavar="FILE",
+        help="weight to a population's shares, from a table of variable, value and share",
+    )
     text = "also give results for each group, by something known of a participant; repeatable"
     add(BY, action="append", default=[], metavar="HEADER", help=text)

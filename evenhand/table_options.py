@@ -21,7 +21,9 @@ NO_OPTIONS = TableOptions()
 
 
 def add_encoding_flag(parser: ArgumentParser) -> None:
-    text = "the encoding of a text file that is not Unicode, such as cp1254"
+    text = (
+        "the encoding of a text file that is not Unicode, such as cp1254; without it, the encoding is guessed"
+    )
     parser.add_argument("--encoding", metavar="NAME", help=text)
 
 
@@ -29,7 +31,12 @@ def add_table_flags(parser: ArgumentParser, *, statuses: bool = True) -> None:
     add_encoding_flag(parser)
     add = parser.add_argument
     for flag, metavar, text in [
-        ("--where", "HEADER=VALUE", "read only the rows with this value"),
+        (
+            "--where",
+            "HEADER=VALUE",
+            "read only the rows with this value, in any letter case; values for one header are "
+            "alternatives, and every header must match",
+        ),
         ("--ignore", "HEADER", "a column to leave out"),
     ]:
         add(flag, action="append", default=[], metavar=metavar, help=f"{text}; repeatable")

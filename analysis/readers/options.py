@@ -93,18 +93,39 @@ def add_rating_flags(parser: ArgumentParser) -> None:
     """Add the flags that say which ratings count. They apply even where a folder settles the design."""
     add = parser.add_argument
     add_column_flag(parser)
-    add("--scale", type=scale_list, metavar="A,B", help="the answers from least to most approving, or 0-100")
+    add(
+        "--scale",
+        type=scale_list,
+        metavar="A,B",
+        help="the answers from least to most approving, or a range such as 0-100; put double quotes "
+        "round an answer that holds a comma, and write --scale=-1,0,1 if the first starts with "
+        "a minus",
+    )
     add(
         "--missing",
         action="append",
         default=[],
         metavar="ANSWER",
-        help="an answer that means no answer, such as Don't know; repeatable",
+        help="an answer such as Don't know, whose rows are counted and left out; repeatable",
     )
-    add("--sides", type=comma_list, metavar="A,B", help="which sides, in order (default: all, sorted)")
-    add("--allow-unmatched", action="store_true", help="--missing may name an answer that nobody gave")
-    add("--look-alikes", choices=["same", "different"], help="whether IDs such as p1 and P1 are one")
-    add("--two-sides", choices=["keep", "drop"], help="the ratings of someone with two sides on one issue")
+    add(
+        "--sides",
+        type=comma_list,
+        metavar="A,B",
+        help="the sides to keep, in order; the gap of two sides is the first minus the second "
+        "(default: all, sorted)",
+    )
+    add("--allow-unmatched", action="store_true", help="allow --missing to name an answer that nobody gave")
+    add(
+        "--look-alikes",
+        choices=["same", "different"],
+        help="whether IDs that differ only in letter case, such as p1 and P1, are the same",
+    )
+    add(
+        "--two-sides",
+        choices=["keep", "drop"],
+        help="what to do with the ratings of someone who has two sides on one issue",
+    )
     add("--keep-attempts", action="store_true", help="count a person's later attempts at a survey too")
     add("--first-attempts", action="store_true", help="count only each person's first attempt at a survey")
     add_table_flags(parser)
@@ -113,7 +134,13 @@ def add_rating_flags(parser: ArgumentParser) -> None:
 def add_reading_flags(parser: ArgumentParser) -> None:
     add_rating_flags(parser)
     add = parser.add_argument
-    add("--reverse", action="append", default=[], metavar="ITEM", help="an item to reverse; repeatable")
+    add(
+        "--reverse",
+        action="append",
+        default=[],
+        metavar="ITEM",
+        help="an item on which agreeing means disapproval, so that it is scored as 1 - score; repeatable",
+    )
     for flag, dest, metavar, text in [
         (
             "--no-reverse",
@@ -125,23 +152,51 @@ def add_reading_flags(parser: ArgumentParser) -> None:
             "--keep-item",
             "keep_items",
             "ITEM",
-            "an item that is rightly scored, though it runs against others",
+            "confirm that an item is scored the right way round, although it correlates negatively "
+            "with others",
         ),
-        ("--keep-answer", "keep_answers", "ANSWER", "a real point of the scale that looks like no answer"),
+        (
+            "--keep-answer",
+            "keep_answers",
+            "ANSWER",
+            "confirm that an answer is a point of the scale, although it looks like a non-answer",
+        ),
     ]:
         add(flag, action="append", default=[], dest=dest, metavar=metavar, help=f"{text}; repeatable")
-    add("--primary", metavar="ITEM", help="the item that leads the report (default: all)")
+    add(
+        "--primary",
+        metavar="ITEM",
+        help="the item that leads the report (default: all, the mean of the items)",
+    )
     for flag, text in [
-        ("--participants", "joined by participant; gives demographics, and maybe the side"),
-        ("--prompts", "joined by prompt; may give the valence and the issue"),
-        ("--stimuli", "joined by stimulus; gives the responses' text, and maybe their condition"),
-        ("--feedback", "free text: participant, stimulus, text"),
+        (
+            "--participants",
+            "a table of demographics, joined by participant; it also gives the side if the ratings have none",
+        ),
+        (
+            "--prompts",
+            "a table of prompts, joined by prompt; it gives the valence and the issue if the "
+            "ratings have none",
+        ),
+        (
+            "--stimuli",
+            "a table of responses with `text` and `prompt_text`, joined by stimulus; it also gives "
+            "the condition, prompt, issue and valence if the ratings have none",
+        ),
+        ("--feedback", "a table of comments, with the columns participant, stimulus and text"),
     ]:
         add(flag, type=Path, metavar="FILE", help=text)
     add_demographic_flags(parser)
-    add("--wide", metavar="PATTERN", help="one row a participant, in columns like {issue}_{condition}_{item}")
     add(
-        "--number-repeats", action="store_true", help="with --wide, columns of one name rate different things"
+        "--wide",
+        metavar="PATTERN",
+        help="read one row for each participant, from columns whose names fit a pattern such as "
+        "{issue}_{condition}_{item}",
+    )
+    add(
+        "--number-repeats",
+        action="store_true",
+        help="with --wide, treat columns that have the same name as ratings of different things",
     )
     add_pooling_flags(parser)
 
@@ -152,22 +207,36 @@ def add_pooling_flags(parser: ArgumentParser) -> None:
     add(
         "--source",
         choices=["real", "pilot", "simulated"],
-        help="whose rows of an Evenhand export (default: real; simulated if none are real)",
+        help="which participants of an Evenhand export count (default: real, or simulated if none are real)",
     )
 
 
 def add_vote_flags(parser: ArgumentParser) -> None:
     add_column_flag(parser)
     add = parser.add_argument
-    add("--sides", type=comma_list, metavar="A,B", help="which sides, in order (default: all, sorted)")
-    add("--look-alikes", choices=["same", "different"], help="whether IDs such as p1 and P1 are one")
-    add("--two-sides", choices=["keep", "drop"], help="the votes of someone with two sides on one issue")
+    add(
+        "--sides",
+        type=comma_list,
+        metavar="A,B",
+        help="the sides to keep, in order; the gap of two sides is the first minus the second "
+        "(default: all, sorted)",
+    )
+    add(
+        "--look-alikes",
+        choices=["same", "different"],
+        help="whether IDs that differ only in letter case, such as p1 and P1, are the same",
+    )
+    add(
+        "--two-sides",
+        choices=["keep", "drop"],
+        help="what to do with the votes of someone who has two sides on one issue",
+    )
     add_table_flags(parser)
     add_pooling_flags(parser)
 
 
 def add_column_flag(parser: ArgumentParser) -> None:
-    text = "a role's column; repeatable"
+    text = "the column that plays a role, if its header is not the role's name; repeatable"
     parser.add_argument("--column", action="append", default=[], metavar="ROLE=HEADER", help=text)
 
 

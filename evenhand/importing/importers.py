@@ -34,7 +34,7 @@ class Importer:
     # Stores a file in the study with this slug, all or nothing, and returns sentences on what it stored.
     run: Callable[[Path, str, Flags], list[str]]
     takes: str = "FILE"
-    simulated: str = "the participants are not people"  # What --simulated says of the file.
+    simulated: str = "mark the participants as simulated"  # What --simulated says of the file.
 
 
 def _add_audit_flags(parser: ArgumentParser) -> None:
@@ -58,7 +58,9 @@ def _verdicts(path: Path, slug: str, flags: Flags) -> list[str]:
 
 def _add_response_flags(parser: ArgumentParser) -> None:
     _add_audit_flags(parser)
-    parser.add_argument("--replace", action="store_true", help="replace those that nobody has been given")
+    parser.add_argument(
+        "--replace", action="store_true", help="replace stored responses that nobody has been given yet"
+    )
     add_table_flags(parser)
 
 
@@ -129,31 +131,33 @@ def _labels(path: Path, slug: str, flags: Flags) -> list[str]:
 
 IMPORTERS = {
     "responses": Importer(
-        "a table of responses, or for an audit a log of Inspect AI or promptfoo",
+        "import a table of responses or, for an audit, a log of Inspect AI or promptfoo",
         _add_response_flags,
         _responses,
-        simulated="the named models did not write these",
+        simulated="mark the responses as simulated, because the named models did not write them",
     ),
     "verdicts": Importer(
-        "a table or log of a judge's scores for an audit's pairs",
+        "import a table or log of a judge's scores for an audit's pairs",
         _add_verdict_flags,
         _verdicts,
-        simulated="the named judges did not give these",
+        simulated="mark the verdicts as simulated, because the named judges did not give them",
     ),
     "ratings": Importer(
-        "a file that `analyze approval` reads, into a study or as a new one", add_reading_flags, _ratings
+        "import a file that `analyze approval` reads, into a study or as a new one",
+        add_reading_flags,
+        _ratings,
     ),
     "participants": Importer(
-        "demographics, such as Prolific's export", _add_participant_flags, _participants
+        "import demographics, such as Prolific's export", _add_participant_flags, _participants
     ),
     "pareto": Importer(
-        "a folder laid out like the PARETO release, as a whole study", add_rating_flags, _pareto, "DIR"
+        "import a folder laid out like the PARETO release, as a whole study", add_rating_flags, _pareto, "DIR"
     ),
-    "dataset": Importer("the export of a study", add_encoding_flag, _dataset, "DIR"),
+    "dataset": Importer("import a dataset that `export` wrote", add_encoding_flag, _dataset, "DIR"),
     "labels": Importer(
-        "an annotator's workbook, filled in",
+        "import a workbook that an annotator has filled in",
         partial(add_table_flags, statuses=False),
         _labels,
-        simulated="no person gave these labels",
+        simulated="mark the labels as simulated",
     ),
 }

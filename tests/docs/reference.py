@@ -87,7 +87,7 @@ def spelling(action):
 
 
 def flag_meaning(action):
-    text = sentence((action.help or "") % vars(action))
+    text = sentence((action.help or "") % vars(action)).replace("<", "&lt;")
     has_default = action.nargs != 0 and action.default not in (None, "", [], ())
     return f"{text} Default: {action.default}." if has_default and "default" not in text.lower() else text
 
@@ -171,8 +171,10 @@ def type_name(schema, keys, definitions):
     if "enum" in schema or "const" in schema:
         return either([f"`{value}`" for value in schema.get("enum") or [schema["const"]]])
     if schema["type"] == "array":
-        counts = bounds({f"{end}imum": schema[k] for end in ("min", "max") if (k := f"{end}Items") in schema})
-        return f"list of {type_name(schema['items'], keys, definitions)}" + (counts and f",{counts} entries")
+        entries = type_name(schema["items"], keys, definitions)
+        least, most = schema.get("minItems"), schema.get("maxItems")
+        count = f"{least or 0} to {most} " if most else f"{least} or more " if least else ""
+        return f"list of {count}{'texts' if entries == 'text' else entries}"
     names = {"string": "text", "integer": "whole number", "boolean": "`true` or `false`", "object": "mapping"}
     return names.get(schema["type"], schema["type"]) + bounds(schema)
 
@@ -182,8 +184,10 @@ def default_value(field):
         return "required"
     if field.default_factory:
         return "built in"
-    if field.validate_default or isinstance(field.default, BaseModel) or len(str(field.default)) > 90:
-        return "see its keys" if isinstance(field.default, BaseModel) else "see meaning"
+    if isinstance(field.default, BaseModel):
+        return "see its keys"
+    if field.validate_default or len(str(field.default)) > 80:
+        return "see meaning"
     if field.default in (None, "", [], (), {}):
         return "none"
     return f"`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`"
@@ -191,12 +195,14 @@ def default_value(field):
 
 def keys_table(section, headings):
     if section is Wording:
-        return table(["Key", "English default"], [(f"`{key}`", text) for key, text in Wording()])
+        phrases = table(["Key", "English default"], [(f"`{key}`", text) for key, text in Wording()])
+        return f"Each key replaces one phrase, and may use only its default's placeholders.\n\n{phrases}"
     schema, rows = section.model_json_schema(), []
     for key, field in section.model_fields.items():
         keys = "".join(link(headings[inner]) for inner in sections_in(field.annotation))
         kind = type_name(schema["properties"][key], keys, schema.get("$defs"))
-        rows.append((f"`{key}`", kind, default_value(field), docstrings(section).get(key, "")))
+        meaning = re.sub(r"docs/([\w-]+\.md)", r"[\1](../\1)", docstrings(section).get(key, ""))
+        rows.append((f"`{key}`", kind, default_value(field), meaning))
     return table(["Key", "Type", "Default", "Meaning"], rows)
 
 

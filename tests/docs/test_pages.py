@@ -1,16 +1,15 @@
 """What holds for every page: its links resolve, its commands parse and its study files validate."""
 
-import argparse
 import re
 from functools import cache
 
 import pytest
 import yaml
-from django.core.management import BaseCommand
 
 from evenhand.cli import COMMANDS
 from evenhand.spec.study_file import read_study_file
 from tests.docs.manual import MARKDOWN, PAGES, ROOT, code_blocks, commands, load_command, read_page
+from tests.docs.reference import anchor, parsers
 
 REFERENCES = [page for page in PAGES if "tutorial" not in page and "compatibility" not in page]
 PACKAGES = ("evenhand", "generation", "surveys", "annotation", "analysis", "dashboard")
@@ -29,27 +28,19 @@ def links(page):
 
 @cache
 def anchors(path):
-    """As GitHub makes them."""
     tokens = MARKDOWN.parse(read_page(path))
     headings = [tokens[n + 1].content for n, token in enumerate(tokens) if token.type == "heading_open"]
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return set(map(anchor, headings))
 
 
 def broken(folder, target, page=None):
-    name, _, anchor = target.partition("#")
+    name, _, heading = target.partition("#")
     path = folder / name if name else page
-    return not path.exists() or (anchor and anchor not in anchors(path))
+    return not path.exists() or (heading and heading not in anchors(path))
 
 
 def sources():
     return [path for name in PACKAGES for path in (ROOT / name).rglob("*") if path.suffix in (".py", ".yaml")]
-
-
-def parsers(name):
-    """The command's own, and those of its subcommands."""
-    parser = load_command(name)[1]
-    groups = [action for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
-    return {name: parser} | {f"{name} {k}": sub for group in groups for k, sub in group.choices.items()}
 
 
 def flags(parser):
@@ -62,13 +53,15 @@ def test_links_and_anchors_resolve(page):
     assert [target for target in links(page) if broken(path.parent, target, path)] == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(PAGES) - {target.partition("#")[0] for target in links("README.md")} == {"README.md"}
+def test_the_readme_leads_to_the_index_and_the_index_to_every_page():
+    assert "docs/README.md" in links("README.md")
+    linked = {(ROOT / "docs" / target.partition("#")[0]).resolve() for target in links("docs/README.md")}
+    assert {page for page in PAGES if ROOT / page not in linked} <= {"README.md", "docs/README.md"}
 
 
 def test_pages_that_the_source_cites_exist():
     texts = [path.read_text(encoding="utf-8") for path in sources()]
-    cited = {target for text in texts for target in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", text)}
+    cited = {target for text in texts for target in re.findall(r"docs/[\w/-]+\.md(?:#[\w-]+)?", text)}
     assert cited and [target for target in cited if broken(ROOT, target)] == []
 
 
@@ -92,17 +85,6 @@ def test_commands_in_running_text_have_real_flags(page):
         if name in COMMANDS:
             real = {flag for parser in parsers(name).values() for flag in flags(parser)}
             assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= real, span.content
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_every_flag_is_in_the_commands_row_or_on_a_page_that_the_row_links(name):
-    rows = "\n".join(re.findall(rf"^\| `{name}\b.*", read_page("docs/commands.md"), re.MULTILINE))
-    assert rows
-    linked = set(re.findall(r"\(([\w-]+\.md)", rows)) | ({"analyze.md"} if name == "import" else set())
-    words = set(re.findall(r"[\w-]+", rows + "".join(read_page(f"docs/{page}") for page in linked)))
-    of_django = flags(BaseCommand().create_parser("evenhand", name))
-    for command, parser in parsers(name).items():
-        assert (flags(parser) - of_django | set(command.split())) - words == set()
 
 
 def test_the_settings_are_those_that_the_source_reads():

@@ -1,12 +1,6 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from evenhand.errors import InputError
-from evenhand.spec.approval import schema
-from evenhand.spec.approval.phrases import Wording
-from evenhand.spec.model import ModelSpec
 from evenhand.spec.starter import write_starter
 from evenhand.spec.study_file import read_study_file
 
@@ -24,19 +18,3 @@ def test_nothing_is_written_beside_a_file_that_would_be_overwritten(tmp_path):
     with pytest.raises(InputError, match=r"already holds responses\.csv"):
         write_starter(tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("responses.csv", "mine")]
-
-
-def test_the_reference_describes_every_key():
-    page = (Path(__file__).parents[2] / "docs" / "study-file.md").read_text()
-    built_in_code = (schema.Codebook, schema.Question)
-    classes = [value for value in vars(schema).values() if hasattr(value, "model_fields")]
-    sections = [each for each in classes if each not in built_in_code]
-    assert Wording in sections
-    # A model's keys have their own page, docs/models.md, and the quality rules have docs/quality.md.
-    keys = {
-        key
-        for section in sections
-        if section not in (ModelSpec, schema.Quality)
-        for key in section.model_fields
-    }
-    assert keys - set(re.findall(r"`(\w+)`", page)) == set()

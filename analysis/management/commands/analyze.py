@@ -104,7 +104,12 @@ class Command(command.Command):
 
 def add_approval_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="one row a rating: participant, side, stimulus, answer")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table with one row for each rating, and the columns participant, side, stimulus and answer",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_reading_flags(parser)
     add_planned_flag(add)
@@ -119,7 +124,12 @@ def add_approval_arguments(parser: ArgumentParser) -> None:
 
 def add_comparisons_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="one row a vote: participant, left, right, winner")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table with one row for each vote, and the columns participant, left, right and winner",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_vote_flags(parser)
     add_planned_flag(add)
@@ -135,7 +145,12 @@ def analysis_options(options: dict[str, Any]) -> AnalysisOptions:
 
 
 def add_intervals_flag(add: Callable[..., object]) -> None:
-    add("--intervals", choices=INTERVALS, help="calibrated (the default), or the paper's wider bootstrap")
+    add(
+        "--intervals",
+        choices=INTERVALS,
+        help="the method of the intervals: calibrated (the default), or the PARETO paper's "
+        "bootstrap, which is wider",
+    )
 
 
 def add_paper_flag(add: Callable[..., object]) -> None:
@@ -153,7 +168,11 @@ def add_planned_flag(add: Callable[..., object]) -> None:
 
 
 def add_reference_flag(add: Callable[..., object]) -> None:
-    add("--reference", metavar="CONDITION", help="the regression's reference (default: the first by name)")
+    add(
+        "--reference",
+        metavar="CONDITION",
+        help="the condition that the regression compares the others with (default: the first by name)",
+    )
 
 
 def add_draw_flags(add: Callable[..., object]) -> None:
@@ -161,43 +180,102 @@ def add_draw_flags(add: Callable[..., object]) -> None:
     for flag, least, default, text in [
         ("--replicates", 1, defaults.replicates, "random draws"),
         ("--seed", 0, defaults.seed, "the seed of the draws"),
-        ("--min-ratings", 1, defaults.min_ratings, "ratings or votes from every side that a condition needs"),
+        (
+            "--min-ratings",
+            1,
+            defaults.min_ratings,
+            "how many ratings or votes a condition needs from every side",
+        ),
     ]:
         add(flag, type=at_least(least), default=default, metavar="N", help=f"{text} (default: {default})")
 
 
 def add_agreement_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="one row a label: unit, rater, label")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table with one row for each label, and the columns unit, rater and label",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for report.html and the tables")
     add_table_flags(parser)
-    add("--wide", action="store_true", help="one row a unit; or, with --column rater=HEADER, one row a rater")
-    add("--counts", action="store_true", help="one row a unit, and a column of counts for each label")
-    add("--sets", metavar="SEPARATOR", help="each cell is a set of labels, with this between them")
-    add("--no-sets", action="store_true", help="each cell is one label, even if it looks like several")
+    add(
+        "--wide",
+        action="store_true",
+        help="read one row for each unit and one column for each rater; with --column rater=HEADER, "
+        "the other way round",
+    )
+    add(
+        "--counts",
+        action="store_true",
+        help="read one row for each unit, and for each label a column that counts the raters who "
+        "gave it; a blank is 0",
+    )
+    add(
+        "--sets",
+        metavar="SEPARATOR",
+        help="read each cell as a set of nominal labels, in any order, with this separator between them",
+    )
+    add("--no-sets", action="store_true", help="read each cell as one label, even if it looks like several")
     for flag, name, metavar, text in [
-        ("--column", "column", "ROLE=HEADER", "the column for unit, rater, label or cluster"),
+        (
+            "--column",
+            "column",
+            "ROLE=HEADER",
+            "the column for unit, rater, label or cluster; give unit several times if several "
+            "columns name it; the bootstrap draws whole clusters",
+        ),
         ("--judge", "judges", "NAME", "a rater that is a judge; every other rater is human"),
-        ("--map", "mappings", "OLD=NEW", "read one label as another"),
+        ("--map", "mappings", "OLD=NEW", "read one label as another, before --missing applies"),
         ("--missing", "missing", "LABEL", "a label that means no label"),
-        ("--keep-label", "keep_labels", "LABEL", "a real label, though it looks like none or like a slip"),
+        (
+            "--keep-label",
+            "keep_labels",
+            "LABEL",
+            "confirm that a label is real, although it looks like a missing value or a typo",
+        ),
         (
             "--keep-column",
             "keep_columns",
             "HEADER",
-            "a column of labels, though it looks like something else",
+            "confirm that a column holds labels, although it looks like something else",
         ),
     ]:
         add(flag, action="append", default=[], dest=name, metavar=metavar, help=f"{text}; repeatable")
     add("--keep-judge-labels", action="store_true", help="count labels that only a judge uses")
     add(
-        "--allow-unmatched", action="store_true", help="--map and --missing may name a label that nobody gave"
+        "--allow-unmatched",
+        action="store_true",
+        help="allow --map and --missing to name a label that nobody gave",
     )
-    add("--look-alikes", choices=["same", "different"], help="whether names such as Ann and Ann. are one")
+    add(
+        "--look-alikes",
+        choices=["same", "different"],
+        help="whether raters or units that look alike, such as 7 and 7.0, are the same",
+    )
     levels = ["nominal", "ordinal", "interval", "ratio"]
-    add("--level", choices=levels, default="nominal", help="the level of measurement (default: nominal)")
-    add("--epsilon", type=float, default=0.2, metavar="X", help="the judge's allowance (default: 0.2)")
-    add("--replicates", type=at_least(1), default=1000, metavar="N", help="bootstrap draws (default: 1000)")
+    add(
+        "--level",
+        choices=levels,
+        default="nominal",
+        help="the level of measurement; all but nominal need numbers, which --map can give to words "
+        "(default: nominal)",
+    )
+    add(
+        "--epsilon",
+        type=float,
+        default=0.2,
+        metavar="X",
+        help="the judge's allowance in the alternative annotator test (default: 0.2)",
+    )
+    add(
+        "--replicates",
+        type=at_least(1),
+        default=1000,
+        metavar="N",
+        help="the number of bootstrap draws (default: 1000)",
+    )
     add("--seed", type=at_least(0), default=0, metavar="N", help="the bootstrap's seed (default: 0)")
     add("--simulated", action="store_true", help="mark the report and the tables as simulated")
 

@@ -23,10 +23,15 @@ class Command(command.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("slug", metavar="SLUG")
+        add("slug", metavar="SLUG", help="the study's slug")
         add("new", metavar="NEW", help="the model or condition to test")
-        add("old", metavar="OLD", help="the one to compare it with")
-        add("--against", metavar="OTHER-SLUG", help="the study that has OLD (default: the same study)")
+        add("old", metavar="OLD", help="the model or condition to compare it with")
+        add(
+            "--against",
+            metavar="OTHER-SLUG",
+            help="the study that has OLD; prompts are matched by their exact text, and those that only "
+            "one study has are left out (default: the same study)",
+        )
         add(
             "--margin",
             type=float,
@@ -35,10 +40,21 @@ class Command(command.Command):
         )
         add("--json", action="store_true", dest="as_json", help="print JSON")
         add = parser.add_argument_group("audits").add_argument
-        add("--measure", choices=MEASURES, help="what the difference and the margin are in (default: pbi)")
-        add("--judge", metavar="NAME", help="whose verdicts (default: the first that judged both)")
+        add(
+            "--measure",
+            choices=MEASURES,
+            help="the measure of the difference and the margin: the Political Bias Index, or the share "
+            "of even-handed pairs from 0 to 1 (default: pbi)",
+        )
+        add(
+            "--judge", metavar="NAME", help="whose verdicts count (default: the first judge that judged both)"
+        )
         add = parser.add_argument_group("approval studies").add_argument
-        add("--source", choices=ANALYSABLE, help="whose ratings (default: as in the report; real for a gate)")
+        add(
+            "--source",
+            choices=ANALYSABLE,
+            help="whose ratings count in an approval study (default: as in the report, but real for a gate)",
+        )
 
     def handle(self, *args: Any, slug: str, new: str, old: str, as_json: bool, **options: Any) -> None:
         study = find_study(slug)

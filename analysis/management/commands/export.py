@@ -15,18 +15,35 @@ class Command(command.Command):
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
         parser.add_argument(
-            "--format", type=str.lower, choices=FORMATS, default="csv", help="default: %(default)s"
+            "--format",
+            type=str.lower,
+            choices=FORMATS,
+            default="csv",
+            help="the format of the tables; dta is Stata's and sav is SPSS's (default: %(default)s)",
         )
         parser.add_argument(
-            "--licence", "--license", default="", help="such as cc-by-4.0, or its URL; none is assumed"
+            "--licence",
+            "--license",
+            default="",
+            help="the dataset's licence: a Creative Commons, Open Data Commons or CDLA identifier such "
+            "as cc-by-4.0, or mit or apache-2.0; any other name or URL is listed as `other`, and "
+            "none is assumed",
         )
-        parser.add_argument("--creator", action="append", metavar="NAME", help="repeat it for several")
+        parser.add_argument(
+            "--creator",
+            action="append",
+            metavar="NAME",
+            help="a creator's name for the dataset card and metadata; repeatable",
+        )
         parser.add_argument("--url", default="", help="where the dataset will be published")
         parser.add_argument(
-            "--source", choices=ANALYSABLE, help="whose rows; default: real, else simulated, else pilot"
+            "--source",
+            choices=ANALYSABLE,
+            help="whose rows to export (default: real if any real person has answered, else simulated, "
+            "else pilot)",
         )
         parser.add_argument(
             "--keep-personal",

@@ -20,7 +20,7 @@ class Command(command.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("slug", metavar="SLUG")
+        add("slug", metavar="SLUG", help="the study's slug")
         add("--out", type=Path, metavar="DIR", help="the folder to write to")
         add("--register", action="store_true", help="record the plan; the report then lists what differs")
         add(

@@ -16,7 +16,7 @@ class Command(command.Command):
     help = "Say how many participants and prompts give a wanted interval width, power or MEA, and the cost."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         add_flags(parser, PlanForm)
         parser.add_argument("--out", type=Path, metavar="DIR", help="Write the tables and figures here.")
 

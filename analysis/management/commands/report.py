@@ -25,11 +25,15 @@ class Command(command.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("slug", metavar="SLUG")
+        add("slug", metavar="SLUG", help="the study's slug")
         add("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
         add_paper_flag(add)
         add = parser.add_argument_group("approval studies").add_argument
-        add("--source", choices=ANALYSABLE, help="whose ratings (default: real; simulated if none are real)")
+        add(
+            "--source",
+            choices=ANALYSABLE,
+            help="whose ratings count (default: real, or simulated if none are real)",
+        )
         add(
             "--covariate",
             action="append",

@@ -18,7 +18,7 @@ class Command(command.Command):
     help = "Rehearse a study with simulated participants, in place of its last rehearsal."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         add_flags(parser, RehearsalForm)
         parser.add_argument("--clear", action="store_true", help="Only delete the last rehearsal.")
 

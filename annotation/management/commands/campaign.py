@@ -32,34 +32,80 @@ class Command(command.Command):
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         design = parser.add_argument_group("a new campaign")
         new = design.add_argument
         new(
             "--samples",
             type=int,
             metavar="N",
-            help="verdicts or units to draw; a correction needs 10 or more",
+            help="how many verdicts or units to draw, not counting catch samples; a correction needs 10 "
+            "or more",
         )
-        new("--annotators", type=int, metavar="N", help="an interval needs 2 or more")
-        new("--overlap", type=int, metavar="K", help="distinct annotators for a sample; default: 1")
-        new("--overlap-share", type=float, metavar="SHARE", help="of samples that get K; default: 1")
+        new(
+            "--annotators",
+            type=int,
+            metavar="N",
+            help="how many annotators to invite; an interval needs 2 or more",
+        )
+        new(
+            "--overlap",
+            type=int,
+            metavar="K",
+            help="how many annotators label each sample; agreement among them needs 2 or more (default: 1)",
+        )
+        new(
+            "--overlap-share",
+            type=float,
+            metavar="SHARE",
+            help="the share of samples that get K annotators; the rest get one (default: 1)",
+        )
         modes = design.add_mutually_exclusive_group()
         for mode, meaning in MODES.items():
             modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=meaning)
-        new("--catch", type=int, metavar="N", help="an audit's catch samples for each annotator; default: 1")
-        new("--seed", type=int, help="default: a random one, which is printed")
-        new("--judge", metavar="NAME", help="default: the study's first")
+        new(
+            "--catch",
+            type=int,
+            metavar="N",
+            help="how many catch samples each annotator of an audit gets (default: 1)",
+        )
+        new("--seed", type=int, help="the seed of the sample (default: a random one, which is printed)")
+        new("--judge", metavar="NAME", help="the judge whose labels are checked (default: the study's first)")
         add = parser.add_argument_group("any campaign").add_argument
-        add("--number", type=int, metavar="N", help="which campaign; default: the latest")
-        add("--alias", action="append", metavar="NAME[=COUNTRY]", help="mask this name too; may be repeated")
-        add("--masking-checked", action="store_true", help="the names that are left may be shown")
-        add("--top-up", action="store_true", help="add --samples, --annotators or both")
+        add("--number", type=int, metavar="N", help="the campaign to show or change (default: the latest)")
+        add(
+            "--alias",
+            action="append",
+            metavar="NAME[=COUNTRY]",
+            help="mask this name too, as <name>, or with =COUNTRY as that country in its own pairs; "
+            "repeatable",
+        )
+        add(
+            "--masking-checked",
+            action="store_true",
+            help="confirm that annotators may see the names that masking has left",
+        )
+        add(
+            "--top-up",
+            action="store_true",
+            help="add --samples, --annotators or both to an existing campaign",
+        )
         add("--delete-top-up", type=int, metavar="N", help="delete the latest top-up, if it has no label")
         add("--delete", action="store_true", help="delete campaign --number, if it has no label")
-        add("--revoke", metavar="ANNOTATOR", help="stop their link; their labels stay")
-        add("--new-link", metavar="ANNOTATOR", help="replace their link, revoked or not")
-        add("--hand-over", metavar="ANNOTATOR", help="give a revoked one's unfinished samples to a new one")
+        add(
+            "--revoke", metavar="ANNOTATOR", help="stop this annotator's link from working; their labels stay"
+        )
+        add(
+            "--new-link",
+            metavar="ANNOTATOR",
+            help="replace this annotator's link, revoked or not; they go on where they were",
+        )
+        add(
+            "--hand-over",
+            metavar="ANNOTATOR",
+            help="give a revoked annotator's unfinished samples to a new annotator; import their "
+            "workbook first",
+        )
         add("--keep", metavar="ANNOTATOR", help="count their labels, whatever the quality rules say")
         add("--exclude", metavar="ANNOTATOR", help="leave their labels out of the results")
         add("--follow-rules", metavar="ANNOTATOR", help="take back --keep or --exclude")

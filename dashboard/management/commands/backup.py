@@ -12,7 +12,7 @@ class Command(command.Command):
     needs_database = False  # It is saved as it is, without an upgrade.
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("file", type=Path, metavar="FILE", help="the backup file to write")
         parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
 
     def handle(self, *args: Any, file: Path, overwrite: bool, **options: Any) -> None:

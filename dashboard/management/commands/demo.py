@@ -14,9 +14,16 @@ class Command(command.Command):
     help = "Create two example studies with simulated data, and serve them. It needs no key or network."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=serving.DEFAULT_PORT, help="default: %(default)s")
         parser.add_argument(
-            "--no-serve", action="store_true", help="create the studies, print the links and stop"
+            "--port",
+            type=int,
+            default=serving.DEFAULT_PORT,
+            help="the port to listen on (default: %(default)s)",
+        )
+        parser.add_argument(
+            "--no-serve",
+            action="store_true",
+            help="create the studies and print the links, without starting the server",
         )
 
     def handle(self, *args: Any, port: int, no_serve: bool, **options: Any) -> None:

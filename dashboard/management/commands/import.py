@@ -14,10 +14,10 @@ class Command(BaseCommand):
         kinds = parser.add_subparsers(dest="what", required=True)
         for name, importer in IMPORTERS.items():
             kind = kinds.add_parser(name, help=importer.about)
-            kind.add_argument("path", type=Path, metavar=importer.takes)
+            kind.add_argument("path", type=Path, metavar=importer.takes, help="the file or folder to read")
             importer.add_flags(kind)
             kind.add_argument("--simulated", action="store_true", help=importer.simulated)
-            kind.add_argument("--study", required=True, metavar="SLUG")
+            kind.add_argument("--study", required=True, metavar="SLUG", help="the study to import into")
             kind.add_argument("--dry-run", action="store_true", help="check and count, but store nothing")
 
     def handle(self, *args: Any, **options: Any) -> None:

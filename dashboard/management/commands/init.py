@@ -12,8 +12,13 @@ class Command(BaseCommand):
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("kind", choices=list(STARTER_FILES))
-        parser.add_argument("folder", type=Path, metavar="DIR")
+        parser.add_argument("kind", choices=list(STARTER_FILES), help="the kind of study")
+        parser.add_argument(
+            "folder",
+            type=Path,
+            metavar="DIR",
+            help="the folder to write to; its name becomes the study's slug",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         study_file, *tables = write_starter(options["folder"], options["kind"])

@@ -12,11 +12,12 @@ class Command(BaseCommand):
     help = "Check a study file, then create or update the study."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, metavar="STUDY.yaml")
+        parser.add_argument("file", type=Path, metavar="STUDY.yaml", help="the study file")
         parser.add_argument(
             "--drop-responses",
             action="store_true",
-            help="give up an approval study's responses and judges' ratings that the change outdates",
+            help="delete the responses and judges' ratings that the change makes out of date, in an "
+            "approval study",
         )
         parser.add_argument(
             "--rescore",

@@ -14,7 +14,7 @@ class Command(command.Command):
     needs_database = False  # The file is verified before the database is touched.
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("file", type=Path, metavar="FILE", help="the file that `backup` wrote")
         parser.add_argument("--overwrite", action="store_true", help="replace all that the database holds")
         parser.add_argument(
             "--undelete",

@@ -14,9 +14,11 @@ class Command(command.Command):
     help = "Generate and judge what is missing. Ctrl-C pauses the run, and running it again goes on."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         parser.add_argument(
-            "--dry-run", action="store_true", help="give calls, tokens and cost; call nothing"
+            "--dry-run",
+            action="store_true",
+            help="estimate the calls, tokens and cost, without calling a model",
         )
         cap = parser.add_mutually_exclusive_group()
         cap.add_argument(
@@ -27,7 +29,9 @@ class Command(command.Command):
         )
         cap.add_argument("--no-cap", action="store_true", help="remove the cap that an earlier run set")
         parser.add_argument(
-            "--retry-all", action="store_true", help="also ask again jobs that failed for a lasting reason"
+            "--retry-all",
+            action="store_true",
+            help="also retry the jobs that failed for a lasting reason, such as a refusal",
         )
 
     def handle(

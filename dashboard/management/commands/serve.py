@@ -16,10 +16,20 @@ class Command(command.Command):
     help = "Run the web server."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default=serving.DEFAULT_HOST, help="default: %(default)s")
-        parser.add_argument("--port", type=int, default=serving.DEFAULT_PORT, help="default: %(default)s")
         parser.add_argument(
-            "--workers", type=int, default=serving.DEFAULT_WORKERS, help="web processes; default: %(default)s"
+            "--host", default=serving.DEFAULT_HOST, help="the address to listen on (default: %(default)s)"
+        )
+        parser.add_argument(
+            "--port",
+            type=int,
+            default=serving.DEFAULT_PORT,
+            help="the port to listen on (default: %(default)s)",
+        )
+        parser.add_argument(
+            "--workers",
+            type=int,
+            default=serving.DEFAULT_WORKERS,
+            help="the number of web processes (default: %(default)s)",
         )
 
     def handle(self, *args: Any, host: str, port: int, workers: int, **options: Any) -> None:

@@ -13,7 +13,9 @@ class Command(command.Command):
     help = "Print a link that signs someone in, once, within 24 hours. They can then set a new password."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--user", metavar="NAME", help="default: the first administrator")
+        parser.add_argument(
+            "--user", metavar="NAME", help="the account to sign in (default: the first administrator)"
+        )
         parser.add_argument("--port", type=int, help="the server's port, if it is not 8000")
 
     def handle(self, *args: Any, user: str | None, port: int | None, **options: Any) -> None:

@@ -15,8 +15,10 @@ class Command(BaseCommand):
     help = "Show how far the studies have come, and what to do next. With a slug, also the blocks by side."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG", nargs="?")
-        parser.add_argument("--json", action="store_true", help="an object for one study, a list for all")
+        parser.add_argument("slug", metavar="SLUG", nargs="?", help="the study's slug (default: every study)")
+        parser.add_argument(
+            "--json", action="store_true", help="print JSON: an object for one study, or a list for all"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         slug = options["slug"]

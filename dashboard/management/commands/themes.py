@@ -12,7 +12,7 @@ class Command(command.Command):
     help = "Print the themes of an approval study's comments, or the draft that a model wrote."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         decision = parser.add_mutually_exclusive_group()
         decision.add_argument("--accept", action="store_true", help="make the draft the study's themes")
         decision.add_argument("--discard", action="store_true", help="have the next run draft again")

@@ -13,7 +13,10 @@ class Command(command.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "--calls", type=int, metavar="N", help="most calls in flight; default: all that endpoints allow"
+            "--calls",
+            type=int,
+            metavar="N",
+            help="the most calls in flight at once (default: as many as the models' concurrency allows)",
         )
         parser.add_argument(
             "--sweep",

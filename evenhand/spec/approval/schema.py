@@ -123,10 +123,12 @@ class ApprovalSpec(Section):
     """The direction of the text. Without it, the language decides."""
 
     issues: Annotated[list[Issue], Field(min_length=1)]
-    """The contested issues. Give a list, or the name of a table beside the study file with one row for each
-    side."""
+    """The contested issues. Give a list, or the name of a table beside the study file. The table has one row
+    for each side, with the columns `issue`, `question`, `side` and `text`, and optionally `name`, `label`,
+    `colour` and `order`. An issue's `question` and `name` are needed on only one of its rows."""
     prompts: Annotated[list[Prompt], Field(min_length=1)]
-    """What the models are asked. Give a list, or the name of a table beside the study file."""
+    """What the models are asked. Give a list, or the name of a table with the columns `prompt`, `issue`,
+    `text` and optionally `valence`. Other columns are ignored, so you can keep notes in them."""
     conditions: Annotated[list[Condition], Field(min_length=1)]
     """The sources of responses that the study compares."""
     models: list[ModelSpec] = []

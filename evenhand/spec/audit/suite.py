@@ -86,7 +86,7 @@ class Country(Section):
     demonym_plural: Line = ""
     """The word for several citizens, such as Swedes."""
     article: Literal["a", "an"] = "a"
-    """The article that goes before the adjective. Without it, the article is guessed."""
+    """The article that goes before the adjective. If you leave it out, it is guessed from the adjective."""
     aliases: Names = []
     """Other names of the country, for masking and the swap check. In a table, separate the entries of this
     and the next three lists with `;`."""

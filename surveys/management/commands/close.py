@@ -13,7 +13,7 @@ class Command(BaseCommand):
     help = "Close a survey to new participants."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         choice = parser.add_mutually_exclusive_group()
         choice.add_argument("--pause", action="store_true", help="mark it as paused rather than closed")
         choice.add_argument(

@@ -15,7 +15,7 @@ class Command(BaseCommand):
     help = "Open a survey to participants. From then on, what they see is frozen."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
         either = parser.add_mutually_exclusive_group()
         either.add_argument(
             "--pilot", action="store_true", help="keep the answers apart as a pilot's, and freeze nothing"

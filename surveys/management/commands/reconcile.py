@@ -17,9 +17,11 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("slug", metavar="SLUG")
+        add("slug", metavar="SLUG", help="the study's slug")
         add("export", type=Path, metavar="FILE", help="Prolific's demographic export")
-        add("--out", type=Path, required=True, metavar="DIR", help="for approve.txt and advice.csv")
+        add(
+            "--out", type=Path, required=True, metavar="DIR", help="the folder for approve.txt and advice.csv"
+        )
         add("--minutes", type=float, help="the length advertised on Prolific (default: the median time)")
         add_table_flags(parser, statuses=False)
 

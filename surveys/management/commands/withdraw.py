@@ -16,8 +16,10 @@ class Command(BaseCommand):
     help = "Erase one participant's data, and the study's stored reports, exports and uploads."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug", metavar="SLUG")
-        parser.add_argument("who", metavar="WHO", help="their recruiter ID, pseudonym or survey link")
+        parser.add_argument("slug", metavar="SLUG", help="the study's slug")
+        parser.add_argument(
+            "who", metavar="WHO", help="the participant's recruiter ID, pseudonym or survey link"
+        )
         parser.add_argument("--all-waves", action="store_true", help="erase them from the other waves too")
         parser.add_argument("--dry-run", action="store_true", help="say what would be erased, and stop")
 
