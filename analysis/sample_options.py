@@ -74,5 +74,5 @@ def add_sample_flags(add: Callable[..., object]) -> None:
         metavar="FILE",
         help="weight to a population's shares, from a table of variable, value and share",
     )
-    text = "also give results for each group, by something known of a participant; repeatable"
+    text = "also give results for each group, such as each answer to a demographic; repeatable"
     add(BY, action="append", default=[], metavar="HEADER", help=text)

@@ -1,1 +1,1 @@
-"""The study file of an approval study. docs/study-file.md describes each key."""
+"""The study file of an approval study. docs/reference/study-files.md describes each key."""
