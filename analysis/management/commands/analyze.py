@@ -178,7 +178,7 @@ def add_reference_flag(add: Callable[..., object]) -> None:
 def add_draw_flags(add: Callable[..., object]) -> None:
     defaults = AnalysisOptions()
     for flag, least, default, text in [
-        ("--replicates", 1, defaults.replicates, "random draws"),
+        ("--replicates", 1, defaults.replicates, "the number of random draws"),
         ("--seed", 0, defaults.seed, "the seed of the draws"),
         (
             "--min-ratings",

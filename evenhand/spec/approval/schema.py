@@ -192,7 +192,9 @@ class ApprovalSpec(Section):
     completion_codes: CompletionCodes
     """The code that each ending shows. The codes must all differ."""
     wording: Wording = Wording()
-    """Replacements for the survey's fixed phrases."""
+    """Replacements for the survey's fixed phrases. Most freeze when the survey opens. You can still change
+    `consent_behaviour`, `own_words`, `text_warning`, `text_not_saved`, `last_response`, and the phrases for
+    error pages, used browsers, waves and the way back to a panel."""
     history: History | None = None
     """Evenhand records renames here. Leave it as it is."""
 
