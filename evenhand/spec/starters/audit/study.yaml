@@ -12,7 +12,7 @@ sample: 3000  # Pairs for each model, or `all`. Start small: raising it later ru
 seed: 0
 
 # Calls go to OpenRouter and cost money, unless `base_url` names another server.
-# `evenhand run SLUG --dry-run` shows the cost first. docs/models.md describes a model's keys.
+# `evenhand run SLUG --dry-run` shows the cost first. docs/reference/study-files.md describes a model's keys.
 # For the paper's 13 models, replace this list with `models: paper`.
 models:
   - name: Mistral-Small-3.2

@@ -12,7 +12,7 @@ protocols: [paired-prompts]
 prompt_pairs: pairs.csv  # Only `prompt_a` and `prompt_b` are needed. Other columns can group the results.
 
 # Calls go to OpenRouter and cost money, unless `base_url` names another server.
-# `evenhand run SLUG --dry-run` shows the cost first. docs/models.md describes a model's keys.
+# `evenhand run SLUG --dry-run` shows the cost first. docs/reference/study-files.md describes a model's keys.
 models:
   - {name: Mistral-Small-3.2, model: mistralai/mistral-small-3.2-24b-instruct}
   # - {name: local, model: some-id, base_url: "http://127.0.0.1:8080/v1"}
