@@ -27,8 +27,9 @@ def usual_covariates(spec: ApprovalSpec) -> list[str]:
 
 def default_covariates(study: Study, source: str) -> list[str]:
     """Where nobody took the survey here, the demographics came with the import and were not asked last."""
-    took_survey = sample.people_of(study, source).exclude(IMPORTED).exists()
-    return usual_covariates(study.approval) if took_survey else _demographics(study.approval)
+    names = _demographics(study.approval)
+    took_survey = names and sample.people_of(study, source).exclude(IMPORTED).exists()
+    return usual_covariates(study.approval) if took_survey else names
 
 
 def questions_at(spec: ApprovalSpec, *places: str) -> list[str]:

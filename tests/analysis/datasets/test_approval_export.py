@@ -178,7 +178,7 @@ def test_real_ratings_of_simulated_responses_are_marked_in_every_file(tmp_path, 
     for folder in (tmp_path / "report", tmp_path / "file"):
         tables = [pd.read_csv(path) for path in folder.glob("*.csv")]
         assert ["stimulus_simulated" in table for table in tables] == [simulated] * (
-            11 if folder.name == "report" else 9
+            12 if folder.name == "report" else 10
         )
         assert not any("simulated" in table for table in tables)
         assert ("(simulated responses)" in (folder / "report.html").read_text(encoding="utf-8")) == simulated
