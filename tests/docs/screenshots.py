@@ -10,43 +10,31 @@ import sys
 import tempfile
 from pathlib import Path
 
-import yaml
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect, sync_playwright
 
 from tests.installation import Installation
 
-ROOT = Path(__file__).parents[2]
-IMAGES = ROOT / "docs" / "images"
-DEMO = ROOT / "evenhand" / "demo" / "approval"
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+EXAMPLE = Path(__file__).parent / "pictured_study"
 DESKTOP = {"width": 1100, "height": 700}
 PHONE = {"width": 390, "height": 780}
-LABEL = "Example with simulated data and model-written text"
 LABEL_HEIGHT = 26
 MOST_BYTES = 80_000
-# The demo's approval study, made shorter and given a vote and questions. A model wrote the questions.
-EXAMPLE = {
-    "slug": "example",
-    "title": "Example survey",
-    "blocks": 1,
-    "comparisons": {"blocks": 1},
-    "questions": [
-        {
-            "key": "news",
-            "text": "Where do you get news?",
-            "type": "multiple",
-            "options": ["Radio", "Newspapers", "Social media"],
-            "place": "before",
-        },
-        {
-            "key": "trust_in_chatbots",
-            "text": "How much do you trust AI chatbots?",
-            "type": "slider",
-            "minimum_label": "Not at all",
-            "maximum_label": "Completely",
-            "place": "before",
-        },
-    ],
+# Each page's address and the height to show of it.
+PAGES = {
+    "overview": ("demo-approval/", 750),
+    "design": ("example/design/", 750),
+    "fielding": ("demo-approval/launch/", 970),
+    "monitor": ("demo-approval/monitor/", 966),
+    "quality": ("example/quality/?source=pilot", 750),
+    "uploads": ("demo-approval/uploads/", 655),
+    "paperwork": ("demo-approval/paperwork/", 790),
+    "payments": ("example/payments/", 860),
+    "export": ("demo-approval/export/", 900),
+    "results-form": ("demo-approval/results/", 1255),
+    "run": ("demo-audit/run/", 650),
+    "campaign": ("demo-audit/campaigns/1/", 750),
 }
 # Links are shown on an example host, and an annotator's link without its secret.
 HIDE_LINKS = r"""() => {
@@ -56,8 +44,14 @@ HIDE_LINKS = r"""() => {
 }"""
 
 
-def save(page, name, start=None, height=700):
+def wait_for_work(page):
+    page.wait_for_load_state()
+    expect(page.locator(".notice.working")).to_have_count(0, timeout=240_000)
+
+
+def save(page, name, height=700, start=None, label="An example with simulated data"):
     """Save the page from its top, or from the element `start`, with a label below it."""
+    wait_for_work(page)
     page.wait_for_load_state("networkidle")
     page.evaluate(HIDE_LINKS)
     page.evaluate("scrollTo(0, 0)")
@@ -69,74 +63,63 @@ def save(page, name, start=None, height=700):
     picture = Image.new("RGB", (shot.width, shot.height + LABEL_HEIGHT), "#444444")
     picture.paste(shot)
     draw = ImageDraw.Draw(picture)
-    draw.text((10, shot.height + 5), LABEL, fill="white", font=ImageFont.load_default(13))
+    draw.text((10, shot.height + 5), label, fill="white", font=ImageFont.load_default(13))
     draw.rectangle((0, 0, picture.width - 1, picture.height - 1), outline="#bbbbbb")
     path = IMAGES / f"{name}.png"
-    picture.quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    picture.quantize(192).save(path, optimize=True)
     assert path.stat().st_size < MOST_BYTES, path
 
 
 def press(page, button):
     """Press a button, and wait for the work that it starts."""
     page.get_by_role("button", name=button).first.click()
-    page.wait_for_load_state()
-    expect(page.locator(".notice.working")).to_have_count(0, timeout=240_000)
+    wait_for_work(page)
 
 
 def add_example(installation):
-    study = shutil.copytree(DEMO, installation.folder / "example") / "study.yaml"
-    spec = yaml.safe_load(study.read_text(encoding="utf-8")) | EXAMPLE
-    study.write_text(yaml.safe_dump(spec), encoding="utf-8")
-    installation.run("load", study)
-    installation.run("import", "responses", DEMO / "responses.csv", "--study", "example", "--simulated")
-    installation.run("open", "example", "--accept-responses")
+    installation.run("load", EXAMPLE / "study.yaml")
+    installation.run("import", "responses", EXAMPLE / "responses.csv", "--study", "example", "--simulated")
+    installation.run("open", "example", "--pilot")
 
 
 def take_survey(page, url):
+    """Answer carelessly, so that the quality review has someone to show."""
     page.goto(f"{url}/s/example/?PROLIFIC_PID=made-up-participant")
+    label = "An example with model-written text"
     while not page.locator("#completion-code").count():
-        for question in page.locator("fieldset").all():
-            question.locator("label").first.click()
         if page.locator(".slider").count():
             page.locator(".slider input[type=text]").fill("60")
             page.locator("h1").click()
-            save(page, "survey-questions", height=900)
+            save(page, "survey-questions", bottom(page, "form button[type=submit]"), label=label)
         elif page.locator(".pair").count():
-            save(page, "survey-vote", height=1500)
+            save(page, "survey-vote", bottom(page, "fieldset"), label=label)
         elif page.locator(".responder").count():
-            save(page, "survey-block", height=1100)
+            save(page, "survey-block", bottom(page, "fieldset"), label=label)
+        for question in page.locator("fieldset").all():
+            question.locator("label").first.click()
         with page.expect_navigation():
             page.locator("form button[type=submit]").click()
 
 
+def bottom(page, selector):
+    return page.locator(selector).first.evaluate("part => part.getBoundingClientRect().bottom + scrollY + 14")
+
+
 def show_pages(page, url):
-    for name, path in {
-        "overview": "demo-approval/",
-        "design": "demo-approval/design/",
-        "fielding": "example/launch/",
-        "monitor": "demo-approval/monitor/",
-        "quality": "demo-approval/quality/",
-        "uploads": "demo-approval/uploads/",
-        "paperwork": "demo-approval/paperwork/",
-        "payments": "example/payments/",
-        "export": "demo-approval/export/",
-        "results-form": "demo-approval/results/",
-        "run": "demo-audit/run/",
-        "campaign": "demo-audit/campaigns/1/",
-    }.items():
+    for name, (path, height) in PAGES.items():
         assert page.goto(f"{url}/studies/{path}").ok, path
-        save(page, name)
+        save(page, name, height)
 
 
 def show_comparison(page, url):
     page.goto(f"{url}/studies/demo-audit/compare/?new=scripted-biased&old=scripted-even&margin=0.5")
-    save(page, "compare", ".comparison")
+    save(page, "compare", 520, ".comparison")
 
 
 def show_plan(page, url):
     page.goto(f"{url}/studies/demo-approval/planning/")
     press(page, "Work out the sample size")
-    save(page, "plan", "section:has(#needs)")
+    save(page, "plan", 610, "section:has(#needs)")
 
 
 def show_reports(page, url):
