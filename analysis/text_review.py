@@ -1,5 +1,8 @@
 """Have a judge review the quality of participants' comments, if the study names a `quality.text_judge`."""
 
+from collections.abc import Callable
+from functools import partial
+
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -87,13 +90,26 @@ def finished_reviews(study: Study) -> QuerySet[TextReview]:
 
 
 class TextReviewHandler:
+    """Screens a comment as it is sent, so that a job's key does not depend on the screening."""
+
+    _screen: Callable[[str], str]
+    _newest_job = 0
+
     def request(self, job: Job) -> ChatRequest:
-        return ask_judge(job, INSTRUCTIONS, _shown(job), CHOICES)
+        from analysis.evidence.privacy import PrivacyScreen  # It loads pandas.
+
+        # A screen reads every participant's IDs, so it is made again only for comments that came later.
+        if job.pk > self._newest_job:
+            newest = job.study.jobs.latest("pk").pk
+            self._screen = partial(PrivacyScreen(job.study).text, table="free_text")
+            self._newest_job = newest
+        texts = _texts(job)
+        return ask_judge(job, INSTRUCTIONS, texts | {"COMMENT": self._screen(texts["COMMENT"])}, CHOICES)
 
     def store(self, job: Job, reply: Reply) -> None:
-        TextReview.objects.filter(job=job).update(**read_answers(reply, CHOICES, _shown(job).values()))
+        TextReview.objects.filter(job=job).update(**read_answers(reply, CHOICES, _texts(job).values()))
 
 
-def _shown(job: Job) -> dict[str, str]:
+def _texts(job: Job) -> dict[str, str]:
     prompt, *texts = Assignment.objects.values_list(*SHOWN.values()).get(text_reviews__job=job)
     return dict(zip(SHOWN, [transcript(prompt), *texts], strict=True))

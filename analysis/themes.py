@@ -49,6 +49,12 @@ def ungathered_blocks(study: Study) -> QuerySet[Assignment]:
     return blocks.exclude(REHEARSED) if study.approval.theme_judge else blocks
 
 
+def rehearsed_units(study: Study) -> list[int]:
+    """Return the ids of a rehearsal's comments that became units while the study had no judge."""
+    blocks = blocks_of(study, Source.SIMULATED).filter(REHEARSED)
+    return list(Comment.objects.filter(assignment__in=blocks).values_list("unit", flat=True))
+
+
 def gather_comments(study: Study) -> None:
     """Make a unit of each new comment. Only its screened text is kept there, so no other can be passed on."""
     if not study.approval.themes:

@@ -55,6 +55,7 @@ class Kind:
 
     gather_units: Part | None = None  # (study). Makes units of the texts that have arrived.
     ungathered: Part | None = None  # (study) -> the rows that it would make units of.
+    unjudged: Part | None = None  # (study) -> the ids of the units that no judge is paid to read.
 
     report: Part  # (study, request) -> its `Report`, for the command and the dashboard alike.
     dataset: Part  # The layout of its export: the tables of evidence, and what is said of them.
@@ -103,6 +104,7 @@ APPROVAL = Kind(
     estimator=Part("analysis.call_estimate.count_tokens"),
     gather_units=Part("analysis.themes.gather_comments"),
     ungathered=Part("analysis.themes.ungathered_blocks"),
+    unjudged=Part("analysis.themes.rehearsed_units"),
     count_unplanned=Part("evenhand.workflow.approval.count_unplanned"),
     report=Part("analysis.reports.approval.report.report_study"),
     dataset=Part("analysis.datasets.layouts.APPROVAL"),

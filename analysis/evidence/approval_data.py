@@ -40,6 +40,7 @@ class Origins:
     rows: pd.Index  # one for each rating
     people: ParticipantsFile | None
     side_is_joined: bool
+    revoked: list[str]  # folded IDs of those who revoked consent, whom a study may hold already
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from analysis.readers.identifiers import SCIENTIFIC, is_template, is_unusable, r
 from analysis.readers.options import ReadingOptions
 from evenhand.errors import AmbiguityError, Flag, InputError, Message, Reading, raise_problems, with_flag
 from evenhand.stats.sides import sort_sides
-from evenhand.tables import fold, tools
+from evenhand.tables import fold, fold_series, tools
+from evenhand.tables.reader import open_table
 from evenhand.tables.values import respell, unify_spellings
 
 MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "."}
@@ -24,17 +25,10 @@ def identify_people(
 ) -> tuple[pd.DataFrame, pd.Series | None]:
     """Return the rows that count and their participants, which are None if no column gives them."""
     tool, file = tools.tool_of(table), table.attrs["name"]
-    if "participant" in options.headers:
-        given = find_column(table, options.headers["participant"])
-        if given is None:
-            return table, None
-    else:
-        given = _first_filled(table, [*PERSON_HEADERS, *tool.ids])
-    own = _first_filled(table, [*tool.attempt_ids, *(ATTEMPT_HEADERS if options.wide else ())])
+    given, own = _find_ids(table, options)
     if given is None:
-        given = own
-    if given is None:
-        if options.participants or not (row_is_person or (options.wide and tool.clock)):
+        is_named = "participant" in options.headers
+        if is_named or options.participants or not (row_is_person or (options.wide and tool.clock)):
             return table, None
         notes.append(f"{file} has no column of IDs, so each row is one participant.")
         return table, _name_rows(table)
@@ -57,6 +51,33 @@ def identify_people(
         why = Message("as a person's later attempt (", Flag("--keep-attempts"), " keeps them)")
         table = leave_out(table, later, why, notes)
     return table, people[table.index]
+
+
+def _find_ids(table: pd.DataFrame, options: ReadingOptions) -> tuple[pd.Series | None, pd.Series | None]:
+    """Return the column that names each row's person, and the one that names their attempt."""
+    tool = tools.tool_of(table)
+    own = _first_filled(table, [*tool.attempt_ids, *(ATTEMPT_HEADERS if options.wide else ())])
+    if "participant" in options.headers:
+        return find_column(table, options.headers["participant"]), own
+    given = _first_filled(table, [*PERSON_HEADERS, *tool.ids])
+    return (own if given is None else given), own
+
+
+def find_revoked(whole: pd.DataFrame, counted: pd.Index, options: ReadingOptions) -> list[str]:
+    """Return the folded IDs of those who revoked consent and have no `counted` row in a file's `whole` table.
+
+    Prolific revokes one submission, so a person with another that counts is not among them.
+    """
+    table, _ = open_table(whole, options, every_row=True)
+    # An ignored column can show a revocation too.
+    reasons = tools.find_reasons(whole.loc[table.index.difference(counted)])
+    if (revoked := reasons.index[reasons == tools.REVOKED]).empty:
+        return []
+    given, own = _find_ids(table, options)
+    if given is None:
+        return []
+    people = fold_series(given.mask(is_unusable(given), "" if own is None else own))
+    return sorted(set(people.loc[revoked]) - set(people.loc[counted]) - {""})
 
 
 def _ask_about_attempts(people: pd.Series, later: pd.Series, file: str, *, is_export: bool) -> None:

@@ -22,6 +22,7 @@ from analysis.readers.counted_rows import (
     check_identifiers,
     choose_sides,
     counted_stances,
+    find_revoked,
     identify_people,
     leave_out,
     match_values,
@@ -55,7 +56,7 @@ from evenhand.errors import (
     with_flag,
 )
 from evenhand.stats.sides import are_stances
-from evenhand.tables import fold, select_columns, tools
+from evenhand.tables import fold, read_table, select_columns, tools
 from evenhand.tables.reader import open_table
 from evenhand.tables.values import respell, tidy_cells, unify_spellings
 
@@ -95,7 +96,19 @@ class _RatingsFile:
             *options.stimulus_headers,
             *known_layouts.PARETO_HEADERS.values(),
         ]
-        self.table, self.notes = open_table(path, options, expect=expect)
+        whole = read_table(
+            path,
+            expect=expect,
+            sheet=options.sheet,
+            encoding=options.encoding,
+            keep_unicode=options.keep_unicode,
+        )
+        self.table, self.notes = open_table(whole, options)
+        self.revoked: list[str] = []
+        if options.for_study:
+            is_pareto = not options.wide and known_layouts.is_pareto(self.table)
+            headers = {**(known_layouts.PARETO_HEADERS if is_pareto else {}), **options.headers}
+            self.revoked = find_revoked(whole, self.table.index, replace(options, headers=headers))
         self.export: known_layouts.Export | None = None
         self.people: ParticipantsFile | None = None
         self.stances: pd.DataFrame | None = None
@@ -141,6 +154,7 @@ class _RatingsFile:
         if options.participants:
             people = open_participants(options.participants, replace(options, headers=self.headers))
             notes += people.notes
+            self.revoked += people.revoked
             rows = leave_out_barred(rows, people, notes)
             if self.side_is_joined and {"issue", "side"} <= set(people.roles):
                 self.stances = people.roles
@@ -219,7 +233,7 @@ class _RatingsFile:
             simulated=simulated,
             stimulus_simulated=made_up > 0,
             sample_notes=notes,
-            origins=Origins(file, rows.index, self.people, self.side_is_joined),
+            origins=Origins(file, rows.index, self.people, self.side_is_joined, self.revoked),
             scale=self.scale,
             item_scales={} if self.scale else _recover_item_scales(rows, self.reversed_items),
             reversed_items=self.reversed_items,

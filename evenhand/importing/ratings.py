@@ -72,8 +72,7 @@ def store_ratings(study: Study, data: ApprovalData, path: Path, options: Reading
     lines = [*data.sample_notes, f"Participants ({source}): {added_people}.", f"Ratings: {ratings}."]
     if flipped := [item.key for item in study.approval.items if item.reverse]:
         lines.append(f"The study reverses these items when it scores them: {', '.join(flipped)}.")
-    if places.origins.people:
-        lines += exclude_revoked(study, places.origins.people.revoked)
+    lines += exclude_revoked(study, places.origins.revoked)
     if data.feedback is not None:
         file = (options.feedback or path).name
         lines.append(_store_feedback(study, data.feedback, seen, blocks, last_block, file))

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from evenhand.batching import batches
+from evenhand.kinds import kind_of
 from evenhand.ledger.estimates import ModelEstimate
 from evenhand.ledger.jobs import BATCH, NewJob, enqueue, job_key, withdraw_jobs
 from evenhand.ledger.runs import settled_keys
@@ -118,11 +119,12 @@ def _missing(study: Study, spec: HasUnits) -> dict[str, tuple[ModelSpec, int]]:
     rows = JudgeLabel.objects.filter(JudgeLabel.GIVEN, study=study, codebook__digest=codebook.digest)
     given = set(rows.values_list("judge", "identity", "unit"))
     judges = [(judge, identity_of(judge)) for judge in called]
+    unjudged = set(find(study) if (find := kind_of(study).unjudged) else ())
     return {
         label_key(codebook, judge, key): (judge, unit)
         for unit, key in study.units.order_by("position").values_list("pk", "key")
         for judge, identity in judges
-        if (judge.name, identity, unit) not in given
+        if unit not in unjudged and (judge.name, identity, unit) not in given
     }
 
 

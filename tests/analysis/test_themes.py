@@ -120,6 +120,18 @@ def test_no_judge_is_paid_to_read_a_rehearsal(asked):
     assert not run_draft(study)
 
 
+def test_a_rehearsal_that_was_gathered_before_the_judge_was_named_is_not_sent():
+    study = make_study(**CODED)
+    for text in (SIMULATED_TEXT, "Made up"):
+        comment(study, "for", text, source=Source.SIMULATED)
+    run_labels(study)
+    study = revise(study, **JUDGED)
+    assert count_unplanned(study) == estimate_run(study, False).models["coder"].calls == 1
+    (body,) = run_labels(study)
+    assert "Made up" in json.dumps(body)
+    assert (study.units.count(), count_unplanned(study)) == (2, 0)
+
+
 def test_simulated_comments_are_not_reviewed_once_real_people_have_rated():
     study = make_study(judges=[called("coder")], quality={"text_judge": "coder"})
     comment(study, "for", "Made up", source=Source.SIMULATED)

@@ -62,6 +62,33 @@ def test_stored_ratings_of_someone_who_revoked_consent_leave_the_results(run, tm
     assert ratings.loc[ratings["side"] == "L", "score"].tolist() == [1]
 
 
+@pytest.mark.parametrize(
+    ("header", "flags"),
+    [("participant", ""), ("participant", "--ignore Age"), ("who", "--column participant=who")],
+)
+def test_a_table_of_ratings_can_itself_show_that_a_stored_person_revoked_consent(
+    run, tmp_path, header, flags
+):
+    run("ratings ratings.csv --scale 1-2")
+    rows = "a,L,s,2,30\nB,L,s,1,CONSENT_REVOKED\nc,R,s,1,CONSENT_REVOKED\nc,R,s,1,41\n"  # c took part again.
+    (tmp_path / "more.csv").write_text(f"{header},side,stimulus,answer,Age\n{rows}")
+    marked = Study.objects.get().participants.filter(consent_revoked=True)
+    run(f"ratings more.csv {flags} --dry-run")
+    assert not marked.exists()
+    assert "of the study who revoked consent: 1." in run(f"ratings more.csv {flags}")
+    assert marked.get().recruiter_id.person == "b"
+    assert len(read_study(Study.objects.get(), "real").ratings) == 3
+
+
+def test_a_wide_table_marks_a_stored_person_by_their_recruiters_id(run, tmp_path):
+    table = "ResponseId,PROLIFIC_PID,side,Age,q_s\nR_1,a,L,30,2\nR_2,b,L,{0},1\nR_3,,R,{0},1\nR_4,d,R,50,2\n"
+    for age in ("40", "CONSENT_REVOKED"):
+        (tmp_path / "wide.csv").write_text(table.format(age))
+        run("ratings wide.csv --scale 1-2 --wide q_{stimulus}")
+    marked = Study.objects.get().participants.filter(consent_revoked=True)
+    assert {each.recruiter_id.person for each in marked} == {"b", "R_3"}
+
+
 def test_an_id_that_differs_in_case_from_a_stored_one_is_asked_about(run, tmp_path):
     run("ratings ratings.csv --scale 1-2")
     (tmp_path / "more.csv").write_text(RATINGS.replace("\nb,", "\nB,"))

@@ -12,11 +12,12 @@ import yaml
 from django.core.management import call_command
 
 from analysis.datasets.layouts import TABLES
-from analysis.text_review import TextReviewHandler, enqueue_text_reviews
+from analysis.text_review import enqueue_text_reviews
 from annotation.models import Label, Review
 from evenhand.errors import InputError
 from evenhand.studies.storage import folders
 from evenhand.tables import read_table
+from generation.judging.exchange import quote_texts
 from generation.models import Verdict
 from surveys.models import DemographicAnswer, RecruiterId
 from tests.analysis.evidence.rows import assign, person, rate, stored_study
@@ -180,7 +181,8 @@ def test_no_secret_is_in_any_byte(tmp_path, monkeypatch, format, keep):
     DemographicAnswer.objects.create(participant=ann, key="note", answer=f"visit_12345 {PROLIFIC_ID}")
     enqueue_text_reviews(study)
     job = study.jobs.earliest("pk")
-    request = {"messages": list(TextReviewHandler().request(job).messages)}
+    unscreened = quote_texts({"COMMENT": ann.assignments.get().feedback}, "")  # As release 0.1.0 sent it.
+    request = {"messages": [{"role": "user", "content": unscreened}]}
     reply = json.dumps({"content": json.dumps({"echo": ann.assignments.get().feedback})})
     job.attempts.create(request=request, raw_reply=reply, message="Bad key planted-key-1", seconds=1)
 

@@ -9,6 +9,7 @@ from analysis.evidence.approval_data import AnalysisOptions
 from analysis.evidence.judges import read_judge_ratings, text_flags
 from analysis.evidence.stored_study import read_study
 from analysis.reports.approval.report import build_report
+from analysis.text_review import TextReviewHandler
 from evenhand.errors import InputError
 from evenhand.importing.loading import load_study
 from evenhand.ledger.estimates import estimate_run
@@ -16,6 +17,7 @@ from evenhand.ledger.jobs import enqueue_study
 from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Attempt
+from surveys.models import RecruiterId
 from tests.analysis.evidence.rows import person, rate, stored_study
 from tests.factories import make_definition
 from tests.llm_server import ChatServer
@@ -144,6 +146,20 @@ def test_a_text_judge_flags_and_its_calls_go_with_the_participant(server):
     study.participants.get(pseudonym="bob").delete()
     assert text_flags(study).empty
     assert "asdf" not in json.dumps(Attempt.objects.get().request)
+
+
+def test_a_text_judge_gets_screened_comments_also_of_those_who_came_during_a_run(server):
+    study, handler = stored_study(judges=judges(server), quality={"text_judge": "owl"}), TextReviewHandler()
+    screened = "I am [ID removed], at [e-mail address removed]"
+    for name in ("ann", "bob"):
+        writer = person(study, name)
+        RecruiterId.objects.create(participant=writer, study=study, person=f"{name}-7731")
+        rate(writer, feedback=f"I am {name}-7731, at {name}@example.org")
+        enqueue_study(study)
+        assert screened in str(handler.request(study.jobs.latest("pk")).messages)
+    run_study(study)
+    run_study(study)
+    assert [screened in json.dumps(body) for body in server.requests] == [True, True]
 
 
 def test_removing_the_text_judge_withdraws_unsent_comments(server):
