@@ -1,6 +1,7 @@
 """The generated reference is current, and leaves nothing undescribed."""
 
 import argparse
+import re
 
 import pytest
 
@@ -33,3 +34,20 @@ def test_every_key_has_a_docstring():
     assert (
         keys and [(section, key) for section, key in keys if key not in reference.docstrings(section)] == []
     )
+
+
+def test_the_page_of_result_files_names_every_recorded_column():
+    """The page is kept by hand. Columns that many files share stand under a second-level heading."""
+    parts = re.split(r"^(?=##)", read_page("docs/reference/result-files.md"), flags=re.MULTILINE)
+    shared = "".join(part for part in parts if not part.startswith("###"))
+    snapshot = read_page("tests/compatibility/surface/tables.txt")
+    recorded = re.findall(r"^(?!export).*: (\w+\.csv) (\w+)$", snapshot, re.MULTILINE)
+
+    def is_named(file, column):
+        file = file.replace("_without_exclusions", "")
+        text = shared + "".join(part for part in parts if f" {file}" in part.partition("\n")[0])
+        # A second estimate's limits, counts and tests are described once, as are the sides' own columns.
+        column = re.sub(r"^\w+_(ci_low|ci_high|p_value|p_family|clear|pairs|templates|note)$", r"\1", column)
+        return f"`{re.sub('_(liberal|conservative)$', '_SIDE', column)}`" in text
+
+    assert recorded and [each for each in recorded if not is_named(*each)] == []
