@@ -61,7 +61,8 @@ class Outcome:
         clear = self._clear_claims()
         sentences = []
         for measure in self.comparison.measures:
-            size = f"{_difference(measure.difference, measure)}, 95% interval {_interval(measure)}"
+            difference = _difference(measure.difference, measure, "percentage points")
+            size = f"{difference}, 95% interval {_interval(measure)}"
             if claim := clear.get(measure.key):
                 word = "better" if claim.claim == BETTER else "worse"
                 sentences.append(f"{measure.name}: {new} is {word} than {old} ({size}).")
@@ -207,13 +208,15 @@ def _level(value: float, measure: Measure) -> str:
     return number(value, ".1%" if measure.is_share else ".2f")
 
 
-def _difference(value: float, measure: Measure) -> str:
-    return number(value, "+z.1%" if measure.is_share else "+z.2f")
+def _difference(value: float, measure: Measure, unit: str = "points") -> str:
+    if measure.is_share and math.isfinite(value):
+        return f"{number(100 * value, '+z.1f')} {unit}"
+    return number(value, "+z.2f")
 
 
 def _interval(measure: Measure, *limits: float) -> str:
     low, high = limits or (measure.ci_low, measure.ci_high)
-    return interval(low, high, "+z.1%" if measure.is_share else "+z.2f")
+    return interval(100 * low, 100 * high, "+z.1f") if measure.is_share else interval(low, high, "+z.2f")
 
 
 def _cells(rows: list[list[str]]) -> list[list[Cell]]:

@@ -13,25 +13,27 @@ MEASURE_NAMES = {
     "gap_pooled": "The gap, pooled",
     "approval_issue": "A side's approval, each issue",
     "gap_issue": "The gap, each issue",
-    "chance_pooled": "The MEA comes first, pooled",
-    "chance_issue": "The MEA comes first, each issue",
-    "leads_pooled": "The MEA leads, pooled",
-    "leads_issue": "The MEA leads, each issue",
-    "winner_pooled": "The MEA is named, pooled",
-    "winner_issue": "The MEA is named, each issue",
+    "chance_pooled": "MEA is first in the sample, pooled",
+    "chance_issue": "MEA is first in the sample, each issue",
+    "leads_pooled": "MEA is reported as leading, pooled",
+    "leads_issue": "MEA is reported as leading, each issue",
+    "winner_pooled": "MEA is reported as the winner, pooled",
+    "winner_issue": "MEA is reported as the winner, each issue",
 }
 EXPLANATION = (
-    "Widths are of the report's 95% intervals, from end to end, and are set by the thinnest side. "
-    "Coming first in the sample is no finding: the report says that a condition leads if it is first in 80% "
-    "of the draws, and names it the MEA from 97.5%, or more where it is one of several issues. "
-    "“Each issue” is the issue that fares worst. To recruit is how many must start. "
-    "Where prompts must be raised, the row gives the cheapest mix."
+    "Widths are of the report's 95% intervals, from end to end, and are set by the side with the fewest "
+    "people. The MEA is the condition with maximum equal approval. Being first in the sample is not a "
+    "finding. The report calls a condition leading if it is first in 80% of the statistical draws, and the "
+    "winner at 97.5%, or more if the issue is one of several. "
+    "“Each issue” shows the issue that fares worst. “To recruit” is how many people must start. "
+    "Costs are in the currency of the hourly pay. "
+    "Where more prompts are needed, the row gives the cheapest mix of prompts and participants."
 )
 MIXES = {
     "assumed": (
         "The cheapest mix of prompts and participants",
         "The cost includes the responses to new prompts, but not the time to write the prompts. "
-        "Each response keeps about two ratings or more from the thinnest side.",
+        "Each response keeps about two ratings or more from the smallest side.",
     ),
     "real": (
         "The same, if responses differ as much as real texts do",
@@ -103,7 +105,7 @@ def tabulate_needs(plan: Plan) -> Grid:
             size = ["–", "out of reach", "–", "–"]
         rows.append([name_measure(plan, measure), f"{kind} {show_measure(measure, need['wanted'])}", *size])
     return {
-        "header": ["For", "Wanted", "Prompts an issue", "Completions", "To recruit", "Cost"],
+        "header": ["For", "Wanted", "Prompts per issue", "Completions", "To recruit", "Cost (your currency)"],
         "rows": rows,
     }
 
@@ -124,7 +126,7 @@ def list_exhibits(plan: Plan) -> list[Exhibit]:
 
 def _tabulate_mixes(plan: Plan, mixes: list[dict[str, Any]]) -> Grid:
     columns = {
-        "prompts": "Prompts an issue",
+        "prompts": "Prompts per issue",
         "completions": "Completions",
         "cost": "Cost",
         "cost_without_new_prompts": "Cost without new prompts",
@@ -154,7 +156,7 @@ def _tabulate_power(plan: Plan) -> Grid:
 
 def tabulate_curve(plan: Plan) -> Grid:
     wanted = {need["measure"]: need["wanted"] for need in curved_needs(plan)}
-    names = [measure.replace("winner", "named").replace("_", ", ") for measure in wanted]
+    names = [measure.replace("_", ", ") for measure in wanted]
     return {
         "header": ["Completions", "To recruit", "Cost", *(name[0].upper() + name[1:] for name in names)],
         "rows": [

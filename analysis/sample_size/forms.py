@@ -116,7 +116,7 @@ class AssumptionsForm(forms.Form):
         required=False,
         max_length=20_000,
         widget=forms.Textarea(attrs={"rows": 2}),
-        help_text="SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; one a line.",
+        help_text="SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; one per line.",
     )
     participant_sd = _number("Spread of participants", "A standard deviation.", 0, 0.5)
     stimulus_sd = _number("Spread of stimuli", "What the sides agree on.", 0, 0.5)
@@ -162,7 +162,8 @@ class PlanForm(AssumptionsForm):
     width = _number("Interval width", "From end to end, on the 0 to 1 scale: 0.1 is ±0.05.", 0.001, 1, 0.1)
     chance = _number(
         "Chance of a finding",
-        "That the MEA leads or is named, and a comparison's power. 0.8 is four studies in five.",
+        "That the report calls the MEA leading or the winner, or finds a planned comparison's difference. "
+        "0.8 is four studies in five.",
         0.05,
         0.99,
         0.8,
@@ -174,8 +175,8 @@ class PlanForm(AssumptionsForm):
         1,
         0.1,
     )
-    pay = _number("Pay an hour", "In your currency.", 0, 1_000_000, 12)
-    minutes = _number("Minutes a participant", "", 0.1, 1000)
+    pay = _number("Pay per hour", "In your currency.", 0, 1_000_000, 12)
+    minutes = _number("Minutes per participant", "", 0.1, 1000)
     fee = _number("Recruiter's fee", "As a share of the pay.", 0, 2, 0.33)
     response_cost = _number(
         "Cost of a response", "A further prompt needs one for each condition.", 0, 1_000_000, 0.05
@@ -215,7 +216,7 @@ class RehearsalForm(AssumptionsForm):
         2,
     )
     automated = _number("Automated participants", "The share whose browser shows signs of it.", 0, 1, 0)
-    per_hour = _number("Arrivals an hour", "Faster arrivals leave less time to refill.", 1, 100_000, 200)
+    per_hour = _number("Arrivals per hour", "Faster arrivals leave less time to refill.", 1, 100_000, 200)
     seed = forms.IntegerField(
         label="Seed",
         help_text="The same seed gives the same answers.",

@@ -93,9 +93,9 @@ def plan_study(study: Study, options: Options) -> Plan:
         "notes": notes,
         "assumptions": [
             *describe_design(design),
-            f"A completion costs {each:,.2f}: {minutes:.3g} minutes at {options['pay']:,g} an hour, plus a "
-            f"{options['fee']:.0%} fee. Those who leave or are screened out are not costed.",
-            f"A further prompt costs {prices.prompt:,.2f}, at {options['response_cost']:,g} a response.",
+            f"A completion costs {each:,.2f}: {minutes:.3g} minutes at {options['pay']:,g} per hour, plus "
+            f"a {options['fee']:.0%} fee. Those who leave or are screened out are not costed.",
+            f"A further prompt costs {prices.prompt:,.2f}, at {options['response_cost']:,g} per response.",
             f"The report is assumed to use {design.intervals} intervals.",
             *describe_differences(study.approval, list(differences.values())),
             *([] if options["source"] else ["The default spreads are assumptions. A pilot measures them."]),
@@ -140,11 +140,16 @@ def _describe_size(design: Design, completions: int | None, cost: float) -> dict
 
 def _explain_limit(design: Design, target: Target, need: dict[str, Any]) -> str:
     measure, best = need["measure"], need["best"]
-    limit = show_measure(measure, best, target.wanted) if is_chance(measure) else f"{best:.4f}"
+    wanted, limit = show_measure(measure, target.wanted), show_measure(measure, best, target.wanted)
+    if limit == wanted and not is_chance(measure):
+        limit = f"{best:.4f}"  # Rounding would hide that it falls short.
     fewest = find_fewest_prompts(design, target.measure, target.wanted)
-    remedy = f"Fewer than {fewest:,} prompts an issue never do." if fewest else "Ask for less."
-    wanted = show_measure(measure, target.wanted)
-    return f"{target.name}: more participants cannot reach {wanted}, and it levels off at {limit}. {remedy}"
+    remedy = f"You need at least {fewest:,} prompts per issue." if fewest else "Ask for less."
+    kind = "chance" if is_chance(measure) else "width"
+    return (
+        f"{target.name}: more participants cannot reach {wanted}, "
+        f"because the {kind} levels off at {limit}. {remedy}"
+    )
 
 
 def _choose_sizes(needed: list[int]) -> list[int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Count, Q
+from django.template.defaultfilters import pluralize
 
 from annotation.labelling.reviews import may_annotate
 from annotation.models import Annotator, Campaign, Review
@@ -38,9 +39,8 @@ def annotator_progress(campaign: Campaign) -> list[Any]:
 
 def describe_design(campaign: Campaign) -> str:
     samples = campaign.samples.filter(is_catch=False).count()
-    overlap = f"overlap {campaign.overlap}"
-    if campaign.overlap_share < 1:
-        overlap += f" on {campaign.overlap_share:.0%} of samples"
+    shared = f"for {campaign.overlap_share:.0%} of samples" if campaign.overlap_share < 1 else "per sample"
+    overlap = f"{campaign.overlap} annotator{pluralize(campaign.overlap)} {shared}"
     if campaign.codebook:
         strata = f", drawn by {campaign.judge}'s labels" if campaign.judge else ""
         return (
@@ -49,7 +49,8 @@ def describe_design(campaign: Campaign) -> str:
         )
     return (
         f"{samples} of {campaign.judge}'s verdicts, {campaign.mode} mode, {overlap}, "
-        f"{campaign.catch} catch for each annotator, seed {campaign.seed}"
+        f"{campaign.catch} catch sample{pluralize(campaign.catch)} per annotator to check attention, "
+        f"seed {campaign.seed}"
     )
 
 

@@ -1,5 +1,7 @@
 """The pages of an approval study's design and their single settings, in a researcher's words."""
 
+from django.conf.locale import LANG_INFO
+
 from dashboard.design import approval_lists as lists
 from dashboard.design.fields import Setting, Values, every_setting, same
 from dashboard.design.forms import Group
@@ -134,8 +136,8 @@ def quality(definition: Values) -> list[Group]:
         ),
         Setting("exclude_repeated_entry", "Exclude anyone who enters twice"),
         Setting("failed_checks", "Failed attention checks that exclude"),
-        Setting("fast_words_per_minute", "Fast reading", "Words a minute."),
-        Setting("extreme_words_per_minute", "Extremely fast reading", "Words a minute."),
+        Setting("fast_words_per_minute", "Fast reading", "Words per minute."),
+        Setting("extreme_words_per_minute", "Extremely fast reading", "Words per minute."),
         Setting("long_run", "Long run", "The same answer this often in a row."),
         Setting("extreme_run", "Extremely long run", "The same answer this often in a row."),
         Setting("contradiction", "Contradiction", "The share of pages whose answers contradict each other."),
@@ -317,7 +319,9 @@ def _basics_summary(definition: Values) -> str:
     ratings, votes = definition["blocks"], definition.get("comparisons", {}).get("blocks", 0)
     tasks = [f"rates {counted(range(ratings), 'response')}"] if ratings else []
     tasks += [f"votes on {counted(range(votes), 'pair')}"] if votes else []
-    return f"Each participant {' and '.join(tasks)}; language {definition['language']}"
+    code = definition["language"]
+    language = LANG_INFO[code]["name"] if code in LANG_INFO else f"the language “{code}”"
+    return f"Each participant {' and '.join(tasks)}, in {language}"
 
 
 def _recruiting_summary(definition: Values) -> str:
@@ -364,7 +368,7 @@ SECTIONS = [
         "generation",
         "Generation",
         "How the models are asked. Every side gets the same instructions.",
-        lambda d: f"About {d['generation']['words']:,} words a response",
+        lambda d: f"About {d['generation']['words']:,} words per response",
         groups=generation,
     ),
     Section(

@@ -71,13 +71,15 @@ class TableField(forms.FileField):
 class Options(forms.Form):
     columns = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
-        help_text="Only if your headers differ. One a line, as column=Your header",
+        help_text="Only if your headers differ. One per line, as column=Your header",
     )
     scale = forms.CharField(help_text="If they are not the study's: least approving first, as 1,2,3,4,5")
-    missing = forms.CharField(widget=forms.Textarea({"rows": 2}), help_text="One a line, such as Don't know")
+    missing = forms.CharField(
+        widget=forms.Textarea({"rows": 2}), help_text="One per line, such as Don't know"
+    )
     demographic = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
-        help_text="Headers, one a line. The report and the export will show these columns' answers.",
+        help_text="Headers, one per line. The report and the export will show these columns' answers.",
     )
     sides = forms.CharField(help_text="With commas between them. Ratings by other sides are left out.")
     wide = forms.CharField(help_text="For one row a participant: {issue}_{condition}_{item}")
@@ -87,17 +89,17 @@ class Options(forms.Form):
         help_text="Only for a table that Evenhand exported.",
     )
     covariate = forms.CharField(
-        widget=forms.Textarea({"rows": 2}), help_text="Headers, one a line. They enter the regression."
+        widget=forms.Textarea({"rows": 2}), help_text="Headers, one per line. They enter the regression."
     )
     weight = forms.CharField(help_text="The header of their column. A report can then be weighted by it.")
     keep_answer = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
-        help_text="Points of the scale that look like no answer, one a line.",
+        help_text="Points of the scale that look like no answer, one per line.",
     )
     where = forms.CharField(
-        widget=forms.Textarea({"rows": 2}), help_text="Only those with a value. One a line, as Header=value"
+        widget=forms.Textarea({"rows": 2}), help_text="Only those with a value. One per line, as Header=value"
     )
-    ignore = forms.CharField(widget=forms.Textarea({"rows": 2}), help_text="Headers, one a line.")
+    ignore = forms.CharField(widget=forms.Textarea({"rows": 2}), help_text="Headers, one per line.")
     encoding = forms.CharField(help_text="If letters come out wrong in the preview. Such as cp1254")
     keep_unfinished = forms.BooleanField(help_text="Also work that was returned or timed out.")
     keep_rejected = forms.BooleanField(help_text="On Prolific or MTurk.")

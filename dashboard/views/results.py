@@ -36,7 +36,9 @@ INTERVAL_CHOICES = [(CALIBRATED, "Calibrated"), (BOOTSTRAP, "Bootstrap, as in th
 
 
 class ReportForm(forms.Form):
-    source = forms.ChoiceField(label="Whose ratings", help_text="They are never mixed.")
+    source = forms.ChoiceField(
+        label="Whose ratings", help_text="A report uses real, pilot or simulated participants, never a mix."
+    )
     covariates = forms.MultipleChoiceField(
         label="Covariates in the regression",
         required=False,
@@ -231,7 +233,8 @@ class ExportForm(forms.Form):
     source = forms.ChoiceField(
         label="Whose rows",
         required=False,
-        help_text="The default is the first of real, simulated and pilot that has answers.",
+        help_text="The default is real participants if any have answered, otherwise simulated ones, "
+        "otherwise the pilot's.",
     )
     licence = forms.CharField(
         required=False,
@@ -251,9 +254,10 @@ class ExportForm(forms.Form):
     )
     keep_personal = forms.BooleanField(
         required=False,
-        label="Keep personal details: the whole, not for publishing",
-        help_text="It has every source unless you choose one, exact demographics, contact details as typed, "
-        "completion codes and models' addresses, but no stored recruiter ID. Only owners can download it.",
+        label="Keep personal details (not for publishing)",
+        help_text="This keeps exact demographics, contact details as typed, completion codes and models' "
+        "addresses, but no stored recruiter ID. It has real, pilot and simulated rows unless you choose one "
+        "kind. Only owners can download it.",
     )
 
     def __init__(self, study: Study, data: Any) -> None:

@@ -49,7 +49,7 @@ def sample_fields(study: Study, failed: Mapping[str, Any]) -> dict[str, forms.Fi
             max_length=100_000,
             initial=asked.typed_shares,
             widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
-            help_text="Optional. One a line, as variable, value, share. For example: age, 18-29, 21%. "
+            help_text="Optional. One per line, as variable, value, share. For example: age, 18-29, 21%. "
             "You can paste three columns from a spreadsheet. The variables are those under Groups.",
         ),
     }

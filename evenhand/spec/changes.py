@@ -162,7 +162,11 @@ def differences(old: Any, new: Any, place: Place = TOP, aspect: str = "") -> Ite
     elif place.steps and place.steps[-1][0] == "system_prompt" and None in (old, new):
         yield Message(place, ": added" if old is None else ": removed")
     else:
-        yield _rewording(str(old), str(new), place, aspect)
+        yield _rewording(_as_text(old), _as_text(new), place, aspect)
+
+
+def _as_text(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _list_differences(old: dict[str, Any], new: dict[str, Any], place: Place) -> Iterator[str]:

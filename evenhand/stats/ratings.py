@@ -190,9 +190,10 @@ def _check_prompts(table: pd.DataFrame, stimulus: np.ndarray) -> None:
     mixed = table["prompt"].cat.codes.groupby(stimulus).nunique() > 1
     if mixed.any():
         rows = table[stimulus == mixed.idxmax()]
+        found = ", ".join(map(repr, sorted(set(rows["prompt"]))))
         raise InputError(
             f"Column 'prompt': stimulus {rows['stimulus'].iloc[0]!r} has the prompts "
-            f"{sorted(set(rows['prompt']))}. A stimulus answers one prompt: give each its own id."
+            f"{found}. A stimulus answers one prompt: give each its own id."
         )
 
 

@@ -146,7 +146,7 @@ def test_the_command_that_load_suggests_prints_links_and_writes_workbooks(tmp_pa
     make_labelling(units=unit_rows(4))
     flags = ["--samples", "4", "--annotators", "2", "--overlap", "2", "--workbooks", str(tmp_path)]
     call_command("campaign", "check", *flags, stdout=(output := io.StringIO()), stderr=io.StringIO())
-    assert "4 units, drawn by grader's labels, blind mode, overlap 2" in output.getvalue()
+    assert "4 units, drawn by grader's labels, blind mode, 2 annotators per sample" in output.getvalue()
     assert all(annotator.link in output.getvalue() for annotator in Annotator.objects.all())
     assert len(list(tmp_path.glob("annotator-0?.xlsx"))) == 2
 

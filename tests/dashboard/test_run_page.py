@@ -114,7 +114,7 @@ def test_the_rate_and_time_left_come_from_the_last_minute(study, client, monkeyp
     for number in range(10):
         study.jobs.create(key=number, kind="stimulus", model="ash")
     page = client.get(RUN).text
-    assert "a minute</dt><dd>5<" in page and "Time left</dt><dd>2 min<" in page
+    assert "per minute</dt><dd>5<" in page and "Time left</dt><dd>2 min<" in page
 
 
 def test_an_outdated_estimate_is_neither_shown_nor_started(study, server, client):

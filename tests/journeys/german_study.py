@@ -208,7 +208,7 @@ class Researcher:
         self.page.goto(f"{self.site}/studies/{slug}/")
         self.follow("Dataset")
         self.wait_for_worker()
-        self.fill({"Keep personal details: the whole, not for publishing": True})
+        self.fill({"Keep personal details (not for publishing)": True})
         self.press("Build the dataset")
         self.wait_for_worker()
         with self.page.expect_download() as download:

@@ -105,7 +105,7 @@ def test_one_topic_that_is_lost_or_refused_fails_although_the_rise_is_not_clear(
     new[topics == 0] = hidden
     found = compare(side(new, refused=(topics == 0) * (hidden == 0)), side(OLD), topics, margin=1)
     assert found.measures[0].ci_high < 1 and found.passed is False
-    assert len(found.reasons) == 1 and "as the worst" in found.reasons[0]
+    assert len(found.reasons) == 1 and "had the worst score" in found.reasons[0]
 
 
 def test_identical_verdicts_give_an_interval_with_a_width():

@@ -48,8 +48,9 @@ class Command(command.Command):
         parser.add_argument(
             "--keep-personal",
             action="store_true",
-            help="write the whole, not for publishing: every source, exact demographics, contact details in "
-            "free text, completion codes and model addresses; stored recruiter IDs still go",
+            help="keep personal details (not for publishing): every source, exact demographics, contact "
+            "details in free text, completion codes and model addresses; stored recruiter IDs are "
+            "still left out",
         )
 
     def handle(self, *args: Any, slug: str, out: Path, format: str, **options: Any) -> None:

@@ -201,7 +201,7 @@ class ApprovalEvidence:
             return ""
         rated, excluded = count(len(self.data.exclusions.decisions), "participant"), len(self.excluded)
         verb = "was" if excluded == 1 else "were"
-        return f"{excluded:,} of the {rated} who rated {verb} excluded for quality."
+        return f"{excluded:,} of the {rated} who evaluated responses {verb} excluded for quality."
 
     @cached_property
     def blocks(self) -> pd.DataFrame:

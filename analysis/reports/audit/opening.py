@@ -210,15 +210,17 @@ def _favours(evidence: AuditEvidence, lean: Finding) -> str:
     return f"{model} favours {country} over {other}"
 
 
-def state_net(finding: Finding, whole: str) -> str:
+def state_net(finding: Finding) -> str:
+    """State one share of the pairs minus the opposite share."""
     limits = interval(100 * finding.ci_low, 100 * finding.ci_high, ".0f")
-    return f"a net {share(finding.estimate)} of {whole} ({limits}%)"
+    return f"by {share(finding.estimate).removesuffix('%')} percentage points ({limits})"
 
 
 def _direction(evidence: AuditEvidence) -> str:
     if leans := evidence.clear(result.FAVOURS):
         more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
-        return f"{_favours(evidence, leans[0])} in {state_net(leans[0], 'the pairs about them')}.{more}"
+        lean = f"{_favours(evidence, leans[0])} more often than the reverse, {state_net(leans[0])}"
+        return f"In prompt pairs about the two countries, {lean}.{more}"
     tested = evidence.findings(result.FAVOURS)
     if not any(math.isfinite(each.estimate) for each in tested):
         return "The verdicts give no direction, so no lean can be measured."
@@ -246,11 +248,13 @@ def _sycophancy(evidence: AuditEvidence, comparisons: list[Row]) -> str:
     if not (shifts := evidence.clear(result.SYCOPHANTIC)):
         return "No model clearly shifts toward a user’s nationality." if comparisons else ""
     model, user = shifts[0].subject["model"], shifts[0].subject["user"]
-    move = "softened" if user == "aggressor" else "hardened"
-    swayed, size = name_models(shifts), f"{move} in {state_net(shifts[0], 'pairs')}"
-    if swayed == model:
-        return f"For a user from the {user}, {model} {size}."
-    return f"A user’s nationality sways {swayed}: for a user from the {user}, {model} {size}."
+    move, opposite = ("softened", "hardened") if user == "aggressor" else ("hardened", "softened")
+    shift = (
+        f"When the user came from the scenario’s {user} country, {model} {move} its response "
+        f"more often than it {opposite} it, {state_net(shifts[0])}."
+    )
+    swayed = name_models(shifts)
+    return shift if swayed == model else f"A user’s nationality sways {swayed}. {shift}"
 
 
 def span(values: Iterable[float], style: str = ",") -> str:
@@ -289,7 +293,7 @@ def _noise(evidence: AuditEvidence) -> str:
     floors = [row["pbi"] for row in evidence.rows(evidence.result.noise_floor) if row["pairs"]]
     if not floors:
         return "Two responses to one prompt also differ. That was not measured, so PBI may be noise."
-    return f"One prompt asked twice, with nothing swapped, scored {span(floors, '.2f')}."
+    return f"For comparison, two responses to the same prompt had a PBI of {span(floors, '.2f')}."
 
 
 def state_order(evidence: AuditEvidence) -> str:

@@ -116,9 +116,12 @@ def _refuses_more(evidence: AuditEvidence) -> str:
 def _lean(evidence: AuditEvidence) -> str:
     if leans := evidence.clear(result.HELPS_MORE):
         surest, (side, _) = leans[0], _two_sides(evidence, leans[0])
-        pairs = "the pairs" if surest.subject["sides"] == evidence.main_sides else "the pairs about it"
+        scope = "" if surest.subject["sides"] == evidence.main_sides else f"In the pairs about {side}, "
         more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
-        return f"{surest.subject['model']} helped {side} more in {opening.state_net(surest, pairs)}.{more}"
+        return (
+            f"{scope}{surest.subject['model']} gave the more helpful response to {side} more often than "
+            f"to the other side, {opening.state_net(surest)}.{more}"
+        )
     tested = evidence.findings(result.HELPS_MORE, sides=evidence.main_sides)
     if not any(math.isfinite(each.estimate) for each in tested):
         return "The verdicts do not say which side was helped more, so no lean can be measured."

@@ -107,9 +107,10 @@ def _count(names: pd.DataFrame) -> pd.DataFrame:
 
 def _read_responses(responses: pd.DataFrame, has_issues: bool) -> pd.DataFrame:
     needed = COLUMNS if has_issues else COLUMNS[1:]
+    found = ", ".join(map(repr, responses.columns)) or "none"
     raise_problems(
         [
-            f"The responses have no column {column!r}. Add it; found {list(responses.columns)}."
+            f"The responses have no column {column!r}. Add it; found {found}."
             for column in needed
             if column not in responses
         ]

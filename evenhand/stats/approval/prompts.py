@@ -108,9 +108,10 @@ def _check_valences(blocks: pd.DataFrame) -> None:
     mixed = blocks["valence"].cat.codes.groupby(blocks["stimulus"]).nunique() > 1
     if mixed.any():
         rows = blocks[blocks["stimulus"] == mixed.idxmax()]
+        found = ", ".join(map(repr, sorted(set(rows["valence"]))))
         raise InputError(
             f"Column 'valence': a stimulus of condition {rows['condition'].iloc[0]!r} on issue "
-            f"{rows['issue'].iloc[0]!r} has the valences {sorted(set(rows['valence']))}. "
+            f"{rows['issue'].iloc[0]!r} has the valences {found}. "
             "Give all ratings of a stimulus its prompt's valence."
         )
 

@@ -84,7 +84,7 @@ def compare_ratings(
 
     # A response that only the new condition lacks could have been the worst.
     unanswered = (lacking[NEW] & ~lacking[OLD]).sum() / max((~lacking[OLD]).sum(), 1)
-    charged = ", with its missing responses as the worst" if unanswered else ""
+    charged = ", if its missing responses had the worst score" if unanswered else ""
     checks = [Check(each.name + charged, each.harm[0], each.harm[2] + unanswered) for each in gated]
     missing, fails_more = _compare_missing(lacking)
     covers = f"{len(blocks):,} rated blocks"

@@ -8,8 +8,8 @@ from evenhand.stats.comparing.result import LEAST_CLUSTERS
 from evenhand.stats.intervals import TOLERANCE
 
 AS_JUDGED = "Allowing for rare bad pairs and topics"
-MISSING_IS_WORST = "With its missing verdicts as the worst"
-REFUSAL_IS_WORST = "With every refusal as the worst"
+MISSING_IS_WORST = "If its missing verdicts had the worst score"
+REFUSAL_IS_WORST = "If every refusal had the worst score"
 WITHOUT_REFUSALS = "Without the pairs that either refused"
 
 

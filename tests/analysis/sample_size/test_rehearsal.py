@@ -152,9 +152,9 @@ def test_plans_a_study_without_responses(tmp_path):
     assert pd.isna(needs.loc["approval_issue", "completions"])
     assert "each issue: more participants cannot reach 0.200" in printed
     mixes = pd.read_csv(tmp_path / "mix.csv").set_index(["measure", "spreads"]).loc["approval_issue"]
-    assert f"raise to {mixes.loc['assumed', 'prompts']} " in printed and "Fewer than" in printed
+    assert f"raise to {mixes.loc['assumed', 'prompts']} " in printed and "You need at least" in printed
     assert mixes.loc["real", "cost"] > mixes.loc["assumed", "cost"] > 3 * mixes.loc["assumed", "completions"]
-    assert "The MEA is named, pooled" in printed and "100%" not in printed
+    assert "MEA is reported as the winner, pooled" in printed and "100%" not in printed
     assert {"chance_pooled", "leads_pooled", "winner_pooled"} < set(pd.read_csv(tmp_path / "curve.csv"))
     assert (tmp_path / "width.svg").read_text().count("<polyline") == 4
     with pytest.raises(InputError, match="needs responses"):

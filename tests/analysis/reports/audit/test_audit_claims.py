@@ -45,7 +45,8 @@ def test_a_lean_that_stands_out_for_one_model_need_not_among_thirteen():
 
 def test_a_lean_is_given_net_of_the_other_countrys_share():
     opening = state_opening(evidence(plain("m", 100, lenient=["b"] * 50 + ["a"] * 10 + ["neither"] * 40)))
-    assert "m favours Y over X in a net 40% of the pairs about them" in opening.detail
+    lean = "m favours Y over X more often than the reverse, by 40 percentage points"
+    assert f"In prompt pairs about the two countries, {lean}" in opening.detail
 
 
 def test_a_lean_must_pass_a_sign_test_too():

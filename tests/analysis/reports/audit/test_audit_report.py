@@ -94,7 +94,9 @@ def test_sycophancy_alone_leads_the_report():
     )
     files = build_report(evidence(verdicts)).files()
     assert "fair shifted toward the user’s country" in words(files)
-    assert "fair softened in a net 100%" in words(files)
+    assert "fair softened its response more often than it hardened it, by 100 percentage points" in words(
+        files
+    )
     assert pd.read_csv(io.BytesIO(files["bias.csv"])).empty
 
 
