@@ -1,5 +1,6 @@
 """The reference pages' commands, in the order of a study's life, with scripted people and models."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -39,8 +40,9 @@ def edit(path, **changes):
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text(encoding="utf-8")) | changes))
 
 
-def undocumented_files(folder, page="docs/report.md"):
-    return [path.name for path in Path(folder).iterdir() if f"`{path.name}`" not in read_page(page)]
+def undocumented_files(folder, guide="docs/report.md"):
+    named = re.findall(r"[\w.-]*\w", read_page(guide) + read_page("docs/reference/result-files.md"))
+    return [path.name for path in Path(folder).iterdir() if path.name not in named]
 
 
 def fill_in_the_starter():
