@@ -234,7 +234,7 @@ def test_everything_follows_the_item_and_the_issue(visit):
     tab = visit(worded_study())
     assert tab.inner_text("h1") == "even has the maximum equal approval"
     tab.get_by_label("Item", exact=True).press("End")
-    assert tab.inner_text("h1") == f"No clear winner: {MARKUP}, {FORMULA} and even are in contention"
+    assert tab.inner_text("h1") == f"No clear winner: {MARKUP} and {FORMULA} are in contention"
     assert f"I trust {MARKUP}" in tab.inner_text("header")
     assert tab.inner_text("[data-issue=housing] .brief").startswith(f"No clear winner. {FORMULA} leads")
     tab.get_by_label("Issue", exact=True).press("End")
