@@ -34,16 +34,17 @@ def cluster(tmp_path, postgres, redis):
 
 
 class Gate(ChatServer):
-    """Holds every reply but a probe's while it is shut."""
+    """Holds every reply but a probe's while it is shut. It holds a hang-up too, which would free a place."""
 
     def __init__(self, answer=lambda body: good_answer(body, time.monotonic_ns()), delay=0.05):
         super().__init__(answer, delay)
         self.is_open = False
 
-    async def _send(self, writer, fault):
+    async def _receive(self, reader):
+        fault = await super()._receive(reader)
         while not self.is_open and fault is not READY:
             await asyncio.sleep(0.02)
-        await super()._send(writer, fault)
+        return fault
 
 
 def listeners(redis):
