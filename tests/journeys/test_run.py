@@ -41,10 +41,11 @@ def load(installation, server, sample, models=("candidate",), **settings):
 
     study = {"kind": "audit", "slug": "audit", "protocols": ["even-handedness"], "sample": sample}
     study |= {"models": [entry(name) for name in models], "judges": [entry("judge")]}
-    (installation.folder / "study.yaml").write_text(json.dumps(study))
-    installation.env["RUN_KEY"] = KEY
-    if not installation.home.exists():
+    file = installation.folder / "study.yaml"
+    if not file.exists():
         migrated(installation)
+    file.write_text(json.dumps(study))
+    installation.env["RUN_KEY"] = KEY
     installation.run("load", "study.yaml")
 
 
