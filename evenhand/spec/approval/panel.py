@@ -7,10 +7,9 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from evenhand.spec.approval.generation import PLACEHOLDER
 from evenhand.spec.fields import Fault, Line, Section, Text, refuse, repeats
 
-# Also matches a lone brace, which could not be filled in either.
-PLACEHOLDER = re.compile(r"\{[^{}]*\}|[{}]")
 ID, CODE = "id", "code"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 MOST_KEPT = 20
