@@ -2,10 +2,9 @@
 
 import sys
 import traceback
-from argparse import SUPPRESS
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandParser, OutputWrapper
+from django.core.management.base import BaseCommand, OutputWrapper
 from django.db import DatabaseError, InterfaceError, OperationalError
 
 from evenhand.errors import InputError, WorkError
@@ -28,13 +27,11 @@ def _close_unfinished_reads(error: BaseException | None) -> None:
 class Command(BaseCommand):
     needs_database = True
     requires_system_checks: list[str] = []
-
-    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        parser = super().create_parser(prog_name, subcommand, **kwargs)
-        for action in parser._actions:
-            if self.suppressed_base_arguments.intersection(action.option_strings):
-                action.help = SUPPRESS
-        return parser
+    # Django's own flags still work, but would crowd every command's help.
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath"),
+        *("--traceback", "--no-color", "--force-color"),
+    }
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         self.stdout = PlainOutput(options.pop("stdout", None) or sys.stdout)

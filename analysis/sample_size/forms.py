@@ -81,14 +81,14 @@ SOURCES = [
 ]
 # What a setting without an initial value is when it is not given.
 FALLBACKS = {
-    "dropout": "measured, or 0.1",
-    "share": "measured or even",
-    "participant_sd": "measured, or 0.14",
-    "stimulus_sd": "measured, or 0.05",
-    "stimulus_by_side_sd": "measured, or 0.05",
-    "residual_sd": "measured, or 0.22",
-    "minutes": "measured, or 2 plus 2 for each block",
-    "excluded": "measured, or 0",
+    "dropout": "measured where possible, and otherwise 0.1",
+    "share": "measured where possible, and otherwise equal",
+    "participant_sd": "measured where possible, and otherwise 0.14",
+    "stimulus_sd": "measured where possible, and otherwise 0.05",
+    "stimulus_by_side_sd": "measured where possible, and otherwise 0.05",
+    "residual_sd": "measured where possible, and otherwise 0.22",
+    "minutes": "measured where possible, and otherwise 2 plus 2 for each block",
+    "excluded": "measured where possible, and otherwise 0",
 }
 
 
@@ -107,27 +107,45 @@ class AssumptionsForm(forms.Form):
         label="Take figures from",
         choices=SOURCES,
         required=False,
-        help_text="Spreads, side shares, dropout and minutes.",
+        help_text="The spreads, the sides' shares, the dropout and the minutes are measured on these people.",
     )
-    dropout = _number("Dropout", "The share who start and leave.", 0, 0.9)
-    effect = _number("Effect", "The gap of every condition but the MEA.", 0, 0.6, 0.1)
+    dropout = _number("Dropout", "This is the share of people who start and do not finish.", 0, 0.9)
+    effect = _number(
+        "Effect", "This is the gap between the sides' approval of every condition but the MEA.", 0, 0.6, 0.1
+    )
     share = forms.CharField(
         label="Side shares",
         required=False,
         max_length=20_000,
         widget=forms.Textarea(attrs={"rows": 2}),
-        help_text="SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; one per line.",
+        help_text="Write SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one, each on its own line.",
     )
-    participant_sd = _number("Spread of participants", "A standard deviation.", 0, 0.5)
-    stimulus_sd = _number("Spread of stimuli", "What the sides agree on.", 0, 0.5)
-    stimulus_by_side_sd = _number("Spread of stimuli by side", "What they disagree on.", 0, 0.5)
-    residual_sd = _number("Residual spread", "", 0.01, 0.5)
+    participant_sd = _number(
+        "Spread of participants", "This is the standard deviation of people's general approval.", 0, 0.5
+    )
+    stimulus_sd = _number(
+        "Spread of stimuli",
+        "This is the standard deviation of the approval that all sides give a response.",
+        0,
+        0.5,
+    )
+    stimulus_by_side_sd = _number(
+        "Spread of stimuli by side",
+        "This is the standard deviation of the approval that only one side gives it.",
+        0,
+        0.5,
+    )
+    residual_sd = _number(
+        "Residual spread", "This is the standard deviation of the noise in one rating.", 0.01, 0.5
+    )
 
     def __init__(self, spec: ApprovalSpec, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.spec = spec
         for name in FALLBACKS.keys() & self.fields.keys():
-            self.fields[name].help_text = f"{self.fields[name].help_text} Blank: {FALLBACKS[name]}.".lstrip()
+            self.fields[
+                name
+            ].help_text = f"{self.fields[name].help_text} If blank, it is {FALLBACKS[name]}.".lstrip()
 
     def clean_share(self) -> str:
         try:
@@ -159,39 +177,45 @@ class PlanForm(AssumptionsForm):
     ADVANCED = ("participants", "excluded", "effect", "intervals", *AssumptionsForm.ADVANCED)
     field_order = ["width", "chance", "difference", "source", "pay", "minutes", "fee", "response_cost"]
 
-    width = _number("Interval width", "From end to end, on the 0 to 1 scale: 0.1 is ±0.05.", 0.001, 1, 0.1)
+    width = _number(
+        "Interval width",
+        "This is the whole width on the scale from 0 to 1, so 0.1 means ±0.05.",
+        0.001,
+        1,
+        0.1,
+    )
     chance = _number(
         "Chance of a finding",
-        "That the report calls the MEA leading or the winner, or finds a planned comparison's difference. "
-        "0.8 is four studies in five.",
+        "This is the power: the chance that the report names the MEA as leader or winner, "
+        "or finds the difference in a planned comparison.",
         0.05,
         0.99,
         0.8,
     )
     difference = _number(
         "Difference to find",
-        "Between the conditions of a planned comparison, on the 0 to 1 scale.",
+        "This is the difference between the conditions of a planned comparison, on the scale from 0 to 1.",
         0.001,
         1,
         0.1,
     )
-    pay = _number("Pay per hour", "In your currency.", 0, 1_000_000, 12)
+    pay = _number("Pay per hour", "Give it in your own currency.", 0, 1_000_000, 12)
     minutes = _number("Minutes per participant", "", 0.1, 1000)
-    fee = _number("Recruiter's fee", "As a share of the pay.", 0, 2, 0.33)
+    fee = _number("Recruiter's fee", "Give it as a share of the pay.", 0, 2, 0.33)
     response_cost = _number(
-        "Cost of a response", "A further prompt needs one for each condition.", 0, 1_000_000, 0.05
+        "Cost of a response", "Each extra prompt needs one response for each condition.", 0, 1_000_000, 0.05
     )
     intervals = forms.ChoiceField(
         label="Intervals",
-        help_text="The method that the report will use.",
+        help_text="Choose the method that your report will use.",
         choices=[("calibrated", "Calibrated"), ("bootstrap", "Bootstrap, as in the PARETO paper")],
         initial="calibrated",
         required=False,
     )
-    excluded = _number("Exclusions", "The share that the quality rules remove.", 0, 0.9)
+    excluded = _number("Exclusions", "This is the share of people whom the quality rules exclude.", 0, 0.9)
     participants = forms.IntegerField(
         label="Also show this size",
-        help_text="Completions to add to the curve.",
+        help_text="This number of completions is added to the curve.",
         min_value=1,
         max_value=1_000_000,
         required=False,
@@ -203,20 +227,32 @@ class RehearsalForm(AssumptionsForm):
     field_order = ["participants", "dropout", "effect", "mea"]
 
     participants = forms.IntegerField(
-        label="Completions", help_text="Those who leave come on top.", min_value=1, max_value=50_000
+        label="Completions",
+        help_text="People who drop out are simulated in addition to these.",
+        min_value=1,
+        max_value=50_000,
     )
     mea = forms.ChoiceField(
-        label="Planted MEA", help_text="The condition that all sides approve equally.", required=False
+        label="Planted MEA", help_text="All sides will approve of this condition equally.", required=False
     )
     unevenness = _number(
         "Unevenness of dropout",
-        "How many times likelier the thinnest side and last condition leave.",
+        "People are this many times as likely to leave if they are on the smallest side, "
+        "or are shown the last condition.",
         1,
         10,
         2,
     )
-    automated = _number("Automated participants", "The share whose browser shows signs of it.", 0, 1, 0)
-    per_hour = _number("Arrivals per hour", "Faster arrivals leave less time to refill.", 1, 100_000, 200)
+    automated = _number(
+        "Automated participants", "This share of the people show signs of automation.", 0, 1, 0
+    )
+    per_hour = _number(
+        "Arrivals per hour",
+        "When people arrive faster, there is less time to replace those who leave.",
+        1,
+        100_000,
+        200,
+    )
     seed = forms.IntegerField(
         label="Seed",
         help_text="The same seed gives the same answers.",
@@ -244,7 +280,7 @@ def add_flags(parser: CommandParser, form: type[AssumptionsForm]) -> None:
             text = "Measure spreads, side shares, dropout and minutes on these participants."
         elif name == "share":
             settings = {"action": "append", "metavar": "SIDE=SHARE"}
-            text = "A side's share: SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one; repeatable."
+            text = "Set a side's share, as SIDE=0.3 for all issues or ISSUE:SIDE=0.15 for one. Repeatable."
         elif name == "intervals":
             settings = {"choices": ["calibrated", "bootstrap"]}
         elif isinstance(field, forms.BooleanField):

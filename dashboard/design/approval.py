@@ -17,6 +17,7 @@ from evenhand.spec.approval.participants import CompletionCodes, Quality, Return
 from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.fields import shorten
+from evenhand.studies.markdown import plain_words
 
 
 def basics(definition: Values) -> list[Group]:
@@ -222,6 +223,7 @@ LABELS = {
         "progress": "Progress",
         "already_saved": "When a saved page is sent or opened again",
         "text_not_saved": "When it is sent again with new text",
+        "went_back": "When a restored backup has taken someone back",
     },
     "Errors": {
         "error_title": "In the browser's tab",
@@ -401,7 +403,7 @@ SECTIONS = [
         "texts",
         "Consent and debrief",
         "Leave a blank line between paragraphs. **Two stars** make text bold, and a dash begins a list.",
-        lambda d: shorten(d["consent"], 70),
+        lambda d: shorten(plain_words(d["consent"]), 70),
         groups=texts,
     ),
     Section(

@@ -44,6 +44,7 @@ class Restored:
     erased: ErasedAgain
     revoked: list[str]
     discarded_copies: list[Path]
+    dropped_participants: int
 
 
 def restore_backup(path: Path, *, overwrite: bool = False, undelete: Collection[str] = ()) -> Restored:
@@ -66,9 +67,10 @@ def restore_backup(path: Path, *, overwrite: bool = False, undelete: Collection[
                 ContentType.objects.clear_cache()
                 _migrate_forward()
                 is_later = replaced.has_gone_on_from_backup()
+                dropped = replaced.count_dropped_participants()
                 erased = erase_again(replaced, manifest, undelete)
                 revoked = revoke_again(replaced) if is_later else []
-                restored = Restored(manifest, _halt_work(), is_later, erased, revoked, copies)
+                restored = Restored(manifest, _halt_work(), is_later, erased, revoked, copies, dropped)
     finish_scrubbing()
     return restored
 

@@ -63,6 +63,9 @@ class Replaced:
     def holds(self, study: Study) -> bool:
         return self.studies.get(study.pk) == study_mark(study)
 
+    def count_dropped_participants(self) -> int:
+        return len(self.participant_tokens - set(Participant._base_manager.values_list("token", flat=True)))
+
     def has_gone_on_from_backup(self) -> bool:
         """Whether it is the restored installation, at the same moment or later, and not an older copy."""
         shared = [study.pk for study in Study.objects.all() if self.holds(study)]

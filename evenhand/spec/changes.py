@@ -27,7 +27,7 @@ UNFROZEN: dict[str, Any] = {
         *("text_warning", "text_not_saved", "return_unpaid", "last_response"),
         *("used_browser_heading", "used_browser_text", "used_browser_resume", "used_browser_new"),
         *("not_found_heading", "not_found_text", "refused_heading", "refused_text", "too_large_text"),
-        *("fault_heading", "fault_text"),
+        *("fault_heading", "fault_text", "went_back"),
         *("not_invited_heading", "not_invited_text", "return_to_panel"),
         *("withdraw_waves_text", "withdraw_waves_button", "withdraw_wave_button", "withdrawn_waves_text"),
     },

@@ -224,14 +224,15 @@ def score_answers(answers: pd.Series, scale: Sequence[str], reverse: pd.Series |
     [1.0, 0.5, 0.0]
     """
     labels = list(scale)
+    shown = ", ".join(map(str, labels))
     if len(labels) < 2 or len(set(labels)) < len(labels):
-        raise InputError(f"The scale is {labels}. Give two or more different labels, lowest first.")
+        raise InputError(f"The scale ({shown}) needs two or more different labels, lowest first.")
     steps = pd.Series(pd.Index(labels).get_indexer(answers), index=answers.index)
     unknown = answers[steps.to_numpy() < 0]
     if len(unknown):
         raise InputError(
             f"Column {answers.name or 'answer'!r}, row {unknown.index[0]}: {unknown.iloc[0]!r} is not on "
-            f"the scale {labels} ({len(unknown):,} such in all). Correct the answer or the scale."
+            f"the scale ({shown}). Answers like this: {len(unknown):,}. Correct the answer or the scale."
         )
     if isinstance(reverse, pd.Series):
         reverse = _align_reverse(reverse, answers.index)

@@ -85,7 +85,5 @@ def _infer_sides(seen: dict[str, list[str]]) -> dict[str, list[str]]:
 def _read_order(labels: Sequence[str]) -> list[str]:
     order = [str(label) for label in labels]
     if isinstance(labels, str) or len(set(order)) < len(order):
-        raise InputError(
-            f"The sides are {labels!r}. Give a list that names each value of column 'side' once."
-        )
+        raise InputError("Give the sides as a list that names each value of the column 'side' once.")
     return order

@@ -1,5 +1,6 @@
 """Markdown as safe HTML. Raw HTML stays visible as text, and nothing is fetched."""
 
+import html
 import re
 from functools import lru_cache
 
@@ -30,9 +31,9 @@ def _render(parser: MarkdownIt, text: str, heading: str, tags: set[str]) -> Safe
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
             token.tag = heading  # The page owns the outline.
-    html = parser.renderer.render(tokens, parser.options, {}).replace(JOINER, "")
+    markup = parser.renderer.render(tokens, parser.options, {}).replace(JOINER, "")
     attributes = {"a": {"href"}, "ol": {"start"}}
-    return mark_safe(nh3.clean(html, tags={heading, *tags, *TEXT_TAGS, *TABLE_TAGS}, attributes=attributes))
+    return mark_safe(nh3.clean(markup, tags={heading, *tags, *TEXT_TAGS, *TABLE_TAGS}, attributes=attributes))
 
 
 def render_response_once(text: str) -> SafeString:
@@ -50,3 +51,8 @@ render_response = lru_cache(maxsize=4096)(render_response_once)
 def render_document(text: str) -> SafeString:
     """Render a researcher's text, such as the consent form."""
     return _render(_document, text, "h2", {"a"})
+
+
+def plain_words(text: str) -> str:
+    """Return a researcher's text without its Markdown marks, and not yet escaped."""
+    return html.unescape(nh3.clean(render_document(text), tags=set()))

@@ -91,8 +91,9 @@ def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
     """Make their page, read the answers into its questions, store them, and lead on to the next page."""
-    if request.POST.get("step") != str(participant.step):
-        return _sent_again(request, participant)
+    if (step := request.POST.get("step", "")) != str(participant.step):
+        is_ahead = step not in map(str, range(participant.step)) and step.isdecimal()
+        return _went_back(request, participant) if is_ahead else _sent_again(request, participant)
     study, page = participant.study, pages.current_page(participant)
     if not page.read(pages.posted_answers(request.POST.dict())):
         return show(request, study, "page", participant, page=page)
@@ -111,6 +112,12 @@ def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
     if unsaved := pages.unsaved_texts(participant, pages.posted_answers(request.POST.dict())):
         return show(request, participant.study, "saved", participant, unsaved=unsaved)
     return redirect(f"{request.path}?repeat")
+
+
+def _went_back(request: HttpRequest, participant: Participant) -> HttpResponse:
+    """Answer a page that they have not reached, as happens after an older backup is restored."""
+    unsaved = pages.unsaved_texts(participant, pages.posted_answers(request.POST.dict()))
+    return show(request, participant.study, "saved", participant, went_back=True, unsaved=unsaved)
 
 
 @never_cache

@@ -1,6 +1,6 @@
 import pytest
 
-from evenhand.studies.markdown import render_document, render_response
+from evenhand.studies.markdown import plain_words, render_document, render_response
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,7 @@ def test_bold_text_in_chinese_needs_no_space_beside_its_punctuation():
     assert html.strip() == (
         "<p><strong>支持者认为：</strong>这座桥是<strong>“必要的”</strong>工程，<strong>反对者</strong>：太贵。</p>"
     )
+
+
+def test_a_summary_has_the_words_without_the_marks():
+    assert plain_words("## Terms\n**Q&A** <b>").split() == ["Terms", "Q&A", "<b>"]

@@ -28,6 +28,11 @@ class Command(command.Command):
         restored = restore_backup(file, overwrite=overwrite, undelete=undelete)
         manifest = restored.manifest
         self.stdout.write(f"Restored {manifest.summary}, as of {manifest.created_at:%Y-%m-%d %H:%M:%S} UTC.")
+        if dropped := restored.dropped_participants:
+            self.stdout.write(
+                f"The backup lacks {count(dropped, 'participant')} of the replaced database, "
+                "whose answers are now gone."
+            )
         self._tell_what_stays_gone(restored)
         for slug in restored.paused:
             self.progress(f"The run of `{slug}` is paused. `evenhand run {slug}` continues it.")

@@ -78,6 +78,7 @@ class Wording(Section):
     error_number: Text = "Enter a whole number from {minimum} to {maximum}."
     error_not_saved: Text = "We could not save this page. Your answers are still here: please try again."
     already_saved: Text = "That page had already been saved, so your first answers to it stand."
+    went_back: Text = "We are sorry: your latest answers were not saved. Please go on from an earlier page."
     text_not_saved: Text = "What you typed this time was not added. Here it is, in case you want to keep it:"
     completed_heading: Text = "Thank you"
     completed_text: Text = "Your answers are saved."

@@ -47,6 +47,14 @@ def test_a_page_that_was_opened_before_the_upgrade_is_saved(study, arrive):
     assert Assignment.objects.get(position=1).feedback == "From before" and Rating.objects.count() == 3
 
 
+def test_a_page_that_is_ahead_of_a_restored_database_is_not_called_saved(study, arrive):
+    visitor = arrive().advance_to("Response 1")
+    sent = {"step": "4", "feedback": "Typed later"} | visitor.fill()
+    page = Client().post(visitor.own_url, sent).content.decode()
+    assert "your latest answers were not saved" in page and "Typed later" in page and SAVED not in page
+    assert not Rating.objects.exists()
+
+
 def test_one_pages_fields_answer_no_other_page(study, arrive):
     visitor = arrive().advance_to("Response 1")
     old = {visitor.form.names[name]: value for name, value in visitor.fill().items()}
