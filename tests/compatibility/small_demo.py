@@ -12,20 +12,27 @@ from django.utils import timezone
 
 from analysis.datasets.publication import Publication
 from analysis.operations import request_export, request_privacy_check
+from analysis.paperwork.registration import register
 from annotation.models import Annotator
 from evenhand.demo import approval_study, audit_study, campaign
 from evenhand.demo.scripted import ScriptedModels
+from evenhand.demo.themes import simulate_themes, with_themes
 from evenhand.importing.loading import load_study
 from evenhand.ledger.operations import work_off_operations
 from evenhand.ledger.runs import run_study
+from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.study_file import read_study_file
-from evenhand.studies.models import AllowedEndpoint, Source, User
+from evenhand.studies.models import AllowedEndpoint, Source, Study, User
 from generation.stimuli.importing import import_responses
+from generation.units.storing import codebook_of
 from surveys.exclusion import overrule
 from surveys.fielding.launch import open_survey
 from surveys.models import Participant, RecruiterId
 from surveys.simulation import simulate_participants
-from tests.factories import write_comments
+from surveys.withdrawal import withdraw
+from tests.factories import QUESTIONNAIRE, make_definition, make_study, write_comments
+from tests.labelling_factories import label_by_hand, make_labelling, run_labels
+from tests.paired_factories import make_paired_audit, run_paired
 
 NOWHERE = "http://scripted.invalid/v1"
 
@@ -34,15 +41,19 @@ def fill_database():
     owner = User.objects.create(username="simulated-owner", password=make_password(None))
     owner.api_tokens.create(name="void", digest="void")
     AllowedEndpoint.objects.create(name="Scripted", base_url=NOWHERE)
-    approval, audit = _approval_study(owner), _audit()
-    for study in (approval, audit):
+    approval = _approval_study(owner)
+    _audit()
+    _two_waves()
+    _labelling_study()
+    run_paired(make_paired_audit(title="Simulated paired prompts"))
+    for study in Study.objects.all():
         study.memberships.create(user=owner, role="owner")
     approval.invitations.create(role="reader", invited_by=owner, digest="void", expires_at=timezone.now())
     # No route takes a token with a colon.
     for model in (Participant, Annotator):
         model.objects.update(token=Concat(Value("void:"), Cast("pk", CharField())))
     request_privacy_check(approval, owner)
-    request_export(approval, "csv", Publication(), owner)
+    request_export(approval, "csv", Publication(keep_personal=True), owner)
     work_off_operations()
     assert set(approval.operations.values_list("state", flat=True)) == {"done"}
 
@@ -78,6 +89,26 @@ def _approval_study(owner):
     overrule(first, "exclude", owner)
     assert run_study(study, transport=httpx.MockTransport(lambda call: _judge(spec, call))).complete
     return study
+
+
+def _two_waves():
+    definition = make_definition(title="Simulated questions, votes and themes", **QUESTIONNAIRE)
+    study = make_study(**with_themes(ApprovalSpec.model_validate(definition)).model_dump())
+    register(study, 12, [])
+    simulate_participants(study, 12, seed=1, approval=lambda *_: 0.5)
+    simulate_themes(study, 1, lambda *_: 0.5)
+    withdraw(study.participants.latest("pk"))
+    make_study(slug="town-later", title="Simulated second wave", follows=study.slug)
+
+
+def _labelling_study():
+    study = make_labelling(title="Simulated labels")
+    run_labels(study)
+    closed = codebook_of(study).codebook.closed
+    given = {each.key: each.names[:1] if each.is_set else each.names[0] for each in closed}
+    answers = {"u1": given, "u2": given}
+    label_by_hand(study, {"simulated-1": answers, "simulated-2": answers}, final={"u1": given})
+    Annotator.objects.filter(campaign__study=study).update(source=Source.SIMULATED)
 
 
 def _judge(spec, call):
