@@ -91,7 +91,8 @@ class Condition(Section):
     """The label or key of the side that a `one-sided` condition argues."""
     system_prompt: Text | None = Field(default=None, exclude_if=is_blank)
     """Text that is sent before the strategy's instructions, in the same system message. No participant or
-    judge sees it."""
+    judge sees it. A balanced condition combines the one-sided conditions that have the same system prompt,
+    or else those that have none."""
 
     @model_validator(mode="after")
     def check_side(self) -> Self:
