@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 from django.utils import timezone
@@ -33,11 +34,11 @@ class WrittenTable:
         return self.declared.name
 
     def tally(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        simulated = chunk.filter(["simulated", "stimulus_simulated"]).any(axis=1)
-        if "source" in chunk:
-            simulated |= chunk["source"] == Source.SIMULATED.value
-        by_model = chunk.filter(["model_labelled"]).any(axis=1)
-        self.counts.update(rows=len(chunk), simulated=int(simulated.sum()), by_model=int(by_model.sum()))
+        marks = [chunk[name] for name in ("simulated", "stimulus_simulated") if name in chunk]
+        marks += [chunk["source"] == Source.SIMULATED.value] if "source" in chunk else []
+        simulated = np.any([mark.to_numpy(bool, na_value=False) for mark in marks], axis=0).sum()
+        by_model = chunk["model_labelled"].sum() if "model_labelled" in chunk else 0
+        self.counts.update(rows=len(chunk), simulated=int(simulated), by_model=int(by_model))
         return chunk
 
 

@@ -1,13 +1,25 @@
-"""Read the Parquet drafts of an export's tables, which are already screened."""
+"""Write and read the Parquet drafts of an export's tables, which are already screened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evenhand.tables.writer import CHUNK_ROWS
+
 NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+def write_draft(chunks: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write chunks whose types are declared. Unlike `write_table`, it holds only one at a time."""
+    tables = (pa.table({name: pa.array(cells) for name, cells in chunk.items()}) for chunk in chunks)
+    first = next(tables)
+    with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
+        for table in filter(len, chain([first], tables)):
+            writer.write_table(table, CHUNK_ROWS)
 
 
 def read_back(path: Path, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:

@@ -10,7 +10,7 @@ from typing import IO
 from analysis.datasets.anonymity import SharedAnswers
 from analysis.datasets.definition import definition_text, place_definition
 from analysis.datasets.descriptions import Contents, WrittenTable, card_text, codebook_text, croissant_text
-from analysis.datasets.drafts import read_back
+from analysis.datasets.drafts import read_back, write_draft
 from analysis.datasets.folder import (
     CARD,
     CHECKSUMS,
@@ -109,10 +109,10 @@ def _draft_tables(
                 shared.table(table.name, chunk) if shared else chunk for chunk in table.declared.read(scope)
             )
             chunks = (table.tally(screen.table(table.declared, chunk)) for chunk in rows)
-            write_table(chunks, drafts / table.parquet)
+            write_draft(chunks, drafts / table.parquet)
     for derived in layout.derived(study, drafts):
         written.append(table := WrittenTable(derived, f"{derived.name}.parquet", f"{derived.name}.parquet"))
-        write_table(map(table.tally, derived.read(scope)), drafts / table.parquet)
+        write_draft(map(table.tally, derived.read(scope)), drafts / table.parquet)
     return written, [
         WHOLE if is_whole else layout.withheld,
         *sources.notes,

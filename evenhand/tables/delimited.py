@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -101,35 +102,42 @@ def _ragged_error(place: str, found: int, width: int) -> InputError:
 def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: str) -> None:
     """Arrow joins the cells, since its own writer would quote all text and spell 1.0 as 1."""
     file.write("\ufeff".encode())  # Without it, Excel takes the text for the computer's own code page.
-    rivals = f"[\r{SEPARATORS}]".replace(separator, "")
     for position, chunk in enumerate(chunks):
-        titles = pd.Series(chunk.columns, name="header", dtype=object)
-        columns = [_spelled(titles), *(_spelled(cells) for _, cells in chunk.items())]
-        quoted = [f'["\n{separator}]'] * len(columns)
-        if len(titles) < 2 or any(matches(cells.dictionary, rivals).true_count for cells in columns):
-            # Quotes around all text keep a program that guesses the separator from splitting at another one.
-            quoted = ["^$" if dtype.kind in NUMERIC else "" for dtype in [titles.dtype, *chunk.dtypes]]
-        header, *body = map(_quote, columns, quoted)
-        lines = [] if position else [separator.join(header.to_pylist())]
-        lines += pc.binary_join_element_wise(*body, separator).to_pylist() if body else []
-        file.write("\n".join([*lines, ""]).encode())
+        columns = [pd.Series(chunk.columns, name="header", dtype=object), *(c for _, c in chunk.items())]
+        spelled = [_spelled(column) for column in columns]
+        # All the columns' values are searched at once, because Arrow compiles a pattern on each call.
+        texts = pa.concat_arrays([each.dictionary.cast(pa.string()) for each in spelled])
+        owners = np.repeat(np.arange(len(columns)), [len(each.dictionary) for each in spelled])
+        if len(faulty := owners[np.asarray(matches(texts, "\0"))]):
+            name = columns[faulty[0]].name
+            raise InputError(f"Column {name!r} holds a NUL character, which CSV cannot. Use Parquet.")
+        is_text = np.array([column.dtype.kind not in NUMERIC for column in columns])[owners]
+        texts = _escaped(texts, pa.array(is_text), separator, is_narrow=chunk.shape[1] < 2)
+        header, *body = (np.asarray(c.indices) + owners.searchsorted(at) for at, c in enumerate(spelled))
+        file.write(b"" if position else f"{separator.join(texts.take(header).to_pylist())}\n".encode())
+        if not chunk.empty:
+            ends = pc.if_else(owners == len(body), "\n", separator)
+            cells = pc.binary_join_element_wise(texts, ends, "").take(np.column_stack(body).ravel())
+            file.write(cells.buffers()[2])  # It holds the cells end to end.
 
 
 def _spelled(column: pd.Series) -> pa.DictionaryArray:
     """Each distinct value is spelled once, unless equal ones may be spelled apart, as 1 and True are."""
-    kind = column.dtype.kind
-    codes, distinct = (column if kind in "iub" else column.astype("str")).factorize(use_na_sentinel=False)
-    texts = pa.array(distinct.astype("str").fillna("").tolist(), pa.string())
-    if matches(texts, "\0").true_count:
-        raise InputError(f"Column {column.name!r} holds a NUL character, which CSV cannot. Use Parquet.")
-    if kind not in NUMERIC:
-        texts = pc.if_else(_is_risky(texts), pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
-    return pa.DictionaryArray.from_arrays(codes, texts)
+    if column.dtype.kind in "iub" or column.dtype == np.float64:
+        cells = pa.chunked_array(pa.array(column)).combine_chunks().dictionary_encode("encode")
+        texts = ["" if value is None else str(value) for value in cells.dictionary.tolist()]
+        return pa.DictionaryArray.from_arrays(cells.indices, pa.array(texts, pa.string()))
+    texts = pa.array(column if isinstance(column.dtype, pd.StringDtype) else column.astype("str"))
+    return pa.chunked_array(texts).combine_chunks().cast(pa.string()).fill_null("").dictionary_encode()
 
 
-def _quote(cells: pa.DictionaryArray, pattern: str) -> pa.Array:
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells.dictionary, '"', '""'), '"', "")
-    return pc.if_else(matches(cells.dictionary, pattern), quoted, cells.dictionary).take(cells.indices)
+def _escaped(texts: pa.Array, is_text: pa.Array, separator: str, *, is_narrow: bool) -> pa.Array:
+    texts = pc.if_else(pc.and_(is_text, _is_risky(texts)), pc.binary_replace_slice(texts, 0, 0, "'"), texts)
+    # Quotes around all text keep a program that guesses the separator from splitting at another one.
+    has_rival = is_narrow or matches(texts, f"[\r{SEPARATORS}]".replace(separator, "")).true_count
+    is_due = pc.or_(is_text, pc.equal(texts, "")) if has_rival else matches(texts, f'["\n{separator}]')
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(is_due, quoted, texts)
 
 
 def unescape_formulas(cells: pa.Array) -> pa.Array:

@@ -3,7 +3,6 @@
 import io
 import json
 import secrets
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -72,26 +71,19 @@ def _write_jsonl(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
 
 
 def _write_parquet(chunks: Iterable[pd.DataFrame], file: BinaryIO) -> None:
-    # A column may be empty in the first chunk, so the chunks wait on disk until all types are known.
-    packing = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)  # Threads would keep memory.
-    unpacking = pa.ipc.IpcReadOptions(use_threads=False)
-    schemas, declared = [], dict[str, pa.DataType]()
-    with tempfile.TemporaryFile() as waiting:
-        for chunk in chunks:
-            arrays = {str(title): _array(cells) for title, cells in chunk.items()}
-            declared |= {title: cells.type for title, cells in arrays.items() if cells.type != pa.null()}
-            blank = {title: pa.nulls(len(chunk)) for title, cells in arrays.items() if not cells.drop_null()}
-            schemas.append((table := pa.table(arrays | blank)).schema)
-            with pa.ipc.new_stream(waiting, table.schema, options=packing) as stream:
-                stream.write_table(table)
-        fields = pa.unify_schemas(schemas, promote_options="permissive")
-        filled = {field.name: field.type for field in fields if field.type != pa.null()}
-        schema = pa.schema(dict.fromkeys(fields.names, pa.null()) | declared | filled)
-        waiting.seek(0)
-        with pq.ParquetWriter(file, schema) as writer:
-            for _ in schemas:
-                if table := pa.ipc.open_stream(waiting, options=unpacking).read_all():
-                    writer.write_table(table.cast(schema))
+    # A column may be empty in the first chunk, so the chunks wait until all types are known.
+    tables, declared = [], dict[str, pa.DataType]()
+    for chunk in chunks:
+        arrays = {str(title): _array(cells) for title, cells in chunk.items()}
+        declared |= {title: cells.type for title, cells in arrays.items() if cells.type != pa.null()}
+        blank = {title: pa.nulls(len(chunk)) for title, cells in arrays.items() if not cells.drop_null()}
+        tables.append(pa.table(arrays | blank))
+    fields = pa.unify_schemas([table.schema for table in tables], promote_options="permissive")
+    filled = {field.name: field.type for field in fields if field.type != pa.null()}
+    schema = pa.schema(dict.fromkeys(fields.names, pa.null()) | declared | filled)
+    with pq.ParquetWriter(file, schema) as writer:
+        for table in filter(len, tables):
+            writer.write_table(table.cast(schema))
 
 
 def _array(column: pd.Series) -> pa.Array:
