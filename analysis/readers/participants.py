@@ -77,7 +77,7 @@ def open_participants(path: Path, options: ReadingOptions, *, joined: bool = Tru
     key = find_key(table, "participant", keys)
     persons, reasons = tidy_cells(select_columns(table, [key])[key]), tools.find_reasons(table)
     refuse_rounded_ids(persons, "participant", path.name)
-    barred = _find_barred(persons, reasons, options, recruits=tools.tool_of(table).recruits)
+    barred = find_barred(persons, reasons, options, recruits=tools.tool_of(table).recruits)
     revoked = barred.loc[barred["reason"] == tools.REVOKED, "participant"]
     reasons = reasons.mask(fold_series(persons).isin(revoked), tools.REVOKED)
     if joined or revoked.empty or reasons.isin(kept_reasons(options)).any():
@@ -109,7 +109,7 @@ def open_participants(path: Path, options: ReadingOptions, *, joined: bool = Tru
     return ParticipantsFile(path.name, table.loc[roles.index, others], roles, notes, defined, barred)
 
 
-def _find_barred(
+def find_barred(
     persons: pd.Series, reasons: pd.Series, options: ReadingOptions, *, recruits: bool
 ) -> pd.DataFrame:
     """Find the people whose ratings must not count.
@@ -126,13 +126,13 @@ def _find_barred(
     return found.drop_duplicates("participant", keep="last")
 
 
-def leave_out_barred(rows: pd.DataFrame, people: ParticipantsFile, notes: list[str]) -> pd.DataFrame:
+def leave_out_barred(rows: pd.DataFrame, barred: pd.DataFrame, file: str, notes: list[str]) -> pd.DataFrame:
     """The ratings without those of people who revoked consent, or whose work the recruiter did not accept."""
     if "participant" not in rows:
         return rows
-    for reason, barred in people.barred.groupby("reason"):
-        theirs = fold_series(rows["participant"]).isin(barred["participant"])
-        rows = leave_out(rows, theirs, f"as {reason} in {people.name}", notes)
+    for reason, people in barred.groupby("reason"):
+        theirs = fold_series(rows["participant"]).isin(people["participant"])
+        rows = leave_out(rows, theirs, f"as {reason} in {file}", notes)
     if rows.empty:
         raise InputError(f"No rating is left that counts. {notes[-1]}")
     return rows

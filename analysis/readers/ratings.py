@@ -155,12 +155,16 @@ class _RatingsFile:
             people = open_participants(options.participants, replace(options, headers=self.headers))
             notes += people.notes
             self.revoked += people.revoked
-            rows = leave_out_barred(rows, people, notes)
+            rows = leave_out_barred(rows, people.barred, people.name, notes)
             if self.side_is_joined and {"issue", "side"} <= set(people.roles):
                 self.stances = people.roles
             rows, join_notes = join_roles(rows, people.roles, people.name, "participant", ["side"])
             notes += join_notes
             self.people = people
+        if options.feedback:
+            self.feedback, revoked = text_files.open_feedback(options.feedback, self.headers, options, notes)
+            self.revoked += revoked["participant"].tolist()
+            rows = leave_out_barred(rows, revoked, options.feedback.name, notes)
         self.rows = _check_roles(rows, self.table, self.headers, options, self.name)
 
     def settle_names(self) -> None:
@@ -245,7 +249,7 @@ class _RatingsFile:
             stimuli=text_files.read_stimuli(options.stimuli, rows, headers, options)
             if options.stimuli
             else None,
-            feedback=text_files.read_feedback(options.feedback, rows, headers, options, notes)
+            feedback=text_files.read_feedback(self.feedback, rows, headers, notes)
             if options.feedback
             else None,
         )

@@ -15,8 +15,11 @@ from analysis.readers.columns import (
     spell_as_rated,
 )
 from analysis.readers.options import ReadingOptions
+from analysis.readers.participants import find_barred
 from evenhand.errors import InputError, raise_problems
-from evenhand.tables import select_columns
+from evenhand.table_options import NO_OPTIONS
+from evenhand.tables import select_columns, tools
+from evenhand.tables.reader import keep_responses
 from evenhand.tables.values import tidy_cells
 
 KEY_HEADERS = {
@@ -68,18 +71,32 @@ def read_stimuli(
     return texts.reset_index(drop=True)
 
 
+def open_feedback(
+    path: Path, headers: Mapping[str, str], options: ReadingOptions, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that count, and the people who revoked consent, as `find_barred` lists them."""
+    keys = _key_headers("participant", headers)
+    expect = [*keys, *_key_headers("stimulus", headers), *FEEDBACK_HEADERS]
+    table, file_notes = open_joined(path, options, expect=expect, every_row=True)
+    notes += file_notes
+    key = find_key(table, "participant", keys)
+    persons, reasons = tidy_cells(select_columns(table, [key])[key]), tools.find_reasons(table)
+    barred = find_barred(persons, reasons, options, recruits=tools.tool_of(table).recruits)
+    revoked = barred[barred["reason"] == tools.REVOKED]
+    if len(revoked) and not (reasons == "").any():  # No row counts, but the file says who revoked consent.
+        return table.iloc[:0], revoked
+    return keep_responses(table, reasons, NO_OPTIONS, notes), revoked
+
+
 def read_feedback(
-    path: Path, rows: pd.DataFrame, headers: Mapping[str, str], options: ReadingOptions, notes: list[str]
+    table: pd.DataFrame, rows: pd.DataFrame, headers: Mapping[str, str], notes: list[str]
 ) -> pd.DataFrame:
     """What the raters wrote about the stimuli whose ratings count: participant, stimulus, text."""
-    pair = ["participant", "stimulus"]
-    keys = [header for key in pair for header in _key_headers(key, headers)]
-    table, file_notes = open_joined(path, options, expect=[*keys, *FEEDBACK_HEADERS])
-    notes += file_notes
+    pair, file = ["participant", "stimulus"], table.attrs["name"]
     header = next((header for header in FEEDBACK_HEADERS if has_columns(table, [header])), None)
     if header is None:
         raise InputError(
-            f"{path.name} has no column of free text. Name it 'text'. Its headers are: {list_headers(table)}."
+            f"{file} has no column of free text. Name it 'text'. Its headers are: {list_headers(table)}."
         )
     texts = select_columns(table, [header])[header].str.strip()
     written = pd.DataFrame({key: _rated(table, rows, key, headers) for key in pair}).assign(text=texts)
@@ -89,18 +106,18 @@ def read_feedback(
     )
     if len(written) and matched.empty:
         raise InputError(
-            f"{path.name} has no participant and stimulus of the ratings that count. "
+            f"{file} has no participant and stimulus of the ratings that count. "
             "Check that both files use the same identifiers."
         )
     if written.empty:
-        notes.append(f"{path.name} holds no text.")
+        notes.append(f"{file} holds no text.")
     kept = matched.drop_duplicates(pair, keep="last")
     for count, why in [
         (len(written) - len(matched), "for having no rating that counts"),
         (len(matched) - len(kept), "as repeats of the same participant and stimulus (the last counts)"),
     ]:
         if count:
-            notes.append(f"Texts in {path.name} left out {why}: {count:,}.")
+            notes.append(f"Texts in {file} left out {why}: {count:,}.")
     return kept.set_index("row")
 
 

@@ -91,3 +91,16 @@ def test_a_file_in_which_no_row_counts_still_marks_them(study, import_rows, othe
 def test_a_file_of_strangers_who_revoked_consent_is_refused(study, import_rows):
     with pytest.raises(InputError, match="holds no participant"):
         import_rows(REVOKED.replace("leaver", "stranger"))
+
+
+@pytest.mark.parametrize("others", ["", "ann,s1,Fine.\n"])
+def test_a_file_of_comments_can_be_the_only_one_that_shows_it(db, tmp_path, others):
+    ratings, comments = tmp_path / "ratings.csv", tmp_path / "comments.csv"
+    rows = "participant,side,stimulus,answer\nann,Left,s1,1\nbo,Right,s1,2\ncy,Left,s1,3\n"
+    ratings.write_text(rows)
+    run("import", "ratings", ratings, "--study=s", "--scale=1,2,3")
+    ratings.write_text(rows + "di,Left,s1,3\n")
+    comments.write_text(f"participant,stimulus,text\n{others}CY,s1,CONSENT_REVOKED\ndi,s1,CONSENT_REVOKED\n")
+    run("import", "ratings", ratings, "--study=s", "--feedback", comments)
+    marks = dict(Participant.objects.values_list("recruiter_id__person", "consent_revoked"))
+    assert marks == {"ann": False, "bo": False, "cy": True}
