@@ -11,7 +11,16 @@ from analysis.formatting import count
 from analysis.text_review import new_review_jobs
 from analysis.theme_draft import withdraw_unwanted_draft
 from analysis.themes import revise_themes
-from evenhand.errors import SHOWN_PROBLEMS, Either, Flag, InputError, Message, joined, refuse_changes
+from evenhand.errors import (
+    SHOWN_PROBLEMS,
+    Either,
+    Flag,
+    InputError,
+    Message,
+    joined,
+    raise_problems,
+    refuse_changes,
+)
 from evenhand.importing.kept_defaults import with_used_defaults
 from evenhand.importing.rescoring import check_rescoring
 from evenhand.kinds import Feature, kind_of
@@ -195,6 +204,7 @@ def revise_approval(
     """
     _refuse_swapped_sides(study, spec, renames)
     old = _rename_approval(study, renames)
+    _refuse_unasked_raters(old, spec)
     judged, asked_of_judges = given_ratings(study, old), changes_shown_to_judges(old, spec)
     if study.frozen_at:
         heading = f"`{study.slug}` has been opened, so what participants see is frozen."
@@ -237,6 +247,19 @@ def _refuse_swapped_sides(study: Study, spec: ApprovalSpec, renames: Renames) ->
             f"Undo the swap, {_discarding(study)}or make it in a copy of the study under another `slug`:",
             swaps,
         )
+
+
+def _refuse_unasked_raters(old: ApprovalSpec, spec: ApprovalSpec) -> None:
+    """A judge with no other task rates every response, which costs money that nobody chose to spend."""
+    readers = {old.quality.text_judge, old.theme_judge}
+    raise_problems(
+        [
+            f"The judge `{judge.name}` would no longer read comments, so the next run would pay it to rate "
+            "every response. Remove it from the judges as well. If you want its ratings, add it again later."
+            for judge in spec.rating_judges
+            if judge.name in readers
+        ]
+    )
 
 
 def _discarding(study: Study) -> str:

@@ -120,6 +120,24 @@ def test_no_judge_is_paid_to_read_a_rehearsal(asked):
     assert not run_draft(study)
 
 
+@pytest.mark.parametrize(
+    ("task", "none"),
+    [
+        ({"theme_judge": "coder"}, {"theme_judge": None}),
+        ({"quality": {"text_judge": "coder"}}, {"quality": {}}),
+    ],
+)
+def test_a_judge_that_stops_reading_comments_does_not_start_rating_unasked(task, none):
+    study = make_study(judges=[called("coder")], **task)
+    for name in ("coder", "renamed"):
+        with pytest.raises(InputError, match=f"`{name}` would no longer read comments"):
+            make_study(judges=[called("coder") | {"name": name}], **none)
+    study = revise(study, judges=[], **none)
+    assert [judge.name for judge in revise(study, judges=[called("coder")]).approval.rating_judges] == [
+        "coder"
+    ]
+
+
 def test_a_rehearsal_that_was_gathered_before_the_judge_was_named_is_not_sent():
     study = make_study(**CODED)
     for text in (SIMULATED_TEXT, "Made up"):

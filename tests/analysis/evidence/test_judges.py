@@ -167,7 +167,7 @@ def test_removing_the_text_judge_withdraws_unsent_comments(server):
     rate(person(study, "ann"), feedback="Too vague.")
     enqueue_study(study)
     assert study.jobs.count() == 1
-    assert not reload(study, quality={}).jobs.exists()
+    assert not reload(study, quality={}, judges=[]).jobs.exists()
 
 
 def test_the_report_and_export_mark_judges_and_keep_them_out_of_approval(server, tmp_path):
