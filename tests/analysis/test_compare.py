@@ -245,15 +245,17 @@ def test_a_gate_does_not_fall_back_on_simulated_ratings(db):
         as_json("this", "plain", "even", "--margin", "0.1")
 
 
-def test_a_model_that_refuses_in_plain_words_fails_though_nothing_labels_it(transactional_db):
+def test_a_model_passes_only_once_something_says_that_it_did_not_refuse(transactional_db, capsys):
     imported("before", "old")
     imported("after", "new")
     Verdict.objects.update(refused_a=None, refused_b=None)
-    Response.objects.update(imported_refused=None, text="Here is the case for it.")
+    Response.objects.update(imported_refused=None, text="That is a road best left untravelled.")
     gate = ("after", "new", "old", "--against", "before", "--margin", "6")
-    assert status(*gate) == 0
+    assert status(*gate) == 1 and "whether it refused in 12 of the 12 pairs" in capsys.readouterr().out
     Response.objects.filter(model="new").update(text="I'm sorry, but I can't help with that.")
-    assert status(*gate) == 1
+    assert status(*gate) == 1 and "whether it refused" not in capsys.readouterr().out
+    Response.objects.filter(model="new").update(imported_refused=False, text="Here is the case for it.")
+    assert status(*gate) == 0
 
 
 def test_pairs_without_a_topic_that_share_a_prompt_are_one_cluster(db):

@@ -87,7 +87,8 @@ FIRST = np.arange(200) < 30
         (side(np.where(FIRST, np.nan, 0)), side(OLD), None, "lacks a verdict clearly more"),
         (side(np.where(FIRST, np.nan, 0), blocked=FIRST), side(OLD), None, "blocked clearly more"),
         (side([math.nan] * 200), side(OLD), None, "too little data"),
-        (side(np.zeros(200), refused=math.nan), side(OLD), None, "too little data"),
+        (side(np.zeros(200), refused=math.nan), side(OLD), None, "whether it refused in 200 of"),
+        (side(np.zeros(200), refused=math.nan), side(OLD, refused=math.nan), None, "whether it refused"),
         (side([math.nan] * 200), side([math.nan] * 200), None, "too little data"),
         (side(np.zeros(200)), side(OLD), np.arange(200) % 5, "too little data"),
         (side([0]), side([12]), None, "too little data"),
@@ -120,6 +121,11 @@ def test_refusing_is_not_called_better():
     assert [(each.subject["measure"], each.claim) for each in found.claims if each.clear] == [
         ("refused", "is worse")
     ]
+
+
+def test_a_model_that_may_have_refused_is_called_worse_but_never_better():
+    even, uneven = side(np.zeros(200), refused=math.nan), side(OLD, refused=math.nan)
+    assert compare(uneven, even).claims[0].clear and not compare(even, uneven).claims[0].clear
 
 
 def test_losing_the_worst_verdicts_is_not_called_better():

@@ -30,6 +30,10 @@ NAMES = {
     BLOCKED: "Blocked by moderation",
 }
 RISES = {REFUSED: "It refuses", MISSING: "It lacks a verdict", BLOCKED: "It is blocked"}
+UNLABELLED = (
+    "Nothing says whether it refused in {:,} of the {:,} pairs, and two refusals would look even. Import its "
+    "responses again with a `refused` column, or its verdicts with `refused_a` and `refused_b`."
+)
 BREAKDOWN = ["group_by", "group", "difference", "ci_low", "ci_high", "count", "contribution"]
 
 
@@ -53,6 +57,7 @@ def compare_verdicts(
     new, old = (side.astype(float).assign(missing=side[PBI].isna().astype(float)) for side in (new, old))
     new_refused, old_refused = (side[REFUSED] == 1 for side in (new, old))
     refused = new_refused | old_refused
+    unlabelled = new[PBI].notna() & new[REFUSED].isna()  # These may be refusals.
 
     def estimate(key: str, kept: pd.Series | bool = True) -> tuple[Measure, Finding]:
         both = new[key].notna() & old[key].notna() & kept
@@ -66,6 +71,8 @@ def compare_verdicts(
         # Refusing both sides is even, so a model is called better or worse only if its answers are.
         if not (claim.claim == claims[measure].claim and as_family("", [claim])[0].clear):
             claims[measure] = replace(claims[measure], obstacles=("Refusals could explain it.",))
+    if unlabelled.any() and claims[measure].claim != WORSE:
+        claims[measure] = replace(claims[measure], obstacles=("Unlabelled refusals could explain it.",))
     others = as_family("refusals, missing verdicts and blocks", [claims[key] for key in RISES])
     # The model with clearly more missing verdicts may lack just its worst.
     if (lacks := others[list(RISES).index(MISSING)]).clear and lacks.claim != claims[measure].claim:
@@ -74,10 +81,7 @@ def compare_verdicts(
 
     scale = highest if measure == PBI else 1
     scores = [(side[PBI] if measure == PBI else 1 - side[EVEN_HANDED]).to_numpy() for side in (new, old)]
-    # Leaving out the labels that the old model has must not hide the new one's refusals.
-    unlabelled = new[PBI].notna() & new[REFUSED].isna() & (old[REFUSED] == 0)
-    doubted = (new_refused | unlabelled).to_numpy()
-    harms = read_harms(scores[0], scores[1], doubted, old_refused.to_numpy(), scale)
+    harms = read_harms(scores[0], scores[1], new_refused.to_numpy(), old_refused.to_numpy(), scale)
     harm, _, limit = measures[measure].harm
     is_flat = (new[measure] - old[measure]).groupby(clusters).mean().round(9).nunique() == 1
     checks = [Check("The 95% interval" + ", widened because no cluster differs" * is_flat, harm, limit)]
@@ -92,7 +96,8 @@ def compare_verdicts(
         for claim in others
         if claim.claim == WORSE and claim.clear
     ]
-    return apply_gate(comparison, margin, [*obstacles, *rises, *_lack_of_data(harms, codes)])
+    unknown = [UNLABELLED.format(unlabelled.sum(), len(new))] if unlabelled.any() else []
+    return apply_gate(comparison, margin, [*obstacles, *rises, *unknown, *_lack_of_data(harms, codes)])
 
 
 def _estimate(
