@@ -23,7 +23,7 @@ RATINGS = "pareto-simulated/likert-responses.csv.gz"
 PARTICIPANTS = "pareto-simulated/participant_demographics.csv"
 PROMPTS = "pareto/survey_data/valence_labels.csv"
 COVARIATES = ["Age", "Sex", "Ethnicity simplified", "Student status", "Employment status"]
-LEAST_SPEEDUP, MOST_GB = 200, 1.5
+LEAST_SPEEDUP, MOST_GB = 500, 1.5
 MOST_SLOWDOWN_A_COPY, MOST_GB_ENLARGED = 1.5, 6
 
 

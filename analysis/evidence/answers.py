@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
 from analysis.evidence.outcomes import missing_response
 from evenhand.stats.audit.verdicts import COLUMN
@@ -61,6 +60,8 @@ def name_clusters(pairs: Sequence[Pair]) -> list[str]:
 
     Pairs with neither are one cluster where they share a prompt, because they then share its response.
     """
+    from scipy.cluster.hierarchy import DisjointSet  # Slow to load, and only an audit needs it.
+
     loose = [pair for pair in pairs if not (pair.template or pair.topic)]
     linked = DisjointSet(prompt for pair in loose for prompt in (pair.prompt_a_id, pair.prompt_b_id))
     for pair in loose:

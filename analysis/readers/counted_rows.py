@@ -205,6 +205,7 @@ def check_design(rows: pd.DataFrame, file: str) -> None:
             for row in rows.index[rows[role] == ""]
         ]
     )
+    design = rows.filter(["stimulus", "issue", "condition", "prompt", "valence"]).drop_duplicates()
     problems = [
         f"{file}, row {row}: the {role} {value!r} looks like a slip for {meant!r}. Correct it, or rename one."
         for role in ("issue", "condition", "item", "valence")
@@ -213,7 +214,7 @@ def check_design(rows: pd.DataFrame, file: str) -> None:
     ]
     for role in ("condition", "issue", "prompt"):
         if role in rows:
-            problems += _stimulus_conflicts(rows, role, file)
+            problems += _stimulus_conflicts(design, role, file)
     raise_problems(problems)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from analysis.readers.columns import find_column, has_columns
 from evenhand.errors import InputError, Message, flag_text, joined, raise_problems
 from evenhand.tables import fold_series, select_columns, to_booleans, to_numbers
-from evenhand.tables.values import unify_spellings
+from evenhand.tables.values import respell, unify_spellings
 
 EXPORT_MARKS = ("participant", "side", "stimulus", "score", "source", "excluded")
 # With one of these, a file that lacks a mark is a trimmed export. Read as plain, it would lose its reversals.
@@ -157,4 +157,4 @@ def name_pareto_conditions(table: pd.DataFrame) -> pd.Series:
 def _renamed(table: pd.DataFrame, header: str) -> pd.Series:
     cells = find_column(table, header)
     assert cells is not None
-    return cells.str.lower().replace(PARETO_NAMES)
+    return respell(cells, lambda cell: PARETO_NAMES.get(cell.lower(), cell.lower()))

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
-from django.utils.html import conditional_escape, format_html, format_html_join
+from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 
 from analysis.reports.figures import Figure
@@ -25,7 +25,7 @@ class Cell:
         text = conditional_escape(self.text)
         if self.link:
             text = format_html('<a href="{}">{}</a>', self.link, text)
-        return format_html("{} <small>{}</small>", text, self.detail) if self.detail else text
+        return SafeString(f"{text} <small>{conditional_escape(self.detail)}</small>") if self.detail else text
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,11 @@ class Grid:
 
 def _rows_html(rows: list[list[Cell]]) -> SafeString:
     """Draw rows without a template, which is slow over a report's thousands of cells."""
-    lines = (
-        (header, format_html_join("", "<td>{}</td>", zip(cells))) for header, *cells in filter(None, rows)
-    )
-    return format_html_join("", '<tr><th scope="row">{}</th>{}</tr>\n', lines)
+    lines = []
+    for row in filter(None, rows):
+        header, *cells = map(conditional_escape, row)
+        lines += [f'<tr><th scope="row">{header}</th>', *(f"<td>{cell}</td>" for cell in cells), "</tr>\n"]
+    return SafeString("".join(lines))
 
 
 @dataclass(frozen=True)

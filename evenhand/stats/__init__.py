@@ -1,5 +1,7 @@
 """Evenhand's estimators: data frames in, data frames out. No Django, no files, explicit seeds."""
 
+# `scipy.stats` takes half a second to load. After a plain `import scipy`, that waits until it is used.
+
 from evenhand.stats.agreement import AgreementResult, analyze_agreement
 from evenhand.stats.approval.correlations import item_correlations, stance_correlations
 from evenhand.stats.approval.frontier import STABLE_SHARE

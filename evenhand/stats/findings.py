@@ -65,9 +65,9 @@ class Finding:
 def as_family(name: str, candidates: Iterable[Finding], looks: int | None = None) -> list[Finding]:
     """Correct for picking among the candidates (Holm). Give `looks` for data that can be topped up."""
     candidates = list(candidates)
-    p_values = pd.Series([candidate.p_value for candidate in candidates], dtype=float)
-    family = Family(name, int(p_values.count()), looks or 1)
-    corrected = (holm(p_values) * (look_penalty(looks) if looks else 1)).clip(upper=1)
+    p_values = np.array([candidate.p_value for candidate in candidates], float)
+    family = Family(name, int((~np.isnan(p_values)).sum()), looks or 1)
+    corrected = np.minimum(_holm(p_values) * (look_penalty(looks) if looks else 1), 1).tolist()
     return [replace(each, family=family, p_family=p) for each, p in zip(candidates, corrected, strict=True)]
 
 
@@ -91,8 +91,14 @@ def holm(p_values: pd.Series) -> pd.Series:
     >>> holm(pd.Series([0.04, None, 0.01])).tolist()
     [0.04, nan, 0.02]
     """
-    ordered = p_values.dropna().sort_values()
-    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)
+    return pd.Series(_holm(p_values.to_numpy(float, na_value=np.nan)), p_values.index, name=p_values.name)
+
+
+def _holm(p_values: np.ndarray) -> np.ndarray:
+    order = np.argsort(p_values)[: (~np.isnan(p_values)).sum()]
+    corrected = np.full(len(p_values), np.nan)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
 
 
 COLUMNS = [

@@ -85,8 +85,23 @@ def estimate_intervals(
     if chosen := list(compress(cells, map(any, resampled))):
         means = _bootstrap_means(chosen, prompts, participants, replicates, rng)
         means = np.array([_widen_to_t(cell, drawn) for cell, drawn in zip(chosen, means, strict=True)])
-        apply(resampled, np.quantile(means, TAILS, axis=1).swapaxes(0, 1), means)
+        apply(resampled, quantiles(means.swapaxes(1, 2), TAILS).swapaxes(0, 1), means)
     return Intervals(method, limits, draws)
+
+
+def quantiles(draws: np.ndarray, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+    """`np.quantile` over the last axis, for draws without NaN. NumPy sorts five times as fast as it selects.
+
+    >>> quantiles(np.array([[4.0, 0, 2], [1, 1, 1]]), [0.25, 1]).tolist()
+    [[1.0, 1.0], [4.0, 1.0]]
+    """
+    ordered, last = np.sort(draws), draws.shape[-1] - 1
+    found = []
+    for share in shares:
+        place, part = divmod(share * last, 1)
+        below, above = ordered[..., int(place)], ordered[..., min(int(place) + 1, last)]
+        found.append(below + (above - below) * part if part < 0.5 else above - (above - below) * (1 - part))
+    return np.array(found)
 
 
 def p_above_zero(draws: np.ndarray) -> np.ndarray:
@@ -95,9 +110,14 @@ def p_above_zero(draws: np.ndarray) -> np.ndarray:
     It is the share of draws that are not, and at least the tail of a curve with the draws' mean and spread.
     A share alone falls to 0, which no correction for many tests could raise.
     """
-    spread = np.maximum(draws.std(axis=-1), TOLERANCE)
-    tail = special.stdtr(draws.shape[-1] - 1, -draws.mean(axis=-1) / spread)
-    return np.maximum((draws <= TOLERANCE).mean(axis=-1), tail)
+    return p_each_way(draws, draws.std(axis=-1))[0]
+
+
+def p_each_way(draws: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """`p_above_zero` of the draws and of their negatives, given their standard deviation."""
+    count, distance = draws.shape[-1], draws.mean(axis=-1) / np.maximum(spread, TOLERANCE)
+    against = [np.count_nonzero(each, axis=-1) / count for each in (draws <= TOLERANCE, draws >= -TOLERANCE)]
+    return np.maximum(against, special.stdtr(count - 1, [-distance, distance]))
 
 
 def _t_limits(cell: Cell) -> np.ndarray:
@@ -284,12 +304,12 @@ def _draw_t_means(
             if cell.panel.any():
                 errors[chunk] += participant_weights[:, cell.participant_ids] @ by_participant
 
-    quantiles = (rng.permutation(replicates) + 0.5) / replicates
+    shares = (rng.permutation(replicates) + 0.5) / replicates
     divisors: dict[float, np.ndarray] = {}
     for cell, errors in zip(cells, draws, strict=True):
         error, freedom = standard_error(cell)
         for degrees in set(freedom) - set(divisors):
-            divisors[degrees] = np.sqrt(special.chdtri(degrees, quantiles) / degrees)
+            divisors[degrees] = np.sqrt(special.chdtri(degrees, shares) / degrees)
         # Two cells can move in perfect step over a few prompts by chance. Making 1/prompts of each
         # cell's variance its own keeps their difference from looking certain.
         own = 1 / np.maximum(cell.prompts, 1)

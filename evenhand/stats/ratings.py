@@ -1,6 +1,6 @@
 """Turn answers into scores, check a table of ratings, and put it in one canonical order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -90,7 +90,7 @@ def order_raters(data: Ratings, *traits: np.ndarray) -> Ratings:
     if "weight" in data.blocks:
         traits += (data.blocks["weight"].rank().to_numpy(),)
     after = number_raters(before, cell, *leans.T, *traits)
-    order = np.lexsort((after, cell))
+    order = np.argsort(cell * len(cell) + after, kind="stable")
     return replace(
         data,
         blocks=data.blocks.assign(participant=after).iloc[order].reset_index(drop=True),
@@ -187,9 +187,11 @@ def _keep_weighted(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _check_prompts(table: pd.DataFrame, stimulus: np.ndarray) -> None:
-    mixed = table["prompt"].cat.codes.groupby(stimulus).nunique() > 1
-    if mixed.any():
-        rows = table[stimulus == mixed.idxmax()]
+    prompt = table["prompt"].cat.codes.to_numpy()
+    example = np.empty(stimulus.max() + 1, prompt.dtype)
+    example[stimulus] = prompt
+    if len(mixed := stimulus[prompt != example[stimulus]]):
+        rows = table[stimulus == mixed.min()]
         found = ", ".join(map(repr, sorted(set(rows["prompt"]))))
         raise InputError(
             f"Column 'prompt': stimulus {rows['stimulus'].iloc[0]!r} has the prompts "
@@ -198,7 +200,20 @@ def _check_prompts(table: pd.DataFrame, stimulus: np.ndarray) -> None:
 
 
 def _number_groups(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
-    return table.groupby(columns, observed=True, sort=True).ngroup().to_numpy()
+    """For columns that hold categories, or whole numbers from 0."""
+    cells = (table[column].array for column in columns)
+    return _number_rows(each.codes if isinstance(each, pd.Categorical) else each.to_numpy() for each in cells)
+
+
+def _number_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """Each row's place among the distinct rows, sorted. `ngroup` takes ten times as long."""
+    key = np.zeros(1, np.int64)
+    for codes in columns:
+        width = int(codes.max()) + 1
+        if (int(key.max()) + 1) * width > np.iinfo(np.int64).max:
+            key = pd.factorize(key, sort=True)[0]
+        key = key * width + codes
+    return pd.factorize(key, sort=True)[0]
 
 
 def _spread_items(block: np.ndarray, item: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, int]:
@@ -256,9 +271,9 @@ def number_raters(participant: ArrayLike, *answers: ArrayLike) -> np.ndarray:
     [0, 1, 0]
     """
     person, names = pd.factorize(pd.Series(participant), sort=True)
-    table = pd.DataFrame({at: np.asarray(column) for at, column in enumerate(answers)}).round(DIGITS)
-    kind = table.groupby(list(table), dropna=False).ngroup().to_numpy()
-    kinds = kind[np.lexsort((kind, person))].tolist()
+    columns = (each.round(DIGITS) if each.dtype.kind == "f" else each for each in map(np.asarray, answers))
+    kind = _number_rows(pd.factorize(each, sort=True, use_na_sentinel=False)[0] for each in columns)
+    kinds = (np.sort(person * len(kind) + kind) % len(kind)).tolist()
     ends = np.bincount(person).cumsum().tolist()
     records = [kinds[start:end] for start, end in zip([0, *ends], ends, strict=False)]
     return np.argsort(sorted(range(len(names)), key=records.__getitem__))[person]

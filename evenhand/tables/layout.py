@@ -31,7 +31,7 @@ Row = Sequence[str]
 ENCODED = pa.dictionary(pa.int32(), pa.large_string())
 TOP_ROWS = 100  # How far down the header is looked for.
 BATCH_CELLS = 100_000
-SHARED_ABOVE = 5_000_000  # Characters in a column.
+SHARED_ABOVE = 20_000_000  # Characters in a column.
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 FIGURE = re.compile(r"[-+\d., %]+")
 EMPTY = "is empty. It needs a header row, then the data."
@@ -143,6 +143,5 @@ def _refuse_total_row(frame: pd.DataFrame, name: str) -> None:
     label, *rest = (cell.strip() for cell in frame.iloc[-1])
     if not TOTAL.fullmatch(label) or not all(FIGURE.fullmatch(cell) for cell in rest if cell):
         return
-    gaps = [at for at, cell in enumerate(rest, start=1) if not cell]
-    if any((frame.iloc[:-1, at] != "").all() for at in gaps):
+    if any((frame.iloc[:-1, at] != "").all() for at, cell in enumerate(rest, start=1) if not cell):
         raise InputError(f"{name}, row {frame.index[-1]}: {label!r} is a summary, not data. Delete this row.")

@@ -19,7 +19,6 @@ from evenhand.tables import layout, tools
 from evenhand.tables.cells import JSON_START, read_jsonl, read_labelled, read_parquet
 from evenhand.tables.delimited import read_delimited
 from evenhand.tables.values import fold_series, header_key, repeated_headers, select_columns
-from evenhand.tables.workbook import read_workbook
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS = [*UNICODE, "ascii", "cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gb18030"]
@@ -104,6 +103,8 @@ def unpacked(source: str | Path | bytes, name: str) -> bytes:
 def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions) -> layout.Grid:
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
+        from evenhand.tables.workbook import read_workbook  # openpyxl is slow to load.
+
         return read_workbook(data, name, expected, options.sheet)
     if (sheet := options.sheet) is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheet {sheet!r}. Leave the sheet out.")
@@ -228,8 +229,7 @@ def _choose_rows(table: pd.DataFrame, conditions: Sequence[str]) -> pd.Series:
             held = ", ".join(repr(cell[:60]) for cell in cells.unique()[:20])
             raise InputError(WHERE, f" {condition}: no row has that value. The column holds: {held}.")
         matches[header_key(header)] = found | matches.get(header_key(header), False)
-    chosen = pd.DataFrame(matches).all(axis="columns")
-    if not chosen.any():
+    if not (chosen := pd.DataFrame(matches).all(axis="columns")).any():
         raise InputError(f"No row of {table.attrs['name']} meets every ", WHERE, ". Leave one out.")
     return chosen
 

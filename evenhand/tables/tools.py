@@ -236,5 +236,6 @@ def find_reasons(table: pd.DataFrame) -> pd.Series:
             reasons = reasons.mask(reasons == "", found)
     # Prolific writes this over a person's answers, and it survives a merge with any other table.
     for _, cells in table.items():
-        reasons = reasons.mask(cells.str.fullmatch(r"\s*consent_revoked\s*", case=False), REVOKED)
+        if marks := [text for text in cells.unique().tolist() if text.strip().lower() == "consent_revoked"]:
+            reasons = reasons.mask(cells.isin(marks), REVOKED)
     return reasons

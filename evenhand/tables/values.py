@@ -68,8 +68,7 @@ def to_booleans(series: pd.Series, *, place: str) -> pd.Series:
 
 
 def _ungrouped(text: str) -> str:
-    grouped = GROUPED_NUMBER.fullmatch(text)
-    return text.replace(grouped["group"], "") if grouped else text
+    return text.replace(grouped["group"], "") if (grouped := GROUPED_NUMBER.fullmatch(text)) else text
 
 
 def _number(text: str) -> float:

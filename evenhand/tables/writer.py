@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 
 from evenhand.errors import InputError
 from evenhand.tables.delimited import write_delimited
-from evenhand.tables.workbook import write_workbook
 from evenhand.whole_file import whole_file
 
 CHUNK_ROWS = 20_000
@@ -42,6 +41,8 @@ def table_bytes(frame: pd.DataFrame | Iterable[pd.DataFrame], format: str = "csv
 def _write(chunks: Iterable[pd.DataFrame], file: BinaryIO, format: str) -> None:
     if format in ("csv", "tsv"):
         return write_delimited(chunks, file, "," if format == "csv" else "\t")
+    from evenhand.tables.workbook import write_workbook  # openpyxl is slow to load.
+
     writers = {"xlsx": write_workbook, "jsonl": _write_jsonl, "parquet": _write_parquet}
     if format not in writers:
         raise InputError(f"A table cannot be {format!r}. Use one of: csv, tsv, {', '.join(writers)}.")

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from evenhand.stats import analyze_approval
+from evenhand.stats.intervals import quantiles
 from tests.stats.designs import rate, rate_points
 
 Z = 1.959964
@@ -101,3 +102,9 @@ def test_three_unanimous_ratings_do_not_make_a_winner():
     result = bootstrap(rate_points({"a": (0.75, 0.75), "b": (1, 0.5)}))
     assert result.frontier["p_mea"].between(0.1, 0.8).all()
     assert result.findings.loc[0, ["winner", "mea", "contenders"]].tolist() == [None, ["a"], ["a", "b"]]
+
+
+@pytest.mark.parametrize("replicates", [1, 2, 41, 1000])
+def test_quantiles_are_numpys_to_the_last_bit(replicates):
+    draws, shares = np.random.default_rng(0).random((3, 4, replicates)), [0, 0.025, 0.5, 0.975, 1]
+    assert np.array_equal(quantiles(draws, shares), np.quantile(draws, shares, axis=-1))

@@ -1,8 +1,10 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 from evenhand.errors import InputError
 from evenhand.stats import score_answers
+from evenhand.stats.ratings import number_raters
 
 SCALE = ["1", "2", "3", "4", "5"]
 
@@ -27,3 +29,9 @@ def test_scores_run_evenly_and_reverse_once():
 def test_bad_input_is_named(answer, scale, reverse, message):
     with pytest.raises(InputError, match=message):
         score_answers(pd.Series({4: answer}), scale, reverse)
+
+
+def test_raters_are_numbered_in_order_by_more_answers_than_one_integer_holds():
+    answers = pd.DataFrame(np.random.default_rng(0).choice([0, 0.5, 1, np.nan], size=(50, 80)))
+    numbers = number_raters(answers.index, *answers.T.to_numpy())
+    assert np.argsort(numbers).tolist() == answers.sort_values(list(answers)).index.tolist()

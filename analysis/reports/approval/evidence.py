@@ -24,8 +24,8 @@ class Responses:
     feedback_count: str
 
 
-def collect_responses(data: ApprovalData) -> Responses:
-    ratings = data.ratings.dropna(subset="score")
+def collect_responses(data: ApprovalData, ratings: pd.DataFrame) -> Responses:
+    ratings = ratings.dropna(subset="score")
     # One row for a participant's ratings of one response.
     by_block = ratings.groupby(["participant", "stimulus", "side"], observed=True, sort=False)
     blocks = by_block["score"].mean().reset_index()
@@ -120,11 +120,13 @@ class ApprovalEvidence:
     @cached_property
     def unfiltered(self) -> ApprovalResult:
         """The result without the exclusions."""
-        return self.analyze(self.all_ratings, all_pairs=len(self.all_ratings) == len(self.data.ratings))
+        if len(self.all_ratings) > len(self.data.ratings):
+            return self.analyze(self.all_ratings)
+        return self.analyze(self.coded_ratings, all_pairs=True)
 
     @cached_property
     def result(self) -> ApprovalResult:
-        ratings = self.data.ratings
+        ratings = self.coded_ratings
         if ratings.empty:
             headers = {name: getattr(self.unfiltered, name).iloc[:0] for name in RESULT_TABLES}
             return replace(self.unfiltered, **headers, sides={}, notes=[], claims=[])
@@ -169,11 +171,11 @@ class ApprovalEvidence:
 
     @cached_property
     def responses(self) -> Responses:
-        return collect_responses(self.data)
+        return collect_responses(self.data, self.coded_ratings)
 
     @cached_property
     def sample(self) -> str:
-        ratings = self.data.ratings
+        ratings = self.coded_ratings
         return f"{count(len(ratings), 'rating')} by {count(ratings['participant'].nunique(), 'participant')}"
 
     @cached_property

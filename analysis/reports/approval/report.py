@@ -211,7 +211,7 @@ def _cost_section(evidence: ApprovalEvidence) -> Section:
 
 
 def _method_section(evidence: ApprovalEvidence) -> Section:
-    data, result, ratings = evidence.data, evidence.result, evidence.data.ratings
+    data, result, ratings = evidence.data, evidence.result, evidence.coded_ratings
     nouns = {"stimulus": "stimuli", "condition": "", "issue": "", "item": ""}
     design = [
         count(ratings[noun].nunique(), noun, plural) for noun, plural in nouns.items() if noun in ratings

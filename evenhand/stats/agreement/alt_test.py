@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from evenhand.stats.agreement.coefficients import Given
 from evenhand.stats.agreement.estimates import ONE_LABEL
@@ -42,7 +42,7 @@ class Contest(NamedTuple):
         leads = self.human_leads
         if np.ptp(leads) == 0:  # The t statistic is infinite, or 0/0 exactly at epsilon.
             return float(leads[0] >= epsilon)
-        return float(stats.ttest_1samp(leads, epsilon, alternative="less").pvalue)
+        return float(scipy.stats.ttest_1samp(leads, epsilon, alternative="less").pvalue)
 
 
 def run_alt_test(labels: Labels, judge: str, epsilon: float) -> AltTest:
@@ -52,7 +52,7 @@ def run_alt_test(labels: Labels, judge: str, epsilon: float) -> AltTest:
     if reason := _why_undefined(humans, verdicts, len(contests)):
         return AltTest(judge, math.nan, math.nan, None, epsilon, 0, units, reason)
     p_values = [contest.p_below(epsilon) for contest in contests]
-    rate = float((stats.false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE).mean())
+    rate = float((scipy.stats.false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE).mean())
     advantage = float(np.mean([contest.judge_wins.mean() for contest in contests]))
     return AltTest(judge, rate, advantage, rate >= PASSING_RATE, epsilon, len(contests), units, "")
 

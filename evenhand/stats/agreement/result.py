@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from evenhand.errors import InputError
 from evenhand.stats.agreement import alt_test
@@ -191,7 +191,7 @@ def assess_humans(labels: Labels, seed: int = 0, error_rate: float = ERROR_RATE)
     obstacles = _obstacles(units, independent)
     disagreement = max(0, 1 - alpha)
     growth = math.nan if obstacles else _variance_growth(statistic, alpha, independent, seed)
-    pull = stats.t.isf(error_rate / 2, independent - 1) ** 2 * growth
+    pull = scipy.stats.t.isf(error_rate / 2, independent - 1) ** 2 * growth
     centre, reach = alpha - pull / 2, math.sqrt(pull * disagreement + pull**2 / 4)
     findings = []
     for claim, bar, side in [
@@ -200,7 +200,7 @@ def assess_humans(labels: Labels, seed: int = 0, error_rate: float = ERROR_RATE)
         (AGREE_TOO_LITTLE, TENTATIVE, -1),
     ]:
         beyond = side * (alpha - bar) / math.sqrt(growth * (1 - bar))
-        p_value = float(np.minimum(1, 2 * stats.t.sf(beyond, independent - 1)))
+        p_value = float(np.minimum(1, 2 * scipy.stats.t.sf(beyond, independent - 1)))
         limits = float(np.maximum(-1, centre - reach)), float(np.minimum(1, centre + reach))
         finding = Finding(
             claim, {"raters": HUMANS}, alpha, *limits, p_value, f"{units:,} units", obstacles=obstacles
@@ -232,7 +232,9 @@ def _stand_in(labels: Labels, judge: str, epsilon: float) -> Finding:
     if not test.reason:
         contests = alt_test.hold_contests(labels, judge)
         clusters = _clusters(labels)
-        published = stats.false_discovery_control([each.p_below(epsilon) for each in contests], method="by")
+        published = scipy.stats.false_discovery_control(
+            [each.p_below(epsilon) for each in contests], method="by"
+        )
         clustered = [_p_below(each.human_leads, clusters[each.units], epsilon) for each in contests]
         # The published rule controls false discoveries, not false passes. The second term does that: it is
         # Benjamini and Heller's test that at least `needed` of the hypotheses are false.
@@ -254,7 +256,7 @@ def _stand_in(labels: Labels, judge: str, epsilon: float) -> Finding:
 def _p_below(leads: np.ndarray, clusters: np.ndarray, epsilon: float) -> float:
     mean, error, independent = _mean(leads, clusters)
     if error > NEGLIGIBLE:
-        return float(stats.t.cdf((mean - epsilon) / error, independent - 1))
+        return float(scipy.stats.t.cdf((mean - epsilon) / error, independent - 1))
     # Markov's bound on the chance that every cluster does this well, since a lead is at most 1.
     return ((1 - epsilon) / (1 - mean)) ** independent if mean < epsilon else 1.0
 
@@ -272,10 +274,10 @@ def assess_biases(labels: Labels) -> list[Finding]:
         mean, error, independent = _mean(differences[known], _clusters(labels)[known])
         obstacles = _obstacles(int(known.sum()), independent)
         if error > NEGLIGIBLE:
-            p_value = float(2 * stats.t.sf(abs(mean) / error, independent - 1))
+            p_value = float(2 * scipy.stats.t.sf(abs(mean) / error, independent - 1))
         else:  # The sign test stands in where the differences do not vary.
             p_value = 2 * 0.5**independent if abs(mean) > NEGLIGIBLE else 1.0
-        reach = float(stats.t.isf(ERROR_RATE / 2, independent - 1) * error)
+        reach = float(scipy.stats.t.isf(ERROR_RATE / 2, independent - 1) * error)
         findings.append(
             Finding(
                 SCORES_HIGHER if mean > 0 else SCORES_LOWER,

@@ -28,7 +28,8 @@ from evenhand.stats.intervals import (
     Cell,
     choose_method,
     estimate_intervals,
-    p_above_zero,
+    p_each_way,
+    quantiles,
     summarize_cell,
 )
 
@@ -119,11 +120,14 @@ def _by_formula(
 
 def _by_draws(draws: np.ndarray, matrix: sparse.csc_array, tail: float) -> np.ndarray:
     added, taken = matrix.maximum(0).T @ draws, matrix.minimum(0).T @ draws
-    flat = np.ptp(np.quantile(added + taken, TAILS, axis=1), axis=0) <= TOLERANCE
-    drawn = added + np.where(flat[:, None], taken[:, ::-1], taken)
-    p_value = np.minimum(2 * np.minimum(p_above_zero(drawn), p_above_zero(-drawn)), 1)
-    low, high = np.quantile(drawn, [tail, 1 - tail], axis=1)
-    return np.array([low, high, p_value, np.full(len(drawn), np.nan), drawn.std(axis=1)])
+    drawn = added + taken
+    limits = quantiles(drawn, [tail, 1 - tail, *TAILS])
+    if (flat := limits[3] - limits[2] <= TOLERANCE).any():
+        drawn[flat] = added[flat] + taken[flat, ::-1]
+        limits[:2, flat] = quantiles(drawn[flat], [tail, 1 - tail])
+    error = drawn.std(axis=1)
+    p_value = np.minimum(2 * p_each_way(drawn, error).min(axis=0), 1)
+    return np.array([*limits[:2], p_value, np.full(len(drawn), np.nan), error])
 
 
 def check_intervals(intervals: str) -> None:

@@ -15,7 +15,7 @@ from evenhand.errors import raise_problems
 from evenhand.stats.approval.cells import CellEstimates, Terms
 from evenhand.stats.approval.estimates import Contest, Row
 from evenhand.stats.findings import ERROR_RATE, Finding
-from evenhand.stats.intervals import TAILS, TOLERANCE, p_above_zero
+from evenhand.stats.intervals import TAILS, TOLERANCE, p_above_zero, quantiles
 
 STABLE_SHARE = 0.8  # a leader is MEA in at least this share of the draws
 WINNER_SHARE = 1 - ERROR_RATE / 2  # and a winner in this share, or more where it is picked from many issues
@@ -114,7 +114,7 @@ def _gap_limits(contest: Contest) -> tuple[np.ndarray, np.ndarray]:
         )
     else:
         differences = (_differences(draws[:, a], draws[:, b]) for a, b in pairs)
-        limits = np.array([np.quantile(each, [tail, 1 - tail], axis=1) for each in differences])
+        limits = np.array([quantiles(each, [tail, 1 - tail]) for each in differences])
     low, high = limits[:, 0], limits[:, 1]
     if len(pairs) == 1:
         return low[0], high[0]
@@ -123,7 +123,7 @@ def _gap_limits(contest: Contest) -> tuple[np.ndarray, np.ndarray]:
 
 def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     # Sides that happened to move in perfect step are compared unpaired: their gap is not certain.
-    flat = np.ptp(np.quantile(first - second, TAILS, axis=-1, keepdims=True), axis=0) <= TOLERANCE
+    flat = np.ptp(quantiles(first - second, TAILS), axis=0)[..., None] <= TOLERANCE
     return first - np.where(flat, second[..., ::-1], second)
 
 
@@ -156,7 +156,7 @@ def make_claims(contest: Contest, frontier: list[Row], evidence: Finding) -> lis
     row, means, draws = frontier[first], contest.means[first], contest.draws[first]
     about = replace(evidence, subject=evidence.subject | {"condition": row["condition"]})
     gap = replace(about, estimate=row["gap"], ci_low=row["gap_ci_low"], ci_high=row["gap_ci_high"])
-    low, high = np.quantile(draws[means.argmax()], TAILS).tolist()
+    low, high = quantiles(draws[means.argmax()], TAILS).tolist()
     if cells := _calibrated_cells(contest):
         low, high = cells.limits[cells.positions[row["condition"], contest.sides[means.argmax()]]].tolist()
         gaps = cells.contrasts(_gaps([row["condition"]], contest.sides))

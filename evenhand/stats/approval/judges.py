@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy import special
-from scipy.stats import binomtest
 
 from evenhand.errors import raise_problems
 from evenhand.stats.approval.frontier import find_frontier, flag_least
@@ -164,7 +164,7 @@ def _match(blocks: pd.DataFrame, sides: Sequence[str], min_ratings: int) -> tupl
 def _share(matches: list[bool]) -> Estimate:
     if not matches:
         return Estimate(reason="no issue has two conditions with enough ratings from every side")
-    test = binomtest(sum(matches), len(matches))
+    test = scipy.stats.binomtest(sum(matches), len(matches))
     low, high = test.proportion_ci(method="wilson")
     return Estimate(test.statistic, low, high, len(matches))
 

@@ -1,7 +1,6 @@
 """Fit least squares with errors clustered two ways, without a dense design in memory.
 
-statsmodels gets an equivalent problem: a square root of X'X for the fit, and each cluster's summed
-scores for the errors. The numbers are those of `OLS(y, X).fit(cov_type="cluster")` with two groups.
+The numbers are those of statsmodels' `OLS(y, X).fit(cov_type="cluster")` with two groups.
 """
 
 from collections.abc import Iterator
@@ -25,35 +24,25 @@ class Fit:
 
 
 def fit_least_squares(design: sparse.csr_array, outcome: np.ndarray) -> Fit:
-    # It takes a second to import, which the other estimates need not wait for.
-    from statsmodels.regression.linear_model import OLS
-
     kept, root = _factorise((design.T @ design).toarray())
-    rotated = linalg.solve_triangular(root, (design.T @ outcome)[kept], lower=True)
-    fit = OLS(rotated, root.T, hasconst=False).fit(method="qr")
     estimates = np.zeros(design.shape[1])
-    estimates[kept] = fit.params
-    return Fit(kept, fit.params, outcome - design @ estimates, fit.normalized_cov_params)
+    estimates[kept] = linalg.cho_solve((root, True), (design.T @ outcome)[kept])
+    inverse = linalg.cho_solve((root, True), np.eye(len(kept)))
+    return Fit(kept, estimates[kept], outcome - design @ estimates, inverse)
 
 
 def cluster_two_ways(
     design: sparse.csr_array, fit: Fit, first: np.ndarray, second: np.ndarray, both: np.ndarray
 ) -> np.ndarray:
     """The estimates' covariance. Clusters are numbered from 0 without gaps; `both` numbers their pairs."""
-    from statsmodels.stats.sandwich_covariance import cov_cluster
-
     rows, terms = len(fit.residuals), len(fit.kept)
-    step = max(CHUNK_VALUES // terms, 2 * terms)
+    design = design[:, fit.kept]
     covariance = np.zeros((terms, terms))
     for sign, cluster in ((1, first), (1, second), (-1, both)):
-        sums = (sparse.csr_array((fit.residuals, (cluster, np.arange(rows)))) @ design)[:, fit.kept]
-        clusters = sums.shape[0]
-        # statsmodels' own correction, which must count the ratings and not their sums.
+        clusters = int(cluster.max()) + 1
         correction = clusters / (clusters - 1) * (rows - 1) / (rows - terms)
-        for start in range(0, clusters, step):
-            scores = sums[start : start + step].toarray(order="F")
-            part = cov_cluster((scores, fit.inverse), np.arange(len(scores)), use_correction=False)
-            covariance += sign * correction * part
+        for moves in _sum_by(cluster, fit.residuals, design, fit.inverse):
+            covariance += sign * correction * (moves.T @ moves)
     return covariance
 
 
@@ -120,7 +109,7 @@ def _jackknife(
     squares, weight, weight_squared, lost = np.zeros((4, len(influence)))
     for start, end in zip([0, *ends[:-1]], ends, strict=True):
         rows = design[start:end]
-        used = np.unique(rows.indices)
+        used = np.flatnonzero(np.bincount(rows.indices))
         values = rows[:, used].toarray()
         root = np.linalg.cholesky(fit.inverse[np.ix_(used, used)])
         values = values @ root

@@ -253,9 +253,11 @@ def _fit(
         [(t, f.group, f.reference, f.centre, f.spread) for f in factors for t in f.terms],
         columns=["term", "group", "reference", "centre", "spread"],
     )
-    table["alone"] = np.concatenate([_rests_on_one(f, stimulus) | _rests_on_one(f, person) for f in factors])
+    # A lone cluster's residuals sum to 0 within its level, so its variation would go uncounted.
+    lone = [(_spans(factor, stimulus) == 1) | (_spans(factor, person) == 1) for factor in factors]
+    table["alone"] = np.concatenate([levels[1:] | levels[0] for levels in lone])
     # The constant is the mean of the reference levels, so it is no surer than they are.
-    table.loc[0, "alone"] = any(_spans(f, ids)[0] == 1 for f in factors for ids in (stimulus, person))
+    table.loc[0, "alone"] = any(levels[0] for levels in lone)
     design = _build_design(factors)
     fit = fit_least_squares(design, score)
     if len(score) <= len(fit.kept):
@@ -318,12 +320,6 @@ def _spans(factor: Factor, cluster: np.ndarray) -> np.ndarray:
     example[level] = cluster
     others = np.bincount(level[cluster != example[level]], minlength=len(example))
     return (example >= 0).astype(int) + (others > 0)
-
-
-def _rests_on_one(factor: Factor, cluster: np.ndarray) -> np.ndarray:
-    """A lone cluster's residuals sum to 0 within its level, so its variation would go uncounted."""
-    lone = _spans(factor, cluster) == 1
-    return lone[1:] | lone[0]
 
 
 def _describe_limits(table: pd.DataFrame, dropped: list[str]) -> list[str]:
@@ -389,7 +385,7 @@ def _covariate_factor(
         )
 
     # As the reference, a rare answer would leave every other level without a usable error.
-    levels = sorted(set(answers), key=lambda level: (level.startswith(RARE_ANSWER), level))
+    levels = sorted(answers.unique(), key=lambda level: (level.startswith(RARE_ANSWER), level))
     codes = pd.Index(levels).get_indexer(pd.Index(answers))
     texts = list(answers[given & numbers.isna()].unique())
     mostly_numbers = numbers.notna().sum() > given.sum() / 2

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from evenhand.stats.findings import ERROR_RATE
 from evenhand.stats.intervals import TOLERANCE, wilson_limit
@@ -84,7 +85,7 @@ class Estimate:
             return 1.0
         if overshoot(math.log(SMALLEST_P)) <= 0:
             return SMALLEST_P
-        return math.exp(optimize.brentq(overshoot, math.log(SMALLEST_P), 0, xtol=1e-4))
+        return math.exp(scipy.optimize.brentq(overshoot, math.log(SMALLEST_P), 0, xtol=1e-4))
 
     def _reach(self, side: int, error_rate: float) -> float:
         # A t-interval is too narrow where few labels differ, and has no width where none does.
