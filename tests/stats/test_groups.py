@@ -71,6 +71,36 @@ def test_nothing_rests_on_fewer_than_five_people(ratings):
     assert "too small: 3." in result.notes[0]
 
 
+def one_response_an_issue(*cells):
+    """Each cell is an issue, a group and its size. With one response, a mean is a sum over a count."""
+    rows = pd.DataFrame([cell[:2] for cell in cells for _ in range(cell[2])], columns=["issue", "group"])
+    scores = np.random.default_rng(0).uniform(size=len(rows))
+    return rows.assign(participant=rows.index, side="a", condition="c", stimulus=rows["issue"], score=scores)
+
+
+@pytest.mark.parametrize(("sizes", "shown"), [((40, 30, 1), [36, 30]), ((7, 6, 2), [7]), ((8, 6, 0), [8, 6])])
+def test_a_small_group_is_not_the_total_less_the_others(sizes, shown):
+    rows = one_response_an_issue(*(("tax", group, size) for group, size in zip("fmx", sizes, strict=True)))
+    result = approval_by_group(rows, "group", **OPTIONS)
+    for _, table in result.approval.query("item == 'all'").groupby("issue"):
+        assert table["ratings"].tolist() == shown
+        rest = rows["score"].sum() - (table["mean"] * table["ratings"]).sum()
+        assert (rest == pytest.approx(rows.query("group == 'x'")["score"].sum())) == (sizes[2] == 0)
+    assert len(result.approval) >= len(shown) and any("subtraction" in note for note in result.notes) == bool(
+        sizes[2]
+    )
+
+
+@pytest.mark.parametrize(("small", "pooled"), [([2, 0], 10), ([2, 2], 10), ([4, 4], 18)])
+def test_a_groups_hidden_issue_is_not_its_pooled_mean_less_its_other_issues(small, pooled):
+    cells = [(issue, "f", 20) for issue in ("tax", "guns", "coal")]
+    cells += [("tax", "m", 10), ("guns", "m", small[0]), ("coal", "m", small[1])]
+    cells += [(issue, other, 3) for issue in ("guns", "coal") for other in "xy"]
+    found = approval_by_group(one_response_an_issue(*cells), "group", **OPTIONS).approval
+    counts = found.query("item == 'all' and group == 'm'").set_index("issue")["ratings"]
+    assert counts.to_dict() == {"all": pooled, "tax": 10}
+
+
 @pytest.mark.parametrize(
     ("answers", "groups"),
     [

@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.errors import InputError
 from evenhand.stats.approval.cells import CALIBRATED, CellEstimates, Key, estimate_cells
 from evenhand.stats.approval.comparison import match_prompts
+from evenhand.stats.approval.disclosure import choose_publishable
 from evenhand.stats.approval.estimates import Row, find_missing
 from evenhand.stats.approval.frontier import infer_strategies
 from evenhand.stats.approval.result import COLUMNS as RESULT_COLUMNS
@@ -56,7 +57,8 @@ class GroupResult:
 
     Attributes:
         approval: group_by, group, and the columns of `ApprovalResult.approval`. What rests on fewer than
-            five participants has no row.
+            five participants has no row, and up to four more people are left out beside it, so that it
+            cannot be found by subtraction.
         gaps: group_by, group, issue, item, condition, side, other_side, gap (side minus other_side),
             ci_low, ci_high.
         differences: for the whole study, or for each issue if they are not pooled: group_by, group, other,
@@ -124,21 +126,29 @@ def approval_by_group(
         all_sides = set().union(*issue_sides.values())
         known = strategies or infer_strategies(data.blocks["condition"].unique(), all_sides)
         missing, scopes = find_missing(data.blocks, responses), _scopes(data.blocks, issue_sides, pool)
-        for issue, (rows, order) in scopes.items():
-            blocks = data.blocks.iloc[rows]
-            kept = match_prompts(blocks, missing, order, known, min_ratings).kept
-            if not len(rows := rows[kept & blocks["group"].isin(shown).to_numpy()]):
+        counted = {
+            issue: rows[match_prompts(data.blocks.iloc[rows], missing, order, known, min_ratings).kept]
+            for issue, (rows, order) in scopes.items()
+        }
+        is_rated = ~np.isnan(data.scores)
+        is_rated[~np.isin(np.arange(len(is_rated)), np.concatenate(list(counted.values())))] = False
+        by_issue, pooled = choose_publishable(data.blocks, is_rated)
+        if withheld := (is_rated & ~by_issue).any(axis=1).sum():
+            notes.append(
+                f"Rated responses left out of some results by {name}, so that no mean of fewer than "
+                f"{SMALLEST_GROUP} participants is shown or can be found by subtraction: {withheld:,}."
+            )
+        for issue, (_, order) in scopes.items():
+            is_shown, rows = pooled if issue == ALL else by_issue, counted[issue]
+            if not len(rows := rows[is_shown[rows].any(axis=1)]):
                 continue
-            own = replace(data, blocks=data.blocks.iloc[rows], scores=data.scores[rows])
+            scores = np.where(is_shown[rows], data.scores[rows], np.nan)
+            own = replace(data, blocks=data.blocks.iloc[rows], scores=scores)
             own = order_raters(own, own.blocks["group"].cat.codes.to_numpy())
             rng = np.random.default_rng([seed, zlib.crc32(issue.encode(errors="replace"))])
             scope = _Scope(own, order, shown, intervals, replicates, rng)
             for table, row in scope.rows(compare=issue == ALL or ALL not in scopes):
                 tables[table].append({"group_by": name, "issue": issue, **row})
-    if small := len(tables["too small"]):
-        notes.append(
-            f"Estimates left out for resting on fewer than {SMALLEST_GROUP} participants: {small:,}."
-        )
     claims = _decide_claims(tables["differences"])
     return GroupResult(
         **{table: pd.DataFrame(tables[table], columns=columns.split()) for table, columns in COLUMNS.items()},
@@ -235,7 +245,8 @@ class _Scope:
             row = dict(zip(("condition", "side", "group"), key, strict=True))
             row |= {"mean": cells.means[at], "ci_low": cells.limits[at, 0], "ci_high": cells.limits[at, 1]}
             row |= {"ratings": cells.ratings[at], "stimuli": cells.stimuli[at], "interval": cells.method[at]}
-            yield "approval" if cells.participants[at] >= SMALLEST_GROUP else "too small", row
+            if cells.participants[at] >= SMALLEST_GROUP:
+                yield "approval", row
 
     def _gaps(self, cells: CellEstimates) -> Iterator[tuple[str, Row]]:
         wanted = [

@@ -1,0 +1,53 @@
+"""Chooses the ratings that a group's results may rest on, so that no subtraction reveals a smaller group.
+
+A report gives each total, so a total less its groups is the mean of whoever was left out. Those left out
+must therefore be nobody, or five people or more. Leaving out a few more people does that at far less cost
+than hiding a second group.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from evenhand.stats.approval.sample import SMALLEST_GROUP
+
+
+def choose_publishable(blocks: pd.DataFrame, is_rated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark what may enter an issue's results by group, and what may enter the pooled ones.
+
+    `is_rated` and both results have a row for each block, and a column for each item.
+    """
+    issues, groups = (blocks[column].cat.codes.to_numpy() for column in ("issue", "group"))
+    # People are numbered by their ratings, which must not decide who is left out. Nor may the report's
+    # seed, or two reports could be subtracted.
+    numbers = blocks["participant"].to_numpy()
+    people = np.random.default_rng(0).permutation(numbers.max() + 1)[numbers]
+    by_issue, pooled = np.zeros_like(is_rated), np.zeros_like(is_rated)
+    for members in blocks.groupby(["condition", "side"], observed=True).indices.values():
+        for item in range(is_rated.shape[1]):
+            rows = np.asarray(members)[is_rated[members, item]]
+            for issue in np.unique(issues[rows]):
+                own = rows[issues[rows] == issue]
+                by_issue[own, item] = _choose(groups[own], people[own])
+            # A group's pooled mean, less its issues' means, gives the mean of the rest. If the rest lies
+            # within one issue, that is the very mean which was hidden there.
+            rest = rows[~by_issue[rows, item]]
+            barred = [g for g in np.unique(groups[rest]) if np.ptp(issues[rest][groups[rest] == g]) == 0]
+            pooled[rest, item] = _choose(groups[rest], people[rest], barred)
+    return by_issue, by_issue | pooled
+
+
+def _choose(groups: np.ndarray, people: np.ndarray, barred: Collection[int] = ()) -> np.ndarray:
+    """Of one total's ratings, those that may be shown by group."""
+    members = {group: np.unique(people[groups == group]) for group in np.unique(groups)}
+    large = [group for group in members if len(members[group]) >= SMALLEST_GROUP and group not in barred]
+    large.sort(key=lambda group: len(members[group]))
+    is_shown = np.isin(groups, large)
+    left_out = np.unique(people[~is_shown])
+    lacking = SMALLEST_GROUP - len(left_out)
+    if not (large and len(left_out) and lacking > 0):
+        return is_shown
+    if len(spare := np.setdiff1d(members[large[-1]], left_out)) - lacking < SMALLEST_GROUP:
+        return is_shown & (groups != large[0])
+    return is_shown & ~((groups == large[-1]) & np.isin(people, spare[:lacking]))
