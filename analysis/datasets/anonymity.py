@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -26,6 +26,7 @@ from evenhand.stats.approval.sample import (
 from evenhand.studies.models import Study
 from surveys.models import Answer, DemographicAnswer, ScreeningAnswer
 from surveys.questions.questionnaire import DEMOGRAPHICS, own_questions
+from surveys.recruiting.waves import waves_before
 
 # A question's range is cut into about this many bands. None leaves its numbers exact.
 BAND_COUNTS = (None, 16, 8, 4, 2)
@@ -43,28 +44,31 @@ class Published:
     suppressed: int
 
 
-def anonymise(columns: Mapping[str, Answers], numeric: Collection[str]) -> dict[str, Published]:
+def anonymise(
+    columns: Mapping[str, Answers], numeric: Collection[str], known: Sequence[Hashable] = ()
+) -> dict[str, Published]:
     """Band and suppress each question's answers.
 
     Takes the narrowest bands that cost few more answers than the cheapest do.
 
     A group that is too small is filled up with the last people of another, so give them in a random order.
+    `known` is what other datasets publish of each person. It counts as part of their combination.
     """
-    tries = (_publish(columns, numeric, bands) for bands in (BAND_COUNTS if numeric else [None]))
+    tries = (_publish(columns, numeric, bands, known) for bands in (BAND_COUNTS if numeric else [None]))
     costs = [sum(each.suppressed for each in published.values()) for published in tries]
     numbers = sum(len(columns[name]) - columns[name].count(None) for name in numeric)
     chosen = next(at for at, cost in enumerate(costs) if cost <= min(costs) + SPARE_SHARE * numbers)
-    return _publish(columns, numeric, BAND_COUNTS[chosen])
+    return _publish(columns, numeric, BAND_COUNTS[chosen], known)
 
 
 def _publish(
-    columns: Mapping[str, Answers], numeric: Collection[str], bands: int | None
+    columns: Mapping[str, Answers], numeric: Collection[str], bands: int | None, known: Sequence[Hashable]
 ) -> dict[str, Published]:
     banded = {
         name: _band(column, bands) if bands and name in numeric else (list(column), None)
         for name, column in columns.items()
     }
-    _suppress({name: column for name, (column, _) in banded.items()})
+    _suppress({name: column for name, (column, _) in banded.items()}, known)
     return {
         name: Published(column, width, column.count(None) - columns[name].count(None))
         for name, (column, width) in banded.items()
@@ -95,11 +99,27 @@ def _band(column: Answers, bands: int) -> tuple[Answers, float | None]:
     return [names.get(answer, answer) for answer in column], width
 
 
-def _suppress(columns: Mapping[str, Answers]) -> None:
+def _suppress(columns: Mapping[str, Answers], known: Sequence[Hashable]) -> None:
     """Splits the people by one question after another. Those with the fewest answers cost least, so lead."""
     groups = [list(range(max(map(len, columns.values()), default=0)))]
+    if known:
+        groups = _split_by_known(columns, known)
     for name in sorted(columns, key=lambda name: (len(set(columns[name])), name)):
         groups = [part for group in groups for part in _split(group, columns[name])]
+
+
+def _split_by_known(columns: Mapping[str, Answers], known: Sequence[Hashable]) -> list[list[int]]:
+    """Group people by what is known of them. That cannot be taken back, so a small group tells no more."""
+    alike = defaultdict(list)
+    for person, combination in enumerate(known):
+        alike[combination].append(person)
+    groups, blank = sorted(alike.values(), key=len), list[int]()
+    while groups and (len(groups[0]) < SMALLEST_GROUP or 0 < len(blank) < SMALLEST_GROUP):
+        blank += groups.pop(0)
+    for column in columns.values():
+        for person in blank:
+            column[person] = None
+    return groups
 
 
 def _split(group: list[int], column: Answers) -> list[list[int]]:
@@ -135,7 +155,13 @@ STORED: dict[str, type[DemographicAnswer | ScreeningAnswer]] = {
 class SharedAnswers:
     """Holds one answer for each person and question, and no rating. Make it and use it in one snapshot."""
 
-    def __init__(self, study: Study, sources: Sequence[str]) -> None:
+    def __init__(
+        self,
+        study: Study,
+        sources: Sequence[str],
+        made: dict[tuple[Study, str], "SharedAnswers"] | None = None,
+    ) -> None:
+        """`made` keeps the earlier waves that have been worked out, since each needs those before it."""
         people = people_of(study, *sources)
         questions = study.approval.questions if study.has(Feature.SURVEY) else []
         self._as_given = published_as_given(questions)
@@ -156,7 +182,14 @@ class SharedAnswers:
         fields = ("participant__pseudonym", "key", "part", "assignment__position", "answer", "text")
         for name, key, part, block, answer, text in own.values_list(*fields).iterator():
             columns[_own_question(key, part, block)][self._places[name]] = sys.intern(answer or text)
-        self._published = anonymise(columns, _numeric(study, columns)) if columns else {}
+        # Waves join on the pseudonym, and an earlier one may be published already.
+        made, self._earlier = {} if made is None else made, waves_before(study, sources)
+        for wave, source in self._earlier:
+            if (wave, source) not in made:
+                made[wave, source] = SharedAnswers(wave, [source], made)
+        earlier = [made[each] for each in self._earlier]
+        known = [tuple(each.combination(name) for each in earlier) for name in self._places if earlier]
+        self._published = anonymise(columns, _numeric(study, columns), known) if columns else {}
         weights = (
             [_question(DEMOGRAPHICS, key) for key in imported_weights(study, sources)] if columns else []
         )
@@ -165,7 +198,15 @@ class SharedAnswers:
         while damaged := [name for name in weights if self._published[name].answers != columns[name]]:
             self._withheld += damaged
             columns |= {name: [None] * len(self._places) for name in damaged}
-            self._published = anonymise(columns, _numeric(study, columns))
+            self._published = anonymise(columns, _numeric(study, columns), known)
+
+    def combination(self, pseudonym: str) -> frozenset[tuple[str, str]]:
+        """The protected answers that are published of a person."""
+        if (place := self._places.get(pseudonym)) is None:
+            return frozenset()
+        return frozenset(
+            (name, answer) for name, each in self._published.items() if (answer := each.answers[place])
+        )
 
     def table(self, name: str, chunk: pd.DataFrame) -> pd.DataFrame:
         """Return the chunk with its answers as published. A suppressed one has no row."""
@@ -209,7 +250,8 @@ class SharedAnswers:
         if not changes:
             return []
         aim = f"Answers were changed so that at least {SMALLEST_GROUP} people share each combination of them."
-        return [aim, *changes]
+        joined = ["That includes their answers in the datasets of earlier waves."] if self._earlier else []
+        return [aim, *joined, *changes]
 
     def question_notes(self) -> list[str]:
         """Say which of the study's own questions are protected, and how to change that."""

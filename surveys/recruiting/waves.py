@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kinds_with
@@ -97,3 +97,19 @@ def in_other_waves(participant: Participant) -> list[Participant]:
         recruiter_id__person=person,
     )
     return list(same.select_related("study").order_by("study"))
+
+
+def waves_before(study: Study, sources: Sequence[str]) -> list[tuple[Study, str]]:
+    """List each study and source that began earlier and has any of these people (see `in_other_waves`)."""
+    ours = RecruiterId.objects.filter(study=study, participant__source__in=sources)
+    same = RecruiterId.objects.filter(
+        person__in=ours.values("person"), participant__pseudonym__in=ours.values("participant__pseudonym")
+    )
+    shared = set(same.exclude(study=study).values_list("study", "participant__source").distinct())
+    if not shared:
+        return []
+    studies = Study.objects.in_bulk([study.pk, *(pk for pk, _ in shared)])
+    firsts = Participant.objects.filter(study__in=studies).values_list("study", "source").annotate(Min("pk"))
+    began = {(pk, source): first for pk, source, first in firsts}
+    own = min(first for (pk, source), first in began.items() if pk == study.pk and source in sources)
+    return [(studies[each[0]], each[1]) for each in sorted(shared & began.keys()) if began[each] < own]

@@ -1,8 +1,10 @@
 """Studies that follow one another."""
 
+import pandas as pd
 import pytest
 from django.urls import reverse
 
+from analysis.datasets.anonymity import SharedAnswers
 from evenhand.errors import InputError
 from evenhand.importing.revisions import revise_study
 from evenhand.studies.models import Study
@@ -170,3 +172,26 @@ def test_a_later_wave_is_rehearsed_with_the_earlier_waves_people():
     completed = sides.filter(participant__study__slug="one", participant__status="completed")
     assert set(sides.filter(participant__study__slug="two")) == set(completed) and len(completed) == 12
     assert "the 12 simulated people who completed `one`" in output
+
+
+@pytest.mark.parametrize("third_follows", ["one", "two"])
+def test_the_waves_datasets_single_nobody_out_when_they_are_joined(third_follows):
+    """Each wave alone has two large groups. But one woman has a cat, and one man with a cat lives in town."""
+    asked = {"sex": "f" * 10 + "m" * 20, "pet": "c" + "d" * 9 + "c" * 10 + "d" * 10}
+    asked["home"] = "v" * 10 + "t" + "v" * 9 + "tv" * 5
+    studies = [wave("one"), wave("two", "one"), wave("three", third_follows)]
+    joined = pd.DataFrame(index=[f"p{number}" for number in range(30)])
+    for study, (key, answers) in zip(studies, asked.items(), strict=True):
+        for name, answer in zip(joined.index, answers, strict=True):
+            person = study.participants.create(pseudonym=name, source="real", status="completed")
+            RecruiterId.objects.create(
+                participant=person, study=study, recruiter="panel", person=f"id-{name}"
+            )
+            person.demographics.create(key=key, answer=answer)
+        # Each is published before the next wave begins.
+        rows = pd.DataFrame({"participant": joined.index, "question": key, "answer": list(answers)})
+        published = SharedAnswers(study, ["real"]).table("demographics", rows)
+        joined[key] = published.set_index("participant")["answer"]
+    assert joined.fillna("").value_counts().min() >= 5
+    assert joined.count().to_dict() == {"sex": 30, "pet": 25, "home": 25}
+    assert SharedAnswers(studies[0], ["real"]).notes() == []
