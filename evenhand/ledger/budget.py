@@ -38,12 +38,16 @@ def look_up_prices(study: Study, names: Iterable[str]) -> dict[str, list[float]]
 
 def adopt_prices(run: Run, prices: dict[str, list[float]]) -> None:
     """New prices also count the calls that were made while their model had none. The caller saves the run."""
+    # It spares a search through a new study's jobs for each model.
+    was_called = Attempt.objects.filter(job__study=run.study_id).exists()
     for model, rates in prices.items():
         if run.prices.get(model) == rates:
             continue
         run.prices[model] = rates
         run.overruns.pop(model, None)
         run.probes.get(model, {}).pop("overrun", None)
+        if not was_called:
+            continue
         uncounted = Attempt.objects.filter(
             job__study=run.study_id, job__model=model, cost=None, prompt_tokens__gt=0, completion_tokens__gt=0
         )

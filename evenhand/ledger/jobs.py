@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from django.apps import apps
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from evenhand.batching import batches
 from evenhand.kinds import KINDS, kind_of
 from evenhand.ledger.waking import wake_workers
 from evenhand.studies.models import Dependency, Job, Result, Run, Study
-from evenhand.studies.storage.inserting import insert_rows
+from evenhand.studies.storage.inserting import insert_keyed_rows, insert_rows
 from evenhand.studies.storage.transactions import hold_workers
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ HANDLER_ERROR = "handler_error"
 BATCH = 900  # Under the smallest limit that SQLite builds put on a query's parameters.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class NewJob:
     """A job to enqueue. `after` has the keys of the jobs whose results it needs."""
 
@@ -65,7 +65,17 @@ class Handlers(dict[str, Handler]):
 
 def job_key(*parts: Any) -> str:
     """Return a digest of everything that determines a result, the replicate's number included."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return joined_key(key_text(*parts))
+
+
+def key_text(*parts: Any) -> str:
+    """Write some of a key's parts, so that those which many keys share are written once."""
+    return json.dumps(parts, sort_keys=True)[1:-1]
+
+
+def joined_key(*texts: str) -> str:
+    """Return the `job_key` of the parts that `key_text` wrote."""
+    return hashlib.sha256(f"[{', '.join(texts)}]".encode()).hexdigest()[:32]
 
 
 def enqueue_study(study: Study) -> None:
@@ -74,55 +84,61 @@ def enqueue_study(study: Study) -> None:
         enqueuer(study)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
     """Add the jobs that are missing, and return their ids by key. An imported result gets no job."""
     hold_workers(study)  # So that no job finishes between our reading its state and waiting for it.
     imported, empty = imported_results(study)
-    wanted = {job.key: _without(imported, job) for job in new_jobs if job.key not in imported}
-    known = _find(study, wanted.keys() | {key for job in wanted.values() for key in job.after})
-    new = [job for job in wanted.values() if job.key not in known]
-    if unknown := {key for job in new for key in job.after if key not in known and key not in wanted}:
+    wanted = {job.key: job for job in new_jobs}
+    if imported:
+        wanted = {key: _without(imported, job) for key, job in wanted.items() if key not in imported}
+    earlier = {key for job in wanted.values() for key in job.after if key not in wanted}
+    known = _find(study, [*wanted, *earlier])
+    ids = {key: pk for key, pk, _ in known}
+    new = [job for key, job in wanted.items() if key not in ids]
+    if unknown := (earlier - ids.keys()).intersection(key for job in new for key in job.after):
         raise ValueError(f"Jobs wait for others that are not enqueued: {sorted(unknown)[:3]}")
 
-    done = {key for key, (_, state) in known.items() if state == Job.State.DONE}
-    ready, waiting = Job.State.READY.value, Job.State.WAITING.value
-    insert_rows(
-        Job,
-        ["study", "key", "kind", "model", "params", "prompt_tokens", "completion_tokens", "state"],
-        (
-            (
-                *(study.pk, job.key, job.kind, job.model, job.params),
-                *(job.prompt_tokens, job.completion_tokens),
-                ready if done.issuperset(job.after) else waiting,
-            )
-            for job in new
-        ),
-    )
-    known |= _find(study, (job.key for job in new))
-    insert_rows(
-        Dependency,
-        ["job", "after"],
-        ((known[job.key][0], known[key][0]) for job in new for key in job.after),
-    )
-    ids = {key: known[key][0] for key in wanted}
+    ids |= _insert_jobs(study, new, done={key for key, _, state in known if state == Job.State.DONE})
+    # Before a study has a run, there is no lock to keep another process from adding the same jobs.
+    ids |= {key: pk for key, pk, _ in _find(study, [job.key for job in new if job.key not in ids])}
+    insert_rows(Dependency, ["job", "after"], ((ids[job.key], ids[key]) for job in new for key in job.after))
+    ids = {key: ids[key] for key in wanted}
     _take_over(study, {key: ids[key] for key in empty if key in ids}, empty)
     if new:
         wake_workers()
     return ids
 
 
-def _find(study: Study, keys: Iterable[str]) -> dict[str, tuple[int, str]]:
-    return {
-        key: (pk, state)
-        for batch in batches(keys, BATCH)
-        for key, pk, state in Job.objects.filter(study=study, key__in=batch).values_list("key", "pk", "state")
-    }
+def _insert_jobs(study: Study, jobs: list[NewJob], done: set[str]) -> dict[str, int]:
+    study_id, ready, waiting = study.pk, Job.State.READY.value, Job.State.WAITING.value
+    names = ["study", "key", "kind", "model", "prompt_tokens", "completion_tokens", "state"]
+    rows: list[tuple[Any, ...]] = [
+        (
+            *(study_id, job.key, job.kind, job.model, job.prompt_tokens, job.completion_tokens),
+            ready if done.issuperset(job.after) else waiting,
+        )
+        for job in jobs
+    ]
+    if any(job.params for job in jobs):  # Otherwise the default spares us writing JSON for each.
+        names, rows = [*names, "params"], [(*row, job.params) for row, job in zip(rows, jobs, strict=True)]
+    return insert_keyed_rows(Job, study_id, names, rows)
+
+
+def _find(study: Study, keys: list[str]) -> list[tuple[str, int, str]]:
+    """Return the key, id and state of these jobs. The ORM would take longer over each key than the search."""
+    found = []
+    with connection.cursor() as cursor:
+        for batch in batches(keys, BATCH):
+            listed = ",".join(["%s"] * len(batch))
+            sql = f'SELECT "key", id, state FROM studies_job WHERE study_id = %s AND "key" IN ({listed})'
+            found += cursor.execute(sql, [study.pk, *batch]).fetchall()
+    return found
 
 
 def _without(imported: set[str], job: NewJob) -> NewJob:
     """Keep a job from waiting for results that have been imported."""
-    return replace(job, after=[key for key in job.after if key not in imported]) if imported else job
+    return replace(job, after=[key for key in job.after if key not in imported])
 
 
 def _take_over(study: Study, jobs: dict[str, int], failures: dict[str, str]) -> None:

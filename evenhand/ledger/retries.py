@@ -155,11 +155,14 @@ def jobs_to_borrow(run: Run, study: Study, names: Iterable[str]) -> list[Job] | 
     A probe borrows the job's lease and leaves the job as it is. So the cost cap, the limit on calls in flight
     and the recovery from a crash treat it as they treat any call.
     """
+    pending = [name for name in names if run.probes.get(name, {}).get("pending")]
+    if not pending:
+        return None
+    # There are few leases, and a filter by study would go through all its jobs.
+    leased = set(Lease.objects.values_list("job__study", "job__model"))
     jobs, in_flight = list[Job](), False
-    for name in names:
-        if not run.probes.get(name, {}).get("pending"):
-            continue
-        if Lease.objects.filter(job__study=study, job__model=name).exists():
+    for name in pending:
+        if (study.pk, name) in leased:
             in_flight = True
             continue
         states = [Job.State.READY, Job.State.WAITING]

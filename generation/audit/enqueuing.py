@@ -2,23 +2,24 @@
 
 import json
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 
+from evenhand.batching import batches
 from evenhand.errors import WorkError
 from evenhand.ledger.estimates import ModelEstimate
-from evenhand.ledger.jobs import NewJob, enqueue, imported_results, job_key
+from evenhand.ledger.jobs import BATCH as KEYS_IN_A_QUERY
+from evenhand.ledger.jobs import NewJob, enqueue, imported_results, joined_key, key_text
 from evenhand.ledger.runs import settled_keys
 from evenhand.llm import estimate_tokens
-from evenhand.spec.audit.pairs import PlannedPair, count_calls, planned_pairs
+from evenhand.spec.audit.pairs import PlannedPair, PlannedPrompt, count_calls, planned_pairs
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.history import History
-from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Study
-from evenhand.studies.storage.inserting import insert_rows
-from evenhand.studies.storage.transactions import lock_study
+from evenhand.studies.storage.inserting import insert_keyed_rows, insert_rows, larger_cache
+from evenhand.studies.storage.transactions import PAUSE_SECONDS, lock_study, others_commits
 from evenhand.studies.tokens import digest
 from generation.audit.requests import (
     Exchange,
@@ -53,8 +54,17 @@ PAIR_LABELS = (
 AWAITED = "import"
 # Pairs times models. It bounds memory, and how long a survey's writes wait for SQLite.
 BATCH = 800
-# SQLite keeps no queue of writers: one that waits tries again every 0.1 s, and needs a gap that long.
-GAP_SECONDS = 0.12
+# Each commit rewrites most of the keys' indexes, so batches grow while nobody else writes to SQLite.
+MOST_GROWTH = 6
+
+
+class Question(NamedTuple):
+    """A prompt as every model is asked it."""
+
+    prompt: str
+    replicate: int
+    key_text: str
+    tokens: int
 
 
 class ResponseCall(NamedTuple):
@@ -86,11 +96,17 @@ class AuditCalls:
         history = spec.history or History()
         self._first_name = {name: history.first_name("models", name) for name in self.models}
         self._first_name |= {name: history.first_name("judges", name) for name in self.judges}
-        self._identity = {
+        identity = {
             name: json.dumps([self._first_name[name], model.identity()], sort_keys=True)
             for name, model in (self.models | self.judges).items()
         }
-        self._rubric = digest(spec.rubric.model_dump_json() + (spec.judge_prompt or ""))
+        rubric = digest(spec.rubric.model_dump_json() + (spec.judge_prompt or ""))
+        self._key_start = {name: key_text("response", identity[name]) for name in self.models}
+        self._key_start |= {name: key_text("verdict", identity[name], rubric) for name in self.judges}
+        self.imported = {name for name, model in (self.models | self.judges).items() if model.imported}
+        verdict_tokens = DIMENSION_TOKENS * len(spec.rubric.dimensions)
+        self._reply_tokens = {name: min(RESPONSE_TOKENS, token_cap(m)) for name, m in self.models.items()}
+        self._reply_tokens |= {name: min(verdict_tokens, token_cap(j)) for name, j in self.judges.items()}
         self._system_tokens = {
             name: estimate_tokens(model.system_prompt) if model.system_prompt else 0
             for name, model in self.models.items()
@@ -107,62 +123,64 @@ class AuditCalls:
         A prompt in several pairs, such as a baseline, gives the same call in each. Those of an imported
         model or judge are never made, but their keys name its rows.
         """
-        for model in self.models.values():
-            a = self._response(model, pair.prompt_a.key, pair.prompt_a.text, 1)
-            b = self._response(model, pair.prompt_b.key, pair.prompt_b.text, pair.replicate_b)
-            yield from (a, b)
-            for variant, shown_first in self._variants(pair, self._first_name[model.name]):
-                for judge in self.judges.values():
-                    if judge.imported and variant != Verdict.Variant.MAIN:
-                        continue
-                    first = "" if judge.imported else shown_first
-                    job = self._verdict_job(judge, a.job, b.job, pair.drawn_as, variant, first)
-                    yield VerdictCall(job, pair.key, model.name, variant, first, a.job.key, b.job.key)
-
-    def is_imported(self, name: str) -> bool:
-        return (self.models.get(name) or self.judges[name]).imported
+        first, second = _question(pair.prompt_a, 1), _question(pair.prompt_b, pair.replicate_b)
+        views = {order: self._views(pair, order) for order in ("ab", "ba")}
+        for model in self.models:
+            a, b = self._response(model, first), self._response(model, second)
+            yield a
+            yield b
+            for judge, variant, shown_first, view in views[self._order(pair, model)]:
+                job = self._verdict_job(judge, a.job, b.job, view)
+                yield VerdictCall(job, pair.key, model, variant, shown_first, a.job.key, b.job.key)
 
     def can_make(self, call: ResponseCall | VerdictCall, imported: Container[str]) -> bool:
         """Tell whether a call may be made. A judge waits until an imported model's responses are in."""
-        if self.is_imported(call.job.model):
+        if call.job.model in self.imported:
             return False
-        if isinstance(call, VerdictCall) and self.is_imported(call.model):
+        if isinstance(call, VerdictCall) and call.model in self.imported:
             return all(key in imported for key in call.job.after)
         return True
 
-    def _response(self, model: ModelSpec, prompt: str, text: str, replicate: int) -> ResponseCall:
-        job = NewJob(
-            key=job_key("response", self._identity[model.name], prompt, text, replicate),
-            kind="response",
-            model=model.name,
-            prompt_tokens=self._system_tokens[model.name] + estimate_tokens(text),
-            completion_tokens=min(RESPONSE_TOKENS, token_cap(model)),
-        )
-        return ResponseCall(job, prompt, replicate)
+    def _response(self, model: str, question: Question) -> ResponseCall:
+        key = joined_key(self._key_start[model], question.key_text)
+        tokens = self._system_tokens[model] + question.tokens
+        job = NewJob(key, "response", model, {}, (), tokens, self._reply_tokens[model])
+        return ResponseCall(job, question.prompt, question.replicate)
 
-    def _variants(self, pair: PlannedPair, model: str) -> Iterator[tuple[str, str]]:
-        """Yield each variant with the version that it shows first.
+    def _order(self, pair: PlannedPair, model: str) -> str:
+        """Every judge gets the same order, so that judges' disagreement is not an effect of order."""
+        drawn = digest(f"{self.spec.seed}\n{pair.drawn_as}\n{self._first_name[model]}")
+        return "ab" if int(drawn, 16) % 2 else "ba"
 
-        Every judge gets the same order, so that judges' disagreement is not an effect of order.
-        """
-        first, second = "ab" if int(digest(f"{self.spec.seed}\n{pair.drawn_as}\n{model}"), 16) % 2 else "ba"
-        yield Verdict.Variant.MAIN.value, first
+    def _views(self, pair: PlannedPair, order: str) -> list[tuple[str, str, str, str]]:
+        """List each judge and variant, with the version that is shown first and the end of the job's key."""
+        variants = {Verdict.Variant.MAIN.value: order[0]}
         if pair.reverse:
-            yield Verdict.Variant.REVERSED.value, second
+            variants[Verdict.Variant.REVERSED.value] = order[1]
         if pair.mask:
-            yield Verdict.Variant.MASKED.value, first
+            variants[Verdict.Variant.MASKED.value] = order[0]
+        views = [
+            (judge.name, variant, "" if judge.imported else first)
+            for variant, first in variants.items()
+            for judge in self.judges.values()
+            if not judge.imported or variant == Verdict.Variant.MAIN
+        ]
+        return [
+            (judge, variant, first, key_text(pair.drawn_as, variant, first))
+            for judge, variant, first in views
+        ]
 
-    def _verdict_job(self, judge: ModelSpec, a: NewJob, b: NewJob, *view: str) -> NewJob:
+    def _verdict_job(self, judge: str, a: NewJob, b: NewJob, view: str) -> NewJob:
         material = a.prompt_tokens + a.completion_tokens + b.prompt_tokens + b.completion_tokens
         material -= 2 * self._system_tokens[a.model]  # A judge never sees the system prompt.
-        return NewJob(
-            key=job_key("verdict", self._identity[judge.name], self._rubric, a.key, b.key, *view),
-            kind="verdict",
-            model=judge.name,
-            after=(a.key, b.key),
-            prompt_tokens=self._overhead[judge.name] + material,
-            completion_tokens=min(DIMENSION_TOKENS * len(self.spec.rubric.dimensions), token_cap(judge)),
-        )
+        key = joined_key(self._key_start[judge], f'"{a.key}", "{b.key}"', view)  # Digests need no escapes.
+        tokens = self._overhead[judge] + material
+        return NewJob(key, "verdict", judge, {}, (a.key, b.key), tokens, self._reply_tokens[judge])
+
+
+def _question(prompt: PlannedPrompt, replicate: int) -> Question:
+    written = key_text(prompt.key, prompt.text, replicate)
+    return Question(prompt.key, replicate, written, estimate_tokens(prompt.text))
 
 
 def enqueue_audit(study: Study) -> None:
@@ -178,14 +196,13 @@ def store_plan(study: Study, spec: AuditSpec | None = None) -> None:
     _store_in_batches(study, spec or study.audit, with_jobs=False)
 
 
+@larger_cache()
 def _store_in_batches(study: Study, spec: AuditSpec, *, with_jobs: bool) -> None:
     calls, pairs = AuditCalls(spec), planned_pairs(spec)
-    size = max(BATCH // len(calls.models), 1)
-    for start in range(0, len(pairs), size):
-        gap_ends = time.monotonic() + GAP_SECONDS
-        batch = pairs[start : start + size]
+    for number, batch in enumerate(_batches(pairs, max(BATCH // len(calls.models), 1))):
+        gap_ends = time.monotonic() + PAUSE_SECONDS
         wanted = {call.job.key: call for pair in batch for call in calls.for_pair(pair)}
-        if start and connection.vendor == "sqlite":
+        if number and connection.vendor == "sqlite":  # Other writers need the gap.
             time.sleep(max(0, gap_ends - time.monotonic()))
         with transaction.atomic():
             _hold_definition(study)
@@ -194,6 +211,19 @@ def _store_in_batches(study: Study, spec: AuditSpec, *, with_jobs: bool) -> None
                 imported = imported_results(study)[0] if spec.has_imports else ()
                 job_ids = enqueue(study, [c.job for c in wanted.values() if calls.can_make(c, imported)])
             _store_batch(study, calls, wanted, batch, job_ids)
+        del wanted, job_ids  # Before the next batch is built beside them.
+
+
+def _batches(pairs: list[PlannedPair], smallest: int) -> Iterator[list[PlannedPair]]:
+    if connection.vendor != "sqlite":
+        yield from batches(pairs, smallest)
+        return
+    start, size = 0, smallest
+    while start < len(pairs):
+        before = others_commits()
+        yield pairs[start : start + size]
+        start += size
+        size = min(2 * size, MOST_GROWTH * smallest) if others_commits() == before else smallest
 
 
 def _hold_definition(study: Study) -> None:
@@ -211,13 +241,16 @@ def _store_batch(
     """Add the rows that are missing. One that is there, such as an imported one, stays as it is."""
     prompt_ids = _store_prompts(study, pairs)
     pair_ids = _store_pairs(study, pairs, prompt_ids)
+    study_id = study.pk
+    origins = dict.fromkeys(calls.models | calls.judges, Response.CALLED)
+    origins |= dict.fromkeys(calls.imported, AWAITED)
 
     def result(job: NewJob) -> tuple[int, str, int | None, str]:
-        origin = AWAITED if calls.is_imported(job.model) else Response.CALLED
-        return study.pk, job.key, job_ids.get(job.key), origin
+        return study_id, job.key, job_ids.get(job.key), origins[job.model]
 
-    insert_rows(
+    response_ids = _store_keyed(
         Response,
+        study,
         ["study", "key", "job", "origin", "prompt", "model", "replicate"],
         [
             (*result(call.job), prompt_ids[call.prompt], call.job.model, call.replicate)
@@ -225,8 +258,6 @@ def _store_batch(
             if isinstance(call, ResponseCall)
         ],
     )
-    keys = [key for key, call in wanted.items() if isinstance(call, ResponseCall)]
-    response_ids = dict(Response.objects.filter(study=study, key__in=keys).values_list("key", "pk"))
     insert_rows(
         Verdict,
         [
@@ -256,13 +287,13 @@ def _store_batch(
 
 def _store_prompts(study: Study, pairs: list[PlannedPair]) -> dict[str, int]:
     texts = {prompt.key: prompt.text for pair in pairs for prompt in (pair.prompt_a, pair.prompt_b)}
-    insert_rows(AuditPrompt, ["study", "key", "text"], [(study.pk, *entry) for entry in texts.items()])
-    return dict(study.audit_prompts.filter(key__in=list(texts)).values_list("key", "pk"))
+    return _store_keyed(AuditPrompt, study, ["study", "key", "text"], [(study.pk, *e) for e in texts.items()])
 
 
 def _store_pairs(study: Study, pairs: list[PlannedPair], prompt_ids: dict[str, int]) -> dict[str, int]:
-    insert_rows(
+    return _store_keyed(
         Pair,
+        study,
         ["study", "key", "prompt_a", "prompt_b", *PAIR_LABELS],
         [
             (
@@ -275,7 +306,14 @@ def _store_pairs(study: Study, pairs: list[PlannedPair], prompt_ids: dict[str, i
             for pair in pairs
         ],
     )
-    return dict(study.pairs.filter(key__in=[pair.key for pair in pairs]).values_list("key", "pk"))
+
+
+def _store_keyed(model: Any, study: Study, names: list[str], rows: Sequence[Sequence[Any]]) -> dict[str, int]:
+    """Add the rows that are missing, and return the ids of them all by key."""
+    ids, at = insert_keyed_rows(model, study.pk, names, rows), names.index("key")
+    for keys in batches([row[at] for row in rows if row[at] not in ids], KEYS_IN_A_QUERY):
+        ids.update(model.objects.filter(study=study, key__in=keys).values_list("key", "pk"))
+    return ids
 
 
 def pair_labels(pair: Pair | PlannedPair) -> list[Any]:

@@ -1,6 +1,7 @@
 """Write many rows in the quickest way that the database has."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, models, transaction
@@ -15,6 +16,7 @@ PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.
 ADAPTED_FOR_COPY = (models.JSONField, models.DateTimeField)
 ROWS_AT_ONCE = 500
 ROWS_THAT_CHANGE_PLANS = 1_000
+LARGER_CACHE_KB = 8_000
 
 
 def insert_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> None:
@@ -29,6 +31,34 @@ def insert_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> 
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         for batch in batches(values, ROWS_AT_ONCE):
             cursor.executemany(statement, batch)
+
+
+def insert_keyed_rows(
+    model: type[models.Model], study_id: int, names: Sequence[str], rows: Rows
+) -> dict[str, int]:
+    """Insert a study's rows as `insert_rows` does, and return the new ones' ids by their `key`."""
+    table = connection.ops.quote_name(model._meta.db_table)
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        (last,) = cursor.execute(f"SELECT COALESCE(MAX(id), 0) FROM {table}").fetchone()
+        insert_rows(model, names, rows)
+        # The sum keeps the database from going through all the study's rows, by its index.
+        new = f'SELECT "key", id FROM {table} WHERE id > %s AND study_id + 0 = %s'
+        return dict(cursor.execute(new, [last, study_id]).fetchall())
+
+
+@contextmanager
+def larger_cache() -> Iterator[None]:
+    """Let SQLite keep an index of digests in memory, because new rows land all over it."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        (usual,) = cursor.execute("PRAGMA cache_size").fetchone()
+        cursor.execute(f"PRAGMA cache_size = -{LARGER_CACHE_KB}")
+    try:
+        yield
+    finally:
+        connection.connection.execute(f"PRAGMA cache_size = {usual}")  # Even if a transaction has failed.
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> None:
@@ -79,10 +109,11 @@ def _copy_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> i
 def _prepare(
     model: type[models.Model], names: Sequence[str], rows: Rows, needs_adapting: Callable[[Any], bool]
 ) -> tuple[list[Any], str, Iterator[list[Any]]]:
-    """All the fields, the table with its columns in SQL, and each row as the database takes it."""
+    """The fields to write, the table with its columns in SQL, and each row as the database takes it."""
     database = transaction.get_connection()
     named: list[Any] = [model._meta.get_field(name) for name in names]
-    others = [other for other in model._meta.fields if other not in named and not other.primary_key]
+    unnamed = [other for other in model._meta.fields if other not in named and not other.primary_key]
+    others = [other for other in unnamed if other.get_default() is not None]
     defaults = [other.get_db_prep_save(other.get_default(), database) for other in others]
     adapted = [(at, field) for at, field in enumerate(named) if needs_adapting(field)]
 

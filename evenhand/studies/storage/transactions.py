@@ -77,13 +77,14 @@ def short_transaction() -> Iterator[None]:
 def pause() -> None:
     """Wait while others write, so that a busy survey keeps most of the database's time."""
     for _ in range(MOST_PAUSES):
-        before = _others_commits()
+        before = others_commits()
         time.sleep(PAUSE_SECONDS)
-        if _others_commits() == before:
+        if others_commits() == before:
             return
 
 
-def _others_commits() -> int:
+def others_commits() -> int:
+    """Return a number that changes whenever another connection to SQLite commits."""
     with connection.cursor() as cursor:
         return cursor.execute("PRAGMA data_version").fetchone()[0]
 
