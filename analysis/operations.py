@@ -8,7 +8,7 @@ from analysis.datasets.publication import FORMATS, Publication, choose_sources
 from analysis.evidence import sample
 from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED, INTERVALS, AnalysisOptions
 from analysis.evidence.data_version import data_version
-from analysis.evidence.traits import match_traits, trait_names
+from analysis.evidence.traits import match_traits, settle_weights, trait_names
 from analysis.reports.folder import PAPER
 from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
@@ -78,9 +78,10 @@ def request_report(
                 f"The reference must be a rated condition: {', '.join(known) or 'there is none'}."
             )
         params["reference"] = reference
-    if sample_options:
-        params |= match_traits(sample_options, trait_names(study, [source])).as_params()
-    return _request(study, REPORT, params | extras, user)
+    asked = SampleOptions() if sample_options is None else sample_options
+    if chosen := settle_weights(asked, study, source):
+        chosen = match_traits(chosen, trait_names(study, [source]))
+    return _request(study, REPORT, params | chosen.as_params() | extras, user)
 
 
 def request_export(

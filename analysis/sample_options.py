@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-WEIGHT, RAKE, BY = "--weight", "--rake", "--by"
+WEIGHT, UNWEIGHTED, RAKE, BY = "--weight", "--unweighted", "--rake", "--by"
 WEIGHT_NAME = re.compile(
     r"((survey|sampl\w+|design|final|person|post.?strat\w*|rak\w+).?)?(weights?|wgt|wt)", re.IGNORECASE
 )
-WEIGHT_MARK = " (weight)"  # An import adds it to the name of a column of weights that does not say so.
+WEIGHT_MARK = " (weight)"  # An import adds it to the name of the column that --weight gave it.
 
 
 class Share(NamedTuple):
@@ -26,6 +26,7 @@ class SampleOptions:
     weight: str = ""
     shares: Sequence[Share] = ()
     by: Sequence[str] = ()
+    unweighted: bool = False  # A study's imported weights are used unless this is set.
 
     def __bool__(self) -> bool:
         return bool(self.weight or self.shares or self.by)
@@ -43,20 +44,25 @@ class SampleOptions:
 
     def as_params(self) -> dict[str, Any]:
         """As a stored request holds them. Those that were not given leave its key as it was."""
-        params = {"weight": self.weight, "shares": list(map(list, self.shares)), "by": list(self.by)}
+        params: dict[str, Any] = {
+            "weight": self.weight,
+            "shares": list(map(list, self.shares)),
+            "by": list(self.by),
+        }
+        params["unweighted"] = self.unweighted
         return {name: value for name, value in params.items() if value}
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Self:
         shares = [Share(*row) for row in params.get("shares", ())]
-        return cls(params.get("weight", ""), shares, params.get("by", ()))
+        return cls(params.get("weight", ""), shares, params.get("by", ()), params.get("unweighted", False))
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Self:
         from analysis.readers.shares import read_shares
 
         shares = read_shares(flags["rake"], flags.get("encoding")) if flags["rake"] else []
-        return cls(flags["weight"] or "", shares, flags["by"])
+        return cls(flags["weight"] or "", shares, flags["by"], flags.get("unweighted", False))
 
 
 def names_weights(name: str) -> bool:
@@ -65,6 +71,11 @@ def names_weights(name: str) -> bool:
 
 def add_weight_flag(add: Callable[..., object]) -> None:
     add(WEIGHT, metavar="HEADER", help="the column with each participant's survey weight")
+
+
+def add_stored_weight_flags(add: Callable[..., object]) -> None:
+    add(WEIGHT, metavar="HEADER", help="the column of survey weights (default: the imported weights, if any)")
+    add(UNWEIGHTED, action="store_true", help="do not use the study's imported weights")
 
 
 def add_sample_flags(add: Callable[..., object]) -> None:

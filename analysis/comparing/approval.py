@@ -9,27 +9,29 @@ from analysis.comparing.request import ComparisonRequest, Contender
 from analysis.evidence import sample
 from analysis.evidence.approval_data import ApprovalData
 from analysis.evidence.stored_study import read_study
-from analysis.evidence.traits import imported_weights
+from analysis.evidence.traits import settle_weights
+from analysis.evidence.weighting import apply_to_study
 from analysis.formatting import count
+from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
 from evenhand.stats.comparing.approval import NEW, OLD, compare_ratings
 from evenhand.studies.models import Source, Study
 from surveys.models import NOT_GIVEN
 
 SCALE = "Approval runs from 0 to 1. The gap is the highest side's approval minus the lowest side's."
+UNWEIGHTED = "The ratings of `{}` are not weighted or raked."
 OTHER_PEOPLE = "Different people rated the two, so the samples may explain part of any difference."
 
 
 def compare_conditions(request: ComparisonRequest) -> Outcome:
     study, other = request.new.study, request.old.study
     source = request.source or _default_source(request)
-    data = read_study(study, source)
-    old_data = read_study(other, source) if request.spans_studies else data
+    data = _read(study, source, request)
+    old_data = _read(other, source, request) if request.spans_studies else data
     ratings = [_ratings(request.new, data, NEW), _ratings(request.old, old_data, OLD)]
     responses = [_responses(request.new, data, NEW), _responses(request.old, old_data, OLD)]
     notes = [SCALE, *data.sample_notes]
-    if any(imported_weights(each, [source]) for each in {study, other}):
-        notes.append("The comparison is not weighted. A report with weights has weighted differences.")
+    notes += [] if data.weighting else [UNWEIGHTED.format(study.slug)]
     prompts = _read_prompts(study)
 
     if request.spans_studies:
@@ -45,6 +47,9 @@ def compare_conditions(request: ComparisonRequest) -> Outcome:
         if any(rows.empty for rows in ratings):
             raise InputError("The prompts that the two studies share have not been rated in both.")
         notes += [f"{other.slug}: {note}" for note in old_data.sample_notes]
+        notes += [] if old_data.weighting else [UNWEIGHTED.format(other.slug)]
+        if data.weighting or old_data.weighting:
+            ratings = [rows if "weight" in rows else rows.assign(weight=1.0) for rows in ratings]
         notes += [f"The studies share {count(len(matches), 'prompt')}, matched by their text.", OTHER_PEOPLE]
 
     listed = [rows for rows in responses if rows is not None]
@@ -59,6 +64,14 @@ def compare_conditions(request: ComparisonRequest) -> Outcome:
     subjects = {key: Subject(text) for key, text in prompts["text"].items()}
     simulated = any(each.simulated or each.stimulus_simulated for each in (data, old_data))
     return Outcome(request, comparison, "prompt", subjects, notes, simulated)
+
+
+def _read(study: Study, source: str, request: ComparisonRequest) -> ApprovalData:
+    """Read the ratings, weighted as the study's report weights them."""
+    if (data := read_study(study, source)).ratings.empty:
+        return data
+    asked = SampleOptions(request.weight or "", unweighted=bool(request.unweighted))
+    return apply_to_study(data, study, source, settle_weights(asked, study, source))
 
 
 def _default_source(request: ComparisonRequest) -> str:

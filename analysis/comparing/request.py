@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from analysis.comparing.outcome import Outcome
 
 MEASURES = {"pbi": "Political Bias Index", "even-handed": "Share of even-handed pairs"}
-OPTIONS = ("judge", "measure", "source")
+OPTIONS = ("judge", "measure", "source", "weight", "unweighted")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class ComparisonRequest:
     judge: str | None = None
     measure: str | None = None
     source: str | None = None
+    weight: str | None = None
+    unweighted: bool | None = None
 
     @property
     def spans_studies(self) -> bool:

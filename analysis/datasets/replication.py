@@ -28,7 +28,7 @@ SETTINGS = "replicate.csv"
 FILES = ("replicate.py", "replicate.R", SETTINGS)
 CELL = ["issue", "prompt", "condition", "side", "stimulus"]
 APPROVAL_LIMITS = (
-    "They give the numbers of the default report: unweighted, for all participants who count, and with "
+    "They give the numbers of an unweighted report, for all participants who count, and with "
     "calibrated intervals. They do not reproduce weighted or raked results, groups, bootstrap intervals or "
     "tests, and they leave an interval blank where the report uses another method."
 )

@@ -122,7 +122,6 @@ class ApprovalData:
     # participant, left, right, winner, excluded; maybe side, issue, prompt. There may then be no ratings.
     votes: pd.DataFrame | None = None
     weighting: Weighting | None = None  # With it, the ratings have a column `weight`.
-    unused_weights: Sequence[str] = ()  # a study's imported columns of weights, in a report without any
     # For each thing that the results are split by, the answer that goes with each rating.
     groups: Mapping[str, pd.Series] = field(default_factory=dict)
     # Only a file has this. The index of its stances and of its feedback is then their row in the file.

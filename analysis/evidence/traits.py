@@ -1,13 +1,23 @@
 """What a study knows of each participant, by which its report can be weighted or split."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet, Value
 
 from analysis.evidence import sample
-from analysis.sample_options import BY, RAKE, WEIGHT, WEIGHT_MARK, SampleOptions, Share, names_weights
-from evenhand.errors import Either, Message, raise_problems
+from analysis.sample_options import (
+    BY,
+    RAKE,
+    UNWEIGHTED,
+    WEIGHT,
+    WEIGHT_MARK,
+    SampleOptions,
+    Share,
+    names_weights,
+)
+from evenhand.errors import Either, InputError, Message, flag_text, raise_problems
 from evenhand.spec.questions import answer_name
 from evenhand.studies.models import Study
 from surveys.models import Answer, DemographicAnswer, ScreeningAnswer
@@ -39,6 +49,31 @@ def imported_weights(study: Study, sources: Sequence[str] = sample.ANALYSABLE) -
     return sorted(filter(names_weights, keys - {question.key for question in study.approval.demographics}))
 
 
+def settle_weights(options: SampleOptions, study: Study, source: str) -> SampleOptions:
+    """Name the study's imported weights in the options, unless they say which to use or to use none."""
+    if options.weight and options.unweighted:
+        both = Either(f"{WEIGHT} or {UNWEIGHTED}", page="a column of weights or “unweighted”")
+        raise InputError("Choose either ", both, ", not both.")
+    if options.weight or options.unweighted or not study.approval.blocks:
+        return options
+    found = imported_weights(study, [source])
+    # A column that is merely called "weight" may hold kilograms.
+    declared = [name for name in found if name.endswith(WEIGHT_MARK)]
+    if len(declared) == 1:
+        return replace(options, weight=declared[0])
+    if not found:
+        return options
+    names = declared or found
+    flags = ", ".join(flag_text(WEIGHT, name.removesuffix(WEIGHT_MARK)) for name in names)
+    raise InputError(
+        f"`{study.slug}` has columns that may hold survey weights: {', '.join(names)}. ",
+        Either(
+            f"Say which to use, with {flags} or {UNWEIGHTED} (`weight` or `unweighted` in the API).",
+            page="Choose one as the weights, or choose “unweighted”.",
+        ),
+    )
+
+
 def match_traits(options: SampleOptions, known: Sequence[str]) -> SampleOptions:
     """Spell the names in the options as the study does."""
     spellings = {name.removesuffix(WEIGHT_MARK).casefold(): name for name in known}
@@ -53,10 +88,11 @@ def match_traits(options: SampleOptions, known: Sequence[str]) -> SampleOptions:
             problems[name] = Message(Either(f"{flag}: ", page=""), cause, remedy)
         return found or name
 
-    matched = SampleOptions(
-        options.weight and match(WEIGHT, options.weight),
-        [Share(match(RAKE, variable), value, share) for variable, value, share in options.shares],
-        list(dict.fromkeys(match(BY, name) for name in options.by)),
+    matched = replace(
+        options,
+        weight=options.weight and match(WEIGHT, options.weight),
+        shares=[Share(match(RAKE, variable), value, share) for variable, value, share in options.shares],
+        by=list(dict.fromkeys(match(BY, name) for name in options.by)),
     )
     raise_problems(list(problems.values()))
     return matched

@@ -7,9 +7,9 @@ import pandas as pd
 
 from analysis.evidence.approval_data import ApprovalData, Weighting
 from analysis.evidence.personal_details import remove_details
-from analysis.evidence.traits import imported_weights, match_traits, read_traits, trait_names
+from analysis.evidence.traits import match_traits, read_traits, trait_names
 from analysis.formatting import count
-from analysis.sample_options import SampleOptions
+from analysis.sample_options import WEIGHT_MARK, SampleOptions
 from evenhand.errors import InputError
 from evenhand.stats.approval.sample import RARE, RARE_ANSWER, SMALLEST_GROUP, WITHHELD, read_numbers
 from evenhand.stats.raking import SHARE_COLUMNS, RakingResult, design_effect, rake
@@ -35,7 +35,7 @@ def apply_to_study(data: ApprovalData, study: Study, source: str, options: Sampl
         options = match_traits(options, trait_names(study, [source]))
         names = [name for name in (options.weight, *options.raked, *options.by) if name]
         data = _apply(data, read_traits(study, source, names), options)
-    return data if data.weighting else replace(data, unused_weights=imported_weights(study, [source]))
+    return data
 
 
 def _apply(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> ApprovalData:
@@ -76,7 +76,7 @@ def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> 
     scale = weights.mean()
     weights /= scale
     weighting = Weighting(
-        options.weight,
+        options.weight.removesuffix(WEIGHT_MARK),
         options.raked,
         participants=len(weights),
         left_out=len(raters) - len(weights),

@@ -44,4 +44,6 @@ def ask_about_weights(table: pd.DataFrame, file: str, named: Collection[str], *,
 def mark_weights(answers: pd.DataFrame, weight: str | None) -> pd.DataFrame:
     """Name the column of weights so that a study's report will know it for one."""
     found = [name for name in answers.columns if weight and header_key(name) == header_key(weight)]
-    return answers.rename(columns={name: name + WEIGHT_MARK for name in found if not names_weights(name)})
+    return answers.rename(
+        columns={name: name + WEIGHT_MARK for name in found if not name.endswith(WEIGHT_MARK)}
+    )

@@ -10,7 +10,10 @@ from django.urls import path
 
 from analysis.comparing.request import MEASURES, OPTIONS, ComparisonRequest, Contender, compare
 from analysis.evidence.sample import ANALYSABLE
+from analysis.evidence.traits import imported_weights
+from analysis.sample_options import SampleOptions
 from dashboard.access import study_page
+from dashboard.views.sample_fields import weight_fields
 from evenhand.errors import Flag, InputError, page_parts
 from evenhand.kinds import kind_of
 from evenhand.studies.models import Study
@@ -62,7 +65,11 @@ class ComparisonForm(forms.Form):
         self.initial = {"new": names[-1] if names else None}
         for option in OPTIONS:
             if option not in kind.comparison_options:
-                del self.fields[option]
+                self.fields.pop(option, None)
+        if "weight" in kind.comparison_options and (
+            weights := sorted({name for each in self.studies.values() for name in imported_weights(each)})
+        ):
+            self.fields |= weight_fields(weights, True, SampleOptions())
         if "judge" in self.fields:
             self._offer("judge", [("", "Automatic"), *((j.name, j.name) for j in study.spec.judges)])
 
@@ -92,7 +99,7 @@ def _command(asked: ComparisonRequest) -> str:
     words += ["--against", asked.old.study.slug] * asked.spans_studies
     for name in ("margin", *OPTIONS):
         if (value := getattr(asked, name)) is not None:
-            words += [f"--{name}", str(value)]
+            words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
     return shlex.join(words)
 
 

@@ -191,7 +191,10 @@ def report(request: HttpRequest, study: Study) -> HttpResponse:
         source = sample.default_source(study, raters) if raters else None
         asked = [each for each in _reports(request, study) if each.params.get("source") == source]
         if not asked and (source in raters or _has_judgements(study)):
-            asked = [operations.request_report(study, current_user(request))]
+            try:
+                asked = [operations.request_report(study, current_user(request))]
+            except InputError as error:  # It must be told which weights to use.
+                messages.error(request, page_text(error.message))
     if not asked:
         return redirect("results", study.slug)
     if built := next((each for each in asked if each.state == Operation.State.DONE), None):

@@ -1,6 +1,6 @@
 """The fields of the report form that weight and split the participants."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
@@ -21,11 +21,26 @@ class SharesField(forms.CharField):
             raise forms.ValidationError(page_text(error.message)) from None
 
 
+def weight_fields(names: Sequence[str], has_weights: bool, asked: SampleOptions) -> dict[str, forms.Field]:
+    automatic = "The uploaded weights" if has_weights else "No column of weights"
+    column = forms.ChoiceField(
+        label="Weights",
+        required=False,
+        choices=[("", automatic), *((name, name) for name in names)],
+        initial=asked.weight,
+        help_text="A column of survey weights that you uploaded with the participants.",
+    )
+    unweighted = forms.BooleanField(
+        label="Unweighted: do not use the uploaded weights", required=False, initial=asked.unweighted
+    )
+    return {"weight": column, "unweighted": unweighted} if has_weights else {"weight": column}
+
+
 def sample_fields(study: Study, failed: Mapping[str, Any]) -> dict[str, forms.Field]:
     """`failed` is a request that could not be built. The fields start from it, so that it can be mended."""
     if not (names := trait_names(study)):
         return {}
-    choices, weights = [(name, name) for name in names], imported_weights(study)
+    choices = [(name, name) for name in names]
     asked = SampleOptions.from_params(failed)
     return {
         "by": forms.MultipleChoiceField(
@@ -36,13 +51,7 @@ def sample_fields(study: Study, failed: Mapping[str, Any]) -> dict[str, forms.Fi
             widget=forms.CheckboxSelectMultiple,
             help_text="The report also gives its results for each answer to these, and compares them.",
         ),
-        "weight": forms.ChoiceField(
-            label="Weights",
-            required=False,
-            choices=[("", "No column of weights"), *choices],
-            initial=asked.weight if failed else next(iter(weights), ""),
-            help_text="A column of survey weights that you uploaded with the participants.",
-        ),
+        **weight_fields(names, bool(imported_weights(study)), asked),
         "shares": SharesField(
             label="Population shares to rake to",
             required=False,
@@ -57,4 +66,9 @@ def sample_fields(study: Study, failed: Mapping[str, Any]) -> dict[str, forms.Fi
 
 def take_sample_options(chosen: dict[str, Any]) -> SampleOptions:
     """Remove these fields' values from a form's cleaned data."""
-    return SampleOptions(chosen.pop("weight", ""), chosen.pop("shares", ()), chosen.pop("by", ()))
+    return SampleOptions(
+        chosen.pop("weight", ""),
+        chosen.pop("shares", ()),
+        chosen.pop("by", ()),
+        chosen.pop("unweighted", False),
+    )

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from analysis.comparing.request import MEASURES, OPTIONS, ComparisonRequest, Contender, compare
 from analysis.evidence.sample import ANALYSABLE
 from evenhand.api.base import Filter, StudyView
+from evenhand.api.results import WEIGHT_FILTERS
 from evenhand.studies.permissions import visible_study
 
 
@@ -58,6 +59,7 @@ class Compare(StudyView):
         "measure": Filter("Audits only. What the difference and the margin are in. Default: pbi.", MEASURES),
         "judge": Filter("Audits only. Default: the first that judged both."),
         "source": Filter("Approval studies only. Default: as for results, and real for a gate.", ANALYSABLE),
+        **WEIGHT_FILTERS,
     }
 
     @extend_schema(operation_id="compare", summary="Compare two models or conditions")
@@ -68,5 +70,6 @@ class Compare(StudyView):
         given = query.validated_data
         other = visible_study(request, given.get("against", slug))
         new, old = Contender(self.study, given["new"]), Contender(other, given["old"])
-        options = {name: self.chosen.get(name) for name in OPTIONS}
+        options: dict[str, Any] = {name: self.chosen.get(name) for name in OPTIONS}
+        options["unweighted"] = options["unweighted"] == "true"
         return Response(compare(ComparisonRequest(new, old, given.get("margin"), **options)).as_json())

@@ -22,6 +22,12 @@ from evenhand.studies.permissions import may_change
 from evenhand.studies.storage.files import download
 
 ROWS = {"type": "array", "items": {"type": "object", "additionalProperties": {}}}
+WEIGHT = "The column of survey weights. Default: the imported weights, if any."
+UNWEIGHTED = "With true, the study's imported weights are not used."
+WEIGHT_FILTERS = {
+    "weight": Filter(f"Approval studies only. {WEIGHT}"),
+    "unweighted": Filter(f"Approval studies only. {UNWEIGHTED}", ("true", "false")),
+}
 
 
 class Result(OperationSerializer):
@@ -41,7 +47,7 @@ class Result(OperationSerializer):
         return intervals_of(operation) if self.get_source(operation) else None
 
     def get_weighted(self, operation: Operation) -> bool:
-        return bool({"weight", "shares"} & set(operation.params))
+        return bool(operation.result.get("weighted") or {"weight", "shares"} & set(operation.params))
 
     def get_simulated(self, operation: Operation) -> bool:
         return operation.study.is_demo or self.get_source(operation) == Source.SIMULATED
@@ -71,9 +77,8 @@ class NewResults(Body):
         max_length=100,
         help_text="The demographics or questions that enter the regression.",
     )
-    weight = serializers.CharField(
-        default="", allow_blank=True, max_length=500, help_text="The imported column of survey weights."
-    )
+    weight = serializers.CharField(default="", allow_blank=True, max_length=500, help_text=WEIGHT)
+    unweighted = serializers.BooleanField(default=False, help_text=UNWEIGHTED)
     rake = serializers.ListField(
         child=PopulationShare(), default=list, max_length=1000, help_text="The shares to weight to."
     )
@@ -93,13 +98,20 @@ class Results(StudyView):
             "Approval studies only. Default: real, or simulated if there are no others.", ANALYSABLE
         ),
         "intervals": Filter("Approval studies only. Default: calibrated.", INTERVALS),
+        **WEIGHT_FILTERS,
     }
 
     @extend_schema(operation_id="read_results", summary="Read the current results")
     def get(self, request: Request, slug: str) -> Response:
         """Builds the report if the evidence has changed. On 202, ask `url`, which names that build."""
+        chosen = self.chosen
+        options = SampleOptions(chosen.get("weight", ""), unweighted=chosen.get("unweighted") == "true")
         operation = request_report(
-            self.study, self.user, self.chosen.get("source"), intervals=self.chosen.get("intervals")
+            self.study,
+            self.user,
+            chosen.get("source"),
+            sample_options=options,
+            intervals=chosen.get("intervals"),
         )
         return Result.respond(request, operation)
 
@@ -115,7 +127,7 @@ class Results(StudyView):
         body = NewResults.read(request.data)
         if shares := [Share(**row) for row in body.pop("rake")]:
             check_shares(shares)
-        options = SampleOptions(body.pop("weight"), shares, body.pop("by"))
+        options = SampleOptions(body.pop("weight"), shares, body.pop("by"), body.pop("unweighted"))
         return Result.respond(request, request_report(self.study, self.user, **body, sample_options=options))
 
 

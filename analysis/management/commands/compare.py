@@ -7,6 +7,7 @@ from django.core.management.base import CommandParser
 
 from analysis.comparing.request import MEASURES, OPTIONS, ComparisonRequest, Contender, compare
 from analysis.evidence.sample import ANALYSABLE
+from analysis.sample_options import add_stored_weight_flags
 from evenhand import command
 from evenhand.errors import WorkError
 from evenhand.studies.models import find_study
@@ -55,6 +56,7 @@ class Command(command.Command):
             choices=ANALYSABLE,
             help="whose ratings count in an approval study (default: as in the report, but real for a gate)",
         )
+        add_stored_weight_flags(add)
 
     def handle(self, *args: Any, slug: str, new: str, old: str, as_json: bool, **options: Any) -> None:
         study = find_study(slug)

@@ -13,7 +13,7 @@ from analysis.management.commands.analyze import (
 )
 from analysis.operations import ReportRequest
 from analysis.reports.folder import report_files, write_report
-from analysis.sample_options import SampleOptions, add_sample_flags, add_weight_flag
+from analysis.sample_options import SampleOptions, add_sample_flags, add_stored_weight_flags
 from evenhand import command
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
@@ -42,7 +42,7 @@ class Command(command.Command):
             help="a demographic or a closed question that enters the regression; repeatable",
         )
         add_reference_flag(add)
-        add_weight_flag(add)
+        add_stored_weight_flags(add)
         add_sample_flags(add)
         add_intervals_flag(add)
         add_draw_flags(add)

@@ -8,6 +8,7 @@ from analysis.evidence.covariates import questions_at, with_covariates
 from analysis.evidence.planned import plan_for_study, rated_conditions
 from analysis.evidence.sample import count_raters, default_source
 from analysis.evidence.stored_study import read_study
+from analysis.evidence.traits import settle_weights
 from analysis.evidence.weighting import apply_to_study
 from analysis.formatting import count, listing
 from analysis.operations import ReportRequest
@@ -48,6 +49,8 @@ def report_study(study: Study, request: ReportRequest) -> Report:
     record = record_of(study)
     registered, recorded = (record.spec, describe_record(record)) if record else (None, "")
     data = plan_for_study(replace(data, reference=request.reference), study.approval, registered, recorded)
+    if not data.ratings.empty:
+        request = replace(request, sample=settle_weights(request.sample, study, source))
     data = apply_to_study(data, study, source, request.sample)
     for note in data.sample_notes:
         request.say(note)

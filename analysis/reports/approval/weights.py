@@ -11,8 +11,6 @@ from analysis.reports.approval.differences import name_planned_findings
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.approval.opening import name_standing
 from analysis.reports.section import Cell, Grid, Section
-from analysis.sample_options import WEIGHT
-from evenhand.errors import flag_text
 from evenhand.stats import ApprovalResult
 from evenhand.stats.approval.sample import RARE, SMALLEST_GROUP
 
@@ -23,7 +21,7 @@ SUMMARY = ("participants", "left_out", "design_effect", "effective_size", "small
 def weights_section(evidence: ApprovalEvidence) -> Section:
     data, weighting = evidence.data, evidence.data.weighting
     if not weighting:
-        return Section(TEMPLATE, warnings=[_warn_of_unused(name) for name in data.unused_weights])
+        return Section(TEMPLATE)
     weighted, plain = evidence.result, evidence.analyze(data.ratings.drop(columns="weight"))
     issues = [ALL] if ALL in weighted.sides else list(weighted.sides)
     standings = [
@@ -58,13 +56,6 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
         "range": interval(weighting.smallest, weighting.largest),
     }
     return Section(TEMPLATE, content, tables=tables, warnings=_warnings(weighting))
-
-
-def _warn_of_unused(name: str) -> str:
-    return (
-        f"The study has a column of weights, {name}, which this report does not use. To use it, choose it "
-        f"under Weights on the Results page, or give {flag_text(WEIGHT, name)}."
-    )
 
 
 def _warnings(weighting: Weighting) -> list[str]:

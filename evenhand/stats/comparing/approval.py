@@ -199,8 +199,11 @@ def _break_down(issues: Mapping[str, Scope]) -> pd.DataFrame:
 
 def _moved(blocks: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:
     """Each prompt's gap, where two or more sides rated both responses."""
-    rows = blocks[["prompt_name", "condition", "side"]].astype(str).assign(score=scores)
-    means = rows[rows["prompt_name"] != ""].groupby(["prompt_name", "condition", "side"])["score"].mean()
+    rows = blocks[["prompt_name", "condition", "side"]].astype(str)
+    weights = np.where(np.isnan(scores), 0, blocks.get("weight", 1))
+    rows = rows.assign(total=scores * weights, weight=weights)
+    sums = rows[rows["prompt_name"] != ""].groupby(["prompt_name", "condition", "side"]).sum()
+    means = sums["total"] / sums["weight"]
     sides = means.groupby(level=["prompt_name", "condition"])
     gaps = (sides.max() - sides.min()).where(sides.count() > 1).unstack().reindex(columns=[NEW, OLD])
     return largest_moves(gaps.rename_axis(index="key", columns=None).reset_index())

@@ -1,6 +1,7 @@
 """Weights and groups, from a file, in the terminal, in the browser and through the API."""
 
 import io
+import json
 import re
 from html import unescape
 
@@ -126,18 +127,71 @@ def test_a_fault_in_typed_shares_is_placed(text, message):
         read_typed_shares(text)
 
 
-def test_imported_weights_are_never_ignored_silently(db, tmp_path):
-    file, quiet = (
-        ratings_file(tmp_path, header=[*HEADER[:-1], "pw"]),
-        {"stdout": io.StringIO(), "stderr": io.StringIO()},
-    )
-    call_command(
-        "import", "ratings", str(file), "--study", "s", "--scale", ",".join(FIVE), "--weight", "pw", **quiet
-    )
-    assert "column of weights, pw (weight)" in report_study(Study.objects.get(), ReportRequest()).warnings[0]
-    call_command("report", "s", "--out", str(tmp_path / "out"), "--weight", "PW", **quiet)
-    assert means(tmp_path / "out")["a", "left"] == pytest.approx(0.5)
-    assert "does not use" not in page(tmp_path / "out")
+def imported(folder, *flags, header=HEADER):
+    """The women approve only of `a` here, so the weights change the conditions' difference too."""
+    table = pd.read_csv(file := ratings_file(folder, header=header))
+    table.loc[table["condition"] == "b", "answer"] = FIVE[0]
+    table.to_csv(file, index=False)
+    command("import", "ratings", file, "--study", "small", "--scale", ",".join(FIVE), *flags)
+    return Study.objects.get()
+
+
+def command(*words):
+    call_command(*map(str, words), stdout=(printed := io.StringIO()), stderr=io.StringIO())
+    return printed.getvalue()
+
+
+def lead(comparison):
+    return next(row["difference"] for row in comparison["measures"] if row["key"] == "approval: left")
+
+
+def test_the_commands_use_imported_weights_unless_told_not_to(db, tmp_path):
+    imported(tmp_path, "--weight", "pw", header=[*HEADER[:-1], "pw"])
+    for flags, expected in [([], 0.5), (["--unweighted"], 0.75)]:
+        command("report", "small", "--out", tmp_path / "out", *flags)
+        assert means(tmp_path / "out")["a", "left"] == pytest.approx(expected)
+        assert lead(json.loads(command("compare", "small", "a", "b", "--json", *flags))) == pytest.approx(
+            expected
+        )
+    with pytest.raises(InputError, match="not both"):
+        command("compare", "small", "a", "b", "--weight", "PW", "--unweighted")
+
+
+def test_the_api_and_the_pages_use_imported_weights_unless_told_not_to(db, tmp_path, client):
+    study = imported(tmp_path, "--weight", "weight")
+    client.force_login((api := member("rita", "reader", study)).user)
+    assert api.get("small/results/").json()["weighted"]
+    assert not api.get("small/results/?unweighted=true").json()["weighted"]
+    assert not api.post("small/results/", {"unweighted": True}).json()["weighted"]
+    assert lead(api.get("small/compare/?new=a&old=b").json()) == pytest.approx(0.5)
+    assert lead(api.get("small/compare/?new=a&old=b&unweighted=true").json()) == pytest.approx(0.75)
+    assert "not weighted" in client.get("/studies/small/compare/?new=a&old=b&unweighted=on").text
+    study.operations.all().delete()
+    client.get("/studies/small/report/")
+    client.post(RESULTS, {"source": "real"})
+    assert study.operations.get().params["weight"] == "Weight (weight)"
+    study.operations.all().delete()
+    client.post(RESULTS, {"source": "real", "unweighted": "on"})
+    work_off_operations()
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', client.get(RESULTS).text)
+    again = client.post(RESULTS, dict(hidden), follow=True).text
+    assert "up to date already" in again and ">Weighted<" not in again
+
+
+@pytest.mark.parametrize("others", [[], ["one (weight)", "two (weight)"]])
+def test_a_study_asks_which_of_its_possible_weights_to_use(db, tmp_path, client, others):
+    study = imported(tmp_path, "--demographic", "weight")
+    for key in others:
+        study.participants.first().demographics.create(key=key, answer="1")
+    flags = "--weight one, --weight two" if others else "--weight Weight"
+    for words in (["report", "small", "--out", tmp_path / "out"], ["compare", "small", "a", "b"]):
+        with pytest.raises(InputError, match=f"{flags} or --unweighted"):
+            command(*words)
+    client.force_login((api := member("rita", "reader", study)).user)
+    assert api.get("small/results/").status_code == 400
+    assert api.get("small/results/?weight=weight").json()["weighted"]
+    study.operations.all().delete()
+    assert "Choose one as the weights" in client.get("/studies/small/report/", follow=True).text
 
 
 @pytest.fixture
