@@ -68,6 +68,8 @@ def main() -> None:
 
     # At the default of 700, the collector walks the objects of pandas and SciPy over and over as they load.
     gc.set_threshold(50_000)
+    # Our matrices are small. More threads only spin while they wait, for many times as long on a busy server.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Another Django project's variable, left in the shell, must not redirect us.
     os.environ["DJANGO_SETTINGS_MODULE"] = "evenhand.settings"
     from evenhand.errors import InputError, WorkError

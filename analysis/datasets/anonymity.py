@@ -312,7 +312,7 @@ def mask_rare_answers(participants: pd.DataFrame) -> pd.DataFrame:
             if total < SMALLEST_GROUP or remove_details(answer, Counter()) != answer
         ]
         names = {answer: f"{RARE_ANSWER}{number})" for number, answer in enumerate(hidden, 1)}
-        masked[question] = [names.get(answer, answer) for answer in answers]
+        masked[question] = [names.get(answer, answer) for answer in answers.tolist()]
     return masked
 
 
