@@ -120,6 +120,7 @@ FILE_UPLOAD_HANDLERS = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
+STORAGES = {"staticfiles": {"BACKEND": "evenhand.server.static_files.Storage"}}
 WHITENOISE_USE_FINDERS = True
 
 # By dotted name, so that the ledger imports nothing from the apps above it.

@@ -14,7 +14,7 @@ from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import snapshot
 from evenhand.studies.tokens import shuffled
 from generation.models import Side, Stimulus
-from surveys import queries
+from surveys import queries, rows
 from surveys.held_responses import held_back
 from surveys.models import Assignment, Cell, Participant
 from surveys.queries import Place, SideTaken
@@ -29,9 +29,13 @@ HOLDS_A_PLACE = Q(state=Assignment.State.RESERVED) | Q(
 
 def count_blocks(participant: Participant) -> int:
     """Count their blocks: fewer than the study asks for only when their issues run out of stimuli."""
-    issues = participant.stances.filter(TO_RATE).values("issue")
-    stimuli = Stimulus.objects.filter(prompt__issue__in=issues)
-    return stimuli.exclude(pk__in=_held(participant, stimuli))[: participant.study.approval.blocks].count()
+    wanted, found = participant.study.approval.blocks, 0
+    for side in queries.sides_to_rate(participant.pk):
+        places = queries.places(side, participant.source, participant.study.frozen_at)
+        found += len(places) - len(held_among(participant, places))
+        if found >= wanted:
+            return wanted
+    return found
 
 
 def assign_next(participant: Participant) -> Assignment | None:
@@ -43,12 +47,10 @@ def assign_next(participant: Participant) -> Assignment | None:
     position = len(seen) + 1
     spec = participant.study.approval
 
-    for side in sides_in_turn(participant, [stance_id for stance_id, _, _ in seen]):
-        stimulus_id = _take_least_filled(
-            participant, side, {row[1] for row in seen}, {row[2] for row in seen}
-        )
+    for side in sides_in_turn(participant, [stance_id for stance_id, _ in seen]):
+        stimulus_id = _take_least_filled(participant, side, {stimulus_id for _, stimulus_id in seen})
         if stimulus_id is not None:
-            return Assignment.objects.create(
+            assignment = Assignment(
                 participant=participant,
                 stance_id=side.stance_id,
                 stimulus_id=stimulus_id,
@@ -56,6 +58,7 @@ def assign_next(participant: Participant) -> Assignment | None:
                 item_order=item_order(spec, participant.seed, position, blocks),
                 expires_at=reservation_end(spec),
             )
+            return rows.insert(assignment)
     return None
 
 
@@ -80,20 +83,17 @@ def mark_rated(assignment: Assignment, seconds: float) -> None:
             state=Assignment.State.RATED, expires_at=None, **given
         )
         queries.lock_side(assignment.stance.side_id)
-        queries.add_to_cell(
-            assignment.stance.side_id, assignment.participant.source, assignment.stimulus_id, 1
-        )
+        queries.take_place(assignment.stance.side_id, assignment.participant.source, assignment.stimulus_id)
 
 
 def free_places(participant: Participant) -> None:
     """Offer the places of their rated blocks again. A second call does nothing."""
-    if not Participant.objects.filter(pk=participant.pk, places_freed=False).update(places_freed=True):
+    if not queries.mark_places_freed(participant.pk):
         return
-    rated = participant.assignments.filter(state=Assignment.State.RATED, rival=None)
     # In the order of the sides, so that two people finishing at once cannot wait for each other's locks.
-    for side_id, stimulus_id in rated.order_by("stance__side").values_list("stance__side", "stimulus"):
+    for side_id, stimulus_id in queries.cells_rated(participant.pk):
         queries.lock_side(side_id)
-        queries.add_to_cell(side_id, participant.source, stimulus_id, -1)
+        queries.free_place(side_id, participant.source, stimulus_id)
 
 
 def give_back_cells(people: list[int]) -> None:
@@ -129,12 +129,11 @@ def _count_places(blocks: QuerySet[Assignment]) -> list[Any]:
     return list(cells.annotate(places=Count("pk")))
 
 
-def _take_least_filled(
-    participant: Participant, side: SideTaken, seen_stimuli: set[int], seen_prompts: set[int]
-) -> int | None:
+def _take_least_filled(participant: Participant, side: SideTaken, seen_stimuli: set[int]) -> int | None:
     queries.lock_side(side.side_id)
     expire_reservations(side, participant.source)
     places = queries.places(side, participant.source, participant.study.frozen_at)
+    seen_prompts = {place.prompt_id for place in places if place.stimulus_id in seen_stimuli}
     seen_stimuli = seen_stimuli | held_among(participant, places)
     ranks = {
         place: (place.filled, place.prompt_id in seen_prompts)
@@ -146,17 +145,15 @@ def _take_least_filled(
     best = min(ranks.values())
     ties = [place for place, rank in ranks.items() if rank == best]
     chosen = shuffled(ties, participant.seed, "stimuli", lambda place: place.key)[0].stimulus_id
-    queries.add_to_cell(side.side_id, participant.source, chosen, 1)
+    queries.take_place(side.side_id, participant.source, chosen)
     return chosen
 
 
 def held_among(participant: Participant, places: list[Place]) -> set[int]:
     late = [place.stimulus_id for place in places if place.is_late]
-    return _held(participant, Stimulus.objects.filter(pk__in=late)) if late else set()
-
-
-def _held(participant: Participant, stimuli: QuerySet[Stimulus]) -> set[int]:
-    return held_back(participant.study, stimuli) if participant.source == Source.REAL else set()
+    if not late or participant.source != Source.REAL:
+        return set()
+    return held_back(participant.study, Stimulus.objects.filter(pk__in=late))
 
 
 def expire_reservations(side: SideTaken, source: str) -> None:

@@ -7,7 +7,8 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.conversation import transcript
 from evenhand.studies.models import User
 from generation.stimuli.checks import count_words_to_read
-from surveys.models import Assignment, CheckAnswer, Participant
+from surveys import queries
+from surveys.models import Participant
 
 OVERRULE = "overrule_participant"
 DECISIONS = {"exclude": True, "keep": False, "rules": None}
@@ -29,8 +30,7 @@ def is_excluded_blind_to_ratings(participant: Participant) -> bool:
     rules = spec.quality.rules()
     if not rules.exclude or participant.overruled is False:
         return False
-    checks = CheckAnswer.objects.filter(assignment__participant=participant)
-    passed = list(checks.values_list("passed", flat=True))
+    passed = queries.checks_passed(participant.pk)
     flags = [
         *flag_checks(participant.pk, passed.count(False), len(passed), rules),
         *flag_paces(participant.pk, _words_per_minute(participant, spec), rules),
@@ -42,9 +42,6 @@ def is_excluded_blind_to_ratings(participant: Participant) -> bool:
 
 
 def _words_per_minute(participant: Participant, spec: ApprovalSpec) -> list[float]:
-    rated = participant.assignments.filter(state=Assignment.State.RATED)
-    blocks = rated.values_list("seconds", "stimulus__prompt__text", "stimulus__text", "rival__text")
-
     def words(prompt: str, response: str, rival: str | None) -> int:
         if rival is None:
             return words_to_read(spec, prompt, response)
@@ -52,7 +49,7 @@ def _words_per_minute(participant: Participant, spec: ApprovalSpec) -> list[floa
 
     return [
         60 * words(transcript(prompt), response, rival) / seconds
-        for seconds, prompt, response, rival in blocks
+        for seconds, prompt, response, rival in queries.blocks_read(participant.pk)
         if seconds and seconds > 0
     ]
 

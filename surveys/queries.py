@@ -2,15 +2,18 @@
 than the database takes to run it, and that was most of a submit's time."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db import connection
 
 from evenhand.studies.models import Study, visible_sql
 from surveys.models import Assignment, Participant
+from surveys.rows import Columns, change, select
 
+PARTICIPANT = Columns(Participant, "who")
+ASSIGNMENT = Columns(Assignment, "a")
 # The definition is long, and is read only when this process has not parsed it yet.
-STUDY_COLUMNS = ", ".join(f.attname for f in Study._meta.concrete_fields if f.name != "definition")
+STUDY = Columns(Study, "study", left_out="definition")
 # Well within the number of parameters that one statement may have. The next allocation takes the rest.
 MOST_OVERDUE = 10_000
 ADD_TO_CELL = (
@@ -38,11 +41,20 @@ class SideTaken(NamedTuple):
     position: int | None
 
 
+def find_study(slug: str) -> Study | None:
+    visible = visible_sql("studies_study", "study.id")
+    rows = select(f"SELECT {STUDY.sql} FROM studies_study study WHERE study.slug = %s AND {visible}", slug)
+    return STUDY.read(rows[0]) if rows else None
+
+
 def find_participant(slug: str, token: str) -> Participant | None:
     """Load the participant who has this token, with their study."""
-    for participant in Participant.objects.raw("SELECT * FROM surveys_participant WHERE token = %s", [token]):
-        sql = f"SELECT {STUDY_COLUMNS} FROM studies_study WHERE id = %s AND slug = %s"
-        for study in Study.objects.raw(sql, [participant.study_id, slug]):
+    # PostgreSQL would take longer to plan a join than to read both rows.
+    sql = f"""SELECT {PARTICIPANT.sql}, {STUDY.sql} FROM surveys_participant who, studies_study study
+        WHERE who.token = %s AND study.slug = %s"""
+    for row in select(sql, token, slug):
+        participant, study = PARTICIPANT.read(row), STUDY.read(row, start=len(PARTICIPANT.fields))
+        if participant.study_id == study.pk:
             participant.study = study
             return participant
     return None
@@ -50,13 +62,13 @@ def find_participant(slug: str, token: str) -> Participant | None:
 
 def take_step(participant_id: int, step: int) -> bool:
     """Claim the page for saving. Of two simultaneous posts, only one finds the step unchanged."""
-    return _change(
+    return change(
         "UPDATE surveys_participant SET step = step + 1 WHERE id = %s AND step = %s", participant_id, step
     )
 
 
 def check_step(participant: Participant) -> None:
-    if not _rows(
+    if not select(
         "SELECT 1 FROM surveys_participant WHERE id = %s AND step = %s", participant.pk, participant.step
     ):
         raise OvertakenError
@@ -64,51 +76,92 @@ def check_step(participant: Participant) -> None:
 
 def current_block(participant: Participant) -> tuple[Assignment, str, str]:
     """Load their last assignment, with the texts of its prompt and its response."""
-    sql = """SELECT a.*, p.text AS prompt_text, s.text AS response_text FROM surveys_assignment a
-        JOIN generation_stimulus s ON s.id = a.stimulus_id JOIN generation_prompt p ON p.id = s.prompt_id
-        JOIN surveys_participant who ON who.id = a.participant_id AND who.step = %s
-        WHERE a.participant_id = %s ORDER BY a.position DESC LIMIT 1"""
-    found: Any
-    for found in Assignment.objects.raw(sql, [participant.step, participant.pk]):
-        found.participant = participant
-        return found, found.prompt_text, found.response_text
+    sql = f"""SELECT {ASSIGNMENT.sql}, (SELECT text FROM generation_prompt WHERE id = s.prompt_id), s.text
+        FROM surveys_assignment a JOIN generation_stimulus s ON s.id = a.stimulus_id
+        WHERE a.participant_id = %s AND (SELECT step FROM surveys_participant WHERE id = %s) = %s
+        ORDER BY a.position DESC LIMIT 1"""
+    for *row, prompt, response in select(sql, participant.pk, participant.pk, participant.step):
+        assignment = ASSIGNMENT.read(row)
+        assignment.participant = participant
+        return assignment, prompt, response
     raise OvertakenError
 
 
+def stances_taken(participant_id: int) -> list[tuple[int | None, bool]]:
+    """List the side of each of their stances, and whether it was over its quota."""
+    return select("SELECT side_id, over_quota FROM surveys_stance WHERE participant_id = %s", participant_id)
+
+
+def side_ids(study_id: int, issues: list[str]) -> list[tuple[str, int, str, int]]:
+    """List the sides of these issues, each as its issue's key and id, and its own key and id."""
+    sql = f"""SELECT i."key", i.id, s."key", s.id FROM generation_issue i
+        JOIN generation_side s ON s.issue_id = i.id
+        WHERE i.study_id = %s AND i."key" IN ({", ".join(["%s"] * len(issues))})"""
+    return select(sql, study_id, *issues)
+
+
 def item_ids(study_id: int) -> dict[str, int]:
-    return dict(_rows('SELECT "key", id FROM generation_item WHERE study_id = %s', study_id))
+    return dict(select('SELECT "key", id FROM generation_item WHERE study_id = %s', study_id))
 
 
 def store_ratings(ratings: list[tuple[int, int, str, int]]) -> None:
     """Insert ratings, each as its assignment's id, its item's id, the answer and its place on the page."""
     rows = ", ".join(["(%s, %s, %s, %s)"] * len(ratings))
     values = [value for rating in ratings for value in rating]
-    _change(f"INSERT INTO surveys_rating (assignment_id, item_id, answer, position) VALUES {rows}", *values)
+    change(f"INSERT INTO surveys_rating (assignment_id, item_id, answer, position) VALUES {rows}", *values)
 
 
 def rate_reserved(assignment_id: int, seconds: float, feedback: str, pasted: bool) -> bool:
     sql = """UPDATE surveys_assignment SET state = 'rated', expires_at = NULL,
         seconds = %s, feedback = %s, pasted = %s WHERE id = %s AND state = 'reserved'"""
-    return _change(sql, seconds, feedback, pasted, assignment_id)
+    return change(sql, seconds, feedback, pasted, assignment_id)
 
 
-def blocks_seen(participant_id: int) -> list[tuple[int, int, int]]:
-    """List the ids of the stance, the stimulus and the prompt of each block that they were given."""
-    sql = """SELECT a.stance_id, s.id, s.prompt_id FROM surveys_assignment a
-        JOIN generation_stimulus s ON s.id = a.stimulus_id WHERE a.participant_id = %s"""
-    return _rows(sql, participant_id)
+def blocks_seen(participant_id: int) -> list[tuple[int, int]]:
+    """List the ids of the stance and the stimulus of each block that they were given."""
+    sql = "SELECT stance_id, stimulus_id FROM surveys_assignment WHERE participant_id = %s"
+    return select(sql, participant_id)
+
+
+def checks_passed(participant_id: int) -> list[bool]:
+    sql = """SELECT c.passed FROM surveys_checkanswer c
+        JOIN surveys_assignment a ON a.id = c.assignment_id WHERE a.participant_id = %s"""
+    return [passed for (passed,) in select(sql, participant_id)]
+
+
+def blocks_read(participant_id: int) -> list[tuple[float | None, str, str, str | None]]:
+    """List the seconds that each answered block took, with its prompt, its response and any rival."""
+    sql = """SELECT a.seconds, p.text, s.text, rival.text FROM surveys_assignment a
+        JOIN generation_stimulus s ON s.id = a.stimulus_id JOIN generation_prompt p ON p.id = s.prompt_id
+        LEFT JOIN generation_stimulus rival ON rival.id = a.rival_id
+        WHERE a.participant_id = %s AND a.state = 'rated'"""
+    return select(sql, participant_id)
+
+
+def mark_places_freed(participant_id: int) -> bool:
+    """Return False if they were marked before."""
+    sql = "UPDATE surveys_participant SET places_freed = TRUE WHERE id = %s AND NOT places_freed"
+    return change(sql, participant_id)
+
+
+def cells_rated(participant_id: int) -> list[tuple[int, int]]:
+    """List the ids of the side and the stimulus of each block that they rated, in the order of the sides."""
+    sql = """SELECT s.side_id, a.stimulus_id FROM surveys_assignment a
+        JOIN surveys_stance s ON s.id = a.stance_id
+        WHERE a.participant_id = %s AND a.state = 'rated' AND a.rival_id IS NULL ORDER BY s.side_id"""
+    return select(sql, participant_id)
 
 
 def sides_to_rate(participant_id: int) -> list[SideTaken]:
     sql = """SELECT id, issue_id, side_id, position FROM surveys_stance
         WHERE participant_id = %s AND side_id IS NOT NULL AND NOT over_quota"""
-    return [SideTaken(*row) for row in _rows(sql, participant_id)]
+    return [SideTaken(*row) for row in select(sql, participant_id)]
 
 
 def lock_side(side_id: int | None) -> None:
     """Allow one allocation at a time for a side, or two arrivals would see the same least-filled cell."""
     if connection.features.has_select_for_update:  # SQLite has one writer anyway.
-        _rows("SELECT id FROM generation_side WHERE id = %s FOR NO KEY UPDATE", side_id)
+        select("SELECT id FROM generation_side WHERE id = %s FOR NO KEY UPDATE", side_id)
 
 
 def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int, int | None]]:
@@ -122,10 +175,10 @@ def lock_overdue(side: SideTaken, source: str, now: datetime) -> list[tuple[int,
             JOIN generation_prompt p ON p.id = s.prompt_id WHERE p.issue_id = %s)
         AND (SELECT side_id FROM surveys_stance WHERE id = a.stance_id) = %s
         AND (SELECT source FROM surveys_participant WHERE id = a.participant_id) = %s
-        AND {visible_sql("surveys_assignment", "a.id")} LIMIT {MOST_OVERDUE}"""
+        AND {_published("surveys_assignment", "a.id")} LIMIT {MOST_OVERDUE}"""
     if connection.features.has_select_for_update:
         sql += " FOR UPDATE OF a SKIP LOCKED"
-    return _rows(sql, connection.ops.adapt_datetimefield_value(now), side.issue_id, side.side_id, source)
+    return select(sql, connection.ops.adapt_datetimefield_value(now), side.issue_id, side.side_id, source)
 
 
 def places(side: SideTaken, source: str, opened_at: datetime | None) -> list[Place]:
@@ -133,35 +186,30 @@ def places(side: SideTaken, source: str, opened_at: datetime | None) -> list[Pla
     sql = f"""SELECT s.id, s.prompt_id, s.condition_id, s."key", COALESCE(c.filled, 0), s.created_at > %s
         FROM generation_prompt p JOIN generation_stimulus s ON s.prompt_id = p.id
         LEFT JOIN surveys_cell c ON c.side_id = %s AND c.source = %s AND c.stimulus_id = s.id
-        WHERE p.issue_id = %s AND {visible_sql("generation_stimulus", "s.id")}"""
+        WHERE p.issue_id = %s AND {_published("generation_stimulus", "s.id")}"""
     opening = connection.ops.adapt_datetimefield_value(opened_at)
-    return [Place(*row) for row in _rows(sql, opening, side.side_id, source, side.issue_id)]
+    return [Place(*row) for row in select(sql, opening, side.side_id, source, side.issue_id)]
 
 
-def add_to_cell(side_id: int | None, source: str, stimulus_id: int, change: int) -> None:
-    cell = (change, side_id, source, stimulus_id)
-    if not _change(ADD_TO_CELL, *cell):
-        _change(
-            "INSERT INTO surveys_cell (filled, side_id, source, stimulus_id) VALUES (%s, %s, %s, %s)", *cell
-        )
+def take_place(side_id: int | None, source: str, stimulus_id: int) -> None:
+    sql = """INSERT INTO surveys_cell (side_id, source, stimulus_id, filled) VALUES (%s, %s, %s, 1)
+        ON CONFLICT (side_id, source, stimulus_id) DO UPDATE SET filled = surveys_cell.filled + 1"""
+    change(sql, side_id, source, stimulus_id)
+
+
+def free_place(side_id: int, source: str, stimulus_id: int) -> None:
+    change(ADD_TO_CELL, -1, side_id, source, stimulus_id)
 
 
 def add_to_cells(changes: list[tuple[int, str, int, int]]) -> None:
-    """Do what `add_to_cell` does, for thousands of cells at once."""
+    """Add to thousands of cells, each given as its side's id, its source, its stimulus's id and a number."""
     add = """INSERT INTO surveys_cell (side_id, source, stimulus_id, filled) VALUES (%s, %s, %s, 0)
         ON CONFLICT (side_id, source, stimulus_id) DO NOTHING"""
     with connection.cursor() as cursor:
-        cursor.executemany(add, [change[:3] for change in changes])
-        cursor.executemany(ADD_TO_CELL, [(change[3], *change[:3]) for change in changes])
+        cursor.executemany(add, [cell[:3] for cell in changes])
+        cursor.executemany(ADD_TO_CELL, [(cell[3], *cell[:3]) for cell in changes])
 
 
-def _rows(sql: str, *parameters: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall()
-
-
-def _change(sql: str, *parameters: Any) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.rowcount > 0
+def _published(table: str, id_column: str) -> str:
+    """Return the condition that `PublishedRows` adds."""
+    return visible_sql(table, id_column) if connection.vendor == "sqlite" else "TRUE"

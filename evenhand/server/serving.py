@@ -1,5 +1,6 @@
 """The production web server, and the worker that runs beside it."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -7,6 +8,7 @@ import socket
 import threading
 from contextlib import nullcontext
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -53,6 +55,8 @@ def load_application(pulse: Pulse | None) -> Application:
     """Build the WSGI application. Each web process calls this once."""
     threading.Thread(target=end_with_server, daemon=True).start()
     application = WholeRequests(get_wsgi_application())
+    import_module(settings.ROOT_URLCONF)
+    gc.freeze()  # Or each full collection would walk through all the modules, while participants wait.
     return lambda environ, start_response: application(environ | {"evenhand.pulse": pulse}, start_response)
 
 

@@ -5,6 +5,7 @@ threads of its own, each with a database connection, and they never wait for the
 """
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +13,15 @@ from http import HTTPStatus
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, Any
 
+from django.db import connection
+
 from evenhand.server.error_pages import error_page, last_seen, survey_slug
 
 Application = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 
 THREADS = 4
+# A study's link and a participant's page. A withdrawal may take long, so it is not among them.
+TAKING_PART = re.compile(r"/s/[^/]+/(p/[^/]+/)?")
 # Room for every file of an upload form, each at its own limit.
 MOST_MEGABYTES = 500
 # Any survey page fits, so a full disk does not keep it from being answered.
@@ -36,14 +41,17 @@ class WholeRequests:
     def __init__(self, application: Application) -> None:
         self._application = application
         self._threads = ThreadPoolExecutor(THREADS)
+        # SQLite has one writer, and several threads would pass the interpreter back and forth at every query.
+        self._for_participants = ThreadPoolExecutor(1) if connection.vendor == "sqlite" else self._threads
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+        threads = self._for_participants if TAKING_PART.fullmatch(environ["PATH_INFO"]) else self._threads
         try:
             with SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
                 size = _receive(environ, body)
                 environ = environ | {"wsgi.input": body, "CONTENT_LENGTH": str(size)}
                 parts = self._parts(environ, start_response)
-                first = self._threads.submit(next, parts).result()
+                first = threads.submit(next, parts).result()
         except RefusedError as error:
             return _refuse(environ, start_response, error)
         except OSError:  # Django answers for its own, so this is from the temporary file.

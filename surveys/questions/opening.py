@@ -7,7 +7,7 @@ from evenhand.spec.approval.phrases import Wording
 from evenhand.spec.approval.schema import ApprovalSpec, Issue
 from evenhand.spec.questions import Screener
 from evenhand.studies.tokens import shuffled
-from surveys import quotas
+from surveys import queries, quotas
 from surveys.models import Participant, ScreeningAnswer, Stance
 from surveys.questions.base import Choice, Posted, Respondent
 
@@ -90,8 +90,7 @@ class StanceQuestion(Choice):
 
     @staticmethod
     def store(participant: Participant, questions: Sequence["StanceQuestion"]) -> None:
-        rows = participant.study.issues.filter(key__in=[each.issue.key for each in questions])
-        ids = list(rows.values_list("key", "pk", "sides__key", "sides__pk"))
+        ids = queries.side_ids(participant.study_id, [each.issue.key for each in questions])
         issue_ids = {issue: issue_id for issue, issue_id, _, _ in ids}
         side_ids = {(issue, side): side_id for issue, _, side, side_id in ids}
         full = quotas.full_groups(participant.study, participant.source)

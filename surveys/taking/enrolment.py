@@ -8,6 +8,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from evenhand.studies.models import Source, Study
+from surveys import rows
 from surveys.allocation import give_back_cells
 from surveys.models import Assignment, Page, Participant, RecruiterId, TurnedAway, new_pseudonym
 from surveys.quotas import is_full
@@ -134,11 +135,19 @@ def find_returning(study: Study, arrival: Arrival | None, token: str | None = No
 
 def note_repeated_entry(participant: Participant, arrival: Arrival | None, token: str | None) -> None:
     """Mark them if their ID came under a new submission, or their browser's cookie is someone else's."""
-    known = RecruiterId.objects.filter(participant=participant).exclude(submission="")
-    resubmitted = arrival and arrival.submission and known.exclude(submission=arrival.submission).exists()
-    others = Participant.objects.filter(study=participant.study_id).exclude(pk=participant.pk)
-    if resubmitted or (token and others.filter(token=token).exists()):
+    resubmitted = arrival and arrival.submission and _has_other_submission(participant, arrival.submission)
+    if resubmitted or (token and _is_anothers(participant, token)):
         Participant.objects.filter(pk=participant.pk).update(repeated_entry=True)
+
+
+def _has_other_submission(participant: Participant, submission: str) -> bool:
+    known = RecruiterId.objects.filter(participant=participant)
+    return known.exclude(submission__in=["", submission]).exists()
+
+
+def _is_anothers(participant: Participant, token: str) -> bool:
+    others = Participant.objects.filter(study=participant.study_id).exclude(pk=participant.pk)
+    return others.filter(token=token).exists()
 
 
 def enrol(
@@ -146,8 +155,8 @@ def enrol(
 ) -> Participant:
     try:
         with transaction.atomic():
-            participant = Participant.objects.create(
-                study=study, source=source, pseudonym=pseudonym or new_pseudonym()
+            participant = rows.insert(
+                Participant(study=study, source=source, pseudonym=pseudonym or new_pseudonym())
             )
             if arrival:
                 RecruiterId.objects.create(

@@ -12,7 +12,7 @@ from evenhand.spec.conversation import messages_of
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
 from evenhand.studies.tokens import digest, shuffled
-from surveys import allocation, behaviour, exclusion, pairing, queries, quotas
+from surveys import allocation, behaviour, exclusion, pairing, queries, quotas, rows
 from surveys.models import Assignment, Page, PageTime, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions
@@ -188,7 +188,7 @@ class StancesPage(SurveyPage):
 
     def prepare(self) -> None:
         seed = self.participant.seed
-        earlier = list(self.participant.stances.values_list("side_id", "over_quota"))
+        earlier = queries.stances_taken(self.participant.pk)
         if earlier:  # They may be this very page's, saved a moment ago.
             queries.check_step(self.participant)
         self.asked = len(earlier)
@@ -348,14 +348,14 @@ def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     if seconds is None:
         seconds = round((now - participant.page_started_at).total_seconds(), 3)
     counts = behaviour.read_behaviour(page.reported)._asdict()
-    PageTime.objects.create(
-        participant=participant, step=page.step, page=participant.page, seconds=seconds, **counts
+    rows.insert(
+        PageTime(participant=participant, step=page.step, page=participant.page, seconds=seconds, **counts)
     )
     store_answers(participant, page.questions)
     participant.page = page.advance(seconds)
     participant.step = page.step + 1
     participant.page_started_at = now
-    participant.save(update_fields=PROGRESS_FIELDS)
+    rows.update(participant, PROGRESS_FIELDS)
     return True
 
 

@@ -1,14 +1,9 @@
 """The participant's views. The secret in the URL is their identity, so they work with cookies off."""
 
-import functools
 import logging
-import threading
-from collections.abc import Callable
 
 from django.conf import settings
-from django.db import connection
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
 from django.views.decorators.cache import never_cache
@@ -26,8 +21,6 @@ from surveys.taking import enrolment, pages
 from surveys.taking.notices import arrival_of, ending, notice, offers_retry, remember_words, show, turn_away
 from surveys.taking.pages import own_address, page_address
 
-_turn = threading.Lock()
-
 COOKIE = "evenhand_participant"
 COUNTED_COOKIE = "evenhand_turned_away"
 COOKIE_SECONDS = 30 * 24 * 3600
@@ -36,29 +29,9 @@ REFUSED = (Participant.Status.SCREENED_OUT, Participant.Status.FULL)
 logger = logging.getLogger(__name__)
 
 
-def _in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Answer participants one at a time on SQLite.
-
-    Threads gain nothing there: they would pass the interpreter back and forth at every query, and SQLite
-    makes a waiting writer sleep and try again.
-    """
-
-    @functools.wraps(view)
-    def queued(request: HttpRequest, **parts: str) -> HttpResponse:
-        # Inside a transaction the database is held already, and whoever has the turn may be waiting for it.
-        if connection.vendor != "sqlite" or connection.in_atomic_block:
-            return view(request, **parts)
-        len(request.POST)  # Reads the body first, so that a slow phone holds nobody up.
-        with _turn:
-            return view(request, **parts)
-
-    return queued
-
-
 @csrf_exempt  # Another site cannot know the URL, which does a CSRF token's job.
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
-@_in_turn
 @offers_retry
 def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
     """Show the page that the participant is on, or save it."""
@@ -86,7 +59,7 @@ def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
     if step in map(str, range(participant.step)):
         # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
         return show(request, participant.study, "saved", participant)
-    return redirect(page_address(request.path, participant, repeat=repeat))
+    return HttpResponseRedirect(page_address(request.path, participant, repeat=repeat))
 
 
 def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
@@ -104,14 +77,18 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
             raise
         logger.error("A survey page could not be saved: %s", type(error).__name__)
         return show(request, study, "page", participant, status=503, page=page, not_saved=True)
-    return redirect(page_address(request.path, participant)) if saved else _sent_again(request, participant)
+    return (
+        HttpResponseRedirect(page_address(request.path, participant))
+        if saved
+        else _sent_again(request, participant)
+    )
 
 
 def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
     """Answer a page that was sent twice. The first answers stand, but new text is handed back."""
     if unsaved := pages.unsaved_texts(participant, pages.posted_answers(request.POST.dict())):
         return show(request, participant.study, "saved", participant, unsaved=unsaved)
-    return redirect(f"{request.path}?repeat")
+    return HttpResponseRedirect(f"{request.path}?repeat")
 
 
 def _went_back(request: HttpRequest, participant: Participant) -> HttpResponse:
@@ -122,7 +99,6 @@ def _went_back(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 @never_cache
 @require_safe
-@_in_turn
 @offers_retry
 def enter(request: HttpRequest, slug: str) -> HttpResponse:
     """Answer the study's link: admit a newcomer, or lead someone who has come before back in."""
@@ -195,7 +171,7 @@ def _lead_in(
     if request.method == "GET":
         enrolment.note_repeated_entry(participant, arrival, token)
     address = page_address(own_address(participant), participant)
-    return _with_cookie(redirect(address), participant.study.slug, participant.token)
+    return _with_cookie(HttpResponseRedirect(address), participant.study.slug, participant.token)
 
 
 @csrf_exempt
@@ -235,9 +211,9 @@ def _participant(slug: str, token: str) -> Participant | None:
 
 
 def _find_study(slug: str) -> Study:
-    study = get_object_or_404(
-        Study.objects.defer("definition"), slug=slug, kind__in=kinds_with(Feature.SURVEY)
-    )
+    study = queries.find_study(slug)
+    if study is None or study.kind not in kinds_with(Feature.SURVEY):
+        raise Http404
     remember_words(study)
     return study
 

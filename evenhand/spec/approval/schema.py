@@ -243,10 +243,11 @@ class ApprovalSpec(Section):
 
     def first_key(self, issue: Issue, side: Side | None = None) -> str:
         """The key that an issue, or one of its sides, had before any rename."""
-        history = self.history or History()
+        if self.history is None:
+            return (side or issue).key
         if side is None:
-            return history.first_name("issues", issue.key)
-        return history.first_name(f"issues[{issue.key}].sides", side.key)
+            return self.history.first_name("issues", issue.key)
+        return self.history.first_name(f"issues[{issue.key}].sides", side.key)
 
     def one_sided_conditions(self, balanced: Condition, issue: Issue) -> dict[str, str]:
         """For each side's key, the condition from which a balanced one takes its model's argument.
