@@ -93,6 +93,7 @@ def test_every_word_on_every_page_comes_from_the_study_file(db):
         with failing_on("SELECT"):
             visitor.post(visitor.fill()).reload()
         own = visitor.own_url
+        visitor.open(own).post({"step": "99"})  # A page that a restored backup has not reached.
         visitor.open(f"{own}withdraw/").open(own)
         return visitor.advance(feedback="جيد").advance(q1="999").advance(q1="30").advance()
 
