@@ -21,9 +21,7 @@ NO_OPTIONS = TableOptions()
 
 
 def add_encoding_flag(parser: ArgumentParser) -> None:
-    text = (
-        "the encoding of a text file that is not Unicode, such as cp1254; without it, the encoding is guessed"
-    )
+    text = "the encoding of a text file that is not Unicode, such as cp1254; needed only if it is unclear"
     parser.add_argument("--encoding", metavar="NAME", help=text)
 
 

@@ -98,7 +98,8 @@ def _other_settings(slug: str) -> dict[str, Any]:
 
 def _with_folder(options: ReadingOptions, folder: Path) -> ReadingOptions:
     people = _survey_file(folder, DEMOGRAPHICS)
-    present = list(select_columns(read_table(people), [], COVARIATES)) if people else []
+    table = read_table(people, encoding=options.encoding, keep_unicode=True) if people else None
+    present = [] if table is None else list(select_columns(table, [], COVARIATES))
     return replace(
         options,
         keep_unicode=True,

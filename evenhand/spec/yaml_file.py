@@ -49,8 +49,8 @@ def parse_yaml(data: bytes, name: str, encoding: str | None = None) -> tuple[dic
 
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES:,} bytes. Move long texts into tables.")
-    found = find_encoding(data)
-    text = "".join(document_lines(data, name, found if found in UNICODE else encoding or found))
+    found = find_encoding(data, name, encoding)
+    text = "".join(document_lines(data, name, found))
     if found not in UNICODE and not encoding:
         logger.warning(GUESSED.format(name=name, encoding=found) + "save it as UTF-8.")
     root = _only_document(text, name)

@@ -65,9 +65,7 @@ def read_parquet(data: bytes, name: str) -> layout.Grid:
         file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=[leaf.path for leaf in about.schema])
         parts = [file.read_row_group(at) for at in range(len(groups))]
         table = pa.concat_tables([file.schema_arrow.empty_table(), *parts])
-        layout.check_size(
-            name, size=sum(_full_size(part) for cells in table.columns for part in cells.chunks)
-        )
+        layout.check_size(name, size=sum(_full_size(part) for each in table.columns for part in each.chunks))
         columns = [pa.chunked_array(map(_column_text, cells.chunks)) for cells in table.columns]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{name} is damaged, or holds binary data. Export it again ({error}).") from error

@@ -141,8 +141,7 @@ def _escaped(texts: pa.Array, is_text: pa.Array, separator: str, *, is_narrow: b
 
 
 def unescape_formulas(cells: pa.Array) -> pa.Array:
-    marked = pc.starts_with(cells, "'")
-    if not pc.any(marked).as_py():
+    if not pc.any(marked := pc.starts_with(cells, "'")).as_py():
         return cells
     rest = pc.utf8_replace_slice(cells, 0, 1, "")
     return pc.if_else(pc.and_(marked, _is_risky(rest)), rest, cells)

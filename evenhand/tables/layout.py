@@ -22,10 +22,7 @@ MAX_COLUMNS = 10_000
 MAX_CELLS = 200_000_000
 MAX_CELL_LENGTH = 1_000_000
 MAX_NESTING = 50
-LONG_CELL = (
-    f"a cell is longer than {MAX_CELL_LENGTH:,} characters. "
-    "Shorten it, or look for a quotation mark that is never closed."
-)
+LONG_CELL = f"a cell is longer than {MAX_CELL_LENGTH:,} characters. Shorten it, or close its quotation mark."
 
 Row = Sequence[str]
 ENCODED = pa.dictionary(pa.int32(), pa.large_string())

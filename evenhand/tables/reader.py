@@ -5,7 +5,8 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from functools import partial
+from itertools import chain, filterfalse, islice, repeat
 from pathlib import Path
 
 import chardet
@@ -47,12 +48,10 @@ def read_table(
 ) -> pd.DataFrame:
     """Read CSV, TSV, XLSX, JSONL, Parquet, SPSS or Stata, gzipped or not, from a path or from bytes.
 
-    Every cell is text, and a blank one is "". The index is the row number in the file, and
-    `attrs["name"]` is the file's name. `expect` lists headers that may occur, which helps to find
-    the header row beneath titles and the right sheet of a workbook; `sheet` names the sheet outright.
-    `encoding` replaces detection, or with `keep_unicode` applies only to a file that is not Unicode.
-    If an encoding other than Unicode was guessed, `attrs["encoding"]` names it.
-    A survey tool's export loses its extra header rows, and keeps all its responses.
+    Every cell is text, and a blank one is "". The index is the row number in the file. `attrs` has the file's
+    "name", and its "encoding" if a code page was detected. `expect` lists headers that may occur, which helps
+    to find the header row and the sheet, unless `sheet` names it. `encoding` replaces detection, or with
+    `keep_unicode` applies only to a file that is not Unicode. A survey tool's extra header rows are dropped.
     """
     name = name or ("The table" if isinstance(source, bytes) else Path(source).name or str(source))
     options = TableOptions(sheet=sheet, encoding=encoding, keep_unicode=keep_unicode)
@@ -115,8 +114,7 @@ def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions
     for signature, description in OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InputError(f"{name} is {description}. {REMEDY}")
-    used = options.encoding if options.encoding and not options.keep_unicode else find_encoding(data)
-    used = used if used in UNICODE else options.encoding or used
+    used = (not options.keep_unicode and options.encoding) or find_encoding(data, name, options.encoding)
     sample = "".join(islice(document_lines(data, name, used), 2000))[: layout.MAX_CELL_LENGTH]
     if MARKUP_START.match(sample):
         raise InputError(f"{name} is a web page or an XML file. {REMEDY}")
@@ -127,14 +125,25 @@ def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions
     return grid if options.encoding or used in UNICODE else grid._replace(attrs={"encoding": used})
 
 
-def find_encoding(data: bytes) -> str:
-    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=EXAMINED, compat_names=False)
-    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
+def find_encoding(data: bytes, name: str, given: str | None = None) -> str:
+    """Unicode, or else the `given` code page, or else the only one that is likely."""
+    detect = partial(chardet.detect_all, data, ignore_threshold=True, max_bytes=EXAMINED, compat_names=False)
+    usual = detect(include_encodings=ENCODINGS)
+    if (best := (usual[0]["encoding"] or "utf-8").replace("ascii", "utf-8")) in UNICODE or given:
+        return given if given and best not in UNICODE else best
+    likely = [each["encoding"] for each in usual if 1.5 * each["confidence"] >= usual[0]["confidence"]]
+    likely.append(detect(exclude_encodings=["mac-latin2"])[0]["encoding"])  # It claims Windows' apostrophe.
+    for line in filterfalse(bytes.isascii, io.BytesIO(data)):
+        pages = [*filter(None, likely), *["utf-8"] * (line.decode(errors="ignore").encode() == line)]
+        if len(texts := {re.sub("[\0-~]", "", line.decode(page, "replace")): page for page in pages}) > 1:
+            ways = [Reading(f"It has {text[:20]!r}", [("--encoding", page)]) for text, page in texts.items()]
+            raise AmbiguityError(f"{name} is in an unclear encoding, or mixes several. {RESAVE}", ways)
+    return best
 
 
 def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
     """The text without its byte-order mark. The encoding is detected unless it is given."""
-    return "".join(_lines(data, name, encoding or find_encoding(data), newline=""))
+    return "".join(_lines(data, name, encoding or find_encoding(data, name), newline=""))
 
 
 def document_lines(data: bytes, name: str, encoding: str) -> Iterator[str]:

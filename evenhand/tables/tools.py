@@ -205,10 +205,9 @@ def drop_extra_headers(table: pd.DataFrame) -> pd.DataFrame:
     keys = list(map(_key, table.columns))
     tool = next((tool for tool in TOOLS if tool.fits(keys)), PLAIN)
     # A trimmed or legacy export of Qualtrics shows itself only by its extra rows.
-    if not tool.name and len(shorter := QUALTRICS.tidy(table)) < len(table):
-        tool, table = QUALTRICS, shorter
-    else:
-        table = tool.tidy(table)
+    if not tool.name and len(QUALTRICS.tidy(table)) < len(table):
+        tool = QUALTRICS
+    table = tool.tidy(table)
     if tool.name:
         table.attrs["tool"] = tool.name
     return table

@@ -157,9 +157,7 @@ def select_columns(
             )
         elif role in required or role in headers:
             listed = ", ".join(header[:60] for header in found[:SHOWN_HEADERS])
-            more = ", ..." if len(found) > SHOWN_HEADERS else ""
-            problems.append(
-                f"{name} has no column {wanted!r}. Add it, or rename one. Its headers are: {listed}{more}."
-            )
+            headers_are = f"Its headers are: {listed}{', ...' if len(found) > SHOWN_HEADERS else ''}."
+            problems.append(f"{name} has no column {wanted!r}. Add it, or rename one. {headers_are}")
     raise_problems(problems)
     return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")

@@ -25,7 +25,7 @@ PROLIFIC = (
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "ratings.csv").write_text(RATINGS, encoding="utf-8")
-    (tmp_path / "prolific.csv").write_text(PROLIFIC, encoding="cp1254")
+    (tmp_path / "prolific.csv").write_text(PROLIFIC, encoding="utf-8")
 
     def run(command):
         printed = io.StringIO()
@@ -43,7 +43,8 @@ def test_someone_who_revoked_consent_is_never_stored(run, flags, stored):
     assert not DemographicAnswer.objects.filter(answer="CONSENT_REVOKED").exists()
 
 
-def test_participants_are_read_with_the_shared_flags(run):
+def test_participants_are_read_with_the_shared_flags(run, tmp_path):
+    (tmp_path / "prolific.csv").write_text(PROLIFIC, encoding="cp1254")
     run("ratings ratings.csv --scale 1-2")
     run("participants prolific.csv --encoding cp1254 --where Sex=male --ignore Sex --demographic Şehir")
     assert list(DemographicAnswer.objects.values_list("key", "answer")) == [("Şehir", "Ağrı")]

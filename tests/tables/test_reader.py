@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenhand.errors import InputError
+from evenhand.errors import AmbiguityError, InputError
 from evenhand.tables import encoding_notes, layout, read_table, table_bytes
 
 CLEAN = 'id,side,text\n007,Für,"a, ""b""\nc"\nNA,Against,\n'
@@ -129,6 +129,38 @@ def test_a_code_page_is_read_and_named(encoding, text):
     assert table.attrs["encoding"] == encoding
     assert f"t.csv is not Unicode, and was read in the encoding {encoding}" in encoding_notes(table)[0]
     assert encoding_notes(read_table(data, encoding=encoding)) == []
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1253", "Διαφωνώ απόλυτα με αυτή την απάντηση"),
+        ("cp1257", "Visiškai nesutinku su šiuo atsakymu, dešinė"),
+        ("cp949", "이 답변에 전혀 동의하지 않습니다"),
+        ("big5", "我完全不同意這個回答的觀點"),
+        ("mac-roman", "Très équitable, für Grüne"),
+        ("cp850", "Grüne, Stimme völlig zu"),
+    ],
+)
+def test_another_code_page_is_asked_about_and_offered(encoding, text):
+    data = f"id\tanswer\r\n1\t{text}\r\n".encode(encoding)
+    with pytest.raises(AmbiguityError, match=r"^t\.csv is in an unclear encoding") as asked:
+        read_table(data, name="t.csv")
+    offered = [reading.flags[0][1] for reading in asked.value.readings]
+    assert read_table(data, encoding=offered[-1], keep_unicode=True).at[2, "answer"] == text
+
+
+def test_rows_in_two_encodings_are_not_read_as_one():
+    data = "id,side\n1,Grüne\n".encode() + "2,Grüne\n".encode("cp1252") * 50
+    with pytest.raises(AmbiguityError, match="mixes several"):
+        read_table(data)
+    with pytest.raises(InputError, match="line 3: the encoding is not utf-8"):
+        read_table(data, encoding="utf-8")
+
+
+def test_english_as_excel_saves_it_is_not_asked_about():
+    text = "id,text\r\n1,I don’t agree\r\n" + "2,The answer was mostly fair to both sides\r\n" * 30
+    assert read_table(text.encode("cp1252")).at[2, "text"] == "I don’t agree"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -254,9 +254,10 @@ def test_czech_as_excel_saves_it_needs_no_flag(read):
     assert "cp1250" in " ".join(data.sample_notes)
 
 
-def test_a_guessed_encoding_is_named_and_can_be_corrected(read):
+def test_turkish_that_is_too_short_to_tell_asks_for_its_encoding(read):
     text = LONG + "a,Sağ,s,5\nb,Sol,s,2\n"
-    assert "--encoding" in " ".join(read(text, encoding="cp1254").sample_notes)
+    with pytest.raises(AmbiguityError, match="'ğ': --encoding cp1254"):
+        read(text, encoding="cp1254")
     assert means(read(text, "--encoding cp1254", encoding="cp1254")) == {"s Sağ": 1, "s Sol": 0.25}
 
 
