@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -88,8 +89,8 @@ def redis():
         yield server
 
 
-@pytest.fixture
-def browser():
+@contextmanager
+def _chromium():
     from playwright.sync_api import sync_playwright
 
     # The shell is the same engine without the window, and opens a tab in a quarter of the time.
@@ -98,3 +99,18 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def browser():
+    with _chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def shared_browser(django_db_setup):
+    """Started once for a whole file. Playwright's event loop runs meanwhile, so Django must allow that."""
+    with pytest.MonkeyPatch.context() as patch, _chromium() as browser:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield browser
+        connection.close()  # Django keeps a separate one for the loop.

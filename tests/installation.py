@@ -60,7 +60,8 @@ class Installation:
 
     def _is_up(self):
         try:
-            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+            # verify=False spares each poll from loading certificates that plain HTTP never uses.
+            return httpx.get(f"{self.url}/healthz", trust_env=False, verify=False).is_success
         except httpx.TransportError:
             return False
 

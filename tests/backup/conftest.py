@@ -4,9 +4,10 @@ import itertools
 from urllib.parse import urlsplit
 
 import pytest
-from django.db import connections
+from django.db import connection, connections
 from django.db.utils import ConnectionHandler
 
+from evenhand.backup import restoring
 from tests.migrated import copy_tables
 
 
@@ -58,3 +59,35 @@ ENGINES = {"sqlite": "sqlite3", "postgresql": "postgresql"}
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.service)])
 def kind(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def statements_of_migrations():
+    return {}
+
+
+@pytest.fixture
+def replayed_tables(monkeypatch, statements_of_migrations):
+    """A restore makes its empty tables by repeating an earlier one's SQL, which takes seconds to work out.
+
+    Migrations that meet the restored rows run as always.
+    """
+    create_tables = restoring._create_tables
+
+    def create_or_replay(migrations):
+        key, statements = (connection.vendor, frozenset(migrations)), []
+
+        def record(execute, sql, values, many, context):
+            statements.append((sql, values))
+            return execute(sql, values, many, context)
+
+        if key in statements_of_migrations:
+            with connection.cursor() as cursor:
+                for sql, values in statements_of_migrations[key]:
+                    cursor.execute(sql, values)
+        else:
+            with connection.execute_wrapper(record):
+                create_tables(migrations)
+            statements_of_migrations[key] = statements
+
+    monkeypatch.setattr(restoring, "_create_tables", create_or_replay)

@@ -34,6 +34,8 @@ from tests.factories import make_study
 from tests.importing.reports import run
 from tests.people import researcher
 
+pytestmark = pytest.mark.usefixtures("replayed_tables")
+
 
 def recruit(study, *people):
     for person in people:

@@ -13,8 +13,7 @@ from tests.people import researcher
 
 
 @pytest.fixture
-def walk(live_server, browser, settings, monkeypatch):
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+def walk(live_server, shared_browser, settings, monkeypatch):
     read, cache = Loader.get_contents, engines["django"].engine.template_loaders[0]
     monkeypatch.setattr(
         Loader, "get_contents", lambda self, origin: buttons.marked(origin.template_name, read(self, origin))
@@ -24,7 +23,7 @@ def walk(live_server, browser, settings, monkeypatch):
     def walk(name):
         case, me = CASES[name], researcher("ada", is_admin=True, creates_studies=True)
         # Without JavaScript a form has no help: no draft, no autosave and no disabled button.
-        context = browser.new_context(java_script_enabled=False)
+        context = shared_browser.new_context(java_script_enabled=False)
         context.set_default_timeout(20_000)
         if case.signed_in:
             session = settings.SESSION_COOKIE_NAME
@@ -34,6 +33,8 @@ def walk(live_server, browser, settings, monkeypatch):
         return walking.walk(context, live_server.url, case.prepare(me))
 
     yield walk
+    for context in shared_browser.contexts:
+        context.close()
     cache.reset()
 
 
