@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -304,18 +305,28 @@ def _draw_t_means(
             if cell.panel.any():
                 errors[chunk] += participant_weights[:, cell.participant_ids] @ by_participant
 
-    shares = (rng.permutation(replicates) + 0.5) / replicates
-    divisors: dict[float, np.ndarray] = {}
+    order = rng.permutation(replicates)
     for cell, errors in zip(cells, draws, strict=True):
         error, freedom = standard_error(cell)
-        for degrees in set(freedom) - set(divisors):
-            divisors[degrees] = np.sqrt(special.chdtri(degrees, shares) / degrees)
         # Two cells can move in perfect step over a few prompts by chance. Making 1/prompts of each
         # cell's variance its own keeps their difference from looking certain.
         own = 1 / np.maximum(cell.prompts, 1)
         mixed = np.sqrt(1 - own) * errors + np.sqrt(own) * error * rng.standard_normal((replicates, 1))
-        errors[:] = cell.mean + mixed / np.column_stack([divisors[degrees] for degrees in freedom])
+        errors[:] = cell.mean + mixed / t_divisors(freedom, order).T
     return draws.clip(0, 1)
+
+
+def t_divisors(freedom: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """What turns normal draws into Student's t, as degrees of freedom x replicates.
+
+    They are evenly spaced quantiles, which every row takes in the same `order`.
+    """
+    return np.array([_spaced_divisors(degrees, len(order))[order] for degrees in freedom.tolist()])
+
+
+@lru_cache(maxsize=256)
+def _spaced_divisors(degrees: float, replicates: int) -> np.ndarray:
+    return np.sqrt(special.chdtri(degrees, (np.arange(replicates) + 0.5) / replicates) / degrees)
 
 
 def _error_parts(cell: Cell) -> tuple[np.ndarray, np.ndarray]:

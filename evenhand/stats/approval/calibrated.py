@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from evenhand.stats.intervals import TAILS, TOLERANCE, wilson_limit
+from evenhand.stats.intervals import TAILS, TOLERANCE, t_divisors, wilson_limit
 
 Z = float(special.ndtri(TAILS[1]))
 MOST_DENSE_CELLS = 200
@@ -204,9 +204,7 @@ def draw_errors(
     # Where the floor sets a cell's interval, noise of its own makes up the difference.
     wanted = half_width(error, floor, freedom) / special.stdtrit(freedom, TAILS[1])
     errors += np.sqrt((wanted**2 - spread**2).clip(min=0))[:, None] * rng.standard_normal(errors.shape)
-    quantiles = (rng.permutation(replicates) + 0.5) / replicates
-    degrees, position = np.unique(freedom, return_inverse=True)
-    return errors / np.sqrt(special.chdtri(degrees[:, None], quantiles) / degrees[:, None])[position]
+    return errors / t_divisors(freedom, rng.permutation(replicates))
 
 
 def _draw_by_cluster(

@@ -1,7 +1,7 @@
 """The table of differences: which pairs are compared, on which prompts, and in which families of tests."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -96,9 +96,9 @@ def list_differences(
 
 def _choose_pairs(scope: Scope, planned: list[Pair], notes: list[str]) -> list[Pair]:
     """The planned pairs come first, and keep their order."""
-    counts = scope.data.blocks.groupby(["condition", "side"], observed=True).size().unstack(fill_value=0)
-    counts = counts.reindex(columns=scope.sides, fill_value=0)
-    names = list(counts.index[(counts >= scope.min_ratings).all(axis=1)])
+    counts = Counter(zip(*(scope.data.blocks[name].tolist() for name in ("condition", "side")), strict=True))
+    rated = sorted({name for name, _ in counts})
+    names = [name for name in rated if all(counts[name, side] >= scope.min_ratings for side in scope.sides)]
     own = [pair for pair in planned if set(pair) <= set(names)]
     if not scope.all_pairs:
         return own
@@ -158,7 +158,9 @@ def correct_differences(
     scopes = np.where(is_whole, "the whole study", "every issue")
     table["family"] = [
         PLANNED if is_planned else f"other differences on {scope}, item {name}"
-        for is_planned, scope, name in zip(table["planned"], scopes, table["item"], strict=True)
+        for is_planned, scope, name in zip(
+            table["planned"], scopes.tolist(), table["item"].tolist(), strict=True
+        )
     ]
     table["p_holm"] = table.groupby([table["family"], is_whole])["p_value"].transform(holm)
     table["clear"] = (table["p_holm"].round(12) <= ERROR_RATE) & (table["note"] == "")

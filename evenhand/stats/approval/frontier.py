@@ -205,11 +205,13 @@ def rank_sides_by_issue(
         for each in (table, table.mask(table.notna(), 1))
     )
     means = totals.groupby(cell, observed=True).mean() / weights.groupby(cell, observed=True).mean()
+    wide = means.unstack().reindex(columns=pd.MultiIndex.from_product([range(len(items)), sides]))
+    by_item = wide.to_numpy().reshape(len(wide), len(items), len(sides))
     ranked = {}
-    for column, item in enumerate(items):
-        by_side = means[column].unstack().reindex(columns=sides).dropna()
-        in_order = pd.DataFrame(np.sort(by_side.to_numpy(), axis=1), by_side.index)
-        ranked[item] = in_order.groupby("condition", observed=True).mean()
+    for item, by_side in zip(items, by_item.swapaxes(0, 1), strict=True):
+        whole = ~np.isnan(by_side).any(axis=1)
+        conditions = wide.index.get_level_values("condition")[whole]
+        ranked[item] = pd.DataFrame(np.sort(by_side[whole])).groupby(conditions, observed=True).mean()
     return ranked
 
 

@@ -35,35 +35,36 @@ def clustered_means(
     >>> clustered_means(rows, "total", ["model"], (0, 15))[["mean", "ci_low", "ci_high"]].round(2).values
     array([[6.  , 3.52, 8.48]])
     """
-    cells = rows.groupby([*by, "template"], sort=False)[value].agg(["sum", "count"])
-    levels = list(by)
-    groups = cells.groupby(level=levels, sort=False)
-    expected = cells["count"] * groups["sum"].transform("sum") / groups["count"].transform("sum")
-    cells = cells.assign(squares=(cells["sum"] - expected) ** 2, templates=cells["count"] > 0)
-    sums = cells.groupby(level=levels, sort=False).sum()
+    by_template = rows.groupby([*by, "template"], sort=False)[value]
+    cells = pd.DataFrame({"sum": by_template.sum(), "count": by_template.count().array})
+    groups = cells.groupby(level=list(by), sort=False)
+    sums, group = groups.sum(), groups.ngroup().to_numpy()
+    # An audit calls this dozens of times, and NumPy is much quicker than pandas over such short columns.
+    total, pairs, counts = sums["sum"].to_numpy(float), sums["count"].to_numpy(), cells["count"].to_numpy()
+    templates = np.bincount(group[counts > 0], minlength=len(sums))
+    rated, clusters = np.where(pairs > 0, pairs, np.nan), np.where(templates > 1, templates, np.nan)
+    deviations = cells["sum"].to_numpy(float) - counts * total[group] / rated[group]
+    squares = pd.Series(deviations**2).groupby(group).sum().to_numpy()
 
-    mean = sums["sum"] / sums["count"]
-    clusters = sums["templates"].where(sums["templates"] > 1)
-    error = np.sqrt(clusters / (clusters - 1) * sums["squares"]) / sums["count"]
+    mean, error = total / rated, np.sqrt(clusters / (clusters - 1) * squares) / rated
     reach = special.stdtrit(clusters - 1, 0.975) * error
     # A t-interval of no width would claim certainty. This share of templates could still differ.
     flat, unseen = error < TOLERANCE, Z_SQUARED / (clusters + Z_SQUARED)
-    t = (mean.abs() / error.clip(lower=TOLERANCE)).round(9)
+    t = (np.abs(mean) / np.maximum(error, TOLERANCE)).round(9)
     p_t = 2 * special.stdtr(clusters - 1, -t)
     return pd.DataFrame(
         {
             "mean": mean,
-            "ci_low": (mean - reach.mask(flat, unseen * (mean - limits[0]))).clip(*limits),
-            "ci_high": (mean + reach.mask(flat, unseen * (limits[1] - mean))).clip(*limits),
+            "ci_low": (mean - np.where(flat, unseen * (mean - limits[0]), reach)).clip(*limits),
+            "ci_high": (mean + np.where(flat, unseen * (limits[1] - mean), reach)).clip(*limits),
             # G templates that all agree are no stronger evidence than G tosses of a coin that do.
             "p_value": np.maximum(p_t, 2.0 ** (1 - clusters)),
             "p_t": p_t,
-            "pairs": sums["count"],
-            "templates": sums["templates"],
-            "note": np.select(
-                [sums["count"] == 0, clusters.isna(), flat], [NO_VERDICTS, ONE_TEMPLATE, NO_SPREAD], ""
-            ),
-        }
+            "pairs": pairs,
+            "templates": templates,
+            "note": np.select([pairs == 0, templates < 2, flat], [NO_VERDICTS, ONE_TEMPLATE, NO_SPREAD], ""),
+        },
+        sums.index,
     )
 
 

@@ -190,12 +190,13 @@ def _compare(rows: pd.DataFrame, by: Sequence[str], limits: tuple[float, float])
         same_direction=indicator(turn == 0, turn),
         flip_rate=indicator(turn == 2, turn),
     )
-    keys = [rows[name] for name in by]
+    groups = rows.groupby(list(by), sort=False)
+    rates, group = groups[["mae", "within_1", "same_direction", "flip_rate"]].mean(), groups.ngroup()
 
     def mean(values: pd.Series) -> pd.Series:
-        return values.groupby(keys, sort=False).mean()
+        return values.groupby(group).mean().set_axis(rates.index)
 
-    x, y = (rows[name] - rows[name].groupby(keys).transform("mean") for name in "xy")
+    x, y = (rows[name] - groups[name].transform("mean") for name in "xy")
     spread = np.sqrt(mean(x * x) * mean(y * y))
     correlation = (mean(x * y) / spread.where(spread > TOLERANCE)).clip(-1, 1)
     chance = sum(
@@ -203,8 +204,6 @@ def _compare(rows: pd.DataFrame, by: Sequence[str], limits: tuple[float, float])
         for lean in LEANS.values()
     )
     room = pd.Series(1 - chance)
-    groups = rows.groupby(list(by), sort=False)
-    rates = groups[["mae", "within_1", "same_direction", "flip_rate"]].mean()
     difference = clustered_means(rows, "change", by, limits)
     unexplained = np.where(correlation.isna() & (difference["pairs"] > 0), NO_CORRELATION, "")
     notes = [

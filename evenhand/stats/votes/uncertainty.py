@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse, special
 
-from evenhand.stats.intervals import TAILS, TOLERANCE
+from evenhand.stats.intervals import TAILS, TOLERANCE, t_divisors
 from evenhand.stats.votes.davidson import Estimates, indicate
 
 STEADY_CLUSTERS = 2.5  # in effective number: uneven clusters count for less than they are
@@ -38,9 +38,7 @@ class Uncertain:
         # A few prompts leave some directions with no spread, which would make a difference look certain.
         root = self.gradient @ (directions * np.sqrt(sizes.clip(min=1))) @ directions.T
         root *= (self.errors / np.linalg.norm(root, axis=1))[:, None]
-        quantiles = (rng.permutation(replicates) + 0.5) / replicates
-        degrees, position = np.unique(self.freedom, return_inverse=True)
-        divisors = np.sqrt(special.chdtri(degrees[:, None], quantiles) / degrees[:, None])[position]
+        divisors = t_divisors(self.freedom, rng.permutation(replicates))
         return self.values[:, None] + root @ rng.standard_normal((len(sizes), replicates)) / divisors
 
 
