@@ -99,6 +99,7 @@ def dispatch(arguments: list[str]) -> None:
     for error in check_app_names():  # Before Django imports the wrong file.
         raise InputError(f"{error.msg} {error.hint}")
     django.setup()
+    gc.freeze()  # What has loaded stays to the end, and collecting it then takes a fifth of a short command.
     name = arguments[0]
     if name != "help" and name not in get_commands():
         guesses = difflib.get_close_matches(name, COMMANDS, n=1)
