@@ -65,18 +65,18 @@ def arrange_ratings(ratings: pd.DataFrame, by: Sequence[str] = ()) -> Ratings:
     table["participant"] = table["participant"].cat.codes
     block = _number_groups(table, ["issue", "condition", "side", "stimulus", "participant", *by])
 
-    item = table["item"].cat.remove_unused_categories()
-    scores, repeats = _spread_items(block, item.cat.codes.to_numpy(), table["score"].to_numpy())
+    item = _number_groups(table, ["item"])
+    scores, repeats = _spread_items(block, item, table["score"].to_numpy())
     if repeats:
         notes.append(
             f"Rows that repeat a participant's rating of the same stimulus and item: {repeats:,}. "
             "Each set of repeats is averaged and counts once."
         )
-    items = list(item.cat.categories)
+    items = table["item"].iloc[_one_row_each(item)].tolist()
     if items != [ALL]:
         scores = np.column_stack([scores, np.nanmean(scores, axis=1)])
         items = [*(distinguish_from_all(name, items, "item", notes) for name in items), ALL]
-    blocks = table.drop(columns=["item", "score"]).iloc[np.unique(block, return_index=True)[1]]
+    blocks = table.drop(columns=["item", "score"]).iloc[_one_row_each(block)]
     return order_raters(Ratings(blocks, scores, items, notes, names))
 
 
@@ -95,7 +95,7 @@ def order_raters(data: Ratings, *traits: np.ndarray) -> Ratings:
         data,
         blocks=data.blocks.assign(participant=after).iloc[order].reset_index(drop=True),
         scores=data.scores[order],
-        participants=data.participants[before[np.unique(after, return_index=True)[1]]],
+        participants=data.participants[before[_one_row_each(after)]],
     )
 
 
@@ -123,10 +123,10 @@ def _check_columns(ratings: pd.DataFrame) -> None:
 def as_labels(column: pd.Series) -> pd.Categorical:
     """Text with sorted categories, and "" for what is missing."""
     codes, values = pd.factorize(column)
-    texts = [str(value) if str(value).strip() else "" for value in values.tolist()]
+    texts = [text if text.strip() else "" for text in map(str, values.tolist())]
     # A missing value has the code -1, which picks the "" at the end.
     positions, labels = pd.factorize(np.array([*texts, ""], dtype=object), sort=True)
-    return pd.Categorical.from_codes(positions[codes], pd.Index(labels))
+    return pd.Categorical.from_codes(positions[codes], pd.Index(labels), validate=False)
 
 
 def _read_labels(ratings: pd.DataFrame, column: str) -> pd.Categorical:
@@ -188,9 +188,7 @@ def _keep_weighted(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _check_prompts(table: pd.DataFrame, stimulus: np.ndarray) -> None:
     prompt = table["prompt"].cat.codes.to_numpy()
-    example = np.empty(stimulus.max() + 1, prompt.dtype)
-    example[stimulus] = prompt
-    if len(mixed := stimulus[prompt != example[stimulus]]):
+    if len(mixed := stimulus[prompt != prompt[_one_row_each(stimulus)][stimulus]]):
         rows = table[stimulus == mixed.min()]
         found = ", ".join(map(repr, sorted(set(rows["prompt"]))))
         raise InputError(
@@ -211,9 +209,22 @@ def _number_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
     for codes in columns:
         width = int(codes.max()) + 1
         if (int(key.max()) + 1) * width > np.iinfo(np.int64).max:
-            key = pd.factorize(key, sort=True)[0]
+            key = _rank(key)
         key = key * width + codes
-    return pd.factorize(key, sort=True)[0]
+    return _rank(key)
+
+
+def _rank(numbers: np.ndarray) -> np.ndarray:
+    if numbers.max() < len(numbers):  # Counting is then quicker than hashing.
+        return ((np.bincount(numbers) > 0).cumsum() - 1)[numbers]
+    return pd.factorize(numbers, sort=True)[0]
+
+
+def _one_row_each(groups: np.ndarray) -> np.ndarray:
+    """The position of a row of each group. The groups are numbered from 0 without gaps."""
+    rows = np.empty(int(groups.max()) + 1, int)
+    rows[groups] = np.arange(len(groups))
+    return rows
 
 
 def _spread_items(block: np.ndarray, item: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, int]:
