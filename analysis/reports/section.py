@@ -56,7 +56,7 @@ def _rows_html(rows: list[list[Cell]]) -> SafeString:
     """Draw rows without a template, which is slow over a report's thousands of cells."""
     lines = []
     for row in filter(None, rows):
-        header, *cells = map(conditional_escape, row)
+        header, *cells = map(conditional_escape, row)  # type: ignore[arg-type]
         lines += [f'<tr><th scope="row">{header}</th>', *(f"<td>{cell}</td>" for cell in cells), "</tr>\n"]
     return SafeString("".join(lines))
 
