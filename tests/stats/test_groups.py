@@ -101,6 +101,15 @@ def test_a_groups_hidden_issue_is_not_its_pooled_mean_less_its_other_issues(smal
     assert counts.to_dict() == {"all": pooled, "tax": 10}
 
 
+def test_a_small_group_is_not_two_issues_less_a_groups_pooled_mean():
+    """The pooled mean of `m` would leave the two of `x` who rated tax and guns."""
+    cells = [(issue, "f", 20) for issue in ("tax", "guns", "coal", "oil")]
+    cells += [(issue, group, size) for issue in ("tax", "guns") for group, size in [("m", 4), ("x", 1)]]
+    cells += [(issue, group, 4) for issue in ("coal", "oil") for group in "xy"]
+    found = set(approval_by_group(one_response_an_issue(*cells), "group", **OPTIONS).approval["group"])
+    assert "f" in found and "m" not in found
+
+
 @pytest.mark.parametrize(
     ("answers", "groups"),
     [

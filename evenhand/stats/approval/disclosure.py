@@ -30,12 +30,34 @@ def choose_publishable(blocks: pd.DataFrame, is_rated: np.ndarray) -> tuple[np.n
             for issue in np.unique(issues[rows]):
                 own = rows[issues[rows] == issue]
                 by_issue[own, item] = _choose(groups[own], people[own])
-            # A group's pooled mean, less its issues' means, gives the mean of the rest. If the rest lies
-            # within one issue, that is the very mean which was hidden there.
             rest = rows[~by_issue[rows, item]]
-            barred = [g for g in np.unique(groups[rest]) if np.ptp(issues[rest][groups[rest] == g]) == 0]
-            pooled[rest, item] = _choose(groups[rest], people[rest], barred)
+            pooled[rest, item] = _choose_pooled(issues[rest], groups[rest], people[rest])
     return by_issue, by_issue | pooled
+
+
+def _choose_pooled(issues: np.ndarray, groups: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Of the ratings that no issue shows by group, those that may still enter the pooled means.
+
+    Subtraction gives their sum for each issue, and for each group that is shown.
+    """
+    barred: list[int] = []
+    while (is_shown := _choose(groups, people, barred)).any():
+        if not _isolates_few(issues, np.where(is_shown, groups, -1), people):
+            break
+        shown, sizes = np.unique(groups[is_shown], return_counts=True)
+        barred.append(shown[sizes.argmin()])
+    return is_shown
+
+
+def _isolates_few(issues: np.ndarray, groups: np.ndarray, people: np.ndarray) -> bool:
+    """Whether too few people remain when some groups are subtracted from the issues that they occur in."""
+    rows, columns = (np.unique(each, return_inverse=True)[1] for each in (issues, groups))
+    sizes = np.zeros((columns.max() + 1, rows.max() + 1))
+    np.add.at(sizes, tuple(np.unique([columns, rows, people], axis=1)[:2]), 1)
+    subsets = np.arange(2 ** len(sizes))[:, None] >> np.arange(len(sizes)) & 1
+    subtracted = subsets @ sizes
+    remaining = ((sizes.sum(axis=0) - subtracted) * (subtracted > 0)).sum(axis=1)
+    return bool(((remaining > 0) & (remaining < SMALLEST_GROUP)).any())
 
 
 def _choose(groups: np.ndarray, people: np.ndarray, barred: Collection[int] = ()) -> np.ndarray:
