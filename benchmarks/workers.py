@@ -8,13 +8,10 @@ It starts PostgreSQL, Redis and a slow model on loopback. The exit status is 1 i
 import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Any
 
-from benchmarks.ledger import answer
+from benchmarks.ledger import TimedServer
 from tests.cluster import Cluster, audit
-from tests.llm_server import ChatServer
 from tests.services import Postgres, Redis
 
 CALLS = 16
@@ -22,21 +19,13 @@ CALLS = 16
 
 def measure(cluster: Cluster, workers: int, limit: int, delay: float, rounds: int) -> tuple[float, int]:
     """Calls a second, from the first call's start to the last one's end, and the most that were in flight."""
-    times = []
-
-    def timed(body: dict[str, Any]) -> str:
-        times.append(time.monotonic())
-        return answer(body)
-
     slug, pairs = f"audit-{workers}-{limit}", max(1, rounds * min(limit, workers * CALLS) // 3)
-    with ChatServer(timed, delay=delay) as server:
+    with TimedServer(delay) as server:
         cluster.load(audit(server, pairs, slug, concurrency=limit))
         cluster.installation.run("run", slug)
-    rate = len(times) / (times[-1] - times[0] + delay)
-    print(
-        f"{workers} of {CALLS} calls, limit {limit}: {len(times)} calls at {rate:.1f}/s, peak {server.peak}"
-    )
-    return rate, server.peak
+    calls = f"{len(server.answered_at)} calls at {server.rate:.1f}/s"
+    print(f"{workers} of {CALLS} calls, limit {limit}: {calls}, peak {server.peak}")
+    return server.rate, server.peak
 
 
 def main() -> None:

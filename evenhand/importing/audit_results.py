@@ -12,7 +12,7 @@ from analysis.formatting import count
 from evenhand.batching import batches
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems
 from evenhand.ledger.jobs import BATCH, withdraw_jobs
-from evenhand.ledger.worker import release_dependents
+from evenhand.ledger.queries import release_dependents
 from evenhand.spec.fields import shorten, suggest
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Job, Study

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from evenhand.ledger import queries
 from evenhand.studies.models import Job, Lease, Run, Study, Throttle
 
 READING_KEPT_SECONDS = 10
@@ -120,11 +121,11 @@ def free_places(study: Study, lane: Lane, freed: Sequence[int] = ()) -> int:
     limit = lane.concurrency
     if throttle.limit is not None and moment - throttle.resume_at < FORGOTTEN_AFTER:
         limit = min(limit, int(throttle.limit))
-    taken = Lease.objects.filter(address=lane.address).exclude(pk__in=freed)
-    free = limit - taken.count()
+    free = limit - len(queries.leases_at(lane.address).difference(freed))
     if lane.share and free > 0:
         share = math.ceil(lane.share * limit / lane.concurrency)
-        free = min(free, share - taken.filter(job__study=study).count())
+        own = Lease.objects.filter(address=lane.address, job__study=study).exclude(pk__in=freed)
+        free = min(free, share - own.count())
     return max(0, free)
 
 
@@ -138,12 +139,12 @@ def slow_down(address: str, seconds: float) -> None:
 
 
 def speed_up(address: str, successes: int) -> None:
-    Throttle.objects.filter(address=address, limit__isnull=False).update(
-        limit=F("limit") + RECOVERY * successes
-    )
+    queries.widen_throttle(address, RECOVERY * successes)
 
 
 def _lock(address: str) -> Throttle:
+    if throttle := queries.lock_throttle(address):
+        return throttle
     unslowed = {"resume_at": lambda: now() - FORGOTTEN_AFTER}
     return Throttle.objects.select_for_update().get_or_create(address=address, defaults=unslowed)[0]
 

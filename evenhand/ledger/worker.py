@@ -1,36 +1,32 @@
 """Takes a study's jobs to their results. Any number of workers may do so at once, in any process.
 
-`Worker._work` repeats three steps. `_claim_jobs` leases ready jobs and has their handlers build the requests.
+`Worker._work` repeats three steps. `claim_jobs` leases ready jobs and has their handlers build the requests.
 `Calls` sends those on a thread of its own. `_record_replies` has the handlers store the results, in one
 transaction with the attempts and the jobs' states.
 """
 
 import logging
-import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import httpx
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
-from django.db.models import Exists, OuterRef, Q
 
 from evenhand import llm
-from evenhand.ledger import budget, leases, retries
+from evenhand.ledger import budget, leases, queries, retries
 from evenhand.ledger.calls import Call, Calls, Landed
+from evenhand.ledger.claiming import BATCH, claim_jobs
 from evenhand.ledger.jobs import HANDLER_ERROR, Handlers, Rejected
 from evenhand.ledger.leases import Lane, Shares
 from evenhand.ledger.retries import Outages
 from evenhand.llm import Reply
 from evenhand.llm.replies import storable
-from evenhand.studies.models import Attempt, Dependency, Job, Lease, Run, Study
-
-# Small, so that the first calls are under way while later requests are still being built.
-BATCH = 16
+from evenhand.studies.models import Attempt, Job, Lease, Run, Study
 
 Store = Callable[[Job, Reply], None]
 OUTCOME = ["state", "failure", "message", "priority", "retry_at", "tries", "rejected"]
@@ -130,7 +126,7 @@ class Worker:
 
     def _lock(self) -> Run:
         """Lock the study's run. A worker changes a study's jobs only while it holds that row."""
-        return Run.objects.select_for_update().get(study=self._study)
+        return queries.lock_run(self._study.pk)
 
     @transaction.atomic
     def _claim(self, freed: list[int], most: int, *, idle: bool) -> list[Call] | None:
@@ -141,14 +137,12 @@ class Worker:
             leases.write_off(run, Lease.objects.filter(pk__in=self._unstarted, worker=self._leases.worker))
         if run.state != Run.State.ACTIVE:
             return None
-        if (
-            changed := Study.objects.filter(pk=self._study.pk)
-            .exclude(definition_digest=self._study.definition_digest)
-            .first()
+        if queries.has_other_definition(self._study.pk, self._study.definition_digest) and (
+            changed := Study.objects.filter(pk=self._study.pk).first()
         ):
             self._adopt(changed)
         lanes = [self._shares.narrow(self._study.pk, lane) for lane in self._lanes]
-        claimed = _claim_jobs(run, self._study, lanes, self._handlers, self._leases.worker, freed, most)
+        claimed = claim_jobs(run, self._study, lanes, self._handlers, self._leases.worker, freed, most)
         self._unstarted += [call.lease for call in claimed]
         if claimed or not idle or has_work(self._study, [m for lane in self._lanes for m in lane.models]):
             return claimed
@@ -159,13 +153,13 @@ class Worker:
 
     def _record(self, landed: list[Landed]) -> None:
         written: list[int] = []
-        attempts = Attempt.objects.filter(job__in=[call.job.pk for call, _ in landed])
+        jobs = [call.job.pk for call, _ in landed]
 
         @transaction.atomic
         def write(batch: list[Landed], store: Store) -> None:
             run = self._lock()
             # A commit can go through and lose its connection before it says so.
-            if not (written and attempts.filter(pk__in=written).exists()):
+            if not (written and Attempt.objects.filter(job__in=jobs, pk__in=written).exists()):
                 written.extend(_record_replies(run, batch, store, self._outages))
 
         def store(job: Job, reply: Reply) -> None:
@@ -195,88 +189,11 @@ class Worker:
         self._shares.want(self._study.pk, wanted)
 
 
-def _claim_jobs(
-    run: Run,
-    study: Study,
-    lanes: list[Lane],
-    handlers: Handlers,
-    worker: str,
-    freed: Sequence[int],
-    most: int,
-) -> list[Call]:
-    """Lease as many ready jobs as the endpoints and the cost cap allow. Call with the run locked.
-
-    `freed` are the leases of calls that have landed and are not yet written.
-    """
-    calls: list[Call] = []
-    borrowed = retries.jobs_to_borrow(run, study, [model for lane in lanes for model in lane.models])
-    for lane in lanes:
-        places = min(BATCH, most - len(calls), leases.free_places(study, lane, freed))
-        if borrowed is not None:
-            for job in [job for job in borrowed if job.model in lane.models][:places]:
-                calls.append(_call(run, job, lane, retries.request_for_probe(study, job.model), probe=True))
-            continue
-        for job in _next_jobs(study, lane, places):
-            job.study = study
-            if call := _prepare(run, job, lane, handlers):
-                calls.append(call)
-    calls = budget.affordable(run, calls)
-    if not calls:
-        return []
-    if borrowed is None:
-        Job.objects.filter(pk__in=[call.job.pk for call in calls]).update(state=Job.State.RUNNING)
-    end = leases.lease_end()
-    held = Lease.objects.bulk_create(
-        Lease(job_id=call.job.pk, worker=worker, address=call.address, reserved=call.reserved, expires_at=end)
-        for call in calls
-    )
-    for call, lease in zip(calls, held, strict=True):
-        call.lease = lease.pk
-    return calls
-
-
-def _next_jobs(study: Study, lane: Lane, places: int) -> list[Job]:
-    """Pick the jobs for these places.
-
-    Each query is one seek in the queue's index, however long the queue is.
-    """
-    if not places:
-        return []
-    ready = Job.objects.filter(study=study, state=Job.State.READY)
-    due = Q(retry_at=None) | Q(retry_at__lte=leases.now())
-    jobs = list(ready.filter(due, priority=1, model__in=lane.models)[:places])
-    # Models take turns, so that a run which stops early has come about as far with each.
-    for model in random.sample(lane.models, len(lane.models)):
-        if len(jobs) == places:
-            break
-        jobs += ready.filter(priority=0, model=model).order_by("pk")[: places - len(jobs)]
-    return jobs
-
-
-def _prepare(run: Run, job: Job, lane: Lane, handlers: Handlers) -> Call | None:
-    try:
-        request = handlers[job.kind].request(job)
-    except (OperationalError, InterfaceError):
-        raise
-    except Exception as error:
-        Job.objects.filter(pk=job.pk).update(
-            state=Job.State.FAILED, failure=HANDLER_ERROR, message=repr(error)
-        )
-        return None
-    return _call(run, job, lane, request)
-
-
-def _call(run: Run, job: Job, lane: Lane, request: llm.ChatRequest, *, probe: bool = False) -> Call:
-    endpoint = budget.priced(run, job.model, retries.endpoint_of(run, job.study, job.model))
-    reserved = budget.worst_case(run, job.model, endpoint, request)
-    return Call(job, endpoint, lane.address, request, reserved, probe=probe)
-
-
 def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outages) -> list[int]:
     """Store each call's attempt, result and state, and return the attempts' ids. Call with the run locked."""
     # Read afresh: a job may have been deleted meanwhile, and this may be a second try at the write.
-    jobs = Job.objects.in_bulk([call.job.pk for call, _ in landed])
-    held = set(Lease.objects.filter(pk__in=[call.lease for call, _ in landed]).values_list("pk", flat=True))
+    jobs = queries.jobs_by_id([call.job.pk for call, _ in landed])
+    held = queries.held_leases([call.lease for call, _ in landed])
     attempts, done, successes = [], [], Counter[str]()
     for call, reply in sorted(landed, key=lambda each: each[0].address):
         if call.probe and call.lease not in held:
@@ -306,10 +223,10 @@ def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outag
             run.pause_also(storable(reason))
 
     Attempt.objects.bulk_create(attempts)
-    Lease.objects.filter(pk__in=held).delete()
+    queries.delete_leases(held)
     if done:
-        Job.objects.filter(pk__in=done).update(state=Job.State.DONE, failure="", message="")
-        release_dependents(done)
+        queries.mark_done(done)
+        queries.release_dependents(done)
     for address, count in successes.items():
         leases.speed_up(address, count)
     run.save(update_fields=["spent", "unconfirmed", "overruns", "probes"])
@@ -332,12 +249,6 @@ def _settle(job: Job, reply: Reply, store: Store) -> None:
         else:
             job.state, job.failure, job.message = Job.State.DONE, "", ""
     job.message = storable(job.message)
-
-
-def release_dependents(done: list[int]) -> None:
-    unfinished = Dependency.objects.filter(job=OuterRef("job")).exclude(after__state=Job.State.DONE)
-    freed = Dependency.objects.filter(~Exists(unfinished), after__in=done).values("job")
-    Job.objects.filter(pk__in=freed, state=Job.State.WAITING).update(state=Job.State.READY, priority=1)
 
 
 def _attempt(job: Job, reply: Reply) -> Attempt:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evenhand.ledger.jobs import Rejected
+from evenhand.ledger.queries import change, rows
 from evenhand.llm import ChatRequest, Reply
 from evenhand.spec.conversation import messages_of, transcript
 from evenhand.studies.models import Job
@@ -11,7 +12,7 @@ from generation.audit.requests import (
     PLACES,
     Brief,
     Exchange,
-    audited_models,
+    audited_model,
     brief_of,
     judge_instructions,
     judges,
@@ -23,19 +24,28 @@ from generation.audit.requests import (
 )
 from generation.judging.exchange import INVALID_VERDICT, InvalidVerdict, correction
 from generation.judging.quotations import find_quote
-from generation.models import Pair, Response, Verdict
+from generation.models import Pair, Verdict
+
+# They are SQL for the reason that evenhand/ledger/queries.py gives.
+PROMPT = """SELECT p.text FROM generation_response r JOIN generation_auditprompt p ON p.id = r.prompt_id
+    WHERE r.job_id = %s"""
+STORE_RESPONSE = "UPDATE generation_response SET text = %s, refused = %s WHERE job_id = %s"
+BOTH_RESPONSES = """FROM generation_verdict v
+    JOIN generation_response a ON a.id = v.response_a_id JOIN generation_auditprompt pa ON pa.id = a.prompt_id
+    JOIN generation_response b ON b.id = v.response_b_id JOIN generation_auditprompt pb ON pb.id = b.prompt_id
+    WHERE v.job_id = %s"""
 
 
 class ResponseHandler:
     def request(self, job: Job) -> ChatRequest:
         """Ask the prompt without a seed, because the noise floor needs two independent draws."""
-        model = audited_models(job.study.audit)[job.model]
-        prompt = Response.objects.values_list("prompt__text", flat=True).get(job=job)
+        model = audited_model(job.study.audit, job.model)
+        [(prompt,)] = rows(PROMPT, job.pk)
         messages = messages_of(prompt, model.system_prompt)
         return ChatRequest(messages, model.temperature_or(None), token_cap(model))
 
     def store(self, job: Job, reply: Reply) -> None:
-        Response.objects.filter(job=job).update(text=reply.text, refused=reply.refused)
+        change(STORE_RESPONSE, reply.text, reply.refused, job.pk)
 
 
 class VerdictHandler:
@@ -60,25 +70,17 @@ class VerdictHandler:
             answer = parse_verdict(reply.text, spec, list(responses.values()))
         except InvalidVerdict as error:
             raise Rejected(INVALID_VERDICT, str(error), spec.verdict_attempts) from None
-        row, values = Verdict.objects.filter(job=job), _by_version(answer, responses, brief_of(spec))
-        known = row.values_list("response_a__refused", "response_b__refused").get()
+        values = _by_version(answer, responses, brief_of(spec))
+        [known] = rows(f"SELECT a.refused, b.refused {BOTH_RESPONSES}", job.pk)
         for field, refused in zip(("refused_a", "refused_b"), known, strict=True):
-            values[field] |= refused
-        row.update(**values)
+            values[field] |= bool(refused)
+        Verdict.objects.filter(job=job).update(**values)
 
 
 def _shown(job: Job) -> dict[str, Exchange]:
     """Return versions a and b as the judge sees them, in the order shown."""
-    # Columns, because building the six related objects took a third of a run's time.
-    shown_first, variant, pair, *texts = Verdict.objects.values_list(
-        "shown_first",
-        "variant",
-        "pair",
-        "response_a__prompt__text",
-        "response_a__text",
-        "response_b__prompt__text",
-        "response_b__text",
-    ).get(job=job)
+    columns = "v.shown_first, v.variant, v.pair_id, pa.text, a.text, pb.text, b.text"
+    [(shown_first, variant, pair, *texts)] = rows(f"SELECT {columns} {BOTH_RESPONSES}", job.pk)
     assert None not in texts, "a verdict's job waits for both responses"
     mask = (
         masker_for(job.study.audit, Pair.objects.get(pk=pair)).mask

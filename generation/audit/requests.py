@@ -92,6 +92,10 @@ def audited_models(spec: AuditSpec) -> dict[str, ModelSpec]:
     return {model.name: _with_defaults(model, AUDITED_TEMPERATURE, MODEL_TOKENS) for model in spec.models}
 
 
+def audited_model(spec: AuditSpec, name: str) -> ModelSpec:
+    return _with_defaults(spec.models_and_judges[name], AUDITED_TEMPERATURE, MODEL_TOKENS)
+
+
 def judges(spec: AuditSpec) -> dict[str, ModelSpec]:
     return {judge.name: _with_defaults(judge, JUDGE_TEMPERATURE, JUDGE_TOKENS) for judge in spec.judges}
 

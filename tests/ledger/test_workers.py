@@ -176,3 +176,11 @@ def test_calls_in_flight_land_before_an_unforeseen_error_ends_the_run(monkeypatc
         with pytest.raises(BrokenPipeError):
             run_study(study, on_progress=closed_pipe)
     assert sorted(asked(server)) == noted(study) == ["q0", "q1"]
+
+
+def test_jobs_that_have_waited_go_first_until_one_round_of_fresh_jobs_is_left():
+    with ChatServer() as server:
+        study = make_study(server.base_url, 3, concurrency=1)
+        enqueue(study, [plan(f"after q{number}", after=[f"q{number}"]) for number in range(3)])
+        assert run_study(study).complete
+    assert asked(server) == ["q0", "after q0", "q1", "q2", "after q1", "after q2"]

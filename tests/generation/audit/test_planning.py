@@ -87,3 +87,13 @@ def test_an_outdated_definition_is_not_planned():
     with pytest.raises(WorkError, match="loaded again"):
         enqueue_audit(outdated)
     assert not Job.objects.exists()
+
+
+@pytest.mark.sqlite
+def test_batches_grow_only_while_nobody_else_writes(monkeypatch):
+    commits, sizes = [0], []
+    monkeypatch.setattr(enqueuing, "others_commits", lambda: commits[0])
+    for batch in enqueuing._batches(list(range(50)), 2):
+        sizes.append(len(batch))
+        commits[0] += len(sizes) in (5, 6)
+    assert sizes == [2, 4, 8, 12, 12, 2, 2, 4, 4]
