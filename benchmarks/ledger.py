@@ -136,7 +136,8 @@ def throughput(options: argparse.Namespace) -> bool:
     sample = round(200 * options.scale)
     ours = run_audit(1, protocols=["even-handedness"], sample=sample).server
     describe_calls("Evenhand", ours)
-    describe_calls("Inspect AI", theirs := run_inspect(options.inspect, MODELS * sample))
+    # Half the calls take Inspect about as long, so the ramp and the tail weigh about the same.
+    describe_calls("Inspect AI", theirs := run_inspect(options.inspect, MODELS * sample // 2))
     share, ratio = ours.rate / IN_FLIGHT, ours.rate / theirs.rate
     print(f"throughput: {share:.1%} of the limit (target {LEAST_SHARE:.0%}), {ratio:.2f} times Inspect AI")
     return share >= LEAST_SHARE and ours.peak <= IN_FLIGHT
