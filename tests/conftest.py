@@ -14,13 +14,20 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "installation"}
 # Their tests start real servers and commands, and wait for them.
 SLOW_FOLDERS = {"journeys", "faults", "backup"}
+# Of the tests that need a browser or a server, CI repeats only these on PostgreSQL.
+MAIN_PATHS = (
+    "tests/journeys/",
+    "tests/annotation/labelling/test_screen_in_browser.py",
+    "tests/api/test_fuzzing.py",
+)
 # Another test runs this file, in an environment that has Inspect AI.
 collect_ignore = ["importing/with_inspect.py"]
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "database: uses the database that TEST_DATABASE_URL chooses")
-    config.addinivalue_line("markers", "slow: left to CI, so that the README's command stays quick")
+    config.addinivalue_line("markers", "slow: takes about a second or more, so it is left to CI")
+    config.addinivalue_line("markers", "main_path: repeated on PostgreSQL even if it needs a browser")
     config.addinivalue_line("markers", "sqlite: left out when the tests run on PostgreSQL")
     config.addinivalue_line("markers", "postgresql: left out when the tests run on SQLite")
 
@@ -32,6 +39,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("database")
         if item.path.parent.name in SLOW_FOLDERS:
             item.add_marker("slow")
+        if item.nodeid.startswith(MAIN_PATHS):
+            item.add_marker("main_path")
     other = "sqlite" if os.environ.get("TEST_DATABASE_URL") else "postgresql"
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
     items[:] = [item for item in items if not item.get_closest_marker(other)]
