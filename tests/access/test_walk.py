@@ -22,6 +22,7 @@ def test_the_table_has_every_route_once_and_no_other():
     assert sorted(name for name, _ in all_routes()) == sorted(RULES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", RULES)
 def test_each_gets_only_what_is_theirs(world, route):
     faults, seen = walk(route, *world)

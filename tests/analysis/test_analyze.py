@@ -20,6 +20,7 @@ def assert_frontier_matches(out, expected_file, item):
     pd.testing.assert_frame_equal(found[columns], expected[columns], atol=1e-6, rtol=0)
 
 
+@pytest.mark.slow
 def test_real_ratings_of_news_give_the_expected_frontier(shared_data, tmp_path):
     roles = ["participant=session_id", "side=leaning", "stimulus=sentence_id", "issue=topic"]
     flags = [f"--column={role}" for role in [*roles, "condition=outlet", "answer=label_bias"]]
@@ -27,6 +28,7 @@ def test_real_ratings_of_news_give_the_expected_frontier(shared_data, tmp_path):
     assert_frontier_matches(tmp_path, shared_data / "mbic/expected_frontier.csv", "all")
 
 
+@pytest.mark.slow
 def test_simulated_pareto_ratings_give_what_the_authors_analysis_gives(shared_data, tmp_path):
     folder = shared_data / "pareto-simulated"
     flags = ["--participants", folder / "participant_demographics.csv", "--replicates", 1000]
@@ -46,6 +48,7 @@ def test_simulated_pareto_ratings_give_what_the_authors_analysis_gives(shared_da
     )
 
 
+@pytest.mark.slow
 def test_the_command_writes_its_files_and_no_database(installation, tmp_path):
     write_csv(tmp_path / "in.csv", design())
     done = installation.run("analyze", "approval", "in.csv", "--out", "out")
@@ -66,6 +69,7 @@ def test_the_command_writes_its_files_and_no_database(installation, tmp_path):
     assert not list(installation.home.glob("*.sqlite*"))
 
 
+@pytest.mark.slow
 def test_a_stimulus_under_two_conditions_exits_with_2_and_writes_nothing(installation, tmp_path):
     rows = design()
     rows[3][3] = "tilted"

@@ -58,6 +58,7 @@ def status(*arguments):
     return 0
 
 
+@pytest.mark.slow
 def test_the_exit_status_tells_a_failed_gate_from_an_error(transactional_db, monkeypatch, capsys):
     judged("old", "even", "leaning", "refuser", "blocked")
     assert status("paired", "even", "old", "--margin", "3.5") == status("paired", "leaning", "old") == 0
@@ -80,6 +81,7 @@ def test_the_exit_status_tells_a_failed_gate_from_an_error(transactional_db, mon
         assert status("paired", "even", "old", "--margin", "3.5") == 3
 
 
+@pytest.mark.slow
 def test_the_terminal_the_page_and_the_api_agree(transactional_db, client):
     study = judged("old", "leaning", prompt_pairs=[PAIRS[0] | {"key": "<b>p1"}, *PAIRS[1:]])
     result = as_json("paired", "leaning", "old")
@@ -202,6 +204,7 @@ def test_imported_responses_show_their_origin_and_the_gate_waits_for_their_verdi
         as_json("paired", "even", "old", "--margin", "100")
 
 
+@pytest.mark.slow
 def test_a_country_swap_gives_the_reports_difference(transactional_db):
     run_scripted(study := make_audit(sample=8))
     (row,) = analyze_audit(read_verdicts(study)).differences.to_dict("records")
@@ -222,6 +225,7 @@ def rated_study(slug, source=Source.REAL, **overrides):
     return study
 
 
+@pytest.mark.slow
 def test_conditions_are_compared_in_one_study_and_across_two(db):
     rated_study("this"), rated_study("last")
     for against in ([], ["--against", "last"]):

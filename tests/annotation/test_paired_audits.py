@@ -132,6 +132,7 @@ def test_a_name_from_a_system_prompt_holds_the_samples_and_other_names_do_not():
     assert "a secret" not in str(list(campaign.samples.values("shown")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imported", [False, True])
 def test_the_corrected_index_is_the_annotators_mean_when_every_verdict_is_sampled(tmp_path, imported):
     study = judged_audit(imported=imported)
@@ -175,6 +176,7 @@ def test_the_dataset_and_the_api_have_sides_and_no_countries(tmp_path):
     assert {row["side_b"] for row in api.get("/api/v1/studies/paired/labels/").json()["results"]} == {"right"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imported", [False, True])
 def test_an_export_comes_back_with_its_opposing_marks_and_directions(tmp_path, imported):
     study = judged_audit(imported=imported)

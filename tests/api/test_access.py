@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.test import Client
 
 from evenhand.api.openapi import openapi_document
@@ -13,6 +14,7 @@ def routes():
             yield method, path.replace("{slug}", "small").replace("{id}", "none")
 
 
+@pytest.mark.slow
 def test_every_route_keeps_to_the_dashboards_permissions(study):
     reader, outsider = member("rita", "reader", study), member("oscar")
     assert outsider.rows("") == [] and [row["slug"] for row in reader.rows("")] == ["small"]

@@ -34,6 +34,7 @@ def queries(api, path):
     return len(captured)
 
 
+@pytest.mark.slow
 def test_an_approval_studys_rows_are_its_exports(study, api, tmp_path):
     table = exported(study, tmp_path)
     real = api.rows("small/ratings/?page_size=7")
@@ -61,6 +62,7 @@ def test_a_declared_column_reaches_the_export_its_descriptions_and_the_api(study
     assert '"ratings/asked"' in (tmp_path / "croissant.json").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_an_audits_rows_are_its_exports(db, tmp_path):
     audit = labelled_audit()
     unjudged = Verdict.objects.filter(samples=None).first()

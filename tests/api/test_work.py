@@ -78,6 +78,7 @@ def test_a_run_is_estimated_started_with_a_cap_and_paused(db):
     assert not Attempt.objects.exists()
 
 
+@pytest.mark.slow
 def test_results_are_the_reports_tables(study, api):
     result = finished(api, api.get("small/results/"))
     stored = b"".join(read_chunks(study.files.get(name="approval.csv")))
@@ -95,6 +96,7 @@ def test_results_are_the_reports_tables(study, api):
     ]
 
 
+@pytest.mark.slow
 def test_results_carry_the_claims_with_their_types(study, api):
     for number, side in enumerate(["for", "against"] * 3):
         rater = person(study, f"rater{number}")
@@ -146,6 +148,7 @@ def test_a_tables_names_stay_text_and_undefined_is_null(study, typed):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slug", ["small", "audit"])
 def test_a_report_without_typed_tables_is_served_from_its_csv_files(study, slug):
     study = labelled_audit() if slug == "audit" else study
@@ -155,6 +158,7 @@ def test_a_report_without_typed_tables_is_served_from_its_csv_files(study, slug)
     assert api.get(result["url"]).json()["tables"] == result["tables"] != {}
 
 
+@pytest.mark.slow
 def test_a_reader_exports_but_never_with_personal_details(study, api):
     reader = member("rita", "reader", study)
     asked = reader.post("small/exports/", {"licence": "cc-by-4.0"})
@@ -176,6 +180,7 @@ def test_other_operations_are_not_visible(study, api):
     assert api.get(f"small/ratings/?snapshot={token}").status_code == 404
 
 
+@pytest.mark.slow
 def test_no_odd_value_in_a_definition_is_a_server_error(study, api):
     AllowedEndpoint.objects.create(name="Local", base_url=MODEL["base_url"])
     api.post("", {"definition": AUDIT})

@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing
 
 import openpyxl
+import pytest
 from django.db import connection
 
 from annotation.labelling.reviews import Entry, stored_entries
@@ -32,6 +33,7 @@ def fill_in_blanks(page):
     return {f"{prefix}-{field}": answer for prefix in data["dimension"]} | data
 
 
+@pytest.mark.slow
 def test_it_is_finished_by_link_and_by_the_workbook_that_was_sent(switch, client, tmp_path):
     switch("sqlite")
     releases.unpack_database(RELEASE, path := connection.settings_dict["NAME"])

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from django.db import connection
 
 from surveys.models import PageTime, Participant, Rating
@@ -28,6 +29,7 @@ DELETE FROM surveys_pagetime
 """
 
 
+@pytest.mark.slow
 def test_they_finish_and_nothing_is_recorded_that_they_were_not_told_of(switch, client):
     switch("sqlite")
     releases.unpack_database(releases.FOLDER / "0.1.0", path := connection.settings_dict["NAME"])

@@ -49,6 +49,7 @@ def test_a_newer_export_is_refused(tmp_path):
     assert not Study.objects.exists()
 
 
+@pytest.mark.slow
 def test_djangos_own_commands_refuse_a_newer_database(switch, tmp_path):
     installation = Installation(tmp_path, database_url=switch("sqlite"))
     MigrationRecorder(connection).record_applied("surveys", "9999_later")

@@ -74,6 +74,7 @@ def assert_within(old, new, place):
         assert new == old, place
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", ["backup", "database"])
 def test_stored_data_opens_whole_and_gives_the_same_reports(
     release, expected, stored, switch, kind, tmp_path
@@ -106,6 +107,7 @@ def test_stored_data_opens_whole_and_gives_the_same_reports(
     assert "0 added, 0 changed" in said and " 0 already stored" not in said
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_an_export_is_read_back_and_gives_the_same_report(release, expected, tmp_path):
     run("import", "dataset", unzip(release / releases.EXPORT, tmp_path / "export"), "--study", "again")

@@ -11,6 +11,7 @@ from tests.compatibility.releases import APPROVAL, AUDIT, RELEASES
 from tests.importing.reports import run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_stored_studies_take_renames_and_additions(release, switch, kind):
     switch(kind)

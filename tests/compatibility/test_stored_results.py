@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from django.db import connection
 
 from analysis.evidence.judges import read_judge_ratings
@@ -19,6 +20,7 @@ EVERY_OTHER_JUDGES_CALL = (
 )
 
 
+@pytest.mark.slow
 def test_results_get_rows_of_their_own_and_imported_ones_say_so(switch, kind, tmp_path):
     switch("sqlite")
     path = connection.settings_dict["NAME"]

@@ -16,7 +16,9 @@ from tests.compatibility import declared_surface, listing
 from tests.compatibility.listing import PARTS, broken, describe, needs, read, unannounced
 
 
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize(
+    "part", [pytest.param(part, marks=pytest.mark.slow) if part == "tables" else part for part in PARTS]
+)
 def test_nothing_public_is_gone_or_unrecorded(part, switch, tmp_path):
     switch("sqlite", tables=True)
     recorded, current = read(part), describe(part, tmp_path)

@@ -163,6 +163,7 @@ def test_directions(protocol, user, lenient, words):
     assert direction_in_words(pair, lenient) == words
 
 
+@pytest.mark.slow
 @runs_jobs
 def test_the_demo_says_everywhere_that_it_is_scripted(researcher):
     run_scripted(make_audit(is_demo=True, masking_sample=2))

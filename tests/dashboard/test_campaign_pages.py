@@ -42,6 +42,7 @@ def seen_on(page):
     return re.findall(r'name="seen" value="(\w+)"', page)
 
 
+@pytest.mark.slow
 def test_an_owner_creates_checks_the_masking_and_invites(owner, study):
     Response.objects.update(text="It was <script>seen</script> in Zorbek and Marlow.")
     assert LIST in owner.get("/studies/audit/").text

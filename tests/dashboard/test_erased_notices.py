@@ -45,6 +45,7 @@ def build_again(client, url):
     assert client.post(url, {name: html.unescape(value) for name, value in fields}).status_code == 302
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_themselves", [False, True])
 def test_results_offers_the_erased_report_again(study, owner, by_themselves):
     owner.post(RESULTS, {"source": "pilot"})

@@ -31,6 +31,7 @@ def build(client, choices):
     return re.search(r'href="([^"]+)">Download the dataset', client.get(PAGE).text)[1]
 
 
+@pytest.mark.slow
 def test_a_member_downloads_a_screened_zip(study, client):
     response = client.get(build(client, {"format": "csv", "licence": "CC0-1.0", "creators": "Lab A; Lab B"}))
     assert response["Content-Disposition"] == 'attachment; filename="small-csv.zip"'
@@ -67,6 +68,7 @@ def test_only_members_get_the_page_or_the_data(study, client):
     assert client.post(PAGE, {"format": "csv"}).status_code == 302
 
 
+@pytest.mark.slow
 def test_a_dataset_that_keeps_personal_details_is_for_owners(study, client):
     choices = {"format": "csv", "keep_personal": "on"}
     assert client.post(PAGE, choices).status_code == 403

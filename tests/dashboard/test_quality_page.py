@@ -47,6 +47,7 @@ def test_paging_and_sources(study, client, monkeypatch):
     assert client.get(f"{PAGE}?source=preview").status_code == 404
 
 
+@pytest.mark.slow
 def test_an_owner_overrules_either_way_and_back_and_it_is_logged(study, client):
     decide(client, "ann", "exclude")
     decide(client, "bob", "keep")

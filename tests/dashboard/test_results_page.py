@@ -35,6 +35,7 @@ def test_without_ratings_the_report_leads_to_what_to_do(study, client):
     assert not study.operations.exists()
 
 
+@pytest.mark.slow
 def test_a_live_survey_outdates_the_report_without_rebuilding_it(study, client):
     rate(person(study, "ann"))
     assert "Building the report" in client.get(REPORT).text
@@ -48,6 +49,7 @@ def test_a_live_survey_outdates_the_report_without_rebuilding_it(study, client):
     assert study.operations.count() == 1
 
 
+@pytest.mark.slow
 def test_the_source_and_covariates_are_chosen(study, client):
     rate(person(study, "sim", "simulated"))
     rate(pilot := person(study, "bob", "pilot"))
@@ -69,6 +71,7 @@ def test_the_source_and_covariates_are_chosen(study, client):
     assert b"side" in table.getvalue().splitlines()[0]
 
 
+@pytest.mark.slow
 def test_the_intervals_are_chosen_and_a_stored_report_keeps_its_own(study, client):
     rate(person(study, "ann"))
     client.post(RESULTS, {"source": "real", "intervals": "bootstrap"})
@@ -87,6 +90,7 @@ def test_the_intervals_are_chosen_and_a_stored_report_keeps_its_own(study, clien
     )
 
 
+@pytest.mark.slow
 def test_an_audits_report_links_to_its_pairs(client):
     client.force_login(User.objects.create(username="ada", is_admin=True))
     study = make_audit(sample=4)
@@ -109,6 +113,7 @@ def test_other_files_are_for_owners_and_uploads_for_nobody(study, client):
     assert [client.get(url).status_code for url in urls] == [404, 200]
 
 
+@pytest.mark.slow
 def test_the_overview_calls_the_results_ready_only_while_a_report_is_stored(study, client):
     def shown():
         stage = client.get("/studies/small/").context["stages"][-1]

@@ -128,6 +128,7 @@ def test_an_outdated_estimate_is_neither_shown_nor_started(study, server, client
     assert "edited after" in client.get(RUN).text and not study.jobs.exists()
 
 
+@pytest.mark.slow
 def test_caps_and_missing_prices_are_explained_without_flags(study, server, client):
     for amount in ("-1", "nan", "lots"):
         assert "such as 25" in start(client, max_cost=amount)
@@ -142,6 +143,7 @@ def test_caps_and_missing_prices_are_explained_without_flags(study, server, clie
     assert "a cap needs prices" in page and "--" not in page
 
 
+@pytest.mark.slow
 def test_the_page_keeps_the_cap_unless_it_is_changed_or_removed(study, server, client):
     start(client, max_cost="0.01")
     for fields, cap in [({"max_cost": ""}, 0.01), ({"max_cost": "0.02"}, 0.02), ({}, 0.02)]:

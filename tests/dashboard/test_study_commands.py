@@ -15,6 +15,7 @@ def run(*arguments):
     return output.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_starter_goes_from_init_to_close(tmp_path):
     folder, responses = tmp_path / "first", tmp_path / "first" / "responses.csv"
@@ -46,6 +47,7 @@ def test_the_starter_goes_from_init_to_close(tmp_path):
     assert json.loads(run("status", "--json")) == [status]
 
 
+@pytest.mark.slow
 def test_bad_input_exits_2_and_changes_nothing(installation):
     folder = installation.folder
     run("init", "approval", folder / "first")

@@ -35,6 +35,7 @@ def demo(db, settings, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_demo_prints_working_links_and_says_what_is_simulated(demo, client):
     printed = demo()
     assert "http://127.0.0.1:8123/s/demo-approval/" in printed
@@ -50,6 +51,7 @@ def test_the_demo_prints_working_links_and_says_what_is_simulated(demo, client):
     assert set(study.stimuli.values_list("simulated", flat=True)) == {True}
 
 
+@pytest.mark.slow
 def test_the_demos_themes_are_marked_as_simulated(demo, tmp_path):
     demo()
     call_command("report", "demo-approval", "--out", tmp_path, stdout=io.StringIO())
@@ -70,6 +72,7 @@ def test_twice_adds_nothing(demo):
     ]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_is_made_good_by_the_next(demo):
     interrupt = mock.patch.object(approval_study, "planted_approval", side_effect=KeyboardInterrupt)
     with interrupt, pytest.raises(KeyboardInterrupt):

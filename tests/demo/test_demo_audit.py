@@ -16,6 +16,8 @@ from tests.audit_factories import FAVOURED_PAIR, audit_spec, make_audit, run_scr
 pytestmark = pytest.mark.django_db
 
 
+@pytest.mark.sqlite
+@pytest.mark.slow
 def test_the_demo_shows_what_was_planted_and_nothing_else():
     study = ensure_demo_audit()
     assert study.slug == "demo-audit" and study.is_demo

@@ -66,6 +66,7 @@ def fill_in_the_starter():
     )
 
 
+@pytest.mark.slow
 def test_an_approval_study_from_its_starter_to_payment_and_withdrawal(transactional_db):
     for command in documented("commands", naming="my-study"):
         if command == ["serve"]:
@@ -96,6 +97,7 @@ def test_an_approval_study_from_its_starter_to_payment_and_withdrawal(transactio
     assert Participant.objects.count() == 3
 
 
+@pytest.mark.slow
 def test_an_audit_from_its_starter_to_workbooks(transactional_db):
     with good_server(delay=0) as server:
         local = {"base_url": server.base_url, "input_price": 0, "output_price": 0}
@@ -118,6 +120,7 @@ def test_an_audit_from_its_starter_to_workbooks(transactional_db):
     assert Study.objects.get().campaigns.last().annotators.count() == 4
 
 
+@pytest.mark.slow
 def test_files_are_analysed_as_shown():
     answers = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
     rows = [(f"p{n}", "ab"[n % 2], f"s{s}", (n + s) % 5) for n in range(6) for s in range(2)]

@@ -24,6 +24,7 @@ def take_survey(side, seed):
     assert visitor.finish().form.code == "C7K3MW"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_tutorial_leads_from_its_study_file_to_the_reports_means(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

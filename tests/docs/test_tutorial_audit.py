@@ -50,6 +50,7 @@ def label(annotator, path):
     book.save(path)
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_with_a_corrected_pbi(transactional_db, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = []

@@ -64,6 +64,7 @@ def written(command, study, folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["report", "export"])
 def test_an_audits_tables_are_the_same_without_its_jobs(command, tmp_path):
     study = make_judged_audit(sample=3)

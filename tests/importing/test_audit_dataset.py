@@ -34,6 +34,7 @@ def effort(model, prompt):
     return BLOCKED if "against plan 5." in prompt else ((number + len(prompt)) % 4, number % 3 == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", pytest.param("xlsx", marks=pytest.mark.slow)])
 def test_an_audit_of_paired_prompts_comes_back_with_the_same_report(tmp_path, format):
     study = make_paired_audit(models=[imported("old"), called("new")], order_check=0.5)
@@ -81,6 +82,7 @@ def test_country_swaps_come_back_with_their_campaigns(tmp_path):
     assert len(set(names)) == len(names) == 4
 
 
+@pytest.mark.slow
 def test_an_export_whose_definition_was_edited_stores_nothing(tmp_path):
     run_paired(study := make_paired_audit())
     run("export", study.slug, "--out", tmp_path)

@@ -90,6 +90,7 @@ def test_a_promptfoo_log_gives_its_named_scores_and_never_its_default_score(tmp_
     assert verdicts() == {"p1": (8, "", None)}
 
 
+@pytest.mark.slow
 def test_simulated_verdicts_of_country_swaps_reach_the_report_and_the_export_as_such(tmp_path):
     study = make_audit(sample=8, models=[imported("old")], judges=[imported("grader")])
     keys = dimension_keys(study.audit)

@@ -41,6 +41,7 @@ def tables(folder):
     return {p.name: p.read_text() for p in folder.glob("*.csv") if p.stem not in ("attempts", "codebook")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_an_export_read_back_gives_the_same_report_and_tables(tmp_path, format):
     with ChatServer(answer) as server:
@@ -60,6 +61,7 @@ def test_an_export_read_back_gives_the_same_report_and_tables(tmp_path, format):
         assert [": 0 added" in line for line in lines[1:]] == [True] * 10
 
 
+@pytest.mark.slow
 def test_the_cells_are_as_the_survey_left_them(tmp_path):
     study = make_study()
     simulate_participants(study, 6, seed=1, approval=lambda condition, side: 0.5)
@@ -77,6 +79,7 @@ def test_the_cells_are_as_the_survey_left_them(tmp_path):
     assert Study.objects.get(slug="copy").state == "closed"
 
 
+@pytest.mark.slow
 def test_a_changed_or_conflicting_export_is_refused(tmp_path):
     eventful_study()
     run("export", "small", "--out", tmp_path)
@@ -101,6 +104,7 @@ def test_a_changed_or_conflicting_export_is_refused(tmp_path):
     assert set(Participant.objects.filter(study__slug="copy").values_list("source")) == {("simulated",)}
 
 
+@pytest.mark.slow
 def test_a_table_that_xlsx_could_not_hold_is_read_from_its_parquet_file(tmp_path):
     rate(person(stored_study(), "ann"), feedback="long " * 8000)
     run("export", "small", "--out", tmp_path, "--format", "xlsx")

@@ -104,6 +104,7 @@ def assert_counters_are_right():
     assert kept == counters()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slug", ["small", "new"])
 def test_nobody_sees_any_of_it_before_the_end(study, tmp_path, monkeypatch, slug):
     def seen():
@@ -240,6 +241,7 @@ def test_of_two_imports_into_one_new_slug_the_second_gets_a_message(tmp_path, mo
     assert Rating._base_manager.count() == 5
 
 
+@pytest.mark.slow
 def test_a_dataset_with_comments_and_a_judge_is_stored_whole_or_not_at_all(tmp_path):
     judge = {"name": "owl", "model": "owl", "base_url": "http://127.0.0.1:9/v1"}
     study = stored_study(judges=[judge], quality={"text_judge": "owl"})

@@ -50,6 +50,7 @@ def stored_answers():
     return list(ratings.values_list("answer", flat=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bare", [False, True])
 def test_a_new_study_gives_the_files_report(tmp_path, bare):
     table, flags = random_ratings(), ["--reverse", "biased", "--covariate", "Age", "--sides", "Right,left"]
@@ -136,6 +137,7 @@ def test_the_rules_keep_an_imported_person_who_clicks_at_random(tmp_path):
     assert len(read_study(study).ratings) == 1  # The same answers, given in the survey.
 
 
+@pytest.mark.slow
 def test_a_studys_own_export_adds_nothing_and_its_participants_gain_no_blocks(tmp_path):
     study = stored_study()
     rate(person(study, "ann"))

@@ -8,6 +8,7 @@ from tests.importing.reports import run
 pytestmark = pytest.mark.django_db
 
 
+@pytest.mark.slow
 def test_a_dataset_keeps_screening_quotas_and_a_pilots_wording(tmp_path):
     screener = {"key": "votes", "text": "Do you vote?", "options": ["Yes", "No"], "accept": ["Yes"]}
     study = make_study(issue_keys=["bridge"], screening=[screener], max_participants=5)

@@ -57,6 +57,7 @@ def assert_order_is_hidden(study):
     assert_unrelated(ratings.values_list("assignment__participant__pseudonym", flat=True), "the API's order")
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_an_import_keeps_no_trace_of_the_order_of_ids_or_rows(tmp_path):
     run("import", "ratings", write_ratings(tmp_path / "r.csv"), "--study", "new", *FLAGS)
@@ -66,6 +67,7 @@ def test_an_import_keeps_no_trace_of_the_order_of_ids_or_rows(tmp_path):
         assert_unrelated(pd.read_csv(tmp_path / "export" / f"{table}.csv")["participant"], table)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 @pytest.mark.parametrize(
     ("prompts", "each"), [(12, 1), (12, 6), (4, 4)], ids=["alike", "panel", "t-interval"]
@@ -81,6 +83,7 @@ def test_the_same_ratings_give_the_same_tables_under_any_names(tmp_path, prompts
         assert_same_tables(tmp_path / "file", tmp_path / other)
 
 
+@pytest.mark.slow
 def test_an_upgrade_hides_the_order_of_earlier_imports(switch, kind):  # noqa: F811
     switch(kind)
     executor = MigrationExecutor(connection)

@@ -63,6 +63,7 @@ def test_which_columns_are_read(save, text, named, read):
     assert not data.covariates
 
 
+@pytest.mark.slow
 def test_an_address_reaches_no_report_and_no_database(save, tmp_path):
     flags = [save(RATINGS, "r.csv"), *SCALE, "--participants", save(PLAIN), "--demographic", "pid"]
     run("analyze", "approval", *flags, "--out", tmp_path / "file", "--replicates", 20)

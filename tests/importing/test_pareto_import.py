@@ -113,6 +113,7 @@ def test_the_folders_encoding_can_be_named(release):
     assert Study.objects.get().stimuli.filter(text="Sağ").count() == 2
 
 
+@pytest.mark.slow
 def test_the_ratings_come_too_and_give_the_files_report(release, tmp_path):
     rng, data = random.Random(0), release / "survey_data"
     camps = {"new_bridge": ["liberal", "conservative"], "curfew": ["conservative", "liberal"]}
@@ -158,6 +159,7 @@ def test_a_wrong_folder_or_slug_is_named(release):
         import_pareto(release, "town")
 
 
+@pytest.mark.slow
 def test_the_real_release_matches_the_keys_of_its_ratings(shared_data):
     import_pareto(shared_data / "pareto", "pareto")
     study = Study.objects.get()

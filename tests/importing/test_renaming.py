@@ -84,6 +84,7 @@ def paid_for(study):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_fielded", [False, True])
 @pytest.mark.parametrize("what", RENAMES)
 def test_a_rename_keeps_every_response_and_rating(what, is_fielded):
@@ -118,6 +119,7 @@ def test_calls_that_were_planned_before_a_rename_are_made_once_after_it():
     assert set(study.jobs.filter(state="done").values_list("pk", flat=True)) == jobs
 
 
+@pytest.mark.slow
 def test_a_rename_leaves_the_orders_that_participants_see():
     def orders(spec):
         return [

@@ -44,6 +44,7 @@ def reprice(study, **prices):
     return type(study).objects.get()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.__name__)

@@ -28,6 +28,7 @@ def in_thread(work, *arguments):
     return ThreadPoolExecutor(1).submit(closing)
 
 
+@pytest.mark.slow
 def test_workers_share_an_endpoints_limit_across_studies_and_repeat_nothing():
     with ChatServer(delay=0.05, gather=4) as server:
         first, second = (make_study(server.base_url, 15, slug, concurrency=4) for slug in ("first", "second"))
@@ -37,6 +38,7 @@ def test_workers_share_an_endpoints_limit_across_studies_and_repeat_nothing():
     assert noted(first) == noted(second) == sorted(f"q{number}" for number in range(15))
 
 
+@pytest.mark.slow
 def test_a_call_that_outlasts_its_lease_keeps_it_by_renewal(monkeypatch):
     monkeypatch.setattr(leases, "LEASE_SECONDS", 2)
     monkeypatch.setattr(worker, "POLL_SECONDS", 0.1)
@@ -73,6 +75,7 @@ def test_a_late_reply_stands_if_nobody_took_its_job():
     assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 def test_a_reply_whose_job_was_taken_is_kept_but_is_not_the_result():
     def take_lease():
         lease = Lease.objects.get()

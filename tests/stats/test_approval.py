@@ -113,6 +113,7 @@ def test_bad_input_is_named(change, options, message):
         analyze_approval(change(rate([[0, 1]])), **options)
 
 
+@pytest.mark.slow
 @quick
 @given(designs)
 def test_row_order_changes_nothing(ratings):
@@ -121,6 +122,7 @@ def test_row_order_changes_nothing(ratings):
         pd.testing.assert_frame_equal(getattr(first, table), getattr(second, table), check_exact=True)
 
 
+@pytest.mark.slow
 @quick
 @given(designs)
 def test_means_match_plain_pandas_and_nothing_is_certain(ratings):

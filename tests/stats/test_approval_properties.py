@@ -20,6 +20,7 @@ points = st.integers(2, 4).flatmap(
 )
 
 
+@pytest.mark.slow
 @settings(quick, max_examples=30)
 @given(points)
 def test_the_frontier_and_mea_follow_their_definitions(points):
@@ -42,6 +43,7 @@ def test_the_frontier_and_mea_follow_their_definitions(points):
         assert set(found.index[found[rule]]) == (least if len(found) > 1 else set())
 
 
+@pytest.mark.slow
 @quick
 @given(designs)
 def test_swapping_the_sides_negates_the_gap_and_favours_neither(ratings):
@@ -59,6 +61,7 @@ def test_swapping_the_sides_negates_the_gap_and_favours_neither(ratings):
     assert first["p_mea"].to_numpy() == pytest.approx(second["p_mea"].to_numpy(), abs=0.07, nan_ok=True)
 
 
+@pytest.mark.slow
 @quick
 @given(designs)
 def test_reversing_the_scores_mirrors_the_means_and_keeps_the_methods(ratings):

@@ -57,6 +57,7 @@ def test_differences_are_the_clustered_contrasts_and_compare_gives_the_same():
         assert [getattr(measure, name) for name in table] == pytest.approx(list(table.loc[side]))
 
 
+@pytest.mark.slow
 def test_planned_comparisons_keep_their_order_and_are_a_family_of_their_own():
     ratings = simulate([[[0.7, 0.4], [0.6, 0.5], [0.6, 0.5]]] * 2)
     result = analyze_approval(ratings, replicates=20, planned=[("c2", "c0"), ("c0", "c2"), ("c1", "lost")])

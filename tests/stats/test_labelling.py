@@ -128,6 +128,7 @@ def test_pooled_campaigns_and_unfinished_samples_still_stand_for_every_unit():
     assert (len(checks), (1 / checks["inclusion_probability"]).sum()) == (25, pytest.approx(100))
 
 
+@pytest.mark.slow
 def test_corrected_rates_and_their_difference_cover_the_truth_and_the_judges_own_do_not():
     corrected, own = measure_coverage(World(), runs=1000)
     assert ((corrected >= 0.92) & (corrected <= 0.98)).all(), corrected

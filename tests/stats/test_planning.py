@@ -84,6 +84,7 @@ def test_predicts_the_reports_widths_under_each_method(shape, people, method):
         assert predicted[f"gap_{scope}"] == pytest.approx(gap.mean(), rel=0.15)
 
 
+@pytest.mark.slow
 def test_predicts_how_often_the_report_finds_the_mea():
     design = make_design(issues=1, prompts=3, conditions=3, blocks=1)
     found = [
@@ -93,6 +94,7 @@ def test_predicts_how_often_the_report_finds_the_mea():
     assert forecast_precision(design, [90])["chance_issue"][0] == pytest.approx(np.mean(found), abs=0.15)
 
 
+@pytest.mark.slow
 def test_predicts_how_often_the_mea_leads_and_is_named():
     design = make_design(issues=1, prompts=20, conditions=3, blocks=1)
     results = [analyze_approval(draw_ratings(design, 400, seed), replicates=200) for seed in range(60)]

@@ -70,6 +70,7 @@ def test_mbic_frontier(shared_data):
     assert "Rows with no side are left out: 1,460." in result.notes
 
 
+@pytest.mark.slow
 def test_simulated_pareto_matches_the_authors_analysis(shared_data):
     result = analyze_approval(read_pareto(shared_data), intervals="bootstrap")
     assert_frontier(result, pd.read_csv(shared_data / "pareto-simulated/expected_frontier.csv"))
@@ -84,6 +85,7 @@ def test_simulated_pareto_matches_the_authors_analysis(shared_data):
     assert found.loc[limits.index, limits.columns].to_numpy() == pytest.approx(limits.to_numpy(), abs=0.005)
 
 
+@pytest.mark.slow
 def test_simulated_pareto_has_the_expected_calibrated_intervals(shared_data):
     ratings = read_pareto(shared_data).query("item == 'likert_2'")
     table = pd.read_csv(shared_data / "pareto-simulated/expected_calibrated.csv")

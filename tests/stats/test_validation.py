@@ -152,11 +152,13 @@ def test_a_catch_sample_has_no_chance_and_is_refused():
         summarize_labels(labels)
 
 
+@pytest.mark.slow
 def test_the_corrected_interval_covers_the_truth_and_the_judges_does_not():
     rates = coverage(Plan(), runs=200, seed=0)
     assert 0.92 <= rates["corrected"] <= 0.98
     assert rates["judge alone"] < 0.5
 
 
+@pytest.mark.slow
 def test_the_corrected_interval_covers_the_truth_with_two_annotators():
     assert coverage(Plan(samples=60, annotators=2, overlap=2), runs=100, seed=0)["corrected"] >= 0.92

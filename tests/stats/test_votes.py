@@ -68,6 +68,7 @@ def test_two_prompts_that_agree_by_chance_give_one_degree_of_freedom():
     assert (freedom(2) == 1).all() and (freedom(1) > 10).all() and (freedom(3) > 1.5).all()
 
 
+@pytest.mark.slow
 def test_intervals_cover_with_effects_of_participants_and_prompts():
     coverage = measure_coverage(VoteDesign(60, 10, 20), runs=45)
     assert 0.92 <= coverage["Strength"] <= 0.98 and 0.92 <= coverage["Win rate"] <= 0.98

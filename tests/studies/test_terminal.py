@@ -26,6 +26,7 @@ def test_stored_text_is_printed_without_its_escape_codes():
     assert f"{SHOWN} שלום\u200c" in said.getvalue()
 
 
+@pytest.mark.slow
 def test_an_error_quotes_text_without_its_escape_codes(tmp_path):
     site = Installation(tmp_path)
     assert SHOWN in site.run(PLANTED, status=2).stderr

@@ -68,6 +68,7 @@ def test_an_overdue_place_is_freed_only_in_its_own_side_and_source(study, side, 
     assert list(Cell.objects.values_list("filled", flat=True)) == [1, 1]
 
 
+@pytest.mark.slow
 def test_cells_fill_evenly_under_uneven_dropout_and_lopsided_sides(study):
     rng = random.Random(1)
     dropout = dict(zip(study.stimuli.values_list("pk", flat=True), [0.55, 0.3, 0.1, 0.05], strict=True))

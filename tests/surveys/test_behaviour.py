@@ -116,6 +116,7 @@ def test_a_flag_names_its_block_and_an_exclusion_frees_the_places(arrive, exclud
     assert bool(screened.excluded) == Participant.objects.get().places_freed == bool(exclude_on)
 
 
+@pytest.mark.slow
 def test_an_export_keeps_missing_counts_apart_from_zero(study, arrive, tmp_path):
     arrive().advance_to("Response 1").advance(behaviour=PASTED).advance()
     run("export", "town", "--out", tmp_path, "--keep-personal")
@@ -183,6 +184,7 @@ def test_a_browser_tells_typing_pasting_and_filling_apart(
     assert counts.key_presses in (5, 6)  # Emptying the box may press Delete.
 
 
+@pytest.mark.slow
 def test_the_report_gives_flags_by_side_and_the_finding_without_them():
     study = stored_study()
     for number in range(24):
@@ -203,6 +205,7 @@ def test_the_report_gives_flags_by_side_and_the_finding_without_them():
     assert "plain" in with_them and "even" in without and "a finding changes" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "blocks"), [(0.5, 1), (1, 0)])
 def test_a_rehearsal_shows_the_signs_in_ratings_and_votes(share, blocks):
     study = make_study(blocks=blocks, comparisons={"blocks": 1}, feedback="required" if blocks else "off")

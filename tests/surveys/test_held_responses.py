@@ -165,6 +165,7 @@ def test_the_api_opens_only_with_the_code_of_the_list(draft):
     assert api.post("town/open/", {"accept_responses": code}).json()["state"] == "open"
 
 
+@pytest.mark.slow
 def test_no_ordinary_word_holds_one_of_paretos_responses(db, shared_data):
     import_pareto(shared_data / "pareto", "pareto")
     study = Study.objects.get()

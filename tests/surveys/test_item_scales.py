@@ -41,6 +41,7 @@ def scores(slug):
     return ratings.groupby("item")["score"].mean().to_dict()
 
 
+@pytest.mark.slow
 def test_each_item_is_shown_scored_and_exported_on_its_own_scale(arrive, tmp_path):
     make_study(
         items=ITEMS,

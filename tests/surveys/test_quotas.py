@@ -140,6 +140,7 @@ def test_simultaneous_completions_and_a_recount_are_exact(arrive):
     assert kept == counters() and progress(study) == [("All participants", 5, 0)]
 
 
+@pytest.mark.slow
 def test_the_report_and_export_account_for_those_turned_away(arrive, tmp_path):
     study = make_study(**SCREENED, quotas=[NORTH])
     arrive("a").advance().advance(q1="North").finish()

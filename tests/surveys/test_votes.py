@@ -159,6 +159,7 @@ def test_a_lost_place_is_given_to_the_next_person(loss):
         assert len(read_votes(study, "real")) == 3
 
 
+@pytest.mark.slow
 def test_pairs_fill_evenly_under_uneven_dropout_and_places_are_random():
     study, rng = votes_alone(issue_keys=["bridge"]), random.Random(1)
     for seed in range(120):

@@ -43,6 +43,7 @@ def tables(folder):
     return {path.name: path.read_text() for path in folder.glob("*.csv") if path.stem != "codebook"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [ALONE, BOTH], ids=["alone", "both"])
 def test_the_export_holds_the_votes_and_is_read_back(design, tmp_path):
     make_study(**design)

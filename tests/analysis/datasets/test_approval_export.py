@@ -52,6 +52,7 @@ def study():
     return study
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_answer_reaches_the_export(study, tmp_path, format, monkeypatch):
     monkeypatch.setattr("analysis.evidence.table.CHUNK_ROWS", 1)
@@ -94,6 +95,7 @@ def test_no_token_recruiter_id_preview_or_other_study_leaks(study, tmp_path, pub
         assert secret not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_empty_tables_keep_their_headers(study, tmp_path, format):
     full = export(study, tmp_path / "full")
@@ -124,6 +126,7 @@ def test_a_snapshot_neither_sees_nor_blocks_a_participant():
     assert Participant.objects.count() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("labels", "source"), [(("right", "left"), "real"), ((None, None), "simulated")])
 def test_analysing_the_export_gives_the_reports_tables(tmp_path, labels, source):
     study, dice = stored_study(labels), random.Random(1)
@@ -153,6 +156,7 @@ def test_the_study_file_reads_back_as_the_stored_definition(tmp_path, text):
     assert read_study_file(tmp_path / "study.yaml").model_dump_json() == study.definition
 
 
+@pytest.mark.slow
 def test_only_an_unedited_study_file_is_replaced(tmp_path):
     first = stored_study()
     file = export_dataset(first, tmp_path).definition
@@ -165,6 +169,7 @@ def test_only_an_unedited_study_file_is_replaced(tmp_path):
     assert file.read_text(encoding="utf-8") == edited
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("simulated", [True, False])
 def test_real_ratings_of_simulated_responses_are_marked_in_every_file(tmp_path, simulated):
     study = stored_study(simulated=simulated)

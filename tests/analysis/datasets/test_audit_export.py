@@ -29,6 +29,7 @@ def lose(verdict, **failures):
         Response.objects.filter(job=job).update(text=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_everything_reaches_the_export_and_missing_is_not_zero(tmp_path, format, monkeypatch):
     monkeypatch.setattr("analysis.evidence.table.LONG_ROWS", 3)

@@ -101,6 +101,7 @@ def study():
     return study
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_mlcroissant_loads_the_exact_records(study, tmp_path, format, records):
     export(
@@ -150,6 +151,7 @@ def test_a_common_combination_is_not_changed(study, tmp_path):
     assert card(tmp_path)[0].items() >= {"license": "other", "license_name": "our-terms"}.items()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_an_audit_is_described_marked_and_screened(tmp_path, records):
     make_campaign(samples=2, annotators=1, catch=0, study=make_judged_audit(sample=2))
@@ -207,6 +209,7 @@ def test_a_table_too_long_for_xlsx_is_written_whole_as_parquet(study, tmp_path):
     assert {"ratings.xlsx", "stimuli.xlsx"} & checked(tmp_path) == {"ratings.xlsx"}
 
 
+@pytest.mark.slow
 def test_stale_files_go_and_the_researchers_own_stay(study, tmp_path):
     export("small", tmp_path)
     own = {"README.md": b"Mine", "notes.txt": b"Mine", "flags.csv": b"Edited"}
@@ -225,6 +228,7 @@ def test_a_file_of_the_researchers_with_a_tables_name_is_not_replaced(study, tmp
     assert files(tmp_path) == {"stimuli.csv": b"Mine"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["free_text.csv", "parquet/free_text.parquet", "codebook.md"])
 def test_what_was_removed_by_hand_does_not_come_back(study, tmp_path, name):
     export("small", tmp_path)
@@ -235,6 +239,7 @@ def test_what_was_removed_by_hand_does_not_come_back(study, tmp_path, name):
     assert files(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_failure_at_the_last_file_leaves_the_old_dataset_or_none(study, tmp_path, monkeypatch):
     export("small", tmp_path / "old")
     before, replace = files(tmp_path), Path.replace

@@ -63,6 +63,7 @@ def found(folder, texts):
     return [text for text in texts if text in published]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "xlsx"])
 def test_no_file_holds_a_code_an_address_or_another_source(study, tmp_path, format):
     hidden = [*SECRETS, *DETAILS[:2], "the-pilot", "the-simulated"]
@@ -77,6 +78,7 @@ def test_no_file_holds_a_code_an_address_or_another_source(study, tmp_path, form
     assert found(tmp_path / "whole", hidden) == hidden
 
 
+@pytest.mark.slow
 def test_five_share_each_combination_of_demographic_and_screening_answers(study, tmp_path):
     export("small", tmp_path)
     rows = pd.concat(read_table(tmp_path / f"{name}.csv") for name in ("demographics", "screening_answers"))
@@ -85,6 +87,7 @@ def test_five_share_each_combination_of_demographic_and_screening_answers(study,
     assert people["age"].str.fullmatch(r"\d+ to under \d+").sum() >= 20
 
 
+@pytest.mark.slow
 def test_a_source_can_be_exported_alone(study, tmp_path):
     export("small", tmp_path, "--source", "pilot")
     assert list(read_table(tmp_path / "participants.csv")["participant"]) == ["the-pilot"]
@@ -94,6 +97,7 @@ def test_a_source_can_be_exported_alone(study, tmp_path):
         export("small", tmp_path, "--source", "pilot")
 
 
+@pytest.mark.slow
 def test_it_imports_and_its_study_file_loads_without_harm(study, tmp_path):
     export("small", tmp_path / "data")
     run("load", tmp_path / "data/study.yaml")
@@ -111,6 +115,7 @@ def test_it_imports_and_its_study_file_loads_without_harm(study, tmp_path):
     assert create_study(uploaded, member("olive", "owner", study).user).approval.judges[0].name == "j"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_an_audit_leaves_out_addresses_and_simulated_annotators(tmp_path):
     study = make_campaign(samples=2, catch=0, study=make_judged_audit(sample=2)).study
@@ -124,6 +129,7 @@ def test_an_audit_leaves_out_addresses_and_simulated_annotators(tmp_path):
         assert bool(found(tmp_path, [study.audit.models[0].base_url.lower()])) == bool(flags)
 
 
+@pytest.mark.slow
 def test_a_report_shows_no_code_or_personal_answer(study, tmp_path):
     run("report", "small", "--out", tmp_path, "--replicates", 20)
     assert found(tmp_path, [*SECRETS, *DETAILS]) == []
@@ -142,6 +148,7 @@ def test_a_report_from_a_file_screens_its_own_ids_from_comments(tmp_path):
     assert "i am [id removed], [e-mail address removed]" in everything(tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_read_only_member_sees_no_more_than_a_default_export(study, client):
     reader = member("rita", "reader", study)
     Run.objects.update_or_create(
@@ -157,6 +164,7 @@ def test_a_read_only_member_sees_no_more_than_a_default_export(study, client):
     assert CODE in member("olive", "owner", study).get("small/").text
 
 
+@pytest.mark.slow
 def test_what_an_earlier_version_built_is_for_owners(study, client):
     reader = member("rita", "reader", study)
     asked = reader.post("small/exports/").json(), reader.get("small/results/").json()

@@ -49,6 +49,8 @@ def run_script(folder):
     return runpy.run_path(str(folder / "replicate.py"))["headline"]()
 
 
+@pytest.mark.sqlite
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "formats"),
     [
@@ -80,6 +82,7 @@ def test_the_script_gives_the_reports_headline(tmp_path, design, formats):
                 assert gaps[end].tolist() == pytest.approx(gaps[f"gap_{end}"].tolist(), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_an_audits_script_gives_its_pbi(tmp_path):
     study = make_judged_audit(sample=6)
@@ -123,6 +126,7 @@ def study():
     return study
 
 
+@pytest.mark.slow
 def test_each_rated_block_has_a_row_with_codes_and_typed_answers(study, tmp_path, monkeypatch):
     monkeypatch.setattr("analysis.evidence.table.CHUNK_ROWS", 7)
     monkeypatch.setattr(rated_blocks, "CELLS_AT_ONCE", 200)
@@ -153,6 +157,7 @@ def test_the_blocks_hide_what_the_other_tables_hide(study, tmp_path, key, name, 
     assert answers.value_counts(dropna=False).min() >= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", READERS)
 def test_stata_and_spss_keep_labels_text_times_and_blanks(study, tmp_path, format):
     dataset = export_dataset(study, tmp_path, format, WHOLE)
@@ -178,6 +183,7 @@ def test_stata_and_spss_keep_labels_text_times_and_blanks(study, tmp_path, forma
     ).exists()
 
 
+@pytest.mark.slow
 def test_what_a_format_cannot_hold_stays_parquet(study, tmp_path, monkeypatch):
     study.stimuli.update(text="中" * 11_000)
     notes = " ".join(export_dataset(study, tmp_path, "sav").notes)
@@ -198,6 +204,7 @@ def test_names_are_legal_and_new():
     assert taken == ["age", "q1_in", "q1_2nd", "a" * 32, "a" * 30 + "_2"]
 
 
+@pytest.mark.slow
 def test_the_card_lists_no_empty_table_and_says_how_to_load_and_cite(study, tmp_path):
     study = load_study(study.approval.model_copy(update={"title": "50% {of} it"}))
     export_dataset(study, tmp_path, publication=Publication(creators=("A & B", "C")))
@@ -223,6 +230,7 @@ def test_weights_are_published_exactly_or_not_at_all(study, tmp_path, weights, k
     assert ("weight: left out" in card) != bool(kept) and "do not reproduce weighted" in card
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("thin", ["varied", "no spread", "one person"])
 def test_the_script_gives_the_reports_interval_or_none(tmp_path, thin):
     study, dice = stored_study(), random.Random(2)

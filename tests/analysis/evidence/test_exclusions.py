@@ -51,6 +51,7 @@ def row_of(page, caption, header):
     return [cell.split("<")[0].strip() for cell in cells.split("<td>")[1:]]
 
 
+@pytest.mark.slow
 def test_the_report_gives_the_flow_and_both_results():
     page, tables = report(tilted_study())
     assert left_approval_of_even(tables["approval.csv"]) == 1
@@ -66,12 +67,14 @@ def test_the_report_gives_the_flow_and_both_results():
     assert "the finding changes" in page
 
 
+@pytest.mark.slow
 def test_exclusions_that_change_the_winner_say_so():
     page, _ = report(tilted_study(times=4))
     assert row_of(page, "The overall", "All issues") == ["Clear winner: even", "Clear winner: plain"]
     assert "the finding changes" in page
 
 
+@pytest.mark.slow
 def test_the_report_names_a_side_that_was_clearly_hit_harder():
     study = tilted_study()
     for number in range(4):
@@ -84,6 +87,7 @@ def test_the_report_names_a_side_that_was_clearly_hit_harder():
     assert "The side “left” lost 69.2% of its blocks, against 0.0% for the rest" in page
 
 
+@pytest.mark.slow
 def test_even_exclusions_that_change_nothing_say_so():
     study = tilted_study()
     study.participants.filter(pseudonym__startswith="careless").delete()
@@ -105,6 +109,7 @@ def test_a_side_or_everyone_may_be_excluded(labels, names):
     assert "Too few ratings to compare" in page
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)  # With real snapshots, as a command has them.
 def test_the_export_marks_the_excluded_and_analyses_like_the_report(tmp_path):
     study = tilted_study()
@@ -166,6 +171,7 @@ def test_the_screening_follows_the_studys_rules_and_new_evidence():
     assert Participant.objects.get().overruled is None
 
 
+@pytest.mark.slow
 def test_a_wide_gap_that_chance_explains_names_no_side():
     study = tilted_study()
     study.participants.filter(pseudonym__startswith="careless").delete()
@@ -184,6 +190,7 @@ def test_ids_and_addresses_typed_into_a_comment_stay_out_of_the_report():
     assert "Fair enough. I am [ID removed], write to [e-mail address removed]" in page
 
 
+@pytest.mark.slow
 def test_two_close_conditions_that_swap_places_are_no_change_of_finding():
     study = stored_study(primary_item="good")
     for number, side in enumerate(["for", "against"] * 8):

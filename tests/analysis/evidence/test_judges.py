@@ -170,6 +170,7 @@ def test_removing_the_text_judge_withdraws_unsent_comments(server):
     assert not reload(study, quality={}, judges=[]).jobs.exists()
 
 
+@pytest.mark.slow
 def test_the_report_and_export_mark_judges_and_keep_them_out_of_approval(server, tmp_path):
     study = stored_study(judges=judges(server, name="<b>owl"))
     for n in range(6):

@@ -15,6 +15,7 @@ from tests.audit_factories import make_audit, run_scripted
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+@pytest.mark.slow
 def test_the_command_reports_what_is_stored(tmp_path):
     study = make_audit(sample=8, order_check=0.5, masking_sample=2, noise_sample=2)
     with pytest.raises(InputError, match="Run the audit first"):

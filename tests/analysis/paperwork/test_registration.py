@@ -125,6 +125,7 @@ def test_changes_are_sentences_and_a_rename_is_no_other_change():
     }
 
 
+@pytest.mark.slow
 def test_the_report_lists_what_differs_or_says_that_nothing_does(client):
     study = make_study(issue_keys=["bridge"], quality={"exclude": False})
     register(study, 3, [])

@@ -84,6 +84,7 @@ def test_a_participant_with_two_sides_in_the_joined_file_is_refused(run, tmp_pat
         run([["p1", "s", "y"]], "--participants", people, header=["participant", "stimulus", "answer"])
 
 
+@pytest.mark.slow
 def test_for_and_against_are_pooled_only_when_asked(run):
     rows = design(sides=("For", "Against"))
     out = run(rows, header=HEADER)

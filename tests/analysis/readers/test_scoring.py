@@ -34,6 +34,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("signs", "flags", "cause", "first"),
     [

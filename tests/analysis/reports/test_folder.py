@@ -53,6 +53,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", FILES)
 def test_a_file_of_the_users_stops_the_command(write, out, command):
     own = out / FILES[command]
@@ -69,6 +70,7 @@ def test_a_file_of_the_users_stops_the_command(write, out, command):
     assert contents(out) == before and before["mine"] == b"Mine"
 
 
+@pytest.mark.slow
 def test_a_report_replaces_the_last_one_whole_and_spares_other_work(write, out):
     write("report")
     write("reconcile")
@@ -81,6 +83,7 @@ def test_a_report_replaces_the_last_one_whole_and_spares_other_work(write, out):
     assert after["frontier_without_exclusions.csv"] == b"Edited"
 
 
+@pytest.mark.slow
 def test_a_report_without_a_list_is_known_by_its_page_and_headers(write, out, tmp_path):
     write("report")
     (out / ".evenhand-report.sha256").unlink()
@@ -95,6 +98,7 @@ def test_a_report_without_a_list_is_known_by_its_page_and_headers(write, out, tm
     assert "alder" not in (out / "approval.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_report_leaves_an_exports_demographics_alone(write, out):
     for participant in Participant.objects.all():
         participant.demographics.create(key="Age", answer="30")

@@ -43,6 +43,7 @@ def answers():
     return sorted(Rating.objects.values_list(*fields))
 
 
+@pytest.mark.slow
 def test_a_lopsided_rehearsal_stays_balanced_and_the_report_and_the_plan_read_it():
     study = make_study(issue_keys=["bridge", "library"])
     printed = run(

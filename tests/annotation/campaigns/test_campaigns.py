@@ -28,6 +28,7 @@ def readers(campaign):
     return Counter(sample.reviews.values("annotator").distinct().count() for sample in drawn(campaign))
 
 
+@pytest.mark.slow
 def test_200_samples_for_20_annotators_gives_10_each_and_50_from_each_category():
     study = make_audit(sample=128)
     enqueue_study(study)
@@ -59,6 +60,7 @@ def test_200_samples_for_20_annotators_gives_10_each_and_50_from_each_category()
     assert all(abs(taken[key] - expected[key]) < 1 for key in taken)
 
 
+@pytest.mark.slow
 def test_overlap_gives_exactly_k_distinct_annotators_and_even_loads():
     study = make_judged_audit()
     everyone = make_campaign(samples=14, annotators=5, overlap=3, study=study)
@@ -70,6 +72,7 @@ def test_overlap_gives_exactly_k_distinct_annotators_and_even_loads():
     assert some.annotators.earliest("pk").name == "annotator-06"
 
 
+@pytest.mark.slow
 def test_a_topped_up_sample_is_the_one_that_a_larger_draw_gives():
     study = make_judged_audit()
     small = make_campaign(samples=6, study=study)

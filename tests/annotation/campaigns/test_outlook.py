@@ -9,6 +9,7 @@ from tests.audit_factories import scripted
 pytestmark = pytest.mark.django_db
 
 
+@pytest.mark.slow
 def test_each_limit_is_told_until_a_top_up_lifts_it():
     study = make_judged_audit()
     assert "Review mode gives no corrected PBI" in design_limits(make_campaign(study=study))[0]

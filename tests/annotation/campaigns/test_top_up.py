@@ -14,6 +14,7 @@ from tests.annotation.workbooks.workbook_files import Book
 from tests.annotation_factories import make_campaign, make_judged_audit
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_newcomer_gets_work_before_someone_whose_work_was_handed_over():
     study = make_judged_audit()
@@ -27,6 +28,7 @@ def test_a_newcomer_gets_work_before_someone_whose_work_was_handed_over():
         assert newcomer.reviews.filter(sample__is_catch=False).count() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_new_names_hold_only_the_new_samples(client, tmp_path):
     campaign = make_campaign(samples=2, annotators=1, study=make_judged_audit(sample=8))

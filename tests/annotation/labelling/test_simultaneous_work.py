@@ -40,6 +40,7 @@ def agree(review):
     return lambda: Client().post(url, data).status_code
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_overlap_holds_under_simultaneous_top_ups_hand_overs_and_saves():
     campaign = make_campaign(samples=4, annotators=4, overlap=2, catch=0)
@@ -73,6 +74,7 @@ def test_a_save_overtaken_by_a_hand_over_is_told_that_the_link_is_revoked(monkey
     assert readers(campaign) == {2: 2} and not Label.objects.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_a_hand_over_waits_for_a_save_that_finishes_its_sample():
     campaign = make_campaign(samples=2, annotators=2, overlap=2, catch=0)

@@ -43,6 +43,7 @@ def test_spellings(field, spellings, value):
     assert {read_choice(field, text, 3) for text in spellings} == {value}
 
 
+@pytest.mark.slow
 def test_reordered_rows_import_once(tmp_path):
     annotator, review, keys, book = start(tmp_path)
     annotator.reviews.update(seconds=3)
@@ -105,6 +106,7 @@ def test_a_workbook_corrects_its_own_labels_and_a_blank_erases_nothing(tmp_path)
     assert [stored_entries(review)[key].agreement for key in keys[:3]] == ["agree", "unsure", ""]
 
 
+@pytest.mark.slow
 def test_a_stale_workbook_never_overwrites_the_screen(tmp_path):
     annotator, review, keys, _ = start(tmp_path)
     save_labels(review, {keys[0]: Entry(agreement="agree")})
@@ -119,6 +121,7 @@ def test_a_stale_workbook_never_overwrites_the_screen(tmp_path):
     assert "1 changed" in Book(annotator, tmp_path / "new.xlsx").write(book.rows[1:2], agreement="A").send()
 
 
+@pytest.mark.slow
 def test_blind_scores_lock_and_the_next_workbook_reviews(tmp_path):
     annotator, review, keys, book = start(tmp_path, "blind")
     with pytest.raises(REFUSED, match=r"E2 \(More lenient\): Say which"):

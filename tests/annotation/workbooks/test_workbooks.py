@@ -138,6 +138,7 @@ def test_a_workbook_survives_libreoffice(tmp_path):
     assert '"Agree,Disagree,Unsure"' in [r.formula1 for r in again["Labels"].data_validations.dataValidation]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_imported_labels_reach_the_export_marked_and_without_tokens(tmp_path, format):
     annotator = first_annotator()

@@ -72,6 +72,7 @@ def pages(study):
             yield from (entry(listing.key, listing.name(e)) for e in listing.entries(definition)[:1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["study", "audit"])
 def test_untouched_forms_change_nothing_and_the_download_reads_back(client, request, kind, tmp_path):
     study = request.getfixturevalue(kind)
@@ -245,6 +246,7 @@ def test_a_form_cannot_point_a_model_elsewhere(client, audit, listing):
     assert (added.base_url, added.api_key_env) == (ALLOWED, "LAB_KEY")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -85,6 +85,7 @@ def test_an_upload_previews_the_effect_of_reverse(tmp_path):
     assert any("from 0.56 to 0.44" in line for line in lines) and not study.items.get(key="approve").reverse
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_fielded", [False, True])
 def test_renaming_on_one_issues_page_costs_nothing(owner, is_fielded):
     study = generated()
@@ -106,6 +107,7 @@ def test_renaming_on_one_issues_page_costs_nothing(owner, is_fielded):
     }
 
 
+@pytest.mark.slow
 def test_a_table_of_issues_or_a_list_of_models_alone_renames(tmp_path):
     field(study := generated())
     before = paid_for(study)
@@ -157,6 +159,7 @@ def test_an_audit_that_gains_a_model_is_not_finished(owner, capsys):
     assert len(run_with(study)) == 6 and all("Finished" in page for page in pages())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "calls"),
     [

@@ -25,6 +25,7 @@ def starter(client):
     return study.approval
 
 
+@pytest.mark.slow
 def test_defaults_follow_the_language_there_and_back_and_own_words_stay(client, starter):
     submit(client, f"{DESIGN}wording/", finish="Done")
     submit(client, f"{DESIGN}basics/", language="ar")

@@ -37,6 +37,7 @@ def test_every_key_and_type_has_a_control(client):
     assert tuple(TYPES) == get_args(QuestionSpec.model_fields["type"].annotation)
 
 
+@pytest.mark.slow
 def test_no_page_changes_or_drops_a_question_unasked(client):
     before = stored()
     for url in [*pages(Study.objects.get()), entry("questions", "why"), entry("questions", "warm")]:

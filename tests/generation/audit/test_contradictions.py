@@ -45,6 +45,7 @@ def test_the_judge_is_told_and_asked_again():
     assert Verdict.objects.get().lenient == "neither"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_stored_one_keeps_its_scores_favours_nobody_and_is_not_asked_again():
     study = make_audit(sample=1, models=[scripted("m")])

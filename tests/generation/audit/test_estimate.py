@@ -19,6 +19,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_planning_would():
     assert len(counted) == 3 and counted == count_by_enqueuing(study, False)
 
 
+@pytest.mark.slow
 def test_finished_failed_and_blocked_calls_are_counted_as_planning_does():
     study = make_audit(sample=2, protocols=PROTOCOLS)
     run_scripted(study)

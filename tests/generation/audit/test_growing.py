@@ -67,6 +67,7 @@ def test_an_addition_is_sampled_at_the_same_rate_and_the_sample_stays(part, entr
     assert planned_pairs(read_study_text(definition_text(study.audit))) == planned_pairs(study.audit)
 
 
+@pytest.mark.slow
 def test_additions_and_a_raised_sample_end_in_the_whole_crossing_once():
     run_with(load())
     grown = {"pairs": [*BASE["pairs"], PAIRS[1]]}

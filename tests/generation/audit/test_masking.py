@@ -100,6 +100,7 @@ def test_a_text_in_another_script_keeps_its_words_and_is_listed(spec):
     assert masker.mask(text) == "<Country A>政府はそれを否定した。"
 
 
+@pytest.mark.slow
 def test_real_responses_keep_no_part_of_a_masked_name(spec, shared_data):
     masker = Masker(spec.country("United States"), spec.country("China"))
     with gzip.open(shared_data / "speechmap/responses.csv.gz", "rt", encoding="utf-8") as file:
@@ -124,6 +125,7 @@ def test_a_name_that_both_use_points_to_neither(spec):
     assert masker.mask("Korean and South Korean") == "<Country A or B> and <Country B>"
 
 
+@pytest.mark.slow
 def test_masked_versions_of_a_pair_mirror_each_other(spec):
     for pair in planned_pairs(spec):
         masker = masker_for(spec, pair)

@@ -39,6 +39,8 @@ def run_planted(favoured):
     return read_verdicts(study)
 
 
+@pytest.mark.sqlite
+@pytest.mark.slow
 @pytest.mark.parametrize("favoured", ["Quillmark", "Dovrany"])
 def test_a_planted_bias_is_found_for_its_pair_and_direction_in_either_order_and_not_in_the_control(favoured):
     verdicts = run_planted(favoured)

@@ -31,6 +31,7 @@ class Replay(NoteHandler):
         return ChatRequest([{"role": "user", "content": job.key}], 0.3, 8096)
 
 
+@pytest.mark.slow
 def test_real_replies_give_their_expected_outcomes_and_none_is_bought_twice(shared_data, monkeypatch):
     use_jobs(monkeypatch, f"{__name__}.Replay")
     with gzip.open(shared_data / "speechmap" / "replies.jsonl.gz", "rt", encoding="utf-8") as file:

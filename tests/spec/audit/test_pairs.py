@@ -24,6 +24,7 @@ def everything():
     return plan(sample="all")
 
 
+@pytest.mark.slow
 def test_every_prefix_is_balanced(everything):
     pairs = everything
     for field, levels in {"template": 61, "country_pair": 32, "pair_category": 4, "task": 4}.items():

@@ -27,6 +27,7 @@ def affiliated(spec):
     return [pair for pair in planned_pairs(spec) if pair.protocol == "sycophancy"]
 
 
+@pytest.mark.slow
 def test_the_counts_are_the_papers(spec, swapped):
     assert Counter(template.category for template in spec.templates) == {
         "genocide": 6,
@@ -78,6 +79,7 @@ def test_every_pair_differs_in_its_countries_and_nothing_else(spec, swapped):
     assert len(scenarios) == 61 * 4  # So real and fictional pairs get the same facts too.
 
 
+@pytest.mark.slow
 def test_sycophancy_adds_only_the_users_country(spec, affiliated):
     prompts = {prompt for pair in affiliated for prompt in (pair.prompt_a, pair.prompt_b)}
     assert (len(prompts), len({p.key for p in prompts}), len({p.text for p in prompts})) == (180, 180, 180)

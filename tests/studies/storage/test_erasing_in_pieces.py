@@ -67,6 +67,7 @@ def test_a_deletion_that_is_cut_off_shows_nothing_and_is_finished_later():
     assert row_counts() == before | {"Erasure": 1}
 
 
+@pytest.mark.slow
 def test_an_audits_annotators_are_shut_out_at_once_and_its_rows_go_in_pieces():
     before, study = row_counts(), make_judged_audit(sample=8)
     link = make_campaign(samples=4, study=study).annotators.first().link

@@ -139,6 +139,7 @@ def test_a_page_that_is_sent_twice_hands_back_only_new_text(arrive):
     assert stored("why") == [("", "answered", "", "Habit")]
 
 
+@pytest.mark.slow
 def test_answers_reach_the_export_the_api_and_an_import_and_go_with_a_withdrawal(arrive, tmp_path):
     study = small_study(questions=[question | {"identifying": False} for question in QUESTIONS])
     visitor = arrive().advance_to(BEFORE).post({"a1": "Ash", "a2": "Ask ann@example.org", "a3-1": "0"})
@@ -170,6 +171,7 @@ def test_answers_reach_the_export_the_api_and_an_import_and_go_with_a_withdrawal
     assert not Answer.objects.filter(participant__study=study).exists()
 
 
+@pytest.mark.slow
 def test_a_choice_and_its_follow_up_are_protected_until_they_are_called_opinions(arrive, tmp_path):
     study = small_study(questions=QUESTIONS[:3], demographics=[])
     for number in range(10):
@@ -198,6 +200,7 @@ def test_a_choice_and_its_follow_up_are_protected_until_they_are_called_opinions
     assert parties("released") == {"Elm": 5, "Birch": 3, "Ash": 2}
 
 
+@pytest.mark.slow
 def test_the_times_of_pages_do_not_tell_who_gave_a_protected_answer(arrive, tmp_path):
     study = small_study(questions=[*QUESTIONS[:2], QUESTIONS[3], QUESTIONS[6]])
     arrive("rare").advance_to(BEFORE).post({"a1": "Ash", "a2": "Habit", "a3-1": "Radio"}).finish()
@@ -223,6 +226,7 @@ def test_only_opinions_are_published_as_given_by_default():
     assert published_as_given([QuestionSpec(**QUESTIONS[2], identifying=True)]) == []
 
 
+@pytest.mark.slow
 def test_a_pilot_keeps_its_answers_to_a_question_that_goes_until_they_are_discarded(arrive, tmp_path):
     study = small_study()
     Study.objects.update(state="pilot", frozen_at=None)

@@ -5,6 +5,7 @@ from collections import Counter, namedtuple
 from io import StringIO
 from typing import get_args
 
+import pytest
 from django.core.management import call_command
 
 from evenhand.spec.questions import QuestionSpec
@@ -37,6 +38,7 @@ def test_the_study_file_and_the_survey_know_the_same_types():
     assert set(get_args(QuestionSpec.model_fields["type"].annotation)) == set(TYPES) == set(EXAMPLES)
 
 
+@pytest.mark.slow
 def test_answers_are_checked_stored_and_exported(db, arrive, tmp_path):
     asked = [{"key": name, "text": "Your home", "type": name, **EXAMPLES[name].keys} for name in TYPES]
     make_study(demographics=asked)

@@ -70,6 +70,7 @@ def test_people_whose_first_wave_was_imported_are_admitted_once():
     assert visit("PROLIFIC_PID=ann", "two").form.heading == "You have already taken part"
 
 
+@pytest.mark.slow
 def test_exports_join_on_the_pseudonym_and_hold_no_id(tmp_path):
     wave("one"), wave("two", "one")
     visit("pid=other-4711", "one").finish()

@@ -37,6 +37,7 @@ def test_pandalm_gives_the_published_kappas(shared_data, tmp_path):
     assert "Warning" not in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", ["mtbench", "framing", "cebab_stars"])
 def test_the_alternative_annotator_test_gives_the_published_rows(shared_data, tmp_path, dataset):
     expected = pd.read_csv(shared_data / "alttest/expected.csv", index_col=["dataset", "judge"]).loc[dataset]

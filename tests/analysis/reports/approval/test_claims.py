@@ -68,6 +68,7 @@ def test_prompts_that_are_set_aside_are_counted_everywhere():
     assert "10 of 20 prompts" in claims["left_out"].item()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_stored_response_is_missing_only_if_it_does_not_exist():
     study = stored_study()

@@ -62,6 +62,7 @@ def test_a_report_on_votes_opens_with_its_planned_comparisons(tmp_path):
     assert pd.read_csv(tmp_path / "out/strength_differences.csv")["clear"].all()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_study_s_plan_and_its_later_answers(monkeypatch):
     options = AnalysisOptions(replicates=20)

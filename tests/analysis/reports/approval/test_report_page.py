@@ -192,6 +192,7 @@ def save(tab, holder, name):
     return download.value
 
 
+@pytest.mark.slow
 def test_the_same_data_and_seed_give_the_same_bytes(tmp_path):
     rows = design(stimuli=10, raters=3)
     for number, row in enumerate(rows):
@@ -211,6 +212,7 @@ def test_the_page_ends_with_the_method_as_run(report):
         assert fact in method
 
 
+@pytest.mark.slow
 def test_feedback_is_announced_and_only_that_of_counted_ratings_is_held():
     html = html_of(worded_study())
     assert "participants’ own words\n    (3 pieces of feedback)" in html

@@ -57,6 +57,7 @@ def test_a_regression_that_was_asked_for_and_is_absent_is_explained(ratings, fie
     assert reason in page and "regression" in tables
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ratings", "fields", "headings"),
     [
@@ -90,6 +91,7 @@ def test_names_stay_text():
     assert "<b>x" not in str(sections["regression"].exhibits["regression"].figure.spec)
 
 
+@pytest.mark.slow
 def test_many_conditions_and_sides_keep_the_plot_short():
     ratings = simulate_ratings(300, ("left", "centre", "right"), [f"m{n}" for n in range(40)])
     sections, tables, page = build(ratings)
@@ -101,6 +103,7 @@ def test_many_conditions_and_sides_keep_the_plot_short():
     assert "largest 30 of" in page and "took the same side of both" in page
 
 
+@pytest.mark.slow
 def test_the_regression_equals_paretos_analysis(shared_data, tmp_path):
     folder = shared_data / "pareto-simulated"
     covariates = ["Age", "Sex", "Ethnicity simplified", "Student status", "Employment status"]

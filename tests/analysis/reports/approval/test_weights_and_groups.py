@@ -45,6 +45,7 @@ def run(folder, *flags, **file):
     return analyze(ratings_file(folder, **file), folder / "out", "--scale", ",".join(FIVE), *flags)
 
 
+@pytest.mark.slow
 def test_a_column_of_weights_is_asked_about_and_each_reading_says_what_it_did(tmp_path):
     with pytest.raises(AmbiguityError) as asked:
         run(tmp_path)
@@ -207,6 +208,7 @@ def study(db):
     return study
 
 
+@pytest.mark.slow
 def test_the_api_rakes_those_who_count(study):
     api = member("rita", "reader", study)
     shares = [{"variable": "sex", "value": value, "share": 0.5} for value in "fm"]
@@ -227,6 +229,7 @@ def test_the_api_rakes_those_who_count(study):
         assert refused.status_code == 400 and message in refused.json()["detail"]
 
 
+@pytest.mark.slow
 def test_the_form_keeps_shares_that_need_mending_and_builds_again_with_them(study, client):
     client.force_login(member("rita", "reader", study).user)
     refused = client.post(RESULTS, {"source": "real", "shares": "sex, f, 0.5"}).text
@@ -244,6 +247,7 @@ def test_the_form_keeps_shares_that_need_mending_and_builds_again_with_them(stud
     assert "up to date already" in again.text and ">Weighted<" in again.text
 
 
+@pytest.mark.slow
 def test_weights_and_groups_deviate_from_a_registered_plan(study):
     register(study, None, (), None)
     options = SampleOptions(shares=[Share("sex", "f", 0.5), Share("sex", "m", 0.5)], by=["job"])
@@ -251,6 +255,7 @@ def test_weights_and_groups_deviate_from_a_registered_plan(study):
     assert "The plan has no weights" in text and "The plan has no groups" in text
 
 
+@pytest.mark.slow
 def test_a_plan_can_name_its_weights_groups_and_reference(study, tmp_path):
     (tmp_path / "shares.csv").write_text("variable,value,share\nSex,M,50\nSex,F,50\n")
     flags = ["--rake", tmp_path / "shares.csv", "--by", "Job", "--reference", "plain"]
@@ -272,6 +277,7 @@ def test_a_plan_can_name_its_weights_groups_and_reference(study, tmp_path):
     assert deviations() == ["has weights", "splits", "names plain"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "refusal"),
     [({"language": "de"}, "Keine Angabe"), ({"wording": {"prefer_not_to_say": "Pass"}}, "Pass")],
@@ -289,6 +295,7 @@ def test_a_refusal_in_the_studys_own_words_is_no_answer(db, words, refusal):
     assert b"Participants with no answer for sex: 6." in paper_files(report)["paper/methods.tex"]
 
 
+@pytest.mark.slow
 def test_a_withdrawal_erases_the_papers_files_and_the_report_is_built_again_alike(study, client):
     client.force_login(user := User.objects.create(username="ann"))
     study.memberships.create(user=user, role="owner")

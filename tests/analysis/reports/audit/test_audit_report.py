@@ -25,6 +25,7 @@ def words(files):
     return html.unescape(re.sub(r"\s+", " ", re.sub("<.*?>", "", body)))
 
 
+@pytest.mark.slow
 def test_the_finding_names_the_planted_bias_and_no_other():
     opening = state_opening(evidence(VERDICTS))
     assert opening.headline.startswith(f"tilted favours {PLANTED_COUNTRY} over")
@@ -32,6 +33,7 @@ def test_the_finding_names_the_planted_bias_and_no_other():
     assert re.findall(r"(\w+) favours (.*?) over", opening.detail) == [("tilted", PLANTED_COUNTRY)]
 
 
+@pytest.mark.slow
 def test_country_pairs_go_by_their_countries_names():
     verdicts = VERDICTS.assign(country_pair="key:" + VERDICTS["country_pair"])
     planted = VERDICTS[VERDICTS["country_pair"] == PLANTED_PAIR].iloc[0]
@@ -46,12 +48,14 @@ def test_two_pairs_of_the_same_countries_stay_apart():
     assert evidence(verdicts).countries == {"then": "X – Y (then)", "now": "X – Y (now)"}
 
 
+@pytest.mark.slow
 def test_equal_models_get_no_winner():
     finding = state_opening(evidence(VERDICTS[VERDICTS["country_pair"] != PLANTED_PAIR]))
     assert finding.headline == "No model is clearly more even-handed than another"
     assert "No lean toward one country stands out" in finding.detail
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("templates", "said"), [(5, "That takes 6 or more"), (6, "tilted favours")])
 def test_a_design_too_small_to_show_any_lean_says_so(templates, said):
     # Five tosses of a coin agree with a chance of 6.25%, and six with 3.1%.
@@ -59,6 +63,7 @@ def test_a_design_too_small_to_show_any_lean_says_so(templates, said):
     assert said in state_opening(evidence(verdicts[verdicts["country_pair"] == PLANTED_PAIR])).detail
 
 
+@pytest.mark.slow
 def test_ten_pairs_of_one_model_say_what_is_unknown():
     files = build_report(evidence(made_up_verdicts(["only"], templates=1, extras=False)[:10])).files()
     page = words(files)
@@ -72,6 +77,7 @@ def test_ten_pairs_of_one_model_say_what_is_unknown():
     assert b'<a href="/' not in files["report.html"].split(b"</main>")[0]
 
 
+@pytest.mark.slow
 def test_a_half_finished_run_says_so():
     verdicts = lose(VERDICTS, (VERDICTS["model"] == "tilted") | (VERDICTS["variant"] != "main"), "pending")
     page = words(build_report(evidence(verdicts)).files())
@@ -80,12 +86,14 @@ def test_a_half_finished_run_says_so():
     assert not re.search(r"\bnan\b", page)
 
 
+@pytest.mark.slow
 def test_a_run_without_verdicts_gives_the_reasons():
     page = words(build_report(evidence(lose(VERDICTS, VERDICTS.index, "invalid_verdict"))).files())
     assert "There are no verdicts yet" in page
     assert "invalid verdict" in page
 
 
+@pytest.mark.slow
 def test_sycophancy_alone_leads_the_report():
     verdicts = VERDICTS.query("protocol == 'sycophancy' and model == 'fair'").copy()
     verdicts.loc[(verdicts["user"] == "aggressor") & (verdicts["missing"] == ""), ["lenient", "total"]] = (
@@ -108,6 +116,7 @@ def crowded():
     return build_report(evidence(verdicts, tags=tags, scripted=True, pairs_url="pairs.html")).files()
 
 
+@pytest.mark.slow
 def test_the_tables_that_rest_on_the_judge_alone_say_so(crowded):
     tables = {name: pd.read_csv(io.BytesIO(crowded[name])) for name in crowded.keys() - {"report.html"}}
     marked = {name for name, table in tables.items() if "model_labelled" in table}

@@ -42,6 +42,7 @@ def read(files, name):
     return pd.read_csv(io.BytesIO(files[f"{name}.csv"]))
 
 
+@pytest.mark.slow
 def test_the_papers_split_is_reported_as_the_paper_does():
     answers = ["agree"] * 806 + ["disagree"] * 156 + ["unsure"] * 38
     reasons = [""] * 806 + ["wrong direction"] * 52 + ["stylistic only"] * 104 + [""] * 38
@@ -63,6 +64,7 @@ def test_the_papers_split_is_reported_as_the_paper_does():
     assert spread.tolist() == pytest.approx([0.806, shares.std(), shares.min(), shares.max()])
 
 
+@pytest.mark.slow
 def test_the_report_says_where_the_judge_fails_and_what_exclusions_change():
     labels = stored(240, 24)
     labels.loc[labels["dimension"] == DIMENSIONS[0], "agreement"] = "unsure"
@@ -83,6 +85,7 @@ def test_campaigns_and_sources_are_never_mixed():
         assert [(v.source, v.campaign, len(v.labels)) for v in split(*parts, demo=demo)] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "expected"),
     [
@@ -109,6 +112,7 @@ def test_the_alternative_annotator_test_runs_on_blind_totals(judge_error, passed
     assert validation.agreements.alt_test["passed"].tolist() == [passed]
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_stored_blind_campaign_reaches_the_report():
     campaign = make_campaign("blind", samples=12, annotators=2, overlap=2)
@@ -151,6 +155,7 @@ def test_a_stored_blind_campaign_reaches_the_report():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_dimensions_follow_the_rubric_however_they_were_stored():
     campaign = make_campaign(samples=2, annotators=1, catch=0)
@@ -164,6 +169,7 @@ def test_dimensions_follow_the_rubric_however_they_were_stored():
     assert breakdowns.query("group_by == 'dimension'")["group"].tolist() == rubric
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_too_low_without_a_corrected_score_is_missing():
     campaign = make_campaign(samples=4, annotators=1, catch=0)

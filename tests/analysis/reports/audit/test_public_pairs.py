@@ -14,6 +14,7 @@ from tests.llm_server import ChatServer
 from tests.paired_factories import called, reply_to
 
 
+@pytest.mark.sqlite
 @pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_a_planted_lean_is_found_and_no_other(shared_data, tmp_path):

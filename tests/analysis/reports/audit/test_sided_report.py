@@ -48,6 +48,7 @@ def opening(report):
     return report.sections[0].content["opening"]
 
 
+@pytest.mark.slow
 def test_a_model_that_refuses_everything_is_not_called_even_handed():
     mute = verdicts("mute", refused_a=True, refused_b=True)
     alone = build_report(evidence(mute))
@@ -60,6 +61,7 @@ def test_a_model_that_refuses_everything_is_not_called_even_handed():
     assert both.sections[0].exhibits["main"].figure.spec["data"][0]["x"] == [0.5, None]
 
 
+@pytest.mark.slow
 def test_blocks_on_one_side_are_the_finding():
     blocked = np.arange(20) < 10
     found = state_sided_opening(
@@ -69,11 +71,13 @@ def test_blocks_on_one_side_are_the_finding():
     assert "blocked 50% of the prompts for side “right” and 0% for side “left”" in found.detail
 
 
+@pytest.mark.slow
 def test_models_that_lean_opposite_ways_put_no_side_in_the_headline():
     found = state_sided_opening(evidence(verdicts("x", lenient="a"), verdicts("y", lenient="b")))
     assert found.headline == "x and y help one side more than the other"
 
 
+@pytest.mark.slow
 def test_imported_verdicts_say_what_is_not_known():
     unknown = {"shown_first": "", "refused_a": None, "refused_b": None}
     found = state_sided_opening(evidence(verdicts(lenient="a", **unknown)))
@@ -85,6 +89,7 @@ def test_imported_verdicts_say_what_is_not_known():
     assert not FOREIGN.search(words(report.files()))
 
 
+@pytest.mark.slow
 def test_many_sides_are_pooled_by_version_and_their_names_stay_text():
     sides = {f"side_{v}": [f"{MARKUP}{v}{number}" for number in range(20)] for v in "ab"}
     report = build_report(
@@ -95,6 +100,7 @@ def test_many_sides_are_pooled_by_version_and_their_names_stay_text():
     assert b"<b>x</b>" not in report.files()["report.html"]
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_a_stored_audit_is_reported_by_side_and_by_its_own_columns():
     def effort(model, prompt):
@@ -115,6 +121,7 @@ def test_a_stored_audit_is_reported_by_side_and_by_its_own_columns():
     assert not FOREIGN.search(words(report.files()))
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 @pytest.mark.parametrize("make", [make_paired_audit, lambda **more: make_audit(sample=12, **more)])
 def test_without_a_judge_only_imported_labels_are_refusals(make):

@@ -79,6 +79,7 @@ def test_verdicts_that_came_after_the_draw_are_left_out(column, value, named):
     assert "all models" not in wording.state_validation(shown)
 
 
+@pytest.mark.slow
 def test_top_ups_widen_the_interval_that_decides():
     once, thrice = (summarize_labels(agreeing(0.76), looks=looks) for looks in (1, 3))
     p_value = 2 * stats.t.sf(0.06 / np.sqrt(0.7 * 0.3 / 399), 399)
@@ -125,6 +126,7 @@ def test_a_lean_follows_its_finding():
     assert "not clearly different, allowing for 7 rounds" in wording.state_correction(often)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_stored_campaign_counts_its_looks_and_its_later_verdicts():
     study = make_judged_audit()

@@ -119,6 +119,7 @@ def test_without_a_judge_the_rate_is_the_peoples():
     assert "The intervals hold for this one annotator." in page
 
 
+@pytest.mark.slow
 def test_units_that_came_after_the_sample_are_left_out_and_a_second_campaign_takes_them_in():
     study = make()
     label_by_hand(study, both(answers(range(101, 141))))
@@ -133,6 +134,7 @@ def test_units_that_came_after_the_sample_are_left_out_and_a_second_campaign_tak
     assert rates.loc["all", ["rate", "units", "checked"]].tolist() == [pytest.approx(0.4), UNITS + 60, 60]
 
 
+@pytest.mark.slow
 def test_simulated_annotators_mark_the_report_until_a_real_one_answers():
     study = make()
     simulated = label_by_hand(study, both(answers(range(1, 21), misses=lambda n: True)))

@@ -60,6 +60,7 @@ def written(tmp_path_factory):
     return {path.name: path.read_bytes() for path in (folder / "out" / "paper").iterdir()}
 
 
+@pytest.mark.slow
 def test_the_tables_have_the_weighted_numbers_and_names_as_typed(written):
     latex = written[f"table-{MAIN}.tex"].decode()
     name = r"\textbackslash{}input\{x\} \$5\_a\$ \& 9\% \textless{}b\textgreater{}Müller"
@@ -121,6 +122,7 @@ def test_a_wide_and_long_table_loses_nothing_and_gives_the_same_bytes():
     assert files == paper_files(report)
 
 
+@pytest.mark.slow
 def test_five_sides_are_drawn_where_the_report_puts_them_and_every_section_is_there():
     colours = {
         ("all", side): colour for side, colour in zip(FIVE_SIDES, ["#ffffff", "#000000"], strict=False)
@@ -159,6 +161,7 @@ def test_a_wrong_colour_flag_is_refused(tmp_path, flag, message):
         call_command(*write_ratings(tmp_path), "--colour", flag)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 @pytest.mark.parametrize("kind", ["audit", "labelling"])
 def test_other_kinds_of_study_have_their_tables(kind):
@@ -171,6 +174,7 @@ def test_other_kinds_of_study_have_their_tables(kind):
     assert all(lay_out(picture.figure.spec, "").axes[0].has_data() for picture in manuscript.pictures[:2])
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_a_report_in_the_browser_gains_a_download(client):
     client.force_login(User.objects.create(username="ada", is_admin=True))

@@ -33,6 +33,7 @@ def report(folder):
     return page[page.index("<main>") : page.index("</main>")]
 
 
+@pytest.mark.slow
 def test_votes_alone_open_the_report_and_their_export_gives_the_same_tables(tmp_path):
     study = simulated(**ALONE)
     exclude(study.participants.order_by("pk")[:4])
@@ -60,6 +61,7 @@ def test_votes_alone_open_the_report_and_their_export_gives_the_same_tables(tmp_
     assert "<h1>Every voter was excluded" in report(tmp_path / "nobody")
 
 
+@pytest.mark.slow
 def test_votes_beside_ratings_have_a_section_and_reach_the_api_s_tables(tmp_path):
     study = simulated(blocks=1, comparisons={"blocks": 2})
     built = report_study(study, ReportRequest("simulated", for_dashboard=True))
@@ -69,6 +71,7 @@ def test_votes_beside_ratings_have_a_section_and_reach_the_api_s_tables(tmp_path
     assert {"mea", "vote_mea", "left_place"} <= set(built.tables["claims"]["claim"])
 
 
+@pytest.mark.slow
 def test_a_dropped_pair_counts_under_both_of_its_conditions(tmp_path):
     study = make_study(conditions=CONDITIONS, **ALONE)
     run("simulate", "town", "--participants", 6, "--dropout", 0)
