@@ -7,10 +7,11 @@ from typing import NamedTuple
 from django.db import connection
 
 from evenhand.studies.models import Study, visible_sql
-from surveys.models import Assignment, Participant
+from surveys.models import Assignment, Participant, RecruiterId
 from surveys.rows import Columns, change, select
 
 PARTICIPANT = Columns(Participant, "who")
+RECRUITER_ID = Columns(RecruiterId, "entry")
 ASSIGNMENT = Columns(Assignment, "a")
 # The definition is long, and is read only when this process has not parsed it yet.
 STUDY = Columns(Study, "study", left_out="definition")
@@ -58,6 +59,13 @@ def find_participant(slug: str, token: str) -> Participant | None:
             participant.study = study
             return participant
     return None
+
+
+def recruiter_id(participant_id: int) -> RecruiterId | None:
+    sql = f"""SELECT {RECRUITER_ID.sql} FROM surveys_recruiterid entry
+        WHERE entry.participant_id = %s AND {_published("surveys_recruiterid", "entry.id")}"""
+    rows = select(sql, participant_id)
+    return RECRUITER_ID.read(rows[0]) if rows else None
 
 
 def take_step(participant_id: int, step: int) -> bool:

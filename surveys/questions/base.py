@@ -99,7 +99,7 @@ class Choice(Question):
         return self.render_options()
 
     def render_options(self) -> str:
-        return _render_once(
+        return render_once(
             Choice.template,
             name=self.name,
             prefix=self.prefix,
@@ -120,9 +120,9 @@ class Choice(Question):
 
 
 @lru_cache(maxsize=4096)
-def _render_once(template: str, **question: Any) -> str:
+def render_once(template: str, words: Wording | None = None, **question: Any) -> str:
     """Render a question through a cache: everyone gets the same few, and they were half of a page's cost."""
-    return render_to_string(template, {"question": question})
+    return render_to_string(template, {"question": question, "words": words})
 
 
 class FreeText(Question):

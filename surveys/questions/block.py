@@ -7,7 +7,7 @@ from evenhand.spec.questions import AttentionCheck, Item
 from evenhand.studies.tokens import shuffled
 from surveys import queries
 from surveys.models import Assignment, CheckAnswer, Participant
-from surveys.questions.base import WIDEST_ROW, Choice, FreeText, Posted, Question, Respondent
+from surveys.questions.base import WIDEST_ROW, Choice, FreeText, Posted, Question, Respondent, render_once
 
 COMMENT_FIELD = "feedback"
 
@@ -67,6 +67,13 @@ class Comment(FreeText):
         super().__init__(COMMENT_FIELD, spec.wording.feedback_question, spec.wording)
         self.assignment = assignment
         self.required = spec.feedback == "required"
+
+    @property
+    def html(self) -> str:
+        if self.value or self.error:  # What someone typed stays out of the cache.
+            return self.render()
+        shown = {"name": self.name, "prefix": self.prefix, "label": self.label, "required": self.required}
+        return render_once(self.template, self.words, **shown)
 
     def read(self, posted: Posted) -> None:
         super().read(posted)

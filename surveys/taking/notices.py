@@ -12,7 +12,8 @@ from django.urls import reverse
 from evenhand.server.error_pages import known_words, last_seen, study_words
 from evenhand.studies.models import Source, Study
 from evenhand.studies.storage.transactions import DATABASE_FAULTS, despite_deadlocks
-from surveys.models import Participant, RecruiterId
+from surveys import queries
+from surveys.models import Participant
 from surveys.recruiting.recruiters import OVER_QUOTA, Arrival, recruiters_of, return_link
 
 logger = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ def turn_away(
 
 def arrival_of(participant: Participant) -> Arrival | None:
     """Return what the link that they came by held, if the study still has its recruiter."""
-    entry = RecruiterId.objects.filter(participant=participant).first()
+    entry = queries.recruiter_id(participant.pk)
     if entry and (recruiter := recruiters_of(participant.study.approval).get(entry.recruiter)):
         return Arrival(recruiter, entry.person, entry.submission, entry.kept or {})
     return None

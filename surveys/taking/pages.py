@@ -33,6 +33,8 @@ class SurveyPage:
     intro = ""
     document = ""
     recording_notice = ""
+    turns: Sequence[dict[str, str]] = ()
+    pair: Sequence[tuple[str, SafeString]] = ()
     reported = ""  # What static/behaviour.js posted, to be given back to it with an error.
     questions: Sequence[Question] = ()
     own: Sequence[Asked] = ()  # Those of them that the study file words itself.

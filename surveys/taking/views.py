@@ -55,7 +55,9 @@ def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
     step, repeat = request.GET.get("step", ""), "repeat" in request.GET
     if step == str(participant.step):
         page = pages.current_page(participant)
-        return show(request, participant.study, "page", participant, page=page, repeat=repeat)
+        return show(
+            request, participant.study, "page", participant, page=page, repeat=repeat, not_saved=False
+        )
     if step in map(str, range(participant.step)):
         # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
         return show(request, participant.study, "saved", participant)
@@ -77,11 +79,9 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
             raise
         logger.error("A survey page could not be saved: %s", type(error).__name__)
         return show(request, study, "page", participant, status=503, page=page, not_saved=True)
-    return (
-        HttpResponseRedirect(page_address(request.path, participant))
-        if saved
-        else _sent_again(request, participant)
-    )
+    if not saved:
+        return _sent_again(request, participant)
+    return HttpResponseRedirect(page_address(request.path, participant))
 
 
 def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:

@@ -1,5 +1,6 @@
 import io
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -33,6 +34,29 @@ def test_a_body_and_an_answer_pass_whole_and_only_djangos_threads_make_the_answe
 
     assert b"".join(call(echo, content, CONTENT_LENGTH=str(size))[1]) == content
     assert closed == [True] and threading.current_thread() not in threads
+
+
+@pytest.mark.sqlite
+def test_participants_who_wait_for_the_database_leave_threads_for_everyone_else():
+    is_free, threads = threading.Event(), set()
+
+    def application(environ, start_response):
+        if environ["PATH_INFO"].endswith("/secret/"):
+            threads.add(threading.current_thread())
+            assert is_free.wait(30)
+        return io.BytesIO(b"done")
+
+    server = WholeRequests(application)
+
+    def get(path):
+        return server({"PATH_INFO": path, "wsgi.input": io.BytesIO()}, None)
+
+    with ThreadPoolExecutor(8) as crowd:
+        waiting = crowd.map(get, ["/s/town/p/secret/"] * 8)
+        assert get("/") == get("/s/town/p/secret/withdraw/") == [b"done"]
+        is_free.set()
+        assert list(waiting) == [[b"done"]] * 8
+    assert len(threads) == 1
 
 
 def test_a_body_that_is_cut_off_or_endless_never_reaches_django(monkeypatch):

@@ -11,8 +11,8 @@ def count_each_submit(visitor):
     while not visitor.form.code:
         with CaptureQueriesContext(connection) as captured:
             visitor.advance()
-        # A cell's first use inserts it, and only PostgreSQL locks a side.
-        optional = ("SAVEPOINT", "INSERT INTO surveys_cell", "FOR NO KEY UPDATE")
+        # Only PostgreSQL locks a side.
+        optional = ("SAVEPOINT", "FOR NO KEY UPDATE")
         counts.append(sum(not any(words in query["sql"] for words in optional) for query in captured))
     return counts
 
