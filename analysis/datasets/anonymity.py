@@ -172,7 +172,8 @@ class SharedAnswers:
         own = own.exclude(key__in=self._as_given)
         tokens: set[tuple[str, str]] = set()
         for stored in [*rows.values(), own]:
-            tokens.update(stored.values_list("participant__token", "participant__pseudonym").iterator())
+            answering = people.filter(pk__in=stored.values("participant"))
+            tokens.update(answering.values_list("token", "pseudonym").iterator())
         # Tokens are random and secret, so nobody can work out whose answers were suppressed to hide another.
         self._places = {name: place for place, (_, name) in enumerate(sorted(tokens))}
         columns: dict[str, Answers] = defaultdict(lambda: [None] * len(self._places))
@@ -218,7 +219,7 @@ class SharedAnswers:
             return chunk
         answers = [
             self._published[_question(name, key)].answers[self._places[person]]
-            for person, key in zip(chunk["participant"], chunk["question"], strict=True)
+            for person, key in zip(chunk["participant"].tolist(), chunk["question"].tolist(), strict=True)
         ]
         published = pd.Series(answers, index=chunk.index, dtype=chunk["answer"].dtype)
         return chunk.assign(answer=published)[published.notna()]
@@ -294,7 +295,8 @@ def _numeric(study: Study, columns: dict[str, Answers]) -> set[str]:
         question
         for question, column in columns.items()
         if question not in options
-        and 2 * sum(as_number(answer) is not None for answer in column) > len(column) - column.count(None)
+        and 2 * sum(times for answer, times in Counter(column).items() if as_number(answer) is not None)
+        > len(column) - column.count(None)
     }
 
 

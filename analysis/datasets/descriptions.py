@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Contents:
     privacy_notes: list[str]
     replication: Replication | None = None
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return layout_of(self.study)
 

@@ -20,7 +20,7 @@ from analysis.datasets.folder import (
     DatasetFolder,
 )
 from analysis.datasets.labelled_files import LABELLED, write_labelled
-from analysis.datasets.layouts import layout_of
+from analysis.datasets.layouts import Layout, layout_of
 from analysis.datasets.publication import FORMATS, Publication, Sources, choose_sources
 from analysis.datasets.replication import FILES
 from analysis.evidence.privacy import PrivacyScreen
@@ -54,15 +54,16 @@ def export_dataset(
     """Draft the tables, convert them, describe them, and only then move all the files into the folder."""
     publication = publication or Publication()
     sources = choose_sources(study, publication)
-    simulation_notes = layout_of(study).simulation_notes(Scope(study, sources.names))
+    layout = layout_of(study)
+    simulation_notes = layout.simulation_notes(Scope(study, sources.names))
     if format not in FORMATS:
         raise InputError(f"A dataset cannot be written as {format!r}. Use one of: {', '.join(FORMATS)}.")
     was_there = folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with scratch_folder(folder, private=False) as drafts:
-            written, changes = _draft_tables(study, drafts, publication, sources)
-            replication = layout_of(study).replication(Scope(study, sources.names), drafts)
+            written, changes = _draft_tables(study, layout, drafts, publication, sources)
+            replication = layout.replication(Scope(study, sources.names), drafts)
             notes = [note for table in written if (note := _convert(table, drafts, format))]
             if replication:
                 replication.write(drafts, next(t.file for t in written if t.name == replication.table))
@@ -95,10 +96,10 @@ def zip_dataset(study: Study, format: str, publication: Publication) -> tuple[IO
 
 
 def _draft_tables(
-    study: Study, drafts: Path, publication: Publication, sources: Sources
+    study: Study, layout: Layout, drafts: Path, publication: Publication, sources: Sources
 ) -> tuple[list[WrittenTable], list[str]]:
     """Write each table as Parquet. Also return sentences on what was changed or left out."""
-    layout, scope, is_whole = layout_of(study), Scope(study, sources.names), publication.keep_personal
+    scope, is_whole = Scope(study, sources.names), publication.keep_personal
     written = [WrittenTable(table) for table in layout.tables]
     with snapshot():
         screen = PrivacyScreen(study, keep_personal=is_whole)

@@ -15,7 +15,7 @@ import pandas as pd
 from analysis.datasets.drafts import read_back
 from analysis.datasets.labelled_files import Variable, legal_name
 from analysis.evidence.approval import RATINGS, STIMULI
-from analysis.evidence.table import Column, ComputedTable, given, pick
+from analysis.evidence.table import Column, ComputedTable, given, per_value, pick
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.questions import OTHER_TEXT, QuestionSpec, Screener, answer_name
 from evenhand.stats.approval.sample import WITHHELD
@@ -41,6 +41,7 @@ CELLS_AT_ONCE = 200_000
 
 # An answer's table, question and part.
 Asked = tuple[str, str, str]
+Numbers = Mapping[str, int]
 
 
 def rated_blocks(spec: ApprovalSpec, drafts: Path) -> ComputedTable:
@@ -129,8 +130,14 @@ def _in_order(answer: str) -> tuple[float, str]:
 class _Queue:
     """A table whose rows are in order of participant, handed out a few participants at a time."""
 
-    def __init__(self, chunks: Iterator[pd.DataFrame], people: pd.Index) -> None:
-        self._chunks = (chunk.assign(place=people.get_indexer(chunk["participant"])) for chunk in chunks)
+    def __init__(self, chunks: Iterator[pd.DataFrame], people: Numbers, stimuli: Numbers) -> None:
+        def numbered(chunk: pd.DataFrame) -> pd.DataFrame:
+            """Add the participant's `place`, and a number for the `block`. Text is slow to match."""
+            place = per_value(chunk["participant"], people.get).astype(int)
+            shown = per_value(chunk["stimulus"], stimuli.get).astype(int)
+            return chunk.assign(place=place, block=place * len(stimuli) + shown)
+
+        self._chunks = map(numbered, chunks)
         self._waiting = next(self._chunks)
 
     def take(self, end: int) -> pd.DataFrame:
@@ -139,8 +146,9 @@ class _Queue:
         while not (parts[-1]["place"] >= end).any() and (chunk := next(self._chunks, None)) is not None:
             parts.append(chunk)
         rows = pd.concat(parts, ignore_index=True)
-        self._waiting = rows[rows["place"] >= end]
-        return rows[rows["place"] < end]
+        due = rows["place"].searchsorted(end)
+        self._waiting = rows.iloc[due:]
+        return rows.iloc[:due]
 
 
 def _rows(
@@ -150,40 +158,42 @@ def _rows(
     stems: Mapping[str, str],
     names: Mapping[Asked, str],
 ) -> Iterator[pd.DataFrame]:
-    people = pd.Index(pd.concat(read_back(drafts / "participants.parquet", ["participant"]))["participant"])
+    people = pd.concat(read_back(drafts / "participants.parquet", ["participant"]))["participant"]
     stimuli = pd.concat(read_back(drafts / "stimuli.parquet", ["stimulus", "model"]))
-    ratings = _Queue(read_back(drafts / "ratings.parquet", [*OF_RATINGS, "item", "answer", "score"]), people)
-    answers = {table: _Queue(_read_answers(drafts, table), people) for table in {each[0] for each in names}}
+    numbers = [{name: at for at, name in enumerate(each)} for each in (people, ["", *stimuli["stimulus"]])]
+    ratings = _Queue(
+        read_back(drafts / "ratings.parquet", [*OF_RATINGS, "item", "answer", "score"]), *numbers
+    )
+    answers = {table: _Queue(_read_answers(drafts, table), *numbers) for table in {each[0] for each in names}}
     step = max(CELLS_AT_ONCE // (len(columns) * max(spec.blocks, 1)), 1)
     for end in range(step, len(people) + step + 1, step):
         rated = ratings.take(end)
-        blocks = rated.drop_duplicates(BLOCK)[OF_RATINGS].merge(stimuli, how="left", on="stimulus")
-        keys = pd.MultiIndex.from_frame(blocks[BLOCK])
-        cells = _item_cells(rated, keys, spec, stems)
+        blocks = rated.drop_duplicates("block").merge(stimuli, how="left", on="stimulus")
+        cells = _item_cells(rated, pd.Index(blocks["block"]), spec, stems)
         for table, queue in answers.items():
             for (question, part), rows in queue.take(end).groupby(["question", "part"]):
                 if name := names.get((table, question, part)):
-                    cells[name] = _answer_cells(rows, keys, columns[name])
-        yield blocks.join(pd.DataFrame(cells)).reindex(columns=list(columns))
+                    cells[name] = _answer_cells(rows, blocks, columns[name])
+        yield blocks[[*OF_RATINGS, "model"]].join(pd.DataFrame(cells)).reindex(columns=list(columns))
 
 
 def _item_cells(
-    rated: pd.DataFrame, blocks: pd.MultiIndex, spec: ApprovalSpec, stems: Mapping[str, str]
+    rated: pd.DataFrame, blocks: pd.Index, spec: ApprovalSpec, stems: Mapping[str, str]
 ) -> dict[str, pd.Series]:
-    rated = rated.set_axis(blocks.get_indexer(pd.MultiIndex.from_frame(rated[BLOCK])))
+    rated = rated.set_axis(blocks.get_indexer(rated["block"]))
     cells = {"score": rated["score"].groupby(level=0).mean()}
     for item, rows in rated[["item", "answer", "score"]].groupby("item"):
         codes = {answer: code for code, answer in enumerate(spec.scales[item], 1)}
-        cells[f"{stems[item]}_code"] = rows["answer"].map(codes)
+        cells[f"{stems[item]}_code"] = pd.Series(per_value(rows["answer"], codes.get), rows.index, float)
         cells[f"{stems[item]}_score"] = rows["score"]
     return cells
 
 
-def _answer_cells(rows: pd.DataFrame, blocks: pd.MultiIndex, column: Column) -> pd.Series:
+def _answer_cells(rows: pd.DataFrame, blocks: pd.DataFrame, column: Column) -> pd.Series:
     """An answer that was given outside the blocks goes in each of its participant's rows."""
-    key = BLOCK if rows["stimulus"].ne("").any() else BLOCK[:1]
-    own = rows.drop_duplicates(key)[[*key, "answer"]]
-    answers = blocks.to_frame(index=False).merge(own, how="left", on=key)["answer"]
+    key = "block" if rows["stimulus"].ne("").any() else "place"
+    own = rows[[key, "answer"]].drop_duplicates(key).set_index(key)["answer"]
+    answers = own.reindex(blocks[key]).set_axis(blocks.index)
     if column.kind == "boolean":
         return answers.map({TICKED: True, UNTICKED: False}).astype("boolean")
     if column.kind == "text":

@@ -12,7 +12,7 @@ from analysis.evidence.approval_data import items_by_scale
 from analysis.evidence.judges import text_flags
 from analysis.evidence.sample import RATED, blocks_of, people_of
 from analysis.evidence.survey import BEHAVIOUR, PARTICIPANT, is_reversed
-from analysis.evidence.table import Column, ComputedTable, Scope, given, read_chunks, read_whole
+from analysis.evidence.table import Column, ComputedTable, Scope, given, per_value, read_chunks, read_whole
 from evenhand.spec.conversation import transcript
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
@@ -89,7 +89,7 @@ def screen_study(study: Study, source: str) -> Screened:
     )
     decisions = people.merge(screening.decisions.rename(columns={"excluded": "by_rules"}), on="participant")
     decisions["excluded"] = decisions["overruled"].fillna(decisions["by_rules"])
-    reviewed = reviewed[reviewed["participant"].isin(people["participant"])]
+    reviewed = reviewed[_is_among(reviewed, people["participant"])]
     flags = [
         _typed(
             found.rename(columns={"block": "position"}).assign(source=source, model_labelled=by_model),
@@ -105,7 +105,11 @@ def screen_study(study: Study, source: str) -> Screened:
 
 
 def is_excluded(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
-    return chunk["participant"].isin([name for each in scope.once(_screen_sources) for name in each.excluded])
+    return pd.Series(per_value(chunk["participant"], scope.once(_excluded).__contains__), chunk.index, bool)
+
+
+def _excluded(scope: Scope) -> set[str]:
+    return {name for each in scope.once(_screen_sources) for name in each.excluded}
 
 
 def _screen_sources(scope: Scope) -> list[Screened]:
@@ -115,6 +119,10 @@ def _screen_sources(scope: Scope) -> list[Screened]:
 def _surveyed_blocks(study: Study, source: str) -> QuerySet[Assignment]:
     """Return the blocks that the rules judge. Imported people are not judged, as in `analyze approval`."""
     return blocks_of(study, source).filter(participant__in=study.participants.exclude(IMPORTED))
+
+
+def _is_among(rows: pd.DataFrame, people: pd.Series) -> pd.Series:
+    return rows["participant"].astype(object).isin(people.tolist())  # As text, `isin` is slow on a long list.
 
 
 def _typed(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
@@ -129,24 +137,31 @@ def _read_people(study: Study, source: str) -> pd.DataFrame:
 
 
 def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
+    """Participants and items are read as ids, and in the order of the indexes, which halves the time."""
     columns = {
-        "participant": Column("text", "assignment__participant__pseudonym"),
+        "participant": Column("integer", "assignment__participant"),
         "block": Column("integer", "assignment__position"),
         "position": Column("integer", "position"),
-        "item": Column("text", "item__key"),
+        "item": Column("integer", "item"),
         "answer": Column("text", "answer"),
     }
     surveyed = people_of(study, source).exclude(IMPORTED)
     rows = Rating.objects.filter(assignment__participant__in=surveyed)
-    rows = rows.order_by("assignment__participant", "assignment", "pk")
+    rows = rows.order_by("assignment__participant", "assignment__position", "item_id")
+    names = {
+        "participant": pd.Series(dict(surveyed.values_list("pk", "pseudonym")), dtype="str"),
+        "item": pd.Series(dict(study.items.values_list("pk", "key")), dtype="string"),
+    }
     scales = items_by_scale(study.approval.scales)
     for ratings in _whole_people(read_chunks(rows, columns)):
-        ratings = ratings.assign(reversed=is_reversed(ratings, Scope(study))).reset_index(drop=True)
-        points = pd.Series(-1, index=ratings.index)
+        ratings = ratings.reset_index(drop=True)
+        for column, by_id in names.items():
+            ratings[column] = by_id.reindex(ratings[column].to_numpy(int)).astype("category").array
+        points = pd.Series(float("nan"), index=ratings.index)
         for scale, items in scales.items():
-            on_it = ratings["item"].isin(items)
-            points[on_it] = pd.Index(scale).get_indexer(pd.Index(ratings.loc[on_it, "answer"]))
-        yield ratings.assign(point=points.where(points >= 0)).astype({"participant": str})
+            on_scale = per_value(ratings["answer"], pd.Series(range(len(scale)), scale).get).astype(float)
+            points = points.mask(ratings["item"].isin(items), on_scale)
+        yield ratings.assign(reversed=is_reversed(ratings, Scope(study)), point=points)
 
 
 def _whole_people(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -171,7 +186,7 @@ def _read_pages(study: Study, source: str, raters: pd.Series) -> pd.DataFrame:
     pages = next(read_whole(rows.order_by("participant", "step"), columns))
     is_block = pages["page"].isin([Page.BLOCK, Page.COMPARISON]).astype(bool)
     pages["block"] = is_block.groupby(pages["participant"]).cumsum().astype("Int64").where(is_block)
-    return pages[pages["participant"].isin(raters)].dropna(subset=list(BEHAVIOUR), how="all")
+    return pages[_is_among(pages, raters)].dropna(subset=list(BEHAVIOUR), how="all")
 
 
 def _read_checks(study: Study, source: str) -> pd.DataFrame:

@@ -47,6 +47,8 @@ CUED_PHONES = re.compile(
 )
 QUANTITY = re.compile(r"\+?\d+\.\d+|\+?[1-9]\d{0,2}(?:\D?\d{3})*\D?000\D?000|(?:19|20)\d\d\D(?:19|20)\d\d")
 DIGITS = re.compile(r"\d\d")
+# Every shape above holds one of these. Most comments have none, and this search is ten times as fast.
+SIGNS = re.compile(r"[\d@＠)\]_-]")
 
 
 def marker(kind: str) -> str:
@@ -62,6 +64,8 @@ def remove_details(text: str, found: Counter[str]) -> str:
         found[PHONE] += 1
         return match[1] + marker(PHONE)
 
+    if not SIGNS.search(text):
+        return text
     if any(sign in text.lower() for sign in ("@", "＠", "at)", "at]")):
         text, emails = EMAILS.subn(marker(EMAIL), text)
         found[EMAIL] += emails

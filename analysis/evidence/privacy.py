@@ -32,6 +32,8 @@ from surveys.models import Answer, RecruiterId
 
 CALL_COLUMNS = ("job_params", "message", "request", "raw_reply")
 CODE = "completion code"
+# Short texts, such as options, come again and again. So many of them are remembered if they hold nothing.
+SHORT, REMEMBERED = 40, 20_000
 ESCAPE = re.compile(r"(\\u\w{4}|\\.)|[^\\]+")
 
 
@@ -45,6 +47,7 @@ class PrivacyScreen:
         self.keep_personal = keep_personal
         self.removed: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.kept: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._harmless: set[str] = set()
         secrets = set(_stored_secrets(study))
         # An imported file may have named its participants by their recruiter's IDs.
         self.aliases = {
@@ -55,10 +58,10 @@ class PrivacyScreen:
         self._secrets = KnownSecrets([*secrets, *self.aliases])
         self._addresses = ModelAddresses(study.spec)
         codes = stand_ins(study.spec)
-        self._codes = re.compile("|".join(map(code_pattern, sorted(codes, key=len, reverse=True))) or "(?!)")
+        self._codes = re.compile("|".join(map(code_pattern, sorted(codes, key=len, reverse=True))) or "^(?!)")
 
     def table(self, table: EvidenceTable, chunk: pd.DataFrame) -> pd.DataFrame:
-        name, chunk = table.name, chunk.copy()
+        name, chunk = table.name, chunk.copy(deep=False)
         if self.aliases and "participant" in chunk:
             chunk["participant"] = _mapped(chunk["participant"], lambda own: self.aliases.get(own, own))
         for column, each in table.columns.items():
@@ -78,10 +81,16 @@ class PrivacyScreen:
 
     def text(self, text: str, table: str) -> str:
         if not self.keep_personal:
-            return screen_text(self._without_codes(text, table), self._secrets, self.removed[table])
+            return text if text in self._harmless else self._screened(text, table)
         text = self._secrets.remove(text, self.removed[table])
         remove_details(text, self.kept[table])
         return text
+
+    def _screened(self, text: str, table: str) -> str:
+        screened = screen_text(self._without_codes(text, table), self._secrets, self.removed[table])
+        if screened == text and len(text) <= SHORT and len(self._harmless) < REMEMBERED:
+            self._harmless.add(text)
+        return screened
 
     def _without_codes(self, text: str, table: str) -> str:
         text, codes = self._codes.subn(marker(CODE), text)

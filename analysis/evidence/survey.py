@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from django.db.models import Case, Q, QuerySet, Value, When
 
@@ -36,12 +37,15 @@ def is_reversed(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
 
 
 def _scores(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
-    answered = chunk[["item", "answer"]].dropna()
-    scores = pd.Series(float("nan"), index=chunk.index, name="score")
-    for scale, items in items_by_scale(scope.study.approval.scales).items():
-        rows = answered[answered["item"].isin(items)]
+    """Score each distinct answer to each item once."""
+    items, answers = (chunk[name].array.factorize()[0] for name in ("item", "answer"))
+    _, firsts, places = np.unique(items * (len(chunk) + 1) + answers, return_index=True, return_inverse=True)
+    answered = chunk[["item", "answer"]].iloc[firsts].dropna()
+    scores = pd.Series(float("nan"), index=chunk.index[firsts], name="score")
+    for scale, keys in items_by_scale(scope.study.approval.scales).items():
+        rows = answered[answered["item"].isin(keys)]
         scores[rows.index] = score_answers(rows["answer"], scale, is_reversed(rows, scope)).astype("float64")
-    return scores
+    return scores.iloc[places].set_axis(chunk.index)
 
 
 # Columns that several tables share.

@@ -7,12 +7,15 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from django.db.models import Expression, Q, QuerySet
+from numpy.typing import NDArray
 
 from analysis.evidence.sample import side_field
 from evenhand.studies.models import Study
@@ -25,6 +28,9 @@ Kind = Literal["text", "integer", "number", "boolean", "time", "json", "object"]
 Chunks = Iterator[pd.DataFrame]
 # Declared rather than inferred, so that an empty table or an all-blank chunk has the same types as any other.
 DTYPES = {"integer": "Int64", "number": "float64", "boolean": "bool", "object": "object"}
+IN_ARROW = {"Int64": pa.int64(), "boolean": pa.bool_(), "string": pa.large_string()}
+# Sorted, because PostgreSQL does not keep the order of keys.
+JSON = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -81,10 +87,20 @@ def given(columns: Columns) -> dict[str, Column]:
 
 def read_chunks(rows: QuerySet[Any], columns: Columns) -> Chunks:
     """Read one query in chunks. There is always a first chunk, so an empty table keeps its headers."""
-    cursor = rows.values_list(*(each.value for each in columns.values())).iterator(CHUNK_ROWS)  # type: ignore[arg-type]
-    yield _frame(list(islice(cursor, CHUNK_ROWS)), columns)
-    while batch := list(islice(cursor, CHUNK_ROWS)):
-        yield _frame(batch, columns)
+    selected = rows.values_list(*(each.value for each in columns.values()))  # type: ignore[arg-type]
+    # What `iterator()` does, except that it would convert each cell of each row in Python.
+    compiler = selected.query.get_compiler(selected.db)
+    is_chunked = not compiler.connection.settings_dict.get("DISABLE_SERVER_SIDE_CURSORS")
+    batches = iter(compiler.execute_sql(chunked_fetch=is_chunked, chunk_size=CHUNK_ROWS))
+    converters = compiler.get_converters([expression for expression, *_ in compiler.select])
+    for batch in chain([next(batches, [])], batches):
+        cells = {}
+        for at, (name, column) in enumerate(columns.items()):
+            values = list(map(itemgetter(at), batch))
+            if at in converters or column.kind in ("time", "json"):
+                values = _converted(values, column, *converters.get(at, ([], None)), compiler.connection)
+            cells[name] = _cells(values, column)
+        yield pd.DataFrame(cells, copy=False)
 
 
 def read_whole(rows: QuerySet[Any], columns: Columns) -> Chunks:
@@ -101,26 +117,34 @@ def read_long_rows(rows: QuerySet[Any], columns: Columns) -> Chunks:
             return
 
 
-def _frame(batch: list[tuple[Any, ...]], columns: Columns) -> pd.DataFrame:
-    by_column = zip(*batch, strict=True) if batch else [()] * len(columns)
-    return pd.DataFrame(
-        {name: _series(values, each) for (name, each), values in zip(columns.items(), by_column, strict=True)}
-    )
+def _converted(
+    values: list[Any], column: Column, converters: list[Any], expression: Any, connection: Any
+) -> list[Any]:
+    """Convert each distinct value once, as Django would, and spell a time or JSON as text."""
+    converted = {}
+    for stored in set(values):
+        value = stored
+        for convert in converters:
+            value = convert(value, expression, connection)
+        if column.kind == "time":
+            value = value and value.isoformat(timespec="milliseconds")
+        elif column.kind == "json" and not (value is None and column.nullable):
+            value = JSON.encode(value)
+        converted[stored] = value
+    return list(map(converted.get, values))
 
 
-def _series(values: Sequence[Any], column: Column) -> pd.Series:
-    if column.kind == "time":
-        values = [value and value.isoformat(timespec="milliseconds") for value in values]
-    elif column.kind == "json":  # Sorted, because PostgreSQL does not keep the order of keys.
-        values = [
-            None
-            if value is None and column.nullable
-            else json.dumps(value, ensure_ascii=False, sort_keys=True)
-            for value in values
-        ]
-    elif column.kind == "integer":  # pandas alone inspects each value in Python.
-        return pa.array(values).cast(pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
-    return pd.Series(values, dtype=column.dtype)
+def _cells(values: list[Any], column: Column) -> Any:
+    dtype = pd.api.types.pandas_dtype(column.dtype)
+    if column.dtype in IN_ARROW:  # pandas alone inspects each value in Python.
+        return dtype.__from_arrow__(pa.array(values).cast(IN_ARROW[column.dtype]))
+    return pd.Series(values, dtype=dtype)
+
+
+def per_value(cells: pd.Series, function: Callable[[Any], Any]) -> NDArray[Any]:
+    """Map a column that repeats its values. On text, this is much faster than pandas' `map` and `isin`."""
+    codes, distinct = cells.array.factorize(use_na_sentinel=False)
+    return np.array([function(value) for value in distinct.to_numpy(object, na_value=None)])[codes]
 
 
 def json_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -152,11 +176,15 @@ class EvidenceTable:
 
     def read(self, scope: Scope) -> Chunks:
         """Yield the table in at least one chunk. Nothing is read until the first is asked for."""
+        dtypes = {name: pd.api.types.pandas_dtype(dtype) for name, dtype in self.dtypes.items()}
         for chunk in self._read_stored(scope):
             for name, each in self.declared.items():
                 if callable(each.value):
                     chunk[name] = each.value(chunk, scope)
-            yield chunk[list(self.columns)].astype(self.dtypes)
+            found = chunk.dtypes.to_dict()
+            for name in [name for name, dtype in dtypes.items() if found[name] != dtype]:
+                chunk[name] = chunk[name].astype(dtypes[name])
+            yield chunk[list(dtypes)]
 
     def _read_stored(self, scope: Scope) -> Iterable[pd.DataFrame]:
         raise NotImplementedError
@@ -204,5 +232,7 @@ class StoredTable(EvidenceTable):
             if self.parent:
                 model = rows.model._meta.get_field(self.parent).related_model
                 parents = model.objects.filter(pk__in=chunk["parent"].unique().tolist())
-                chunk = chunk.merge(next(read_whole(parents, shared)), how="left", on="parent")
+                found = next(read_whole(parents, shared))
+                places = pd.Index(found.pop("parent")).get_indexer(chunk["parent"])
+                chunk = pd.concat([chunk, found.reindex(places).set_axis(chunk.index)], axis="columns")
             yield self.expand(chunk, scope) if self.expand else chunk

@@ -106,7 +106,7 @@ def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: s
         columns = [pd.Series(chunk.columns, name="header", dtype=object), *(c for _, c in chunk.items())]
         spelled = [_spelled(column) for column in columns]
         # All the columns' values are searched at once, because Arrow compiles a pattern on each call.
-        texts = pa.concat_arrays([each.dictionary.cast(pa.string()) for each in spelled])
+        texts = pa.concat_arrays([each.dictionary for each in spelled])
         owners = np.repeat(np.arange(len(columns)), [len(each.dictionary) for each in spelled])
         if len(faulty := owners[np.asarray(matches(texts, "\0"))]):
             name = columns[faulty[0]].name
@@ -123,12 +123,12 @@ def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: s
 
 def _spelled(column: pd.Series) -> pa.DictionaryArray:
     """Each distinct value is spelled once, unless equal ones may be spelled apart, as 1 and True are."""
-    if column.dtype.kind in "iub" or column.dtype == np.float64:
-        cells = pa.chunked_array(pa.array(column)).combine_chunks().dictionary_encode("encode")
-        texts = ["" if value is None else str(value) for value in cells.dictionary.tolist()]
-        return pa.DictionaryArray.from_arrays(cells.indices, pa.array(texts, pa.string()))
-    texts = pa.array(column if isinstance(column.dtype, pd.StringDtype) else column.astype("str"))
-    return pa.chunked_array(texts).combine_chunks().cast(pa.string()).fill_null("").dictionary_encode()
+    is_number = column.dtype.kind in "iub" or column.dtype == np.float64
+    values = column if is_number or isinstance(column.dtype, pd.StringDtype) else column.astype("str")
+    cells = pa.chunked_array(pa.array(values)).dictionary_encode("encode").combine_chunks()
+    texts = cells.dictionary
+    texts = pa.array([None if v is None else str(v) for v in texts.tolist()]) if is_number else texts
+    return pa.DictionaryArray.from_arrays(cells.indices, texts.cast(pa.string()).fill_null(""))
 
 
 def _escaped(texts: pa.Array, is_text: pa.Array, separator: str, *, is_narrow: bool) -> pa.Array:

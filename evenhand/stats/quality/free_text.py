@@ -63,7 +63,7 @@ def _flag_each(
     for column in ("feedback", "stimulus_text"):
         pages[column] = pages[column].astype(object).fillna("")
     digests: list[str | None] = [None] * len(pages)
-    for at, (participant, block, feedback, stimulus, pasted) in enumerate(pages.itertuples(index=False)):
+    for at, (participant, block, feedback, stimulus, pasted) in enumerate(pages.to_numpy(object).tolist()):
         text = str(feedback)
         if _is_empty(text):
             if rules.feedback_required:
@@ -107,24 +107,35 @@ def _is_empty(text: str) -> bool:
 
 
 def _letters(text: str) -> str:
-    return NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold().replace(" ", ""))
 
 
 def _share_found(letters: str, source: str) -> float:
-    """Piece by piece, so that joined passages count and a quotation with a remark on it does not."""
+    """Piece by piece, so that joined passages count and a quotation with a remark on it does not.
+
+    The count stops once the share is known to be too small for a copy.
+    """
     starts = range(0, len(letters), PIECE_LENGTH)
-    last = len(letters) - PIECE_LENGTH
-    return sum(letters[min(start, last) : start + PIECE_LENGTH] in source for start in starts) / len(starts)
+    last, found = len(letters) - PIECE_LENGTH, len(starts)
+    for start in starts:
+        found -= letters[min(start, last) : start + PIECE_LENGTH] not in source
+        if found / len(starts) < MIN_COPIED_SHARE:
+            break
+    return found / len(starts)
 
 
 def is_gibberish(text: str) -> bool:
     """Whether most of the text's characters are in mashed words."""
-    words = [word.strip(string.punctuation) for word in text.casefold().replace(";", " ").split()]
-    mashed = sum(len(word) for word in words if len(word) > 3 and _is_mashed(word))
-    return 2 * mashed > sum(map(len, words))
+    return sum(map(_mashed_less_sound, text.casefold().replace(";", " ").split())) > 0
 
 
 @lru_cache(maxsize=50_000)
+def _mashed_less_sound(word: str) -> int:
+    """The word's length if it is mashed, and minus its length if not."""
+    word = word.strip(string.punctuation)
+    return len(word) if len(word) > 3 and _is_mashed(word) else -len(word)
+
+
 def _is_mashed(word: str) -> bool:
     if not (word.isascii() and word.isalpha()):
         return False
