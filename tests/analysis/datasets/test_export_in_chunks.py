@@ -3,6 +3,7 @@ import pytest
 from analysis.datasets.export import export_dataset
 from analysis.evidence import exclusions
 from evenhand.tables import read_table, workbook
+from surveys.models import Assignment
 from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
 
 pytestmark = pytest.mark.django_db
@@ -30,6 +31,14 @@ def test_the_size_of_the_chunks_changes_no_table(study, tmp_path, monkeypatch):
     assert ratings["participant"].tolist() == ["cat"] * 4 + ["ann"] * 4 + ["bob"] * 4
     assert ratings["excluded"].tolist() == ["False"] * 8 + ["True"] * 4
     assert "on 2 of 2 pages" in (tmp_path / "chunked/flags.csv").read_text()
+
+
+def test_a_detail_that_several_people_typed_is_removed_and_counted_each_time(study, tmp_path):
+    Assignment.objects.update(feedback="me@example.org")
+    dataset = export_dataset(study, tmp_path)
+
+    assert read_table(tmp_path / "free_text.csv")["text"].tolist() == ["[e-mail address removed]"] * 6
+    assert "Replaced by a marker in free_text: 6 e-mail addresses." in dataset.notes
 
 
 def test_a_table_with_more_rows_than_a_sheet_stays_parquet(study, tmp_path, monkeypatch):

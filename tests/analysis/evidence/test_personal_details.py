@@ -5,7 +5,10 @@ import pytest
 from analysis.evidence.personal_details import EMAIL, ID, PHONE, KnownSecrets, marker, remove_details
 
 DETAILS = {
-    EMAIL: ["ann.o'neil+x@mail.example.co.uk", "JOSÉ@EXAMPLE.ORG", "ann (at) example (dot) org"],
+    EMAIL: [
+        *("ann.o'neil+x@mail.example.co.uk", "JOSÉ@EXAMPLE.ORG", "ann (at) example (dot) org"),
+        *("ann[AT]example.org", "ann＠example.org"),
+    ],
     PHONE: [
         *("+44 20 7946 0958", "+1 (202) 555-0143", "+12025550143", "+34 612 345 678", "(202) 555-0143"),
         *("202-555-0143", "1-202-555-0143", "202.555.0143", "07700 900123", "07700900123", "030/23125123"),
@@ -13,7 +16,7 @@ DETAILS = {
     ],
     ID: [
         *("5f3a9c1b2d4e6f7081920a3b", "A2XK9QZ1LM7P4B", "R_1a2B3c4D5e6F7g8", "078-05-1120"),
-        *("192.0.2.1", "203.0.113.255"),
+        *("192.0.2.1", "203.0.113.255", "R_abcdefghijklmno", "abcdefab-abcd-abcd-abcd-abcdefabcdef"),
     ],
 }
 
