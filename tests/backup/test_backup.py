@@ -227,7 +227,7 @@ def test_a_backup_during_a_burst_is_one_moment_and_holds_nobody_up(switch, kind,
 
     def take_part(url):
         for seed in range(500):
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+            with httpx.Client(base_url=url, trust_env=False, timeout=60, verify=False) as client:
                 Visitor(client, seed).open("/s/town/").finish()
             finished.release()
             if stop.is_set():

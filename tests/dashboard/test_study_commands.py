@@ -7,6 +7,7 @@ from django.core.management import call_command
 from evenhand.errors import InputError
 from evenhand.tables import read_table, write_table
 from tests.installed_database import every_row
+from tests.migrated import migrated
 
 
 def run(*arguments):
@@ -51,7 +52,7 @@ def test_the_starter_goes_from_init_to_close(tmp_path):
 def test_bad_input_exits_2_and_changes_nothing(installation):
     folder = installation.folder
     run("init", "approval", folder / "first")
-    installation.run("load", "first/study.yaml")
+    migrated(installation).run("load", "first/study.yaml")
     before = every_row(installation)
 
     study_file = folder / "first" / "study.yaml"

@@ -13,6 +13,7 @@ import pytest
 from tests.faults.sites import agreeing, connect, fill, miscounted_cells, ratings_in, stored_ratings
 from tests.installation import Installation
 from tests.installed_database import query
+from tests.migrated import migrated
 from tests.services import Postgres
 from tests.visitor import Form, Visitor
 
@@ -114,7 +115,7 @@ def test_a_full_disk_under_sqlite(tmp_path):
     launcher.write_text(f'#!/bin/sh\necho $$ > pid\nexec {shlex.quote(site.executable)} "$@"\n')
     launcher.chmod(0o700)
     site.executable = str(launcher)
-    lose_nothing(site, [(partial(no_room, pid_file), "disk full or not writable")])
+    lose_nothing(migrated(site), [(partial(no_room, pid_file), "disk full or not writable")])
 
 
 @pytest.mark.service

@@ -3,11 +3,12 @@ import subprocess
 from functools import partial
 
 from tests.faults.sites import fill
+from tests.migrated import migrated
 
 
 def test_a_backup_that_runs_out_of_room_says_so_and_no_more(installation):
     fill(
-        installation,
+        migrated(installation),
         "import io, random",
         "from evenhand.studies.storage.files import store_file",
         "store_file(make_study(), 'large', io.BytesIO(random.randbytes(5 * 10**6)))",

@@ -14,6 +14,7 @@ from evenhand.studies.storage import folders
 from surveys.withdrawal import withdraw
 from tests.analysis.evidence.rows import person, stored_study
 from tests.installation import Installation
+from tests.migrated import migrated
 
 SET_UP = """
 from tests.analysis.evidence.rows import person, rate, stored_study
@@ -74,8 +75,7 @@ with local_copy(store_file(Study.objects.get(), "prolific.csv", request.FILES["f
 def site(tmp_path_factory):
     site = Installation(tmp_path_factory.mktemp("site"))
     site.env |= {"DJANGO_SETTINGS_MODULE": "evenhand.settings", "PYTHONPATH": str(Path.cwd())}
-    site.run("status")
-    site.run("shell", "-c", SET_UP)
+    migrated(site).run("shell", "-c", SET_UP)
     return site
 
 

@@ -114,7 +114,7 @@ def test_web_processes_that_are_spawned_as_on_windows_and_macos_see_the_worker(i
     launcher.write_text(SPAWNING)
     launcher.chmod(0o700)
     installation.executable = str(launcher)
-    with installation.serving("serve", "--workers", 1), connect(installation) as client:
+    with migrated(installation).serving("serve", "--workers", 1), connect(installation) as client:
         assert sum("spawn_main" in line for line in family(installation).values()) == 2
         os.kill(worker_of(installation), signal.SIGKILL)
         wait_for(lambda: client.get("/healthz").text == "worker not running")

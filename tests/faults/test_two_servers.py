@@ -11,6 +11,7 @@ import pytest
 from tests.faults.sites import agreeing, connect, fill, miscounted_cells, ratings_in, stored_ratings
 from tests.installation import Installation
 from tests.installed_database import query
+from tests.migrated import migrated
 from tests.visitor import Visitor
 
 pytestmark = pytest.mark.service
@@ -45,7 +46,7 @@ def sites(postgres, tmp_path_factory):
     first, second = (Installation(tmp_path_factory.mktemp("site"), database_url=url) for _ in range(2))
     second.env["EVENHAND_SECRET_KEY"] = first.env["EVENHAND_SECRET_KEY"]
     fill(
-        first,
+        migrated(first),
         f"make_study(max_participants={CROWD}, completion_codes={CODES}, quality={{'exclude': False}})",
         "make_study(slug='village')",
         "make_campaign(samples=6, annotators=3, overlap=2, catch=0, study=make_judged_audit(sample=4))",

@@ -36,6 +36,7 @@ from tests.analysis.evidence.rows import SCALE, person, rate, stored_study
 from tests.factories import make_study
 from tests.importing.reports import run
 from tests.importing.test_import_ratings import ROWS, store, write
+from tests.migrated import migrated
 from tests.visitor import Visitor
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -293,6 +294,7 @@ main()
 
 @pytest.mark.slow
 def test_a_killed_import_leaves_nothing_and_can_be_repeated(installation, tmp_path):
+    migrated(installation)
     arguments = ["import", "ratings", write(tmp_path, MORE), "--study=new", "--scale=No,Unsure,Yes"]
     assert subprocess.run([sys.executable, "-c", KILLED, *arguments], env=installation.env).returncode == -9
     assert "There is no study `new`" in installation.run("status", "new", status=2).stderr

@@ -3,7 +3,9 @@
 import re
 import subprocess
 import sys
+import sysconfig
 import time
+import venv
 from pathlib import Path
 
 import httpx
@@ -28,9 +30,13 @@ def git_url(folder):
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_the_installed_demo_runs_beside_a_users_own_analysis_py(tmp_path, source):
     environment, work = tmp_path / "env", tmp_path / "work"
-    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    pip = [environment / "bin/pip", "install", "-q", "--no-compile", "-c", CHECKOUT / "constraints.txt"]
-    subprocess.run([*pip, source(tmp_path)], check=True)
+    venv.create(environment, symlinks=True)
+    (packages,) = environment.glob("lib/python*/site-packages")
+    if source is git_url:  # The wheel's install shows that the declared dependencies are enough.
+        (packages / "outer.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
+    pip = [sys.executable, "-m", "pip", "--python", environment, "install", "-q", "--no-compile"]
+    subprocess.run([*pip, "-c", CHECKOUT / "constraints.txt", source(tmp_path)], check=True)
+    assert (packages / "evenhand" / "cli.py").is_file()
     work.mkdir()
     (work / "analysis.py").write_text("raise SystemExit('the wrong analysis was imported')")
 

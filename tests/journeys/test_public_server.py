@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from tests.installation import Installation
+from tests.migrated import migrated
 from tests.services import Postgres
 
 PUBLIC = "https://survey.example.org"
@@ -57,7 +58,7 @@ def test_a_weak_secret_key_is_refused(installation, key):
 def test_behind_a_proxy(installation):
     installation.env["EVENHAND_PUBLIC_URL"] = PUBLIC
     with (
-        installation.serving("serve", "--workers", 2) as url,
+        migrated(installation).serving("serve", "--workers", 2) as url,
         httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
         assert client.get("/healthz", headers={"Host": "10.0.0.7:8000"}).text == "ok"
@@ -92,7 +93,7 @@ def test_granians_own_messages_quote_nothing(installation, tmp_path):
     command.write_text(FAILING_STREAM)
     command.chmod(0o700)
     installation.executable = str(command)
-    with installation.serving() as url:
+    with migrated(installation).serving() as url:
         for path in ("stream", "page"):
             with contextlib.suppress(httpx.RemoteProtocolError):
                 httpx.get(f"{url}/{path}?{MARKER}", trust_env=False, timeout=60)
@@ -103,7 +104,7 @@ def test_granians_own_messages_quote_nothing(installation, tmp_path):
 
 @pytest.mark.sqlite
 def test_the_health_check_notices_a_sqlite_file_that_is_gone_or_unreadable(tmp_path):
-    installation = Installation(tmp_path)
+    installation = migrated(Installation(tmp_path))
     with installation.serving():
         away = installation.home.rename(tmp_path / "away")
         installation.home.mkdir()
