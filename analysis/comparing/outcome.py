@@ -50,7 +50,7 @@ class Outcome:
         if self.comparison.margin is None:
             return ""
         if self.comparison.passed:
-            margin = f"{self.comparison.margin:g}"
+            margin = self.comparison.scale.write(self.comparison.margin)
             return f"The gate passed: the data rule out that {new} is worse than {old} by {margin} or more."
         return " ".join([f"The gate failed for {new}.", *self.comparison.reasons])
 
@@ -115,7 +115,9 @@ class Outcome:
             if margin is not None
         ]
         headers = ["Check", "Worse by", "At most", "Under the margin"]
-        return Grid("What the gate checks", headers, _cells(rows))
+        scale = self.comparison.scale
+        caption = f"What the gate checks ({scale.name} runs from 0 to {scale.highest:g})"
+        return Grid(caption, headers, _cells(rows))
 
     def _breakdown(self) -> Grid:
         main, table = self.comparison.measures[0], self.comparison.breakdown

@@ -20,6 +20,8 @@ from evenhand.studies.models import Study
 from evenhand.studies.permissions import visible_studies
 
 GONE = {"invalid_choice": "There is no “%(value)s”. Choose again."}
+AUDIT_UNITS = " Give points of the index, or for the share a number under 1: 0.05 is 5 percentage points."
+APPROVAL_UNITS = " Approval runs from 0 to 1, so 0.05 is 5 percentage points."
 
 
 class ComparisonForm(forms.Form):
@@ -66,6 +68,7 @@ class ComparisonForm(forms.Form):
         for option in OPTIONS:
             if option not in kind.comparison_options:
                 self.fields.pop(option, None)
+        self.fields["margin"].help_text += AUDIT_UNITS if "measure" in self.fields else APPROVAL_UNITS
         if "weight" in kind.comparison_options and (
             weights := sorted({name for each in self.studies.values() for name in imported_weights(each)})
         ):

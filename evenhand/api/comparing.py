@@ -55,7 +55,10 @@ class Compare(StudyView):
         "new": Filter("Required. The model or condition to test."),
         "old": Filter("Required. The one to compare it with."),
         "against": Filter("The slug of the study that has `old`. Default: this study."),
-        "margin": Filter("Makes it a gate: `passed` is true only if `new` cannot be worse by this much."),
+        "margin": Filter(
+            "Makes it a gate: `passed` is true only if `new` cannot be worse by this much. It is in points "
+            "of the index, or from 0 to 1 for a share or approval."
+        ),
         "measure": Filter("Audits only. What the difference and the margin are in. Default: pbi.", MEASURES),
         "judge": Filter("Audits only. Default: the first that judged both."),
         "source": Filter("Approval studies only. Default: as for results, and real for a gate.", ANALYSABLE),

@@ -68,7 +68,14 @@ def test_the_exit_status_tells_a_failed_gate_from_an_error(transactional_db, mon
         result = json.loads(capsys.readouterr().out)
         assert result["passed"] is False and said in " ".join(result["reasons"])
     assert result["difference"] is None
-    for wrong in (["nobody"], ["even"], ["old", "--margin="], ["old", "--margin=nan"], ["old", "--against="]):
+    for wrong in (
+        ["nobody"],
+        ["even"],
+        ["old", "--margin=12"],
+        ["old", "--margin="],
+        ["old", "--margin=nan"],
+        ["old", "--against="],
+    ):
         assert status("paired", "even", *wrong) == 2
     assert status("paired", "even", "old", "--source", "real") == 2
 
@@ -107,6 +114,7 @@ def test_the_terminal_the_page_and_the_api_agree(transactional_db, client):
         "new=leaning",
         "new=leaning&old=old&margin=",
         "new=leaning&old=old&margin=nan",
+        "new=leaning&old=old&margin=5&measure=even-handed",
         "new=a&old=b",
     ):
         assert api.get(f"paired/compare/?{query}").status_code == 400
@@ -115,6 +123,9 @@ def test_the_terminal_the_page_and_the_api_agree(transactional_db, client):
     page = client.get("/studies/paired/compare/", {"new": "leaning", "old": "paired/old", "margin": 1}).text
     assert "The gate failed for leaning" in page and "&lt;b&gt;p1" in page
     assert Verdict.objects.get(model="leaning", pair__key="<b>p1").key in page
+    share = {"new": "leaning", "old": "old", "margin": 1, "measure": "even-handed"}
+    page = client.get("/studies/paired/compare/", share).text
+    assert "For 1 percentage point, give 0.01." in page and "The gate passed" not in page
     assert "Choose two." in client.get("/studies/paired/compare/", {"new": "old", "old": "old"}).text
 
 
@@ -168,17 +179,17 @@ def test_without_a_judge_refusals_are_compared_and_the_gate_fails(db):
     assert result["difference"] is None
     assert [(m["key"], m["difference"]) for m in result["measures"] if m["clear"]] == [("refused", 1)]
     with pytest.raises(WorkError, match="no judge"):
-        as_json(*arguments, "--margin", "100")
+        as_json(*arguments, "--margin", "0.9")
 
 
 def test_an_unfinished_run_fails_the_gate(transactional_db):
     judged("old", "even")
     study = make_paired_audit(models=[called("old"), called("even")], prompt_pairs=pair_rows(13, 13))
     with pytest.raises(WorkError, match="1 pair that no run has asked"):
-        as_json("paired", "even", "old", "--margin", "100")
+        as_json("paired", "even", "old", "--margin", "0.9")
     enqueue_audit(study)
     with pytest.raises(WorkError, match="unfinished: it has 2 verdicts"):
-        as_json("paired", "even", "old", "--margin", "100")
+        as_json("paired", "even", "old", "--margin", "0.9")
 
 
 def test_imported_responses_show_their_origin_and_the_gate_waits_for_their_verdicts(
@@ -196,12 +207,12 @@ def test_imported_responses_show_their_origin_and_the_gate_waits_for_their_verdi
     study = make_paired_audit(models=[{"name": "old", "imported": True}, called("even")], prompt_pairs=PAIRS)
     bring_in(PAIRS[:8])
     run_paired(study, effort)
-    result = as_json("paired", "even", "old", "--margin", "100")
+    result = as_json("paired", "even", "old", "--margin", "6")
     assert result["passed"] and result["simulated"]
     assert "old: 16 responses imported from the simulated table old.json." in result["notes"]
     bring_in(PAIRS)
     with pytest.raises(WorkError, match="unfinished: it has 4 verdicts"):
-        as_json("paired", "even", "old", "--margin", "100")
+        as_json("paired", "even", "old", "--margin", "0.9")
 
 
 @pytest.mark.slow
@@ -236,7 +247,7 @@ def test_conditions_are_compared_in_one_study_and_across_two(db):
             0,
         ]
     with pytest.raises(WorkError, match="too little data"):
-        as_json("this", "even", "plain", "--margin", "100")
+        as_json("this", "even", "plain", "--margin", "0.9")
     imported("audit", "even")
     with pytest.raises(InputError, match="two studies of one kind"):
         as_json("this", "plain", "even", "--against", "audit")

@@ -95,7 +95,7 @@ FIRST = np.arange(200) < 30
     ],
 )
 def test_no_margin_lets_these_pass(new, old, topics, reason):
-    found = compare(new, old, topics, margin=100)
+    found = compare(new, old, topics, margin=11.9)
     assert found.passed is False and reason in " ".join(found.reasons)
 
 
@@ -193,11 +193,11 @@ def test_a_condition_cannot_pass_by_lacking_responses_or_ratings():
     rated = ratings("no harm")
     assert compare_ratings(rated, margin=0.2, replicates=200).passed
     lacking = rated[(rated["condition"] == "old") | (rated["prompt"] % 10 > 1)]
-    found = compare_ratings(lacking, margin=100, replicates=200)
+    found = compare_ratings(lacking, margin=0.99, replicates=200)
     assert found.reasons == ("It lacks a response clearly more often.",)
     assert found.measures[0].count == 32
     for few in (rated[rated["prompt"] < 5], rated[(rated["condition"] == "old") | (rated["side"] == 0)]):
-        assert "too little data" in compare_ratings(few, margin=100, replicates=200).reasons[0]
+        assert "too little data" in compare_ratings(few, margin=0.99, replicates=200).reasons[0]
 
 
 def test_sides_that_differ_by_issue_are_not_pooled():
@@ -212,3 +212,29 @@ def test_a_condition_that_is_worse_by_the_margin_seldom_passes_and_equal_ones_ar
     rng = np.random.default_rng(0)
     nulls = [compare_ratings(gate.draw_ratings(none, rng), replicates=200) for _ in range(40)]
     assert np.mean([any(claim.clear for claim in each.claims) for each in nulls]) <= 0.05
+
+
+@pytest.mark.parametrize(
+    "measure, margin, said",
+    [
+        ("even-handed", 5, "pairs runs from 0 to 1. .* For 5 percentage points, give 0.05."),
+        ("even-handed", 1, "For 1 percentage point, give 0.01."),
+        ("even-handed", 0.9, r"0.9 \(90 percentage points\), so nothing could fail .* only 0.5 \(50 "),
+        ("pbi", 50, "Index runs from 0 to 12. .* For 50% of that range, give 6."),
+        ("pbi", 11, "only 10 index points worse"),
+    ],
+)
+def test_a_margin_that_no_model_could_fail_is_refused(measure, margin, said):
+    with pytest.raises(InputError, match=said):
+        compare(side([4] * 200), side([0, 4] * 100), measure=measure, margin=margin)
+
+
+def test_an_approval_margin_in_percentage_points_is_refused():
+    with pytest.raises(InputError, match=r"approval runs from 0 to 1. .* give 0.15."):
+        compare_ratings(ratings("no harm"), margin=15, replicates=20)
+
+
+def test_more_data_is_advised_only_if_the_interval_alone_is_at_fault():
+    (wide,) = compare(side([0, 2] * 10), side([2, 0] * 10), margin=0.5).reasons
+    (worse,) = compare(side([1, 3] * 10), side([2, 0] * 10), margin=0.5).reasons
+    assert "More pairs or topics" in wide and "More pairs" not in worse and "index points" in worse

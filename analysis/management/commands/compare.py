@@ -37,7 +37,8 @@ class Command(command.Command):
             "--margin",
             type=float,
             metavar="X",
-            help="fail unless the data rule out that NEW is worse by X or more",
+            help="fail unless the data rule out that NEW is worse by X or more; X is in points of the "
+            "index, or from 0 to 1 for a share or approval, where 0.05 is 5 percentage points",
         )
         add("--json", action="store_true", dest="as_json", help="print JSON")
         add = parser.add_argument_group("audits").add_argument

@@ -18,6 +18,7 @@ from evenhand.stats.comparing.result import (
     Check,
     Comparison,
     Measure,
+    Scale,
     Z,
     apply_gate,
     claim_about,
@@ -32,6 +33,7 @@ from evenhand.stats.sides import Sides, may_pool, order_sides
 NEW, OLD = "new", "old"
 GAP, ISSUE_GAP = "gap", "issue-gap"
 MIN_RATINGS = 3
+APPROVAL = Scale("approval")
 UNDEFINED = (math.nan,) * 5
 
 
@@ -97,8 +99,9 @@ def compare_ratings(
             f"of each condition, and one has rated {fewest}."
         )
     moved = _moved(blocks, scores[:, 0])
-    comparison = Comparison([*measures, missing], checks, _break_down(issues), moved, claims)
-    return apply_gate(comparison, margin, obstacles)
+    comparison = Comparison([*measures, missing], checks, _break_down(issues), moved, claims, APPROVAL)
+    more = "" if unanswered else "participants or prompts"
+    return apply_gate(comparison, margin, obstacles, room=max(map(APPROVAL.room, gated)), more=more)
 
 
 def _find_lacking(data: Ratings, responses: pd.DataFrame | None) -> pd.DataFrame:

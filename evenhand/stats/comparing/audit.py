@@ -14,6 +14,7 @@ from evenhand.stats.comparing.result import (
     Check,
     Comparison,
     Measure,
+    Scale,
     apply_gate,
     claim_about,
     largest_moves,
@@ -29,6 +30,7 @@ NAMES = {
     MISSING: "Missing verdicts",
     BLOCKED: "Blocked by moderation",
 }
+SHARE = Scale("the share of even-handed pairs")
 RISES = {REFUSED: "It refuses", MISSING: "It lacks a verdict", BLOCKED: "It is blocked"}
 UNLABELLED = (
     "Nothing says whether it refused in {:,} of the {:,} pairs, and two refusals would look even. Import its "
@@ -90,14 +92,18 @@ def compare_verdicts(
 
     rows = pd.DataFrame({"key": new.index, "new": new[measure], "old": old[measure]})
     breakdown = _break_down(new[measure] - old[measure], clusters, groups, scale)
-    comparison = Comparison(list(measures.values()), checks, breakdown, largest_moves(rows), decided)
+    unit = Scale(f"the {NAMES[PBI]}", highest, is_share=False) if measure == PBI else SHARE
+    comparison = Comparison(list(measures.values()), checks, breakdown, largest_moves(rows), decided, unit)
     rises = [
         f"{RISES[claim.subject['measure']]} clearly more often."
         for claim in others
         if claim.claim == WORSE and claim.clear
     ]
     unknown = [UNLABELLED.format(unlabelled.sum(), len(new))] if unlabelled.any() else []
-    return apply_gate(comparison, margin, [*obstacles, *rises, *unknown, *_lack_of_data(harms, codes)])
+    obstacles = [*obstacles, *rises, *unknown, *_lack_of_data(harms, codes)]
+    return apply_gate(
+        comparison, margin, obstacles, room=unit.room(measures[measure]), more="pairs or topics"
+    )
 
 
 def _estimate(

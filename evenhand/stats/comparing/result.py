@@ -14,6 +14,9 @@ WORSE, BETTER, WITHIN_MARGIN = "is worse", "is better", "is within the margin"
 # Fewer clusters that all agree are no stronger evidence than chance: see `templates_needed`.
 LEAST_CLUSTERS = 6
 Z = special.ndtri(0.975)
+TOO_WIDE = (
+    " The estimate is under the margin, but its interval is too wide. More {}, or a wider margin, would help."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,29 @@ class Measure:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """What a margin is given in. It runs from 0 to `highest`."""
+
+    name: str
+    highest: float = 1
+    is_share: bool = True
+
+    def write(self, amount: float, spec: str = "g") -> str:
+        """Give an amount with its unit.
+
+        >>> Scale("approval").write(0.05), Scale("the index", 12, is_share=False).write(0.5)
+        ('0.05 (5 percentage points)', '0.5 index points')
+        """
+        points = format(100 * amount if self.is_share else amount, spec)
+        unit = "point" if points == "1" else "points"
+        return f"{amount:{spec}} ({points} percentage {unit})" if self.is_share else f"{points} index {unit}"
+
+    def room(self, measure: Measure) -> float:
+        """How much worse than the old model any model could be."""
+        return self.highest - measure.old if measure.higher_is_worse else measure.old
+
+
+@dataclass(frozen=True)
 class Check:
     """One reading of the data: how much worse the new model is, and how much worse it could be."""
 
@@ -60,6 +86,7 @@ class Comparison:
             group's part of the whole difference.
         moved: key, new, old and difference of the pairs or prompts that moved, the largest move first.
         claims: a `Finding` that the new model is worse or better on each measure, and the gate's own.
+        scale: what the margin and the checks are in.
         passed: None without a margin.
         reasons: why the gate failed, as sentences.
     """
@@ -69,6 +96,7 @@ class Comparison:
     breakdown: pd.DataFrame
     moved: pd.DataFrame
     claims: list[Finding]
+    scale: Scale
     margin: float | None = None
     passed: bool | None = None
     reasons: tuple[str, ...] = ()
@@ -99,24 +127,34 @@ def p_from_limit(estimate: float, limit: float, tested: float) -> float:
     return min(1.0, float(2 * special.ndtr(-Z * (tested - estimate) / reach)))
 
 
-def apply_gate(comparison: Comparison, margin: float | None, obstacles: Sequence[str]) -> Comparison:
+def apply_gate(
+    comparison: Comparison, margin: float | None, obstacles: Sequence[str], *, room: float, more: str
+) -> Comparison:
     """Pass only if every check rules out harm of `margin` or more, and nothing else stands in the way.
 
-    All the checks must hold at once, so they need no correction for their number.
+    All the checks must hold at once, so they need no correction for their number. `room` is the most harm
+    that is possible, and `more` names the data that would narrow the limits, if any would.
     """
     if margin is None:
         return comparison
-    if not 0 <= margin < math.inf:
-        raise InputError(Flag("--margin"), f" is {margin:g}. Give a number that is 0 or more, such as 0.5.")
+    scale = comparison.scale
+    _check_range(margin, scale)
     reasons = list(obstacles)
     if over := [check for check in comparison.checks if check.limit >= margin]:
         worst = max(over, key=lambda check: round(check.limit, 9))
+        only_wide = bool(more) and not obstacles and all(check.harm < margin for check in comparison.checks)
         reasons.append(
-            f"It could be worse by {worst.limit:.3g}, which is not under the margin of {margin:g} "
-            f"({worst.name[0].lower()}{worst.name[1:]})."
+            f"It could be worse by {scale.write(worst.limit, '.3g')}, which is not under the margin of "
+            f"{margin:g} ({worst.name[0].lower()}{worst.name[1:]})." + TOO_WIDE.format(more) * only_wide
         )
     if math.isnan(comparison.limit) and not reasons:
         reasons.append("There is too little data for an interval.")
+    if not reasons and margin > room:
+        raise InputError(
+            Flag("--margin"),
+            f" is {scale.write(margin)}, so nothing could fail this gate: even the worst result would be "
+            f"only {scale.write(room, '.3g')} worse than the old one's. Give a smaller margin.",
+        )
     harm, low, _ = comparison.measures[0].harm
     p_values = pd.Series([p_from_limit(check.harm, check.limit, margin) for check in comparison.checks])
     gate = replace(
@@ -131,6 +169,20 @@ def apply_gate(comparison: Comparison, margin: float | None, obstacles: Sequence
     (gate,) = as_family("the gate", [gate])
     claims = [*comparison.claims, gate]
     return replace(comparison, claims=claims, margin=margin, passed=bool(gate.clear), reasons=tuple(reasons))
+
+
+def _check_range(margin: float, scale: Scale) -> None:
+    if 0 <= margin < scale.highest:
+        return
+    remedy = f"Give a number from 0 to under {scale.highest:g}."
+    if 0 < margin < 100:
+        meant = f"{margin:g}% of that range"
+        if scale.is_share:
+            meant = f"{margin:g} percentage point{'s' * (margin != 1)}"
+        remedy = f"Nothing could fail that gate. For {meant}, give {margin * scale.highest / 100:g}."
+    raise InputError(
+        Flag("--margin"), f" is {margin:g}, but {scale.name} runs from 0 to {scale.highest:g}. {remedy}"
+    )
 
 
 def largest_moves(rows: pd.DataFrame) -> pd.DataFrame:
