@@ -92,33 +92,42 @@ def enqueue(study: Study, new_jobs: Iterable[NewJob]) -> dict[str, int]:
     wanted = {job.key: job for job in new_jobs}
     if imported:
         wanted = {key: _without(imported, job) for key, job in wanted.items() if key not in imported}
-    earlier = {key for job in wanted.values() for key in job.after if key not in wanted}
-    known = _find(study, [*wanted, *earlier])
-    ids = {key: pk for key, pk, _ in known}
-    new = [job for key, job in wanted.items() if key not in ids]
-    if unknown := (earlier - ids.keys()).intersection(key for job in new for key in job.after):
+    # A search is wasted on new jobs, and an insert on old ones. The last job shows which to expect.
+    known = _find(study, list(wanted)) if _find(study, list(wanted)[-1:]) else []
+    found = {key for key, _, _ in known}
+    added = _insert_jobs(study, [job for key, job in wanted.items() if key not in found])
+    new = [job for key, job in wanted.items() if key in added and job.after]
+    earlier = {*wanted, *(key for job in new for key in job.after)}.difference(added, found)
+    known += _find(study, list(earlier))
+    ids = added | {key: pk for key, pk, _ in known}
+    if unknown := earlier - ids.keys():
         raise ValueError(f"Jobs wait for others that are not enqueued: {sorted(unknown)[:3]}")
 
-    ids |= _insert_jobs(study, new, done={key for key, _, state in known if state == Job.State.DONE})
-    # Before a study has a run, there is no lock to keep another process from adding the same jobs.
-    ids |= {key: pk for key, pk, _ in _find(study, [job.key for job in new if job.key not in ids])}
     insert_rows(Dependency, ["job", "after"], ((ids[job.key], ids[key]) for job in new for key in job.after))
-    ids = {key: ids[key] for key in wanted}
-    _take_over(study, {key: ids[key] for key in empty if key in ids}, empty)
-    if new:
+    if done := {key for key, _, state in known if state == Job.State.DONE}:
+        for batch in batches((ids[job.key] for job in new if done.issuperset(job.after)), BATCH):
+            Job.objects.filter(pk__in=batch, state=Job.State.WAITING).update(state=Job.State.READY)
+    _take_over(study, {key: ids[key] for key in empty if key in wanted}, empty)
+    if added:
         wake_workers()
-    return ids
+    return {key: ids[key] for key in wanted}
 
 
-def _insert_jobs(study: Study, jobs: list[NewJob], done: set[str]) -> dict[str, int]:
+def _insert_jobs(study: Study, jobs: list[NewJob]) -> dict[str, int]:
+    """Add those that are missing, and return their ids by key."""
     study_id, ready, waiting = study.pk, Job.State.READY.value, Job.State.WAITING.value
     names = ["study", "key", "kind", "model", "prompt_tokens", "completion_tokens", "state"]
     rows: list[tuple[Any, ...]] = [
         (
-            *(study_id, job.key, job.kind, job.model, job.prompt_tokens, job.completion_tokens),
-            ready if done.issuperset(job.after) else waiting,
+            study_id,
+            j.key,
+            j.kind,
+            j.model,
+            j.prompt_tokens,
+            j.completion_tokens,
+            waiting if j.after else ready,
         )
-        for job in jobs
+        for j in jobs
     ]
     if any(job.params for job in jobs):  # Otherwise the default spares us writing JSON for each.
         names, rows = [*names, "params"], [(*row, job.params) for row, job in zip(rows, jobs, strict=True)]

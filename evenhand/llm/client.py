@@ -95,13 +95,14 @@ class ChatClient:
             idle.append(pool)
 
     def _new_pool(self, endpoint: Endpoint) -> httpx.AsyncClient:
-        if endpoint.base_url not in self._certificates:
+        # Certificates are slow to load, and a stand-in transport uses none.
+        if not self._transport and endpoint.base_url not in self._certificates:
             self._certificates[endpoint.base_url] = network.certificates(endpoint)
         pool = network.open_client(
             httpx.AsyncClient,
             endpoint,
             transport=self._transport,
-            verify=self._certificates[endpoint.base_url],
+            verify=self._certificates.get(endpoint.base_url, True),
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
         )
         self._pools.append(pool)

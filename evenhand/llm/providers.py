@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
@@ -101,6 +102,7 @@ def default_key_variable(base_url: str) -> str | None:
     return PROVIDERS[name].key_variable if name and urlsplit(base_url).scheme == "https" else None
 
 
+@lru_cache
 def _by_host(base_url: str) -> Provider | None:
     host = urlsplit(base_url).hostname or ""
     return next((name for name, p in PROVIDERS.items() if any(fnmatchcase(host, h) for h in p.hosts)), None)

@@ -54,8 +54,9 @@ PAIR_LABELS = (
 AWAITED = "import"
 # Pairs times models. It bounds memory, and how long a survey's writes wait for SQLite.
 BATCH = 800
-# Each commit rewrites most of the keys' indexes, so batches grow while nobody else writes to SQLite.
-MOST_GROWTH = 6
+# Each commit rewrites most of the keys' indexes, so a batch is this many times larger while nobody else
+# writes to SQLite. Whoever comes first then waits for about half a second.
+QUIET_FACTOR = 8
 
 
 class Question(NamedTuple):
@@ -223,7 +224,7 @@ def _batches(pairs: list[PlannedPair], smallest: int) -> Iterator[list[PlannedPa
         before = others_commits()
         yield pairs[start : start + size]
         start += size
-        size = min(2 * size, MOST_GROWTH * smallest) if others_commits() == before else smallest
+        size = QUIET_FACTOR * smallest if others_commits() == before else smallest
 
 
 def _hold_definition(study: Study) -> None:

@@ -51,3 +51,12 @@ def test_a_failure_blocks_its_dependents_at_any_remove_until_it_is_mended():
         assert (summary.failures, summary.blocked, summary.state) == ({"moderation": 1}, 2, "finished")
         assert run_study(study, retry_all=True).complete
     assert noted(study) == ["child", "grandchild", "q0", "q1"]
+
+
+@pytest.mark.parametrize("keys", [["q0", "child"], ["child", "q0"]])
+def test_a_job_is_ready_if_what_it_needs_is_done_and_is_enqueued_again_with_it(keys):
+    study = make_study(UNUSED, 1)
+    study.jobs.update(state="done")
+    plans = {"q0": plan("q0"), "child": plan("child", after=["q0"])}
+    assert enqueue(study, [plans[key] for key in keys]) == dict(study.jobs.values_list("key", "pk"))
+    assert dict(study.jobs.values_list("key", "state")) == {"q0": "done", "child": "ready"}

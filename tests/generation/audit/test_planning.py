@@ -93,7 +93,7 @@ def test_an_outdated_definition_is_not_planned():
 def test_batches_grow_only_while_nobody_else_writes(monkeypatch):
     commits, sizes = [0], []
     monkeypatch.setattr(enqueuing, "others_commits", lambda: commits[0])
-    for batch in enqueuing._batches(list(range(50)), 2):
+    for batch in enqueuing._batches(list(range(60)), 2):
         sizes.append(len(batch))
-        commits[0] += len(sizes) in (5, 6)
-    assert sizes == [2, 4, 8, 12, 12, 2, 2, 4, 4]
+        commits[0] += len(sizes) in (3, 4)
+    assert sizes == [2, 16, 16, 2, 2, 16, 6]
