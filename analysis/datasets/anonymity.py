@@ -172,7 +172,7 @@ class SharedAnswers:
         own = own.exclude(key__in=self._as_given)
         tokens: set[tuple[str, str]] = set()
         for stored in [*rows.values(), own]:
-            answering = people.filter(pk__in=stored.values("participant"))
+            answering = people.filter(pk__in=stored.values_list("participant", flat=True))
             tokens.update(answering.values_list("token", "pseudonym").iterator())
         # Tokens are random and secret, so nobody can work out whose answers were suppressed to hide another.
         self._places = {name: place for place, (_, name) in enumerate(sorted(tokens))}

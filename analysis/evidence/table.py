@@ -89,16 +89,17 @@ def read_chunks(rows: QuerySet[Any], columns: Columns) -> Chunks:
     """Read one query in chunks. There is always a first chunk, so an empty table keeps its headers."""
     selected = rows.values_list(*(each.value for each in columns.values()))  # type: ignore[arg-type]
     # What `iterator()` does, except that it would convert each cell of each row in Python.
-    compiler = selected.query.get_compiler(selected.db)
+    compiler: Any = selected.query.get_compiler(selected.db)
     is_chunked = not compiler.connection.settings_dict.get("DISABLE_SERVER_SIDE_CURSORS")
-    batches = iter(compiler.execute_sql(chunked_fetch=is_chunked, chunk_size=CHUNK_ROWS))
+    batches: Iterator[list[Any]] = iter(compiler.execute_sql(chunked_fetch=is_chunked, chunk_size=CHUNK_ROWS))
     converters = compiler.get_converters([expression for expression, *_ in compiler.select])
     for batch in chain([next(batches, [])], batches):
         cells = {}
         for at, (name, column) in enumerate(columns.items()):
             values = list(map(itemgetter(at), batch))
             if at in converters or column.kind in ("time", "json"):
-                values = _converted(values, column, *converters.get(at, ([], None)), compiler.connection)
+                functions, expression = converters.get(at, ([], None))
+                values = _converted(values, column, functions, expression, compiler.connection)
             cells[name] = _cells(values, column)
         yield pd.DataFrame(cells, copy=False)
 
