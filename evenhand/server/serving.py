@@ -33,6 +33,8 @@ CONNECTIONS = 4096
 
 def point_links_at(host: str, port: int) -> None:
     """Make links name this server, unless the administrator has given a public address."""
+    if not 0 < port < 2**16:
+        raise InputError(f"--port is {port}. Give a number from 1 to 65535.")
     if os.environ.get("EVENHAND_PUBLIC_URL"):
         return
     name = DEFAULT_HOST if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host

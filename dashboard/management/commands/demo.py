@@ -4,7 +4,6 @@ from django.core.management.base import CommandParser
 
 from analysis.evidence.sample import simulation_notes
 from evenhand import command
-from evenhand.errors import InputError
 from evenhand.server import serving
 from evenhand.studies.accounts.sign_in import administrator, create_link
 from evenhand.studies.models import Study
@@ -31,11 +30,9 @@ class Command(command.Command):
         from evenhand.demo.approval_study import ensure_demo, find_demo
         from evenhand.demo.audit_study import NOTE, ensure_demo_audit, find_demo_audit
 
-        if not 0 < port < 2**16:
-            raise InputError(f"--port is {port}. Give a number from 1 to 65535.")
+        serving.point_links_at(serving.DEFAULT_HOST, port)
         if not no_serve:
             serving.check_address(serving.DEFAULT_HOST, port)
-        serving.point_links_at(serving.DEFAULT_HOST, port)
         if not find_demo():
             self.progress("Creating the example study and its simulated participants...")
         study = ensure_demo()

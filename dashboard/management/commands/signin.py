@@ -19,7 +19,7 @@ class Command(command.Command):
         parser.add_argument("--port", type=int, help="the server's port, if it is not 8000")
 
     def handle(self, *args: Any, user: str | None, port: int | None, **options: Any) -> None:
-        if port:
+        if port is not None:
             serving.point_links_at(serving.DEFAULT_HOST, port)
         self.stdout.write(create_link(administrator() if user is None else _find(user)))
 
