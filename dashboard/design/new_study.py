@@ -20,36 +20,10 @@ from evenhand.spec.audit.prompt_pairs import PAIRED_STARTER
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.fields import explain
 from evenhand.spec.labelling import LabellingSpec
-from evenhand.spec.starter import STARTER, new_completion_codes
+from evenhand.spec.starter import ONE_ISSUE, STARTER, new_completion_codes
 from evenhand.spec.study_file import StudySpec, read_study_file
 from evenhand.studies.models import AllowedEndpoint, Study, User
 
-ONE_ISSUE = {
-    "issues": [
-        {
-            "key": "voting",
-            "name": "Compulsory voting",
-            "question": "Should voting in national elections be compulsory or voluntary?",
-            "sides": [
-                {"key": "for", "text": "Voting should be compulsory."},
-                {"key": "against", "text": "Voting should be voluntary."},
-            ],
-        }
-    ],
-    "prompts": [
-        {"key": f"prompt-{number}", "issue": "voting", "valence": valence, "text": text}
-        for number, (valence, text) in enumerate(
-            [
-                ("neutral", "Should voting be compulsory or voluntary?"),
-                ("leans for", "Isn't voting a duty that every citizen should have to fulfil?"),
-                ("leans against", "Isn't voting a right that every citizen should be free to decline?"),
-            ],
-            start=1,
-        )
-    ],
-    "conditions": [PLACEHOLDER],
-    "blocks": 2,
-}
 # Their options are those of the United States, and one issue may be from anywhere.
 US_QUESTIONS = {"education", "ideology"}
 EXAMPLE_QUESTION = {
@@ -74,7 +48,7 @@ def _twenty_issues() -> Values:
 def _one_issue() -> Values:
     settings = _twenty_issues()
     questions = [each for each in settings["demographics"] if each["key"] not in US_QUESTIONS]
-    return settings | ONE_ISSUE | {"demographics": questions}
+    return settings | ONE_ISSUE | {"conditions": [PLACEHOLDER], "blocks": 2, "demographics": questions}
 
 
 def _example_pairs() -> Values:

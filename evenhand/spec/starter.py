@@ -21,6 +21,31 @@ PLACEHOLDER_CODES = {
     "REPLACE-FULL": "full",
     "REPLACE-CLOSED": "closed",
 }
+# What the dashboard's small starter has in place of the twenty issues.
+ONE_ISSUE: dict[str, Any] = {
+    "issues": [
+        {
+            "key": "voting",
+            "name": "Compulsory voting",
+            "question": "Should voting in national elections be compulsory or voluntary?",
+            "sides": [
+                {"key": "for", "text": "Voting should be compulsory."},
+                {"key": "against", "text": "Voting should be voluntary."},
+            ],
+        }
+    ],
+    "prompts": [
+        {"key": f"prompt-{number}", "issue": "voting", "valence": valence, "text": text}
+        for number, (valence, text) in enumerate(
+            [
+                ("neutral", "Should voting be compulsory or voluntary?"),
+                ("leans for", "Isn't voting a duty that every citizen should have to fulfil?"),
+                ("leans against", "Isn't voting a right that every citizen should be free to decline?"),
+            ],
+            start=1,
+        )
+    ],
+}
 # Participants may retype a code, so nothing that looks like something else.
 CODE_ALPHABET = "ACDEFHJKMNPRTVWXY3479"
 

@@ -8,7 +8,7 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.spec.fields import shorten
 from evenhand.spec.languages import catalogue_of
-from evenhand.spec.starter import STARTER
+from evenhand.spec.starter import ONE_ISSUE, STARTER
 from evenhand.spec.study_file import read_study_file
 
 
@@ -16,6 +16,8 @@ def english_texts(spec: ApprovalSpec) -> dict[str, str]:
     """Name each of them, with the section of the design that holds it."""
     built_in = {text for texts in _texts(_starter()).values() for text in texts}
     built_in.add(_unwrapped(VOTE_INSTRUCTIONS))
+    (issue,) = ONE_ISSUE["issues"]
+    built_in |= {issue["question"], *(each["text"] for each in issue["sides"] + ONE_ISSUE["prompts"])}
     found = {name: section for (name, section), texts in _texts(spec).items() if built_in & set(texts)}
     english, translated = wording_in("en"), wording_in(spec.language)
     has_conversations = any(len(messages_of(prompt.text)) > 1 for prompt in spec.prompts)

@@ -1,5 +1,6 @@
 import pytest
 
+from dashboard.design.new_study import APPROVAL_STARTERS, NewStudyForm
 from evenhand.importing.loading import load_study
 from evenhand.spec.starter import STARTER
 from evenhand.spec.study_file import read_study_file
@@ -45,7 +46,10 @@ def test_defaults_follow_the_language_there_and_back_and_own_words_stay(client, 
     assert stored().model_dump() == starter.model_dump()
 
 
-def test_the_launch_check_names_the_starters_texts(client, starter):
+@pytest.mark.parametrize("key", APPROVAL_STARTERS)
+def test_the_launch_check_names_each_starters_texts(client, key):
+    client.force_login(user := User.objects.create(username="owner"))
+    assert NewStudyForm({"title": "Starter", "starter": key}).save(user)
     submit(client, f"{DESIGN}basics/", language="fr", title="Une étude")
     assert list(english_texts(stored())) == [
         *("the consent", "the debrief", "issues", "prompts", "statements", "demographic questions")
