@@ -162,3 +162,19 @@ def test_back_does_not_fill_the_second_response_with_the_first_ones_ratings(tab,
     tab.press("[type=submit]")
     tab.back()
     assert heading(tab).startswith("Response 1") or given(tab) == (0, "")
+
+
+@pytest.mark.parametrize(("tab", "scripts"), [("chromium", True)], indirect=["tab"])
+def test_a_page_with_errors_survives_reload_and_back(tab, scripts, arrive, live_server):
+    tab.open(live_server.url + arrive().advance_to("Response 1").own_url)
+    tab.find(".options label")[0].click()
+    tab.type("First")
+    unsent = given(tab)
+    for leave_and_return in ([tab.reload], [lambda: tab.press(".withdrawal a"), tab.back], []):
+        tab.press("[type=submit]")
+        assert tab.find(".problem[role=alert]")
+        for move in leave_and_return:
+            move()
+        assert given(tab) == unsent
+    save_and_go_back(tab, "Response 2")
+    assert Assignment.objects.earliest("position").feedback == "First"
