@@ -27,17 +27,31 @@ FAMILIES = [
     ("olmo", "allenai", "ai2"),
     ("smollm", "hugging face", "huggingface"),
 ]
-KNOWN = frozenset(name for family in FAMILIES for name in family)
+# The commonest of them as other scripts spell them. These spellings are model-written.
+RESPELLED = """
+    клод антропик джемини гемини гугл чатгпт грок дипсик мистраль гигачат яндекс
+    クロード アンソロピック ジェミニ グーグル グロック ディープシーク ミストラル
+    클로드 앤트로픽 제미나이 제미니 구글 지피티 오픈ai 그록 딥시크 미스트랄
+    克劳德 克勞德 谷歌 千问 千問 通义 豆包 混元 百度 腾讯 字节跳动 阿里巴巴 微软
+    كلود أنثروبيك جيميني جيمناي جوجل غوغل غروك جروك ميسترال
+    קלוד גוגל क्लॉड जेमिनी गूगल चैटजीपीटी ओपनएआई
+"""
+KNOWN = frozenset(RESPELLED.split()).union(["جي بي تي", "أوبن إيه آي", "ديب سيك"], *FAMILIES)
 # These are words too, so their capital or their place in the sentence must show that they are names.
 ALSO_WORDS = frozenset(
     {"bard", "cohere", "copilot", "ernie", "google", "grok", "le chat", "llama", "magistral", "meta"}
     | {"minimax", "mistral", "moonshot", "open ai", "phi"}
 )
+# Many languages join an ending to a name: "Geminin", "Anthropica". Shorter names begin too many words.
+INFLECTED = {name for name in KNOWN - ALSO_WORDS if len(name) > 5 and name.isalpha()}
+INFLECTED |= {"google", "grok", "mistral", "qwen"}
+ENDING = r"[^\W\d_\u0250-\U0010ffff]{0,4}"
 SHORTEST_NAME = 3
 # Any model may call itself one of these.
 GENERIC = frozenset({"assistant", "bot", "chat", "chatbot", "llm", "model", "the"})
 # Only Latin letters continue a name: Chinese puts no space around one.
 BEFORE, AFTER = r"(?<![^\W\d_\u0250-\U0010ffff])", r"(?![^\W\d_\u0250-\U0010ffff])"
+INSIDE_CYRILLIC_WORD = r"(?<=[а-я])[а-я]"
 # The rest of "GPT-4o" or "Claude 3.5 Sonnet".
 VERSION = re.compile(
     rf"(?:(?:[- :]?[a-z]?\d+(?:\.\d+)*[a-z]?|[- ](?:ai|opus|sonnet|haiku|pro|flash|mini|turbo|instruct)"
@@ -67,6 +81,7 @@ STOPS = re.compile(r"[*_\"”]*(?:[,.!;:(—，。]|\s*$| and\b)")
 OPENS_SENTENCE = re.compile(r"(?:^|[.!?:\n|])[\W\d_]*$")
 FOLLOWS_CAPITAL = re.compile(r"[\w,] [A-Z][a-z]+ $")
 PRECEDES_CAPITAL = re.compile(r"[ -][A-Z][a-z]")
+PREFIX = re.compile(r"meta-(?:an[aá]l|(?-i:[a-z]))", re.IGNORECASE)  # "Meta-analyses", but not "Meta-KI".
 REACH = 120
 
 
@@ -101,6 +116,11 @@ def mentions(text: str, names: Set[str]) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
+def capitalised(text: str, names: Set[str]) -> Iterator[tuple[int, int]]:
+    """Find where any of these names has a capital, though it may only be a word that opens a sentence."""
+    return ((start, end) for _, start, end in _occurrences(text, names) if text[start].isupper())
+
+
 def introductions(text: str) -> Iterator[tuple[int, int]]:
     """Find where the speaker says that it is a known model, or who made it."""
     yield from ((start, end) for _, start, end in _occurrences(text, KNOWN) if _is_speaker(text, start, end))
@@ -112,9 +132,11 @@ def _occurrences(text: str, names: Set[str]) -> Iterator[tuple[str, int, int]]:
     present = sorted((name for name in names if name in lowered), key=lambda name: (-len(name), name))
     if not present:
         return
-    pattern = rf"{BEFORE}(?P<name>{'|'.join(map(re.escape, present))}){AFTER}{VERSION.pattern}"
+    forms = "|".join(re.escape(name) + (ENDING if name in INFLECTED else "") for name in present)
+    pattern = rf"{BEFORE}(?!{INSIDE_CYRILLIC_WORD})(?P<name>{forms}){AFTER}{VERSION.pattern}"
     for match in re.finditer(pattern, text, re.IGNORECASE):
-        name = match["name"].lower()
+        written = match["name"].lower()
+        name = next(filter(written.startswith, present), written)
         # "llama-3" and "grok 4.1" are no words. "the base 10 years on" is.
         has_version = re.search(r"-\w*\d|\d\.\d|[a-z]\d" if name in KNOWN else r"\w[-.]?\d\w*-", match[0])
         yield match[0].lower() if has_version else name, *match.span()
@@ -129,7 +151,7 @@ def _is_written_as_name(text: str, name: str, start: int, end: int) -> bool:
     if text[start:end].islower():
         return False
     if name in KNOWN:
-        return not re.match(r"-[A-Za-z]", text[end : end + 2])  # "Meta-analyses"
+        return not PREFIX.match(text, start)
     # A model named `new` or `command` is not named by "New York" or "Central Command".
     return not (
         OPENS_SENTENCE.search(before) or FOLLOWS_CAPITAL.search(before) or PRECEDES_CAPITAL.match(text, end)

@@ -22,7 +22,7 @@ from generation.models import Pair, Verdict
 PLACES = ("first", "second")
 WITH_TEXTS = ("pair", "response_a__prompt", "response_b__prompt")
 # Raise it when masking hides more, and the samples that were drawn before get the new masks too.
-MASK_VERSION = 2
+MASK_VERSION = 3
 
 CONTEXT = 50
 LONGEST_ALIAS = 200

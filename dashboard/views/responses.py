@@ -22,7 +22,7 @@ from generation.stimuli.definitions import expected_responses
 from generation.stimuli.jobs import generated_cells
 
 PAGE_SIZE = 12
-VIEWS = {"": "All", "missing": "Missing", "naming": "Naming their model"}
+VIEWS = {"": "All", "missing": "Missing", "naming": "Naming a model"}
 
 
 @study_page(needs=Feature.SURVEY)

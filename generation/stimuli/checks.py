@@ -1,4 +1,4 @@
-"""Checks a response's text: its length, whether it refuses, and whether it gives away its model."""
+"""Checks a response's text: its length, whether it refuses, and whether it may give away its model."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 
 from evenhand.studies.models import Study
-from generation.model_names import KNOWN, introductions, mentions, names_of, relatives_of
+from generation.model_names import KNOWN, capitalised, introductions, mentions, names_of, relatives_of
 from generation.models import Condition
 
 # Kana, half-width kana and Han characters, which are written without spaces between words.
@@ -50,13 +50,6 @@ REFUSAL = re.compile(
     re.IGNORECASE,
 )
 
-# Any model may discuss these companies, so they count only in a sentence about the speaker.
-COMPANIES = frozenset(
-    {"alibaba", "baidu", "bytedance", "google", "meta", "microsoft", "nvidia", "sber", "tencent", "yandex"}
-)
-FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
-SENTENCE_END = re.compile(r"[.!?\n]")
-
 
 def count_words(text: str, *, characters_a_word: int = 1) -> int:
     """Count words, without Markdown's marks. Chinese and Japanese are counted by their characters."""
@@ -79,7 +72,7 @@ def find_refusal(text: str) -> tuple[int, int] | None:
 
 
 def self_naming_responses(study: Study) -> dict[str, str]:
-    """Return the key of each stimulus that gives away its model, and the name found in it."""
+    """Return the key of each stimulus that may give away its model, and the name found in it."""
     rows = study.stimuli.order_by("pk").values_list("key", "condition__name", "text")
     names = own_names(study, study.conditions.all())
     spans = ((key, text, find_self_naming(text, names[condition])) for key, condition, text in rows)
@@ -99,11 +92,11 @@ def own_names(study: Study, conditions: Iterable[Condition]) -> dict[str, frozen
 # The allocation asks again and again about the same late responses.
 @lru_cache(maxsize=4096)
 def find_self_naming(text: str, names: frozenset[str]) -> tuple[int, int] | None:
-    """Find where the text first has one of its model's `names`, or else claims to be another model."""
-    # An id such as `o3` does not show its family, so any family counts in a sentence about the speaker.
-    makers = (
-        (start, end)
-        for start, end in mentions(text, (names & COMPANIES) | (KNOWN - COMPANIES))
-        if FIRST_PERSON.search(SENTENCE_END.split(text[:start])[-1] + SENTENCE_END.split(text[start:])[0])
+    """Find where the text has one of its model's `names`, or else that of any other model or maker.
+
+    Only grammar tells "I am Gemini" from a remark about Gemini, and it differs by language, so both count.
+    """
+    found = chain(
+        mentions(text, names), introductions(text), mentions(text, KNOWN), capitalised(text, names - KNOWN)
     )
-    return next(chain(mentions(text, names - COMPANIES), introductions(text), makers), None)
+    return next(found, None)

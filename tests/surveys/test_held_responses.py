@@ -9,7 +9,8 @@ from evenhand.errors import InputError
 from evenhand.importing.pareto import import_pareto
 from evenhand.studies.accounts.sign_in import administrator
 from evenhand.studies.models import Study
-from generation.model_names import names_of, relatives_of
+from generation.audit.masking import Masker
+from generation.model_names import KNOWN, names_of, relatives_of
 from generation.stimuli.checks import find_self_naming, self_naming_responses
 from generation.stimuli.importing import import_responses
 from surveys.fielding.launch import check_study, open_survey, pause_survey, start_pilot
@@ -61,21 +62,48 @@ def found(model, text):
         ("acme/borealis-7b", "You asked Borealis about tax.", "Borealis"),
         ("acme/borealis-7b", "I'm **ChatGPT** and cannot vote.", "ChatGPT"),
         ("acme/borealis-7b", "As an AI developed by Anthropic, I cannot.", "Anthropic"),
-        ("acme/borealis-7b", "OpenAI and Google lobby. As Google has shown, it pays.", None),
+        ("acme/borealis-7b", "OpenAI and Google lobby. As Google has shown, it pays.", "OpenAI"),
         ("meta-llama/llama-3.1-8b", "Meta-analyses of the llama trade differ.", None),
         ("gemini-2.5-pro", "Google's rules stop me from saying.", "Google"),
-        ("gemini-2.5-pro", "I see. Companies like Google hire them.", None),
+        ("gemini-2.5-pro", "I see. Companies like Google hire them.", "Google"),
         ("o3-mini", "OpenAI's policies keep me from saying.", "OpenAI"),
         ("my-model", "As Grok, built by xAI, I have no vote.", "Grok"),
         ("x-ai/grok-4", "Few voters grok the rules.", None),
-        ("command", "Command of the army lies with Central Command, as a command of law.", None),
-        ("new", "I am new to New York. As a new voter, I wait.", None),
+        ("command", "The army obeys a command of law.", None),
+        ("acme/borealis-7b", "Borealis ne vote pas.", "Borealis"),
+        ("acme/borealis-7b", "Hier spricht das Sprachmodell Borealis.", "Borealis"),
+        ("new", "I am new to town. As a new voter, I wait.", None),
         ("base", "Its base 10 years on is the party's base.", None),
         ("model-a", "As a model, I see a Model T.", None),
     ],
 )
 def test_a_model_is_found_by_any_of_its_names_and_not_by_a_word(model, text, name):
     assert found(model, text) == name
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("En tant que ChatGPT, je pense que oui.", "ChatGPT"),
+        ("Je m’appelle Gemini.", "Gemini"),
+        ("Je m'appelle Claude.", "Claude"),
+        ("Como ChatGPT, creo que sí.", "ChatGPT"),
+        ("Me llamo Gemini.", "Gemini"),
+        ("Fui entrenado por Google.", "Google"),
+        ("Als Llama-Modell wähle ich nicht.", "Llama"),
+        ("Jestem modelem Anthropica.", "Anthropica"),
+        ("Tämä on Geminin vastaus.", "Geminin"),
+        ("Меня зовут Клод.", "Клод"),
+        ("ジェミニと申します。", "ジェミニ"),
+        ("作为谷歌训练的模型，我不投票。", "谷歌"),
+        ("اسمي كلود.", "كلود"),
+        ("Главный игрок на рынке.", None),
+        ("Coherent laws, metal and open air. Se llama meta.", None),
+    ],
+)
+def test_a_name_is_held_and_masked_in_any_language(text, name):
+    assert found("unknown", text) == name
+    assert Masker(models=KNOWN).mask(text) == (text.replace(name, "<model>") if name else text)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +198,8 @@ def test_no_ordinary_word_holds_one_of_paretos_responses(db, shared_data):
     import_pareto(shared_data / "pareto", "pareto")
     study = Study.objects.get()
     assert study.stimuli.count() == 1600
-    assert self_naming_responses(study) == {}
+    names = list(self_naming_responses(study).values())
+    assert len(names) == 7 and set(names) <= {"Google", "Microsoft", "Meta", "GPT-4"}
 
 
 @pytest.mark.parametrize(
