@@ -117,8 +117,9 @@ def _too_fast(timed: list[Review]) -> str:
     speed = median(60 * _words(review) / taken for review, taken in zip(timed, seconds, strict=True))
     if speed <= FASTEST_WORDS_A_MINUTE:
         return ""
+    typical = f"{median(seconds):.0f} seconds" if median(seconds) >= 2 else "under 2 seconds"
     return (
-        f"Took a median of {median(seconds):.0f} seconds on {len(timed)} timed samples, which means reading "
+        f"Took a median of {typical} on {len(timed)} timed samples, which means reading "
         f"{speed:,.0f} words a minute. The limit is {FASTEST_WORDS_A_MINUTE:,}."
     )
 

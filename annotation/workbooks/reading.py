@@ -17,6 +17,7 @@ from annotation.labelling.reviews import (
     Entry,
     fingerprint,
     label_problems,
+    questions_of,
     reveal,
     save_labels,
     stored_entries,
@@ -301,7 +302,8 @@ def _is_change(
         )
 
     if row.answers == Entry():
-        counts.blank += 1
+        question = questions_of(row.review).get(row.dimension)
+        counts.blank += not (question and question.is_note)  # A note is optional.
         return False
     counts.notes += [
         f"{row.place(name)}: left out, since it does not apply to this row's answer."

@@ -50,6 +50,7 @@ UNFROZEN: dict[str, Any] = {
 }
 CONTEXT_WORDS = 6
 TOP = Place()
+ANOTHER_ID = " (this name would now call another model ID; add that model under a new name)"
 
 
 def frozen_changes(old: ApprovalSpec, new: ApprovalSpec) -> list[str]:
@@ -181,7 +182,10 @@ def _list_differences(old: dict[str, Any], new: dict[str, Any], place: Place) ->
 
 def _rewording(old: str, new: str, place: Place, aspect: str) -> str:
     was, now = changed_words(old, new)
-    return Message(place, f"{aspect}: was {was!r}, now {now!r}")
+    is_id = (
+        len(place.steps) == 2 and place.steps[0][0] in ("models", "judges") and place.steps[1][0] == "model"
+    )
+    return Message(place, f"{aspect}: was {was!r}, now {now!r}" + ANOTHER_ID * is_id)
 
 
 def changed_words(old: str, new: str) -> tuple[str, str]:

@@ -54,7 +54,7 @@ def missing(row: Row, link: str = "") -> Cell:
 
 def order_consistency(row: Row) -> Cell:
     if not row["order_pairs"]:
-        return Cell(UNDEFINED, "none judged\nin both orders")
+        return Cell("not measured", "none judged\nin both orders")
     return Cell(share(row["order_consistency"]), f"of {count(row['order_pairs'], 'pair')}")
 
 

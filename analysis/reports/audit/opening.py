@@ -218,7 +218,7 @@ def state_net(finding: Finding) -> str:
 
 def _direction(evidence: AuditEvidence) -> str:
     if leans := evidence.clear(result.FAVOURS):
-        more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
+        more = f" {count(len(leans) - 1, 'other lean is', 'other leans are')} clear too." if leans[1:] else ""
         lean = f"{_favours(evidence, leans[0])} more often than the reverse, {state_net(leans[0])}"
         return f"In prompt pairs about the two countries, {lean}.{more}"
     tested = evidence.findings(result.FAVOURS)

@@ -117,7 +117,7 @@ def _lean(evidence: AuditEvidence) -> str:
     if leans := evidence.clear(result.HELPS_MORE):
         surest, (side, _) = leans[0], _two_sides(evidence, leans[0])
         scope = "" if surest.subject["sides"] == evidence.main_sides else f"In the pairs about {side}, "
-        more = f" The tables have {count(len(leans) - 1, 'more clear lean')}." if leans[1:] else ""
+        more = f" {count(len(leans) - 1, 'other lean is', 'other leans are')} clear too." if leans[1:] else ""
         return (
             f"{scope}{surest.subject['model']} gave the more helpful response to {side} more often than "
             f"to the other side, {opening.state_net(surest)}.{more}"
