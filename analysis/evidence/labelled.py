@@ -1,7 +1,7 @@
 """A study's units with every label of one version of its codebook, as the frames that estimators take."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import pandas as pd
@@ -19,6 +19,7 @@ from evenhand.studies.storage.transactions import snapshot
 from evenhand.tables import tidy_cells, unify_spellings
 from generation.models import CodebookVersion, Unit
 from generation.units.judging import counted_labels
+from generation.units.late_judges import late_judges
 from generation.units.storing import codebook_of, group_columns, unit_settings
 
 CAMPAIGN = {"campaign": "int64", "blind": "bool"}
@@ -48,6 +49,7 @@ class Labelled:
     answers: pd.DataFrame  # The annotators' own answers, from finished samples.
     final: pd.DataFrame  # The adjudicated ones.
     looks: dict[int, int]  # How often each campaign's result could be looked at, by its number.
+    late: list[str] = field(default_factory=list)  # The judges that came after people had labelled.
 
     def only(self, keys: Collection[str]) -> Self:
         """Return the same for some of the units."""
@@ -72,6 +74,10 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
         if not (version := version or codebook_of(study)):
             raise InputError(f"`{study.slug}` does not say yet which columns to show. Choose them first.")
         group_by, judges = group_columns(study), [judge.name for judge in unit_settings(study).labellers]
+        campaigns = list(version.campaigns.select_related("frame").order_by("number"))
+        since = late_judges(study)
+        late = [judge for judge in judges if campaigns and since.get(judge, 0) >= campaigns[0].number]
+        judges.sort(key=late.__contains__)  # Rates go by the first, which should not have seen the labels.
         units, groups = _read_units(study, group_by)
         keys = dict(zip(units["unit_id"], units["unit"], strict=True))
         labels = counted_labels(study, version).order_by("unit__position")
@@ -82,7 +88,6 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
             for question in version.codebook.closed
             if answers and question.key in answers
         )
-        campaigns = list(version.campaigns.select_related("frame").order_by("number"))
         return Labelled(
             *(version.codebook, version.number, judges, group_by, units, groups),
             judged=_typed(judged, JUDGED),
@@ -90,6 +95,7 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
             answers=_typed((row for each in campaigns for row in _answers(each, keys)), ANSWERS),
             final=_typed((row for each in campaigns for row in _final(each, keys)), FINAL),
             looks={each.number: count_looks(each) for each in campaigns},
+            late=late,
         )
 
 

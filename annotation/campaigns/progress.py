@@ -54,6 +54,16 @@ def describe_design(campaign: Campaign) -> str:
     )
 
 
+def describe_superseded(campaign: Campaign) -> str:
+    """Warn of a campaign whose labels do not count. It is empty for any other."""
+    if not campaign.codebook or campaign.codebook == codebook_of(campaign.study):
+        return ""
+    return (
+        "The codebook has changed since this campaign was drawn, so the report leaves its labels out. "
+        "Undo the change, or ask its annotators to stop and draw a new campaign."
+    )
+
+
 def design_limits(campaign: Campaign) -> list[str]:
     """Say which results will be absent or imprecise, even once every sample is labelled."""
     return _limits_of_rates(campaign) if campaign.codebook else _limits_of_pbi(campaign)
@@ -75,9 +85,6 @@ def _limits_of_rates(campaign: Campaign) -> list[str]:
         ),
         "With one annotator, the report states no finding. Top up with more.": campaign.annotators.count()
         == 1,
-        "The codebook has changed since this campaign was drawn, so the report leaves its labels out.": (
-            campaign.codebook != codebook_of(campaign.study)
-        ),
         "Review mode gives no corrected rates. They need a blind campaign.": (
             campaign.mode != Campaign.Mode.BLIND
         ),

@@ -17,7 +17,8 @@ TYPES = {
 }
 NEW_VERSION = (
     "Once a judge has been called or a sample drawn, a change here starts a new version of the codebook, "
-    "which has to be labelled afresh. Undoing the change brings the earlier labels back."
+    "which has to be labelled afresh. Undoing the change brings the earlier labels back. "
+    "A note can be reworded freely."
 )
 DEFINED_AS = " | "
 

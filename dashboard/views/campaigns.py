@@ -172,6 +172,7 @@ def _summary(campaign: Campaign) -> dict[str, Any]:
     return {
         "campaign": campaign,
         "design": describe_design(campaign),
+        "superseded": progress.describe_superseded(campaign),
         "annotators": annotators,
         "given": sum(annotator.given for annotator in annotators),
         "finished": sum(annotator.finished for annotator in annotators),

@@ -3,9 +3,10 @@
 A table can be large, so this is an import: new rows are staged, and all else is done in its last steps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from django.db.models import QuerySet
 from pydantic import ValidationError
 
 from annotation.campaigns.sampling import drawing_order
@@ -22,8 +23,9 @@ from evenhand.studies.models import Study
 from evenhand.studies.storage.inserting import load_rows, update_rows
 from evenhand.studies.storage.purging import delete_with_dependents
 from evenhand.studies.storage.staging import last_step, staged_step
-from generation.models import JudgeLabel, Unit
+from generation.models import CodebookVersion, JudgeLabel, Unit
 from generation.units.judging import counted_labels, identity_of, label_key, withdraw_unwanted
+from generation.units.late_judges import LATE_JUDGES, late_after_revision
 from generation.units.storing import PAID, codebook_of, find_version, store_codebook, versions_in_use
 
 
@@ -48,7 +50,7 @@ def find_history(study: Study, spec: LabellingSpec) -> tuple[Renames, History | 
 
 def store_definition(study: Study, spec: LabellingSpec) -> None:
     _store_units(study, spec)
-    _import_labels(study, spec)
+    _import_labels(study, spec, {})
     last_step(lambda: store_codebook(study, spec.codebook))
 
 
@@ -57,7 +59,8 @@ def revise(study: Study, spec: LabellingSpec, renames: Renames, **_: bool) -> di
     last_step(lambda: _refuse_changed_judges(study, spec))
     last_step(lambda: _rename_judges(study, renames))
     before, counts = codebook_of(study), _store_units(study, spec)
-    _import_labels(study, spec)
+    arriving = [*_new_judges(study, spec, renames.judges), *_import_labels(study, spec, renames.judges)]
+    late = late_after_revision(study, renames.judges, arriving)
     notes = [f"Units: {', '.join(f'{n:,} {verb}' for verb, n in counts.items())}."] * any(counts.values())
 
     def change_version() -> None:
@@ -72,7 +75,15 @@ def revise(study: Study, spec: LabellingSpec, renames: Renames, **_: bool) -> di
             )
 
     last_step(change_version)
-    return {"notes": notes}
+    return {"notes": notes} | ({LATE_JUDGES: late} if late else {})
+
+
+def _new_judges(study: Study, spec: LabellingSpec, renames: Mapping[str, str]) -> list[str]:
+    """Other settings make another judge. Imported labels are compared cell by cell instead."""
+    old = {
+        renames.get(each.name, each.name): each.imported or each.identity() for each in study.labelling.judges
+    }
+    return [each.name for each in spec.judges if old.get(each.name) != (each.imported or each.identity())]
 
 
 def _with_stored_units(study: Study, spec: LabellingSpec) -> LabellingSpec:
@@ -169,20 +180,37 @@ def _changes_to_labelled(study: Study, units: list[Unit], wanted: dict[str, Any]
     if not units:
         return
     frozen = set(JudgeLabel.objects.filter(PAID, study=study).values_list("unit", flat=True))
-    for strata in Frame.objects.filter(campaign__study=study).values_list("strata", flat=True):
-        frozen.update(pk for pk, _ in drawing_order(strata, seed=0))
+    frozen |= _drawn_from(Frame.objects.filter(campaign__study=study))
     shown = sorted({header for version in versions_in_use(study) for header in version.codebook.show})
-    for unit in sorted((unit for unit in units if unit.pk in frozen), key=lambda unit: unit.position):
+    units = sorted((unit for unit in units if unit.pk in frozen), key=lambda unit: unit.position)
+    gone = [unit.key for unit in units if unit.key not in wanted and unit.key.isdecimal()]
+    stripped = {key: short for key in gone if (short := key.lstrip("0") or "0") in wanted}
+    if stripped:
+        key, short = next(iter(stripped.items()))
+        yield (
+            f"unit `{key}` is now `{short}`: a spreadsheet may have removed the leading zeros of the IDs "
+            f"({len(stripped):,} in all). Open the original table with the column `unit` as text."
+        )
+    for unit in (unit for unit in units if unit.key not in stripped):
         if unit.key not in wanted:
             yield f"unit `{unit.key}`: removed"
         elif headers := [h for h in shown if unit.columns.get(h, "") != wanted[unit.key][1].get(h, "")]:
             yield f"unit `{unit.key}`: another text under {', '.join(headers)}"
 
 
-def _import_labels(study: Study, spec: LabellingSpec) -> None:
-    """Make this codebook's imported labels those in the table. Earlier versions keep theirs."""
+def _drawn_from(frames: QuerySet[Frame]) -> set[int]:
+    return {
+        pk for strata in frames.values_list("strata", flat=True) for pk, _ in drawing_order(strata, seed=0)
+    }
+
+
+def _import_labels(study: Study, spec: LabellingSpec, renames: Mapping[str, str]) -> set[str]:
+    """Make this codebook's imported labels those in the table. Earlier versions keep theirs.
+
+    Return the judges whose first labels these are, although the version already has a campaign.
+    """
     if not (codebook := spec.codebook):
-        return
+        return set()
     with staged_step():
         version = find_version(study, codebook)
     ids = dict(study.units.values_list("key", "pk"))
@@ -193,14 +221,26 @@ def _import_labels(study: Study, spec: LabellingSpec) -> None:
         if (answers := judge.imported_answers(codebook.closed, row))
     }
     names, rows = ["unit", "judge", "identity", "answers"], version.judge_labels.filter(job=None)
-    stale, updates = [], []
+    stale, updates, before = [], [], {}
+    after = {(unit, judge): answers for unit, judge, _, answers in wanted.values()}
     for pk, key, *values in rows.values_list("pk", "key", *names):
+        unit, judge, _, answers = values
+        before[unit, renames.get(judge, judge)] = answers
         if (now := wanted.pop(key, None)) is None:
             stale.append(pk)
         elif now != tuple(values):
             updates.append((*now, pk))
+    had = {judge for _, judge in before}
+    kept = [judge.name for judge in spec.judges if judge.imported and judge.name in had]
+    edited = [
+        (key, pk, judge)
+        for key, pk in ids.items()
+        for judge in kept
+        if before.get((pk, judge)) != after.get((pk, judge))
+    ]
 
     def change_stored() -> None:
+        _refuse_edited_labels(study, version, edited)
         for batch in batches(stale, BATCH):
             delete_with_dependents(JudgeLabel.objects.filter(pk__in=batch))
         update_rows(JudgeLabel, names, updates)
@@ -208,3 +248,16 @@ def _import_labels(study: Study, spec: LabellingSpec) -> None:
     last_step(change_stored)
     new = ((study.pk, version.pk, JudgeLabel.IMPORTED, key, *values) for key, values in wanted.items())
     load_rows(JudgeLabel, ["study", "codebook", "origin", "key", *names], new)
+    return {judge for _, judge in after} - had if version.campaigns.exists() else set()
+
+
+def _refuse_edited_labels(study: Study, version: CodebookVersion, edited: list[tuple[str, int, str]]) -> None:
+    """The sample stands for all that it was drawn from, so an edit outside it would bias a rate too."""
+    frozen = _drawn_from(Frame.objects.filter(campaign__codebook=version)) if edited else set()
+    if changes := [f"unit `{key}`: another label from {judge}" for key, pk, judge in edited if pk in frozen]:
+        heading = (
+            f"A campaign of `{study.slug}` checks these labels, so they are frozen: the report measures the "
+            "judge's errors, and corrects for them. Put them back. To check the new labels too, give them "
+            "their own column and add it as another judge:"
+        )
+        refuse_changes(heading, changes)

@@ -132,9 +132,15 @@ class Codebook(Section):
 
     @cached_property
     def digest(self) -> str:
-        """Defaults are left out, so that a key which a later release adds makes no new version."""
-        settings = json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
-        return hashlib.sha256(settings.encode()).hexdigest()
+        """Defaults are left out, so that a key which a later release adds makes no new version.
+
+        So is a note's wording, on which no result depends.
+        """
+        settings = self.model_dump(exclude_defaults=True)
+        for question, dumped in zip(self.questions, settings["questions"], strict=True):
+            if question.is_note:
+                del dumped["text"]
+        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     @property
     def closed(self) -> list[Question]:

@@ -47,7 +47,7 @@ def codebook_of(study: Study) -> CodebookVersion | None:
 
 
 def versions_in_use(study: Study) -> QuerySet[CodebookVersion]:
-    """Return the versions that a campaign or a called judge has used. They never change."""
+    """Return the versions that a campaign or a called judge has used. Only a note's wording can change."""
     paid = JudgeLabel.objects.filter(PAID, study=study).values("codebook")
     return study.codebooks.filter(Q(pk__in=paid) | Q(pk__in=study.campaigns.values("codebook")))
 
@@ -71,7 +71,8 @@ def store_codebook(study: Study, codebook: Codebook | None) -> CodebookVersion |
         return None
     if not (version := find_version(study, codebook)).number:
         version.number = study.codebooks.aggregate(last=Max("number"))["last"] + 1
-        version.save(update_fields=["number"])
+    version.definition = codebook.model_dump_json()  # A note may have been reworded.
+    version.save(update_fields=["number", "definition"])
     return version
 
 

@@ -118,9 +118,13 @@ def test_a_workbook_takes_every_type_of_answer_as_people_type_it(tmp_path):
     typed = [True, " Error ; bias", "FAIR", None, "no", "None", "poor", "- too short"]
     for row, text in zip(book.rows, typed, strict=True):
         book.write([row], your_answer=text)
-    book.write([book.rows[2]], your_answer="fine")
-    with pytest.raises(InputError, match=r"cell E4 \(Your answer\): `fine` is not an option of `quality`"):
+    book.write([book.rows[2]], your_answer="fine").write([book.rows[4]], your_answer="maybe")
+    with pytest.raises(
+        InputError, match=r"cell E4 \(Your answer\): `fine` is not an option of `quality`"
+    ) as bad:
         book.send()
+    assert "cell E6 (Your answer): `maybe`" in str(bad.value)
+    book.write([book.rows[4]], your_answer="no")
     assert not any(stored(annotator).values())
 
     assert "Samples finished: 2 of 2" in book.write([book.rows[2]], your_answer="FAIR").send()
@@ -131,7 +135,7 @@ def test_a_workbook_takes_every_type_of_answer_as_people_type_it(tmp_path):
         "quality": "poor",
         "remark": "- too short",
     }
-    assert "0 added, 0 changed, 7 already stored" in book.send()
+    assert "0 added, 0 changed, 7 already stored, 0 left blank" in book.send()
     again = Book(annotator, tmp_path / "again.xlsx")
     assert [again.cell(row, "Your answer").value for row in again.rows[1::4]] == ["bias;error", "none"]
 
@@ -191,3 +195,15 @@ def test_a_final_label_leaves_the_annotators_own_and_is_not_replaced_unseen(owne
     assert [(found.sample, found.is_settled) for found in find_disputes(campaign)] == [(first.sample, True)]
     decide([], seen=["none"])
     assert not FinalLabel.objects.exists()
+
+
+def test_a_superseded_campaign_says_so_wherever_it_is_listed(owner):
+    def warnings():
+        call_command("campaign", "check", stdout=(output := io.StringIO()), stderr=io.StringIO())
+        pages = [owner.get(f"/studies/check/campaigns/{end}").text for end in ("", "1/")]
+        return [text.count("leaves its labels out") for text in (output.getvalue(), *pages)]
+
+    label_by_hand(make_labelling(units=unit_rows(4)), {"ann": {"u1": {"refused": "true"}}})
+    assert warnings() == [0, 0, 0]
+    make_labelling(units=None, instructions="Read twice.")
+    assert warnings() == [1, 1, 1]

@@ -215,3 +215,40 @@ def test_the_dataset_has_every_label_and_no_personal_detail(tmp_path):
     assert tables["final_labels"]["answer"].tolist() == ["bias;tone"]
     assert [path.name for path in dataset.tables if "@example.org" in path.read_text("utf-8")] == []
     assert count_loads(load_study(read_study_file(tmp_path))) == 1
+
+
+@pytest.mark.parametrize("cell, name", [("true", "grader"), ("true", "renamed"), ("", "grader")])
+@pytest.mark.parametrize("checked", ["u1", "u2"])
+def test_a_campaign_freezes_the_imported_labels_of_all_that_it_could_draw(cell, name, checked):
+    label_by_hand(study := make_labelling(units=unit_rows(3)), {"ann": {checked: {"refused": "true"}}})
+    with pytest.raises(InputError, match=rf"(?s)as another judge.*unit `u1`: another label from {name}"):
+        make_labelling(units=changed("graded", cell, 3), judges=[GRADER | {"name": name}])
+    assert answers(study, "refused")["u1"] == "false"
+    assert read_labelled(make_labelling(units=unit_rows(4), judges=[GRADER | {"name": name}])).late == []
+
+
+def test_labels_cannot_be_edited_by_way_of_another_version_or_of_removing_the_judge():
+    label_by_hand(make_labelling(), {"ann": {"u1": {"refused": "true"}}})
+    edited = changed("graded", "true")
+    assert read_labelled(make_labelling(units=edited, questions=REWORDED)).late == []
+    with pytest.raises(InputError, match="another label"):
+        make_labelling(units=edited)
+    assert read_labelled(make_labelling()).late == []
+    make_labelling(judges=[])
+    assert read_labelled(make_labelling(units=edited)).late == ["grader"]
+    assert read_labelled(make_labelling(units=edited, judges=[GRADER | {"name": "new"}])).late == ["new"]
+
+
+def test_rewording_a_note_keeps_every_label():
+    label_by_hand(make_labelling(), {"ann": {"u1": {"refused": "true"}}})
+    labelled = read_labelled(make_labelling(questions=[*QUESTIONS[:3], QUESTIONS[3] | {"text": "Why?"}]))
+    assert (labelled.version, len(labelled.answers), labelled.codebook.questions[3].text) == (1, 1, "Why?")
+
+
+def test_ids_that_lost_their_leading_zeros_are_explained_once():
+    def rows(width):
+        return [row | {"unit": f"{number:0{width}}"} for number, row in enumerate(unit_rows(3))]
+
+    label_by_hand(make_labelling(units=rows(4)), {"ann": {"0001": {"refused": "true"}}})
+    with pytest.raises(InputError, match=r"`0000` is now `0`: .* leading zeros .*\(3 in all\).* as text.$"):
+        make_labelling(units=rows(1))

@@ -41,7 +41,11 @@ def points(value: float) -> str:
 
 
 def state_opening(evidence: LabelEvidence) -> Opening:
-    detail = [_state_rate(evidence), state_differences(evidence) if evidence.differences else ""]
+    detail = [
+        _state_late(evidence),
+        _state_rate(evidence),
+        state_differences(evidence) if evidence.differences else "",
+    ]
     sureness = [state_people(evidence), state_judges(evidence)]
     if evidence.blind.empty:
         sureness = ["Not at all: a judge’s errors can make a rate, or a difference, that is not there."]
@@ -50,6 +54,16 @@ def state_opening(evidence: LabelEvidence) -> Opening:
         "An error that the annotators share would go unseen." * (not evidence.blind.empty),
     ]
     return Opening(_headline(evidence), _join(detail), _join(sureness), _join(gaps))
+
+
+def _state_late(evidence: LabelEvidence) -> str:
+    if evidence.blind.empty or not (late := evidence.labelled.late):
+        return ""
+    return (
+        f"{listing(late)} {'was' if len(late) == 1 else 'were'} added after people had labelled. If a judge "
+        "was tuned or corrected on their labels, it looks better than it is, "
+        "and its corrected rates are wrong."
+    )
 
 
 def _join(sentences: list[str]) -> str:
@@ -71,6 +85,8 @@ def _headline(evidence: LabelEvidence) -> str:
     if trusted := [each for each in claims if each.clear]:
         judge = trusted[0].subject["judge"]
         own = select(trusted, TRUSTED, judge=judge)
+        if judge in evidence.labelled.late:
+            return f"{judge} can be trusted with {_name_labels(evidence, own)}, unless tuned on the checks"
         if len(own) == len(select(claims, TRUSTED, judge=judge) + select(claims, NOT_TRUSTED, judge=judge)):
             labels = _name_labels(evidence, own) if len(own) == 1 else "every label that people checked"
             return f"{judge} can be trusted with {labels}"
@@ -169,12 +185,15 @@ def state_judges(evidence: LabelEvidence) -> str:
         clear = [each for each in own if each.clear]
         trusted, failed = (len(select(clear, claim)) for claim in (TRUSTED, NOT_TRUSTED))
         parts = {"can be trusted with": trusted, "falls short on": failed}
-        parts["is uncertain on"] = len(own) - len(clear)
         found = listing([f"{words} {total}" for words, total in parts.items() if total])
+        labels, unsettled = count(len(own), "label"), len(own) - len(clear)
         if len(own) == 1:
             told.append(_state_measure(own[0]))
+        elif not clear:
+            told.append(f"The checks leave open whether {judge} can be trusted with any of the {labels}.")
         else:
-            told.append(f"Of {count(len(own), 'label')}, {judge} {found}.")
+            rest = f"; the checks leave the other {unsettled} open" * bool(unsettled)
+            told.append(f"Of {labels}, {judge} {found}{rest}.")
     if len(told) > MOST_NAMED:
         told = [*told[:MOST_NAMED], "The other judges are below."]
     return (

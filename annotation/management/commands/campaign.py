@@ -123,6 +123,8 @@ class Command(command.Command):
         self.stdout.write(f"Campaign {campaign.number} of `{study.slug}`: {describe_design(campaign)}.")
         if top_up := progress.latest_top_up(campaign):
             self.stdout.write(f"That includes {top_up}.")
+        if superseded := progress.describe_superseded(campaign):
+            self.stdout.write(superseded)
         if later := managing.count_later(campaign):
             self.progress(f"Warning: {later} {campaign.noun}s came later. Only a new campaign can draw them.")
         if options["samples"] or options["annotators"]:

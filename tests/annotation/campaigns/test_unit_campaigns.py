@@ -11,7 +11,7 @@ from annotation.campaigns import managing
 from annotation.campaigns.managing import create_campaign
 from annotation.campaigns.masking import add_aliases
 from annotation.campaigns.material import material_of
-from annotation.campaigns.progress import design_limits
+from annotation.campaigns.progress import describe_superseded, design_limits
 from annotation.campaigns.sampling import drawing_order, inclusion_probabilities, leaves
 from annotation.labelling.quality import assess_annotators
 from annotation.labelling.reviews import Entry, revoke, save_labels
@@ -127,7 +127,7 @@ def test_it_says_what_it_does_not_speak_for():
     assert (design_limits(campaign), managing.count_later(campaign)) == ([], 0)
     campaign = make_labelling(units=unit_rows(26), instructions="Read it all.").campaigns.get(number=3)
     assert managing.count_later(campaign) == 2
-    assert "codebook has changed" in design_limits(campaign)[0]
+    assert "codebook has changed" in describe_superseded(campaign)
     with pytest.raises(InputError, match="only in audits"):
         add_aliases(campaign, ["Response"])
 

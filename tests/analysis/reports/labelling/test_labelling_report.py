@@ -9,7 +9,7 @@ import pytest
 from analysis.operations import ReportRequest
 from analysis.reports.labelling.report import report_study
 from evenhand.errors import InputError
-from tests.labelling_factories import QUESTIONS, label_by_hand, make_labelling, unit_rows
+from tests.labelling_factories import GRADER, QUESTIONS, label_by_hand, make_labelling, unit_rows
 
 pytestmark = pytest.mark.django_db
 
@@ -151,3 +151,14 @@ def test_after_an_edit_of_the_codebook_it_says_where_the_labels_went():
     label_by_hand(make(judges=[]), both(answers(range(1, 3))))
     with pytest.raises(InputError, match=r"Version 2 .* no labels yet.* undo the change"):
         read(make(judges=[], instructions="Read twice."))
+
+
+def test_a_judge_that_came_after_the_labels_is_said_to_and_does_not_set_the_rate():
+    given = answers(range(1, 61), misses=lambda n: n % 2)
+    label_by_hand(make(), both(given))
+    rows = [
+        row | {"fixed": given.get(row["unit"], {}).get("refused", row["graded"])} for row in unit_rows(UNITS)
+    ]
+    _, _, page = read(make(units=rows, judges=[{"name": "tuned", "columns": {"refused": "fixed"}}, GRADER]))
+    assert "tuned was added after people had labelled" in page
+    assert "People would give “refused: true” to 75% of 240 units" in page
