@@ -8,7 +8,7 @@ from analysis.datasets.publication import FORMATS, Publication, choose_sources
 from analysis.evidence import sample
 from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED, INTERVALS, AnalysisOptions
 from analysis.evidence.data_version import data_version
-from analysis.evidence.traits import match_traits, settle_weights, trait_names
+from analysis.evidence.traits import match_traits, settle_weights
 from analysis.reports.folder import PAPER
 from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
@@ -80,7 +80,7 @@ def request_report(
         params["reference"] = reference
     asked = SampleOptions() if sample_options is None else sample_options
     if chosen := settle_weights(asked, study, source):
-        chosen = match_traits(chosen, trait_names(study, [source]))
+        chosen = match_traits(chosen, study, source)
     return _request(study, REPORT, params | chosen.as_params() | extras, user)
 
 

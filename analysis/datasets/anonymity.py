@@ -318,8 +318,42 @@ def mask_rare_answers(participants: pd.DataFrame) -> pd.DataFrame:
     return masked
 
 
+def _join_bands(counts: pd.DataFrame) -> pd.DataFrame:
+    given = counts[counts["answer"] != NO_ANSWER]
+    edges = given["answer"].str.extract(r"^(-?\d+(?:\.\d+)?) to under (-?\d+(?:\.\d+)?)$")
+    if edges.isna().any(axis=None) or not edges[0].astype(float).is_monotonic_increasing:
+        return counts
+    runs: list[list[int]] = [[]]
+    for row in given.index:
+        runs[-1].append(row)
+        if given["participants"][runs[-1]].sum() >= SMALLEST_GROUP:
+            runs.append([])
+    rest = runs.pop()
+    if len(runs) < 2:
+        return counts
+    runs[-1] += rest
+    names = counts["answer"].copy()
+    for run in runs:
+        low, high = edges[0][run[0]], edges[1][run[-1]]
+        name = f"{low} to under {high}"
+        # The outer edge of a small band could be one person's.
+        if len(run) > 1 and run is runs[0]:
+            name = f"under {high}"
+        elif len(run) > 1 and run is runs[-1]:
+            name = f"{low} or more"
+        names[run] = name
+    joined = counts.assign(answer=names).groupby(["question", "answer"], sort=False)
+    return joined[["participants", "share"]].sum().reset_index()
+
+
 def pool_rare_answers(counts: pd.DataFrame) -> pd.DataFrame:
-    """In a table from `describe_demographics`, each question's rare answers become one row."""
+    """In a table from `describe_demographics`, each question's rare answers become one row.
+
+    A small band of numbers joins its neighbour instead.
+    """
+    if not counts.empty:
+        questions = counts.groupby("question", sort=False)
+        counts = pd.concat([_join_bands(rows) for _, rows in questions], ignore_index=True)
     is_rare = (counts["participants"] < SMALLEST_GROUP) & (counts["answer"] != NO_ANSWER)
     is_rare |= counts["answer"].str.fullmatch(r"\([\d,]+ rarer answers\)")
     last = counts["answer"].mask(is_rare, RARE)

@@ -136,6 +136,21 @@ class ApprovalData:
         return {side: colour for scope in (ALL, issue) for (at, side), colour in colours if at == scope}
 
 
+def describe_estimate(*, weighted: bool) -> str:
+    """Define approval, in the same words for a report, a paper and a plan."""
+    if not weighted:
+        return (
+            "A side’s approval of a condition is the mean, over the condition’s responses, of each "
+            "response’s mean score from that side, on the prompts that all conditions answered."
+        )
+    return (
+        "A side’s approval of a condition on an issue is the weighted mean of all its scores for the "
+        "condition’s responses, on the prompts that all conditions answered. Each score has the weight "
+        "w / n, where w is the participant’s weight and n is the number of participants from that side who "
+        "rated the response. Where issues are pooled, each counts in proportion to its rated responses."
+    )
+
+
 def items_by_scale(scales: Mapping[str, Sequence[str]]) -> dict[tuple[str, ...], list[str]]:
     items: dict[tuple[str, ...], list[str]] = {}
     for item, scale in scales.items():

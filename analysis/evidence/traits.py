@@ -42,11 +42,41 @@ def trait_names(study: Study, sources: Sequence[str] = sample.ANALYSABLE) -> lis
     return sorted({answer_name(key, part) for pairs in keys for key, part in pairs})
 
 
-def imported_weights(study: Study, sources: Sequence[str] = sample.ANALYSABLE) -> list[str]:
-    """The imported columns that are named as weights. A question of the study's own is none."""
+def question_texts(study: Study) -> dict[str, str]:
+    """The text of each of the study's own questions, by the names of its answers."""
+    spec = study.approval
+    texts = {name: each.text for each in (*spec.demographics, *spec.questions) for name in each.names}
+    return texts | {each.key: each.text for each in spec.screening}
+
+
+def designed_answers(study: Study) -> list[tuple[str, str]]:
+    """Each option that the study offers, with its question's name. Naming one gives nobody away."""
+    spec = study.approval
+    asked = [(name, each.options) for each in (*spec.demographics, *spec.questions) for name in each.names]
+    asked += [(each.key, each.options) for each in spec.screening]
+    return [(name, option) for name, options in asked for option in options]
+
+
+def imported_columns(study: Study, sources: Sequence[str] = sample.ANALYSABLE) -> list[str]:
     stored = DemographicAnswer.objects.filter(sample.in_sample(study, sources))
-    keys = set(stored.values_list("key", flat=True).distinct())
-    return sorted(filter(names_weights, keys - {question.key for question in study.approval.demographics}))
+    return sorted(set(stored.values_list("key", flat=True).distinct()) - set(question_texts(study)))
+
+
+def imported_weights(study: Study, sources: Sequence[str] = sample.ANALYSABLE) -> list[str]:
+    """The imported columns that are named as weights."""
+    return list(filter(names_weights, imported_columns(study, sources)))
+
+
+def refuse_answers_as_weights(study: Study, name: str) -> None:
+    asked = {key.casefold() for key in question_texts(study)}
+    if name.strip().casefold() in asked and name.strip().casefold() not in _spellings(
+        imported_columns(study)
+    ):
+        raise InputError(
+            f"{name!r} is one of the study's own questions, and its answers are not survey weights. "
+            "To match a population on it, rake to the population's shares",
+            Either(f" with {RAKE} (`rake` in the API).", page="."),
+        )
 
 
 def settle_weights(options: SampleOptions, study: Study, source: str) -> SampleOptions:
@@ -74,14 +104,19 @@ def settle_weights(options: SampleOptions, study: Study, source: str) -> SampleO
     )
 
 
-def match_traits(options: SampleOptions, known: Sequence[str]) -> SampleOptions:
-    """Spell the names in the options as the study does."""
-    spellings = {name.removesuffix(WEIGHT_MARK).casefold(): name for name in known}
-    spellings |= {name.casefold(): name for name in known}
-    problems = {}
+def _spellings(known: Sequence[str]) -> dict[str, str]:
+    unmarked = {name.removesuffix(WEIGHT_MARK).casefold(): name for name in known}
+    return unmarked | {name.casefold(): name for name in known}
+
+
+def match_traits(options: SampleOptions, study: Study, source: str) -> SampleOptions:
+    """Spell the names in the options as the study does. Only an imported column can hold weights."""
+    refuse_answers_as_weights(study, options.weight)
+    traits, problems = trait_names(study, [source]), {}
 
     def match(flag: str, name: str) -> str:
-        found = name if name in known else spellings.get(name.strip().casefold())
+        known = imported_columns(study, [source]) if flag == WEIGHT else traits
+        found = name if name in known else _spellings(known).get(name.strip().casefold())
         if found is None:
             remedy = f"Choose from: {', '.join(known)}." if known else "Import a table of participants first."
             cause = f"The study has no participant's answer to {name!r}. "

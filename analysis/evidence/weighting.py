@@ -1,13 +1,14 @@
 """Gives an approval report's ratings their weights and their groups."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 import pandas as pd
 
 from analysis.evidence.approval_data import ApprovalData, Weighting
 from analysis.evidence.personal_details import remove_details
-from analysis.evidence.traits import match_traits, read_traits, trait_names
+from analysis.evidence.traits import designed_answers, match_traits, read_traits
 from analysis.formatting import count
 from analysis.sample_options import WEIGHT_MARK, SampleOptions
 from evenhand.errors import InputError
@@ -16,6 +17,8 @@ from evenhand.stats.raking import SHARE_COLUMNS, RakingResult, design_effect, ra
 from evenhand.studies.models import Study
 from evenhand.tables import fold
 from evenhand.tables.values import header_key
+
+Answers = Collection[tuple[str, str]]  # Each is a name and an answer to it.
 
 
 def apply_to_file(data: ApprovalData, options: SampleOptions) -> ApprovalData:
@@ -32,18 +35,20 @@ def apply_to_file(data: ApprovalData, options: SampleOptions) -> ApprovalData:
 
 def apply_to_study(data: ApprovalData, study: Study, source: str, options: SampleOptions) -> ApprovalData:
     if options:
-        options = match_traits(options, trait_names(study, [source]))
+        options = match_traits(options, study, source)
         names = [name for name in (options.weight, *options.raked, *options.by) if name]
-        data = _apply(data, read_traits(study, source, names), options)
+        data = _apply(data, read_traits(study, source, names), options, designed_answers(study))
     return data
 
 
-def _apply(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> ApprovalData:
+def _apply(
+    data: ApprovalData, traits: pd.DataFrame, options: SampleOptions, designed: Answers = ()
+) -> ApprovalData:
     """`traits` has a text column for each name in the options, by participant."""
     if data.ratings.empty:
         raise InputError("Weights and groups apply to ratings, and none count here. Leave them out.")
     if options.weight or options.shares:
-        data = _weigh(data, traits, options)
+        data = _weigh(data, traits, options, designed)
     people = data.ratings["participant"]
     answers = {name: people.map(traits[name]).fillna("") for name in options.by if name in traits}
     groups = {name: (answers if name in answers else data.groups)[name] for name in options.by}
@@ -60,7 +65,9 @@ def _hide_details(answers: pd.Series) -> pd.Series:
     )
 
 
-def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> ApprovalData:
+def _weigh(
+    data: ApprovalData, traits: pd.DataFrame, options: SampleOptions, designed: Answers
+) -> ApprovalData:
     raters = pd.Index(data.ratings["participant"].unique()).sort_values()
     weights, notes, raking = pd.Series(1.0, raters), [], None
     if options.weight:
@@ -71,7 +78,7 @@ def _weigh(data: ApprovalData, traits: pd.DataFrame, options: SampleOptions) -> 
             )
         weights = weights[weights > 0]
     if options.shares:
-        raking = _rake(traits.reindex(weights.index, fill_value=""), weights, options)
+        raking = _rake(traits.reindex(weights.index, fill_value=""), weights, options, designed)
         weights, notes = raking.weights, notes + raking.notes
     scale = weights.mean()
     weights /= scale
@@ -133,8 +140,8 @@ def _by_answers(answers: pd.DataFrame, weights: pd.Series) -> pd.Series:
     return weights.reindex(answers.index).groupby([answers[name] for name in answers]).transform("mean")
 
 
-def _rake(traits: pd.DataFrame, start: pd.Series, options: SampleOptions) -> RakingResult:
-    listed = {(variable, fold(value)) for variable, value, _ in options.shares}
+def _rake(traits: pd.DataFrame, start: pd.Series, options: SampleOptions, designed: Answers) -> RakingResult:
+    listed = {(variable, fold(value)) for variable, value, *_ in (*options.shares, *designed)}
     people = {name: _hide_unlisted(traits[name], listed) for name in options.raked}
     start_column = "".join(["start ", *people])  # It is no variable's name.
     table = pd.DataFrame(people | {start_column: start, "participant": start.index.to_series()})

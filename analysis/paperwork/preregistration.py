@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from analysis.datasets.layouts import document, plain, table
-from analysis.evidence.approval_data import ALL, BOOTSTRAP, CALIBRATED
+from analysis.evidence.approval_data import ALL, BOOTSTRAP, CALIBRATED, describe_estimate
 from analysis.evidence.covariates import asked_afterwards, usual_covariates
 from analysis.evidence.sample import shares_sides
 from analysis.formatting import count, listing
@@ -200,11 +200,12 @@ def _analysis(plan: Registration) -> Iterator[str]:
         )
     if spec.blocks and options.get("intervals") == BOOTSTRAP:
         yield "Approvals, gaps and differences have bootstrap intervals."
-    yield from _weights_and_groups(SampleOptions.from_params(options))
+    sample = SampleOptions.from_params(options)
+    yield from _weights_and_groups(sample)
     if spec.blocks:
         yield (
-            "A side's approval of a condition is the mean of its responses' mean scores, on the prompts that "
-            "all conditions answered. A condition takes part if every side gave it "
+            f"{describe_estimate(weighted=bool(sample.weight or sample.shares))} "
+            "A condition takes part if every side gave it "
             f"{count(options['min_ratings'], 'rating')} or more. The frontier holds the conditions that no "
             "other matches on every side and beats on one. The maximum equal approval goes to the frontier "
             "condition with the smallest gap between the sides. It is called a winner only if it comes first "
@@ -235,7 +236,12 @@ def _weights_and_groups(sample: SampleOptions) -> Iterator[str]:
     if sample.weight:
         yield f"The ratings are weighted by the column “{plain(sample.weight)}”."
     if sample.shares:
-        yield "The sample is raked to these shares."
+        from evenhand.stats.raking import TRIM  # It loads pandas.
+
+        yield (
+            f"The sample is raked to these shares. Weights above {TRIM} times the mean are trimmed, "
+            "and the excess is shared equally among the others."
+        )
         yield _table(["Variable", "Value", "Share"], ([*row[:2], f"{row.share:g}"] for row in sample.shares))
     if sample.by:
         yield f"The results are also split by {_names(sample.by)}, with Holm's correction."

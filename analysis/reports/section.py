@@ -93,6 +93,7 @@ class Section:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # each is written as NAME.csv
     claims: Sequence[Finding] = ()  # rows of claims.csv
     warnings: Sequence[str] = ()  # shown on the first screen
+    caveats: Sequence[str] = ()  # for a paper: what its template says in its own words to qualify a finding
     parts: Sequence["Section"] = ()  # sections inside this one
     model_labelled: bool = False  # whether its tables rest on an LLM judge alone
     weighted: bool = False  # whether its captions in a paper must say that it is weighted

@@ -23,7 +23,7 @@ from evenhand.stats.findings import tabulate_findings
 from evenhand.tables import table_bytes
 
 SCRIPTS = ("labels.js", "figures.js", "pictures.js", "saving.js")
-LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "plotly")
+LIBRARIES = ("numpy", "pandas", "scipy", "plotly")
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,11 @@ class Report:
         return _draw(Section(self.template, assets, parts=self.sections), shared).encode()
 
 
-def software_versions() -> list[str]:
+def software_versions(*more: str) -> list[str]:
     return [
         f"Evenhand {evenhand.__version__}",
         f"Python {platform.python_version()}",
-        *(f"{name} {version(name)}" for name in LIBRARIES),
+        *(f"{name} {version(name)}" for name in (*LIBRARIES, *more)),
     ]
 
 

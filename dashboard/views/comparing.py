@@ -72,7 +72,7 @@ class ComparisonForm(forms.Form):
         if "weight" in kind.comparison_options and (
             weights := sorted({name for each in self.studies.values() for name in imported_weights(each)})
         ):
-            self.fields |= weight_fields(weights, True, SampleOptions())
+            self.fields |= weight_fields(weights, SampleOptions())
         if "judge" in self.fields:
             self._offer("judge", [("", "Automatic"), *((j.name, j.name) for j in study.spec.judges)])
 

@@ -18,7 +18,7 @@ from analysis.evidence.covariates import questions_at
 from analysis.evidence.data_version import data_version
 from analysis.sample_options import SampleOptions
 from dashboard.access import current_user, study_page
-from dashboard.views.sample_fields import sample_fields, take_sample_options
+from dashboard.views.sample_fields import label_questions, sample_fields, take_sample_options
 from evenhand.errors import InputError, page_text
 from evenhand.kinds import Feature
 from evenhand.studies.models import FileChunk, Operation, Source, Study
@@ -57,12 +57,16 @@ class ReportForm(forms.Form):
         raters: dict[str, int],
         data: Any = None,
         source: str = "",
-        failed: Operation | None = None,
+        last: Operation | None = None,
     ) -> None:
-        source = source or (failed.params.get("source", "") if failed else "")
+        params = last.params if last else {}
+        # After a pilot's report, real participants become the default as soon as there are any.
+        if not source and last and last.state == Operation.State.FAILED:
+            source = params.get("source", "")
         if not source and Source.PILOT in raters and Source.REAL not in raters and not study.is_demo:
             source = Source.PILOT
-        super().__init__(data, initial={"source": source or sample.default_source(study, raters)})
+        initial = {name: params.get(name) for name in ("covariates", "reference", "intervals")}
+        super().__init__(data, initial=initial | {"source": source or sample.default_source(study, raters)})
         choices = {
             "source": [
                 (source, f"{source.capitalize()} participants ({raters[source]:,})")
@@ -79,7 +83,7 @@ class ReportForm(forms.Form):
             else:
                 del self.fields[name]
         if raters:
-            self.fields |= sample_fields(study, failed.params if failed else {})
+            self.fields |= sample_fields(study, params)
 
 
 def _reference_choices(study: Study) -> list[tuple[str, str]]:
@@ -88,16 +92,8 @@ def _reference_choices(study: Study) -> list[tuple[str, str]]:
 
 
 def _covariate_choices(study: Study) -> list[tuple[str, str]]:
-    """List the covariates. The report names one by its key, so that stands beside the question."""
-    asked = {
-        question.key: question.text for question in (*study.approval.questions, *study.approval.demographics)
-    }
-    return [
-        (key, key if asked.get(key, key) == key else f"{asked[key]} ({key})")
-        for key in dict.fromkeys(
-            [*operations.possible_covariates(study), *questions_at(study.approval, "block", "after")]
-        )
-    ]
+    names = [*operations.possible_covariates(study), *questions_at(study.approval, "block", "after")]
+    return label_questions(study, list(dict.fromkeys(names)))
 
 
 @study_page(readers_post=True)
@@ -114,8 +110,9 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
             return redirect("results", study.slug)
         messages.error(request, "Nothing was built. The form below says what to mend.")
     else:
-        failed = asked[0] if asked and asked[0].state == Operation.State.FAILED else None
-        form = ReportForm(study, raters, source=request.GET.get("source", ""), failed=failed)
+        form = ReportForm(
+            study, raters, source=request.GET.get("source", ""), last=asked[0] if asked else None
+        )
 
     built = _newest_builds(asked)
     version = data_version(study) if built else ""

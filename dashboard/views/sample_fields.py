@@ -5,8 +5,9 @@ from typing import Any
 
 from django import forms
 
-from analysis.evidence.traits import imported_weights, trait_names
-from analysis.sample_options import SampleOptions, Share
+from analysis.evidence.traits import imported_columns, imported_weights, question_texts, trait_names
+from analysis.formatting import listing
+from analysis.sample_options import WEIGHT_MARK, SampleOptions, Share
 from evenhand.errors import InputError, page_text
 from evenhand.studies.models import Study
 
@@ -21,27 +22,47 @@ class SharesField(forms.CharField):
             raise forms.ValidationError(page_text(error.message)) from None
 
 
-def weight_fields(names: Sequence[str], has_weights: bool, asked: SampleOptions) -> dict[str, forms.Field]:
-    automatic = "The uploaded weights" if has_weights else "No column of weights"
-    column = forms.ChoiceField(
-        label="Weights",
-        required=False,
-        choices=[("", automatic), *((name, name) for name in names)],
-        initial=asked.weight,
-        help_text="A column of survey weights that you uploaded with the participants.",
-    )
+def weight_fields(names: Sequence[str], asked: SampleOptions) -> dict[str, forms.Field]:
+    """`names` are the columns of weights to offer. The analysis checks whichever one is sent."""
+    declared = [name for name in names if name.endswith(WEIGHT_MARK)]
+    default = declared[0] if len(declared) == 1 else ""
+    column = forms.CharField(required=False, widget=forms.HiddenInput)
+    if not names:
+        return {"weight": column}
+    shown = f" in “{default.removesuffix(WEIGHT_MARK)}”" if default else ""
+    if others := [name for name in names if name != default]:
+        choices = [("", default or "Choose a column"), *zip(others, others, strict=True)]
+        column = forms.CharField(
+            label="Weights",
+            required=False,
+            widget=forms.Select(choices=choices),
+            initial=asked.weight if asked.weight in others else "",
+            help_text="A column of survey weights that you uploaded with the participants.",
+        )
     unweighted = forms.BooleanField(
-        label="Unweighted: do not use the uploaded weights", required=False, initial=asked.unweighted
+        label="Do not use the uploaded weights",
+        required=False,
+        initial=asked.unweighted,
+        help_text=f"Otherwise the results are weighted by the survey weights{shown}."
+        if not others
+        else "Without weights or raking, the results are unweighted.",
     )
-    return {"weight": column, "unweighted": unweighted} if has_weights else {"weight": column}
+    return {"weight": column, "unweighted": unweighted}
 
 
-def sample_fields(study: Study, failed: Mapping[str, Any]) -> dict[str, forms.Field]:
-    """`failed` is a request that could not be built. The fields start from it, so that it can be mended."""
+def label_questions(study: Study, names: Sequence[str]) -> list[tuple[str, str]]:
+    """A report names a question by its key, so that stands beside the question's text."""
+    texts = question_texts(study)
+    return [(name, name if texts.get(name, name) == name else f"{texts[name]} ({name})") for name in names]
+
+
+def sample_fields(study: Study, last: Mapping[str, Any]) -> dict[str, forms.Field]:
+    """The fields start from the `last` request, so that the next report differs only where it is changed."""
     if not (names := trait_names(study)):
         return {}
-    choices = [(name, name) for name in names]
-    asked = SampleOptions.from_params(failed)
+    choices = label_questions(study, names)
+    asked = SampleOptions.from_params(last)
+    weights = sorted({*imported_weights(study), *{asked.weight}.intersection(imported_columns(study))})
     return {
         "by": forms.MultipleChoiceField(
             label="Groups",
@@ -51,15 +72,16 @@ def sample_fields(study: Study, failed: Mapping[str, Any]) -> dict[str, forms.Fi
             widget=forms.CheckboxSelectMultiple,
             help_text="The report also gives its results for each answer to these, and compares them.",
         ),
-        **weight_fields(names, bool(imported_weights(study)), asked),
+        **weight_fields(weights, asked),
         "shares": SharesField(
             label="Population shares to rake to",
             required=False,
             max_length=100_000,
             initial=asked.typed_shares,
-            widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
-            help_text="Optional. One per line, as variable, value, share. For example: age, 18-29, 21%. "
-            "You can paste three columns from a spreadsheet. The variables are those under Groups.",
+            widget=forms.Textarea({"rows": min(12, max(4, len(asked.shares) + 1)), "spellcheck": "false"}),
+            help_text="Optional. This weights the sample to match a population. Write one share per line, "
+            "as variable, value, share, or paste three columns. For example: age, 18-29, 21%. "
+            f"The variables are {listing(names, 12)}.",
         ),
     }
 

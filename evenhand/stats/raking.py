@@ -9,6 +9,7 @@ import pandas as pd
 
 from evenhand.errors import InputError, raise_problems
 from evenhand.stats.approval.sample import quote, read_answers, read_numbers, require_columns
+from evenhand.tables.values import fold
 
 SHARE_COLUMNS = ["variable", "value", "share"]
 OTHER = "(other)"
@@ -17,9 +18,10 @@ ROUNDING = 0.015  # Published shares are rounded, so their sum may be this far f
 MOST_ROUNDS = 1000
 TOLERANCE = 1e-10
 NUMBER = r"(-?\d+(?:\.\d+)?)"
+WRITE_RANGES = "Write each range like 18-29, 65+ or under 18, with no other words."
 # Each way to write a range of numbers, and whether its upper end belongs to it.
 RANGES = [
-    (re.compile(rf"{NUMBER} ?(?:-|–|to) ?{NUMBER}"), True),
+    (re.compile(rf"{NUMBER} ?(?:-|to) ?{NUMBER}"), True),
     (re.compile(rf"{NUMBER} to under {NUMBER}"), False),
     (re.compile(rf"{NUMBER} ?(?:\+|or more|and over)()"), True),
     (re.compile(rf"()(?:under|<) ?{NUMBER}"), False),
@@ -82,15 +84,17 @@ def rake(
     weights, trimmed = _trim(_fit(base / base.mean(), codes, targets), trim)
 
     table = pd.concat([_tabulate(name, codes[name], targets[name], weights) for name in targets])
-    notes = [
-        f"Participants with no answer for {name}: {lacking:,}. They count, and were not adjusted on it."
-        for name in targets
-        if (lacking := (codes[name] < 0).sum())
-    ]
+    notes = []
+    if lacking := [f"{total:,} for {name}" for name in targets if (total := (codes[name] < 0).sum())]:
+        notes.append(
+            f"Participants who gave no answer ({', '.join(lacking)}) were kept, "
+            "and were not adjusted on that variable."
+        )
     if trimmed:
         miss = 100 * (table["weighted"] - table["target"]).abs().max()
         notes.append(
-            f"Weights trimmed to {trim:g} times the mean: {trimmed:,}. "
+            f"Trimming cut {trimmed:,} of the weights to {trim:g} times the mean, "
+            "and shared the excess equally among the others. "
             f"The weighted shares therefore miss their targets by up to {miss:.1f} percentage points."
         )
     effect = design_effect(weights)
@@ -115,7 +119,7 @@ def read_targets(shares: pd.DataFrame) -> dict[str, pd.Series]:
         total = target.sum()
         if not variable or "" in target:
             problems.append("A share lacks its variable or its value. Fill in or remove the row.")
-        elif len(doubled := target.index[target.index.map(_plain).duplicated()]):
+        elif len(doubled := target.index[target.index.map(fold).duplicated()]):
             problems.append(f"{place} list {quote(list(doubled))} twice. Keep one.")
         elif len(wrong := target.index[~(target > 0)]):
             problems.append(f"{place} need a number above 0 for {quote(list(wrong))}.")
@@ -127,14 +131,10 @@ def read_targets(shares: pd.DataFrame) -> dict[str, pd.Series]:
     return targets
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 def _classify(answers: pd.Series, target: pd.Series) -> np.ndarray:
     """Each answer's place among the values: -1 for no answer, and one past the last if none fits."""
-    values, unlisted = [_plain(value) for value in target.index], len(target)
-    codes = answers.map(_plain).map({value: at for at, value in enumerate(values)}).to_numpy(float, copy=True)
+    values, unlisted = [fold(value) for value in target.index], len(target)
+    codes = answers.map(fold).map({value: at for at, value in enumerate(values)}).to_numpy(float, copy=True)
     numbers, is_free = read_numbers(answers).to_numpy(), np.isnan(codes)
     for at, value in enumerate(values):
         inside = _within(numbers, value) & is_free
@@ -154,14 +154,24 @@ def _within(numbers: np.ndarray, value: str) -> np.ndarray:
     return numbers == (float(value) if re.fullmatch(NUMBER, value) else math.nan)
 
 
+def _is_range(value: str) -> bool:
+    return bool(re.fullmatch(NUMBER, value)) or any(pattern.fullmatch(value) for pattern, _ in RANGES)
+
+
 def _misfits(answers: pd.Series, codes: np.ndarray, target: pd.Series) -> list[str]:
     problems, place = [], f"The shares of {answers.name}"
-    if len(unlisted := answers[codes == len(target)]):
+    unlisted = answers[codes == len(target)]
+    absent = [value for at, value in enumerate(target.index) if at not in codes]
+    if read_numbers(unlisted).notna().any():
+        if unread := [value for value in absent if value != OTHER and not _is_range(fold(value))]:
+            return [f"{place} list {quote(unread)}, but the answers are numbers. {WRITE_RANGES}"]
+        problems.append(f"{place} must cover every number that was given. {WRITE_RANGES}")
+    if len(unlisted):
         problems.append(
             f"{place} lack {quote(sorted(set(unlisted)))}, which {len(unlisted):,} of the participants gave. "
             f"Give each a share, or give one to {OTHER}, which stands for every answer that is not listed."
         )
-    if absent := [value for at, value in enumerate(target.index) if at not in codes]:
+    if absent:
         problems.append(
             f"{place} list {quote(absent)}, which no participant who counts gave. "
             "Check the spelling, or add its share to another value's."

@@ -40,7 +40,14 @@ def test_someone_without_an_answer_is_kept_and_counted():
     people = PEOPLE.assign(sex=["Prefer not to say", None, *PEOPLE["sex"][2:]])
     result = rake(people, shares(*SEX))
     assert result.weights.tolist() == pytest.approx([1, 1, *[9 / 12] * 12, *[9 / 6] * 6])
-    assert "no answer for sex: 2" in result.notes[0]
+    assert "no answer (2 for sex)" in result.notes[0]
+
+
+@pytest.mark.parametrize("typed", ["d'études sup", "D’e\u0301tudes\u00a0sup", "d‘études\u202f sup"])
+def test_values_that_look_alike_match(typed):
+    people = pd.DataFrame({"participant": list("ab"), "degree": ["d’études sup", "bac"]})
+    result = rake(people, shares(("degree", typed, 0.25), ("degree", "bac", 0.75)))
+    assert result.weights.tolist() == pytest.approx([0.5, 1.5])
 
 
 def test_raking_starts_from_given_weights_and_other_takes_the_rest():
@@ -59,6 +66,8 @@ def test_raking_starts_from_given_weights_and_other_takes_the_rest():
         ([("sex", "f", 1)], "lack “m”, which 6 of"),
         ([("sex", "f", 40), ("sex", "m", 40), ("sex", "x", 20)], "“x”, which no participant"),
         ([("age", "under 66", 0.5), ("age", "65 or more", 0.5)], "overlap"),
+        ([("age", "18 à 29 ans", 0.5), ("age", "30+", 0.5)], "“18 à 29 ans”, but .* like 18-29, 65"),
+        ([("age", "30+", 1)], "cover every number .* like 18-29"),
         ([("region", "north", 1)], "no column 'region'"),
         ([*SEX, ("twin", "f", 0.9), ("twin", "m", 0.1)], "did not converge"),
         ([], "no rows"),

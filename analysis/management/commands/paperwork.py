@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from analysis.evidence.traits import trait_names
+from analysis.evidence.traits import refuse_answers_as_weights, trait_names
 from analysis.management.commands.analyze import add_intervals_flag, add_reference_flag, at_least
 from analysis.paperwork import registration
 from analysis.paperwork.files import paperwork_files
@@ -48,6 +48,7 @@ class Command(command.Command):
         participants, covariates = registration.recorded_choices(study)
         choices = options["participants"] or participants, options["covariate"] or covariates
         sample = SampleOptions.from_flags(options)
+        refuse_answers_as_weights(study, sample.weight)
         report = sample.as_params() | {
             name: options[name] for name in ("intervals", "reference") if options[name]
         }

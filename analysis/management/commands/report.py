@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.core.management.base import CommandParser
 
@@ -18,6 +18,9 @@ from evenhand import command
 from evenhand.errors import InputError
 from evenhand.kinds import Feature, kind_of
 from evenhand.studies.models import find_study
+
+if TYPE_CHECKING:
+    from analysis.reports.writer import Report
 
 
 class Command(command.Command):
@@ -44,6 +47,12 @@ class Command(command.Command):
         add_reference_flag(add)
         add_stored_weight_flags(add)
         add_sample_flags(add)
+        add(
+            "--save-weights",
+            type=Path,
+            metavar="FILE",
+            help="write each participant's weight to this CSV file, which is not for publishing",
+        )
         add_intervals_flag(add)
         add_draw_flags(add)
 
@@ -59,12 +68,32 @@ class Command(command.Command):
             raise InputError(f"`{slug}` is {kind.noun}, which has no ratings. Leave out --intervals.")
         if (reference := options["reference"]) and not study.has(Feature.SURVEY):
             raise InputError(f"`{slug}` is {kind.noun}, which has no regression. Leave out --reference.")
+        if (weights := options["save_weights"]) and weights.resolve().is_relative_to(out.resolve()):
+            raise InputError("Weights can reveal people's answers. Save them outside the report's folder.")
+        if weights and weights.exists():
+            raise InputError(f"{weights} exists already. Remove it, or give --save-weights another name.")
         chosen = analysis_options(options)
         report = kind.report(
             study,
             ReportRequest(source, covariates, chosen, say=self.progress, sample=sample, reference=reference),
         )
         files = report_files(report, paper=options["paper"])
+        if weights:
+            _save_weights(report, weights)
         write_report(files, out)
         for name in files:
             self.stdout.write(str(out / name))
+        if weights:
+            self.stdout.write(str(weights))
+
+
+def _save_weights(report: "Report", path: Path) -> None:
+    from analysis.reports.approval.evidence import ApprovalEvidence
+    from evenhand.tables import table_bytes
+
+    if not (isinstance(report.evidence, ApprovalEvidence) and report.evidence.data.weighting):
+        raise InputError("This report is not weighted. Add --rake, or leave out --save-weights.")
+    weights = report.evidence.data.ratings[["participant", "weight"]].drop_duplicates()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.write_bytes(table_bytes(weights.sort_values("participant")))

@@ -54,6 +54,8 @@ def planned_section(evidence: ApprovalEvidence | VotesEvidence) -> Section:
         "on_votes": on_votes,
         "is_changed": _list_clear(claims) != _list_clear(select(evidence.unfiltered.claims, DIFFERENCE)),
     }
+    if section.content["is_changed"]:
+        section.caveats = ["Without the exclusions, the findings of the planned comparisons change."]
     return section
 
 

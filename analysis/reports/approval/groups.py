@@ -40,7 +40,7 @@ def groups_section(evidence: ApprovalEvidence) -> Section:
         "no_cause": NO_CAUSE,
         "notes": result.notes,
     }
-    return Section(TEMPLATE, content, tables=tables, claims=claims)
+    return Section(TEMPLATE, content, tables=tables, claims=claims, caveats=[NO_CAUSE] if claims else [])
 
 
 def _split(evidence: ApprovalEvidence, ratings: pd.DataFrame) -> GroupResult:

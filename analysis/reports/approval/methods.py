@@ -3,18 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 import evenhand
-from analysis.evidence.approval_data import ALL, ApprovalData
+from analysis.evidence.approval_data import ALL, ApprovalData, describe_estimate
 from analysis.formatting import count, listing
 from analysis.reports.approval.evidence import ApprovalEvidence
 from analysis.reports.votes.evidence import VotesEvidence
 from evenhand.stats.approval.cells import CALIBRATED
 from evenhand.stats.approval.differences import DIFFERENCE
 from evenhand.stats.findings import Finding, select
+from evenhand.stats.intervals import T_INTERVAL, WILSON
 
 VOTES = (
     "Strengths were estimated from the unweighted votes by Davidson’s model of wins and ties, with 95% "
     "t-intervals clustered by participant and, where the votes name it, by prompt."
 )
+INTERVAL_NAMES = {CALIBRATED: "calibrated intervals", T_INTERVAL: "t-intervals", WILSON: "Wilson intervals"}
 NOUNS = ("condition", "prompt", "issue")
 
 
@@ -69,10 +71,7 @@ def _estimator(evidence: ApprovalEvidence) -> Iterator[str]:
     yield f"Answers {_describe_scale(data)}were scored from 0 to 1."
     if measure := evidence.shown.measure.description:
         yield f"Approval was measured by {measure}."
-    yield (
-        "A side’s approval of a condition is the mean, over the condition’s responses, of each response’s "
-        "mean score from that side."
-    )
+    yield describe_estimate(weighted=bool(data.weighting))
     if evidence.shown.panels:
         yield f"The issues were analysed one by one{' and pooled' * (ALL in evidence.result.sides)}."
     yield data.weighting.summary if data.weighting else "The results are unweighted."
@@ -93,8 +92,16 @@ def _intervals(evidence: ApprovalEvidence) -> Iterator[str]:
     result = evidence.result
     rows = result.approval[result.approval["item"] == evidence.data.primary_item]
     methods = rows["interval"].dropna().value_counts().drop("", errors="ignore")
-    used = [f"{name} ({count(total, 'estimate')})" for name, total in methods.items()]
-    yield f"The 95% intervals of approval are of these kinds: {listing(used) or 'none could be computed'}."
+    kinds = {
+        INTERVAL_NAMES.get(str(name), f"intervals from a {name}"): total for name, total in methods.items()
+    }
+    if len(kinds) == 1:
+        yield f"Approval is given with 95% {next(iter(kinds))}."
+    elif kinds:
+        used = [f"{name} for {count(total, 'estimate')}" for name, total in kinds.items()]
+        yield f"Approval is given with 95% {listing(used)}."
+    else:
+        yield "No interval of approval could be computed."
     if CALIBRATED in methods:
         yield "A calibrated interval is a t-interval that is clustered by prompt and by participant."
     source = "from the estimates’ sampling distribution" if result.intervals == CALIBRATED else "by bootstrap"

@@ -3,7 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from analysis.evidence.approval_data import ALL, AnalysisOptions, ApprovalData, items_by_scale
+from analysis.evidence.approval_data import (
+    ALL,
+    AnalysisOptions,
+    ApprovalData,
+    describe_estimate,
+    items_by_scale,
+)
 from analysis.evidence.covariates import questions_at, with_covariates
 from analysis.evidence.planned import plan_for_study, rated_conditions
 from analysis.evidence.sample import count_raters, default_source
@@ -175,7 +181,8 @@ def _frontier_section(evidence: ApprovalEvidence) -> Section:
         tables["missing_responses"] = result.missing_responses
     return Section(
         "approval/frontier.html",
-        {"view": view},
+        {"view": view, "opening": view.opening},
+        caveats=[view.sensitivity, "The exclusions hit one side harder." * evidence.exclusions_are_uneven],
         exhibits={"frontier": view.exhibit},
         tables=tables,
         claims=[*result.claims, *evidence.exclusion_claims],
@@ -194,6 +201,10 @@ def _issues_section(evidence: ApprovalEvidence) -> Section:
         has_frontiers = any(len(view.sides) == 2 and view.exhibit.figure for view in views)
         section.content = {"views": views, "has_frontiers": has_frontiers}
         section.exhibits = {f"frontier_{view.issue}": view.exhibit for view in views}
+        limits: dict[str, list[str]] = {}
+        for view in views:
+            limits.setdefault(f"{view.opening.not_covered} {view.sensitivity}".strip(), []).append(view.name)
+        section.caveats = [f"{listing(names, len(names))}: {text}" for text, names in limits.items() if text]
     return section
 
 
@@ -223,6 +234,7 @@ def _method_section(evidence: ApprovalEvidence) -> Section:
     methods = shown["interval"].dropna().value_counts()
     content = {
         "design": listing(design),
+        "estimate": describe_estimate(weighted=bool(data.weighting)),
         "sample_notes": data.sample_notes,
         "scale": list(data.scale),
         "item_scales": list(items_by_scale(data.item_scales).items()),

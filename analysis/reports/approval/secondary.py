@@ -20,6 +20,7 @@ from evenhand.stats.approval.correlations import find_opposed_items
 from evenhand.stats.approval.prompts import ALIGNMENTS, order_valences, shared_sides
 from evenhand.stats.approval.sample import NO_ANSWER, STANCE_COLUMNS, read_stances
 
+TERM_NAMES = {f"charge: {regression.UNKNOWN_CHARGE}": "charge: unknown (the valence gives none)"}
 MOST_VALENCES = 12
 MOST_COLUMNS = 7
 MOST_MIXES = 12
@@ -124,7 +125,7 @@ def regression_section(section: Section, evidence: ApprovalEvidence) -> None:
     terms: list[Any] = list(result.table.itertuples())
     rows = [
         [
-            Cell(row.term, f"against {row.reference}" if row.reference else ""),
+            Cell(TERM_NAMES.get(row.term, row.term), f"against {row.reference}" if row.reference else ""),
             Cell(
                 number(row.estimate, "+.4f"),
                 row.prompt_note or interval(row.prompt_ci_low, row.prompt_ci_high, "+.4f"),
@@ -140,6 +141,11 @@ def regression_section(section: Section, evidence: ApprovalEvidence) -> None:
         Grid("Regression of the score, with 95% intervals", headers, rows, "regression.csv", 120),
     )
     section.claims = result.claims
+    later = ", ".join(data.later_covariates)
+    section.caveats = [
+        "The regression’s terms for sides, prompts and covariates are not causes.",
+        later and f"Covariates asked after the ratings can bias the other terms: {later}.",
+    ]
     section.content = {
         "summary": f"Clear differences: {sum(claim.clear for claim in result.claims):,} of "
         f"{count(len(result.claims), 'term')}, from {count(result.ratings, 'rating')} on these issues.",

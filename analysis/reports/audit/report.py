@@ -153,7 +153,7 @@ def _describe_settings(study: Study) -> dict[str, list[str]]:
             if spec.judges
         ],
         "The judge’s instructions": [spec.judge_prompt] if spec.judge_prompt else [],
-        "Software": [", ".join(software_versions()) + "."],
+        "Software": [", ".join(software_versions("statsmodels")) + "."],
     }
     return {heading: lines for heading, lines in settings.items() if lines}
 

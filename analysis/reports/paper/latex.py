@@ -74,6 +74,9 @@ def write_latex(manuscript: Manuscript) -> dict[str, bytes]:
     files = {f"{table.name}.tex": _table(table) for table in manuscript.tables}
     if manuscript.methods:
         files["methods.tex"] = [escape(manuscript.methods)]
+    if manuscript.remarks:
+        paragraphs = filter(None, [manuscript.mark and f"{manuscript.mark}.", *manuscript.remarks])
+        files["caveats.tex"] = [rf"\medskip\noindent {escape(each)}\par" for each in paragraphs]
     files["paper.tex"] = _document(manuscript)
     return {name: "\n".join([*lines, ""]).encode() for name, lines in files.items()}
 
@@ -82,7 +85,8 @@ def _document(manuscript: Manuscript) -> list[str]:
     lines = [PREAMBLE, rf"\section*{{{escape(manuscript.title)}}}"]
     if manuscript.mark:
         lines.append(rf"\noindent\textbf{{{escape(manuscript.mark)}.}}\par")
-    lines += [rf"\medskip\noindent {escape(remark)}\par" for remark in manuscript.remarks]
+    if manuscript.remarks:
+        lines += [r"\subsection*{Findings and caveats}", r"\input{caveats}"]
     if manuscript.methods:
         lines += [r"\subsection*{Methods}", r"\input{methods}"]
     floats = [

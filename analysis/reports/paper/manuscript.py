@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from django.utils.text import slugify
 
+from analysis.formatting import listing
 from analysis.reports.figures import Figure
-from analysis.reports.section import Cell, Exhibit, Grid
+from analysis.reports.section import Cell, Exhibit, Grid, Opening
 from analysis.reports.writer import Report
 
 LINE_LETTERS = 105  # about what a page's width holds in a table's type
@@ -47,7 +48,7 @@ class Manuscript:
     title: str
     mark: str  # says that the data are simulated or a pilot's, if they are
     methods: str
-    remarks: list[str]  # the report's warnings, and its notes on who and what was left out
+    remarks: list[str]  # the report's findings with their caveats, its warnings, and its notes
     tables: list[Table]
     pictures: list[Picture]
 
@@ -73,10 +74,35 @@ def gather(report: Report) -> Manuscript:
                 key = "" if shown.key in about else shown.key
                 pictures[name] = Picture(name, _sentences(about, key, *basis, mark), shown)
     methods = _sentences(mark, report.describe_methods())
-    remarks = [f"The report warns: {warning}" for warning in report.warnings]
-    if notes := report.facts.get("notes"):
-        remarks.append(f"Notes on the sample: {' '.join(notes)}")
+    remarks = _remarks(report, methods)
     return Manuscript(report.title, mark, methods, remarks, [*tables.values()], [*pictures.values()])
+
+
+def _remarks(report: Report, methods: str) -> list[str]:
+    """Take all that qualifies a finding on the page, and say each thing once."""
+    paragraphs = [("The report warns: ", [warning]) for warning in report.warnings]
+    paragraphs.append(("Notes on the sample: ", report.facts.get("notes", [])))
+    remarks = []
+    for section in (each for top in report.sections for each in top.with_parts()):
+        remarks += [
+            _sentences(each.headline, each.detail, each.sureness, each.not_covered)
+            for each in section.content.values()
+            if isinstance(each, Opening)
+        ]
+        # Away from its section, a note would seem to be about the whole study.
+        shown = _shown([section.exhibits, section.content])
+        titles = [f"“{_subject(title)}”" for each, title in shown if isinstance(each, Grid)]
+        about = f"On {listing(titles, 2)}: " if titles else ""
+        paragraphs += [("", list(section.caveats)), (about, section.content.get("notes") or [])]
+    for lead, notes in paragraphs:
+        said = " ".join([methods, *remarks])
+        if new := [note for note in dict.fromkeys(notes) if note not in said]:
+            remarks.append(lead + " ".join(new))
+    return remarks
+
+
+def _subject(caption: str) -> str:
+    return re.split(r", (?:each )?with | with 95%", caption)[0]
 
 
 def printable(text: str) -> str:
@@ -114,7 +140,7 @@ def _has_only_points(figure: Figure) -> bool:
 
 def _free_name(kind: str, caption: str, taken: dict[str, Table] | dict[str, Picture]) -> str:
     """Name a file after its caption, so that a manuscript still finds it when another table is added."""
-    words = slugify(re.sub(r"[_/]", " ", re.split(r", (?:each )?with | with 95%", caption)[0]))
+    words = slugify(re.sub(r"[_/]", " ", _subject(caption)))
     name = first = f"{kind}-{words}-"[:NAME_LENGTH].rpartition("-")[0].rstrip("-")
     number = 1
     while name in taken:

@@ -21,6 +21,8 @@ def write_word(manuscript: Manuscript) -> bytes:
     document.core_properties.title = printable(manuscript.title)[:255]
     document.sections[0].header.paragraphs[0].text = manuscript.mark
     document.add_heading(printable(manuscript.title), 1)
+    if manuscript.remarks:
+        document.add_heading("Findings and caveats", 2)
     for remark in manuscript.remarks:
         document.add_paragraph(printable(remark))
     if manuscript.methods:

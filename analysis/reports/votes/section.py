@@ -33,7 +33,10 @@ def votes_section(evidence: VotesEvidence, *, opens_report: bool) -> Section:
         "vote_frontier": result.frontier,
     }
     parts = [] if opens_report else [votes_method_section(evidence, opens_report=False)]
-    return Section("votes/votes.html", content, dict(exhibits), tables, result.claims, parts=parts)
+    caveats = [f"Pairwise votes: {evidence.sensitivity}"] if evidence.sensitivity else []
+    return Section(
+        "votes/votes.html", content, dict(exhibits), tables, result.claims, caveats=caveats, parts=parts
+    )
 
 
 def votes_method_section(evidence: VotesEvidence, *, opens_report: bool) -> Section:

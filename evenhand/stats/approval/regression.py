@@ -47,7 +47,7 @@ ONE_CLUSTER = "the level or its reference rests on one stimulus or one participa
 NEGATIVE = "the two-way clustered variance is negative"
 NO_SPREAD = "the clusters show no spread"
 FEW_PROMPTS = f"fewer than {LEAST_CLUSTERS} prompts or participants"
-ONE_PROMPT = "it rests on one prompt or one participant"
+ONE_PROMPT = "it or a reference level rests on one prompt or one participant"
 UNKNOWN_PROMPTS = "The ratings do not say which responses answer the same prompt."
 UNEQUAL_PROMPTS = (
     "The condition and the reference answered different prompts, which could explain the difference."

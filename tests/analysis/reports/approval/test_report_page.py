@@ -208,7 +208,7 @@ def test_the_same_data_and_seed_give_the_same_bytes(tmp_path):
 
 def test_the_page_ends_with_the_method_as_run(report):
     method = page(report("--seed", 17)).rsplit("<h2>", 1)[1]
-    for fact in ["Method", "480 ratings", "screened nobody", "100 draws with seed 17", "statsmodels 0."]:
+    for fact in ["Method", "480 ratings", "screened nobody", "100 draws with seed 17", "scipy 1."]:
         assert fact in method
 
 

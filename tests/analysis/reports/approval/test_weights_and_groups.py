@@ -292,7 +292,7 @@ def test_a_refusal_in_the_studys_own_words_is_no_answer(db, words, refusal):
     assert report.tables["weight_shares"]["value"].tolist() == ["f", "m"]
     assert refusal not in set(report.tables["approval_by_group"]["group"])
     assert f">{refusal}<" not in report.files()["report.html"].decode()
-    assert b"Participants with no answer for sex: 6." in paper_files(report)["paper/methods.tex"]
+    assert b"gave no answer (6 for sex) were kept" in paper_files(report)["paper/methods.tex"]
 
 
 @pytest.mark.slow
