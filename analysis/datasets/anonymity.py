@@ -5,8 +5,10 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
+from django.db.models import QuerySet
 
 from analysis.datasets.revealing_pages import RevealingPages
 from analysis.evidence.personal_details import remove_details
@@ -171,7 +173,8 @@ class SharedAnswers:
         own = Answer.objects.filter(participant__in=people, status=Answer.Status.ANSWERED)
         own = own.exclude(key__in=self._as_given)
         tokens: set[tuple[str, str]] = set()
-        for stored in [*rows.values(), own]:
+        given: list[QuerySet[Any]] = [*rows.values(), own]
+        for stored in given:
             answering = people.filter(pk__in=stored.values_list("participant", flat=True))
             tokens.update(answering.values_list("token", "pseudonym").iterator())
         # Tokens are random and secret, so nobody can work out whose answers were suppressed to hide another.
