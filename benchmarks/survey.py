@@ -16,7 +16,7 @@ from statistics import median
 
 from benchmarks.survey_sites import DATABASES, Peer, Round, Site, evenhand_site, judge, otree_site
 
-LEAST_RATIO = {"sqlite": 4, "postgres": 3}
+LEAST_RATIO = {"sqlite": 8, "postgres": 6}
 MOST_MS = {"sqlite": 15, "postgres": 20}
 MOST_HELP_SECONDS = 0.7
 

@@ -50,7 +50,8 @@ class Browser:
     async def open(self, address: str, body: str | None = None) -> None:
         for _ in range(PAGES + 10):  # oTree redirects once for each page that it skips.
             self.path = urlsplit(address)._replace(scheme="", netloc="").geturl()
-            status, headers = await asyncio.wait_for(self._exchange(body), TIMEOUT_SECONDS)
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                status, headers = await self._exchange(body)
             if status not in (302, 303, 307):
                 break
             address, body = headers["location"], None

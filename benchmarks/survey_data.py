@@ -31,7 +31,7 @@ from evenhand.studies.storage.erasure import delete_study
 from evenhand.studies.storage.files import store_file
 from generation.models import Stimulus
 from surveys.allocation import recount_cells
-from surveys.models import Assignment, Cell, PageTime, Participant, Rating
+from surveys.models import Assignment, Cell, PageTime, Participant, Rating, RecruiterId, Stance
 from surveys.quotas import recount_quotas
 
 BLOCKS, ITEMS = 4, 7
@@ -124,6 +124,30 @@ def is_all_stored(finished: int, submits: int) -> bool:
         and Rating.objects.filter(assignment__in=blocks).count() == finished * BLOCKS * ITEMS
         and Cell.objects.aggregate(places=Sum("filled"))["places"] == places
     )
+
+
+def count_rows() -> int:
+    return Participant.objects.count()
+
+
+def answers_by_person() -> dict[str, list[dict[str, str]]]:
+    """By recruiter's ID, what is stored of each saved page, under the names and values of its fields."""
+    given: dict[tuple[int, str], dict[str, str]] = defaultdict(dict)
+    for who in Participant.objects.exclude(consented_at=None).values_list("pk", flat=True):
+        given[who, "consent"]["consent"] = "yes"
+    stances = Stance.objects.values_list("participant", "position", "option_order", "side__key")
+    for who, position, order, side in stances:
+        given[who, "stances"][f"q{position}"] = str(order.index(side))
+    blocks = Assignment.objects.filter(position=1, state="rated")
+    for who, feedback in blocks.values_list("participant", "feedback"):
+        given[who, "block"]["feedback"] = feedback
+    ratings = Rating.objects.filter(assignment__in=blocks)
+    for who, position, answer in ratings.values_list("assignment__participant", "position", "answer"):
+        given[who, "block"][f"q{position}"] = answer
+    pages = defaultdict(list)
+    for who, page in PageTime.objects.order_by("step").values_list("participant", "page"):
+        pages[who].append(given[who, page])
+    return {person: pages[who] for person, who in RecruiterId.objects.values_list("person", "participant")}
 
 
 def sign_in() -> dict[str, str]:

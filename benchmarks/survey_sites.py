@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -26,10 +25,11 @@ from tests.services import Postgres, free_port
 DATABASES = ("sqlite", "postgres")
 OTREE = "otree==6.0.15"
 SLUG = "starter"
+LISTEN = "0A"  # A socket's state in /proc/net/tcp.
 
 
-def cpu_seconds(root: int) -> float:
-    """Of a process and all its descendants, those that have ended included."""
+def _family(root: int) -> dict[int, list[str]]:
+    """The status of a process and of all its descendants."""
     stats = {}
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
@@ -37,7 +37,13 @@ def cpu_seconds(root: int) -> float:
     family = [root]
     for parent in family:
         family += [pid for pid, stat in stats.items() if int(stat[1]) == parent]
-    return sum(int(ticks) for pid in family for ticks in stats[pid][11:15]) / os.sysconf("SC_CLK_TCK")
+    return {pid: stats[pid] for pid in family}
+
+
+def cpu_seconds(root: int) -> float:
+    """Of a process and all its descendants, those that have ended included."""
+    ticks = sum(int(ticks) for stat in _family(root).values() for ticks in stat[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
@@ -49,10 +55,13 @@ def _listening(command: list[str], port: int, folder: Path, env: dict[str, str])
         )
     try:
         deadline = time.monotonic() + 120
-        while not _is_open(port):
+        # Twice running, because `serve` first tries the port for an instant.
+        looks = [False, False]
+        while not all(looks[-2:]):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise SystemExit(f"{command[0]} did not start:\n{log.read_text()}")
-            time.sleep(0.1)
+            time.sleep(0.2)
+            looks.append(_listens(process.pid, port))
         yield process.pid
     finally:
         with suppress(ProcessLookupError):
@@ -60,9 +69,15 @@ def _listening(command: list[str], port: int, folder: Path, env: dict[str, str])
         process.wait()
 
 
-def _is_open(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _listens(root: int, port: int) -> bool:
+    """Whether this process or a descendant holds the port. Another program may have taken it first."""
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    sockets = {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{port:04X}") and row[3] == LISTEN}
+    for pid in _family(root) if sockets else ():
+        with suppress(OSError):
+            if sockets & {str(file.readlink()) for file in Path(f"/proc/{pid}/fd").iterdir()}:
+                return True
+    return False
 
 
 @dataclass

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 from contextlib import nullcontext
 from functools import partial
@@ -29,6 +30,8 @@ DEFAULT_PORT = 8000
 DEFAULT_WORKERS = 1 if os.name == "nt" else min(2, os.cpu_count() or 1)
 # Idle keep-alive connections count against this, so it has to be well above any crowd.
 CONNECTIONS = 4096
+# Each connection is an open file, and its answer may need another.
+OPEN_FILES = 2 * CONNECTIONS
 
 
 def point_links_at(host: str, port: int) -> None:
@@ -51,6 +54,17 @@ def check_address(host: str, port: int) -> str:
             return probe.getsockname()[0]
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another with --port.") from None
+
+
+def allow_open_files() -> None:
+    """Linux allows 1,024 and macOS 256 unless asked, and a crowd's connections would use them all."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
+        if allowed != resource.RLIM_INFINITY and allowed < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def load_application(pulse: Pulse | None) -> Application:
@@ -79,6 +93,7 @@ def stop_on_hangup(server: Any) -> None:
 
 def serve(host: str, port: int, workers: int = 1) -> None:
     address = check_address(host, port)
+    allow_open_files()
     connections.close_all()  # A connection must not cross a fork.
     server = Granian(
         "evenhand",
