@@ -162,10 +162,11 @@ def _misfits(answers: pd.Series, codes: np.ndarray, target: pd.Series) -> list[s
     problems, place = [], f"The shares of {answers.name}"
     unlisted = answers[codes == len(target)]
     absent = [value for at, value in enumerate(target.index) if at not in codes]
-    if read_numbers(unlisted).notna().any():
+    if read_numbers(answers[answers != ""]).notna().mean() > 0.5:
         if unread := [value for value in absent if value != OTHER and not _is_range(fold(value))]:
             return [f"{place} list {quote(unread)}, but the answers are numbers. {WRITE_RANGES}"]
-        problems.append(f"{place} must cover every number that was given. {WRITE_RANGES}")
+        if read_numbers(unlisted).notna().any():
+            problems.append(f"{place} must cover every number that was given. {WRITE_RANGES}")
     if len(unlisted):
         problems.append(
             f"{place} lack {quote(sorted(set(unlisted)))}, which {len(unlisted):,} of the participants gave. "

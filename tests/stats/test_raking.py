@@ -67,6 +67,7 @@ def test_raking_starts_from_given_weights_and_other_takes_the_rest():
         ([("sex", "f", 40), ("sex", "m", 40), ("sex", "x", 20)], "“x”, which no participant"),
         ([("age", "under 66", 0.5), ("age", "65 or more", 0.5)], "overlap"),
         ([("age", "18 à 29 ans", 0.5), ("age", "30+", 0.5)], "“18 à 29 ans”, but .* like 18-29, 65"),
+        ([("age", "18 à 29 ans", 0.5), ("age", "(other)", 0.5)], "like 18-29"),
         ([("age", "30+", 1)], "cover every number .* like 18-29"),
         ([("region", "north", 1)], "no column 'region'"),
         ([*SEX, ("twin", "f", 0.9), ("twin", "m", 0.1)], "did not converge"),
