@@ -141,7 +141,8 @@ def _by_answers(answers: pd.DataFrame, weights: pd.Series) -> pd.Series:
 
 
 def _rake(traits: pd.DataFrame, start: pd.Series, options: SampleOptions, designed: Answers) -> RakingResult:
-    listed = {(variable, fold(value)) for variable, value, *_ in (*options.shares, *designed)}
+    named = [*((share.variable, share.value) for share in options.shares), *designed]
+    listed = {(variable, fold(value)) for variable, value in named}
     people = {name: _hide_unlisted(traits[name], listed) for name in options.raked}
     start_column = "".join(["start ", *people])  # It is no variable's name.
     table = pd.DataFrame(people | {start_column: start, "participant": start.index.to_series()})

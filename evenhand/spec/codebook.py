@@ -111,7 +111,8 @@ class Question(Section):
 
     def _named(self, text: str) -> str:
         """Find an option despite letter case, and a spreadsheet's way with numbers and truth values."""
-        from evenhand.tables.values import BOOLEANS, fold  # It loads pandas.
+        from evenhand.folding import fold
+        from evenhand.tables.values import BOOLEANS  # It loads pandas.
 
         if text in self.names:
             return text

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import InputError, raise_problems
+from evenhand.folding import fold
 from evenhand.stats.approval.sample import quote, read_answers, read_numbers, require_columns
-from evenhand.tables.values import fold
 
 SHARE_COLUMNS = ["variable", "value", "share"]
 OTHER = "(other)"

@@ -6,9 +6,9 @@
 ('007', [0.5])
 """
 
+from evenhand.folding import fold
 from evenhand.tables.reader import decode_text, encoding_notes, read_table
 from evenhand.tables.values import (
-    fold,
     fold_series,
     select_columns,
     tidy_cells,

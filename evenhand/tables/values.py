@@ -2,16 +2,14 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from unicodedata import normalize
 
 import pandas as pd
 
 from evenhand.errors import SHOWN_PROBLEMS, raise_problems
+from evenhand.folding import fold
 
-# What word processors and web pages put in place of, or beside, the characters that were typed.
-TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----", "\u200b\u200e\u200f\u2060\ufeff\u00ad")
 BOOLEANS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai", "verdadero"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", ""], False),
@@ -23,17 +21,6 @@ GROUPED_NUMBER = re.compile(
 NOT_DIGITS = "[²³¹⁰-₉①-⓿]"
 THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 SHOWN_HEADERS = 40
-
-
-def fold(text: str) -> str:
-    """The form in which two spellings of a side, answer or key are compared.
-
-    >>> fold("  Strongly   AGREE ")
-    'strongly agree'
-    """
-    if text.isascii():
-        return " ".join(text.lower().split())
-    return " ".join(unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY).casefold().split())
 
 
 def fold_series(series: pd.Series) -> pd.Series:

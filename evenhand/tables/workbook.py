@@ -23,9 +23,9 @@ from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.writer.excel import ExcelWriter
 
 from evenhand.errors import Either, Flag, InputError, Message
+from evenhand.folding import fold
 from evenhand.tables import layout
 from evenhand.tables.cells import cell_text
-from evenhand.tables.values import fold
 
 # openpyxl's streaming reader reports neither of these, so they are found in the sheet's XML.
 UNCALCULATED = re.compile(
