@@ -8,18 +8,26 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
+from django.db.models import Model
 
 from evenhand.ledger.calls import Call
-from evenhand.studies.models import Job, Run, Throttle
+from evenhand.studies.models import Attempt, Job, Run, Throttle
 
 READY_JOBS = "FROM studies_job WHERE study_id = %s AND state = 'ready'"
+ATTEMPT_FIELDS = [field.attname for field in Attempt._meta.concrete_fields if not field.primary_key]
+RUN_TOTALS = ["spent", "unconfirmed", "overruns", "probes"]
 
 
 def lock_run(study_id: int) -> Run:
     for run in Run.objects.raw(_locking("SELECT * FROM studies_run WHERE study_id = %s"), [study_id]):
         return run
     raise Run.DoesNotExist
+
+
+def save_totals(run: Run) -> None:
+    settings = ", ".join(f"{name} = %s" for name in RUN_TOTALS)
+    change(f"UPDATE studies_run SET {settings} WHERE id = %s", *_stored(run, RUN_TOTALS), run.pk)
 
 
 def lock_throttle(address: str) -> Throttle | None:
@@ -80,6 +88,12 @@ def release_dependents(done: list[int]) -> None:
     change(sql, *done)
 
 
+def add_attempt(attempt: Attempt) -> int:
+    sql = f"""INSERT INTO "studies_attempt" ({", ".join(ATTEMPT_FIELDS)})
+        VALUES ({_marks(ATTEMPT_FIELDS)}) RETURNING id"""
+    return int(rows(sql, *_stored(attempt, ATTEMPT_FIELDS))[0][0])
+
+
 def add_leases(calls: Iterable[Call], worker: str, end: datetime) -> None:
     """Give each call its `lease`."""
     sql = """INSERT INTO "studies_lease" (job_id, worker, address, reserved, expires_at)
@@ -109,6 +123,13 @@ def rows(sql: str, *parameters: Any) -> list[Any]:
 def change(sql: str, *parameters: Any) -> None:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
+
+
+def _stored(row: Model, names: list[str]) -> list[Any]:
+    """Return these fields' values as the database takes them."""
+    database = transaction.get_connection()
+    fields: list[Any] = [row._meta.get_field(name) for name in names]
+    return [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
 
 
 def _locking(select: str) -> str:

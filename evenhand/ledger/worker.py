@@ -222,15 +222,15 @@ def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outag
         if reason := outages.notice(call, reply):
             run.pause_also(storable(reason))
 
-    Attempt.objects.bulk_create(attempts)
+    written = [queries.add_attempt(attempt) for attempt in attempts]
     queries.delete_leases(held)
     if done:
         queries.mark_done(done)
         queries.release_dependents(done)
     for address, count in successes.items():
         leases.speed_up(address, count)
-    run.save(update_fields=["spent", "unconfirmed", "overruns", "probes"])
-    return [attempt.pk for attempt in attempts]
+    queries.save_totals(run)
+    return written
 
 
 def _settle(job: Job, reply: Reply, store: Store) -> None:
