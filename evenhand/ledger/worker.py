@@ -35,6 +35,8 @@ LARGEST_COUNT = 2**31 - 1
 POLL_SECONDS = 0.2
 # SQLite keeps no queue of writers, so a worker that never rests would shut the others out.
 REST_SHARE = 0.1
+# About what the other thread takes to send a call. It seldom gets the interpreter while this one is busy.
+SEND_SECONDS = 0.001
 # Small, because a crash repeats the replies that were not yet written, beside the calls in flight.
 REFILL_FIRST_SHARE = 0.12
 logger = logging.getLogger(__name__)
@@ -105,6 +107,8 @@ class Worker:
         for call in claimed or ():
             calls.start(call)
         self._shares.hold(self._study.pk, calls.in_flight)
+        if claimed:
+            time.sleep(SEND_SECONDS * len(claimed))
         return claimed
 
     def _land(self, landed: list[Landed]) -> None:
