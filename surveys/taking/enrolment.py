@@ -14,6 +14,7 @@ from surveys.models import Assignment, Page, Participant, RecruiterId, TurnedAwa
 from surveys.quotas import is_full
 from surveys.recruiting.recruiters import Arrival
 from surveys.recruiting.waves import earlier_pseudonym, earlier_wave
+from surveys.taking.eager import eager_transaction
 
 DISCARD = "discard abandoned"
 # This many are kept, and one more for each completion, so that ordinary dropout is never touched.
@@ -154,7 +155,7 @@ def enrol(
     study: Study, arrival: Arrival | None, source: str = Source.REAL, pseudonym: str | None = None
 ) -> Participant:
     try:
-        with transaction.atomic():
+        with eager_transaction():
             participant = rows.insert(
                 Participant(study=study, source=source, pseudonym=pseudonym or new_pseudonym())
             )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
@@ -19,6 +18,7 @@ from surveys.questions.block import COMMENT_FIELD, block_questions
 from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion, screening_questions
 from surveys.questions.questionnaire import Asked, own_questions, questions_for
 from surveys.questions.vote import vote_questions
+from surveys.taking.eager import eager_transaction
 
 
 def field_prefix(step: int | str) -> str:
@@ -340,7 +340,7 @@ def posted_answers(posted: Posted) -> Posted:
     return {name.removeprefix(prefix): value for name, value in posted.items()}
 
 
-@transaction.atomic
+@eager_transaction()
 def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     """Save a page that has been read, and step on. False means that it was saved before."""
     participant = page.participant
