@@ -50,6 +50,9 @@ class Labelled:
     final: pd.DataFrame  # The adjudicated ones.
     looks: dict[int, int]  # How often each campaign's result could be looked at, by its number.
     late: list[str] = field(default_factory=list)  # The judges that came after people had labelled.
+    # For those of them with imported labels, the last campaign whose answers they could have copied.
+    imported_after: dict[str, int] = field(default_factory=dict)
+    superseded: list[int] = field(default_factory=list)  # The campaigns of other versions.
 
     def only(self, keys: Collection[str]) -> Self:
         """Return the same for some of the units."""
@@ -73,7 +76,10 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
     with snapshot():
         if not (version := version or codebook_of(study)):
             raise InputError(f"`{study.slug}` does not say yet which columns to show. Choose them first.")
-        group_by, judges = group_columns(study), [judge.name for judge in unit_settings(study).labellers]
+        labellers = unit_settings(study).labellers
+        group_by, judges = group_columns(study), [judge.name for judge in labellers]
+        imported = {judge.name for judge in labellers if getattr(judge, "columns", None)}
+        others = study.campaigns.filter(codebook__isnull=False).exclude(codebook=version)
         campaigns = list(version.campaigns.select_related("frame").order_by("number"))
         since = late_judges(study)
         late = [judge for judge in judges if campaigns and since.get(judge, 0) >= campaigns[0].number]
@@ -96,6 +102,8 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
             final=_typed((row for each in campaigns for row in _final(each, keys)), FINAL),
             looks={each.number: count_looks(each) for each in campaigns},
             late=late,
+            imported_after={judge: since[judge] for judge in late if judge in imported},
+            superseded=sorted(others.values_list("number", flat=True)),
         )
 
 

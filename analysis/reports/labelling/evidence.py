@@ -17,6 +17,7 @@ from evenhand.studies.models import Source
 
 DISTANCES = {"choice": people.NOMINAL, "scale": people.ORDINAL, "set": people.JACCARD}
 NEGATIVE = ("false", "no")
+CALLED_LATE = "The judge was added after people had labelled, and may have been chosen to fit their answers."
 
 
 def telling_labels(question: Question) -> list[str]:
@@ -76,15 +77,32 @@ class LabelEvidence:
         given, final, judged = (
             rows[rows["question"] == question.key] for rows in (self.blind, labelled.final, labelled.judged)
         )
-        frame, final = (rows[rows["campaign"].isin(given["campaign"])] for rows in (labelled.frame, final))
-        units = labelled.units.assign(covered=labelled.units["unit"].isin(frame["unit"])).set_index("unit")
-        checks, judged = pool_checks(given, final, frame), judged.set_index("unit")
-        return [
-            Answers(
-                question.key, question.names, judge, units, judged["answer"][judged["judge"] == judge], checks
-            )
-            for judge in judged["judge"].unique().tolist() or [""]
-        ]
+        judged, found = judged.set_index("unit"), []
+        every_check = self._pool(given, final)
+        for judge in judged["judge"].unique().tolist() or [""]:
+            unseen = given[given["campaign"] > labelled.imported_after.get(judge, 0)]
+            units, checks = self._pool(unseen, final) if 0 < len(unseen) < len(given) else every_check
+            own, saw_checks = judged["answer"][judged["judge"] == judge], unseen.empty and not given.empty
+            found.append(Answers(question.key, question.names, judge, units, own, checks, saw_checks))
+        return found
+
+    def _pool(self, given: pd.DataFrame, final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the units and the checks that `Answers` takes, for the campaigns among `given`."""
+        units, campaigns = self.labelled.units, given["campaign"]
+        frame, final = (rows[rows["campaign"].isin(campaigns)] for rows in (self.labelled.frame, final))
+        covered = units["unit"].isin(frame["unit"])
+        return units.assign(covered=covered).set_index("unit"), pool_checks(given, final, frame)
+
+    @cached_property
+    def awaiting_campaign(self) -> list[str]:
+        """The judges whose imported labels came after every check."""
+        own = (each for answers in self.answers.values() for each in answers)
+        return list(dict.fromkeys(each.judge for each in own if each.saw_checks))
+
+    @cached_property
+    def called_late(self) -> list[str]:
+        """The judges that were chosen after people had labelled, but that gave their own answers."""
+        return [judge for judge in self.labelled.late if judge not in self.labelled.imported_after]
 
     @cached_property
     def rates(self) -> pd.DataFrame:
@@ -103,7 +121,12 @@ class LabelEvidence:
 
     @cached_property
     def trust(self) -> Assessed:
-        return assess_judges([each for own in self._telling for each in own], self.groups, self.looks)
+        found = assess_judges([each for own in self._telling for each in own], self.groups, self.looks)
+        claims = [
+            replace(each, left_out=(CALLED_LATE,)) if each.subject["judge"] in self.called_late else each
+            for each in found.claims
+        ]
+        return replace(found, claims=claims)
 
     @property
     def _telling(self) -> list[list[Answers]]:

@@ -15,9 +15,10 @@ from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHAR
 
 MOST_NAMED = 3
 FEW_ANNOTATORS = 3
+TENTATIVELY = "agree well enough for tentative conclusions"
 AGREEMENT = {
     agreement.AGREE_RELIABLY: "agree reliably",
-    agreement.AGREE_TENTATIVELY: "agree well enough for tentative conclusions",
+    agreement.AGREE_TENTATIVELY: TENTATIVELY,
     agreement.AGREE_TOO_LITTLE: "agree too little",
 }
 
@@ -57,12 +58,35 @@ def state_opening(evidence: LabelEvidence) -> Opening:
 
 
 def _state_late(evidence: LabelEvidence) -> str:
-    if evidence.blind.empty or not (late := evidence.labelled.late):
+    if evidence.blind.empty:
+        return _state_superseded(evidence)
+    told, waiting = [], evidence.awaiting_campaign
+    if waiting:
+        told.append(
+            f"The labels of {listing(waiting)} were imported after people had labelled, and could have been "
+            "copied from theirs. So these checks cannot show that those labels can be trusted, and no "
+            "corrected rate uses them. A new campaign can check them."
+        )
+    if checked := [judge for judge in evidence.labelled.imported_after if judge not in waiting]:
+        told.append(
+            f"The labels of {listing(checked)} were imported after people had labelled, "
+            "so only later campaigns check them."
+        )
+    if late := evidence.called_late:
+        told.append(
+            f"{listing(late)} {'was' if len(late) == 1 else 'were'} added after people had labelled. If a "
+            "judge was chosen to fit their answers, it looks better than it is, "
+            "and its corrected rates are wrong."
+        )
+    return _join(told)
+
+
+def _state_superseded(evidence: LabelEvidence) -> str:
+    if not (numbers := [str(each) for each in evidence.labelled.superseded]):
         return ""
     return (
-        f"{listing(late)} {'was' if len(late) == 1 else 'were'} added after people had labelled. If a judge "
-        "was tuned or corrected on their labels, it looks better than it is, "
-        "and its corrected rates are wrong."
+        f"The answers from campaign{'s' * (len(numbers) > 1)} {listing(numbers)} do not count, because the "
+        "codebook has changed since. Undo the change, or draw a new campaign."
     )
 
 
@@ -85,12 +109,15 @@ def _headline(evidence: LabelEvidence) -> str:
     if trusted := [each for each in claims if each.clear]:
         judge = trusted[0].subject["judge"]
         own = select(trusted, TRUSTED, judge=judge)
-        if judge in evidence.labelled.late:
-            return f"{judge} can be trusted with {_name_labels(evidence, own)}, unless tuned on the checks"
+        if judge in evidence.called_late:
+            labels = _name_labels(evidence, own)
+            return f"{judge} can be trusted with {labels}, unless it was chosen to fit people’s answers"
         if len(own) == len(select(claims, TRUSTED, judge=judge) + select(claims, NOT_TRUSTED, judge=judge)):
             labels = _name_labels(evidence, own) if len(own) == 1 else "every label that people checked"
             return f"{judge} can be trusted with {labels}"
         return f"{judge} can be trusted with {_name_labels(evidence, own)}, and the rest is uncertain"
+    if evidence.awaiting_campaign == judges:
+        return f"Only a new campaign can show whether {who} can be trusted"
     return f"It is uncertain whether {who} can be trusted"
 
 
@@ -168,11 +195,13 @@ def state_people(evidence: LabelEvidence) -> str:
         return _join([*told, "How far they agree is not known.", table["note"].iloc[0]])
     row = whole.sort_values("alpha", kind="stable").iloc[0]
     limits, verdict = interval(row["ci_low"], row["ci_high"]), verdict_on_people(evidence, row["question"])
-    if not verdict and (deciding := deciding_interval(evidence, row["question"])):
+    if verdict in ("", TENTATIVELY) and (deciding := deciding_interval(evidence, row["question"])):
         limits = f"{deciding}, allowing for {'every question and ' * (len(whole) > 1)}top-ups"
     where = f"On “{row['question']}”{', where it is lowest,' * (len(whole) > 1)}"
     shared = count(row["units"], f"shared {evidence.noun}")
     told.append(f"{where} their alpha is {number(row['alpha'])} ({limits}) over {shared}")
+    if verdict == TENTATIVELY:
+        verdict += f". Reliable agreement needs that whole interval to be above {agreement.RELIABLE}"
     return _join(told) + (
         f": they {verdict}." if verdict else ", which leaves open whether they agree well enough."
     )

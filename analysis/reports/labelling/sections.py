@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.formatting import UNDEFINED, count, interval, number, share
+from analysis.formatting import UNDEFINED, count, interval, listing, number, share
 from analysis.reports.labelling import opening
 from analysis.reports.labelling.disputes import find_disputes
 from analysis.reports.labelling.evidence import LabelEvidence, telling_labels
@@ -41,6 +41,7 @@ def rates_part(evidence: LabelEvidence) -> Section:
         "noun": evidence.noun,
         "fewest": FEWEST_CHECKED,
         "judged": not evidence.labelled.judged.empty,
+        "awaiting_campaign": listing(evidence.awaiting_campaign),
         "finding": opening.state_differences(evidence) if len(evidence.groups) > 1 else "",
         "differences": Grid(
             "Differences in percentage points, with 95% intervals that are not widened for their number",
@@ -122,9 +123,10 @@ def people_part(evidence: LabelEvidence) -> Section:
 
 
 def _agreement_cell(evidence: LabelEvidence, question: str) -> Cell:
-    if verdict := opening.verdict_on_people(evidence, question):
-        return Cell(verdict)
-    return Cell("uncertain", opening.deciding_interval(evidence, question))
+    verdict = opening.verdict_on_people(evidence, question)
+    if verdict in ("", opening.TENTATIVELY):
+        return Cell(verdict or "uncertain", opening.deciding_interval(evidence, question))
+    return Cell(verdict)
 
 
 def _distance(row: Any) -> str:

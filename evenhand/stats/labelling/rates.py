@@ -57,6 +57,7 @@ class Answers:
     units: pd.DataFrame  # indexed by unit: cluster, and covered (whether a campaign could have drawn it)
     judged: pd.Series  # by unit, for the units that have one
     checks: pd.DataFrame  # from `pool_checks`
+    saw_checks: bool = False  # whether the judge's answers could have been copied from the people's
 
     @cached_property
     def sample(self) -> CheckedSample | None:
@@ -102,7 +103,8 @@ def estimate_rates(answers: Answers, groups: Sequence[Group]) -> pd.DataFrame:
             else:
                 low, high = estimate.limits()
                 row |= {"rate": estimate.value, "ci_low": low, "ci_high": high, "note": _note(estimate)}
-                row["basis"], units = CORRECTED if len(known) else HUMAN, inside.sum()
+                is_corrected = len(known) and not answers.saw_checks
+                row["basis"], units = CORRECTED if is_corrected else HUMAN, inside.sum()
             rows.append(row | {"units": units, "units_left_out": group.inside.sum() - units})
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -118,6 +120,8 @@ def _estimate(
 ) -> Iterator[tuple[Group, np.ndarray, int, Estimate | None]]:
     """Each group, the units that its rate speaks for, how many were checked, and the corrected rate."""
     judge, human, sample = answers.of_judge(label), answers.of_people(label), answers.sample
+    if answers.saw_checks:  # The checks would hide its errors, so only the people's labels count.
+        judge = np.full_like(judge, math.nan)
     covered = answers.units["covered"].to_numpy()
     checked_units = np.unique(sample.unit_of_row) if sample else np.array([], int)
     for group in groups:

@@ -23,6 +23,7 @@ COLUMNS = [
     *("question", "label", "group_by", "group", "judge"),
     *(f"{measure}{part}" for measure in MEASURES for part in ("", "_ci_low", "_ci_high", "_checked")),
 ]
+SAW_CHECKS = "Its labels were imported after people had labelled. A new campaign can check it."
 Measured = dict[str, Estimate | None]
 
 
@@ -45,10 +46,14 @@ def assess_judges(judges: Sequence[Answers], groups: Sequence[Group], looks: int
                 measured = _measure(answers, label, group)
                 rows.append(subject | group.names | _columns(measured))
                 if not group.values:
-                    tested.append(_test(subject, measured))
+                    finding, deciding = _test(subject, measured)
+                    if answers.saw_checks and finding.claim == TRUSTED:
+                        finding = replace(finding, obstacles=(SAW_CHECKS,))
+                    tested.append((finding, deciding))
     findings = as_family("every judge and label", (finding for finding, _ in tested), looks)
     # At the level of the last step of Holm's that was passed, just the clear intervals leave out the bar.
-    steps = sum(not each.obstacles for each in findings) - max(0, sum(each.clear for each in findings) - 1)
+    passed = sum(replace(each, obstacles=()).clear for each in findings)
+    steps = sum(deciding is not None for _, deciding in tested) - max(0, passed - 1)
     error_rate = ERROR_RATE / look_penalty(looks) / max(1, steps)
     claims = []
     for finding, (_, deciding) in zip(findings, tested, strict=True):

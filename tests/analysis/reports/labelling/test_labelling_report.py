@@ -9,7 +9,15 @@ import pytest
 from analysis.operations import ReportRequest
 from analysis.reports.labelling.report import report_study
 from evenhand.errors import InputError
-from tests.labelling_factories import GRADER, QUESTIONS, label_by_hand, make_labelling, unit_rows
+from tests.labelling_factories import (
+    GRADER,
+    QUESTIONS,
+    called,
+    label_by_hand,
+    make_labelling,
+    run_labels,
+    unit_rows,
+)
 
 pytestmark = pytest.mark.django_db
 
@@ -160,5 +168,60 @@ def test_a_judge_that_came_after_the_labels_is_said_to_and_does_not_set_the_rate
         row | {"fixed": given.get(row["unit"], {}).get("refused", row["graded"])} for row in unit_rows(UNITS)
     ]
     _, _, page = read(make(units=rows, judges=[{"name": "tuned", "columns": {"refused": "fixed"}}, GRADER]))
-    assert "tuned was added after people had labelled" in page
+    assert "The labels of tuned were imported after people had labelled" in page
     assert "People would give “refused: true” to 75% of 240 units" in page
+
+
+def trust_in(report):
+    return [each for each in report.evidence.trust.claims if each.subject["question"] == "refused"]
+
+
+def test_labels_imported_after_the_checks_are_trusted_only_on_a_new_campaign():
+    def truth(numbers):
+        return answers(numbers, misses=lambda n: n % 2)
+
+    label_by_hand(make(), both(given := truth(range(1, 121))))
+    make(judges=[])
+    rows = [row | {"graded": given.get(row["unit"], {}).get("refused", "false")} for row in unit_rows(UNITS)]
+    report, rates, page = read(study := make(units=rows))
+    assert not any(each.clear for each in report.evidence.trust.claims)
+    assert "A new campaign can check it." in trust_in(report)[0].obstacles[0]
+    assert "Only a new campaign can show whether grader can be trusted" in page
+    assert rates.iloc[0][["rate", "judge_rate", "basis"]].tolist() == [pytest.approx(0.75), 0.375, "human"]
+
+    label_by_hand(study, both(truth(range(81, 161))))
+    report, rates, page = read(study)
+    assert "grader cannot be trusted" in page and "only later campaigns check them" in page
+    assert rates.iloc[0][["rate", "checked"]].tolist() == [pytest.approx(0.75), 80]
+
+
+def test_a_right_judge_that_came_late_passes_a_new_campaign():
+    label_by_hand(make(judges=[]), both(answers(range(1, 21))))
+    label_by_hand(study := make(), both(answers(range(1, UNITS + 1))))
+    assert trust_in(read(study)[0])[0].clear
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_called_judge_that_runs_after_people_can_be_trusted(is_late):
+    units, judges = unit_rows(120), [called("model")]
+    given = answers(range(1, 121), misses=lambda n: n % 2 == 0)
+    label_by_hand(make(units=units, judges=[] if is_late else judges), both(given))
+    study = make(units=units, judges=judges)
+    run_labels(study, lambda text: given["u" + re.search(r"Response (\d+)", text)[1]])
+    report, _, page = read(study)
+    assert trust_in(report)[0].clear
+    assert bool(trust_in(report)[0].left_out) == ("unless it was chosen to fit" in page) == is_late
+
+
+def test_it_says_why_a_superseded_campaign_does_not_count():
+    label_by_hand(make(), both(answers(range(1, 3))))
+    assert "campaign 1 do not count, because the codebook" in read(make(instructions="Read twice."))[2]
+
+
+def test_a_tentative_verdict_shows_the_interval_that_reaches_below_reliable():
+    label_by_hand(study := make(), both(answers(range(1, 61))))
+    told = re.search(
+        r"alpha is 1.00 \((0.\d+) to [^:]*: they ([^.]*)\. Reliable agreement needs", read(study)[2]
+    )
+    assert 0.667 < float(told[1]) < 0.8 and "tentative" in told[2]
