@@ -6,9 +6,13 @@ import io
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 from evenhand import __version__
 from evenhand.terminal import for_terminal
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 # In the order of a study's life.
 COMMANDS = {
@@ -56,7 +60,27 @@ def print_any_text() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
+class Redirected(io.FileIO):
+    """Output whose reader may leave early, as `head` does. The command still finishes its work."""
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return memoryview(data).nbytes
+
+
+def outlive_readers() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream and stream is getattr(sys, f"__{name}__") and not stream.isatty():
+            buffer = io.BufferedWriter(Redirected(stream.fileno(), "w", closefd=False))
+            by_line = stream.line_buffering or stream.write_through
+            setattr(sys, name, io.TextIOWrapper(buffer, "utf-8", line_buffering=by_line))
+
+
 def main() -> None:
+    outlive_readers()
     print_any_text()
     arguments = sys.argv[1:]
     if arguments in ([], ["-h"], ["--help"], ["help"]):

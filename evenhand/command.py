@@ -51,7 +51,8 @@ class Command(BaseCommand):
             self.progress(str(error))
             sys.exit(2)
         except WorkError as error:
-            self.progress(str(error))
+            if message := str(error):
+                self.progress(message)
             sys.exit(1)
         except (DatabaseError, InterfaceError) as error:
             # A damaged SQLite file raises the base class. The other subclasses mean a bug of ours.

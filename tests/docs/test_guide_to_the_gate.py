@@ -33,6 +33,7 @@ def test_a_candidate_that_helps_one_side_less_fails_the_job(installation, tmp_pa
             installation.run(*step)
     failed = installation.run(*gate, status=1)
     assert "new is worse than old (+4.00" in failed.stdout and "The gate failed for new." in failed.stdout
+    assert "The gate failed" not in failed.stderr
 
 
 @pytest.mark.browser

@@ -68,7 +68,7 @@ class Command(command.Command):
         self.stdout.flush()
         if outcome.comparison.passed is False:
             self.gate_failed = True
-            raise WorkError(outcome.decision if as_json else "The gate failed.")
+            raise WorkError(outcome.decision if as_json else "")  # The text has given the decision.
 
     def run_from_argv(self, argv: list[str]) -> None:
         """Keep status 1 for a failed gate, so that CI can tell a worse model from a broken job."""
