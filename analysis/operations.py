@@ -8,7 +8,7 @@ from analysis.datasets.publication import FORMATS, Publication, choose_sources
 from analysis.evidence import sample
 from analysis.evidence.approval_data import BOOTSTRAP, CALIBRATED, INTERVALS, AnalysisOptions
 from analysis.evidence.data_version import data_version
-from analysis.evidence.traits import match_traits, settle_weights
+from analysis.evidence.traits import imported_weights, match_traits, settle_weights
 from analysis.reports.folder import PAPER
 from analysis.sample_options import SampleOptions
 from evenhand.errors import InputError
@@ -139,7 +139,9 @@ def possible_covariates(study: Study) -> list[str]:
     written = free_text_keys(study.approval)
     answers = DemographicAnswer.objects.filter(sample.in_sample(study, sample.ANALYSABLE))
     opening = sample.opening_answers(study, *sample.ANALYSABLE).values_list("key", "part").distinct()
-    described = answers.exclude(key__in=written).values_list("key", flat=True).distinct()
+    described = (
+        answers.exclude(key__in=[*written, *imported_weights(study)]).values_list("key", flat=True).distinct()
+    )
     return sorted({*described, *(answer_name(key, part) for key, part in opening)})
 
 

@@ -38,7 +38,7 @@ class Report:
     mark: str = "Simulated"  # the page's word for simulated data
     scripts: Sequence[str] = ()  # in static/analysis/, besides those of every report
     facts: dict[str, Any] = field(default_factory=dict)  # what the dashboard shows beside the report
-    describe_methods: Callable[[], str] = lambda: ""  # a paragraph for a paper
+    describe_methods: Callable[[], str] = lambda: ""  # for a paper, with a blank line between paragraphs
 
     def files(self) -> dict[str, bytes]:
         """Return report.html and the CSV files, by name."""

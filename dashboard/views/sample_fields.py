@@ -60,10 +60,11 @@ def sample_fields(study: Study, last: Mapping[str, Any]) -> dict[str, forms.Fiel
     """The fields start from the `last` request, so that the next report differs only where it is changed."""
     if not (names := trait_names(study)):
         return {}
-    choices = label_questions(study, names)
     asked = SampleOptions.from_params(last)
     weights = sorted({*imported_weights(study), *{asked.weight}.intersection(imported_columns(study))})
-    return {
+    names = [name for name in names if name not in weights]
+    choices = label_questions(study, names)
+    fields = {
         "by": forms.MultipleChoiceField(
             label="Groups",
             required=False,
@@ -84,6 +85,7 @@ def sample_fields(study: Study, last: Mapping[str, Any]) -> dict[str, forms.Fiel
             f"The variables are {listing(names, 12)}.",
         ),
     }
+    return fields if names else weight_fields(weights, asked)
 
 
 def take_sample_options(chosen: dict[str, Any]) -> SampleOptions:

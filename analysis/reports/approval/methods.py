@@ -1,4 +1,4 @@
-"""The methods paragraph of a paper, with the numbers of one report."""
+"""The methods of a paper, with the numbers of one report."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,18 +22,18 @@ NOUNS = ("condition", "prompt", "issue")
 
 def describe_methods(evidence: ApprovalEvidence, votes: VotesEvidence | None) -> str:
     data = evidence.data
-    sentences = ["No result here is evidence about real people."] if data.simulated else []
+    people = ["No result here is evidence about real people."] if data.simulated else []
     if not data.ratings.empty:
-        sentences += _sample(evidence)
+        people += _sample(evidence)
     if votes:
-        sentences.append(f"The pairwise comparisons comprise {votes.sample}.")
-    sentences += _exclusions(evidence)
+        people.append(f"The pairwise comparisons comprise {votes.sample}.")
+    paragraphs = [[*people, *_exclusions(evidence)]]
     if not data.ratings.empty:
-        sentences += [*_estimator(evidence), *_intervals(evidence), *_findings(evidence)]
+        paragraphs += [[*part(evidence)] for part in (_estimator, _intervals, _findings)]
     if votes:
-        sentences += [VOTES, *_planned(data, votes.result.claims)]
-    sentences.append(f"The analysis was run with Evenhand {evenhand.__version__}.")
-    return " ".join(filter(None, sentences))
+        paragraphs.append([VOTES, *_planned(data, votes.result.claims)])
+    paragraphs[-1].append(f"The analysis was run with Evenhand {evenhand.__version__}.")
+    return "\n\n".join(" ".join(filter(None, sentences)) for sentences in paragraphs)
 
 
 def _sample(evidence: ApprovalEvidence) -> Iterator[str]:

@@ -73,7 +73,7 @@ def _pieces(word: str) -> list[str]:
 def write_latex(manuscript: Manuscript) -> dict[str, bytes]:
     files = {f"{table.name}.tex": _table(table) for table in manuscript.tables}
     if manuscript.methods:
-        files["methods.tex"] = [escape(manuscript.methods)]
+        files["methods.tex"] = ["\n\n".join(map(escape, manuscript.methods.split("\n\n")))]
     if manuscript.remarks:
         paragraphs = filter(None, [manuscript.mark and f"{manuscript.mark}.", *manuscript.remarks])
         files["caveats.tex"] = [rf"\medskip\noindent {escape(each)}\par" for each in paragraphs]

@@ -27,7 +27,8 @@ def write_word(manuscript: Manuscript) -> bytes:
         document.add_paragraph(printable(remark))
     if manuscript.methods:
         document.add_heading("Methods", 2)
-        document.add_paragraph(printable(manuscript.methods))
+        for paragraph in manuscript.methods.split("\n\n"):
+            document.add_paragraph(printable(paragraph))
     for number, table in enumerate(manuscript.tables, start=1):
         caption = document.add_paragraph(printable(f"Table {number}. {table.caption}"), "Caption")
         caption.paragraph_format.keep_with_next = True

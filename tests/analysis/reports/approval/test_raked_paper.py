@@ -131,3 +131,12 @@ def test_small_bands_join_their_neighbours():
         ["70 or more", 6],
         ["(no answer)", 3],
     ]
+
+
+def test_a_column_of_weights_is_no_group_or_covariate(study, client):
+    for rater in study.participants.all():
+        rater.demographics.create(key="weight", answer="1.5")
+    client.force_login(member("rita", "reader", study).user)
+    page = client.get(RESULTS).text
+    assert re.findall(r'name="(?:by|covariates)" value="(\w+)"', page) == ["age", "sex"] * 2
+    assert '<option value="weight"' in page

@@ -187,3 +187,11 @@ def test_a_report_in_the_browser_gains_a_download(client):
     assert page.count("Read the report") == 1 and "Make files for a paper" not in page
     packed = client.get(re.search(r'href="([^"]+)">paper.zip', page)[1]).getvalue()
     assert b"by 1 participant" in ZipFile(io.BytesIO(packed)).read("paper/methods.tex")
+
+
+def test_the_methods_are_in_paragraphs(written):
+    latex = written["methods.tex"].decode().split("\n\n")
+    word = [each.text for each in docx.Document(io.BytesIO(written["paper.docx"])).paragraphs]
+    for paragraphs in (latex, word):
+        for start in ("Answers ", "Approval is given", "Following Stray"):
+            assert any(each.startswith(start) for each in paragraphs)
