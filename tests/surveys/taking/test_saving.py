@@ -107,3 +107,13 @@ def test_a_double_post_that_is_overtaken_shows_no_error_on_the_next_page(study, 
     assert visitor.form.heading == "Response 2 of 2" and "Choose one answer" not in visitor.form.html
     visitor.advance()
     assert Rating.objects.count() == 6
+
+
+def test_a_reload_sends_answers_again_only_if_the_database_failed(study, arrive):
+    visitor = arrive().advance_to("Response 1")
+    assert "history.js" in visitor.post({}).form.html
+    answers = visitor.fill()
+    for failing in ('"consent_version" =', "SELECT"):
+        with failing_on(failing):
+            visitor.post(answers)
+        assert visitor.status == 503 and "history.js" not in visitor.form.html
