@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Source, Study
+from evenhand.studies.storage import rows
 from evenhand.studies.storage.transactions import snapshot
 from evenhand.studies.tokens import shuffled
 from generation.models import Side, Stimulus
-from surveys import queries, rows
+from surveys import queries
 from surveys.held_responses import held_back
 from surveys.models import Assignment, Cell, Participant
 from surveys.queries import Place, SideTaken

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.db import connection
 
 from evenhand.studies.models import Study, visible_sql
+from evenhand.studies.storage.rows import Columns, change, select
 from surveys.models import Assignment, Participant, RecruiterId
-from surveys.rows import Columns, change, select
 
 PARTICIPANT = Columns(Participant, "who")
 RECRUITER_ID = Columns(RecruiterId, "entry")

@@ -8,26 +8,19 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from django.db import connection, transaction
-from django.db.models import Model
+from django.db import connection
 
 from evenhand.ledger.calls import Call
-from evenhand.studies.models import Attempt, Job, Run, Throttle
+from evenhand.studies.models import Job, Run, Throttle
+from evenhand.studies.storage.rows import change, select
 
 READY_JOBS = "FROM studies_job WHERE study_id = %s AND state = 'ready'"
-ATTEMPT_FIELDS = [field.attname for field in Attempt._meta.concrete_fields if not field.primary_key]
-RUN_TOTALS = ["spent", "unconfirmed", "overruns", "probes"]
 
 
 def lock_run(study_id: int) -> Run:
     for run in Run.objects.raw(_locking("SELECT * FROM studies_run WHERE study_id = %s"), [study_id]):
         return run
     raise Run.DoesNotExist
-
-
-def save_totals(run: Run) -> None:
-    settings = ", ".join(f"{name} = %s" for name in RUN_TOTALS)
-    change(f"UPDATE studies_run SET {settings} WHERE id = %s", *_stored(run, RUN_TOTALS), run.pk)
 
 
 def lock_throttle(address: str) -> Throttle | None:
@@ -42,7 +35,7 @@ def widen_throttle(address: str, places: float) -> None:
 
 def has_other_definition(study_id: int, digest: str) -> bool:
     return bool(
-        rows("SELECT 1 FROM studies_study WHERE id = %s AND definition_digest <> %s", study_id, digest)
+        select("SELECT 1 FROM studies_study WHERE id = %s AND definition_digest <> %s", study_id, digest)
     )
 
 
@@ -56,7 +49,7 @@ def urgent_jobs(study_id: int, models: list[str], now: datetime, most: int) -> l
 def models_of_fresh_jobs(study_id: int, most: int) -> list[str]:
     """Return the model of each ready job that is not urgent, up to `most` of them."""
     sql = f"SELECT model {READY_JOBS} AND priority = 0 ORDER BY model LIMIT %s"  # The index's own order.
-    return [model for (model,) in rows(sql, study_id, most)]
+    return [model for (model,) in select(sql, study_id, most)]
 
 
 def earliest_jobs(study_id: int, model: str, most: int) -> list[Job]:
@@ -88,53 +81,29 @@ def release_dependents(done: list[int]) -> None:
     change(sql, *done)
 
 
-def add_attempt(attempt: Attempt) -> int:
-    sql = f"""INSERT INTO "studies_attempt" ({", ".join(ATTEMPT_FIELDS)})
-        VALUES ({_marks(ATTEMPT_FIELDS)}) RETURNING id"""
-    return int(rows(sql, *_stored(attempt, ATTEMPT_FIELDS))[0][0])
-
-
 def add_leases(calls: Iterable[Call], worker: str, end: datetime) -> None:
     """Give each call its `lease`."""
     sql = """INSERT INTO "studies_lease" (job_id, worker, address, reserved, expires_at)
         VALUES (%s, %s, %s, %s, %s) RETURNING id"""
     for call in calls:
-        [(call.lease,)] = rows(sql, call.job.pk, worker, call.address, call.reserved, _moment(end))
+        [(call.lease,)] = select(sql, call.job.pk, worker, call.address, call.reserved, _moment(end))
 
 
 def leases_at(address: str) -> set[int]:
-    return {pk for (pk,) in rows("SELECT id FROM studies_lease WHERE address = %s", address)}
+    return {pk for (pk,) in select("SELECT id FROM studies_lease WHERE address = %s", address)}
 
 
 def held_leases(ids: list[int]) -> set[int]:
-    return {pk for (pk,) in rows(f"SELECT id FROM studies_lease WHERE id IN ({_marks(ids)})", *ids)}
+    return {pk for (pk,) in select(f"SELECT id FROM studies_lease WHERE id IN ({_marks(ids)})", *ids)}
 
 
 def delete_leases(ids: Collection[int]) -> None:
     change(f"DELETE FROM studies_lease WHERE id IN ({_marks(ids)})", *ids)
 
 
-def rows(sql: str, *parameters: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall()
-
-
-def change(sql: str, *parameters: Any) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-
-
-def _stored(row: Model, names: list[str]) -> list[Any]:
-    """Return these fields' values as the database takes them."""
-    database = transaction.get_connection()
-    fields: list[Any] = [row._meta.get_field(name) for name in names]
-    return [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
-
-
-def _locking(select: str) -> str:
+def _locking(sql: str) -> str:
     """On SQLite, the transaction has locked everything already."""
-    return f"{select} FOR UPDATE" if connection.features.has_select_for_update else select
+    return f"{sql} FOR UPDATE" if connection.features.has_select_for_update else sql
 
 
 def _marks(values: Collection[Any]) -> str:

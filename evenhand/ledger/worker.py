@@ -27,6 +27,7 @@ from evenhand.ledger.retries import Outages
 from evenhand.llm import Reply
 from evenhand.llm.replies import storable
 from evenhand.studies.models import Attempt, Job, Lease, Run, Study
+from evenhand.studies.storage import rows
 
 Store = Callable[[Job, Reply], None]
 OUTCOME = ["state", "failure", "message", "priority", "retry_at", "tries", "rejected"]
@@ -226,14 +227,14 @@ def _record_replies(run: Run, landed: list[Landed], store: Store, outages: Outag
         if reason := outages.notice(call, reply):
             run.pause_also(storable(reason))
 
-    written = [queries.add_attempt(attempt) for attempt in attempts]
+    written = [rows.insert(attempt).pk for attempt in attempts]
     queries.delete_leases(held)
     if done:
         queries.mark_done(done)
         queries.release_dependents(done)
     for address, count in successes.items():
         leases.speed_up(address, count)
-    queries.save_totals(run)
+    rows.update(run, ["spent", "unconfirmed", "overruns", "probes"])
     return written
 
 

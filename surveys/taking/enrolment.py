@@ -8,7 +8,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from evenhand.studies.models import Source, Study
-from surveys import rows
+from evenhand.studies.storage import rows
 from surveys.allocation import give_back_cells
 from surveys.models import Assignment, Page, Participant, RecruiterId, TurnedAway, new_pseudonym
 from surveys.quotas import is_full

@@ -10,8 +10,9 @@ from evenhand.spec.approval.schema import Issue
 from evenhand.spec.conversation import messages_of
 from evenhand.studies.markdown import render_document, render_response
 from evenhand.studies.models import Source
+from evenhand.studies.storage import rows
 from evenhand.studies.tokens import digest, shuffled
-from surveys import allocation, behaviour, exclusion, pairing, queries, quotas, rows
+from surveys import allocation, behaviour, exclusion, pairing, queries, quotas
 from surveys.models import Assignment, Page, PageTime, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions

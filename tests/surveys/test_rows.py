@@ -1,7 +1,8 @@
 from django.forms import model_to_dict
 from django.utils import timezone
 
-from surveys import queries, rows
+from evenhand.studies.storage import rows
+from surveys import queries
 from surveys.models import Participant
 from tests.factories import make_study
 

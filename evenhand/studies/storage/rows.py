@@ -52,7 +52,8 @@ def insert(instance: Row) -> Row:
     """Store a new instance, and give it its id."""
     fields: list[Any] = [field for field in instance._meta.concrete_fields if not field.primary_key]
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    sql = f"INSERT INTO {instance._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    marks = ", ".join(["%s"] * len(fields))
+    sql = f'INSERT INTO "{instance._meta.db_table}" ({columns}) VALUES ({marks})'
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             instance.pk = cursor.execute(sql, _values(instance, fields)).lastrowid
