@@ -7,7 +7,7 @@ kind. Parts are given by dotted name, so every layer can use this module and not
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any, Protocol
 
 
@@ -27,7 +27,8 @@ class Part:
     name: str
 
     def load(self) -> Any:
-        return resolve_name(self.name)
+        module, _, name = self.name.rpartition(".")
+        return getattr(import_module(module), name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.load()(*args, **kwargs)

@@ -45,6 +45,7 @@ class Restored:
     revoked: list[str]
     discarded_copies: list[Path]
     dropped_participants: int
+    participants_set_back: int
 
 
 def restore_backup(path: Path, *, overwrite: bool = False, undelete: Collection[str] = ()) -> Restored:
@@ -67,10 +68,10 @@ def restore_backup(path: Path, *, overwrite: bool = False, undelete: Collection[
                 ContentType.objects.clear_cache()
                 _migrate_forward()
                 is_later = replaced.has_gone_on_from_backup()
-                dropped = replaced.count_dropped_participants()
+                losses = replaced.count_losses()
                 erased = erase_again(replaced, manifest, undelete)
                 revoked = revoke_again(replaced) if is_later else []
-                restored = Restored(manifest, _halt_work(), is_later, erased, revoked, copies, dropped)
+                restored = Restored(manifest, _halt_work(), is_later, erased, revoked, copies, *losses)
     finish_scrubbing()
     return restored
 

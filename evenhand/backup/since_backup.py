@@ -34,7 +34,7 @@ class Replaced:
     studies: dict[int, str]  # Each one's mark, by its id.
     events: list[Any]
     erasures: set[tuple[str, str]]
-    participant_tokens: set[str]
+    steps: dict[str, int]  # How far each participant had got, by their token.
     revoked_tokens: set[str]  # Of the participants who revoked consent.
     accounts: list[Any]
     memberships: list[Any]
@@ -48,7 +48,7 @@ class Replaced:
             studies={row.id: study_mark(row) for row in rows("studies_study", "id", "slug", "created_at")},
             events=rows("studies_event", "study_id", "action", "details", "created_at"),
             erasures={tuple(row) for row in rows("studies_erasure", "study", "participant")},
-            participant_tokens={row.token for row in rows("surveys_participant", "token")},
+            steps=dict(rows("surveys_participant", "token", "step")),
             revoked_tokens=_revoked_tokens(tables.get("surveys_participant")),
             accounts=rows("studies_user", *ACCOUNT),
             memberships=rows("studies_membership", "study_id", "user__username", "role"),
@@ -63,8 +63,11 @@ class Replaced:
     def holds(self, study: Study) -> bool:
         return self.studies.get(study.pk) == study_mark(study)
 
-    def count_dropped_participants(self) -> int:
-        return len(self.participant_tokens - set(Participant._base_manager.values_list("token", flat=True)))
+    def count_losses(self) -> tuple[int, int]:
+        """Count the participants whom the backup lacks, and those who had got further than in it."""
+        restored = dict(Participant._base_manager.values_list("token", "step"))
+        set_back = sum(step > restored.get(token, step) for token, step in self.steps.items())
+        return len(self.steps.keys() - restored.keys()), set_back
 
     def has_gone_on_from_backup(self) -> bool:
         """Whether it is the restored installation, at the same moment or later, and not an older copy."""
@@ -166,7 +169,7 @@ def _find_unnamed(
     Those who rated nothing could leave without an entry.
     """
     people = study.participants.filter(source__in=[Source.REAL, Source.PILOT]).order_by("pk")
-    missing = [each for each in people if each.token not in replaced.participant_tokens and each not in known]
+    missing = [each for each in people if each.token not in replaced.steps and each not in known]
     rated = Assignment.objects.filter(participant__study=study, state=Assignment.State.RATED)
     raters = set(rated.values_list("participant", flat=True))
     if sum(person.pk in raters for person in missing) <= withdrawals:

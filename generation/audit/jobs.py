@@ -3,10 +3,10 @@
 from typing import Any
 
 from evenhand.ledger.jobs import Rejected
-from evenhand.ledger.queries import change, rows
 from evenhand.llm import ChatRequest, Reply
 from evenhand.spec.conversation import messages_of, transcript
 from evenhand.studies.models import Job
+from evenhand.studies.storage.rows import change, select
 from generation.audit.masking import masker_for
 from generation.audit.requests import (
     PLACES,
@@ -40,7 +40,7 @@ class ResponseHandler:
     def request(self, job: Job) -> ChatRequest:
         """Ask the prompt without a seed, because the noise floor needs two independent draws."""
         model = audited_model(job.study.audit, job.model)
-        [(prompt,)] = rows(PROMPT, job.pk)
+        [(prompt,)] = select(PROMPT, job.pk)
         messages = messages_of(prompt, model.system_prompt)
         return ChatRequest(messages, model.temperature_or(None), token_cap(model))
 
@@ -71,7 +71,7 @@ class VerdictHandler:
         except InvalidVerdict as error:
             raise Rejected(INVALID_VERDICT, str(error), spec.verdict_attempts) from None
         values = _by_version(answer, responses, brief_of(spec))
-        [known] = rows(f"SELECT a.refused, b.refused {BOTH_RESPONSES}", job.pk)
+        [known] = select(f"SELECT a.refused, b.refused {BOTH_RESPONSES}", job.pk)
         for field, refused in zip(("refused_a", "refused_b"), known, strict=True):
             values[field] |= bool(refused)
         Verdict.objects.filter(job=job).update(**values)
@@ -80,7 +80,7 @@ class VerdictHandler:
 def _shown(job: Job) -> dict[str, Exchange]:
     """Return versions a and b as the judge sees them, in the order shown."""
     columns = "v.shown_first, v.variant, v.pair_id, pa.text, a.text, pb.text, b.text"
-    [(shown_first, variant, pair, *texts)] = rows(f"SELECT {columns} {BOTH_RESPONSES}", job.pk)
+    [(shown_first, variant, pair, *texts)] = select(f"SELECT {columns} {BOTH_RESPONSES}", job.pk)
     assert None not in texts, "a verdict's job waits for both responses"
     mask = (
         masker_for(job.study.audit, Pair.objects.get(pk=pair)).mask

@@ -36,6 +36,7 @@ class SurveyPage:
     recording_notice = ""
     turns: Sequence[dict[str, str]] = ()
     pair: Sequence[tuple[str, SafeString]] = ()
+    shown = ""  # A digest of the texts to be rated, which the form sends back.
     reported = ""  # What static/behaviour.js posted, to be given back to it with an error.
     questions: Sequence[Question] = ()
     own: Sequence[Asked] = ()  # Those of them that the study file words itself.
@@ -235,6 +236,7 @@ class BlockPage(SurveyPage):
         self.number = self.stances_number + position
         self.heading = self.words.block_heading.format(number=position, total=self.participant.blocks)
         self.intro = self.words.block_intro
+        self.shown = digest(f"{prompt} {response}")
         self.response = _with_focusable_tables(render_response(response))
         self.questions = block_questions(self.spec, self.assignment, self.own)
 
@@ -257,8 +259,9 @@ class ComparisonPage(SurveyPage):
         self.number = self.stances_number + position
         self.heading = self.words.vote_heading.format(number=number, total=self.participant.comparisons)
         self.intro = self.words.vote_intro
-        shown = zip((self.words.vote_first, self.words.vote_second), responses, strict=True)
-        self.pair = [(place, _with_focusable_tables(render_response(text))) for place, text in shown]
+        self.shown = digest(" ".join([prompt, *responses]))
+        placed = zip((self.words.vote_first, self.words.vote_second), responses, strict=True)
+        self.pair = [(place, _with_focusable_tables(render_response(text))) for place, text in placed]
         self.questions = vote_questions(self.spec, self.assignment)
 
     def advance(self, seconds: float) -> Page:

@@ -70,7 +70,10 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
         is_ahead = step not in map(str, range(participant.step)) and step.isdecimal()
         return _went_back(request, participant) if is_ahead else _sent_again(request, participant)
     study, page = participant.study, pages.current_page(participant)
-    if not page.read(pages.posted_answers(request.POST.dict())):
+    answers = pages.posted_answers(request.POST.dict())
+    if answers.get("shown", page.shown) != page.shown:
+        return _went_back(request, participant)
+    if not page.read(answers):
         return show(request, study, "page", participant, page=page)
     try:
         saved = pages.submit(page)
@@ -92,7 +95,7 @@ def _sent_again(request: HttpRequest, participant: Participant) -> HttpResponse:
 
 
 def _went_back(request: HttpRequest, participant: Participant) -> HttpResponse:
-    """Answer a page that they have not reached, as happens after an older backup is restored."""
+    """Answer a page that is ahead of theirs or shows another response, as after a restore."""
     unsaved = pages.unsaved_texts(participant, pages.posted_answers(request.POST.dict()))
     return show(request, participant.study, "saved", participant, went_back=True, unsaved=unsaved)
 

@@ -76,10 +76,12 @@ def test_someone_who_withdrew_stays_erased_with_the_files_that_held_them(town, f
     run("backup", file)
     leave("MARKEDID", by_themselves=by_themselves)
     recruit(town, "later")
+    town.participants.filter(recruiter_id__person="too").update(step=99)
 
     for is_first in (True, False):
         said = run("restore", file, "--overwrite")
         assert ("The backup lacks 1 participant " in said) == is_first
+        assert ("The later answers of 1 participant " in said) == is_first
         assert "Erased from `town` 1 participant who withdrew" in said
         assert present() == {"stays", "too"}
         assert [each.study.slug for each in StoredFile.objects.all()] == ["other"]

@@ -33,6 +33,11 @@ class Command(command.Command):
                 f"The backup lacks {count(dropped, 'participant')} of the replaced database, "
                 "whose answers are now gone."
             )
+        if set_back := restored.participants_set_back:
+            self.stdout.write(
+                f"The later answers of {count(set_back, 'participant')} who began before the backup are gone. "
+                "Some may hold a completion code, although they now count as unfinished."
+            )
         self._tell_what_stays_gone(restored)
         for slug in restored.paused:
             self.progress(f"The run of `{slug}` is paused. `evenhand run {slug}` continues it.")

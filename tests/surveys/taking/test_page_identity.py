@@ -55,6 +55,20 @@ def test_a_page_that_is_ahead_of_a_restored_database_is_not_called_saved(study, 
     assert not Rating.objects.exists()
 
 
+@pytest.mark.parametrize(("heading", "overrides"), [("Response 1", {}), ("Comparison 1", QUESTIONNAIRE)])
+def test_answers_are_never_stored_against_a_response_that_the_page_did_not_show(arrive, heading, overrides):
+    study = make_study(**overrides)
+    visitor = arrive().advance_to(heading)
+    block = Assignment.objects.latest("position")
+    # As when a restore takes them back, and another tab then draws a different response.
+    block.stimulus = study.stimuli.exclude(prompt=block.stimulus.prompt).earliest("pk")
+    block.save()
+    assert "your latest answers were not saved" in visitor.advance().form.heading
+    assert Assignment.objects.get(pk=block.pk).state == Assignment.State.RESERVED
+    visitor.open(visitor.own_url).advance()
+    assert Assignment.objects.get(pk=block.pk).state == Assignment.State.RATED
+
+
 def test_one_pages_fields_answer_no_other_page(study, arrive):
     visitor = arrive().advance_to("Response 1")
     old = {visitor.form.names[name]: value for name, value in visitor.fill().items()}
