@@ -35,7 +35,7 @@ class Command(command.Command):
             )
         if set_back := restored.participants_set_back:
             self.stdout.write(
-                f"The later answers of {count(set_back, 'participant')} who began before the backup are gone. "
+                f"The later answers of {count(set_back, 'participant')} in the backup are gone. "
                 "Some may hold a completion code, although they now count as unfinished."
             )
         self._tell_what_stays_gone(restored)
