@@ -74,7 +74,7 @@ def screen_study(study: Study, source: str) -> Screened:
     people = _read_people(study, source)
     if people.empty:
         return Screened(_typed(people, EXCLUSIONS.dtypes), _typed(people, FLAGS.dtypes))
-    ratings, checks = _read_ratings(study, source), _read_checks(study, source)
+    ratings, checks = _read_ratings(study, source, people["participant"]), _read_checks(study, source)
     blocks, reviewed = chain(_read_blocks(study, source), _read_pairs(study, source)), text_flags(study)
 
     spec, pages = study.approval, _read_pages(study, source, people["participant"])
@@ -130,33 +130,30 @@ def _typed(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
 
 
 def _read_people(study: Study, source: str) -> pd.DataFrame:
+    """Read those who rated anything. The index is their id."""
     raters = Participant.objects.filter(pk__in=blocks_of(study, source).filter(RATED).values("participant"))
-    rows = raters.order_by("pk").values_list("pseudonym", "repeated_entry", "overruled", "places_freed")
-    people = pd.DataFrame(list(rows), columns=["participant", "repeated", "overruled", "places_freed"])
-    return people.astype({"overruled": "boolean"})
+    rows = raters.order_by("pk").values_list("pk", "pseudonym", "repeated_entry", "overruled", "places_freed")
+    people = pd.DataFrame(list(rows), columns=["id", "participant", "repeated", "overruled", "places_freed"])
+    return people.set_index("id").rename_axis(None).astype({"overruled": "boolean"})
 
 
-def _read_ratings(study: Study, source: str) -> Iterator[pd.DataFrame]:
-    """Participants and items are read as ids, and in the order of the indexes, which halves the time."""
+def _read_ratings(study: Study, source: str, pseudonyms: pd.Series) -> Iterator[pd.DataFrame]:
+    """Participants are read as ids, and rows in the order of the indexes, which saves time."""
     columns = {
         "participant": Column("integer", "assignment__participant"),
         "block": Column("integer", "assignment__position"),
         "position": Column("integer", "position"),
-        "item": Column("integer", "item"),
+        "item": Column("text", "item__key"),
         "answer": Column("text", "answer"),
     }
     surveyed = people_of(study, source).exclude(IMPORTED)
     rows = Rating.objects.filter(assignment__participant__in=surveyed)
     rows = rows.order_by("assignment__participant", "assignment__position", "item_id")
-    names = {
-        "participant": pd.Series(dict(surveyed.values_list("pk", "pseudonym")), dtype="str"),
-        "item": pd.Series(dict(study.items.values_list("pk", "key")), dtype="string"),
-    }
     scales = items_by_scale(study.approval.scales)
     for ratings in _whole_people(read_chunks(rows, columns)):
         ratings = ratings.reset_index(drop=True)
-        for column, by_id in names.items():
-            ratings[column] = by_id.reindex(ratings[column].to_numpy(int)).astype("category").array
+        ratings["participant"] = pseudonyms.reindex(ratings["participant"].to_numpy(int)).array
+        ratings = ratings.astype({"participant": "category", "item": "category"})
         points = pd.Series(float("nan"), index=ratings.index)
         for scale, items in scales.items():
             on_scale = per_value(ratings["answer"], pd.Series(range(len(scale)), scale).get).astype(float)

@@ -47,6 +47,16 @@ def test_a_caller_may_be_asked_for_less_and_never_for_more():
     assert broken(recorded, {needs("f", ["a", "b", "c"])}) and broken(recorded, {needs("g", [])})
 
 
+def remove(patch, entries, name):
+    """Take all out and put the others back, so that undoing it restores their order too."""
+    kept = {key: value for key, value in entries.items() if key != name}
+    assert len(kept) < len(entries)
+    for key in reversed(list(entries)):
+        patch.delitem(entries, key)
+    for key, value in kept.items():
+        patch.setitem(entries, key, value)
+
+
 def remove_name(patch, folder):
     patch.setattr(stats, "__all__", [name for name in stats.__all__ if name != "mahalanobis"])
 
@@ -61,7 +71,7 @@ def remove_result_column(patch, folder):
 
 
 def remove_command(patch, folder):
-    patch.delitem(cli.COMMANDS, "plan")
+    remove(patch, cli.COMMANDS, "plan")
 
 
 def rename_flag(patch, folder):
@@ -80,7 +90,7 @@ def rename_setting(patch, folder):
 
 
 def remove_key(patch, folder):
-    patch.delitem(Item.model_fields, "reverse")
+    remove(patch, Item.model_fields, "reverse")
 
 
 def change_default(patch, folder):
@@ -93,12 +103,12 @@ def remove_route(patch, folder):
 
 
 def remove_api_field(patch, folder):
-    patch.delitem(Counts._declared_fields, "verdicts")
+    remove(patch, Counts._declared_fields, "verdicts")
     patch.setattr(declared_surface, "openapi_document", openapi_document.__wrapped__)
 
 
 def remove_export_column(patch, folder):
-    patch.delitem(TABLES["approval"]["ratings"].declared, "score")
+    remove(patch, TABLES["approval"]["ratings"].declared, "score")
 
 
 @pytest.mark.parametrize(
