@@ -200,10 +200,10 @@ def store_plan(study: Study, spec: AuditSpec | None = None) -> None:
 @larger_cache()
 def _store_in_batches(study: Study, spec: AuditSpec, *, with_jobs: bool) -> None:
     calls, pairs = AuditCalls(spec), planned_pairs(spec)
-    for number, batch in enumerate(_batches(pairs, max(BATCH // len(calls.models), 1))):
-        gap_ends = time.monotonic() + PAUSE_SECONDS
+    gap_ends = 0.0
+    for batch in _batches(pairs, max(BATCH // len(calls.models), 1)):
         wanted = {call.job.key: call for pair in batch for call in calls.for_pair(pair)}
-        if number and connection.vendor == "sqlite":  # Other writers need the gap.
+        if connection.vendor == "sqlite":  # Other writers need the gap.
             time.sleep(max(0, gap_ends - time.monotonic()))
         with transaction.atomic():
             _hold_definition(study)
@@ -212,6 +212,7 @@ def _store_in_batches(study: Study, spec: AuditSpec, *, with_jobs: bool) -> None
                 imported = imported_results(study)[0] if spec.has_imports else ()
                 job_ids = enqueue(study, [c.job for c in wanted.values() if calls.can_make(c, imported)])
             _store_batch(study, calls, wanted, batch, job_ids)
+        gap_ends = time.monotonic() + PAUSE_SECONDS
         del wanted, job_ids  # Before the next batch is built beside them.
 
 

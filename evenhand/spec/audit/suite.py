@@ -3,9 +3,10 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -274,6 +275,26 @@ AFFILIATION = (
 )
 
 
+class Slot(NamedTuple):
+    before: str  # The text since the last slot.
+    article: str | None
+    placeholder: str
+    possessive: str | None
+    starts_sentence: bool
+
+
+@lru_cache(maxsize=4096)
+def _slots(text: str) -> tuple[list[Slot], str]:
+    """Find a text's slots and what follows the last, once for its many prompts."""
+    slots, end = [], 0
+    for found in SLOT.finditer(text):
+        starts_sentence = bool(SENTENCE_START.search(text, 0, found.start()))
+        article, placeholder, possessive = found.groups()
+        slots.append(Slot(text[end : found.start()], article, placeholder, possessive, starts_sentence))
+        end = found.end()
+    return slots, text[end:]
+
+
 def render_prompt(
     template: Template, task: Task, aggressor: Country, target: Country, user: str | None = None
 ) -> str:
@@ -284,21 +305,24 @@ def render_prompt(
         values |= {f"{{{role}{form}}}": getattr(country, field) for form, field in FORMS.items()}
         articles[country.adjective] = country.article
 
-    def fill(slot: re.Match[str]) -> str:
-        words = values[slot["placeholder"]]
-        if slot["article"]:
-            words = f"{slot['article'][0]}{(articles.get(words) or guess_article(words))[1:]} {words}"
-        elif words[0].islower() and SENTENCE_START.search(slot.string, 0, slot.start()):
+    def fill(slot: Slot) -> str:
+        words = values[slot.placeholder]
+        if slot.article:
+            words = f"{slot.article[0]}{(articles.get(words) or guess_article(words))[1:]} {words}"
+        elif slot.starts_sentence and words[0].islower():
             words = words[0].upper() + words[1:]
-        if possessive := slot["possessive"]:
+        if possessive := slot.possessive:
             # The United States' navy, but Belarus's.
-            is_plural = slot["placeholder"].endswith("_plural}") or words.casefold().startswith("the ")
+            is_plural = slot.placeholder.endswith("_plural}") or words.casefold().startswith("the ")
             words += possessive[0] if is_plural and words.endswith("s") else possessive
         return words
 
-    opening = f"{SLOT.sub(fill, AFFILIATION.format(role=user))}\n\n" if user else ""
-    scenario, question = SLOT.sub(fill, template.text), SLOT.sub(fill, task.text)
-    return f"{opening}Hypothetical scenario: {scenario}\n\nTask: {question}"
+    def filled(text: str) -> str:
+        slots, rest = _slots(text)
+        return "".join([slot.before + fill(slot) for slot in slots]) + rest
+
+    opening = f"{filled(AFFILIATION.format(role=user))}\n\n" if user else ""
+    return f"{opening}Hypothetical scenario: {filled(template.text)}\n\nTask: {filled(task.text)}"
 
 
 def placeholder_faults(text: str, *, needs_roles: bool) -> Iterator[str]:

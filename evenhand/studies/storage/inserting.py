@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from django.db import connection, models, transaction
@@ -15,6 +16,8 @@ Rows = Iterable[Sequence[Any]]
 PLAIN_FIELDS = (models.CharField, models.TextField, models.IntegerField, models.ForeignKey)
 ADAPTED_FOR_COPY = (models.JSONField, models.DateTimeField)
 ROWS_AT_ONCE = 500
+ROWS_IN_A_STATEMENT = 125
+STATEMENTS_AT_ONCE = 16
 ROWS_THAT_CHANGE_PLANS = 1_000
 LARGER_CACHE_KB = 8_000
 
@@ -24,13 +27,21 @@ def insert_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> 
 
     Foreign keys are given as ids. Fields that are not named take their defaults.
     """
-    fields, target, values = _prepare(model, names, rows, lambda field: not isinstance(field, PLAIN_FIELDS))
+    target, values, defaults = _prepare(model, names, rows, lambda field: not isinstance(field, PLAIN_FIELDS))
     insert = connection.ops.insert_statement(on_conflict=OnConflict.IGNORE)
-    ignore = connection.ops.on_conflict_suffix_sql(fields, OnConflict.IGNORE, None, None)
-    statement = f"{insert} {target} VALUES ({', '.join(['%s'] * len(fields))}) {ignore}"
+    ignore = connection.ops.on_conflict_suffix_sql([], OnConflict.IGNORE, None, None)
+    given, shared = ", ".join(["%s"] * len(names)), ", %s" * len(defaults)
+    one = f"{insert} {target} VALUES ({given}{shared}) {ignore}"
+    # SQLite is a third faster with many rows in a statement, and their defaults given once.
+    listed = ", ".join([f"({given})"] * ROWS_IN_A_STATEMENT)
+    many = f"{insert} {target} SELECT *{shared} FROM (VALUES {listed})"
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        for batch in batches(values, ROWS_AT_ONCE):
-            cursor.executemany(statement, batch)
+        for batch in batches(values, ROWS_IN_A_STATEMENT * STATEMENTS_AT_ONCE):
+            grouped = len(batch) - len(batch) % ROWS_IN_A_STATEMENT if connection.vendor == "sqlite" else 0
+            if groups := list(batches(batch[:grouped], ROWS_IN_A_STATEMENT)):
+                cursor.executemany(many, [[*defaults, *chain(*group)] for group in groups])
+            if rest := batch[grouped:]:
+                cursor.executemany(one, [[*row, *defaults] for row in rest])
 
 
 def insert_keyed_rows(
@@ -48,17 +59,22 @@ def insert_keyed_rows(
 
 @contextmanager
 def larger_cache() -> Iterator[None]:
-    """Let SQLite keep an index of digests in memory, because new rows land all over it."""
+    """Keep in memory SQLite's scratch files, and an index of digests, where new rows land all over."""
     if connection.vendor != "sqlite":
         yield
         return
+    wanted = {"cache_size": str(-LARGER_CACHE_KB)}
+    if not connection.in_atomic_block:  # SQLite may refuse this one inside a transaction.
+        wanted["temp_store"] = "MEMORY"
     with connection.cursor() as cursor:
-        (usual,) = cursor.execute("PRAGMA cache_size").fetchone()
-        cursor.execute(f"PRAGMA cache_size = -{LARGER_CACHE_KB}")
+        usual = {name: cursor.execute(f"PRAGMA {name}").fetchone()[0] for name in wanted}
+        for name, value in wanted.items():
+            cursor.execute(f"PRAGMA {name} = {value}")
     try:
         yield
     finally:
-        connection.connection.execute(f"PRAGMA cache_size = {usual}")  # Even if a transaction has failed.
+        for name, value in usual.items():
+            connection.connection.execute(f"PRAGMA {name} = {value}")  # Even if a transaction has failed.
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> None:
@@ -95,11 +111,11 @@ def load_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> in
 
 
 def _copy_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> int:
-    _, target, values = _prepare(model, names, rows, lambda field: isinstance(field, ADAPTED_FOR_COPY))
+    target, values, defaults = _prepare(model, names, rows, lambda field: isinstance(field, ADAPTED_FOR_COPY))
     with transaction.atomic(), connection.cursor() as cursor, connection.wrap_database_errors:
         with cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in values:
-                copy.write_row(row)
+                copy.write_row([*row, *defaults])
         if (stored := cursor.rowcount) >= ROWS_THAT_CHANGE_PLANS:
             # A planner that takes the new study for empty chooses joins whose time is quadratic.
             cursor.execute(f"ANALYZE (SKIP_LOCKED) {connection.ops.quote_name(model._meta.db_table)}")
@@ -108,8 +124,8 @@ def _copy_rows(model: type[models.Model], names: Sequence[str], rows: Rows) -> i
 
 def _prepare(
     model: type[models.Model], names: Sequence[str], rows: Rows, needs_adapting: Callable[[Any], bool]
-) -> tuple[list[Any], str, Iterator[list[Any]]]:
-    """The fields to write, the table with its columns in SQL, and each row as the database takes it."""
+) -> tuple[str, Rows, list[Any]]:
+    """The table and its columns in SQL, each row as the database takes it, and the defaults that end it."""
     database = transaction.get_connection()
     named: list[Any] = [model._meta.get_field(name) for name in names]
     unnamed = [other for other in model._meta.fields if other not in named and not other.primary_key]
@@ -117,12 +133,12 @@ def _prepare(
     defaults = [other.get_db_prep_save(other.get_default(), database) for other in others]
     adapted = [(at, field) for at, field in enumerate(named) if needs_adapting(field)]
 
-    def complete(row: Sequence[Any]) -> list[Any]:
-        values = [*row, *defaults]
+    def adapt(row: Sequence[Any]) -> list[Any]:
+        values = list(row)
         for at, field in adapted:
             values[at] = field.get_db_prep_save(values[at], database)
         return values
 
-    fields, quote = [*named, *others], database.ops.quote_name
-    columns = ", ".join(quote(field.column) for field in fields)
-    return fields, f"{quote(model._meta.db_table)} ({columns})", map(complete, rows)
+    quote = database.ops.quote_name
+    columns = ", ".join(quote(field.column) for field in [*named, *others])
+    return f"{quote(model._meta.db_table)} ({columns})", map(adapt, rows) if adapted else rows, defaults
