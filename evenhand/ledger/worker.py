@@ -149,6 +149,8 @@ class Worker:
         lanes = [self._shares.narrow(self._study.pk, lane) for lane in self._lanes]
         claimed = claim_jobs(run, self._study, lanes, self._handlers, self._leases.worker, freed, most)
         self._unstarted += [call.lease for call in claimed]
+        if not claimed and run.state != Run.State.ACTIVE:  # The claim has paused it.
+            return None
         if claimed or not idle or has_work(self._study, [m for lane in self._lanes for m in lane.models]):
             return claimed
         if not has_work(self._study, list(self._study.spec.endpoints)):
