@@ -76,6 +76,7 @@ def join_roles(
     # A side belongs to an issue, so a participants' file may have a row for each issue.
     keys = [key, "issue"] if key == "participant" and "issue" in other and "issue" in rows else [key]
     ours, theirs = join_keys(rows, other, keys)
+    codes, distinct = ours.factorize()  # Each key is looked up once, however many ratings have it.
     for role in added:
         values = unify_spellings(other[role])
         raise_problems(
@@ -84,8 +85,9 @@ def join_roles(
                 for row, value in values[values != values.groupby(theirs).transform("first")].items()
             ]
         )
-        rows = rows.assign(**{role: ours.map(values.groupby(theirs).first()).fillna("")})
-    absent = rows.loc[~ours.isin(theirs), key]
+        found = values.groupby(theirs).first().reindex(distinct).fillna("")
+        rows = rows.assign(**{role: found.array.take(codes)})
+    absent = rows.loc[(pd.Index(theirs.unique()).get_indexer(distinct) < 0)[codes], key]
     if len(absent) == len(rows):
         raise InputError(
             f"{file} holds no {key} of the ratings, such as {absent.iloc[0]!r}. "

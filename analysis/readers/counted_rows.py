@@ -241,6 +241,8 @@ def check_identifiers(rows: pd.DataFrame, repeats: pd.Series, file: str) -> None
 def _stimulus_conflicts(rows: pd.DataFrame, role: str, file: str) -> list[str]:
     pairs = rows[["stimulus", role]].drop_duplicates()
     later = pairs.duplicated("stimulus")
+    if not later.any():
+        return []
     first = {stimulus: (row, value) for row, stimulus, value in pairs[~later].itertuples(name=None)}
     return [
         f"{file}, row {row}: stimulus {stimulus!r} has the {role} {value!r}, but {first[stimulus][1]!r} "
