@@ -17,6 +17,7 @@ ASSIGNMENT = Columns(Assignment, "a")
 STUDY = Columns(Study, "study", left_out="definition")
 # Well within the number of parameters that one statement may have. The next allocation takes the rest.
 MOST_OVERDUE = 10_000
+AT_STEP = "SELECT 1 FROM surveys_participant WHERE id = %s AND step = %s"
 ADD_TO_CELL = (
     "UPDATE surveys_cell SET filled = filled + %s WHERE side_id = %s AND source = %s AND stimulus_id = %s"
 )
@@ -70,22 +71,24 @@ def recruiter_id(participant_id: int) -> RecruiterId | None:
 
 def take_step(participant_id: int, step: int) -> bool:
     """Claim the page for saving. Of two simultaneous posts, only one finds the step unchanged."""
-    return change(
-        "UPDATE surveys_participant SET step = step + 1 WHERE id = %s AND step = %s", participant_id, step
-    )
+    # Not an UPDATE: PostgreSQL checks the foreign keys again when a transaction changes a row twice.
+    lock = " FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
+    return bool(select(f"{AT_STEP}{lock}", participant_id, step))
 
 
 def check_step(participant: Participant) -> None:
-    if not select(
-        "SELECT 1 FROM surveys_participant WHERE id = %s AND step = %s", participant.pk, participant.step
-    ):
+    if not select(AT_STEP, participant.pk, participant.step):
         raise OvertakenError
 
 
 def current_block(participant: Participant) -> tuple[Assignment, str, str]:
     """Load their last assignment, with the texts of its prompt and its response."""
-    sql = f"""SELECT {ASSIGNMENT.sql}, (SELECT text FROM generation_prompt WHERE id = s.prompt_id), s.text
-        FROM surveys_assignment a JOIN generation_stimulus s ON s.id = a.stimulus_id
+    # Subqueries, because PostgreSQL would take longer to plan a join than to read the rows.
+    sql = f"""SELECT {ASSIGNMENT.sql},
+        (SELECT text FROM generation_prompt
+            WHERE id = (SELECT prompt_id FROM generation_stimulus WHERE id = a.stimulus_id)),
+        (SELECT text FROM generation_stimulus WHERE id = a.stimulus_id)
+        FROM surveys_assignment a
         WHERE a.participant_id = %s AND (SELECT step FROM surveys_participant WHERE id = %s) = %s
         ORDER BY a.position DESC LIMIT 1"""
     for *row, prompt, response in select(sql, participant.pk, participant.pk, participant.step):

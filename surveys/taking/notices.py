@@ -57,9 +57,15 @@ def show(
     context |= {"study": study, **study_words(study.approval)}
     if participant:
         context["is_preview"] = participant.source == Source.PREVIEW
-        if participant.consented_at:
-            context["withdrawal"] = reverse("survey-withdrawal", args=[study.slug, participant.token])
+        context["withdrawal"] = withdrawal_address(participant)
     return render(request, f"surveys/{template}.html", context, status=status)
+
+
+def withdrawal_address(participant: Participant) -> str:
+    """Return an empty text before they have consented."""
+    if not participant.consented_at:
+        return ""
+    return reverse("survey-withdrawal", args=[participant.study.slug, participant.token])
 
 
 def notice(request: HttpRequest, study: Study, name: str, **context: Any) -> HttpResponse:

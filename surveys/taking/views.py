@@ -18,6 +18,7 @@ from surveys.models import Page, Participant, RecruiterId
 from surveys.recruiting.recruiters import Arrival, UnfilledLinkError, admits_anonymous, read_arrival
 from surveys.recruiting.waves import in_other_waves
 from surveys.taking import enrolment, pages
+from surveys.taking.frames import show_page
 from surveys.taking.notices import arrival_of, ending, notice, offers_retry, remember_words, show, turn_away
 from surveys.taking.pages import own_address, page_address
 
@@ -54,10 +55,7 @@ def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
 def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
     step, repeat = request.GET.get("step", ""), "repeat" in request.GET
     if step == str(participant.step):
-        page = pages.current_page(participant)
-        return show(
-            request, participant.study, "page", participant, page=page, repeat=repeat, not_saved=False
-        )
+        return show_page(request, pages.current_page(participant), repeat=repeat)
     if step in map(str, range(participant.step)):
         # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
         return show(request, participant.study, "saved", participant)
@@ -69,19 +67,19 @@ def _save(request: HttpRequest, participant: Participant) -> HttpResponse:
     if (step := request.POST.get("step", "")) != str(participant.step):
         is_ahead = step not in map(str, range(participant.step)) and step.isdecimal()
         return _went_back(request, participant) if is_ahead else _sent_again(request, participant)
-    study, page = participant.study, pages.current_page(participant)
+    page = pages.current_page(participant)
     answers = pages.posted_answers(request.POST.dict())
     if answers.get("shown", page.shown) != page.shown:
         return _went_back(request, participant)
     if not page.read(answers):
-        return show(request, study, "page", participant, page=page)
+        return show_page(request, page)
     try:
         saved = pages.submit(page)
     except DATABASE_FAULTS as error:
         if is_deadlock(error):
             raise
         logger.error("A survey page could not be saved: %s", type(error).__name__)
-        return show(request, study, "page", participant, status=503, page=page, not_saved=True)
+        return show_page(request, page, not_saved=True)
     if not saved:
         return _sent_again(request, participant)
     return HttpResponseRedirect(page_address(request.path, participant))
