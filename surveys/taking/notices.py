@@ -30,6 +30,18 @@ def remember_words(study: Study) -> None:
     last_seen[study.slug] = study.approval
 
 
+def never_stored(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Like Django's `never_cache`, which works the same header out afresh for every response."""
+
+    @functools.wraps(view)
+    def marked(request: HttpRequest, **kwargs: str) -> HttpResponse:
+        response = view(request, **kwargs)
+        response["Cache-Control"] = "max-age=0, no-cache, no-store, must-revalidate, private"
+        return response
+
+    return marked
+
+
 def offers_retry(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """With the database out of reach, hand the posted answers back in a form that can be sent again."""
 

@@ -6,7 +6,6 @@ from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
-from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -19,7 +18,16 @@ from surveys.recruiting.recruiters import Arrival, UnfilledLinkError, admits_ano
 from surveys.recruiting.waves import in_other_waves
 from surveys.taking import enrolment, pages
 from surveys.taking.frames import show_page
-from surveys.taking.notices import arrival_of, ending, notice, offers_retry, remember_words, show, turn_away
+from surveys.taking.notices import (
+    arrival_of,
+    ending,
+    never_stored,
+    notice,
+    offers_retry,
+    remember_words,
+    show,
+    turn_away,
+)
 from surveys.taking.pages import own_address, page_address
 
 COOKIE = "evenhand_participant"
@@ -31,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 
 @csrf_exempt  # Another site cannot know the URL, which does a CSRF token's job.
-@never_cache
+@never_stored
 @require_http_methods(["GET", "HEAD", "POST"])
 @offers_retry
 def take(request: HttpRequest, slug: str, token: str) -> HttpResponse:
@@ -98,7 +106,7 @@ def _went_back(request: HttpRequest, participant: Participant) -> HttpResponse:
     return show(request, participant.study, "saved", participant, went_back=True, unsaved=unsaved)
 
 
-@never_cache
+@never_stored
 @require_safe
 @offers_retry
 def enter(request: HttpRequest, slug: str) -> HttpResponse:
@@ -176,7 +184,7 @@ def _lead_in(
 
 
 @csrf_exempt
-@never_cache
+@never_stored
 @require_http_methods(["GET", "HEAD", "POST"])
 @offers_retry
 def withdraw(request: HttpRequest, slug: str, token: str) -> HttpResponse:

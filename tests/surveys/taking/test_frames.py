@@ -27,3 +27,9 @@ def test_a_page_in_its_shared_frame_equals_the_page_rendered_whole(db, rf, metho
             context |= {"is_preview": source == "preview", "withdrawal": withdrawal_address(person)}
             whole = render_to_string("surveys/page.html", context, request)
             assert show_page(request, page, not_saved=bool(not_saved)).content.decode() == whole
+
+
+def test_no_cache_may_keep_a_participants_page(study, client):
+    own = pages.own_address(study.participants.create())
+    for address in [f"/s/{study.slug}/", own, f"{own}?step=0", f"{own}withdraw/"]:
+        assert {"no-store", "private"} <= set(client.get(address)["Cache-Control"].split(", "))
