@@ -32,8 +32,6 @@ DEFAULT_WORKERS = 1 if os.name == "nt" else min(2, os.cpu_count() or 1)
 CONNECTIONS = 4096
 # Each connection is an open file, and its answer may need another.
 OPEN_FILES = 2 * CONNECTIONS
-# At Python's 700, garbage is collected in the middle of most requests.
-OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def point_links_at(host: str, port: int) -> None:
@@ -75,7 +73,6 @@ def load_application(pulse: Pulse | None) -> Application:
     application = WholeRequests(get_wsgi_application())
     import_module(settings.ROOT_URLCONF)
     gc.freeze()  # Or each full collection would walk through all the modules, while participants wait.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     return lambda environ, start_response: application(environ | {"evenhand.pulse": pulse}, start_response)
 
 
