@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db import OperationalError, connection, transaction
 
-QUICK_TRIES = 20
-SECONDS_BETWEEN_TRIES = 0.0005
+QUICK_TRIES = 80
+SECONDS_BETWEEN_TRIES = 0.0001
 
 
 @contextmanager
