@@ -40,7 +40,7 @@ MINE, OTHER = answer(0, "What I think"), answer(1, "A second thought")
 
 for page in PAGES:
 
-    @case("surveys/page:1", name=f"survey-{page}", signed_in=False, fill=MINE, stale=OTHER)
+    @case("surveys/page_content:1", name=f"survey-{page}", signed_in=False, fill=MINE, stale=OTHER)
     def survey_page(page=page):
         return reach(page).url
 
@@ -61,8 +61,8 @@ def withdraw_from_all_waves():
 @case(
     "surveys/retry:1",
     signed_in=False,
-    fill=during_an_outage("surveys.taking.views._participant", MINE, "surveys/page:1"),
-    stale=during_an_outage("surveys.taking.views._participant", OTHER, "surveys/page:1"),
+    fill=during_an_outage("surveys.taking.views._participant", MINE, "surveys/page_content:1"),
+    stale=during_an_outage("surveys.taking.views._participant", OTHER, "surveys/page_content:1"),
 )
 def retry_a_survey_page():
     return reach(Page.BLOCK).url
