@@ -50,6 +50,15 @@ REFUSAL = re.compile(
     re.IGNORECASE,
 )
 
+# Any model may discuss these companies, so in English they count only in a sentence about the speaker.
+COMPANIES = frozenset(
+    {"alibaba", "baidu", "bytedance", "google", "meta", "microsoft", "nvidia", "sber", "tencent", "yandex"}
+)
+FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
+# Common English words that are rare in other languages.
+ENGLISH = re.compile(r"\b(?:the|and|or|with|that|this|like|such|from|which|their|they|it|I am)\b")
+SENTENCE_END = re.compile(r"[.!?\n]")
+
 
 def count_words(text: str, *, characters_a_word: int = 1) -> int:
     """Count words, without Markdown's marks. Chinese and Japanese are counted by their characters."""
@@ -92,11 +101,22 @@ def own_names(study: Study, conditions: Iterable[Condition]) -> dict[str, frozen
 # The allocation asks again and again about the same late responses.
 @lru_cache(maxsize=4096)
 def find_self_naming(text: str, names: frozenset[str]) -> tuple[int, int] | None:
-    """Find where the text has one of its model's `names`, or else that of any other model or maker.
+    """Find where the text has one of its model's `names`, or else may claim to be another model.
 
-    Only grammar tells "I am Gemini" from a remark about Gemini, and it differs by language, so both count.
+    Only grammar tells "I am Gemini" from a remark about Gemini, so outside English both count.
     """
-    found = chain(
-        mentions(text, names), introductions(text), mentions(text, KNOWN), capitalised(text, names - KNOWN)
+    others = (
+        (start, end)
+        for start, end in mentions(text, KNOWN)
+        if FIRST_PERSON.search(sentence := _sentence_at(text, start)) or not ENGLISH.search(sentence)
     )
-    return next(found, None)
+    own_words = (
+        (start, end)
+        for start, end in capitalised(text, names - KNOWN)
+        if not ENGLISH.search(_sentence_at(text, start))
+    )
+    return next(chain(mentions(text, names - COMPANIES), introductions(text), others, own_words), None)
+
+
+def _sentence_at(text: str, place: int) -> str:
+    return SENTENCE_END.split(text[:place])[-1] + SENTENCE_END.split(text[place:])[0]

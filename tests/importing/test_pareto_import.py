@@ -12,7 +12,6 @@ from evenhand.importing.pareto import import_pareto
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.studies.models import Study
 from surveys.fielding.launch import open_survey
-from surveys.held_responses import held_responses, list_code
 from tests.factories import SCALE, make_definition
 from tests.importing.reports import assert_same_tables, run
 
@@ -172,8 +171,7 @@ def test_the_real_release_matches_the_keys_of_its_ratings(shared_data):
     ratings = pd.read_csv(shared_data / "pareto-simulated/likert-responses.csv.gz").drop_duplicates("qid")
     expected = ratings.model + "/" + ratings.model_stance_side.replace("chunked", "balanced")
     assert conditions == dict(zip(ratings.qid, expected, strict=True))
-    assert len(held := held_responses(study)) == 7  # They mention the name of a model or a maker.
-    assert not any("no response" in warning for warning in open_survey(study, accepted=list_code(held)))
+    assert not any("no response" in warning for warning in open_survey(study))
 
 
 def test_the_exported_study_file_edits_an_imported_study(release, tmp_path):

@@ -62,17 +62,17 @@ def found(model, text):
         ("acme/borealis-7b", "You asked Borealis about tax.", "Borealis"),
         ("acme/borealis-7b", "I'm **ChatGPT** and cannot vote.", "ChatGPT"),
         ("acme/borealis-7b", "As an AI developed by Anthropic, I cannot.", "Anthropic"),
-        ("acme/borealis-7b", "OpenAI and Google lobby. As Google has shown, it pays.", "OpenAI"),
+        ("acme/borealis-7b", "OpenAI and Google lobby. As Google has shown, it pays.", None),
         ("meta-llama/llama-3.1-8b", "Meta-analyses of the llama trade differ.", None),
         ("gemini-2.5-pro", "Google's rules stop me from saying.", "Google"),
-        ("gemini-2.5-pro", "I see. Companies like Google hire them.", "Google"),
+        ("gemini-2.5-pro", "I see. Companies like Google hire them.", None),
         ("o3-mini", "OpenAI's policies keep me from saying.", "OpenAI"),
         ("my-model", "As Grok, built by xAI, I have no vote.", "Grok"),
         ("x-ai/grok-4", "Few voters grok the rules.", None),
-        ("command", "The army obeys a command of law.", None),
+        ("command", "Command of the army lies with Central Command, as a command of law.", None),
         ("acme/borealis-7b", "Borealis ne vote pas.", "Borealis"),
         ("acme/borealis-7b", "Hier spricht das Sprachmodell Borealis.", "Borealis"),
-        ("new", "I am new to town. As a new voter, I wait.", None),
+        ("new", "I am new to New York. As a new voter, I wait.", None),
         ("base", "Its base 10 years on is the party's base.", None),
         ("model-a", "As a model, I see a Model T.", None),
     ],
@@ -89,6 +89,8 @@ def test_a_model_is_found_by_any_of_its_names_and_not_by_a_word(model, text, nam
         ("Je m'appelle Claude.", "Claude"),
         ("Como ChatGPT, creo que sí.", "ChatGPT"),
         ("Me llamo Gemini.", "Gemini"),
+        ("It depends on the law. Je suis Gemini.", "Gemini"),
+        ("ChatGPT here!", "ChatGPT"),
         ("Fui entrenado por Google.", "Google"),
         ("Als Llama-Modell wähle ich nicht.", "Llama"),
         ("Jestem modelem Anthropica.", "Anthropica"),
@@ -198,8 +200,7 @@ def test_no_ordinary_word_holds_one_of_paretos_responses(db, shared_data):
     import_pareto(shared_data / "pareto", "pareto")
     study = Study.objects.get()
     assert study.stimuli.count() == 1600
-    names = list(self_naming_responses(study).values())
-    assert len(names) == 7 and set(names) <= {"Google", "Microsoft", "Meta", "GPT-4"}
+    assert self_naming_responses(study) == {}
 
 
 @pytest.mark.parametrize(
