@@ -181,10 +181,11 @@ def enrol(
 
 def discard_abandoned(study: Study, source: str) -> None:
     """Delete the abandoned entries beyond a limit. The earliest are kept, so a flood displaces nobody."""
-    kept = (
-        ABANDONED_KEPT + study.participants.filter(source=source, status=Participant.Status.COMPLETED).count()
-    )
     abandoned = _abandoned(study, source)
+    if not abandoned[ABANDONED_KEPT:].exists():
+        return  # Without a flood, no arrival waits for the completions to be counted.
+    completed = study.participants.filter(source=source, status=Participant.Status.COMPLETED)
+    kept = ABANDONED_KEPT + completed.count()
     surplus = list(abandoned.order_by("pk").values_list("pk", flat=True)[kept : kept + MOST_IN_A_SWEEP])
     if not surplus:
         return

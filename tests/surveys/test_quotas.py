@@ -13,6 +13,7 @@ from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.tables import read_table
 from surveys.models import Assignment, Participant, QuotaCount, Stance
 from surveys.quotas import quota_progress, recount_quotas
+from surveys.taking import enrolment
 from surveys.withdrawal import withdraw
 from tests.factories import make_definition, make_study
 from tests.surveys.taking.test_saving import at_once
@@ -121,7 +122,8 @@ def test_counters_match_a_recount_also_after_a_withdrawal(arrive):
     assert kept == counters() >= {("real", "total", "", "", 2), ("real", "answer", "home", "North", 1)}
 
 
-def test_no_page_counts_participants(arrive):
+def test_no_page_counts_participants(arrive, monkeypatch):
+    monkeypatch.setattr(enrolment, "ARRIVALS_BETWEEN_SWEEPS", 1)  # The arrival that does the most work.
     make_study(**SCREENED, max_participants=9, quotas=[NORTH])
     with CaptureQueriesContext(connection) as queries:
         arrive().advance().advance(q1="North").finish()
