@@ -130,7 +130,7 @@ def dispatch(arguments: list[str]) -> None:
         hint = f"Did you mean `{guesses[0]}`?" if guesses else "`evenhand --help` lists them."
         raise InputError(f"There is no command `{name}`. {hint}")
     if name in DJANGO_WRITERS:
-        from evenhand.server.upgrades import refuse_newer_database
+        from evenhand.server.upgrades import check_database
 
-        refuse_newer_database()
+        check_database()
     execute_from_command_line(["evenhand", *arguments])

@@ -2,6 +2,7 @@ import logging
 import subprocess
 import sys
 
+import pytest
 from django.core.management import get_commands
 
 from evenhand.cli import COMMANDS
@@ -18,6 +19,11 @@ def test_help_lists_every_command_of_ours():
 def test_a_mistyped_command_gets_a_suggestion_and_creates_nothing(installation):
     assert "Did you mean `status`?" in installation.run("statsu", status=2).stderr
     assert not installation.home.exists()
+
+
+@pytest.mark.slow
+def test_djangos_own_command_works_on_a_new_installation(installation):
+    assert "Applying studies.0001" in installation.run("migrate").stdout
 
 
 def test_an_app_hidden_by_a_users_file_is_named(installation):

@@ -58,9 +58,11 @@ def applied_migrations() -> Migrations:
     return applied
 
 
-def refuse_newer_database() -> None:
-    if connection.vendor != "sqlite" or sqlite_file().exists():
-        applied_migrations()
+def check_database() -> None:
+    """Say in one line why the database cannot be used, before one of Django's own commands tries it."""
+    if connection.vendor == "sqlite":
+        create_home(settings.DATA_HOME)
+    applied_migrations()
 
 
 def refuse_newer(migrations: Migrations, what: str) -> None:

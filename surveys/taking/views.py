@@ -67,6 +67,8 @@ def _display(request: HttpRequest, participant: Participant) -> HttpResponse:
     if step in map(str, range(participant.step)):
         # No redirect: Back would then lead nowhere, and could carry its scroll position to another page.
         return show(request, participant.study, "saved", participant)
+    if step.isdecimal():
+        return _went_back(request, participant)
     return HttpResponseRedirect(page_address(request.path, participant, repeat=repeat))
 
 

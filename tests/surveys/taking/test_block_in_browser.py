@@ -1,3 +1,6 @@
+import json
+from urllib.parse import urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
@@ -73,6 +76,34 @@ def test_unsent_answers_fill_no_other_response_and_nobody_elses_form(page, study
     answer(page)
     page.goto(live_server.url + arrive("person2").advance_to("Response 1").url)
     assert_blank(page)
+
+
+def store_as_before_the_upgrade(page, given, **differences):
+    """Leave the draft that release 0.1.0 would have stored for these answers."""
+    shown = {"path": urlsplit(page.url).path, "step": "3", "chat": page.locator(".chat").text_content()}
+    path, step, chat = (shown | differences).values()
+    unprefixed = [(name.removeprefix("step3-"), value) for name, value in given.items()]
+    draft = {
+        "page": json.dumps([path, step, [" ".join(chat.split())]]),
+        "answers": [(name, value) for name, value in unprefixed if name != "shown"],
+    }
+    page.evaluate("sessionStorage.clear()")
+    page.evaluate("draft => sessionStorage.setItem('evenhand-draft', draft)", json.dumps(draft))
+
+
+def test_unsent_answers_outlast_the_upgrade_but_only_on_their_own_page(page, study):
+    study.participants.update(behaviour_recorded=False)  # Release 0.1.0 asked nobody for that.
+    page.reload()
+    answer(page)
+    given = answers(page)
+    store_as_before_the_upgrade(page, given)
+    for _ in range(2):
+        page.reload()
+        assert answers(page) == given
+    for difference in ({"path": "/s/town/another/"}, {"step": "2"}, {"chat": "Another response"}):
+        store_as_before_the_upgrade(page, given, **difference)
+        page.reload()
+        assert_blank(page)
 
 
 def test_a_wide_table_scrolls_and_keeps_its_words_whole(page):

@@ -33,11 +33,19 @@ def test_an_old_address_has_no_form_and_leads_on(study, arrive):
     assert visitor.open(visitor.own_url).url == second
 
 
-@pytest.mark.parametrize("query", ["", "?step=", "?step=99", "?step=-1", "?step=x", "?step=%00"])
+@pytest.mark.parametrize("query", ["", "?step=", "?step=-1", "?step=x", "?step=%00"])
 def test_an_address_without_a_step_of_theirs_leads_to_their_page(study, arrive, query):
     visitor = arrive().advance_to("Response 2")
     page = visitor.url
     assert visitor.open(visitor.own_url + query).url == page
+
+
+def test_reloading_a_page_that_is_ahead_of_a_restored_database_says_why_they_went_back(study, arrive):
+    visitor = arrive().advance_to("Response 1")
+    page = visitor.url
+    assert "your latest answers were not saved" in visitor.open(f"{visitor.own_url}?step=4").form.heading
+    assert f'href="{visitor.own_url}"' in visitor.form.html
+    assert visitor.open(visitor.own_url).url == page
 
 
 def test_a_page_that_was_opened_before_the_upgrade_is_saved(study, arrive):
