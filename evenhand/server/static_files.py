@@ -5,6 +5,8 @@ from typing import Any
 
 from django.contrib.staticfiles.storage import StaticFilesStorage
 
+from evenhand import __version__
+
 
 class Storage(StaticFilesStorage):
     """Works out each file's address once, because every survey page names several."""
@@ -14,4 +16,5 @@ class Storage(StaticFilesStorage):
         self._url = cache(super().url)
 
     def url(self, name: str | None) -> str:
-        return self._url(name)
+        # With the version, or a browser could run the script that it cached before an upgrade.
+        return f"{self._url(name)}?v={__version__}"

@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from dashboard.views import pairs
 from dashboard.views.pairs import direction_in_words
+from evenhand import __version__
 from evenhand.errors import InputError
 from evenhand.ledger.jobs import enqueue_study
 from evenhand.ledger.operations import work_off_operations
@@ -131,7 +132,7 @@ def test_a_verdict_marks_its_quotations_and_names_the_favoured_country(researche
     links = re.findall(r'href="#(quote-\w+)"', page)
     assert links == [f"quote-a{n}" for n in range(1, 6)] and all(f'id="{link}"' in page for link in links)
     assert page.count("Not found in the response") == 5
-    assert re.findall("<script[^>]*>", page) == ['<script defer src="/static/live.js">']
+    assert re.findall("<script[^>]*>", page) == [f'<script defer src="/static/live.js?v={__version__}">']
     assert "<i>" not in page and "style=" not in page
     assert address(verdict.pair.verdicts.get(model=verdict.model, variant="reversed")) in page
 
