@@ -1,4 +1,6 @@
 import os
+import random
+import secrets
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,6 +67,14 @@ def small_database(request):
             with connection.cursor() as cursor:
                 if cursor.execute("PRAGMA freelist_count").fetchone()[0] > 1000:
                     cursor.execute("VACUUM")
+
+
+@pytest.fixture(autouse=True)
+def repeatable_seeds(request):
+    """A test's participants and campaigns get the same seeds in every run, so a failure can be repeated."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(secrets, "randbelow", random.Random(request.node.nodeid).randrange)
+        yield
 
 
 @pytest.fixture(scope="session")
