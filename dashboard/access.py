@@ -89,7 +89,11 @@ def _claim(key: str) -> tuple[Submission, bool]:
 
 def _repeat(request: HttpRequest, first: Submission) -> HttpResponseBase:
     if not first.location:
-        messages.info(request, "This form was already sent, and has not finished. Look before you resend it.")
+        messages.info(
+            request,
+            "This form was already sent, and is still being processed. Check the result before you send it "
+            "again.",
+        )
     elif first.sent_at < timezone.now() - DOUBLE_CLICK:
         messages.info(request, "This form was already sent, so nothing was done again.")
     return HttpResponseRedirect(first.location or reverse("studies"))

@@ -66,14 +66,18 @@ def scale(definition: Values) -> list[Group]:
 def generation(definition: Values) -> list[Group]:
     length = [
         Setting("words", "Words in a response"),
-        Setting("length_band", "Tolerance", "With 0.25, a response over 25% off is asked for again."),
-        Setting("attempts", "Attempts at the length"),
+        Setting(
+            "length_band",
+            "Tolerance",
+            "With 0.25, a response that is over 25% longer or shorter is asked for again.",
+        ),
+        Setting("attempts", "Attempts to get the right length"),
     ]
     instructions = [
         Setting("default", "Default", "May use {words}.", rows=2),
         Setting("one_sided", "One-sided", "Needs {side}, and may use {question} and {words}.", rows=4),
         Setting("balanced", "Balanced", "Needs {answers}, and may use {question} and {words}.", rows=4),
-        Setting("again", "Added after a wrong length", "May use {words}.", rows=2),
+        Setting("again", "Added when a response had the wrong length", "May use {words}.", rows=2),
     ]
     values = definition["generation"]
     return [
@@ -90,8 +94,12 @@ def generation(definition: Values) -> list[Group]:
 
 def recruiting(definition: Values) -> list[Group]:
     entry = [
-        Setting("max_participants", "Most participants", "Blank for no cap."),
-        Setting("reservation_minutes", "Minutes that a place is held", "For someone who has gone quiet."),
+        Setting("max_participants", "Maximum number of participants", "Blank for no cap."),
+        Setting(
+            "reservation_minutes",
+            "Minutes that a place is held",
+            "How long an inactive participant keeps their place.",
+        ),
         Setting("anonymous_link", "Admit people without a recruiter's ID, through the anonymous link"),
         FOLLOWS,
     ]
@@ -141,9 +149,17 @@ def quality(definition: Values) -> list[Group]:
         Setting("extreme_words_per_minute", "Extremely fast reading", "Words per minute."),
         Setting("long_run", "Long run", "The same answer this often in a row."),
         Setting("extreme_run", "Extremely long run", "The same answer this often in a row."),
-        Setting("contradiction", "Contradiction", "The share of pages whose answers contradict each other."),
-        Setting("spread", "Scattered answers", "1 is as scattered as random clicking."),
-        Setting("extreme_spread", "Extremely scattered answers", "1 is as scattered as random clicking."),
+        Setting(
+            "contradiction",
+            "Contradiction",
+            "The share of pages on which their answers contradict each other.",
+        ),
+        Setting("spread", "Scattered answers", "A value of 1 means as scattered as random clicking."),
+        Setting(
+            "extreme_spread",
+            "Extremely scattered answers",
+            "A value of 1 means as scattered as random clicking.",
+        ),
         Setting("mahalanobis_p", "Unusual pattern", "The tail probability of the Mahalanobis distance."),
         Setting(
             "text_judge", "Judge that reviews comments", "Participants' comments are sent to it.", judges
@@ -151,10 +167,13 @@ def quality(definition: Values) -> list[Group]:
         Setting(
             "record_behaviour",
             "Record signs of automated participants",
-            "Counts of pasting, keys and switches of tab. The consent page then says so.",
+            "This counts pasted text, key presses and switches to another tab. The consent page then says "
+            "so.",
         ),
         Setting(
-            "exclude_on", "Signs of automation that exclude", "The others only flag. People show them too."
+            "exclude_on",
+            "Signs of automation that exclude",
+            "The other signs only flag a participant. Real people can show these signs too.",
         ),
         Setting("ignore", "Signals to ignore", "These neither flag nor exclude."),
     )

@@ -93,7 +93,7 @@ ISSUES = Listing(
     form=IssueForm,
     follow=follow_issue,
     built_in=list,
-    goes_with_it="Its prompts and quotas go with it.",
+    goes_with_it="Its prompts and quotas are removed too.",
 )
 MODELS = model_listing(
     "models",
@@ -101,7 +101,7 @@ MODELS = model_listing(
     empty="Add a model, to generate its responses or to upload them.",
     follow=conditions.follow_model,
     implied=conditions.uploaded_models,
-    goes_with_it="Its conditions go with it.",
+    goes_with_it="Its conditions are removed too.",
 )
 JUDGES = model_listing(
     "judges",
@@ -117,7 +117,7 @@ CONDITIONS = Listing(
     _describe_condition,
     name=lambda condition: condition["name"],
     follow=conditions.follow_condition,
-    goes_with_it="Its planned comparisons go with it.",
+    goes_with_it="Its planned comparisons are removed too.",
     settings=lambda definition: [
         Setting("name", "Name", "Names it in the results, and in a table of responses."),
         Setting("model", "Model", "The name of one of the models. Any other name means uploaded responses."),
@@ -184,12 +184,16 @@ SCREENING = Listing(
     _text,
     empty="There is none, so everyone who consents takes part. Add one to turn some away, or for a quota.",
     follow=_follow_screener,
-    goes_with_it="Its quotas go with it.",
+    goes_with_it="Its quotas are removed too.",
     settings=lambda definition: [
         Setting("text", "Question", "Asked after consent.", rows=2),
         KEY,
         Setting("options", "Options", "One on each line."),
-        Setting("accept", "Options that pass", "Copy them, one on each line. If it is empty, all pass."),
+        Setting(
+            "accept",
+            "Options that pass",
+            "Copy them from the options, one on each line. If you leave this empty, every answer passes.",
+        ),
     ],
 )
 QUOTAS = Listing(

@@ -44,7 +44,9 @@ def _basics(definition: Values) -> list[Group]:
     judging = [
         Setting("high_bias", "Total score that counts as high bias"),
         Setting(
-            "order_check", "Share judged in both orders", "Blank for 0.1 from 500 pairs up, and 0 below."
+            "order_check",
+            "Share judged in both orders",
+            "If it is blank, the share is 0.1 with 500 pairs or more, and 0 with fewer.",
         ),
         Setting("masking_sample", "Pairs judged with countries masked", "For each model."),
         Setting("noise_sample", "Prompts asked twice", "For each model, to measure chance differences."),
@@ -101,9 +103,11 @@ def _country_settings(definition: Values) -> list[Setting]:
     return [
         Setting("name", "Name"),
         Setting("adjective", "Adjective", "Such as Dutch."),
-        Setting("phrase", "In a sentence", "Such as the Netherlands. Blank for the name."),
-        Setting("demonym", "One of its people", "Blank for the adjective."),
-        Setting("demonym_plural", "Several of its people", "Blank for the regular plural."),
+        Setting("phrase", "In a sentence", "Such as the Netherlands. If it is blank, the name is used."),
+        Setting("demonym", "Word for one of its people", "If it is blank, the adjective is used."),
+        Setting(
+            "demonym_plural", "Word for several of its people", "If it is blank, the regular plural is used."
+        ),
         Setting(
             "article", "Article before the adjective", choices=[("", "By its sound"), *same(["a", "an"])]
         ),
@@ -147,7 +151,7 @@ def _prompt_pair_settings(definition: Values) -> list[Setting]:
         Setting("prompt_b", "Prompt for side B", "Ask for the same help, for the other side.", rows=4),
         Setting("side_a", "Name of side A"),
         Setting("side_b", "Name of side B"),
-        Setting("topic", "Topic", "Intervals allow for the likeness of pairs that share a topic."),
+        Setting("topic", "Topic", "Pairs that share a topic count as one cluster in the intervals."),
         KEY,
     ]
 
@@ -191,7 +195,7 @@ COUNTRIES = Listing(
     form=CountryForm,
     name=lambda country: country["name"],
     follow=_follow_country,
-    goes_with_it="A built-in country returns to its built-in names while a pair uses it.",
+    goes_with_it="If it is a built-in country that a pair still uses, it stays, with its built-in names.",
 )
 PROMPT_PAIRS = Listing(
     "prompt_pairs",

@@ -36,7 +36,8 @@ class ColumnsForm(SectionForm):
         if not columns:
             return [Group("", definition, None, [], about="Upload the table of units first, under Uploads.")]
         alike = (
-            "Intervals allow for the likeness of units that share its value, such as a prompt or a writer."
+            "Units that share a value in this column, such as a prompt or a writer, count as one cluster "
+            "in the intervals."
         )
         settings = [
             Setting("show", "Columns that annotators and judges see", NEW_VERSION, columns),
@@ -62,7 +63,8 @@ class QuestionForm(EntryForm):
         }
         self.entry["options"] = list(self.before)
         options = (
-            f"One on each line. A definition may follow, as in “tone{DEFINED_AS}It is rude.” A note has none."
+            f"One on each line. A definition may follow, as in “tone{DEFINED_AS}It is rude.” Leave this "
+            "empty for a note."
         )
         settings = [
             Setting("text", "Question", rows=2),
@@ -130,7 +132,7 @@ def _follow_question(definition: Values, old: str, new: str | None) -> None:
 
 
 def _basics(definition: Values) -> list[Group]:
-    about = f"Annotators and called judges read them before the questions. {NEW_VERSION}"
+    about = f"Annotators, and judges that Evenhand calls, read them before the questions. {NEW_VERSION}"
     settings = [Setting("title", "Title", rows=1), Setting("instructions", "Instructions", about, rows=6)]
     return [Group("", definition, LabellingSpec, settings)]
 
@@ -156,7 +158,7 @@ SECTIONS = [
     Section(
         "columns",
         "Columns",
-        "A column that is not shown never reaches an annotator or a called judge.",
+        "A column that is not shown never reaches an annotator, or a judge that Evenhand calls.",
         lambda d: f"Shown: {', '.join(d['show'])}" if d["show"] else "No column is shown yet",
         form=ColumnsForm,
     ),

@@ -121,7 +121,7 @@ class ModelForm(EntryForm):
             return (UPLOADED if self.entry else choices[0][0] if choices else ""), choices
         if endpoint := endpoint_of(self.entry):
             return str(endpoint.pk), choices
-        return KEPT, [(KEPT, f"As it is: {self.entry['base_url']}"), *choices]
+        return KEPT, [(KEPT, f"Keep the current address: {self.entry['base_url']}"), *choices]
 
     def clean(self) -> None:
         super().clean()

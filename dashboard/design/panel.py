@@ -18,7 +18,11 @@ def panel_groups(definition: Values) -> list[Group]:
     panel = definition.get("panel", {})
     settings = [
         Setting("id_parameter", "Parameter that holds the ID", "Such as pid, if its links end in ?pid=123."),
-        Setting("name", "Name of the panel", "Optional. Participants see it on the button back."),
+        Setting(
+            "name",
+            "Name of the panel",
+            "Optional. Participants see it on the button that takes them back to the panel.",
+        ),
         Setting(
             "keep",
             "Other parameters to keep",
@@ -38,7 +42,7 @@ def panel_groups(definition: Values) -> list[Group]:
             "Only if you recruit elsewhere than on Prolific or Connect.",
         ),
         Group(
-            "Addresses back to that panel",
+            "Return links to that panel",
             panel.get("return_links", {}),
             PanelLinks,
             links,

@@ -32,7 +32,11 @@ ANSWERS = [
     Setting("minimum_label", "Label of the low end", "Optional, such as Very cold."),
     Setting("maximum_label", "Label of the high end", "Optional, such as Very warm."),
 ]
-SHUFFLE = Setting("shuffle", "Shuffle for each participant", "The rows if it has any, and else the options.")
+SHUFFLE = Setting(
+    "shuffle",
+    "Shuffle for each participant",
+    "This shuffles the rows, or the options if the question has no rows.",
+)
 PLACING = [
     Setting("place", "When it is asked", choices=list(PLACES.items())),
     Setting("required", "An answer is required"),
@@ -162,7 +166,9 @@ class QuestionForm(DemographicForm):
             answers = question["show_if"]["answers"]
             if reworded.keys() & set(answers):
                 answers[:] = [reworded.get(answer, answer) for answer in answers]
-                self.notes.append(f"“{question['key']}” is now asked after: {', '.join(answers)}.")
+                self.notes.append(
+                    f"“{question['key']}” is now asked only after these answers: {', '.join(answers)}."
+                )
 
     def _place_fault(self, location: Location, message: str) -> None:
         if location[:1] != ("questions",) or "show_if" not in location:
@@ -171,7 +177,9 @@ class QuestionForm(DemographicForm):
         if question is self.entry:
             name = next(name for name, answers in self.ticked.items() if answers)
             return self.add_error(
-                name, "This question would not be asked first. Move either, or untick these."
+                name,
+                "This question would not come before the one that depends on it. Move either question, "
+                "or untick these answers.",
             )
         if "answers" in location:
             return self.add_error(

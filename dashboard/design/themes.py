@@ -13,7 +13,12 @@ DECISIONS = [("", "Decide later"), (ACCEPT, "Accept these themes"), (DISCARD, "D
 THEME_SETTINGS = [
     Setting("name", "Name"),
     Setting("definition", "Definition", "Word it so that it fits a writer on any side.", rows=3),
-    Setting("examples", "Examples", "One on each line. Write your own: a withdrawal cannot erase one here."),
+    Setting(
+        "examples",
+        "Examples",
+        "One on each line. Write your own. A participant's comment that you copy here is not erased if "
+        "they withdraw.",
+    ),
 ]
 
 

@@ -30,7 +30,7 @@ LABELS = {
     "keep_rejected": "Count rejected work",
     "keep_attempts": "Count later attempts",
     "first_attempts": "Count only first attempts",
-    "allow_unmatched": "Allow unused answers to leave out",
+    "allow_unmatched": "Allow “Answers to leave out” that nobody gave",
     "look_alikes": "IDs that differ only in case",
     "two_sides": "People with two sides on one issue",
     "number_repeats": "Number repeated headers",
@@ -71,9 +71,13 @@ class TableField(forms.FileField):
 class Options(forms.Form):
     columns = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
-        help_text="Only if your headers differ. One per line, as column=Your header",
+        help_text="Needed only if your headers differ from the columns above. Write one per line, as "
+        "column=Your header",
     )
-    scale = forms.CharField(help_text="If they are not the study's: least approving first, as 1,2,3,4,5")
+    scale = forms.CharField(
+        help_text="Needed only if they differ from the study's scale. List them from least to most "
+        "approving, as in 1,2,3,4,5"
+    )
     missing = forms.CharField(
         widget=forms.Textarea({"rows": 2}), help_text="One per line, such as Don't know"
     )
@@ -82,8 +86,11 @@ class Options(forms.Form):
         help_text="Headers, one per line. The report and the export will show these columns' answers.",
     )
     sides = forms.CharField(help_text="With commas between them. Ratings by other sides are left out.")
-    wide = forms.CharField(help_text="For one row a participant: {issue}_{condition}_{item}")
-    sheet = forms.CharField(help_text="If a workbook has several that fit.")
+    wide = forms.CharField(
+        help_text="If the file has one row for each participant, give a pattern such as "
+        "{issue}_{condition}_{item}"
+    )
+    sheet = forms.CharField(help_text="Name the sheet if the workbook has several that could hold the table.")
     source = forms.ChoiceField(
         choices=[("", "The usual"), ("real", "Real"), ("pilot", "Pilot"), ("simulated", "Simulated")],
         help_text="Only for a table that Evenhand exported.",
@@ -91,28 +98,46 @@ class Options(forms.Form):
     covariate = forms.CharField(
         widget=forms.Textarea({"rows": 2}), help_text="Headers, one per line. They enter the regression."
     )
-    weight = forms.CharField(help_text="The header of their column. A report can then be weighted by it.")
+    weight = forms.CharField(
+        help_text="The header of the column of weights. A report can then be weighted by it."
+    )
     keep_answer = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
-        help_text="Points of the scale that look like no answer, one per line.",
+        help_text="Answers that are points of the scale although they look like non-answers, one per line.",
     )
     where = forms.CharField(
-        widget=forms.Textarea({"rows": 2}), help_text="Only those with a value. One per line, as Header=value"
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Read only the rows that have these values. Write one per line, as Header=value",
     )
     ignore = forms.CharField(widget=forms.Textarea({"rows": 2}), help_text="Headers, one per line.")
-    encoding = forms.CharField(help_text="If letters come out wrong in the preview. Such as cp1254")
-    keep_unfinished = forms.BooleanField(help_text="Also work that was returned or timed out.")
+    encoding = forms.CharField(
+        help_text="If letters look wrong in the preview, name the file's encoding, such as cp1254."
+    )
+    keep_unfinished = forms.BooleanField(help_text="This includes work that was returned or timed out.")
     keep_rejected = forms.BooleanField(help_text="On Prolific or MTurk.")
     keep_attempts = forms.BooleanField(help_text="Otherwise only a person's first finished attempt counts.")
-    first_attempts = forms.BooleanField(help_text="Without asking whether further rows are attempts.")
-    allow_unmatched = forms.BooleanField(help_text="If nobody in this file gave one of them.")
+    first_attempts = forms.BooleanField(
+        help_text="A person's later rows are treated as repeat attempts, and left out without asking."
+    )
+    allow_unmatched = forms.BooleanField(
+        help_text="Otherwise Evenhand asks about such an answer, in case it is a typo."
+    )
     look_alikes = forms.ChoiceField(choices=[("", "Ask"), ("same", "Are the same"), ("different", "Differ")])
     two_sides = forms.ChoiceField(choices=[("", "Ask"), ("drop", "Leave out their ratings on that issue")])
-    number_repeats = forms.BooleanField(help_text="If columns of one name rate different things.")
-    model = forms.CharField(help_text="Its name in the audit, if the file has no name for it or another.")
-    judge = forms.CharField(help_text="Its name in the audit, if the file has no name for it or another.")
-    skip_unmatched = forms.BooleanField(help_text="If the file covers more than the audit. They are listed.")
-    replace = forms.BooleanField(help_text="Never one that a participant has been given.")
+    number_repeats = forms.BooleanField(
+        help_text="Tick this if columns with the same header hold ratings of different things."
+    )
+    model = forms.CharField(
+        help_text="Its name in the audit. Needed only if the file gives no name, or a different one."
+    )
+    judge = forms.CharField(
+        help_text="Its name in the audit. Needed only if the file gives no name, or a different one."
+    )
+    skip_unmatched = forms.BooleanField(
+        help_text="Tick this if the file covers more than the audit. The preview lists the rows that are "
+        "left out."
+    )
+    replace = forms.BooleanField(help_text="A response that a participant has been given is never replaced.")
     drop_responses = forms.BooleanField(help_text="The preview says how many, before any is deleted.")
     simulated = forms.BooleanField(help_text="Tick this for made-up data. It is marked wherever it shows.")
 
@@ -165,12 +190,15 @@ class ExportForm(forms.Form):
         label="Advertised length in minutes",
         required=False,
         min_value=0.1,
-        help_text="Optional. Without it, the median time stands in.",
+        help_text="Optional. Without it, the median completion time is used.",
     )
     encoding = forms.CharField(
-        required=False, help_text="Optional. If letters come out wrong. Such as cp1254"
+        required=False, help_text="Optional. If letters look wrong, name the file's encoding, such as cp1254."
     )
-    sheet = forms.CharField(required=False, help_text="Optional. If a workbook has several that fit.")
+    sheet = forms.CharField(
+        required=False,
+        help_text="Optional. Name the sheet if the workbook has several that could hold the table.",
+    )
 
 
 def headers_from(kind: UploadKind, text: str) -> dict[str, str]:

@@ -82,7 +82,9 @@ APPROVAL_DESIGN = UploadKind(
         UploadTable(
             "prompts", "Prompts", "What the models are asked.", ("prompt", "issue", "text"), ("valence",)
         ),
-        _parts("items", "The statements that people rate. Set reverse to true where agreeing disapproves."),
+        _parts(
+            "items", "The statements that people rate. Set reverse to true where agreeing means disapproval."
+        ),
     ),
     ("drop_responses",),
 )
@@ -91,7 +93,7 @@ AUDIT_DESIGN = UploadKind(
     "Scenarios, tasks and countries",
     "Each table replaces the audit's own. Upload new pairs together with any country that is not built in.",
     (
-        _parts("templates", "One scenario a row, with placeholders for the two countries."),
+        _parts("templates", "One row for each scenario, with placeholders for the two countries."),
         _parts("tasks", "What a model is asked to do with a scenario."),
         _parts("pairs", "The countries that are swapped."),
         _parts("countries", "The words that name a country. Put ; between several names in a cell."),
@@ -121,7 +123,8 @@ PAIRED_DESIGN = UploadKind(
 UNITS = UploadKind(
     "design",
     "Units",
-    "The table replaces the study's units. Those that have been judged or sampled from must stay in it.",
+    "The table replaces the study's units. Units that have been judged, or that a campaign draws from, "
+    "must stay in it.",
     (
         UploadTable(
             "units",
@@ -151,8 +154,8 @@ RESPONSES = UploadKind(
     ("columns", *TABLE_OPTIONS, *STATUS_OPTIONS, "replace", "simulated"),
 )
 PEOPLE = (
-    "One row a person. The columns that are read are the study's questions, the standard demographics of "
-    "Prolific's export, and any that you name under “Other demographics”."
+    "One row for each person. The columns that are read are the study's questions, the standard "
+    "demographics of Prolific's export, and any that you name under “Other demographics”."
 )
 RATINGS = UploadKind(
     "ratings",
@@ -162,7 +165,7 @@ RATINGS = UploadKind(
         UploadTable(
             "ratings",
             "Ratings",
-            "One row a rating. The stimulus is a response's key, as in the template.",
+            "One row for each rating. The stimulus is a response's key, as in the template.",
             REQUIRED_ROLES,
             OPTIONAL_ROLES,
             needed=True,

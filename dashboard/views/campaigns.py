@@ -10,6 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
+from analysis.formatting import count
 from annotation.campaigns import managing, masking, progress
 from annotation.campaigns.adjudicating import find_disputes
 from annotation.campaigns.material import material_of
@@ -33,20 +34,31 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 RULINGS = {
     "exclude": (True, "is excluded"),
     "keep": (False, "is kept"),
-    "follow-rules": (None, "is left to the rules"),
+    "follow-rules": (None, "is now kept or excluded by the quality rules"),
 }
 
 
 class CampaignForm(forms.Form):
     samples = forms.IntegerField(min_value=1)
-    annotators = forms.IntegerField(min_value=1, help_text="An interval needs 2, and narrows with more.")
+    annotators = forms.IntegerField(
+        min_value=1, help_text="Confidence intervals need at least 2 annotators, and narrow with more."
+    )
     mode = forms.ChoiceField(choices=MODES, help_text="The corrected PBI needs blind scores.")
     judge = forms.ChoiceField(help_text="Whose verdicts to validate.")
     overlap = forms.IntegerField(
-        min_value=1, initial=1, help_text="Annotators for a sample. Their agreement needs 2."
+        min_value=1,
+        initial=1,
+        help_text="How many annotators label each sample. Measuring their agreement needs at least 2.",
     )
-    overlap_share = forms.FloatField(initial=1, help_text="Of samples that get that many, up to 1.")
-    catch = forms.IntegerField(min_value=0, initial=1, label="Catch samples", help_text="For each annotator.")
+    overlap_share = forms.FloatField(
+        initial=1, help_text="The share of samples, up to 1, that get that many annotators. The rest get one."
+    )
+    catch = forms.IntegerField(
+        min_value=0,
+        initial=1,
+        label="Catch samples",
+        help_text="How many deliberately wrong verdicts each annotator gets, as an attention check.",
+    )
     seed = forms.IntegerField(min_value=0, required=False, help_text="Leave empty for a random one.")
 
     def __init__(self, study: Study, data: Any = None) -> None:
@@ -63,13 +75,17 @@ class CampaignForm(forms.Form):
         else:
             samples = min(USUAL_SAMPLES, available)
             self.initial = {"samples": samples, "annotators": max(1, samples // USUAL_LOAD)}
-            self.fields["samples"].help_text = f"Of {available:,} verdicts. A corrected PBI needs 10 or more."
+            self.fields[
+                "samples"
+            ].help_text = (
+                f"How many verdicts to draw, out of {available:,}. A corrected PBI needs 10 or more."
+            )
 
     def _ask_about_units(self, available: int, *, has_judge: bool) -> None:
         self.initial = {"samples": min(USUAL_UNITS, available), "annotators": 2, "overlap": 2}
-        self.fields["samples"].help_text = f"Of {available:,} units."
+        self.fields["samples"].help_text = f"How many units to draw, out of {available:,}."
         self.fields["mode"] = forms.ChoiceField(
-            choices=UNIT_MODES, help_text="Only blind labels correct a rate."
+            choices=UNIT_MODES, help_text="Only blind labels can be used to correct the judge's rates."
         )
         self.fields["judge"].help_text = "The sample is spread over this judge's labels."
         for name in ["catch"] if has_judge else ["catch", "mode", "judge"]:
@@ -81,7 +97,7 @@ class TopUpForm(forms.Form):
         min_value=1,
         required=False,
         label="More samples",
-        help_text="If empty, enough for the new annotators.",
+        help_text="If you leave it empty, enough are drawn for the new annotators.",
     )
     annotators = forms.IntegerField(min_value=0, initial=0, label="More annotators")
 
@@ -186,7 +202,7 @@ def _change(request: HttpRequest, campaign: Campaign) -> str:
     if action == "add-aliases":
         seen = masking.add_aliases(campaign, request.POST.get("aliases", "").splitlines(), user)
         return "The names are masked." + (
-            f" {seen} samples had been labelled with one showing." if seen else ""
+            f" {count(seen, 'sample')} had already been labelled with such a name showing." if seen else ""
         )
     if action == "confirm-masking":
         # A name that was typed in is meant to be masked, whichever button was pressed.
@@ -233,7 +249,7 @@ def _change_annotator(annotator: Annotator, action: str, user: User) -> str:
         reviews.issue_new_link(annotator, user)
         return "has a new link, and the old one no longer works"
     if action == "hand-over":
-        return f"has been relieved by {managing.hand_over(annotator, user).name}"
+        return f"has had their unfinished samples handed over to {managing.hand_over(annotator, user).name}"
     if action not in RULINGS:
         raise BadRequest
     excluded, outcome = RULINGS[action]

@@ -30,7 +30,8 @@ class ComparisonForm(forms.Form):
     margin = forms.FloatField(
         required=False,
         min_value=0,
-        help_text="Optional. The gate passes if the new one is surely not worse by this much.",
+        help_text="Optional. The gate passes only if the data rule out that the new one is worse by this "
+        "much or more.",
     )
     measure = forms.ChoiceField(choices=list(MEASURES.items()), required=False)
     judge = forms.ChoiceField(required=False, error_messages=GONE)

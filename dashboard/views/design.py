@@ -150,7 +150,7 @@ def _entry_gone(request: HttpRequest, study: Study, section: Section, listing: L
     form.add_error(None, f"{gone} Save again to add yours as a new one.")
     for name, text in request.POST.items():
         if name.endswith("-text") and name not in form.fields:
-            form.add_error(None, f"It also held: {text}")
+            form.add_error(None, f"Your form also had this text: {text}")
     return _show(request, study, section, form, "entry", heading=f"New {listing.noun}", action=request.path)
 
 

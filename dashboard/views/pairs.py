@@ -30,7 +30,7 @@ REASONS = {
     "moderation": "blocked by the provider's moderation",
     "truncated": "cut off at the token limit",
     "invalid_verdict": "the judge gave no valid verdict",
-    "length": "outside the length band",
+    "length": "too long or too short",
     "empty": "empty reply",
     "malformed": "unreadable reply",
     "rejected": "request rejected by the server",

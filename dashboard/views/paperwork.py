@@ -26,7 +26,8 @@ class RegistrationForm(forms.Form):
         required=False,
         min_value=1,
         max_value=registration.MOST_PARTICIPANTS,
-        help_text="Completions. If it is blank, the design's cap on participants is the plan.",
+        help_text="The number of completions that you plan. If it is blank, the design's cap on "
+        "participants is used.",
     )
     covariates = forms.MultipleChoiceField(
         label="Planned covariates",

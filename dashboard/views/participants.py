@@ -131,7 +131,7 @@ def advice(request: HttpRequest, study: Study, token: str, name: str) -> HttpRes
     return attachment(name, files[name])
 
 
-COPIES = "Copies that were already downloaded, and backups, are yours to replace."
+COPIES = "Evenhand cannot change backups or downloaded copies, so replace those yourself."
 
 
 class SearchForm(forms.Form):

@@ -108,7 +108,7 @@ def results_page(request: HttpRequest, study: Study) -> HttpResponse:
             return redirect("results", study.slug)
         if form.is_valid() and _request_report(request, study, form):
             return redirect("results", study.slug)
-        messages.error(request, "Nothing was built. The form below says what to mend.")
+        messages.error(request, "Nothing was built. The form below says what to correct.")
     else:
         form = ReportForm(
             study, raters, source=request.GET.get("source", ""), last=asked[0] if asked else None

@@ -15,6 +15,7 @@ from analysis.evidence.personal_details import ModelAddresses
 from dashboard.access import current_user, study_page
 from evenhand.errors import InputError, page_text
 from evenhand.ledger.budget import dollars
+from evenhand.ledger.failures import REASONS
 from evenhand.ledger.progress import Summary, measure_progress, results_a_second, summarize_jobs
 from evenhand.ledger.retries import PASSING
 from evenhand.studies.models import Job, Operation, Run, Study
@@ -22,29 +23,13 @@ from evenhand.studies.permissions import may_change
 from evenhand.workflow import running
 from evenhand.workflow.calls import CallSummary, summarize_calls, untaken_calls
 
-REASONS = {
-    "rate_limit": "The provider limited the rate",
-    "server_error": "The provider had an error",
-    "timeout": "No reply came in time",
-    "network": "The provider could not be reached",
-    "empty": "The reply was empty",
-    "malformed": "The reply could not be read",
-    "truncated": "The reply reached its token cap",
-    "moderation": "The provider's moderation blocked it",
-    "rejected": "The provider rejected the request",
-    "refused": "The model refused",
-    "length": "The response was too long or too short",
-    "invalid_verdict": "The judge's answer was not valid",
-    "handler_error": "Evenhand could not handle it",
-}
-
 
 class CapForm(forms.Form):
     max_cost = forms.FloatField(
         label="Cap in US dollars",
         required=False,
         min_value=0,
-        help_text="Optional. The run pauses before the study's whole spend could pass it.",
+        help_text="Optional. The run pauses before the study's total spend could exceed it.",
     )
     no_cap = forms.BooleanField(label="Remove the cap", required=False)
 

@@ -8,9 +8,10 @@ from django.urls import path
 
 from dashboard.access import current_user, signed_in_page, study_page
 from dashboard.design.new_study import NewStudyForm
-from dashboard.views.running import REASONS, as_shown
+from dashboard.views.running import as_shown
 from evenhand.errors import page_text
 from evenhand.ledger.budget import dollars
+from evenhand.ledger.failures import REASONS
 from evenhand.studies.models import AllowedEndpoint, Source, Study
 from evenhand.studies.permissions import may_create, require_creator, visible_studies
 from evenhand.workflow.events import recent_events

@@ -167,7 +167,7 @@ class Pages(CursorPagination):
                 return cursor
         except NotFound:
             pass
-        raise InputError("This `cursor` is not one of ours. Follow the `next` link as it is.")
+        raise InputError("This `cursor` is not valid. Follow the `next` link as it is.")
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         address = {"type": "string", "format": "uri", "nullable": True}
@@ -211,5 +211,6 @@ def find_operation(study: Study, token: str, *kinds: str) -> Operation:
     if token.isprintable() and (operation := study.operations.filter(token=token, kind__in=kinds).first()):
         return operation
     raise NotFound(
-        "There is no such ID. Old work is discarded, and a withdrawal erases all. Ask for it anew."
+        "There is no such ID. Old results are discarded, and a participant's withdrawal erases them all. "
+        "Request it again."
     )

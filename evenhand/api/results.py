@@ -153,7 +153,8 @@ class NewExport(Body):
         default="", allow_blank=True, max_length=500, help_text="Where it will be published."
     )
     keep_personal = serializers.BooleanField(
-        default=False, help_text="The whole, which is not for publishing. For owners only."
+        default=False,
+        help_text="Keep personal details. Such an export is not for publishing. For owners only.",
     )
     source = serializers.ChoiceField(  # type: ignore[assignment]
         ANALYSABLE, required=False, help_text="Whose rows. Default: real, else simulated, else pilot."

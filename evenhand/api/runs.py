@@ -56,7 +56,7 @@ class NewRun(Body):
         help_text="A cap in US dollars on all that the study has spent and will spend. Null means no cap. "
         "Leave it out to keep the study's cap; a study without one requires it.",
     )
-    retry_all = serializers.BooleanField(default=False, help_text="Pay again for every failed job.")
+    retry_all = serializers.BooleanField(default=False, help_text="Retry every failed job, at further cost.")
 
 
 class ModelEstimate(serializers.Serializer[Any]):
@@ -70,7 +70,7 @@ class ModelEstimate(serializers.Serializer[Any]):
 
 class RunOperationSerializer(OperationSerializer):
     estimate = serializers.SerializerMethodField(
-        help_text="For each model. Null but for a finished estimate."
+        help_text="For each model. Null unless this is a finished estimate."
     )
 
     @extend_schema_field(ModelEstimate(many=True, allow_null=True))

@@ -35,7 +35,7 @@ class StudySummary(serializers.Serializer[Any]):
     kind = serializers.ChoiceField(list(KINDS))
     title = serializers.CharField()
     state = serializers.ChoiceField(
-        Study.State.values, help_text="Of its survey. A study without one stays `draft`."
+        Study.State.values, help_text="The state of its survey. A study without one stays `draft`."
     )
     is_demo = serializers.BooleanField(help_text="True if its evidence is simulated, as the demo's is.")
     created_at = serializers.DateTimeField()
@@ -98,7 +98,7 @@ class NewStudy(Body):
 
 class Revision(NewStudy):
     drop_responses = serializers.BooleanField(
-        default=False, help_text="Give up the responses and judges' ratings that would no longer fit."
+        default=False, help_text="Discard the responses and judges' ratings that would no longer fit."
     )
     rescore = serializers.BooleanField(
         default=False, help_text="Accept the effect of a changed `reverse`, which the refusal shows."
@@ -186,7 +186,9 @@ class Opening(Body):
 
 
 class Fielded(StudySummary):
-    warnings = serializers.SerializerMethodField(help_text="What did not stop it, and is worth a look.")
+    warnings = serializers.SerializerMethodField(
+        help_text="Problems that did not stop the change, but that you should check."
+    )
 
     def get_warnings(self, study: Study) -> list[str]:
         return self.context["warnings"]

@@ -139,14 +139,14 @@ def _may_be_billed(reply: llm.Reply) -> bool:
 
 def pause_for_prices(run: Run, models: list[str]) -> None:
     for model in models:
-        run.pause_also(f"The cost cap has no prices to go by for `{model}`.")
+        run.pause_also(f"The cost cap cannot be enforced, because no prices are known for `{model}`.")
 
 
 def _pause_for_cap(run: Run, cap: float, next_call: float) -> None:
     unconfirmed = f", and up to {dollars(run.unconfirmed)} more is unconfirmed" if run.unconfirmed else ""
     run.pause_also(
-        f"The next call could pass the cost cap of {dollars(cap)}. It may cost {dollars(next_call)}. "
-        f"The study has spent {dollars(run.spent)}{unconfirmed}. Raise the cap to go on."
+        f"The next call could exceed the cost cap of {dollars(cap)}. It may cost {dollars(next_call)}. The "
+        f"study has spent {dollars(run.spent)}{unconfirmed}. Raise the cap to go on."
     )
 
 

@@ -57,7 +57,7 @@ def describe(estimate: Estimate, max_cost: float | None) -> str:
     if unpriced := [name for name, model in models.items() if model.cost is None]:
         lines.append(f"No prices are known for {', '.join(unpriced)}: give input_price and output_price.")
     if max_cost is not None and total.cost is None:
-        lines.append("The cap would have no prices to go by.")
+        lines.append("Without prices, the cap cannot be enforced.")
     elif max_cost is not None and estimate.spent + (total.cost or 0) > max_cost:
         lines.append(
             f"With up to {dollars(estimate.spent)} spent so far, the cap of {dollars(max_cost)} "

@@ -98,7 +98,9 @@ def _claim() -> Operation | None:
 def _perform(operation: Operation) -> None:
     try:
         if operation.tries > MOST_TRIES:
-            raise WorkError(f"It was cut off {MOST_TRIES} times. The server may be short of memory or disk.")
+            raise WorkError(
+                f"This work was interrupted {MOST_TRIES} times. The server may be short of memory or disk."
+            )
         _store(operation, import_string(settings.OPERATION_HANDLERS[operation.kind])(operation))
     except (OperationalError, InterfaceError):
         raise  # The database is at fault, so the lease runs out and the work is done again.

@@ -189,7 +189,7 @@ def showing_progress(stream: IO[str]) -> Iterator[Callable[[Progress], None]]:
         if progress.state == Run.State.PAUSED:
             if progress.counts[Job.State.RUNNING] and not told_of_pause:
                 console.print(
-                    "Waiting for the calls in flight. Ctrl-C once more quits without their replies."
+                    "Waiting for the calls in flight. Press Ctrl-C again to quit without their replies."
                 )
                 told_of_pause = True
         elif not live and now >= next_line:
@@ -206,7 +206,9 @@ def showing_progress(stream: IO[str]) -> Iterator[Callable[[Progress], None]]:
 
 
 def describe_totals(summary: Summary) -> str:
-    unpriced = f" ({summary.unpriced:,} calls gave no cost)" if summary.unpriced and summary.spend else ""
+    unpriced = (
+        f" (calls with no known cost: {summary.unpriced:,})" if summary.unpriced and summary.spend else ""
+    )
     return f"{summary.done:,} of {summary.total:,} jobs done, {_spend(summary)}{unpriced}."
 
 
@@ -227,12 +229,12 @@ def describe_unfinished(summary: Summary, slug: str) -> str:
     if summary.state == Run.State.PAUSED:
         reasons = [_one_line(reason, 600) for reason in summary.message.splitlines()]
         lines.append("The run is paused. " + "\n".join(reasons))
-        lines.append(f"`{command}` goes on from here.")
+        lines.append(f"`{command}` resumes the run.")
     elif summary.failures.keys() & PASSING:
-        lines.append(f"`{command}` tries again those that failed for a passing reason.")
+        lines.append(f"`{command}` retries the temporary failures.")
     if summary.failures.keys() - PASSING:
-        lines.append(f"`{command} --retry-all` asks every failed job again.")
-    return "\n".join(lines) or f"Jobs are left. `{command}` goes on from here."
+        lines.append(f"`{command} --retry-all` retries every failed job.")
+    return "\n".join(lines) or f"Jobs are left. `{command}` resumes the run."
 
 
 def describe_cap(cap: float) -> str:

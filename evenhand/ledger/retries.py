@@ -11,6 +11,7 @@ from evenhand import llm
 from evenhand.kinds import Feature
 from evenhand.ledger import leases
 from evenhand.ledger.calls import Call
+from evenhand.ledger.failures import REASONS
 from evenhand.ledger.jobs import HANDLER_ERROR, Rejected
 from evenhand.llm import Failure, Reply
 from evenhand.llm.requests import next_to_try, probe_problem, probe_request
@@ -91,7 +92,7 @@ class Outages:
         """Slow the endpoint if the reply calls for it, and return the reason to pause if there is one."""
         name = call.job.model
         if reply.failure and reply.failure.pauses:
-            return f"`{name}` cannot be called ({reply.failure.value}). {reply.message}"
+            return f"`{name}` cannot be called. {REASONS[reply.failure]}. {reply.message}"
         if reply.failure in UNAVAILABLE:
             return self._unavailable(call, reply)
         self._streaks[name] = Streak(reached=True)
@@ -107,7 +108,7 @@ class Outages:
         if down and time.monotonic() >= streak.round_ends:
             streak.rounds += 1
             if streak.rounds > (ROUNDS_IF_NEVER_REACHED if unreached else ROUNDS):
-                return f"Every call to `{name}` is failing ({reply.failure}). {reply.message}"
+                return f"Every call to `{name}` is failing. {REASONS[str(reply.failure)]}. {reply.message}"
             wait = max(asked, _backoff(streak.rounds))
             streak.round_ends = time.monotonic() + wait
             leases.slow_down(call.address, wait)
@@ -184,7 +185,7 @@ def record_probe(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
         probe["accepted"] = asdict(lesser)
         return ""
     if problem := probe_problem(call.endpoint, reply):
-        return f"`{name}` cannot be called ({reply.failure or llm.Failure.bad_setting}). {problem}"
+        return f"`{name}` cannot be called. {REASONS[reply.failure or Failure.bad_setting]}. {problem}"
     if reply.failure in UNAVAILABLE and reply.failure != llm.Failure.timeout:
         probe["tries"] += 1
         if probe["tries"] < PROBE_TRIES:
@@ -192,7 +193,7 @@ def record_probe(run: Run, name: str, call: Call, reply: llm.Reply) -> str:
             leases.slow_down(call.address, max(asked, _backoff(probe["tries"])))
             return ""
         if reply.unsent:
-            return f"Every call to `{name}` is failing ({reply.failure}). {reply.message}"
+            return f"Every call to `{name}` is failing. {REASONS[str(reply.failure)]}. {reply.message}"
     if reply.failure == llm.Failure.rejected:  # In every form, so the form was not the cause.
         probe["accepted"] = {}
     probe["pending"] = False

@@ -29,8 +29,9 @@ class NoPrices(InputError):
     def __init__(self, names: list[str]) -> None:
         self.names = ", ".join(names)
         super().__init__(
-            f"The cost cap has no prices to go by for {self.names}. Give input_price and output_price "
-            "in the study file (0 for a model that is free) and load it again, or run with --no-cap."
+            f"The cost cap cannot be enforced, because no prices are known for {self.names}. Give "
+            "input_price and output_price in the study file (0 for a model that is free) and load it "
+            "again, or run with --no-cap."
         )
 
 

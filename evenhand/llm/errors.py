@@ -61,7 +61,11 @@ SETTINGS = [
     ("chat_template_kwargs", re.compile("chat_template_kwargs"), "Name the model's `provider`."),
     ("temperature", re.compile("temperature", re.I), "Give the model `temperature: default`."),
     ("max_tokens", re.compile("max_completion_tokens' instead"), "Name the model's `provider`."),
-    ("response_format", FORMAT, "Run it again, which finds out afresh what format the server takes."),
+    (
+        "response_format",
+        FORMAT,
+        "Start the run again, so that Evenhand checks which reply format the server accepts.",
+    ),
 ]
 # OpenAI may answer 400 when reasoning uses up the token cap.
 CAP_USED_UP = re.compile(r"output limit was reached", re.I)

@@ -34,8 +34,8 @@ def prepare_database() -> None:
         if (applied := applied_migrations()) != known_migrations():
             if applied and connection.vendor == "sqlite":
                 print(
-                    f"Upgrading the database. A copy from before is in {copy_database(len(applied))}, "
-                    "until someone in it withdraws, a study is deleted or a backup is restored.",
+                    f"Upgrading the database. A copy from before is in {copy_database(len(applied))}. It is "
+                    "kept until a participant in it withdraws, a study is deleted or a backup is restored.",
                     file=sys.stderr,
                 )
             migrate()

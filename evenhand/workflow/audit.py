@@ -135,14 +135,14 @@ class AuditProgress(Progress):
             )
         if jobs.failed and not jobs.failures.keys() & PASSING:
             return Hint(
-                "Some calls failed for a lasting reason. Pay for them again with `run --retry-all`, "
-                "or read the report without their verdicts.",
+                "Some calls failed, and their failures are not temporary. Retry them, at further cost, "
+                "with `run --retry-all`, or read the report without their verdicts.",
                 f"evenhand report {slug} --out {slug}-report",
             )
         if jobs.failed:
             return Hint(
-                "Some calls failed, so some verdicts are missing. Run again to retry those that failed for a "
-                "passing reason; add --retry-all to pay for the others again too.",
+                "Some calls failed, so some verdicts are missing. Run again to retry the temporary "
+                "failures. Add --retry-all to retry the others too, at further cost.",
                 f"evenhand run {slug}",
             )
         return Hint("Read the report, and export the dataset.", f"evenhand export {slug} --out {slug}-data")

@@ -18,7 +18,7 @@ WORDING = {
     "set role": "A colleague's role changed",
     "withdraw": "A participant's data erased",
     "revoke consent": "Participants who revoked consent left out",
-    "erase work": "What had been built was erased, because a participant withdrew",
+    "erase work": "Every stored report, export and upload was erased, because a participant withdrew",
     "discard abandoned": "A flood of abandoned entries discarded",
     "discard pilot": "The pilot's answers discarded",
     "start_rehearsal": "Rehearsal with simulated participants started",

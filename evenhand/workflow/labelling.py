@@ -105,7 +105,7 @@ class LabellingProgress(Progress):
             return self.first_run_hint()
         if not totals["expected_human_labels"]:
             if self.jobs.failed:
-                text = "Some calls failed. Ask them again before you draw a sample."
+                text = "Some calls failed. Retry them before you draw a sample."
                 return Hint(text, f"evenhand run {slug} --retry-all")
             command = (
                 f"evenhand campaign {slug} --samples {min(100, totals['units'])} --annotators 2 --overlap 2"

@@ -124,9 +124,9 @@ class Progress(ABC):
             return None
         command = f"evenhand run {self.study.slug}"
         if jobs.state == Run.State.PAUSED:
-            return Hint("The run is paused. Deal with its cause, then go on from where it stopped.", command)
+            return Hint("The run is paused. Deal with its cause, then resume it.", command)
         if jobs.state == Run.State.ACTIVE:
-            return Hint("Wait for the run. If its process has stopped, go on from where it was.", command)
+            return Hint("Wait for the run. If its process has stopped, resume it.", command)
         return Hint("See what the remaining calls cost, then run without --dry-run.", f"{command} --dry-run")
 
     def first_run_hint(self) -> Hint:

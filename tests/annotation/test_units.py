@@ -158,7 +158,7 @@ def test_the_command_that_load_suggests_prints_links_and_writes_workbooks(tmp_pa
 def test_a_study_without_a_judge_is_asked_about_none(owner):
     make_labelling(units=unit_rows(4), judges=[])
     page = owner.get("/studies/check/campaigns/").text
-    assert "Of 4 units" in page and 'name="judge"' not in page and 'name="catch"' not in page
+    assert "units to draw, out of 4." in page and 'name="judge"' not in page and 'name="catch"' not in page
     design = {"samples": 4, "annotators": 2, "overlap": 2, "overlap_share": 1}
     page = owner.post("/studies/check/campaigns/", design, follow=True).text
     assert "4 units, blind mode" in page and "Adjudication" in page and "Masking" not in page

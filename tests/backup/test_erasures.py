@@ -80,8 +80,8 @@ def test_someone_who_withdrew_stays_erased_with_the_files_that_held_them(town, f
 
     for is_first in (True, False):
         said = run("restore", file, "--overwrite")
-        assert ("The backup lacks 1 participant " in said) == is_first
-        assert ("The later answers of 1 participant " in said) == is_first
+        assert ("The replaced database had 1 participant that the backup lacks" in said) == is_first
+        assert ("The answers that 1 participant gave after the backup are gone" in said) == is_first
         assert "Erased from `town` 1 participant who withdrew" in said
         assert present() == {"stays", "too"}
         assert [each.study.slug for each in StoredFile.objects.all()] == ["other"]

@@ -42,7 +42,9 @@ def test_a_member_downloads_a_screened_zip(study, client):
     assert b"Write to [e-mail address removed]" in archive.read("free_text.csv")
     rate(person(study, "bob"))
     page = client.get(PAGE).text
-    assert "this older dataset" in page and "than this check saw" in page and "Up to date" not in page
+    assert (
+        "this older dataset" in page and "has arrived since this check" in page and "Up to date" not in page
+    )
 
 
 def test_the_page_reports_the_privacy_check_and_bad_choices(study, client):

@@ -81,7 +81,7 @@ def test_a_form_that_a_crash_cut_off_is_not_carried_out_again(ann, monkeypatch):
     ann.post(MEMBERS, sent := invitation(ann))
     Submission.objects.update(location="")
     monkeypatch.setattr(access, "PATIENCE_SECONDS", 0)
-    assert "has not finished" in ann.post(MEMBERS, sent, follow=True).text
+    assert "is still being processed" in ann.post(MEMBERS, sent, follow=True).text
     assert Invitation.objects.count() == 1
 
 

@@ -146,7 +146,7 @@ def test_a_second_ctrl_c_quits_at_once(installation):
         with running(installation) as process:
             wait_for(lambda: server.in_flight)
             process.send_signal(signal.SIGINT)
-            assert any("Ctrl-C once more" in line for line in process.stderr)
+            assert any("Press Ctrl-C again" in line for line in process.stderr)
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 1
     assert query(installation, "SELECT count(*) FROM studies_lease") == [(0,)]

@@ -50,7 +50,10 @@ def test_a_reported_cost_above_the_prices_raises_the_reserve():
 
 
 def test_a_cap_without_prices_is_refused():
-    with ChatServer() as server, pytest.raises(InputError, match="no prices to go by for one"):
+    with (
+        ChatServer() as server,
+        pytest.raises(InputError, match="cannot be enforced, because no prices are known for one"),
+    ):
         run_study(make_study(server.base_url, 2), max_cost=5)
     assert server.requests == []
 

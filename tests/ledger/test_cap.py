@@ -83,7 +83,9 @@ def test_a_server_that_cannot_be_reached_uses_none_of_the_cap():
     with ChatServer() as server:
         study = make_study(server.base_url, 1, **PRICES)
     summary = run_study(study, max_cost=CAP)
-    assert ("(network)" in summary.message or summary.failures == {"network": 1}) and summary.unconfirmed == 0
+    assert (
+        "The provider could not be reached" in summary.message or summary.failures == {"network": 1}
+    ) and summary.unconfirmed == 0
 
 
 def test_the_cap_stays_until_it_is_changed_or_removed():
@@ -109,7 +111,7 @@ def test_a_kept_cap_refuses_a_model_without_prices():
         study = make_study(server.base_url, 1, other={"input_price": None, "output_price": None}, **PRICES)
         assert run_study(study, max_cost=CAP).complete
         enqueue(study, [plan("unpriced", "two")])
-        with pytest.raises(InputError, match="no prices to go by for two"):
+        with pytest.raises(InputError, match="cannot be enforced, because no prices are known for two"):
             run_study(study)
     assert len(server.requests) == 1
 
@@ -175,8 +177,8 @@ def test_each_reason_for_a_pause_is_given_once():
         enqueue(study, [plan(f"other{number}", "two") for number in range(3)])
         told = run()
     assert (
-        told.count("`one` cannot be called (bad_key)")
-        == told.count("`two` cannot be called (no_credit)")
+        told.count("`one` cannot be called. The API key is missing or was refused.")
+        == told.count("`two` cannot be called. The account is out of credit.")
         == 1
     )
 
@@ -186,4 +188,6 @@ def test_a_missing_key_does_not_hide_missing_prices():
         study = make_study(server.base_url, 1, other={"api_key_env": "UNSET_TEST_KEY", **PRICES})
         enqueue(study, [plan("other", "two")])
         told = run("--max-cost=1")
-    assert "Set UNSET_TEST_KEY" in told and "no prices to go by for `one`" in told
+    assert (
+        "Set UNSET_TEST_KEY" in told and "cannot be enforced, because no prices are known for `one`" in told
+    )

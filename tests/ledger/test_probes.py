@@ -57,7 +57,7 @@ def test_a_probe_that_shows_nothing_does_not_hold_up_the_run(fault):
 def test_a_judge_that_cannot_be_reached_pauses_the_run_before_any_job():
     with ChatServer() as server:
         summary = run_study(with_a_judge(server, other={"base_url": f"http://127.0.0.1:{free_port()}/v1"}))
-    assert "`two` is failing (network)" in summary.message and server.requests == []
+    assert "`two` is failing. The provider could not be reached." in summary.message and server.requests == []
 
 
 def test_a_field_that_the_server_does_not_know_is_left_out():

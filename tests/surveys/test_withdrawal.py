@@ -187,12 +187,12 @@ def test_the_command_finds_one_person_by_any_name(transactional_db, arrive):
     link = arrive("by-link").url
     arrive("by-id")
     arrive("by-pseudonym")
-    with pytest.raises(InputError, match="fits 3 participants"):
+    with pytest.raises(InputError, match="matches 3 participants"):
         command("s1")
     assert "Nothing was changed" in command("by-id", "--dry-run")
     assert study.participants.count() == 3
     for name in (" BY-ID ", named("by-pseudonym").pseudonym, f"https://example.org{link}?repeat"):
-        assert "backups, are yours to replace" in command(name)
+        assert "backups or downloaded copies, so replace those yourself" in command(name)
     assert not study.participants.exists()
     with pytest.raises(InputError, match="Nobody"):
         command("by-id")

@@ -30,13 +30,13 @@ class Command(command.Command):
         self.stdout.write(f"Restored {manifest.summary}, as of {manifest.created_at:%Y-%m-%d %H:%M:%S} UTC.")
         if dropped := restored.dropped_participants:
             self.stdout.write(
-                f"The backup lacks {count(dropped, 'participant')} of the replaced database, "
-                "whose answers are now gone."
+                f"The replaced database had {count(dropped, 'participant')} that the backup lacks. Their "
+                "answers are now gone."
             )
         if set_back := restored.participants_set_back:
             self.stdout.write(
-                f"The later answers of {count(set_back, 'participant')} in the backup are gone. "
-                "Some may hold a completion code, although they now count as unfinished."
+                f"The answers that {count(set_back, 'participant')} gave after the backup are gone. Some "
+                "may hold a completion code, although they now count as unfinished."
             )
         self._tell_what_stays_gone(restored)
         for slug in restored.paused:
@@ -64,8 +64,8 @@ class Command(command.Command):
         for slug, pseudonyms in restored.erased.in_doubt.items():
             self.progress(
                 f"Someone withdrew from `{slug}` under release 0.1.0, which did not record who. It may be "
-                "one of these, whom the replaced database lacked, and who are back: "
-                f"{', '.join(map(repr, pseudonyms))}."
+                "one of these participants, who were missing from the replaced database and have now been "
+                f"restored: {', '.join(map(repr, pseudonyms))}."
             )
         for sentence in restored.revoked:
             say(sentence)

@@ -11,7 +11,9 @@ from evenhand.studies.models import find_study
 
 
 class Command(command.Command):
-    help = "Generate and judge what is missing. Ctrl-C pauses the run, and running it again goes on."
+    help = (
+        "Generate and judge what is missing. Ctrl-C pauses the run, and running the command again resumes it."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("slug", metavar="SLUG", help="the study's slug")
@@ -25,13 +27,14 @@ class Command(command.Command):
             "--max-cost",
             type=float,
             metavar="USD",
-            help="stop before the study's spend, earlier runs included, could pass this; later runs keep it",
+            help="stop before the study's total spend, including earlier runs, could exceed this amount; "
+            "later runs keep this cap",
         )
         cap.add_argument("--no-cap", action="store_true", help="remove the cap that an earlier run set")
         parser.add_argument(
             "--retry-all",
             action="store_true",
-            help="also retry the jobs that failed for a lasting reason, such as a refusal",
+            help="also retry the jobs whose failure was not temporary, such as a refusal",
         )
 
     def handle(

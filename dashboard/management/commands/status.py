@@ -12,7 +12,10 @@ from evenhand.workflow.progress import Progress, progress_of
 
 
 class Command(BaseCommand):
-    help = "Show how far the studies have come, and what to do next. With a slug, also the blocks by side."
+    help = (
+        "Show how far the studies have come, and what to do next. For one study, also show its blocks by "
+        "side."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("slug", metavar="SLUG", nargs="?", help="the study's slug (default: every study)")
@@ -58,12 +61,12 @@ def _describe_jobs(jobs: dict[str, Any]) -> Iterator[str]:
     for cause in jobs["causes"]:
         # A server wrote it, so it must not steer the terminal.
         example = f", such as {cause['message']!r}" if cause["message"] else ""
-        yield f"  {cause['count']:,} failed as {cause['reason']} for {cause['model']}{example}"
+        yield f"  {cause['count']:,} failed for {cause['model']} ({cause['reason']}){example}"
     if jobs["blocked"]:
         yield f"  {jobs['blocked']:,} of those waiting need a job that failed"
     spend = "not known" if jobs["spend"] is None else f"${jobs['spend']:,.4f}"
     yield f"Spend: {spend}" + (
-        f" ({jobs['unpriced']:,} calls have no known cost)" if jobs["unpriced"] else ""
+        f" (calls with no known cost: {jobs['unpriced']:,})" if jobs["unpriced"] else ""
     )
     if jobs["unconfirmed"]:
         yield f"Unconfirmed: up to ${jobs['unconfirmed']:,.4f} more may have been billed"

@@ -49,5 +49,7 @@ class Command(command.Command):
         with stop_on_interrupt() as stop:
             crew = Crew(stop, calls)
             start_celery_worker(on_wake=crew.answer_message)
-            self.progress("Working. Ctrl-C stops it once the calls in flight have landed.")
-            crew.work(sweep, on_stop=lambda: self.progress("Stopping. Ctrl-C once more quits at once."))
+            self.progress("Working. Ctrl-C stops it once the calls in progress have finished.")
+            crew.work(
+                sweep, on_stop=lambda: self.progress("Stopping. Press Ctrl-C again to quit immediately.")
+            )

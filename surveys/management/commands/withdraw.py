@@ -33,7 +33,14 @@ class Command(BaseCommand):
             )
         if len(found) > 1:
             links = (f"{each.pseudonym} ({each.source}): {study.survey_url}p/{each.token}/" for each in found)
-            raise InputError("\n".join([f"That fits {len(found)} participants. Give one's link:", *links]))
+            raise InputError(
+                "\n".join(
+                    [
+                        f"That matches {len(found)} participants. Give the link of the one that you mean:",
+                        *links,
+                    ]
+                )
+            )
         (participant,) = found
         ratings = Rating.objects.filter(assignment__participant=participant).count()
         votes = participant.assignments.exclude(vote="").count()
@@ -61,7 +68,7 @@ class Command(BaseCommand):
             )
         if is_rewrite_due():
             self.stdout.write(
-                "Stray bytes may stay in the database's file until it is rewritten. The server, or the next "
-                "command, does that once nobody is taking a survey."
+                "Traces of the erased data may stay in the database's file until it is rewritten. The "
+                "server, or the next command, does that once nobody is taking a survey."
             )
-        self.stdout.write("Copies that were already downloaded, and backups, are yours to replace.")
+        self.stdout.write("Evenhand cannot change backups or downloaded copies, so replace those yourself.")

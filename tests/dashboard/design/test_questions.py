@@ -88,7 +88,7 @@ def test_a_filter_is_ticked_moved_and_removed(client):
     submit(client, url, **{use: ["Bus", "(other)"]})
     assert stored().questions[1].show_if.answers == ["Bus", "(other)"]
     assert "only one" in errors(submit(client, url, **{local: ["No"]}))[use]
-    assert "asked first" in errors(submit(client, url, place="before"))[use]
+    assert "would not come before" in errors(submit(client, url, place="before"))[use]
     submit(client, url, **{use: [], local: ["No"]})
     submit(client, entry("screening", "local"), key="resident")
     assert stored().questions[1].show_if.model_dump() == {"question": "resident", "answers": ["No"]}
