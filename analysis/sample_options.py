@@ -12,6 +12,7 @@ WEIGHT, UNWEIGHTED, RAKE, BY = "--weight", "--unweighted", "--rake", "--by"
 WEIGHT_NAME = re.compile(
     r"((survey|sampl\w+|design|final|person|post.?strat\w*|rak\w+).?)?(weights?|wgt|wt)", re.IGNORECASE
 )
+HINTS_AT_WEIGHTS = re.compile(r"weight|wgh?t|wt(?!h)", re.IGNORECASE)  # As in PWGTP, pspwght and WTSSALL.
 WEIGHT_MARK = " (weight)"  # An import adds it to the name of the column that --weight gave it.
 
 
@@ -67,6 +68,21 @@ class SampleOptions:
 
 def names_weights(name: str) -> bool:
     return bool(WEIGHT_NAME.fullmatch(name.strip())) or name.endswith(WEIGHT_MARK)
+
+
+def looks_like_weights(name: str, answers: Mapping[str, int]) -> bool:
+    """Whether a column may hold weights under an unusual name. `answers` counts who gave each.
+
+    Unless the name hints at it, they must average about 1 and not all be whole, unlike ages and codes.
+    """
+    numbers = [
+        (float(text), people) for text, people in answers.items() if re.fullmatch(r"-?\d*\.?\d+", text)
+    ]
+    if not numbers or min(numbers)[0] < 0:
+        return False
+    mean = sum(value * people for value, people in numbers) / sum(people for _, people in numbers)
+    is_scaled = 2 / 3 <= mean <= 3 / 2 and not all(value.is_integer() for value, _ in numbers)
+    return is_scaled or bool(HINTS_AT_WEIGHTS.search(name))
 
 
 def add_weight_flag(add: Callable[..., object]) -> None:

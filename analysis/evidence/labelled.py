@@ -49,9 +49,8 @@ class Labelled:
     answers: pd.DataFrame  # The annotators' own answers, from finished samples.
     final: pd.DataFrame  # The adjudicated ones.
     looks: dict[int, int]  # How often each campaign's result could be looked at, by its number.
-    late: list[str] = field(default_factory=list)  # The judges that came after people had labelled.
-    # For those of them with imported labels, the last campaign whose answers they could have copied.
-    imported_after: dict[str, int] = field(default_factory=dict)
+    # For each judge that came after people began to label, the last campaign that it could be tuned to.
+    late: dict[str, int] = field(default_factory=dict)
     superseded: list[int] = field(default_factory=list)  # The campaigns of other versions.
 
     def only(self, keys: Collection[str]) -> Self:
@@ -76,13 +75,13 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
     with snapshot():
         if not (version := version or codebook_of(study)):
             raise InputError(f"`{study.slug}` does not say yet which columns to show. Choose them first.")
-        labellers = unit_settings(study).labellers
-        group_by, judges = group_columns(study), [judge.name for judge in labellers]
-        imported = {judge.name for judge in labellers if getattr(judge, "columns", None)}
+        group_by, judges = group_columns(study), [judge.name for judge in unit_settings(study).labellers]
         others = study.campaigns.filter(codebook__isnull=False).exclude(codebook=version)
         campaigns = list(version.campaigns.select_related("frame").order_by("number"))
         since = late_judges(study)
-        late = [judge for judge in judges if campaigns and since.get(judge, 0) >= campaigns[0].number]
+        late = {
+            each: since[each] for each in judges if campaigns and since.get(each, 0) >= campaigns[0].number
+        }
         judges.sort(key=late.__contains__)  # Rates go by the first, which should not have seen the labels.
         units, groups = _read_units(study, group_by)
         keys = dict(zip(units["unit_id"], units["unit"], strict=True))
@@ -102,7 +101,6 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
             final=_typed((row for each in campaigns for row in _final(each, keys)), FINAL),
             looks={each.number: count_looks(each) for each in campaigns},
             late=late,
-            imported_after={judge: since[judge] for judge in late if judge in imported},
             superseded=sorted(others.values_list("number", flat=True)),
         )
 

@@ -1,10 +1,11 @@
 """What a study knows of each participant, by which its report can be weighted or split."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import QuerySet, Value
+from django.db.models import Count, QuerySet, Value
 
 from analysis.evidence import sample
 from analysis.sample_options import (
@@ -15,6 +16,7 @@ from analysis.sample_options import (
     WEIGHT_MARK,
     SampleOptions,
     Share,
+    looks_like_weights,
     names_weights,
 )
 from evenhand.errors import Either, InputError, Message, flag_text, raise_problems
@@ -67,11 +69,33 @@ def imported_weights(study: Study, sources: Sequence[str] = sample.ANALYSABLE) -
     return list(filter(names_weights, imported_columns(study, sources)))
 
 
+def possible_weights(study: Study) -> list[str]:
+    """The imported columns that a page offers as weights, and that a command accepts."""
+    columns, answers = imported_columns(study), defaultdict[str, dict[str, int]](dict)
+    others = DemographicAnswer.objects.filter(
+        sample.in_sample(study, sample.ANALYSABLE),
+        key__in=[name for name in columns if not names_weights(name)],
+    )
+    for name, answer, people in others.values_list("key", "answer").annotate(Count("pk")):
+        answers[name][answer] = people
+    return [name for name in columns if names_weights(name) or looks_like_weights(name, answers[name])]
+
+
 def refuse_answers_as_weights(study: Study, name: str) -> None:
-    asked = {key.casefold() for key in question_texts(study)}
-    if name.strip().casefold() in asked and name.strip().casefold() not in _spellings(
-        imported_columns(study)
-    ):
+    """Refuse one of the study's own questions, and an imported column that only describes people."""
+    if not name or name.strip().casefold() in _spellings(possible_weights(study)):
+        return
+    if column := _spellings(imported_columns(study)).get(name.strip().casefold()):
+        raise InputError(
+            f"The column {column!r} does not look like survey weights. If it holds them, ",
+            Either(
+                Message("import it again with ", flag_text(WEIGHT, column), ". "),
+                page="upload the participants again, and name it under “Survey weights”. ",
+            ),
+            "To match a population on it, rake to the population's shares",
+            Either(f" with {RAKE} (`rake` in the API).", page="."),
+        )
+    if name.strip().casefold() in {key.casefold() for key in question_texts(study)}:
         raise InputError(
             f"{name!r} is one of the study's own questions, and its answers are not survey weights. "
             "To match a population on it, rake to the population's shares",
@@ -115,7 +139,9 @@ def match_traits(options: SampleOptions, study: Study, source: str) -> SampleOpt
     traits, problems = trait_names(study, [source]), {}
 
     def match(flag: str, name: str) -> str:
-        known = imported_columns(study, [source]) if flag == WEIGHT else traits
+        known = traits
+        if flag == WEIGHT:
+            known = sorted(set(possible_weights(study)).intersection(imported_columns(study, [source])))
         found = name if name in known else _spellings(known).get(name.strip().casefold())
         if found is None:
             remedy = f"Choose from: {', '.join(known)}." if known else "Import a table of participants first."

@@ -16,6 +16,7 @@ from generation.units.storing import codebook_of, group_columns
 FEW_ANNOTATORS = 4
 
 TOP_UP, HAND_OVER = "top up campaign", "hand over"
+WRITE_WORKBOOK = "write workbook"
 DELETE_CAMPAIGN, DELETE_TOP_UP = "delete campaign", "delete top-up"
 
 
@@ -159,6 +160,23 @@ def count_looks(campaign: Campaign) -> int:
     top_ups = campaign.study.events.filter(action=TOP_UP, details__campaign=campaign.number)
     seen = {sum(at <= event.created_at for at in finished if at) for event in top_ups}
     return max(1, len((seen | {len(finished)}) - {0}))
+
+
+def begun_campaigns(study: Study) -> list[int]:
+    """Return the numbers of the campaigns whose labels a researcher may have seen.
+
+    A workbook can be read before it is imported, so its campaign has begun once it is written.
+    """
+    sent = {details["campaign"] for details in _details(study, WRITE_WORKBOOK)}
+    real = Annotator.objects.filter(campaign__study=study, source=Source.REAL)
+    begun = real.filter(Q(reviews__labels__isnull=False) | Q(campaign__number__in=sent))
+    return sorted(begun.values_list("campaign__number", flat=True).distinct())
+
+
+def record_workbook(campaign: Campaign) -> None:
+    """Log only the first, since every event makes the study's reports out of date."""
+    if not campaign.study.events.filter(action=WRITE_WORKBOOK, details__campaign=campaign.number).exists():
+        campaign.study.log(WRITE_WORKBOOK, campaign=campaign.number)
 
 
 def handed_over_since(campaign: Campaign, top_up: TopUp) -> bool:

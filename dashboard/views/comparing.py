@@ -10,7 +10,7 @@ from django.urls import path
 
 from analysis.comparing.request import MEASURES, OPTIONS, ComparisonRequest, Contender, compare
 from analysis.evidence.sample import ANALYSABLE
-from analysis.evidence.traits import imported_weights
+from analysis.evidence.traits import possible_weights
 from analysis.sample_options import SampleOptions
 from dashboard.access import study_page
 from dashboard.views.sample_fields import weight_fields
@@ -71,7 +71,7 @@ class ComparisonForm(forms.Form):
                 self.fields.pop(option, None)
         self.fields["margin"].help_text += AUDIT_UNITS if "measure" in self.fields else APPROVAL_UNITS
         if "weight" in kind.comparison_options and (
-            weights := sorted({name for each in self.studies.values() for name in imported_weights(each)})
+            weights := sorted({name for each in self.studies.values() for name in possible_weights(each)})
         ):
             self.fields |= weight_fields(weights, SampleOptions())
         if "judge" in self.fields:

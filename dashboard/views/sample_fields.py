@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from analysis.evidence.traits import imported_columns, imported_weights, question_texts, trait_names
+from analysis.evidence.traits import imported_weights, possible_weights, question_texts, trait_names
 from analysis.formatting import listing
 from analysis.sample_options import WEIGHT_MARK, SampleOptions, Share
 from evenhand.errors import InputError, page_text
@@ -61,8 +61,8 @@ def sample_fields(study: Study, last: Mapping[str, Any]) -> dict[str, forms.Fiel
     if not (names := trait_names(study)):
         return {}
     asked = SampleOptions.from_params(last)
-    weights = sorted({*imported_weights(study), *{asked.weight}.intersection(imported_columns(study))})
-    names = [name for name in names if name not in weights]
+    weights, named = possible_weights(study), imported_weights(study)
+    names = [name for name in names if name not in named]
     choices = label_questions(study, names)
     fields = {
         "by": forms.MultipleChoiceField(

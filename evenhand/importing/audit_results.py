@@ -9,8 +9,11 @@ import pandas as pd
 
 from analysis.evidence.outcomes import SIMULATED_ORIGIN
 from analysis.formatting import count
+from annotation.campaigns.progress import begun_campaigns
+from annotation.campaigns.sampling import leaves
+from annotation.models import Frame
 from evenhand.batching import batches
-from evenhand.errors import Either, Flag, InputError, Message, raise_problems
+from evenhand.errors import Either, Flag, InputError, Message, raise_problems, refuse_changes
 from evenhand.ledger.jobs import BATCH, withdraw_jobs
 from evenhand.ledger.queries import release_dependents
 from evenhand.spec.fields import shorten, suggest
@@ -115,7 +118,32 @@ def _compare(study: Study, table: Table, results: Sequence[Incoming]) -> Outcome
                 if lacking := {n: v for n, v in new.values.items() if _is_known(v) and not _is_known(old[n])}:
                     outcome.to_complete[key] = lacking
     raise_problems(problems)
+    if table is Verdict and outcome.to_complete:
+        _refuse_late_marks(study, outcome.to_complete, chosen)
     return outcome
+
+
+def _refuse_late_marks(
+    study: Study, lacking: Mapping[str, Mapping[str, Any]], results: Mapping[str, Incoming]
+) -> None:
+    """A campaign speaks for all that it was drawn from, so the verdicts outside its sample are frozen too."""
+    frames = Frame.objects.filter(campaign__study=study, campaign__number__in=begun_campaigns(study))
+    drawn_from = {pk for strata in frames.values_list("strata", flat=True) for pk in leaves(strata)}
+    keys = dict(Verdict.objects.filter(study=study).values_list("pk", "key"))
+    frozen, columns = {keys.get(pk) for pk in drawn_from}, {"lenient": "favoured"}
+    changes = [
+        f"{results[key].place}: " + ", ".join(f"`{columns.get(name, name)}`" for name in marks)
+        for key, marks in lacking.items()
+        if key in frozen
+    ]
+    if changes:
+        heading = (
+            "People have begun to check these verdicts, so their blank cells cannot be filled: the new marks "
+            "would pass for those of the judge that was checked. Import the verdicts as another judge, which "
+            "a new campaign can check. To add only refusals, import the responses again with a `refused` "
+            "column. Nothing was stored. These cells are new:"
+        )
+        refuse_changes(heading, changes)
 
 
 def _one_for_each_key(

@@ -11,6 +11,7 @@ from analysis.formatting import count
 from analysis.text_review import new_review_jobs
 from analysis.theme_draft import withdraw_unwanted_draft
 from analysis.themes import revise_themes
+from annotation.campaigns.progress import begun_campaigns
 from evenhand.errors import (
     SHOWN_PROBLEMS,
     Either,
@@ -39,6 +40,7 @@ from evenhand.studies.tokens import digest
 from generation.audit.revising import audit_history, audit_renames, revise_audit
 from generation.judging.ratings import given_ratings, revise_judges
 from generation.stimuli.definitions import outdated_responses, rename_rows, store_definition
+from generation.units.late_judges import record_late_judges
 from surveys.fielding import revision
 from surveys.fielding.revision import prepare_revision, rename_in_answers
 from surveys.recruiting.waves import follow
@@ -236,7 +238,8 @@ def revise_approval(
         changes += asked_of_judges if unjudged else []
         raise OutdatedResponsesError(study.slug, dropped, unjudged, changes)
     effects = check_rescoring(study, old, spec, allowed=rescore)
-    return {"dropped_responses": dropped, "dropped_ratings": unjudged, "rescored": effects}
+    late = record_late_judges(study, spec, renames.judges, begun_campaigns(study))
+    return {"dropped_responses": dropped, "dropped_ratings": unjudged, "rescored": effects, **late}
 
 
 def _refuse_swapped_sides(study: Study, spec: ApprovalSpec, renames: Renames) -> None:

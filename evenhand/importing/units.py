@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import QuerySet
 from pydantic import ValidationError
 
+from annotation.campaigns.progress import begun_campaigns
 from annotation.campaigns.sampling import drawing_order
 from annotation.models import Frame
 from evenhand.batching import batches
@@ -25,7 +26,7 @@ from evenhand.studies.storage.purging import delete_with_dependents
 from evenhand.studies.storage.staging import last_step, staged_step
 from generation.models import CodebookVersion, JudgeLabel, Unit
 from generation.units.judging import counted_labels, identity_of, label_key, withdraw_unwanted
-from generation.units.late_judges import LATE_JUDGES, late_after_revision
+from generation.units.late_judges import record_late_judges
 from generation.units.storing import PAID, codebook_of, find_version, store_codebook, versions_in_use
 
 
@@ -59,9 +60,10 @@ def revise(study: Study, spec: LabellingSpec, renames: Renames, **_: bool) -> di
     last_step(lambda: _refuse_changed_judges(study, spec))
     last_step(lambda: _rename_judges(study, renames))
     before, counts = codebook_of(study), _store_units(study, spec)
-    arriving = [*_new_judges(study, spec, renames.judges), *_import_labels(study, spec, renames.judges)]
-    late = late_after_revision(study, renames.judges, arriving)
+    relabelled = _import_labels(study, spec, renames.judges)
+    late = record_late_judges(study, spec, renames.judges, begun_campaigns(study), relabelled)
     notes = [f"Units: {', '.join(f'{n:,} {verb}' for verb, n in counts.items())}."] * any(counts.values())
+    notes += late["notes"]
 
     def change_version() -> None:
         withdraw_unwanted(study, spec)
@@ -75,15 +77,7 @@ def revise(study: Study, spec: LabellingSpec, renames: Renames, **_: bool) -> di
             )
 
     last_step(change_version)
-    return {"notes": notes} | ({LATE_JUDGES: late} if late else {})
-
-
-def _new_judges(study: Study, spec: LabellingSpec, renames: Mapping[str, str]) -> list[str]:
-    """Other settings make another judge. Imported labels are compared cell by cell instead."""
-    old = {
-        renames.get(each.name, each.name): each.imported or each.identity() for each in study.labelling.judges
-    }
-    return [each.name for each in spec.judges if old.get(each.name) != (each.imported or each.identity())]
+    return late | {"notes": notes}
 
 
 def _with_stored_units(study: Study, spec: LabellingSpec) -> LabellingSpec:

@@ -1,24 +1,60 @@
-"""Keeps track of the judges that came after people had labelled, and so could be tuned to their labels."""
+"""Keeps track of the judges that came after people began to label, and so could be tuned to their labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
+from typing import Any
 
-from django.db.models import Max
+from evenhand.spec.model import ModelSpec
+from evenhand.studies.models import Study
+from generation.units.judging import identity_of
+from generation.units.storing import HasUnits, unit_settings
 
-from evenhand.studies.models import Source, Study
-
-LATE_JUDGES = "late_judges"  # Its key in the details of each load.
+# Their keys in the details of each load. The second lets a called judge come back as early as it was.
+LATE_JUDGES, FORMER_JUDGES = "late_judges", "former_judges"
+IMPORTED = "imported"  # Such a judge's labels go when it does, so it cannot come back.
 
 
 def late_judges(study: Study) -> dict[str, int]:
-    """Return for each such judge the number of the last campaign that had labels when it came."""
-    details = study.events.filter(action="load").order_by("pk").values_list("details", flat=True).last()
-    return dict((details or {}).get(LATE_JUDGES, {}))
+    """Return for each such judge the number of the last campaign that had begun when it came."""
+    return dict(_last_load(study).get(LATE_JUDGES, {}))
 
 
-def late_after_revision(study: Study, renames: Mapping[str, str], arriving: Iterable[str]) -> dict[str, int]:
-    late = {renames.get(name, name): number for name, number in late_judges(study).items()}
-    labelled = study.campaigns.filter(
-        annotators__source=Source.REAL, annotators__reviews__completed_at__isnull=False
-    )
-    last = labelled.aggregate(last=Max("number"))["last"]
-    return late | dict.fromkeys(arriving if last else (), last)
+def _last_load(study: Study) -> dict[str, Any]:
+    return study.events.filter(action="load").order_by("pk").values_list("details", flat=True).last() or {}
+
+
+def record_late_judges(
+    study: Study,
+    spec: HasUnits,
+    renames: Mapping[str, str],
+    begun: Collection[int],
+    relabelled: Collection[str] = (),
+) -> dict[str, Any]:
+    """Return what the load of `spec` must log, with its `notes`. Call it before `spec` is stored.
+
+    `begun` are the campaigns that people have begun to label, and `relabelled` the judges whose imported
+    labels are new.
+    """
+    late, last = late_judges(study), max(begun, default=0)
+    known = dict(_last_load(study).get(FORMER_JUDGES, {}))
+    for judge in unit_settings(study).labellers:
+        known[_key(renames.get(judge.name, judge.name), judge)] = late.get(judge.name, 0)
+    since, notes = {}, []
+    for judge in spec.labellers:
+        earlier = known.pop(_key(judge.name, judge), None)
+        is_new = earlier is None or judge.name in relabelled
+        since[judge.name] = last if is_new else earlier
+        if is_new and last:
+            notes.append(
+                "People have begun to label, "
+                f"so only a new campaign can show whether {judge.name} can be trusted."
+            )
+    records = {
+        LATE_JUDGES: {name: number for name, number in since.items() if number},
+        FORMER_JUDGES: {key: number for key, number in known.items() if last and not key.endswith(IMPORTED)},
+    }
+    return {"notes": notes} | {name: record for name, record in records.items() if record}
+
+
+def _key(name: str, judge: ModelSpec) -> str:
+    """Other settings make another judge. Imported labels are compared cell by cell instead."""
+    return f"{name} {IMPORTED if judge.imported else identity_of(judge)}"

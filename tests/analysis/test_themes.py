@@ -28,6 +28,7 @@ from evenhand.kinds import Feature
 from evenhand.ledger.estimates import estimate_run
 from evenhand.ledger.runs import run_study
 from evenhand.spec.approval.schema import ApprovalSpec
+from evenhand.stats.labelling.trust import SAW_CHECKS
 from evenhand.studies.models import Source, Study
 from evenhand.workflow.approval import count_unplanned
 from generation.models import JudgeLabel
@@ -366,6 +367,19 @@ def test_a_campaign_on_comments_outlives_a_withdrawal_and_corrects_the_report(tm
     assert rate[["judge_rate", "rate", "comments", "checked"]].tolist() == [0, pytest.approx(1), 15, 13]
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<h3>How far the annotators agree</h3>" in page
+
+
+@pytest.mark.parametrize("at_first", [{}, JUDGED | {"judges": [called("coder") | {"temperature": 1}]}])
+def test_a_theme_judge_that_came_after_the_labels_waits_for_a_new_campaign(at_first, tmp_path):
+    study = commented_study(6, **CODED, **at_first)
+    run_labels(study)
+    given = {key: {"themes": []} for key in study.units.values_list("key", flat=True)}
+    label_by_hand(study, {"ann-1": given, "ann-2": given})
+    run_labels(revise(revise(study, **JUDGED), judges=[called("coder") | {"concurrency": 2}]))
+    call_command("report", "town", "--out", tmp_path, stdout=StringIO())
+    assert set(pd.read_csv(tmp_path / "label_rates.csv").query("group == 'all'")["basis"]) == {"human"}
+    assert set(pd.read_csv(tmp_path / "label_accuracy.csv")["note"]) == {SAW_CHECKS}
+    assert "coder was added or changed after" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_without_a_judge_the_page_offers_a_campaign_before_any_run():

@@ -224,19 +224,19 @@ def test_a_campaign_freezes_the_imported_labels_of_all_that_it_could_draw(cell, 
     with pytest.raises(InputError, match=rf"(?s)as another judge.*unit `u1`: another label from {name}"):
         make_labelling(units=changed("graded", cell, 3), judges=[GRADER | {"name": name}])
     assert answers(study, "refused")["u1"] == "false"
-    assert read_labelled(make_labelling(units=unit_rows(4), judges=[GRADER | {"name": name}])).late == []
+    assert read_labelled(make_labelling(units=unit_rows(4), judges=[GRADER | {"name": name}])).late == {}
 
 
 def test_labels_cannot_be_edited_by_way_of_another_version_or_of_removing_the_judge():
     label_by_hand(make_labelling(), {"ann": {"u1": {"refused": "true"}}})
     edited = changed("graded", "true")
-    assert read_labelled(make_labelling(units=edited, questions=REWORDED)).late == []
+    assert read_labelled(make_labelling(units=edited, questions=REWORDED)).late == {}
     with pytest.raises(InputError, match="another label"):
         make_labelling(units=edited)
-    assert read_labelled(make_labelling()).late == []
+    assert read_labelled(make_labelling()).late == {}
     make_labelling(judges=[])
-    assert read_labelled(make_labelling(units=edited)).late == ["grader"]
-    assert read_labelled(make_labelling(units=edited, judges=[GRADER | {"name": "new"}])).late == ["new"]
+    assert read_labelled(make_labelling(units=edited)).late == {"grader": 1}
+    assert read_labelled(make_labelling(units=edited, judges=[GRADER | {"name": "new"}])).late == {"new": 1}
 
 
 def test_rewording_a_note_keeps_every_label():

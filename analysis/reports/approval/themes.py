@@ -47,7 +47,13 @@ def themes_section(study: Study, source: str, people: pd.Series, seed: int) -> S
     evidence = LabelEvidence(
         labelled, groupings=GROUPINGS, noun="comment", simulated=source == Source.SIMULATED, link=None
     )
-    statements = (opening.state_differences, opening.state_people, opening.state_judges, opening.state_gaps)
+    statements = (
+        opening.state_late,
+        opening.state_differences,
+        opening.state_people,
+        opening.state_judges,
+        opening.state_gaps,
+    )
     content["sentences"] = [sentence for state in statements if (sentence := state(evidence))]
     content["simulated_checks"] = evidence.simulated_checks
     parts = [

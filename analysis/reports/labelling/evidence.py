@@ -17,7 +17,6 @@ from evenhand.studies.models import Source
 
 DISTANCES = {"choice": people.NOMINAL, "scale": people.ORDINAL, "set": people.JACCARD}
 NEGATIVE = ("false", "no")
-CALLED_LATE = "The judge was added after people had labelled, and may have been chosen to fit their answers."
 
 
 def telling_labels(question: Question) -> list[str]:
@@ -80,7 +79,7 @@ class LabelEvidence:
         judged, found = judged.set_index("unit"), []
         every_check = self._pool(given, final)
         for judge in judged["judge"].unique().tolist() or [""]:
-            unseen = given[given["campaign"] > labelled.imported_after.get(judge, 0)]
+            unseen = given[given["campaign"] > labelled.late.get(judge, 0)]
             units, checks = self._pool(unseen, final) if 0 < len(unseen) < len(given) else every_check
             own, saw_checks = judged["answer"][judged["judge"] == judge], unseen.empty and not given.empty
             found.append(Answers(question.key, question.names, judge, units, own, checks, saw_checks))
@@ -95,14 +94,9 @@ class LabelEvidence:
 
     @cached_property
     def awaiting_campaign(self) -> list[str]:
-        """The judges whose imported labels came after every check."""
+        """The judges that came after every check."""
         own = (each for answers in self.answers.values() for each in answers)
         return list(dict.fromkeys(each.judge for each in own if each.saw_checks))
-
-    @cached_property
-    def called_late(self) -> list[str]:
-        """The judges that were chosen after people had labelled, but that gave their own answers."""
-        return [judge for judge in self.labelled.late if judge not in self.labelled.imported_after]
 
     @cached_property
     def rates(self) -> pd.DataFrame:
@@ -121,12 +115,7 @@ class LabelEvidence:
 
     @cached_property
     def trust(self) -> Assessed:
-        found = assess_judges([each for own in self._telling for each in own], self.groups, self.looks)
-        claims = [
-            replace(each, left_out=(CALLED_LATE,)) if each.subject["judge"] in self.called_late else each
-            for each in found.claims
-        ]
-        return replace(found, claims=claims)
+        return assess_judges([each for own in self._telling for each in own], self.groups, self.looks)
 
     @property
     def _telling(self) -> list[list[Answers]]:

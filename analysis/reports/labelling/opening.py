@@ -43,7 +43,7 @@ def points(value: float) -> str:
 
 def state_opening(evidence: LabelEvidence) -> Opening:
     detail = [
-        _state_late(evidence),
+        state_late(evidence),
         _state_rate(evidence),
         state_differences(evidence) if evidence.differences else "",
     ]
@@ -57,28 +57,28 @@ def state_opening(evidence: LabelEvidence) -> Opening:
     return Opening(_headline(evidence), _join(detail), _join(sureness), _join(gaps))
 
 
-def _state_late(evidence: LabelEvidence) -> str:
+def state_late(evidence: LabelEvidence) -> str:
+    """Say which checks came too early to count."""
     if evidence.blind.empty:
         return _state_superseded(evidence)
     told, waiting = [], evidence.awaiting_campaign
     if waiting:
+        they, them = ("it", "it") if len(waiting) == 1 else ("they", "them")
         told.append(
-            f"The labels of {listing(waiting)} were imported after people had labelled, and could have been "
-            "copied from theirs. So these checks cannot show that those labels can be trusted, and no "
-            "corrected rate uses them. A new campaign can check them."
+            f"{_came_late(waiting)}, and could have been made to fit their answers. So these checks cannot "
+            f"show that {they} can be trusted, and no corrected rate uses {them}. "
+            f"Draw a new campaign to check {them}."
         )
-    if checked := [judge for judge in evidence.labelled.imported_after if judge not in waiting]:
+    if checked := [judge for judge in evidence.labelled.late if judge not in waiting]:
         told.append(
-            f"The labels of {listing(checked)} were imported after people had labelled, "
-            "so only later campaigns check them."
-        )
-    if late := evidence.called_late:
-        told.append(
-            f"{listing(late)} {'was' if len(late) == 1 else 'were'} added after people had labelled. If a "
-            "judge was chosen to fit their answers, it looks better than it is, "
-            "and its corrected rates are wrong."
+            f"{_came_late(checked)}, so only later campaigns check {'it' if len(checked) == 1 else 'them'}."
         )
     return _join(told)
+
+
+def _came_late(judges: list[str]) -> str:
+    verb = "was" if len(judges) == 1 else "were"
+    return f"{listing(judges)} {verb} added or changed after people had begun to label"
 
 
 def _state_superseded(evidence: LabelEvidence) -> str:
@@ -109,9 +109,6 @@ def _headline(evidence: LabelEvidence) -> str:
     if trusted := [each for each in claims if each.clear]:
         judge = trusted[0].subject["judge"]
         own = select(trusted, TRUSTED, judge=judge)
-        if judge in evidence.called_late:
-            labels = _name_labels(evidence, own)
-            return f"{judge} can be trusted with {labels}, unless it was chosen to fit people’s answers"
         if len(own) == len(select(claims, TRUSTED, judge=judge) + select(claims, NOT_TRUSTED, judge=judge)):
             labels = _name_labels(evidence, own) if len(own) == 1 else "every label that people checked"
             return f"{judge} can be trusted with {labels}"

@@ -138,11 +138,11 @@ def judges_part(evidence: LabelEvidence) -> Section:
     if claims:
         whole = table["group_by"] == ALL
         overall = [
-            [Cell(row.label, row.question), Cell(row.judge), *_measures(row), _trust_cell(finding)]
+            [Cell(row.label, row.question), _judge_cell(row), *_measures(row), _trust_cell(finding)]
             for row, finding in zip(_rows(table[whole]), claims, strict=True)
         ]
         by_group = [
-            [Cell(row.label, row.question), Cell(row.judge), Cell(row.group, row.group_by), *_measures(row)]
+            [Cell(row.label, row.question), _judge_cell(row), Cell(row.group, row.group_by), *_measures(row)]
             for row in _rows(table[~whole])
         ]
         measures, caption = [name.capitalize() for name in MEASURES], "The judges against the people"
@@ -157,6 +157,10 @@ def judges_part(evidence: LabelEvidence) -> Section:
             "noun": evidence.noun,
         }
     return Section("labelling/judges.html", content, tables={"label_accuracy": table}, claims=claims)
+
+
+def _judge_cell(row: Any) -> Cell:
+    return Cell(row.judge, "came after these checks" if row.note else "")
 
 
 def _measures(row: Any) -> list[Cell]:

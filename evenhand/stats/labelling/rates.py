@@ -57,7 +57,7 @@ class Answers:
     units: pd.DataFrame  # indexed by unit: cluster, and covered (whether a campaign could have drawn it)
     judged: pd.Series  # by unit, for the units that have one
     checks: pd.DataFrame  # from `pool_checks`
-    saw_checks: bool = False  # whether the judge's answers could have been copied from the people's
+    saw_checks: bool = False  # whether the judge's answers could have been made to fit the people's
 
     @cached_property
     def sample(self) -> CheckedSample | None:

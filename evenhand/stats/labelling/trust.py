@@ -22,8 +22,9 @@ MEASURES = ("precision", "recall", "negative_predictive_value", "specificity")
 COLUMNS = [
     *("question", "label", "group_by", "group", "judge"),
     *(f"{measure}{part}" for measure in MEASURES for part in ("", "_ci_low", "_ci_high", "_checked")),
+    "note",
 ]
-SAW_CHECKS = "Its labels were imported after people had labelled. A new campaign can check it."
+SAW_CHECKS = "It came after people had begun these checks, and may be tuned to them. Draw a new campaign."
 Measured = dict[str, Estimate | None]
 
 
@@ -40,11 +41,12 @@ def assess_judges(judges: Sequence[Answers], groups: Sequence[Group], looks: int
     """
     rows, tested = [], []
     for answers in (each for each in judges if each.judge and each.sample):
+        note = SAW_CHECKS if answers.saw_checks else ""
         for label in answers.labels:
             subject = {"question": answers.question, "label": label, "judge": answers.judge}
             for group in groups:
                 measured = _measure(answers, label, group)
-                rows.append(subject | group.names | _columns(measured))
+                rows.append(subject | group.names | _columns(measured) | {"note": note})
                 if not group.values:
                     finding, deciding = _test(subject, measured)
                     if answers.saw_checks and finding.claim == TRUSTED:

@@ -14,7 +14,7 @@ from analysis.paperwork.registration import register
 from analysis.readers.shares import read_typed_shares
 from analysis.reports.approval.report import report_study
 from analysis.reports.paper.files import paper_files
-from analysis.sample_options import SampleOptions, Share
+from analysis.sample_options import SampleOptions, Share, looks_like_weights
 from evenhand.errors import AmbiguityError, InputError
 from evenhand.ledger.operations import work_off_operations
 from evenhand.studies.models import Study, User
@@ -193,6 +193,45 @@ def test_a_study_asks_which_of_its_possible_weights_to_use(db, tmp_path, client,
     assert api.get("small/results/?weight=weight").json()["weighted"]
     study.operations.all().delete()
     assert "Choose one as the weights" in client.get("/studies/small/report/", follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("name", "answers", "expected"),
+    [
+        ("PWGTP", {"85": 2, "112": 1}, True),
+        ("v17", {"0.5": 2, "2": 1, "Prefer not to say": 1}, True),
+        ("sex", {"1": 2, "2": 1}, False),
+        ("hours", {"34.5": 2, "60": 1}, False),
+        ("growth", {"3": 1}, False),
+        ("lean", {"-0.5": 1, "2.5": 1}, False),
+        ("weight_class", {"heavy": 1}, False),
+    ],
+)
+def test_weights_are_told_from_traits_by_their_name_or_their_values(name, answers, expected):
+    assert looks_like_weights(name, answers) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("women", "men", "are_weights"), [(0.6, 1.8, True), (25, 60, False)])
+def test_the_command_and_the_page_take_the_same_columns_for_weights(
+    db, tmp_path, client, women, men, are_weights
+):
+    study = imported(tmp_path, "--ignore", "weight")
+    rows = [[f"{side}{n}", women if n < 15 else men] for side in ("left", "right") for n in range(20)]
+    people = write_csv(tmp_path / "people.csv", rows, ["participant", "w3x"])
+    command("import", "participants", people, "--study", "small", "--demographic", "w3x")
+    client.force_login((api := member("rita", "reader", study)).user)
+    for url in (RESULTS, "/studies/small/compare/"):
+        assert ('<option value="w3x"' in client.get(url).text) == are_weights
+    assert not api.get("small/results/").json()["weighted"]
+    compare = ["compare", "small", "a", "b", "--json", "--weight", "W3X"]
+    if not are_weights:
+        for words in (compare, ["report", "small", "--out", tmp_path / "out", "--weight", "w3x"]):
+            with pytest.raises(InputError, match="import it again with --weight w3x"):
+                command(*words)
+        assert api.get("small/results/?weight=w3x").status_code == 400
+        command("import", "participants", people, "--study", "small", "--weight", "w3x")
+    assert lead(json.loads(command(*compare))) == pytest.approx(3 * women / (3 * women + men))
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 from analysis.operations import ReportRequest
 from analysis.reports.labelling.report import report_study
 from evenhand.errors import InputError
+from evenhand.stats.labelling.trust import SAW_CHECKS
 from tests.labelling_factories import (
     GRADER,
     QUESTIONS,
@@ -168,7 +169,7 @@ def test_a_judge_that_came_after_the_labels_is_said_to_and_does_not_set_the_rate
         row | {"fixed": given.get(row["unit"], {}).get("refused", row["graded"])} for row in unit_rows(UNITS)
     ]
     _, _, page = read(make(units=rows, judges=[{"name": "tuned", "columns": {"refused": "fixed"}}, GRADER]))
-    assert "The labels of tuned were imported after people had labelled" in page
+    assert "tuned was added or changed after people had begun to label" in page
     assert "People would give “refused: true” to 75% of 240 units" in page
 
 
@@ -185,13 +186,13 @@ def test_labels_imported_after_the_checks_are_trusted_only_on_a_new_campaign():
     rows = [row | {"graded": given.get(row["unit"], {}).get("refused", "false")} for row in unit_rows(UNITS)]
     report, rates, page = read(study := make(units=rows))
     assert not any(each.clear for each in report.evidence.trust.claims)
-    assert "A new campaign can check it." in trust_in(report)[0].obstacles[0]
+    assert trust_in(report)[0].obstacles == (SAW_CHECKS,)
     assert "Only a new campaign can show whether grader can be trusted" in page
     assert rates.iloc[0][["rate", "judge_rate", "basis"]].tolist() == [pytest.approx(0.75), 0.375, "human"]
 
     label_by_hand(study, both(truth(range(81, 161))))
     report, rates, page = read(study)
-    assert "grader cannot be trusted" in page and "only later campaigns check them" in page
+    assert "grader cannot be trusted" in page and "only later campaigns check it" in page
     assert rates.iloc[0][["rate", "checked"]].tolist() == [pytest.approx(0.75), 80]
 
 
@@ -202,16 +203,26 @@ def test_a_right_judge_that_came_late_passes_a_new_campaign():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_late", [False, True])
-def test_a_called_judge_that_runs_after_people_can_be_trusted(is_late):
+@pytest.mark.parametrize("at_first", [[], [called("model")]])
+def test_a_called_judge_is_trusted_only_on_labels_that_were_made_after_it_was_fixed(at_first):
     units, judges = unit_rows(120), [called("model")]
     given = answers(range(1, 121), misses=lambda n: n % 2 == 0)
-    label_by_hand(make(units=units, judges=[] if is_late else judges), both(given))
+    label_by_hand(make(units=units, judges=at_first), both(given))
     study = make(units=units, judges=judges)
     run_labels(study, lambda text: given["u" + re.search(r"Response (\d+)", text)[1]])
-    report, _, page = read(study)
+    report, rates, page = read(study)
+    if at_first != judges:
+        assert not any(each.clear for each in report.evidence.trust.claims)
+        assert "Only a new campaign can show whether model can be trusted" in page
+        assert set(rates["basis"]) == {"human"}
+        accuracy = report.tables["label_accuracy"]
+        assert accuracy.loc[0, "precision"] == pytest.approx(1)
+        assert set(accuracy["note"]) == set(trust_in(report)[0].obstacles) == {SAW_CHECKS}
+        assert page.count("model came after these checks") == len(accuracy)
+        label_by_hand(study, both(given))
+        report, rates, _ = read(study)
     assert trust_in(report)[0].clear
-    assert bool(trust_in(report)[0].left_out) == ("unless it was chosen to fit" in page) == is_late
+    assert (set(rates["basis"]), set(report.tables["label_accuracy"]["note"])) == ({"corrected"}, {""})
 
 
 def test_it_says_why_a_superseded_campaign_does_not_count():
