@@ -89,12 +89,8 @@ def mark_rated(assignment: Assignment, seconds: float) -> None:
 
 def free_places(participant: Participant) -> None:
     """Offer the places of their rated blocks again. A second call does nothing."""
-    if not queries.mark_places_freed(participant.pk):
-        return
-    # In the order of the sides, so that two people finishing at once cannot wait for each other's locks.
-    for side_id, stimulus_id in queries.cells_rated(participant.pk):
-        queries.lock_side(side_id)
-        queries.free_place(side_id, participant.source, stimulus_id)
+    if queries.mark_places_freed(participant.pk):
+        queries.free_rated_places(participant.pk, participant.source)
 
 
 def give_back_cells(people: list[int]) -> None:

@@ -2,25 +2,27 @@
 than the database takes to run it, and that was most of a submit's time."""
 
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from django.db import connection
 
+from evenhand.quality_rules import Behaviour
 from evenhand.studies.models import Study, visible_sql
-from evenhand.studies.storage.rows import Columns, change, select
+from evenhand.studies.storage import rows
 from surveys.models import Assignment, Participant, RecruiterId
 
-PARTICIPANT = Columns(Participant, "who")
-RECRUITER_ID = Columns(RecruiterId, "entry")
-ASSIGNMENT = Columns(Assignment, "a")
+select = partial(rows.select, prepare=True)
+change = partial(rows.change, prepare=True)
+
+PARTICIPANT = rows.Columns(Participant, "who")
+RECRUITER_ID = rows.Columns(RecruiterId, "entry")
+ASSIGNMENT = rows.Columns(Assignment, "a")
 # The definition is long, and is read only when this process has not parsed it yet.
-STUDY = Columns(Study, "study", left_out="definition")
+STUDY = rows.Columns(Study, "study", left_out="definition")
 # Well within the number of parameters that one statement may have. The next allocation takes the rest.
 MOST_OVERDUE = 10_000
-AT_STEP = "SELECT 1 FROM surveys_participant WHERE id = %s AND step = %s"
-ADD_TO_CELL = (
-    "UPDATE surveys_cell SET filled = filled + %s WHERE side_id = %s AND source = %s AND stimulus_id = %s"
-)
+AT_STEP = "FROM surveys_participant WHERE id = %s AND step = %s"
 
 
 class OvertakenError(Exception):
@@ -45,8 +47,8 @@ class SideTaken(NamedTuple):
 
 def find_study(slug: str) -> Study | None:
     visible = visible_sql("studies_study", "study.id")
-    rows = select(f"SELECT {STUDY.sql} FROM studies_study study WHERE study.slug = %s AND {visible}", slug)
-    return STUDY.read(rows[0]) if rows else None
+    found = select(f"SELECT {STUDY.sql} FROM studies_study study WHERE study.slug = %s AND {visible}", slug)
+    return STUDY.read(found[0]) if found else None
 
 
 def find_participant(slug: str, token: str) -> Participant | None:
@@ -65,19 +67,21 @@ def find_participant(slug: str, token: str) -> Participant | None:
 def recruiter_id(participant_id: int) -> RecruiterId | None:
     sql = f"""SELECT {RECRUITER_ID.sql} FROM surveys_recruiterid entry
         WHERE entry.participant_id = %s AND {_published("surveys_recruiterid", "entry.id")}"""
-    rows = select(sql, participant_id)
-    return RECRUITER_ID.read(rows[0]) if rows else None
+    found = select(sql, participant_id)
+    return RECRUITER_ID.read(found[0]) if found else None
 
 
-def take_step(participant_id: int, step: int) -> bool:
-    """Claim the page for saving. Of two simultaneous posts, only one finds the step unchanged."""
+def take_step(participant_id: int, step: int, seconds: float, counts: Behaviour) -> bool:
+    """Claim the page by storing its time. Of two simultaneous posts, only one finds the step unchanged."""
     # Not an UPDATE: PostgreSQL checks the foreign keys again when a transaction changes a row twice.
-    lock = " FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
-    return bool(select(f"{AT_STEP}{lock}", participant_id, step))
+    lock = "FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
+    sql = f"""INSERT INTO surveys_pagetime (participant_id, step, page, seconds, {", ".join(counts._fields)})
+        SELECT id, step, page, %s{", %s" * len(counts)} {AT_STEP} {lock}"""
+    return change(sql, seconds, *counts, participant_id, step)
 
 
 def check_step(participant: Participant) -> None:
-    if not select(AT_STEP, participant.pk, participant.step):
+    if not select(f"SELECT 1 {AT_STEP}", participant.pk, participant.step):
         raise OvertakenError
 
 
@@ -111,15 +115,12 @@ def side_ids(study_id: int, issues: list[str]) -> list[tuple[str, int, str, int]
     return select(sql, study_id, *issues)
 
 
-def item_ids(study_id: int) -> dict[str, int]:
-    return dict(select('SELECT "key", id FROM generation_item WHERE study_id = %s', study_id))
-
-
-def store_ratings(ratings: list[tuple[int, int, str, int]]) -> None:
-    """Insert ratings, each as its assignment's id, its item's id, the answer and its place on the page."""
-    rows = ", ".join(["(%s, %s, %s, %s)"] * len(ratings))
-    values = [value for rating in ratings for value in rating]
-    change(f"INSERT INTO surveys_rating (assignment_id, item_id, answer, position) VALUES {rows}", *values)
+def store_ratings(study_id: int, ratings: list[tuple[int, str, str, int]]) -> None:
+    """Insert ratings, each as its assignment's id, its item's key, the answer and its place on the page."""
+    row = '(%s, (SELECT id FROM generation_item WHERE "key" = %s AND study_id = %s), %s, %s)'
+    sql = f"""INSERT INTO surveys_rating (assignment_id, item_id, answer, position)
+        VALUES {", ".join([row] * len(ratings))}"""
+    change(sql, *(value for block, key, *rest in ratings for value in (block, key, study_id, *rest)))
 
 
 def rate_reserved(assignment_id: int, seconds: float, feedback: str, pasted: bool) -> bool:
@@ -155,12 +156,20 @@ def mark_places_freed(participant_id: int) -> bool:
     return change(sql, participant_id)
 
 
-def cells_rated(participant_id: int) -> list[tuple[int, int]]:
-    """List the ids of the side and the stimulus of each block that they rated, in the order of the sides."""
-    sql = """SELECT s.side_id, a.stimulus_id FROM surveys_assignment a
-        JOIN surveys_stance s ON s.id = a.stance_id
-        WHERE a.participant_id = %s AND a.state = 'rated' AND a.rival_id IS NULL ORDER BY s.side_id"""
-    return select(sql, participant_id)
+def free_rated_places(participant_id: int, source: str) -> None:
+    """Take one from the cell of each block that they rated."""
+    blocks = "surveys_assignment a JOIN surveys_stance s ON s.id = a.stance_id"
+    rated = "a.participant_id = %s AND a.state = 'rated' AND a.rival_id IS NULL"
+    if connection.features.has_select_for_update:
+        # In order, so that two people finishing at once cannot wait for each other's locks.
+        sql = f"""SELECT id FROM generation_side WHERE id IN (SELECT s.side_id FROM {blocks} WHERE {rated})
+            ORDER BY id FOR NO KEY UPDATE"""
+        select(sql, participant_id)
+    cell = """SELECT id FROM surveys_cell
+        WHERE side_id = s.side_id AND source = %s AND stimulus_id = a.stimulus_id"""
+    sql = f"""UPDATE surveys_cell SET filled = filled - 1
+        WHERE id IN (SELECT ({cell}) FROM {blocks} WHERE {rated})"""
+    change(sql, source, participant_id)
 
 
 def sides_to_rate(participant_id: int) -> list[SideTaken]:
@@ -208,17 +217,15 @@ def take_place(side_id: int | None, source: str, stimulus_id: int) -> None:
     change(sql, side_id, source, stimulus_id)
 
 
-def free_place(side_id: int, source: str, stimulus_id: int) -> None:
-    change(ADD_TO_CELL, -1, side_id, source, stimulus_id)
-
-
 def add_to_cells(changes: list[tuple[int, str, int, int]]) -> None:
     """Add to thousands of cells, each given as its side's id, its source, its stimulus's id and a number."""
     add = """INSERT INTO surveys_cell (side_id, source, stimulus_id, filled) VALUES (%s, %s, %s, 0)
         ON CONFLICT (side_id, source, stimulus_id) DO NOTHING"""
+    fill = """UPDATE surveys_cell SET filled = filled + %s
+        WHERE side_id = %s AND source = %s AND stimulus_id = %s"""
     with connection.cursor() as cursor:
         cursor.executemany(add, [cell[:3] for cell in changes])
-        cursor.executemany(ADD_TO_CELL, [(cell[3], *cell[:3]) for cell in changes])
+        cursor.executemany(fill, [(cell[3], *cell[:3]) for cell in changes])
 
 
 def _published(table: str, id_column: str) -> str:

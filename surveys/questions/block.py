@@ -32,10 +32,8 @@ class ItemQuestion(Statement):
 
     @staticmethod
     def store(participant: Participant, questions: Sequence["ItemQuestion"]) -> None:
-        ids = queries.item_ids(participant.study_id)
-        queries.store_ratings(
-            [(each.assignment.pk, ids[each.asked.key], each.value, each.place) for each in questions]
-        )
+        ratings = [(each.assignment.pk, each.asked.key, each.value, each.place) for each in questions]
+        queries.store_ratings(participant.study_id, ratings)
 
 
 class CheckQuestion(Statement):

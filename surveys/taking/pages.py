@@ -13,7 +13,7 @@ from evenhand.studies.models import Source
 from evenhand.studies.storage import rows
 from evenhand.studies.tokens import digest, shuffled
 from surveys import allocation, behaviour, exclusion, pairing, queries, quotas
-from surveys.models import Assignment, Page, PageTime, Participant
+from surveys.models import Assignment, Page, Participant
 from surveys.questions.base import Posted, Question, as_stored, store_answers
 from surveys.questions.block import COMMENT_FIELD, block_questions
 from surveys.questions.opening import ConsentQuestion, ScreeningQuestion, StanceQuestion, screening_questions
@@ -348,15 +348,11 @@ def posted_answers(posted: Posted) -> Posted:
 def submit(page: SurveyPage, seconds: float | None = None) -> bool:
     """Save a page that has been read, and step on. False means that it was saved before."""
     participant = page.participant
-    if not queries.take_step(participant.pk, page.step):
-        return False
     now = timezone.now()
     if seconds is None:
         seconds = round((now - participant.page_started_at).total_seconds(), 3)
-    counts = behaviour.read_behaviour(page.reported)._asdict()
-    rows.insert(
-        PageTime(participant=participant, step=page.step, page=participant.page, seconds=seconds, **counts)
-    )
+    if not queries.take_step(participant.pk, page.step, seconds, behaviour.read_behaviour(page.reported)):
+        return False
     store_answers(participant, page.questions)
     participant.page = page.advance(seconds)
     participant.step = page.step + 1

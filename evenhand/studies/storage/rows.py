@@ -35,17 +35,13 @@ class Columns(Generic[Row]):
         return self.model.from_db(DEFAULT_DB_ALIAS, self.names, values)
 
 
-def select(sql: str, *parameters: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall()
+def select(sql: str, *parameters: Any, prepare: bool = False) -> list[Any]:
+    return _execute(sql, parameters, prepare=prepare).fetchall()
 
 
-def change(sql: str, *parameters: Any) -> bool:
+def change(sql: str, *parameters: Any, prepare: bool = False) -> bool:
     """Run a statement, and say whether it changed any row."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.rowcount > 0
+    return _execute(sql, parameters, prepare=prepare).rowcount > 0
 
 
 def insert(instance: Row) -> Row:
@@ -54,11 +50,10 @@ def insert(instance: Row) -> Row:
     columns = ", ".join(f'"{field.column}"' for field in fields)
     marks = ", ".join(["%s"] * len(fields))
     sql = f'INSERT INTO "{instance._meta.db_table}" ({columns}) VALUES ({marks})'
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            instance.pk = cursor.execute(sql, _values(instance, fields)).lastrowid
-        else:
-            [instance.pk] = cursor.execute(f"{sql} RETURNING id", _values(instance, fields)).fetchone()
+    if connection.vendor == "sqlite":
+        instance.pk = _execute(sql, _values(instance, fields), prepare=True).lastrowid
+    else:
+        [(instance.pk,)] = select(f"{sql} RETURNING id", *_values(instance, fields), prepare=True)
     instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
     return instance
 
@@ -68,7 +63,15 @@ def update(instance: models.Model, names: Sequence[str]) -> None:
     fields: list[Any] = [instance._meta.get_field(name) for name in names]
     settings = ", ".join(f'"{field.column}" = %s' for field in fields)
     sql = f"UPDATE {instance._meta.db_table} SET {settings} WHERE id = %s"
-    change(sql, *_values(instance, fields), instance.pk)
+    change(sql, *_values(instance, fields), instance.pk, prepare=True)
+
+
+def _execute(sql: str, parameters: Sequence[Any], *, prepare: bool) -> Any:
+    """Use `prepare` for a statement that is run often with the same text. SQLite prepares it unasked."""
+    database: Any = transaction.get_connection()
+    cursor = database.prepared_cursor(sql) if prepare and database.vendor != "sqlite" else database.cursor()
+    cursor.execute(sql, parameters)
+    return cursor
 
 
 def _values(instance: models.Model, fields: list[Any]) -> list[Any]:
