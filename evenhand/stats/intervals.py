@@ -71,7 +71,9 @@ def estimate_intervals(
     mean = np.array([cell.mean for cell in cells])[:, None]
     raters = np.array([np.maximum(cell.effective_participants, 1) for cell in cells])[:, None]
     limits = wilson_limit(mean, raters, special.ndtri(TAILS)[:, None])
-    draws = wilson_limit(mean, raters, rng.standard_normal((len(cells), replicates, 1)))
+    normal, bounded = rng.standard_normal((len(cells), replicates, 1)), (method == WILSON).any(axis=1)
+    draws = np.zeros((len(cells), replicates, method.shape[1]))
+    draws[bounded] = wilson_limit(mean[bounded], raters[bounded], normal[bounded])
 
     def apply(applies: np.ndarray, new_limits: np.ndarray, new_draws: np.ndarray) -> None:
         rows = applies.any(axis=1)
@@ -117,7 +119,9 @@ def p_above_zero(draws: np.ndarray) -> np.ndarray:
 def p_each_way(draws: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """`p_above_zero` of the draws and of their negatives, given their standard deviation."""
     count, distance = draws.shape[-1], draws.mean(axis=-1) / np.maximum(spread, TOLERANCE)
-    against = [np.count_nonzero(each, axis=-1) / count for each in (draws <= TOLERANCE, draws >= -TOLERANCE)]
+    against = [
+        each.sum(axis=-1, dtype=np.int32) / count for each in (draws <= TOLERANCE, draws >= -TOLERANCE)
+    ]
     return np.maximum(against, special.stdtr(count - 1, [-distance, distance]))
 
 
@@ -229,7 +233,7 @@ def _bootstrap_means(
         prompt_counts = _count_draws(prompts, size, rng)
         participant_counts = _count_draws(participants if has_panel else 1, size, rng)
         for cell, cell_draws in zip(cells, draws, strict=True):
-            counts = prompt_counts[:, cell.prompt_ids]
+            counts = prompt_counts[:, cell.prompt_ids].astype(float)
             total, drawn = counts @ cell.prompt_deviations, counts @ cell.prompt_stimuli
             if not cell.panel.all():
                 total += _resample_blocks(cell, prompt_counts, rng) @ cell.block_deviations
@@ -251,9 +255,8 @@ def _resample_blocks(cell: Cell, prompt_counts: np.ndarray, rng: np.random.Gener
     replicates, blocks = len(prompt_counts), len(cell.block_deviations)
     picks_each = (prompt_counts[:, cell.stimulus_prompts] * cell.stimulus_blocks).ravel()
     starts = (cell.stimulus_starts + blocks * np.arange(replicates)[:, None]).ravel()
-    offsets = np.repeat(np.tile(cell.stimulus_blocks.astype(float), replicates), picks_each)
-    offsets *= rng.random(len(offsets))
-    picks = np.repeat(starts, picks_each)
+    picks, offsets = np.repeat(starts, picks_each), rng.random(picks_each.sum())
+    offsets *= np.tile(np.repeat(cell.stimulus_blocks.astype(float), cell.stimulus_blocks), replicates)[picks]
     picks += offsets.astype(np.intp)
     return np.bincount(picks, minlength=replicates * blocks).reshape(replicates, blocks).astype(float)
 

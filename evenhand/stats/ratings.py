@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from evenhand.errors import InputError, raise_problems
 
 DIGITS = 9  # A score that was written to a file and read back may differ in its last bits.
+FEW_VALUES = 1000  # A hash table starts at this size. One with room for every row is slow to fill.
 ALL = "all"
 REQUIRED = ("participant", "side", "stimulus", "score")
 LABELS = ("issue", "condition", "side", "stimulus", "participant", "item", "prompt")
@@ -122,7 +123,7 @@ def _check_columns(ratings: pd.DataFrame) -> None:
 
 def as_labels(column: pd.Series) -> pd.Categorical:
     """Text with sorted categories, and "" for what is missing."""
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(column, size_hint=FEW_VALUES)
     texts = [text if text.strip() else "" for text in map(str, values.tolist())]
     # A missing value has the code -1, which picks the "" at the end.
     positions, labels = pd.factorize(np.array([*texts, ""], dtype=object), sort=True)
@@ -217,7 +218,7 @@ def _number_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
 def _rank(numbers: np.ndarray) -> np.ndarray:
     if numbers.max() < len(numbers):  # Counting is then quicker than hashing.
         return ((np.bincount(numbers) > 0).cumsum() - 1)[numbers]
-    return pd.factorize(numbers, sort=True)[0]
+    return pd.factorize(numbers, sort=True, size_hint=FEW_VALUES)[0]
 
 
 def _one_row_each(groups: np.ndarray) -> np.ndarray:
@@ -284,7 +285,8 @@ def number_raters(participant: ArrayLike, *answers: ArrayLike) -> np.ndarray:
     person, names = pd.factorize(pd.Series(participant), sort=True)
     columns = (each.round(DIGITS) if each.dtype.kind == "f" else each for each in map(np.asarray, answers))
     kind = _number_rows(pd.factorize(each, sort=True, use_na_sentinel=False)[0] for each in columns)
-    kinds = (np.sort(person * len(kind) + kind) % len(kind)).tolist()
-    ends = np.bincount(person).cumsum().tolist()
+    # Big-endian bytes sort as lists of the numbers would, and sooner.
+    kinds = (np.sort(person * len(kind) + kind) % len(kind)).astype(">u4").tobytes()
+    ends = (4 * np.bincount(person).cumsum()).tolist()
     records = [kinds[start:end] for start, end in zip([0, *ends], ends, strict=False)]
     return np.argsort(sorted(range(len(names)), key=records.__getitem__))[person]

@@ -76,7 +76,7 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int | None:
     return position
 
 
-def collect(header: Row, rows: Iterator[tuple[int, Row]], name: str, spell: Callable | None = None) -> Grid:
+def collect(header: Row, rows: Iterator[tuple[int, Row]], name: str, spell: Callable = lambda c: c) -> Grid:
     """Numbered rows as columns, with short rows filled out. A batch stores each repeated text once."""
     width, numbers, size = len(header), array("q"), 0
     columns: list[list[pa.Array]] = [[] for _ in header]
@@ -87,9 +87,9 @@ def collect(header: Row, rows: Iterator[tuple[int, Row]], name: str, spell: Call
             cells += row if len(row) == width else [*row, *[""] * width][:width]
         if not cells:
             return Grid(header, [pa.chunked_array(chunks, ENCODED) for chunks in columns], numbers, {})
+        texts = spell(pa.array(cells, pa.large_string()))
         for at, chunks in enumerate(columns):
-            texts = pa.array(cells[at::width], pa.large_string())
-            chunks.append((spell(texts) if spell else texts).dictionary_encode())
+            chunks.append(texts[at::width].dictionary_encode())
             size += chunks[-1].dictionary.nbytes
         check_size(name, rows=len(numbers), columns=width, size=size)
 

@@ -127,7 +127,8 @@ def _read_grid(data: bytes, name: str, expected: set[str], options: TableOptions
 
 def find_encoding(data: bytes, name: str, given: str | None = None) -> str:
     """Unicode, or else the `given` code page, or else the only one that is likely."""
-    detect = partial(chardet.detect_all, data, ignore_threshold=True, max_bytes=EXAMINED, compat_names=False)
+    most = chardet.DEFAULT_MAX_BYTES if data.isascii() else EXAMINED
+    detect = partial(chardet.detect_all, data, ignore_threshold=True, max_bytes=most, compat_names=False)
     usual = detect(include_encodings=ENCODINGS)
     if (best := (usual[0]["encoding"] or "utf-8").replace("ascii", "utf-8")) in UNICODE or given:
         return given if given and best not in UNICODE else best

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,8 +40,7 @@ Key = tuple[Any, ...]
 Terms = Mapping[Key, float]  # a contrast: each cell's coefficient
 
 
-@dataclass(frozen=True)
-class Contrast:
+class Contrast(NamedTuple):
     estimate: float
     ci_low: float
     ci_high: float
@@ -97,7 +96,7 @@ class CellEstimates:
             own = matrix if exact.all() else matrix[:, exact]
             values[:, exact] = _by_formula(self.covariance, own, estimate[exact], freedom, tail)
         if not exact.all():
-            values[:, ~exact] = _by_draws(self.draws, matrix[:, ~exact], tail)
+            values[:, ~exact] = _by_draws(self.draws, matrix[:, ~exact] if exact.any() else matrix, tail)
         # No approval is below 0 or above 1.
         least, most = (np.add.reduceat(pick(factors, 0), starts[:-1]) for pick in (np.minimum, np.maximum))
         values[:2] = values[:2].clip(least, most)
@@ -119,11 +118,11 @@ def _by_formula(
 
 
 def _by_draws(draws: np.ndarray, matrix: sparse.csc_array, tail: float) -> np.ndarray:
-    added, taken = matrix.maximum(0).T @ draws, matrix.minimum(0).T @ draws
-    drawn = added + taken
+    drawn = matrix.T @ draws
     limits = quantiles(drawn, [tail, 1 - tail, *TAILS])
     if (flat := limits[3] - limits[2] <= TOLERANCE).any():
-        drawn[flat] = added[flat] + taken[flat, ::-1]
+        own = matrix[:, flat]
+        drawn[flat] = own.maximum(0).T @ draws + own.minimum(0).T @ draws[:, ::-1]
         limits[:2, flat] = quantiles(drawn[flat], [tail, 1 - tail])
     error = drawn.std(axis=1)
     p_value = np.minimum(2 * p_each_way(drawn, error).min(axis=0), 1)
@@ -185,22 +184,22 @@ def estimate_cells(
     calibrated = reach > TOLERANCE
     method = np.full(means.shape, CALIBRATED, object)
     limits = np.empty((len(cells), 2, scores.shape[1]))
-    draws = np.empty((len(cells), replicates, scores.shape[1]))
+    draws = np.empty((scores.shape[1], len(cells), replicates))
     # Every item starts from this seed, so that adding an item leaves the others' draws alone.
     seed = rng.integers(2**63) if covariances else 0
     if len(others := np.flatnonzero(~calibrated.all(axis=1))):
         found = estimate_intervals([cells[at] for at in others], len(prompts), len(people), replicates, rng)
         method[others] = np.where(calibrated[others], CALIBRATED, found.method)
         limits[others] = found.limits
-        draws[others] = found.draws
+        draws[:, others] = found.draws.transpose(2, 0, 1)
     for item, covariance in enumerate(covariances):
         if len(chosen := np.flatnonzero(calibrated[:, item])):
             errors = draw_errors(covariance, chosen, replicates, np.random.default_rng(seed))
             mean, half = means[chosen, item, None], reach[chosen, item, None]
             small = covariance.small[chosen, None]
-            for values, shifts in ((draws, errors), (limits, half * [-1, 1])):
+            for values, shifts in ((draws[item], errors), (limits[..., item], half * [-1, 1])):
                 skewed = np.where(small, allow_for_skew(mean, half, shifts), shifts)
-                values[chosen, :, item] = (mean + skewed).clip(0, 1)
+                values[chosen] = (mean + skewed).clip(0, 1)
 
     counts = np.array([[cell.ratings, cell.stimuli, cell.prompts, cell.participants] for cell in cells])
     return [
@@ -213,7 +212,7 @@ def estimate_cells(
             stimuli=counts[:, 1, item],
             prompts=counts[:, 2, item],
             participants=counts[:, 3, item],
-            draws=draws[..., item],
+            draws=draws[item],
             covariance=covariances[item] if covariances else None,
         )
         for item in range(scores.shape[1])
