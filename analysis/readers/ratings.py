@@ -9,27 +9,19 @@ from django.utils.text import get_text_list
 
 from analysis.evidence.approval_data import ALL, ApprovalData, Origins, mark_title
 from analysis.readers import known_layouts, text_files, wide_ratings
-from analysis.readers.columns import (
-    WORD_ROLES,
-    find_column,
-    find_roles,
-    has_columns,
-    join_roles,
-    list_headers,
-)
+from analysis.readers.columns import WORD_ROLES, join_roles, list_headers
 from analysis.readers.counted_rows import (
     check_design,
     check_identifiers,
     choose_sides,
     counted_stances,
     find_revoked,
-    identify_people,
     leave_out,
     match_values,
     settle_two_sides,
 )
 from analysis.readers.identifiers import join_columns, settle_case
-from analysis.readers.json_cells import unnest
+from analysis.readers.long_ratings import find_long_roles
 from analysis.readers.options import OPTIONAL_ROLES, REQUIRED_ROLES, ROLES, ReadingOptions
 from analysis.readers.participants import (
     ParticipantsFile,
@@ -38,30 +30,19 @@ from analysis.readers.participants import (
     leave_out_barred,
     open_participants,
 )
-from analysis.readers.scoring import (
-    as_on_scale,
-    ask_about_items,
-    ask_about_scale,
-    leave_out_missing,
-    recover_scale,
-    score_written_answers,
+from analysis.readers.scored_rows import (
+    exported_scores,
+    list_items,
+    recover_item_scales,
+    score_rows,
+    settle_scoring,
 )
-from evenhand.errors import (
-    AmbiguityError,
-    Either,
-    Flag,
-    InputError,
-    Message,
-    raise_problems,
-    with_flag,
-)
+from analysis.readers.scoring import leave_out_missing
+from evenhand.errors import AmbiguityError, Either, Flag, InputError, Message, raise_problems, with_flag
 from evenhand.stats.sides import are_stances
 from evenhand.tables import fold, read_table, select_columns, tools
 from evenhand.tables.reader import open_table
 from evenhand.tables.values import respell, tidy_cells, unify_spellings
-
-# The rows with their scores, the scale, and the reversed items.
-Scored = tuple[pd.DataFrame, list[str], list[str]]
 
 
 def read_ratings(path: Path, options: ReadingOptions) -> ApprovalData:
@@ -144,7 +125,7 @@ class _RatingsFile:
         if options.wide:
             self.rows, self.table, self.stances = wide_ratings.lengthen(table, options, self.notes)
         else:
-            self.rows, self.table = _find_long_roles(table, self.headers, options, self.notes)
+            self.rows, self.table = find_long_roles(table, self.headers, options, self.notes)
 
     def join_other_files(self) -> None:
         """Add what the stimuli, the prompts and the participants give. No role may be missing after that."""
@@ -191,9 +172,9 @@ class _RatingsFile:
                 options, reverse=known_layouts.reversed_items(self.table.loc[rows.index], self.name)
             )
         self.rows, self.scale, self.reversed_items = (
-            _exported_scores(rows, self.table, options, self.name)
+            exported_scores(rows, self.table, options, self.name)
             if exported == "score"
-            else _score(rows, options, self.notes, self.name)
+            else score_rows(rows, options, self.notes, self.name)
         )
 
     def keep_counted(self) -> None:
@@ -207,7 +188,7 @@ class _RatingsFile:
         self.rows = settle_two_sides(_without_repeats(self.rows, notes, file), options, notes, file)
         self.asks_about_scoring = not self.export and not options.for_study
         if self.asks_about_scoring:
-            _settle_scoring(self.rows, self.scale, self.reversed_items, options, notes, file)
+            settle_scoring(self.rows, self.scale, self.reversed_items, options, notes, file)
 
     def describe(self) -> ApprovalData:
         """Gather the ratings, their demographics and their texts, as a report or an import needs them."""
@@ -239,7 +220,7 @@ class _RatingsFile:
             sample_notes=notes,
             origins=Origins(file, rows.index, self.people, self.side_is_joined, self.revoked),
             scale=self.scale,
-            item_scales={} if self.scale else _recover_item_scales(rows, self.reversed_items),
+            item_scales={} if self.scale else recover_item_scales(rows, self.reversed_items),
             reversed_items=self.reversed_items,
             scoring_confirmed=self.asks_about_scoring,
             participants=participants,
@@ -253,53 +234,6 @@ class _RatingsFile:
             if options.feedback
             else None,
         )
-
-
-def _find_long_roles(
-    table: pd.DataFrame, headers: Mapping[str, str], options: ReadingOptions, notes: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The roles of a table with one row a rating, and its rows that count."""
-    people = None
-    if tools.tool_of(table).name:
-        table, people = identify_people(table, options, notes)
-    if answer := options.headers.get("answer"):
-        table = _open_json_cells(table, answer, options)
-    rows = find_roles(table, headers)
-    if "answer" in rows:
-        header = headers.get("answer", "answer")
-        rows["answer"] = as_on_scale(rows["answer"], table, header, options.scale, options.missing)
-    if people is not None:
-        rows["participant"] = people.loc[rows.index].array
-    if not rows.index.is_unique:  # A cell held a list of answers.
-        places = pd.Index([f"{row}, answer {n + 1}" for row, n in rows.groupby(level=0).cumcount().items()])
-        rows, table = rows.set_axis(places), table.set_axis(places)
-    if "stimulus" not in {*rows, *headers} and {"prompt", "condition"} <= set(rows):
-        rows["stimulus"] = _name_stimuli(rows, table.attrs["name"])
-        notes.append("There is no stimulus column, so each prompt and condition make one stimulus.")
-    return rows, table
-
-
-def _open_json_cells(table: pd.DataFrame, answer: str, options: ReadingOptions) -> pd.DataFrame:
-    if not has_columns(table, [answer]):
-        # jsPsych puts the key presses of other trials in the same column, and they hold no such path.
-        for header in tools.find_headers(table, "responses?"):
-            table = table.assign(**{header: table[header].where(table[header].str.match(r"[\[{]"), "")})
-    return unnest(table, answer, [header for role, header in options.headers.items() if role != "answer"])
-
-
-def _name_stimuli(rows: pd.DataFrame, file: str) -> pd.Series:
-    parts = rows.filter(["issue", "prompt", "condition"])
-    parts = parts.assign(**{role: unify_spellings(parts[role]) for role in WORD_ROLES if role in parts})
-    names = join_columns(parts.loc[:, (parts != "").any() | (parts.columns != "issue")])
-    repeats = rows.filter(["participant", "item"]).assign(stimulus=names).duplicated() & (names != "")
-    if "participant" in rows and repeats.any():
-        raise InputError(
-            f"{file}, row {repeats.idxmax()}: this participant rates the same prompt and condition again. "
-            "If it is another response, name the column that tells them apart ",
-            with_flag("--column", "stimulus=HEADER"),
-            ". If it is a repeat, name the prompt's and the condition's columns in that way.",
-        )
-    return names
 
 
 def _check_roles(
@@ -330,7 +264,7 @@ def _check_roles(
 
 
 def _with_pareto_defaults(options: ReadingOptions, rows: pd.DataFrame) -> ReadingOptions:
-    items = {fold(item) for item in _items(rows)}
+    items = {fold(item) for item in list_items(rows)}
     if not options.primary and known_layouts.PARETO_PRIMARY_ITEM in items:
         options = replace(options, primary=known_layouts.PARETO_PRIMARY_ITEM)
     # The release's other answer column, user_score, is already reversed.
@@ -338,71 +272,6 @@ def _with_pareto_defaults(options: ReadingOptions, rows: pd.DataFrame) -> Readin
         return options
     reverse = [*options.reverse, *(items & {known_layouts.PARETO_REVERSED_ITEM})]
     return replace(options, scale=options.scale or known_layouts.PARETO_SCALE, reverse=reverse)
-
-
-def _items(rows: pd.DataFrame) -> list[str]:
-    return list(rows["item"].unique()) if "item" in rows else []
-
-
-def _exported_scores(rows: pd.DataFrame, table: pd.DataFrame, options: ReadingOptions, file: str) -> Scored:
-    if options.scale or options.reverse or options.missing:
-        raise InputError(
-            f"{file} is an Evenhand export, whose scores are already scaled and reversed. Leave out ",
-            Flag("--scale"),
-            ", ",
-            Flag("--missing"),
-            " and --reverse, or score the answers afresh by adding ",
-            Flag("--column"),
-            " answer=answer.",
-        )
-    table = select_columns(table, [], ["item", "reversed", "answer"]).loc[rows.index]
-    scores = known_layouts.read_scores(rows["answer"], file)
-    marked = known_layouts.reversed_items(table, file)
-    reversed_items = [item for item in _items(rows) if fold(item) in map(fold, marked)]
-    unreversed = scores.mask(rows["item"].isin(reversed_items), 1 - scores) if reversed_items else scores
-    answers = find_column(table, "answer")
-    answers, scale = recover_scale(
-        unreversed.round(4).astype(str) if answers is None else answers, unreversed
-    )
-    return rows.assign(answer=answers, score=scores), scale, reversed_items
-
-
-def _recover_item_scales(rows: pd.DataFrame, reversed_items: list[str]) -> dict[str, list[str]]:
-    """Find each item's scale in an export whose scores fit no single one. It is empty if any is unknown."""
-    scales = {}
-    for item in _items(rows):
-        own = rows[rows["item"] == item]
-        _, scales[item] = recover_scale(own["answer"], abs((item in reversed_items) - own["score"]))
-    return scales if all(scales.values()) else {}
-
-
-def _score(rows: pd.DataFrame, options: ReadingOptions, notes: list[str], file: str) -> Scored:
-    reversed_items = match_values(options.reverse, _items(rows), "--reverse", "item", file)
-    as_written = match_values(options.no_reverse, _items(rows), "--no-reverse", "item", file)
-    reversed_items = [item for item in reversed_items if item not in as_written]
-    reverse = rows["item"].isin(reversed_items) if reversed_items else False
-    scores, answers, scale = score_written_answers(rows["answer"], options.scale, reverse, file)
-    points = f"{len(scale)} points" if len(scale) > 1 else "a range of numbers"
-    on = "each item's own scale" if options.scale_is_joined else f"{points}: {', '.join(scale)}"
-    notes.append(f"Answers were scored evenly from 0 to 1 on {on}.")
-    if reversed_items:
-        notes.append(f"Reversed items: {', '.join(reversed_items)}.")
-    return rows.assign(answer=answers, score=scores), scale, reversed_items
-
-
-def _settle_scoring(
-    rows: pd.DataFrame,
-    scale: list[str],
-    reversed_items: list[str],
-    options: ReadingOptions,
-    notes: list[str],
-    file: str,
-) -> None:
-    kept = match_values(options.keep_items, _items(rows), "--keep-item", "item", file)
-    ask_about_scale(rows["answer"], scale, options.keep_answers, file)
-    ask_about_items(rows, reversed_items, kept, file)
-    if kept:
-        notes.append(f"Items that count as scored, even if they run against others: {', '.join(kept)}.")
 
 
 def _without_repeats(rows: pd.DataFrame, notes: list[str], file: str) -> pd.DataFrame:
@@ -446,4 +315,4 @@ def may_pool(
 def _primary_item(rows: pd.DataFrame, primary: str | None, file: str) -> str:
     if primary is None or fold(primary) == ALL:
         return ALL
-    return match_values([primary], _items(rows), "--primary", "item", file)[0]
+    return match_values([primary], list_items(rows), "--primary", "item", file)[0]
