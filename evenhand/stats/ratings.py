@@ -254,7 +254,8 @@ def score_answers(answers: pd.Series, scale: Sequence[str], reverse: pd.Series |
     shown = ", ".join(map(str, labels))
     if len(labels) < 2 or len(set(labels)) < len(labels):
         raise InputError(f"The scale ({shown}) needs two or more different labels, lowest first.")
-    steps = pd.Series(pd.Index(labels).get_indexer(answers), index=answers.index)
+    codes, distinct = answers.factorize(use_na_sentinel=False)
+    steps = pd.Series(pd.Index(labels).get_indexer(distinct)[codes], index=answers.index)
     unknown = answers[steps.to_numpy() < 0]
     if len(unknown):
         raise InputError(

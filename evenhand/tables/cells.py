@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import pyreadstat
 
 from evenhand.errors import InputError
 from evenhand.tables import layout
@@ -81,8 +82,6 @@ def _full_size(array: pa.Array) -> int:
 
 def read_labelled(data: bytes, name: str) -> layout.Grid:
     """User-missing values are blank. A column holds its labels if each of its values has a different one."""
-    import pyreadstat  # It is slow to load.
-
     read = pyreadstat.read_sav if data.startswith(b"$FL") else pyreadstat.read_dta
     try:
         if data.startswith(b"<stata_dta>") and not data.endswith(b"</stata_dta>"):  # Its labels come last.

@@ -64,8 +64,7 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int | None:
     if (names := tools.find_names_row(top)) is not None:
         return names
     matches = [count_expected(row, expected) if expected else 0 for row in top]
-    widest = max(counts)
-    if max(matches) >= min(2, widest):
+    if max(matches) >= min(2, widest := max(counts)):
         # The first good match, since a better one further down would hide the rows between them.
         return next(at for at, count in enumerate(matches) if count >= 2 or count == max(matches))
     # A title fills one cell, and a note such as "Exported:, 1 May" few beside the table's own rows.

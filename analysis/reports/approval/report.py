@@ -30,7 +30,6 @@ from analysis.reports.approval.exclusions import exclusion_section
 from analysis.reports.approval.groups import groups_section
 from analysis.reports.approval.judges import judge_section
 from analysis.reports.approval.methods import describe_methods
-from analysis.reports.approval.themes import themes_section
 from analysis.reports.approval.weights import weights_section
 from analysis.reports.section import Exhibit, Section
 from analysis.reports.votes.evidence import VotesEvidence
@@ -42,6 +41,8 @@ from evenhand.studies.models import Study
 
 
 def report_study(study: Study, request: ReportRequest) -> Report:
+    from analysis.reports.approval.themes import themes_section  # A file's report need not load labelling.
+
     if request.for_dashboard and request.source not in count_raters(study):
         raise InputError(
             f"No {request.source} participant has rated a response yet, so there is nothing to analyse."

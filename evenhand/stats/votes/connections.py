@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csgraph
+from scipy import sparse
 
 from evenhand.stats.votes.table import LEFT, RIGHT, TIE
 
@@ -51,7 +51,7 @@ def find_connections(votes: pd.DataFrame, conditions: list[str]) -> Connections:
 
 def _largest_group(holds: np.ndarray) -> np.ndarray:
     """The group with the most conditions, and then the most votes. Of two equal ones, neither is chosen."""
-    total, labels = csgraph.connected_components(holds, connection="strong")
+    total, labels = sparse.csgraph.connected_components(holds, connection="strong")
     groups = [labels == label for label in range(total)]
     sizes = [(group.sum(), holds[np.ix_(group, group)].sum()) for group in groups]
     largest = max(sizes)
@@ -61,8 +61,8 @@ def _largest_group(holds: np.ndarray) -> np.ndarray:
 
 
 def _explain_outsiders(holds: np.ndarray, group: np.ndarray) -> np.ndarray:
-    leads_to = np.isfinite(csgraph.shortest_path(holds, unweighted=True))
-    parts, part = csgraph.connected_components(holds, directed=False)
+    leads_to = np.isfinite(sparse.csgraph.shortest_path(holds, unweighted=True))
+    parts, part = sparse.csgraph.connected_components(holds, directed=False)
     wins, loses = holds.any(axis=1), holds.any(axis=0)
     has_votes = wins | loses
     is_split = parts - (~has_votes).sum() > 1
@@ -82,7 +82,7 @@ def _has_upset(wins: np.ndarray, ties: np.ndarray) -> bool:
     """Whether some cycle of votes has more wins than ties. If none has, the likelihood keeps rising as
     the strengths and the tie parameter grow together."""
     try:
-        csgraph.bellman_ford(np.where(wins > 0, -1, np.sign(ties)), indices=0)
-    except csgraph.NegativeCycleError:
+        sparse.csgraph.bellman_ford(np.where(wins > 0, -1, np.sign(ties)), indices=0)
+    except sparse.csgraph.NegativeCycleError:
         return True
     return False
