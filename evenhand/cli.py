@@ -134,3 +134,4 @@ def dispatch(arguments: list[str]) -> None:
 
         check_database()
     execute_from_command_line(["evenhand", *arguments])
+    gc.freeze()  # The same goes for what the command has loaded since, such as pandas.

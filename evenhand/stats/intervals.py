@@ -151,10 +151,10 @@ def summarize_cell(
     """Summarise blocks that are sorted by stimulus. The mean is the mean of the stimuli's means, unless
     `weighting` gives each block's part in the mean of each item, and its participant's weight."""
     answered = ~np.isnan(scores)
-    scores = np.nan_to_num(scores)
-    _, starts, block_stimulus, sizes = np.unique(
-        stimulus, return_index=True, return_inverse=True, return_counts=True
-    )
+    scores = np.where(answered, scores, 0)
+    starts = _find_starts(stimulus)
+    sizes = np.diff(starts, append=len(stimulus))
+    block_stimulus = np.repeat(np.arange(len(starts)), sizes)
     stimulus_ratings = np.add.reduceat(answered.astype(int), starts)
     stimulus_means = np.add.reduceat(scores, starts) / np.maximum(stimulus_ratings, 1)
     rated = stimulus_ratings > 0
@@ -207,8 +207,13 @@ def summarize_cell(
 
 def _sum_by(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(keys, kind="stable")
-    ids, starts = np.unique(keys[order], return_index=True)
-    return ids, np.add.reduceat(values[order].astype(float), starts)
+    starts = _find_starts(keys[order])
+    return keys[order[starts]], np.add.reduceat(values.take(order, axis=0).astype(float), starts)
+
+
+def _find_starts(keys: np.ndarray) -> np.ndarray:
+    """Where each value of these sorted keys first occurs."""
+    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
 
 
 def split_replicates(replicates: int, width: int) -> Iterator[tuple[slice, int]]:

@@ -125,9 +125,10 @@ def as_labels(column: pd.Series) -> pd.Categorical:
     """Text with sorted categories, and "" for what is missing."""
     codes, values = pd.factorize(column, size_hint=FEW_VALUES)
     texts = [text if text.strip() else "" for text in map(str, values.tolist())]
+    places = {label: place for place, label in enumerate(sorted(dict.fromkeys(["", *texts])))}
     # A missing value has the code -1, which picks the "" at the end.
-    positions, labels = pd.factorize(np.array([*texts, ""], dtype=object), sort=True)
-    return pd.Categorical.from_codes(positions[codes], pd.Index(labels), validate=False)
+    positions = np.array([places[text] for text in [*texts, ""]], np.int32)
+    return pd.Categorical.from_codes(positions[codes], pd.Index(list(places)), validate=False)
 
 
 def _read_labels(ratings: pd.DataFrame, column: str) -> pd.Categorical:
