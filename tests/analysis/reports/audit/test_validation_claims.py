@@ -1,5 +1,7 @@
 """What a report says of its judge follows the findings, and covers only what was checked."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +43,15 @@ def agreeing(share, samples=400):
     """Independent labels, so that the textbook's score test applies."""
     labels = made_up_labels(samples, samples, dimensions=1)
     return labels.assign(agreement=np.where(labels["sample"] < share * samples, "agree", "disagree"))
+
+
+def test_a_judge_inherits_nothing_from_another_judges_campaign():
+    labels = blind(blind_score=2.0)
+    verdicts = pd.concat([CHECKED.assign(judge=name) for name in ("judge", "tuned")], ignore_index=True)
+    (validation,) = split_validations(labels, labels.drop_duplicates("sample"), verdicts)
+    assert validation.trust.clear and {each.subject["judge"] for each in validation.claims} == {"judge"}
+    shown = replace(evidence(verdicts, validations=[validation]), judges=["tuned", "judge"])
+    assert wording.state_validation(shown) == "No person has checked tuned."
 
 
 def test_a_model_that_nobody_checked_is_named_and_not_pooled():
