@@ -16,6 +16,8 @@ PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 DATA_HOME = Path(os.environ.get("EVENHAND_HOME") or user_data_path("evenhand")).expanduser().resolve()
+# Arrow's own allocator keeps what it has freed, which Python and NumPy then cannot use.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 DEBUG = False
 _key = os.environ.get("EVENHAND_SECRET_KEY")

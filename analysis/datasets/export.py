@@ -2,6 +2,7 @@
 
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,7 @@ def export_dataset(
         folder.mkdir(parents=True, exist_ok=True)
         with scratch_folder(folder, private=False) as drafts:
             written, changes = _draft_tables(study, layout, drafts, publication, sources)
+            written += _draft_derived_tables(Scope(study, sources.names), layout, drafts)
             replication = layout.replication(Scope(study, sources.names), drafts)
             notes = [note for table in written if (note := _convert(table, drafts, format))]
             if replication:
@@ -111,15 +113,20 @@ def _draft_tables(
             )
             chunks = (table.tally(screen.table(table.declared, chunk)) for chunk in rows)
             write_draft(chunks, drafts / table.parquet)
-    for derived in layout.derived(study, drafts):
-        written.append(table := WrittenTable(derived, f"{derived.name}.parquet", f"{derived.name}.parquet"))
-        write_draft(map(table.tally, derived.read(scope)), drafts / table.parquet)
     return written, [
         WHOLE if is_whole else layout.withheld,
         *sources.notes,
         *screen.notes(),
         *(shared.notes() + shared.question_notes() if shared else []),
     ]
+
+
+def _draft_derived_tables(scope: Scope, layout: Layout, drafts: Path) -> Iterator[WrittenTable]:
+    """These come from the other drafts, so the rows that were held for those are no longer in memory."""
+    for derived in layout.derived(scope.study, drafts):
+        table = WrittenTable(derived, f"{derived.name}.parquet", f"{derived.name}.parquet")
+        write_draft(map(table.tally, derived.read(scope)), drafts / table.parquet)
+        yield table
 
 
 def _convert(table: WrittenTable, drafts: Path, format: str) -> str:
@@ -136,7 +143,7 @@ def _convert(table: WrittenTable, drafts: Path, format: str) -> str:
         if format in LABELLED:
             write_labelled(read_back(drafts / table.parquet), table.declared, drafts / file)
         else:
-            write_table(read_back(drafts / table.parquet), drafts / file)
+            write_table(read_back(drafts / table.parquet, encoded=format == "csv"), drafts / file)
     except InputError as error:
         if isinstance(error.__cause__, OSError):
             raise error.__cause__ from None

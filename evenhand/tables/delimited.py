@@ -22,7 +22,7 @@ FORMULA_START = r"^'*(?:[\t\r\n]|[\s\p{Z}]*[=+\-@＝＋－＠])"
 NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 SEPARATORS = ",;\t|"
 SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
-NUMERIC = "iufb"  # The kinds of NumPy's types.
+ENCODED_TEXT = pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string()))
 
 
 def read_delimited(lines: Iterator[str], sample: str, name: str, expected: Collection[str]) -> layout.Grid:
@@ -104,40 +104,40 @@ def write_delimited(chunks: Iterable[pd.DataFrame], file: BinaryIO, separator: s
     file.write("\ufeff".encode())  # Without it, Excel takes the text for the computer's own code page.
     for position, chunk in enumerate(chunks):
         columns = [pd.Series(chunk.columns, name="header", dtype=object), *(c for _, c in chunk.items())]
-        spelled = [_spelled(column) for column in columns]
+        spelled, places = zip(*map(_spelled, columns), strict=True)
         # All the columns' values are searched at once, because Arrow compiles a pattern on each call.
-        texts = pa.concat_arrays([each.dictionary for each in spelled])
-        owners = np.repeat(np.arange(len(columns)), [len(each.dictionary) for each in spelled])
-        if len(faulty := owners[np.asarray(matches(texts, "\0"))]):
-            name = columns[faulty[0]].name
-            raise InputError(f"Column {name!r} holds a NUL character, which CSV cannot. Use Parquet.")
-        is_text = np.array([column.dtype.kind not in NUMERIC for column in columns])[owners]
-        texts = _escaped(texts, pa.array(is_text), separator, is_narrow=chunk.shape[1] < 2)
-        header, *body = (np.asarray(c.indices) + owners.searchsorted(at) for at, c in enumerate(spelled))
+        texts = pa.concat_arrays(spelled)
+        owners = np.repeat(np.arange(len(columns)), list(map(len, spelled)))
+        if faulty := [columns[at].name for at in owners[np.asarray(matches(texts, "\0"))]]:
+            raise InputError(f"Column {faulty[0]!r} holds a NUL character, which CSV cannot. Use Parquet.")
+        is_text = pc.or_(np.array([c.dtype.kind not in "iufb" for c in columns])[owners], pc.equal(texts, ""))
+        texts = pc.replace_with_mask(texts, is_text, _escaped(texts.filter(is_text), separator, chunk))
+        header, *body = (np.asarray(own) + int(owners.searchsorted(at)) for at, own in enumerate(places))
         file.write(b"" if position else f"{separator.join(texts.take(header).to_pylist())}\n".encode())
         if not chunk.empty:
             ends = pc.if_else(owners == len(body), "\n", separator)
-            cells = pc.binary_join_element_wise(texts, ends, "").take(np.column_stack(body).ravel())
+            cells = pc.binary_join_element_wise(texts, ends, "").take(np.array(body).ravel(order="F"))
             file.write(cells.buffers()[2])  # It holds the cells end to end.
 
 
-def _spelled(column: pd.Series) -> pa.DictionaryArray:
-    """Each distinct value is spelled once, unless equal ones may be spelled apart, as 1 and True are."""
+def _spelled(column: pd.Series) -> tuple[pa.Array, pa.Array]:
+    """Spell each distinct value once, and give each cell's place among them. As objects, 1 equals True."""
     is_number = column.dtype.kind in "iub" or column.dtype == np.float64
-    values = column if is_number or isinstance(column.dtype, pd.StringDtype) else column.astype("str")
-    cells = pa.chunked_array(pa.array(values)).dictionary_encode("encode").combine_chunks()
-    texts = cells.dictionary
-    texts = pa.array([None if v is None else str(v) for v in texts.tolist()]) if is_number else texts
-    return pa.DictionaryArray.from_arrays(cells.indices, texts.cast(pa.string()).fill_null(""))
+    is_typed = is_number or isinstance(column.dtype, pd.StringDtype) or column.dtype == ENCODED_TEXT
+    cells = pa.chunked_array(pa.array(column if is_typed else column.astype("str"))).dictionary_encode()
+    texts = (encoded := cells.combine_chunks()).dictionary.cast(pa.string())
+    if is_number:  # Only a plain decimal fraction is spelled by Arrow as it is by Python.
+        odd = pc.invert(matches(texts, r"^-?(0\.0{0,3}[1-9]|[1-9]\d*\.)\d*$"))
+        texts = pc.replace_with_mask(texts, odd, pa.array(map(str, encoded.dictionary.filter(odd)), "string"))
+    return pa.concat_arrays([texts, pa.array([""])]), encoded.indices.fill_null(len(texts))
 
 
-def _escaped(texts: pa.Array, is_text: pa.Array, separator: str, *, is_narrow: bool) -> pa.Array:
-    texts = pc.if_else(pc.and_(is_text, _is_risky(texts)), pc.binary_replace_slice(texts, 0, 0, "'"), texts)
-    # Quotes around all text keep a program that guesses the separator from splitting at another one.
-    has_rival = is_narrow or matches(texts, f"[\r{SEPARATORS}]".replace(separator, "")).true_count
-    is_due = pc.or_(is_text, pc.equal(texts, "")) if has_rival else matches(texts, f'["\n{separator}]')
+def _escaped(texts: pa.Array, separator: str, chunk: pd.DataFrame) -> pa.Array:
+    texts = pc.if_else(_is_risky(texts), pc.binary_replace_slice(texts, 0, 0, "'"), texts)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(is_due, quoted, texts)
+    # Quotes around all text keep a program that guesses the separator from splitting at another one.
+    has_rival = chunk.shape[1] < 2 or matches(texts, f"[\r{SEPARATORS}]".replace(separator, "")).true_count
+    return quoted if has_rival else pc.if_else(matches(texts, f'["\n{separator}]'), quoted, texts)
 
 
 def unescape_formulas(cells: pa.Array) -> pa.Array:

@@ -37,6 +37,13 @@ def test_numbers_keep_full_precision(format, numbers):
     assert to_numbers(table["n"], place="n").tolist() == numbers
 
 
+@seeded
+@given(numbers=st.lists(st.floats(allow_nan=False), min_size=1))
+@example(numbers=[0.0, -0.0, 1.0, 0.0001, 0.00001, 0.000099, 1e10 + 0.5, 1e15 + 0.5, 1e16, 5e-324, 0.1 + 0.2])
+def test_csv_spells_numbers_as_python_does(numbers):
+    assert table_bytes(pd.DataFrame({"n": numbers})).decode().splitlines()[1:] == list(map(str, numbers))
+
+
 def test_csv_escapes_formulas_but_not_numbers():
     frame = pd.DataFrame(
         {"=h": ["=1+1", " @x", "- item", "-0.5"], "n": [-0.5, None, 1, 2], "ok": [True, False, None, True]}
