@@ -86,26 +86,26 @@ class KnownSecrets:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._whole: set[str] = set()
         self._starts: set[str] = set()
-        self._spaced: set[str] = set()
+        self.spaced: set[str] = set()
         self._harmless: set[str] = set()
         for secret in map(str.lower, secrets):
             if len(secret) >= (self.SHORTEST_WORD if secret.isalpha() else self.SHORTEST):
-                (self._spaced if len(secret.split()) > 1 else self._whole).add(secret)
+                (self.spaced if len(secret.split()) > 1 else self._whole).add(secret)
                 self._starts.add(secret[: self.SHORTEST])
         self._lengths = set(map(len, self._whole))
 
     def remove(self, text: str, found: Counter[str]) -> str:
-        if not (self._whole or self._spaced):
+        if not (self._whole or self.spaced):
             return text
-        for secret in sorted(self._present(text.lower()), key=len, reverse=True):
+        for secret in sorted(self.present(text.lower()), key=len, reverse=True):
             pattern = rf"(?<!\d){secret}(?!\d)" if secret.isdigit() else re.escape(secret)
             text, count = re.subn(pattern, marker(ID), text, flags=re.IGNORECASE)
             found[ID] += count
         return text
 
-    def _present(self, text: str) -> set[str]:
+    def present(self, text: str) -> set[str]:
         """Each distinct word is searched once: a pattern of thousands of alternatives is far too slow."""
-        present = {secret for secret in self._spaced if secret in text}
+        present = {secret for secret in self.spaced if secret in text}
         for word in set(text.split()) - self._harmless:
             inside = {
                 part

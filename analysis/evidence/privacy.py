@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.evidence.personal_details import (
+    SIGNS,
     KnownSecrets,
     ModelAddresses,
     marker,
@@ -59,6 +60,8 @@ class PrivacyScreen:
         self._addresses = ModelAddresses(study.spec)
         codes = stand_ins(study.spec)
         self._codes = re.compile("|".join(map(code_pattern, sorted(codes, key=len, reverse=True))) or "^(?!)")
+        self._spans_words = bool(self._secrets.spaced) or any(code.split() != [code] for code in codes)
+        self._plain_words: set[str] = set()
 
     def table(self, table: EvidenceTable, chunk: pd.DataFrame) -> pd.DataFrame:
         name, chunk = table.name, chunk.copy(deep=False)
@@ -81,10 +84,23 @@ class PrivacyScreen:
 
     def text(self, text: str, table: str) -> str:
         if not self.keep_personal:
-            return text if text in self._harmless else self._screened(text, table)
+            return text if text in self._harmless or self._is_plain(text) else self._screened(text, table)
         text = self._secrets.remove(text, self.removed[table])
         remove_details(text, self.kept[table])
         return text
+
+    def _is_plain(self, text: str) -> bool:
+        """Whether no word of the text could be part of anything to remove. Each word is examined once."""
+        if self._spans_words:
+            return False
+        if self._plain_words.issuperset(words := text.split()):
+            return True
+        new = " ".join(set(words) - self._plain_words)
+        if SIGNS.search(new) or self._codes.search(new) or self._secrets.present(new.lower()):
+            return False
+        if len(self._plain_words) < KnownSecrets.REMEMBERED_WORDS:
+            self._plain_words.update(words)
+        return True
 
     def _screened(self, text: str, table: str) -> str:
         screened = screen_text(self._without_codes(text, table), self._secrets, self.removed[table])

@@ -42,6 +42,7 @@ MIN_REPEATED_LENGTH = 50
 PIECE_LENGTH = 10
 MIN_COPIED_SHARE = 0.9
 NOT_LETTERS = re.compile(r"[\W_]+")
+NOT_ASCII_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def flag_free_text(chunks: Iterable[pd.DataFrame], rules: QualityRules) -> Iterator[Flag]:
@@ -107,7 +108,10 @@ def _is_empty(text: str) -> bool:
 
 
 def _letters(text: str) -> str:
-    return NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold().replace(" ", ""))
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    if folded.isascii():  # Several times as fast as the pattern.
+        return folded.encode().translate(None, NOT_ASCII_LETTERS).decode()
+    return NOT_LETTERS.sub("", folded.replace(" ", ""))
 
 
 def _share_found(letters: str, source: str) -> float:
