@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from analysis.evidence.exclusions import EXCLUSIONS, is_excluded
+from analysis.evidence.held import ALL_RATINGS, SurveyTable
 from analysis.evidence.sample import shares_sides
-from analysis.evidence.survey import ANSWER, BLOCK, STANCE, STIMULUS, of_participants
+from analysis.evidence.survey import ANSWER, BLOCK, STANCE, STIMULUS
 from analysis.evidence.table import Column, StoredTable, pick, through
-from surveys.models import Rating
 
 OF_BLOCK = through("assignment", through("stimulus", STIMULUS) | BLOCK)
-RATINGS = StoredTable(
+RATINGS = SurveyTable(
     "ratings",
     "One row for each answer to an item. Filter on `source` and `excluded` before you average.",
     {
@@ -30,8 +30,7 @@ RATINGS = StoredTable(
         **pick(ANSWER, "item_position", "reversed"),
         "stimulus_simulated": OF_BLOCK["stimulus_simulated"],
     },
-    of_participants(Rating, "assignment__participant__"),
-    parent="assignment",
+    ALL_RATINGS,
 )
 STIMULI = StoredTable(
     "stimuli",

@@ -74,7 +74,8 @@ SAMPLES = StoredTable(
     "One row for each sample of a campaign, labelled or not.",
     {
         **pick(ANNOTATOR, "campaign"),
-        **pick(SAMPLE, "sample", "is_catch", "stratum", "inclusion_probability", "shown"),
+        **pick(SAMPLE, "sample", "is_catch", "stratum", "inclusion_probability"),
+        "shown": Column("object", "shown__verdict"),
         "verdict": Column("text", "verdict__key", "The verdict under review; joins to verdicts"),
         "wrong_dimensions": Column("json", "wrong_dimensions", "Those that a catch sample falsifies"),
         "shown_scores": Column(

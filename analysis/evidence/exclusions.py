@@ -1,22 +1,24 @@
 """A stored study's participants, screened by its rules. Derived on each call, so never out of date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 from django.db.models import Q, QuerySet
 
-from analysis.evidence.approval_data import items_by_scale
+from analysis.evidence.held import HELD, held_ratings, look_up
 from analysis.evidence.judges import text_flags
 from analysis.evidence.sample import RATED, blocks_of, people_of
-from analysis.evidence.survey import BEHAVIOUR, PARTICIPANT, is_reversed
+from analysis.evidence.survey import BEHAVIOUR, PARTICIPANT
 from analysis.evidence.table import Column, ComputedTable, Scope, given, per_value, read_chunks, read_whole
 from evenhand.spec.conversation import transcript
 from evenhand.stats.quality import screen_participants
 from evenhand.studies.models import Study
-from generation.models import Stimulus
+from evenhand.studies.storage.transactions import snapshot
+from generation.models import Item, Stimulus
 from surveys.exclusion import words_to_compare, words_to_read
 from surveys.models import IMPORTED, Assignment, CheckAnswer, Page, PageTime, Participant, Rating
 
@@ -41,7 +43,7 @@ EXCLUSIONS = ComputedTable(
         ),
         "places_freed": Column("boolean", None, "True if their places were offered again"),
     },
-    lambda scope: (screened.decisions for screened in scope.once(_screen_sources)),
+    lambda scope: (screened.decisions for screened in scope.once(screen_sources)),
 )
 FLAGS = ComputedTable(
     "flags",
@@ -53,7 +55,7 @@ FLAGS = ComputedTable(
         "reason": Column("text", None, "A sentence on what was found", personal=True),
         "model_labelled": Column("boolean", None, "True if the text judge, a model, raised it"),
     },
-    lambda scope: (screened.flags for screened in scope.once(_screen_sources)),
+    lambda scope: (screened.flags for screened in scope.once(screen_sources)),
 )
 RATINGS_AT_ONCE = 50_000
 
@@ -70,37 +72,56 @@ class Screened:
 
 
 def screen_study(study: Study, source: str) -> Screened:
-    """Apply the quality rules to one source, whose participants they compare. Call it in a snapshot."""
+    """Apply the quality rules to one source, whose participants they compare."""
+    with snapshot():
+        return _screen(Scope(study, [source]), source)
+
+
+def screen_sources(scope: Scope) -> list[Screened]:
+    """Apply the quality rules to each source apart. Call it in a snapshot."""
+    return [_screen(scope, source) for source in scope.sources]
+
+
+def _screen(scope: Scope, source: str) -> Screened:
+    study, spec = scope.study, scope.study.approval
     people = _read_people(study, source)
     if people.empty:
         return Screened(_typed(people, EXCLUSIONS.dtypes), _typed(people, FLAGS.dtypes))
-    ratings, checks = _read_ratings(study, source, people["participant"]), _read_checks(study, source)
-    blocks, reviewed = chain(_read_blocks(study, source), _read_pairs(study, source)), text_flags(study)
-
-    spec, pages = study.approval, _read_pages(study, source, people["participant"])
+    # The rules group numbers much faster than text. These sort as the pseudonyms do, which orders the flags.
+    pseudonyms = people["participant"].sort_values()
+    numbers = pd.Series(range(len(people)), pseudonyms.index)
+    # Imported people are not judged, as in `analyze approval`.
+    judged = numbers.drop(people.index[people["imported"]])
+    pages, reviewed = _numbered(_read_pages(study, source), numbers), text_flags(study)
     screening = screen_participants(
-        ratings,
+        _whole_people(_read_ratings(scope, judged)) if len(judged) else [],
         points={item: len(scale) for item, scale in spec.scales.items()},
-        checks=checks,
-        blocks=blocks,
-        entries=people[["participant", "repeated"]],
+        checks=_numbered(_read_checks(study, source), judged),
+        blocks=(_numbered(b, judged) for b in chain(_read_blocks(study, source), _read_pairs(study, source))),
+        entries=people[["repeated"]].assign(participant=numbers),
         pages=pages,
         rules=spec.quality.rules(feedback_required=spec.feedback == "required"),
     )
-    decisions = people.merge(screening.decisions.rename(columns={"excluded": "by_rules"}), on="participant")
+
+    def named(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(participant=pseudonyms.array.take(rows["participant"].to_numpy(int)))
+
+    by_rules = named(screening.decisions).rename(columns={"excluded": "by_rules"})
+    decisions = people.merge(by_rules, on="participant")
     decisions["excluded"] = decisions["overruled"].fillna(decisions["by_rules"])
-    reviewed = reviewed[_is_among(reviewed, people["participant"])]
+    # As text, `isin` is slow on a long list.
+    reviewed = reviewed[reviewed["participant"].astype(object).isin(pseudonyms.tolist())]
     flags = [
         _typed(
             found.rename(columns={"block": "position"}).assign(source=source, model_labelled=by_model),
             FLAGS.dtypes,
         )
-        for found, by_model in [(screening.flags, False), (reviewed, True)]
+        for found, by_model in [(named(screening.flags), False), (reviewed, True)]
     ]
     return Screened(
         _typed(decisions.assign(source=source), EXCLUSIONS.dtypes),
         pd.concat(flags, ignore_index=True),
-        frozenset(pages["participant"]),
+        frozenset(named(pages)["participant"]),
     )
 
 
@@ -109,20 +130,17 @@ def is_excluded(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
 
 
 def _excluded(scope: Scope) -> set[str]:
-    return {name for each in scope.once(_screen_sources) for name in each.excluded}
-
-
-def _screen_sources(scope: Scope) -> list[Screened]:
-    return [screen_study(scope.study, source) for source in scope.sources]
+    return {name for each in scope.once(screen_sources) for name in each.excluded}
 
 
 def _surveyed_blocks(study: Study, source: str) -> QuerySet[Assignment]:
-    """Return the blocks that the rules judge. Imported people are not judged, as in `analyze approval`."""
-    return blocks_of(study, source).filter(participant__in=study.participants.exclude(IMPORTED))
+    return Assignment.objects.filter(participant__in=people_of(study, source).exclude(IMPORTED))
 
 
-def _is_among(rows: pd.DataFrame, people: pd.Series) -> pd.Series:
-    return rows["participant"].astype(object).isin(people.tolist())  # As text, `isin` is slow on a long list.
+def _numbered(rows: pd.DataFrame, numbers: pd.Series) -> pd.DataFrame:
+    """Replace each participant's id by their number, and drop the rows of those who have none."""
+    places = numbers.index.get_indexer(pd.Index(rows["participant"].to_numpy(int)))
+    return rows[places >= 0].assign(participant=numbers.to_numpy()[places[places >= 0]])
 
 
 def _typed(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
@@ -132,33 +150,42 @@ def _typed(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
 def _read_people(study: Study, source: str) -> pd.DataFrame:
     """Read those who rated anything. The index is their id."""
     raters = Participant.objects.filter(pk__in=blocks_of(study, source).filter(RATED).values("participant"))
-    rows = raters.order_by("pk").values_list("pk", "pseudonym", "repeated_entry", "overruled", "places_freed")
-    people = pd.DataFrame(list(rows), columns=["id", "participant", "repeated", "overruled", "places_freed"])
-    return people.set_index("id").rename_axis(None).astype({"overruled": "boolean"})
-
-
-def _read_ratings(study: Study, source: str, pseudonyms: pd.Series) -> Iterator[pd.DataFrame]:
-    """Participants are read as ids, and rows in the order of the indexes, which saves time."""
     columns = {
-        "participant": Column("integer", "assignment__participant"),
-        "block": Column("integer", "assignment__position"),
-        "position": Column("integer", "position"),
-        "item": Column("text", "item__key"),
-        "answer": Column("text", "answer"),
+        "id": Column("integer", "pk"),
+        "participant": Column("text", "pseudonym"),
+        "imported": Column("boolean", IMPORTED),
+        "repeated": Column("boolean", "repeated_entry"),
+        "overruled": Column("boolean", "overruled", nullable=True),
+        "places_freed": Column("boolean", "places_freed"),
     }
-    surveyed = people_of(study, source).exclude(IMPORTED)
-    rows = Rating.objects.filter(assignment__participant__in=surveyed)
-    rows = rows.order_by("assignment__participant", "assignment__position", "item_id")
-    scales = items_by_scale(study.approval.scales)
-    for ratings in _whole_people(read_chunks(rows, columns)):
-        ratings = ratings.reset_index(drop=True)
-        ratings["participant"] = pseudonyms.reindex(ratings["participant"].to_numpy(int)).array
-        ratings = ratings.astype({"participant": "category", "item": "category"})
-        points = pd.Series(float("nan"), index=ratings.index)
-        for scale, items in scales.items():
-            on_scale = per_value(ratings["answer"], pd.Series(range(len(scale)), scale).get).astype(float)
-            points = points.mask(ratings["item"].isin(items), on_scale)
-        yield ratings.assign(reversed=is_reversed(ratings, Scope(study)), point=points)
+    return next(read_whole(raters.order_by("pk"), columns)).astype({"id": int}).set_index("id")
+
+
+def _read_ratings(scope: Scope, numbers: pd.Series) -> Iterator[pd.DataFrame]:
+    spec = scope.study.approval
+    items = scope.once(HELD[Item])["key"]
+    keys = pd.Categorical(items)
+    reversed_items = items.isin([item.key for item in spec.items if item.reverse]).to_numpy(bool)
+    for chunk in held_ratings(scope):
+        blocks = look_up(scope, Rating, chunk, ["assignment__participant", "assignment__position"])
+        item = items.index.get_indexer(pd.Index(chunk["item"]))
+        answer, answers = chunk["answer"].factorize()
+        points = [[_point(spec.scales.get(key, ()), each) for each in answers] for key in items]
+        ratings = pd.DataFrame(
+            {
+                "participant": blocks["assignment__participant"],
+                "block": blocks["assignment__position"],
+                "position": chunk["position"],
+                "item": keys.take(item),
+                "reversed": reversed_items[item],
+                "point": np.array(points, float, ndmin=2)[item, answer],
+            }
+        )
+        yield _numbered(ratings, numbers)
+
+
+def _point(scale: Sequence[str], answer: str) -> int | None:
+    return scale.index(answer) if answer in scale else None
 
 
 def _whole_people(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -173,9 +200,9 @@ def _whole_people(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     yield held
 
 
-def _read_pages(study: Study, source: str, raters: pd.Series) -> pd.DataFrame:
+def _read_pages(study: Study, source: str) -> pd.DataFrame:
     columns = {
-        "participant": Column("text", "participant__pseudonym"),
+        "participant": Column("integer", "participant"),
         "page": Column("text", "page"),
         **BEHAVIOUR,
     }
@@ -183,21 +210,21 @@ def _read_pages(study: Study, source: str, raters: pd.Series) -> pd.DataFrame:
     pages = next(read_whole(rows.order_by("participant", "step"), columns))
     is_block = pages["page"].isin([Page.BLOCK, Page.COMPARISON]).astype(bool)
     pages["block"] = is_block.groupby(pages["participant"]).cumsum().astype("Int64").where(is_block)
-    return pages[_is_among(pages, raters)].dropna(subset=list(BEHAVIOUR), how="all")
+    return pages.dropna(subset=list(BEHAVIOUR), how="all")
 
 
 def _read_checks(study: Study, source: str) -> pd.DataFrame:
     columns = {
-        "participant": Column("text", "assignment__participant__pseudonym"),
+        "participant": Column("integer", "assignment__participant"),
         "passed": Column("boolean", "passed"),
     }
-    rows = CheckAnswer.objects.filter(assignment__in=_surveyed_blocks(study, source)).order_by("pk")
+    rows = CheckAnswer.objects.filter(assignment__participant__in=people_of(study, source))
     return next(read_whole(rows, columns))
 
 
 def _read_blocks(study: Study, source: str) -> Iterator[pd.DataFrame]:
     columns = {
-        "participant": Column("text", "participant__pseudonym"),
+        "participant": Column("integer", "participant"),
         "block": Column("integer", "position"),
         "stimulus": Column("integer", "stimulus"),
         "seconds": Column("number", "seconds"),
@@ -225,7 +252,7 @@ def _read_pairs(study: Study, source: str) -> Iterator[pd.DataFrame]:
         return
     voted = _surveyed_blocks(study, source).filter(RATED, rival__isnull=False)
     columns = {
-        "participant": Column("text", "participant__pseudonym"),
+        "participant": Column("integer", "participant"),
         "block": Column("integer", "position"),
         "seconds": Column("number", "seconds"),
         "stimulus": Column("integer", "stimulus"),

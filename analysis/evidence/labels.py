@@ -39,8 +39,9 @@ def _is_excluded(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
 
 def _with_shown(labels: pd.DataFrame, scope: Scope) -> pd.DataFrame:
     """Add what the annotator was shown. They saw `first` and `second`, which become `a` and `b` again."""
-    shown = [verdict[key] for verdict, key in zip(labels["shown"], labels["dimension"], strict=True)]
-
+    samples = Sample.objects.filter(pk__in=labels["sample"].unique().tolist())
+    verdicts = dict(samples.values_list("pk", "shown__verdict"))
+    shown = [verdicts[sample][key] for sample, key in zip(labels["sample"], labels["dimension"], strict=True)]
     firsts = list(map(first_shown, labels["shown_first"], labels["verdict_key"]))
 
     def as_versions(directions: list[str]) -> list[str]:
@@ -87,7 +88,6 @@ SAMPLE = {
         "number", "inclusion_probability", "Its chance of being drawn; empty for a catch sample"
     ),
     **through("verdict", pick(VERDICT, "pair", "model", "judge", "template", "task", "pair_category")),
-    "shown": Column("object", "shown__verdict"),
     "shown_first": Column("text", "verdict__shown_first"),
     "verdict_key": Column("text", "verdict__key"),
 }
@@ -126,7 +126,6 @@ LABELS = StoredTable(
     },
     _labels,
     read_whole,
-    parent="review",
     expand=_with_shown,
 )
 ANNOTATORS = StoredTable(

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from analysis.evidence.exclusions import EXCLUSIONS, is_excluded
-from analysis.evidence.survey import BLOCK, PERSON, QUESTION, of_participants
-from analysis.evidence.table import Column, StoredTable, pick, through
+from analysis.evidence.held import SurveyTable, of_participants
+from analysis.evidence.survey import BLOCK, PERSON, QUESTION
+from analysis.evidence.table import Column, pick, through
 from evenhand.spec.approval.schema import ApprovalSpec
 from evenhand.spec.questions import NONE_OF_THESE, OTHER, PLACES
 from surveys.models import Answer
 from surveys.questions.questionnaire import own_questions
 
-ANSWERS = StoredTable(
+ANSWERS = SurveyTable(
     "answers",
     "One row for each of the study's own questions on each page saved, or for each of its rows or boxes. "
     "Filter on `source` and `excluded` before you count.",

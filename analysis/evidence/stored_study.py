@@ -9,7 +9,7 @@ from analysis.evidence import sample
 from analysis.evidence.approval import RATINGS
 from analysis.evidence.approval_data import ApprovalData, Exclusions, mark_title
 from analysis.evidence.covariates import default_covariates
-from analysis.evidence.exclusions import Screened, screen_study
+from analysis.evidence.exclusions import Screened, screen_sources
 from analysis.evidence.judges import read_judge_ratings
 from analysis.evidence.privacy import PrivacyScreen
 from analysis.evidence.side_styles import in_chosen_order, study_colours
@@ -41,14 +41,15 @@ def read_study(study: Study, source: str | None = None) -> ApprovalData:
         source = source or sample.default_source(study, raters)
         if source not in raters:
             raise InputError(_no_ratings(study, source, raters))
-        ratings = pd.concat(ANALYSED.read(Scope(study, [source])), ignore_index=True)
-        votes = read_votes(study, source) if study.approval.comparisons else None
+        scope = Scope(study, [source])
+        ratings = pd.concat(ANALYSED.read(scope), ignore_index=True)
+        votes = read_votes(scope) if study.approval.comparisons else None
         votes = None if votes is None or votes.empty else votes
         made_up = bool(ratings.pop("stimulus_simulated").any())
         made_up |= votes is not None and bool(votes["stimulus_simulated"].any())
         ratings = ratings if ratings.empty else _without_stand_ins(ratings)
         notes = sample.describe_sample(study, source, raters)
-        screened = screen_study(study, source)
+        [screened] = scope.once(screen_sources)
         exclusions = _exclusions(study, source, ratings, screened)
         judge_ratings = read_judge_ratings(study)
         dropout, responses = _dropout(study, source, pairwise=False), _responses(study, source)

@@ -1,15 +1,12 @@
 """The tables of what an approval study's participants were shown and what they answered, ratings aside."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models import Case, Q, Value, When
 
 from analysis.evidence.approval_data import items_by_scale
-from analysis.evidence.sample import in_sample
-from analysis.evidence.table import Column, Scope, StoredTable, pick, through
+from analysis.evidence.held import SurveyTable, of_participants
+from analysis.evidence.table import Column, Scope, pick, through
 from evenhand.stats import score_answers
 from surveys.models import (
     Assignment,
@@ -20,15 +17,6 @@ from surveys.models import (
     ScreeningAnswer,
     Stance,
 )
-
-
-def of_participants(model: Any, path: str = "participant__") -> Callable[[Scope], QuerySet[Any]]:
-    """Choose the model's rows, participant by participant. `path` leads from it to the participant."""
-
-    def rows(scope: Scope) -> QuerySet[Any]:
-        return model.objects.filter(in_sample(scope.study, scope.sources, path)).order_by(f"{path}pk", "pk")
-
-    return rows
 
 
 def is_reversed(chunk: pd.DataFrame, scope: Scope) -> pd.Series:
@@ -91,7 +79,7 @@ ANSWER = {
 }
 QUESTION = {"question": Column("text", "key", "The question's key")}
 
-FREE_TEXT = StoredTable(
+FREE_TEXT = SurveyTable(
     "free_text",
     "One row for each block with feedback.",
     {**BLOCK, "text": Column("text", "feedback", "What the participant wrote", personal=True)},
@@ -101,7 +89,7 @@ CONSENT = Case(
     When(status=Participant.Status.DECLINED, then=Value("no")),
     When(consented_at__isnull=False, then=Value("yes")),
 )
-PARTICIPANTS = StoredTable(
+PARTICIPANTS = SurveyTable(
     "participants",
     "One row for each arrival, including people who declined or left.",
     {
@@ -134,7 +122,7 @@ PARTICIPANTS = StoredTable(
     },
     of_participants(Participant, ""),
 )
-SCREENING_ANSWERS = StoredTable(
+SCREENING_ANSWERS = SurveyTable(
     "screening_answers",
     "One row for each screening question answered, also by those who were then turned away. "
     "A suppressed answer has no row.",
@@ -146,7 +134,7 @@ SCREENING_ANSWERS = StoredTable(
     },
     of_participants(ScreeningAnswer),
 )
-STANCES = StoredTable(
+STANCES = SurveyTable(
     "stances",
     "One row for each stance question answered.",
     {
@@ -162,7 +150,7 @@ STANCES = StoredTable(
     },
     of_participants(Stance),
 )
-ASSIGNMENTS = StoredTable(
+ASSIGNMENTS = SurveyTable(
     "assignments",
     "One row for each response given to a participant to rate, rated or not.",
     {
@@ -181,7 +169,7 @@ ASSIGNMENTS = StoredTable(
     },
     lambda scope: of_participants(Assignment)(scope).filter(rival=None),
 )
-ATTENTION_CHECKS = StoredTable(
+ATTENTION_CHECKS = SurveyTable(
     "attention_checks",
     "One row for each attention check answered. No estimate includes them.",
     {
@@ -192,7 +180,7 @@ ATTENTION_CHECKS = StoredTable(
     },
     of_participants(CheckAnswer, "assignment__participant__"),
 )
-DEMOGRAPHICS = StoredTable(
+DEMOGRAPHICS = SurveyTable(
     "demographics",
     "One row for each demographic question answered. A blank or suppressed answer has no row.",
     {
@@ -226,7 +214,7 @@ BEHAVIOUR = {
         "boolean", "automated", "True if the browser said that it is automated", nullable=True
     ),
 }
-PAGE_TIMES = StoredTable(
+PAGE_TIMES = SurveyTable(
     "page_times",
     "One row for each page saved. The counts are the browser's word, and empty where it gave none.",
     {

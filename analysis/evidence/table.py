@@ -8,19 +8,19 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from django.db.models import Expression, Q, QuerySet
+from django.db.models import Expression, ExpressionWrapper, F, Field, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 from numpy.typing import NDArray
 
 from analysis.evidence.sample import side_field
 from evenhand.studies.models import Study
 
-CHUNK_ROWS = 10_000
+CHUNK_ROWS = 20_000
 LONG_ROWS = 500
 
 # An `object` stays as the database gives it. It is never published.
@@ -28,7 +28,7 @@ Kind = Literal["text", "integer", "number", "boolean", "time", "json", "object"]
 Chunks = Iterator[pd.DataFrame]
 # Declared rather than inferred, so that an empty table or an all-blank chunk has the same types as any other.
 DTYPES = {"integer": "Int64", "number": "float64", "boolean": "bool", "object": "object"}
-IN_ARROW = {"Int64": pa.int64(), "boolean": pa.bool_(), "string": pa.large_string()}
+IN_ARROW = {"Int64": pa.int64(), "string": pa.large_string()}
 # Sorted, because PostgreSQL does not keep the order of keys.
 JSON = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 
@@ -87,21 +87,14 @@ def given(columns: Columns) -> dict[str, Column]:
 
 def read_chunks(rows: QuerySet[Any], columns: Columns) -> Chunks:
     """Read one query in chunks. There is always a first chunk, so an empty table keeps its headers."""
-    selected = rows.values_list(*(each.value for each in columns.values()))  # type: ignore[arg-type]
-    # What `iterator()` does, except that it would convert each cell of each row in Python.
-    compiler: Any = selected.query.get_compiler(selected.db)
-    is_chunked = not compiler.connection.settings_dict.get("DISABLE_SERVER_SIDE_CURSORS")
-    batches: Iterator[list[Any]] = iter(compiler.execute_sql(chunked_fetch=is_chunked, chunk_size=CHUNK_ROWS))
-    converters = compiler.get_converters([expression for expression, *_ in compiler.select])
-    for batch in chain([next(batches, [])], batches):
-        cells = {}
-        for at, (name, column) in enumerate(columns.items()):
-            values = list(map(itemgetter(at), batch))
-            if at in converters or column.kind in ("time", "json"):
-                functions, expression = converters.get(at, ([], None))
-                values = _converted(values, column, functions, expression, compiler.connection)
-            cells[name] = _cells(values, column)
-        yield pd.DataFrame(cells, copy=False)
+    stored = rows.values_list(*map(_selected, columns.values())).iterator()
+    width = len(columns)
+    cells = list(chain.from_iterable(islice(stored, CHUNK_ROWS)))
+    while True:
+        typed = {name: _typed(cells[at::width], each) for at, (name, each) in enumerate(columns.items())}
+        yield pd.DataFrame(typed, copy=False)
+        if not (cells := list(chain.from_iterable(islice(stored, CHUNK_ROWS)))):
+            return
 
 
 def read_whole(rows: QuerySet[Any], columns: Columns) -> Chunks:
@@ -118,28 +111,33 @@ def read_long_rows(rows: QuerySet[Any], columns: Columns) -> Chunks:
             return
 
 
-def _converted(
-    values: list[Any], column: Column, converters: list[Any], expression: Any, connection: Any
-) -> list[Any]:
-    """Convert each distinct value once, as Django would, and spell a time or JSON as text."""
-    converted = {}
-    for stored in set(values):
-        value = stored
-        for convert in converters:
-            value = convert(value, expression, connection)
-        if column.kind == "time":
-            value = value and value.isoformat(timespec="milliseconds")
-        elif column.kind == "json" and not (value is None and column.nullable):
-            value = JSON.encode(value)
-        converted[stored] = value
-    return list(map(converted.get, values))
+def _selected(column: Column) -> Any:
+    """Ask for JSON and booleans as they are stored, or Django would convert them cell by cell."""
+    value: Any = column.value
+    if column.kind == "json":
+        return Cast(value, TextField())
+    if column.kind == "boolean":
+        return ExpressionWrapper(F(value) if column.lookup else value, Field())
+    return value
 
 
-def _cells(values: list[Any], column: Column) -> Any:
+def _typed(values: list[Any], column: Column) -> Any:
+    if column.kind in ("time", "json"):
+        spelled = {value: _spelled(value, column) for value in set(values)}
+        values = list(map(spelled.get, values))
     dtype = pd.api.types.pandas_dtype(column.dtype)
+    if column.kind == "boolean":  # SQLite may give 0 and 1.
+        return pd.BooleanDtype().__from_arrow__(pa.array(values).cast(pa.bool_())).astype(dtype)
     if column.dtype in IN_ARROW:  # pandas alone inspects each value in Python.
-        return dtype.__from_arrow__(pa.array(values).cast(IN_ARROW[column.dtype]))
+        return dtype.__from_arrow__(pa.array(values, IN_ARROW[column.dtype]))
     return pd.Series(values, dtype=dtype)
+
+
+def _spelled(stored: Any, column: Column) -> str | None:
+    if column.kind == "time":
+        return stored and stored.isoformat(timespec="milliseconds")
+    value = json.loads(stored or "null")
+    return None if value is None and column.nullable else JSON.encode(value)
 
 
 def per_value(cells: pd.Series, function: Callable[[Any], Any]) -> NDArray[Any]:
@@ -207,8 +205,6 @@ class StoredTable(EvidenceTable):
 
     rows: Callable[[Scope], QuerySet[Any]]
     reader: Callable[[QuerySet[Any], Columns], Chunks] = read_chunks
-    # What rows share through this relation is read once, which is several times faster than one wide join.
-    parent: str = ""
     # Adds the columns that have no `value`, and may make several rows of one.
     expand: Callable[[pd.DataFrame, Scope], pd.DataFrame] | None = None
 
@@ -222,18 +218,13 @@ class StoredTable(EvidenceTable):
                 stored[name] = replace(each, value=each.lookup.format(side=side_field(study.approval)))
         return stored
 
+    def narrowed(self, rows: QuerySet[Any]) -> "StoredTable":
+        """Return the table of only these rows, such as a page of the API."""
+        return StoredTable(self.name, self.about, self.declared, lambda _: rows, self.reader, self.expand)
+
     def _read_stored(self, scope: Scope) -> Chunks:
-        rows, own = self.rows(scope), self.stored_columns(scope.study)
-        prefix, shared = f"{self.parent}__", {"parent": Column("integer", "pk")}
-        if self.parent:
-            for name in [name for name, each in own.items() if each.lookup.startswith(prefix)]:
-                shared[name] = replace(own[name], value=own.pop(name).lookup.removeprefix(prefix))
-            own["parent"] = Column("integer", self.parent)
-        for chunk in self.reader(rows, own):
-            if self.parent:
-                model = rows.model._meta.get_field(self.parent).related_model
-                parents = model.objects.filter(pk__in=chunk["parent"].unique().tolist())
-                found = next(read_whole(parents, shared))
-                places = pd.Index(found.pop("parent")).get_indexer(chunk["parent"])
-                chunk = pd.concat([chunk, found.reindex(places).set_axis(chunk.index)], axis="columns")
+        for chunk in self._read_rows(scope, self.stored_columns(scope.study)):
             yield self.expand(chunk, scope) if self.expand else chunk
+
+    def _read_rows(self, scope: Scope, columns: Columns) -> Iterable[pd.DataFrame]:
+        return self.reader(self.rows(scope), columns)

@@ -6,16 +6,16 @@ import pandas as pd
 from django.db.models import Case, F, Q, Value, When
 
 from analysis.evidence.exclusions import EXCLUSIONS, is_excluded
+from analysis.evidence.held import SurveyTable, of_participants
 from analysis.evidence.sample import shares_sides
-from analysis.evidence.survey import ASSIGNMENTS, BLOCK, STIMULUS, of_participants
-from analysis.evidence.table import Column, Scope, StoredTable, pick, through
+from analysis.evidence.survey import ASSIGNMENTS, BLOCK, STIMULUS
+from analysis.evidence.table import Column, Scope, pick, through
 from evenhand.spec.approval.schema import ApprovalSpec
-from evenhand.studies.models import Study
 from surveys.models import Assignment
 from surveys.questions.vote import VoteQuestion
 
 IS_TIE = Q(vote__in=[Assignment.Vote.BOTH, Assignment.Vote.NEITHER])
-VOTES = StoredTable(
+VOTES = SurveyTable(
     "votes",
     "One row for each vote between two responses. Filter on `source` and `excluded` before you count.",
     {
@@ -52,7 +52,7 @@ VOTES = StoredTable(
     },
     lambda scope: of_participants(Assignment)(scope).exclude(vote=""),
 )
-PAIRWISE_BLOCKS = StoredTable(
+PAIRWISE_BLOCKS = SurveyTable(
     "pairwise_blocks",
     "One row for each pair of responses given to a participant, voted on or not.",
     {
@@ -66,9 +66,9 @@ PAIRWISE_BLOCKS = StoredTable(
 )
 
 
-def read_votes(study: Study, source: str) -> pd.DataFrame:
-    """Return one source's votes, with those of excluded people marked. Call it in a snapshot."""
-    return pd.concat(VOTES.read(Scope(study, [source])), ignore_index=True)
+def read_votes(scope: Scope) -> pd.DataFrame:
+    """Return the votes, with those of excluded people marked. Call it in a snapshot."""
+    return pd.concat(VOTES.read(scope), ignore_index=True)
 
 
 def vote_wording(spec: ApprovalSpec) -> list[list[str]]:

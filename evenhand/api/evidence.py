@@ -49,7 +49,7 @@ class RowsView(StudyView):
         from analysis.evidence.privacy import PrivacyScreen
         from analysis.evidence.table import json_rows
 
-        chunks = replace(table, rows=lambda _: page).read(self.scope)
+        chunks = table.narrowed(page).read(self.scope)
         if any(column.personal for column in table.columns.values()):
             screen = PrivacyScreen(self.study)
             chunks = (screen.table(table, chunk) for chunk in chunks)

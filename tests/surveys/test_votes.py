@@ -14,6 +14,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from analysis.evidence.exclusions import screen_study
+from analysis.evidence.table import Scope
 from analysis.evidence.votes import read_votes
 from evenhand.spec.approval.schema import ApprovalSpec
 from generation.models import Side
@@ -84,7 +85,7 @@ def test_votes_alone_are_stored_as_shown_with_the_checks_and_stay_blind(arrive):
         shown.append([THREE[int(condition)]["name"] for _, condition in places])
         visitor.advance(vote=question.options[answer])
     assert visitor.finish().form.code == "DONE42"
-    votes = read_votes(study, "real")
+    votes = read_votes(Scope(study, ["real"]))
     assert votes[["left", "right"]].to_numpy().tolist() == shown
     assert list(votes["winner"]) == ["left", "right", "tie", "tie"]
     assert list(votes["tie"].fillna("")) == ["", "", "both", "neither"]
@@ -156,7 +157,7 @@ def test_a_lost_place_is_given_to_the_next_person(loss):
     if loss == "dropout":
         assert Assignment.objects.get(pk=lost.pk).state == "expired"
         vote(lost)
-        assert len(read_votes(study, "real")) == 3
+        assert len(read_votes(Scope(study, ["real"]))) == 3
 
 
 @pytest.mark.slow
@@ -201,7 +202,7 @@ def test_a_voter_who_fails_the_checks_is_excluded_and_frees_their_places(arrive)
     study = votes_alone(attention_checks=checks, quality={"ignore": ["speed"]})
     for person, answer in enumerate(["Agree", "Disagree"]):
         arrive(f"person{person}").advance_to("Comparison 1").advance(q2=answer).advance(q2=answer).finish()
-    assert list(read_votes(study, "real")["excluded"]) == [True, True, False, False]
+    assert list(read_votes(Scope(study, ["real"]))["excluded"]) == [True, True, False, False]
     assert list(study.participants.order_by("pk").values_list("places_freed", flat=True)) == [True, False]
 
 

@@ -10,6 +10,7 @@ import pytest
 from django.test import Client
 
 from analysis.evidence.data_version import data_version
+from analysis.evidence.table import Scope
 from analysis.evidence.votes import read_votes
 from analysis.sample_size.planted_votes import draw_vote
 from evenhand.errors import InputError
@@ -113,14 +114,14 @@ def test_the_question_freezes_and_a_rename_reaches_the_votes():
         revise_study(study, {"comparisons": {"blocks": 2, "text": "Which is kinder?"}}, None)
     renamed = study.definition.replace('"bridge"', '"crossing"')
     study = load_study(ApprovalSpec.model_validate_json(renamed))
-    assert list(read_votes(study, "real")["issue"]) == ["crossing"]
+    assert list(read_votes(Scope(study, ["real"]))["issue"]) == ["crossing"]
 
 
 def test_discarding_a_pilot_erases_its_votes():
     study = votes_alone()
     Study.objects.update(state="pilot", frozen_at=None)
     Visitor(Client()).open("/s/town/").finish()
-    assert len(read_votes(study, "pilot")) == 2
+    assert len(read_votes(Scope(study, ["pilot"]))) == 2
     Study.objects.update(state="paused")
     discard_pilot_answers(study)
     assert not Assignment.objects.exists()
@@ -133,7 +134,7 @@ def test_a_rehearsal_casts_the_planted_votes(design):
     assert "Log strength" in said and "votes on a pair of conditions" in said
     assert ("a stimulus was rated" in said) == bool(design["blocks"])
     strength = {(r["side"], r["condition"]): r["strength"] for r in finished_rehearsal(study)["planted"]}
-    votes = read_votes(study, "simulated")
+    votes = read_votes(Scope(study, ["simulated"]))
     decided = votes[votes["winner"] != "tie"]
     stronger_won = [
         (strength[v.side, v.left] > strength[v.side, v.right]) == (v.winner == "left")

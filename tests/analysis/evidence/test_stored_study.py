@@ -102,7 +102,7 @@ def test_another_study_stays_out_and_queries_are_few(django_assert_max_num_queri
     study = stored_study()
     rate(person(stored_study(slug="other"), "stranger"))
     rate(person(study, "p0"))
-    with django_assert_max_num_queries(22) as for_one:
+    with django_assert_max_num_queries(27) as for_one:
         read_study(study)
     for number in range(1, 10):
         rate(person(study, f"p{number}"))
