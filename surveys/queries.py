@@ -1,6 +1,7 @@
 """The statements that nearly every page runs. They are SQL, because the ORM takes longer to build one
 than the database takes to run it, and that was most of a submit's time."""
 
+import json
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -113,6 +114,14 @@ def side_ids(study_id: int, issues: list[str]) -> list[tuple[str, int, str, int]
         JOIN generation_side s ON s.issue_id = i.id
         WHERE i.study_id = %s AND i."key" IN ({", ".join(["%s"] * len(issues))})"""
     return select(sql, study_id, *issues)
+
+
+def store_stances(participant_id: int, stances: list[tuple[int, int | None, bool, int, list[str]]]) -> None:
+    """Insert stances, each as its issue's and side's ids, `over_quota`, its position and the order shown."""
+    columns = "participant_id, issue_id, side_id, over_quota, position, option_order"
+    marks = ", ".join(["(%s, %s, %s, %s, %s, %s)"] * len(stances))
+    sql = f"INSERT INTO surveys_stance ({columns}) VALUES {marks}"
+    change(sql, *(value for *row, order in stances for value in (participant_id, *row, json.dumps(order))))
 
 
 def store_ratings(study_id: int, ratings: list[tuple[int, str, str, int]]) -> None:

@@ -8,7 +8,7 @@ from evenhand.spec.approval.schema import ApprovalSpec, Issue
 from evenhand.spec.questions import Screener
 from evenhand.studies.tokens import shuffled
 from surveys import queries, quotas
-from surveys.models import Participant, ScreeningAnswer, Stance
+from surveys.models import Participant, ScreeningAnswer
 from surveys.questions.base import Choice, Posted, Respondent
 
 NO_OPINION = "none"
@@ -98,14 +98,6 @@ class StanceQuestion(Choice):
         for each in questions:
             issue, side = each.issue.key, each.side_key
             each.over_quota = side is not None and quotas.side_group(issue, side) in full
-            stances.append(
-                Stance(
-                    participant=participant,
-                    issue_id=issue_ids[issue],
-                    side_id=side_ids[issue, side] if side else None,
-                    over_quota=each.over_quota,
-                    position=each.position,
-                    option_order=[shown.key for shown in each.sides],
-                )
-            )
-        Stance.objects.bulk_create(stances)
+            side_id, order = side_ids[issue, side] if side else None, [shown.key for shown in each.sides]
+            stances.append((issue_ids[issue], side_id, each.over_quota, each.position, order))
+        queries.store_stances(participant.pk, stances)
