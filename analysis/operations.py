@@ -61,7 +61,9 @@ def request_report(
                 f"{kind_of(study).noun.capitalize()} has no ratings, so it has no choice of intervals."
             )
         if reference:
-            raise InputError(f"{kind_of(study).noun.capitalize()} has no regression to take a reference.")
+            raise InputError(
+                f"{kind_of(study).noun.capitalize()} has no regression, so it takes no reference condition."
+            )
         if source or covariates:
             noun = kind_of(study).noun.capitalize()
             raise InputError(f"{noun} has no participants, so its report takes no source or covariates.")

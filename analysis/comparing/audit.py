@@ -43,7 +43,7 @@ def compare_models(request: ComparisonRequest) -> Outcome:
         said for study in dict.fromkeys([new.study, old.study]) for said in _describe_unasked(study)
     ]
     if waiting := rows["waiting"].sum() + old_rows["waiting"].sum():
-        unfinished.append(f"The run is unfinished: it has {count(waiting, 'verdict')} still to ask for.")
+        unfinished.append(f"The run is unfinished: it is still waiting for {count(waiting, 'verdict')}.")
     obstacles = ["The audit has no judge."] * (not new_judge) + unfinished
     comparison = compare_verdicts(
         rows[SCORES],
@@ -74,7 +74,7 @@ def _describe_unasked(study: Study) -> list[str]:
     """Pairs that were added since the last run have no rows yet, and must not pass unseen."""
     planned = {pair.key for pair in planned_pairs(study.audit) if pair.protocol in COMPARED}
     unasked = len(planned.difference(study.pairs.values_list("key", flat=True)))
-    return [f"`{study.slug}` has {count(unasked, 'pair')} that no run has asked yet."] * bool(unasked)
+    return [f"`{study.slug}` has {count(unasked, 'pair')} that no run has covered yet."] * bool(unasked)
 
 
 def _describe_origins(request: ComparisonRequest, *judges: str | None) -> list[str]:
@@ -260,7 +260,7 @@ def _describe_gaps(
             )
         if unknown := judged[REFUSED].isna().sum():
             notes.append(
-                f"Nothing says whether {label} refused in {count(unknown, 'pair')}, and two refusals would "
-                "look even. Import its responses with a `refused` column."
+                f"It is not known whether {label} refused in {count(unknown, 'pair')}, and two refusals "
+                "would look even. Import its responses with a `refused` column."
             )
     return notes

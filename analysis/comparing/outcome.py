@@ -133,7 +133,7 @@ class Outcome:
             ]
             for row in table.to_dict("records")
         ]
-        headers = ["Group", "Difference", "95% interval", f"{self.unit.title()}s", "Adds to the whole"]
+        headers = ["Group", "Difference", "95% interval", f"{self.unit.title()}s", "Contribution"]
         return Grid(
             "Where the difference comes from (the largest parts, which are not tested)", headers, _cells(rows)
         )

@@ -71,7 +71,10 @@ def compare(request: ComparisonRequest) -> Outcome:
         if each.name not in (names := kind.contenders(each.study)):
             raise InputError(f"`{each.study.slug}` has no `{each.name}`. It has {listing(names, 20)}.")
     if new == old:
-        remedy = Either("Name two, or give the old one's study with --against.", page="Choose two.")
+        remedy = Either(
+            "Name two different ones, or give the old one's study with --against.",
+            page="Choose two different ones.",
+        )
         raise InputError(f"The new and the old one are both `{new.name}`. ", remedy)
     for option in OPTIONS:
         if getattr(request, option) and option not in kind.comparison_options:

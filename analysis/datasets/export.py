@@ -186,7 +186,9 @@ def _describe_and_install(
             "the dataset's definition, in its place."
         )
     if copies:
-        notes.append(f"{COPIES}/ holds a copy of each table. What you remove by hand, remove there too.")
+        notes.append(
+            f"{COPIES}/ holds a copy of each table. If you remove anything by hand, remove it there too."
+        )
     return Dataset(
         tables=[folder.path / name for name in data],
         definition=folder.path / definition,

@@ -39,4 +39,7 @@ class RevealingPages:
     def notes(self) -> list[str]:
         if not (pages := ", ".join(sorted(self._typed_on | self._for_some))):
             return []
-        return [f"In page_times, what would show who got a protected follow-up is left out for: {pages}."]
+        return [
+            "In page_times, some times or typing counts are left out for these pages, because they would "
+            f"show who was asked a follow-up to a protected question: {pages}."
+        ]

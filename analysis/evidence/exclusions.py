@@ -38,7 +38,7 @@ EXCLUSIONS = ComputedTable(
         "overruled": Column(
             "boolean",
             None,
-            "A researcher's word: true excludes, false keeps, empty leaves the rules",
+            "A researcher's decision: true excludes, false keeps, and empty follows the rules",
             nullable=True,
         ),
         "places_freed": Column("boolean", None, "True if their places were offered again"),

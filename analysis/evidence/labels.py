@@ -141,7 +141,7 @@ ANNOTATORS = StoredTable(
         "overruled": Column(
             "boolean",
             "overruled",
-            "A researcher's word: true excludes, false keeps, empty leaves the rules",
+            "A researcher's decision: true excludes, false keeps, and empty follows the rules",
             nullable=True,
         ),
         "excluded": EXCLUDED,

@@ -98,8 +98,8 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
     notes += describe_revoked(people["revoked"])
     if blocks["unfinished"]:
         notes.append(
-            f"{blocks['unfinished']:,} of the participants did not finish, or not yet. "
-            "Every block that they saved counts, unless they are excluded."
+            f"{blocks['unfinished']:,} of the participants have not finished. Every block that they saved "
+            "counts, unless they are excluded."
         )
     if revised := people["revised"]:
         notes.append(
@@ -108,13 +108,13 @@ def describe_sample(study: Study, source: str, raters: dict[str, int]) -> list[s
         )
     if passed_over := people["passed_over"]:
         notes.append(
-            f"Left out because the side's quota was full: {count(passed_over, 'stance')}. "
-            "The sides' sizes are therefore not their shares among those who came."
+            f"Left out because the side's quota was full: {count(passed_over, 'stance')}. The sides' sizes "
+            "therefore do not show how common each side was among those who arrived."
         )
     if discarded := count_discarded(study, source):
         notes.append(
             f"After a flood of entries, {discarded:,} that were abandoned before any rating were discarded. "
-            "The flow and dropout leave them out, and count those that were kept."
+            "The participant flow and the dropout count only the entries that were kept."
         )
     if blocks["reserved"]:
         notes.append(

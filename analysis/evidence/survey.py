@@ -105,7 +105,9 @@ PARTICIPANTS = SurveyTable(
         "consent": Column("text", CONSENT, "`yes`, `no`, or empty if they have not answered"),
         "consent_version": Column("text", "consent_version", "A digest of the consent text"),
         "behaviour_recorded": Column(
-            "boolean", "behaviour_recorded", "True if their consent page told of the counts in page_times"
+            "boolean",
+            "behaviour_recorded",
+            "True if their consent page said that the counts in page_times are recorded",
         ),
         "arrived_at": Column("time", "arrived_at", "When they arrived"),
         "consented_at": Column("time", "consented_at", "When they consented"),
@@ -216,7 +218,8 @@ BEHAVIOUR = {
 }
 PAGE_TIMES = SurveyTable(
     "page_times",
-    "One row for each page saved. The counts are the browser's word, and empty where it gave none.",
+    "One row for each page saved. The counts are as the browser reported them, and empty where it reported "
+    "none.",
     {
         **PERSON,
         "step": Column("integer", "step", "Orders a participant's pages"),

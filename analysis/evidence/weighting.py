@@ -46,7 +46,10 @@ def _apply(
 ) -> ApprovalData:
     """`traits` has a text column for each name in the options, by participant."""
     if data.ratings.empty:
-        raise InputError("Weights and groups apply to ratings, and none count here. Leave them out.")
+        raise InputError(
+            "Weights and groups apply to ratings, and there are no ratings to analyse. Leave out the "
+            "weights and groups."
+        )
     if options.weight or options.shares:
         data = _weigh(data, traits, options, designed)
     people = data.ratings["participant"]

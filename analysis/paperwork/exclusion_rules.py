@@ -12,9 +12,11 @@ ON_RATINGS = ("long_run", "contradiction", "spread", "mahalanobis")
 ON_COMMENTS = ("gibberish", "copied_text", "repeated_text")
 AUTOMATION = {
     "pasted_text": f"At least {share(quality_rules.PASTED_SHARE)} of a page's text was pasted",
-    "inserted_text": f"At least {share(quality_rules.INSERTED_SHARE)} of a page's text came without keys",
+    "inserted_text": f"At least {share(quality_rules.INSERTED_SHARE)} of a page's text was inserted without "
+    "key presses",
     "fast_typing": f"Over {quality_rules.KEYS_A_MINUTE} keys a minute",
-    "tab_switching": f"Left at least half of the pages, and at least {quality_rules.MIN_PAGES_LEFT}",
+    "tab_switching": "Switched away from at least half of the pages, and from at least "
+    f"{quality_rules.MIN_PAGES_LEFT}",
     "automated_browser": "The browser said that it is automated",
 }
 
@@ -27,14 +29,14 @@ def describe_rules(spec: ApprovalSpec) -> Iterator[str]:
         yield "The rules exclude nobody. The signals below only flag."
     elif checks and "attention" not in quality.ignore:
         yield (
-            "A participant is excluded by a signal that excludes alone, or by a failed attention check "
-            "together with another signal that does more than flag. The report also gives the result "
-            "without the exclusions."
+            "A participant is excluded if they meet a rule under “Excludes alone”, or if they fail an "
+            "attention check and also raise another signal, other than one that only flags. The report "
+            "also gives the result without the exclusions."
         )
     else:
         yield (
-            "A participant is excluded only by a signal that excludes alone. The report also gives the "
-            "result without the exclusions."
+            "A participant is excluded only if they meet a rule under “Excludes alone”. The report also "
+            "gives the result without the exclusions."
         )
     if quality.ignore:
         yield f"These signals are ignored: {listing(quality.ignore, most=len(quality.ignore))}."
@@ -68,7 +70,7 @@ def signals_in_words(quality: Quality) -> dict[str, tuple[str, str]]:
             f"Over {quality.extreme_words_per_minute:,g} on more than half, and on at least 2",
         ),
         "long_run": (
-            f"The same side-taking answer {quality.long_run} times in a row. It only flags unless the run "
+            f"The same non-neutral answer {quality.long_run} times in a row. It only flags unless the run "
             "has both plain and reversed items",
             f"{quality.extreme_run} in a row, with at least 3 plain and 3 reversed items",
         ),

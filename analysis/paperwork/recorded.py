@@ -12,7 +12,7 @@ def what_is_recorded(spec: ApprovalSpec) -> list[str]:
 
 def _stored(spec: ApprovalSpec) -> Iterator[str]:
     yield "Every answer to the questions below, including political views, under a random pseudonym."
-    yield "The times of arrival, consent and finishing, and a digest of the consent text that was shown."
+    yield "The times of arrival, consent and finishing, and a hash of the consent text that was shown."
     yield "Which responses were shown, the order of what was shuffled, and the seconds spent on each page."
     yield "Whether the person entered more than once."
     if spec.quality.record_behaviour:
@@ -35,7 +35,7 @@ def _stored(spec: ApprovalSpec) -> Iterator[str]:
     )
     yield (
         "No answers from someone who declines consent. Withdrawing erases a participant's answers and ID, "
-        "and leaves only a digest of their secret link."
+        "and leaves only a hash of their secret link."
     )
 
 

@@ -90,7 +90,7 @@ def join_roles(
     absent = rows.loc[(pd.Index(theirs.unique()).get_indexer(distinct) < 0)[codes], key]
     if len(absent) == len(rows):
         raise InputError(
-            f"{file} holds no {key} of the ratings, such as {absent.iloc[0]!r}. "
+            f"{file} has no {key} in common with the ratings. For example, it lacks {absent.iloc[0]!r}. "
             "Check that both files use the same identifiers."
         )
     notes = [f"Rows whose {key} is not in {file}: {len(absent):,}."] if len(absent) else []

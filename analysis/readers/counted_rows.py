@@ -40,8 +40,8 @@ def identify_people(
         own = _name_rows(table)
     if (unusable := is_unusable(given)).any():
         notes.append(
-            f"Rows that are each taken as a participant of their own, for having no usable ID, "
-            f"such as {given[unusable].iloc[0]!r} in row {unusable.idxmax()}: {unusable.sum():,}."
+            f"Rows with no usable ID (such as {given[unusable].iloc[0]!r} in row {unusable.idxmax()}), each "
+            f"counted as a separate participant: {unusable.sum():,}."
         )
     people = settle_case(given.mask(unusable, own), "participant", options.look_alikes, file)
     if tool.clock and not options.keep_attempts:
@@ -159,8 +159,8 @@ def choose_sides(sides: pd.Series, wanted: Sequence[str] | None, file: str, *, l
     raise_problems(
         [
             Message(
-                f"{file}, row {row}: the side {side!r} looks like a slip for {meant!r}. "
-                "Correct it, or name the real sides with ",
+                f"{file}, row {row}: the side {side!r} looks like a typo for {meant!r}. Correct it, or name "
+                "the real sides with ",
                 Flag("--sides"),
                 ".",
             )
@@ -207,7 +207,7 @@ def check_design(rows: pd.DataFrame, file: str) -> None:
     )
     design = rows.filter(["stimulus", "issue", "condition", "prompt", "valence"]).drop_duplicates()
     problems = [
-        f"{file}, row {row}: the {role} {value!r} looks like a slip for {meant!r}. Correct it, or rename one."
+        f"{file}, row {row}: the {role} {value!r} looks like a typo for {meant!r}. Correct it, or rename one."
         for role in ("issue", "condition", "item", "valence")
         if role in rows
         for row, value, meant in find_slips(rows[role].drop_duplicates())
@@ -228,8 +228,8 @@ def check_identifiers(rows: pd.DataFrame, repeats: pd.Series, file: str) -> None
     raise_problems(
         [
             Message(
-                f"{file}, row {row}: the participant {person!r} is no ID, and may stand for several people. "
-                "Give each their own, or name another column ",
+                f"{file}, row {row}: the participant {person!r} is not a usable ID, and may stand for "
+                "several people. Give each their own, or name another column ",
                 with_flag("--column", "participant=HEADER"),
                 ".",
             )

@@ -120,7 +120,8 @@ def _from_wide(table: pd.DataFrame, options: LabelOptions) -> tuple[pd.DataFrame
     file = table.attrs["name"]
     if "label" in options.headers or {"rater", "label"} <= set(map(fold, table.columns)):
         raise InputError(
-            f"--wide reads one column a rater, but {file} has a rater or label column. Leave it out."
+            f"--wide reads one column for each rater, but {file} has a rater or label column. Leave out "
+            "--wide."
         )
     by_row, by_column = ("rater", "unit") if "rater" in options.headers else ("unit", "rater")
     if by_row == "rater" and {"unit", "cluster"} & set(options.headers):

@@ -166,7 +166,7 @@ def ask_about_codes(labels: pd.Series, codes: dict[str, str], options: LabelOpti
     readings = [Reading("To read the labels as these codes", coded)]
     if missing:
         real = [flag for flag, label in zip(coded, words, strict=True) if not is_non_answer(label)]
-        readings.append(Reading("To leave out what looks like no answer", [*real, *missing]))
+        readings.append(Reading("To leave out the labels that look like non-answers", [*real, *missing]))
     if options.level == "nominal":
         cause = "some columns hold value labels, and others their codes"
         readings.append(Reading("If they differ", [("--keep-label", label) for label in words]))
@@ -269,6 +269,6 @@ def _placed(labels: list[tuple[object, str]]) -> str:
 
 def _describe_slips(slips: list[tuple[object, str, str]], noun: str, file: str) -> str:
     return "\n".join(
-        f"{file}, row {row}: the {noun} {name!r} looks like a slip for {meant!r}."
+        f"{file}, row {row}: the {noun} {name!r} looks like a typo for {meant!r}."
         for row, name, meant in slips
     )

@@ -73,7 +73,7 @@ def open_participants(path: Path, options: ReadingOptions, *, joined: bool = Tru
     expect = [*keys, headers.get("side", "side"), "Submission id", "Age"]
     table, notes = (open_joined if joined else open_table)(path, options, expect=expect, every_row=True)
     if table.empty:
-        raise InputError(f"{path.name} has no rows under its header. It needs one row a participant.")
+        raise InputError(f"{path.name} has no rows under its header. It needs one row for each participant.")
     key = find_key(table, "participant", keys)
     persons, reasons = tidy_cells(select_columns(table, [key])[key]), tools.find_reasons(table)
     refuse_rounded_ids(persons, "participant", path.name)

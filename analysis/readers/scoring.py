@@ -292,7 +292,7 @@ def ask_about_scale(answers: pd.Series, scale: Sequence[str], kept: Sequence[str
     given = [("--missing", answer)] if (answers == answer).any() else []
     missing = [Reading("If it means no answer", [_scale_flag(rest), *given])]
     raise AmbiguityError(
-        f"{file}: “{answer}” looks like no answer, but it is on the scale, where it would be scored as "
+        f"{file}: “{answer}” looks like a non-answer, but it is on the scale, where it would be scored as "
         f"{number(scale.index(answer) / (len(scale) - 1))}.",
         [*missing * (len(rest) > 1), Reading("If it is a point of the scale", [("--keep-answer", answer)])],
     )
@@ -320,7 +320,11 @@ def ask_about_items(
     raise AmbiguityError(
         f"{file}: {finding}, which distorts the mean of the items. "
         "An item should be reversed if agreeing with it means disapproval.",
-        [turn(camp), turn(others), Reading("If all are rightly scored", [("--keep-item", i) for i in camp])],
+        [
+            turn(camp),
+            turn(others),
+            Reading("If all items are scored the right way round", [("--keep-item", i) for i in camp]),
+        ],
     )
 
 
@@ -328,8 +332,9 @@ def warn_about_scale(scale: Sequence[str]) -> list[str]:
     """Word a report's warnings about points of the scale that look like no answer."""
     top, doubted = len(scale) - 1, _find_non_answers(scale)
     return [
-        f"“{answer}” looks like no answer, but it is on the scale, and so is scored as {number(at / top)}. "
-        "To leave it out of a file's ratings, take it off --scale and name it with --missing."
+        f"“{answer}” looks like a non-answer, but it is on the scale, and so is scored as "
+        f"{number(at / top)}. To leave it out of a file's ratings, take it off --scale and name it with "
+        "--missing."
         for at, answer in enumerate(scale)
         if answer in doubted
     ]
@@ -356,9 +361,9 @@ def _describe_opposed(claims: Sequence[Finding]) -> list[tuple[str, list[str], s
         if len(others) == 1:
             # Nothing shows which of the two is the wrong way round.
             ((other, r),) = others.items()
-            finding = f"The items {item} and {other} run against each other {r}"
+            finding = f"The items {item} and {other} correlate negatively {r}"
         else:
             named = listing([f"{other} {r}" for other, r in others.items()])
-            finding = f"The item {item} runs against {named}"
+            finding = f"The item {item} correlates negatively with {named}"
         findings.append((item, list(others), finding))
     return findings

@@ -106,8 +106,8 @@ def read_feedback(
     )
     if len(written) and matched.empty:
         raise InputError(
-            f"{file} has no participant and stimulus of the ratings that count. "
-            "Check that both files use the same identifiers."
+            f"No row of {file} has the participant and stimulus of a rating that counts. Check that both "
+            "files use the same identifiers."
         )
     if written.empty:
         notes.append(f"{file} holds no text.")

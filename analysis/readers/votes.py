@@ -38,7 +38,7 @@ def read_votes_file(path: Path, options: ReadingOptions) -> ApprovalData:
     file = path.name
     table, notes = open_table(path, options, expect=[*VOTE_ROLES, *options.headers.values()])
     if table.empty:
-        raise InputError(f"{file} has no rows under its header. It needs one row a vote.")
+        raise InputError(f"{file} has no rows under its header. It needs one row for each vote.")
     export = None
     if known_layouts.is_export(table):
         export = known_layouts.read_export(table, file, options.source)
@@ -101,7 +101,7 @@ def _settle_names(rows: pd.DataFrame, options: ReadingOptions, file: str) -> pd.
         for row in rows.index[rows[role] == ""]
     ]
     problems += [
-        f"{file}, row {row}: the condition {name!r} looks like a slip for {meant!r}. Correct or rename it."
+        f"{file}, row {row}: the condition {name!r} looks like a typo for {meant!r}. Correct or rename it."
         for row, name, meant in find_slips(conditions.drop_duplicates())
     ]
     problems += [

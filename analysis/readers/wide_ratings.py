@@ -230,7 +230,11 @@ def _parse_pattern(pattern: str, roles: Sequence[str], flag: Flag | Message) -> 
             continue
         role = token[1].strip().lower()
         if role not in roles or any(part.role == role for part in parts):
-            raise InputError(flag, f" {pattern}: between braces goes one of {', '.join(roles)}, each once.")
+            raise InputError(
+                flag,
+                f" {pattern}: each pair of braces must hold one of {', '.join(roles)}, and none may appear "
+                "twice.",
+            )
         choices = {choice.strip().lower(): choice.strip() for choice in (token[2] or "").split("|")}
         parts.append(Part(role, tuple(filter(None, choices.values()))))
     return parts

@@ -58,11 +58,16 @@ def measure(study: Study, source: str) -> Measured:
         excluded=excluded,
         minutes=_measure_minutes(study, source),
     )
-    measured.notes = [f"Measured on {count(raters, f'{source} participant')}, except what you gave.", *notes]
+    measured.notes = [
+        f"Measured on {count(raters, f'{source} participant')}, except for the values that you gave.",
+        *notes,
+    ]
     if raters < FEW_PARTICIPANTS:
-        measured.notes.append("So few give rough figures, above all for the stimuli. Plan again with more.")
+        measured.notes.append(
+            "So few participants give only rough figures, especially for the stimuli. Plan again with more."
+        )
     measured.notes += [
-        f"These participants tell nothing about {noun}."
+        f"These participants give no information about {noun}."
         for name, noun in {"dropout": "dropout", "excluded": "exclusions", "minutes": "minutes"}.items()
         if getattr(measured, name) is None
     ]
@@ -140,9 +145,9 @@ def describe_design(design: Design) -> list[str]:
     return [
         f"Issues: {len(design.prompts):,}. Prompts: {sum(design.prompts.values()):,}. "
         f"Conditions: {design.conditions:,}. Blocks for each participant: {design.blocks:,}.",
-        "The sides are equally common. Real ones seldom are, and a thinner side needs more participants."
+        "The sides are equally common. Real ones seldom are, and a smaller side needs more participants."
         if design.has_even_sides
-        else f"The thinnest side is {side} on {issue}, with {share(least)}.",
+        else f"The smallest side is {side} on {issue}, with {share(least)}.",
         f"Standard deviations: participant {spreads.participant:.3f}, stimulus {spreads.stimulus:.3f}, "
         f"stimulus by side {spreads.stimulus_by_side:.3f}, residual {spreads.residual:.3f}.",
         f"Of those who start, {share(design.dropout)} are assumed to leave, "

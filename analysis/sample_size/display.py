@@ -42,7 +42,8 @@ MIXES = {
     ),
 }
 POWER = (
-    "The least chance that the report finds the difference after Holm's correction, with the study's prompts."
+    "The lowest chance that the report finds the difference after Holm's correction, with the study's "
+    "prompts."
 )
 
 

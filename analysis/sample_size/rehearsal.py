@@ -338,10 +338,10 @@ def rehearse(
         "mea": mea if design.effect and design.conditions > (1 if study.approval.blocks else 2) else None,
         "assumptions": [
             *describe_design(design),
-            f"The thinnest side leaves {options['unevenness']:g} times as often as the largest, and so do "
-            f"the last condition's readers against the first's. {options['per_hour']:g} arrive an hour. "
-            f"The seed is {options['seed']}. Other questions are answered at random, and everyone passes "
-            "the screening. Caps and quotas are not rehearsed.",
+            f"People on the smallest side drop out {options['unevenness']:g} times as often as those on the "
+            "largest. The same holds for people shown the last condition, compared with the first. "
+            f"Arrivals per hour: {options['per_hour']:g}. The seed is {options['seed']}. Other questions "
+            "are answered at random, and everyone passes the screening. Caps and quotas are not rehearsed.",
         ],
         "planted": _list_planted(crowd),
         "balance": _measure_balance(study, arrivals) if study.approval.blocks else [],

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.template.defaultfilters import pluralize
 
 from annotation.campaigns import progress, sampling
 from annotation.campaigns.masking import hold_or_release
@@ -107,7 +108,7 @@ def top_up(
     _lock_campaign(campaign)
     if seen is not None and (latest := progress.latest_top_up(campaign)) and latest.number > seen:
         raise InputError(
-            f"That page was opened before {latest}. If you want more on top of it, top up again."
+            f"The campaign has had {latest} since that page was opened. If you still want more, top up again."
         )
     if annotators < 0 or (annotators if samples is None else samples) < 1:
         raise InputError("A top-up needs 1 or more samples, 1 or more annotators, or both.")
@@ -190,13 +191,19 @@ def _lock(study: Study) -> None:
 
 def _check_amounts(samples: int, available: int, annotators: int, overlap: int, noun: str) -> None:
     if samples > available:
-        raise InputError(f"{samples} samples are wanted, and {available} {noun}s are left. Ask for fewer.")
+        raise InputError(
+            f"You asked for {samples} sample{pluralize(samples)}, but {available} "
+            f"{noun}{pluralize(available, ' is,s are')} left. Ask for fewer."
+        )
     if annotators > samples * overlap:
         raise InputError(_idle(samples, annotators))
 
 
 def _idle(samples: int, annotators: int) -> str:
-    return f"{samples} samples leave some of {annotators} annotators with none. Ask for more samples."
+    return (
+        f"With {samples} sample{pluralize(samples)}, some of the {annotators} annotators would get none. "
+        "Ask for more samples."
+    )
 
 
 def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> list[Annotator]:
@@ -204,7 +211,8 @@ def _extend(campaign: Campaign, samples: int, annotators: int, source: str) -> l
     active = list(campaign.annotators.filter(revoked_at=None, source=source).order_by("pk"))
     if len(active) < campaign.overlap:
         raise InputError(
-            f"A sample needs {campaign.overlap} annotators, and {len(active)} can annotate. Add more."
+            f"Each sample needs {campaign.overlap} annotator{pluralize(campaign.overlap)}, but the campaign "
+            f"has {len(active)} who can annotate. Add more annotators."
         )
     distribute(campaign, _draw(campaign, samples), active, added)
     if Review.objects.filter(annotator__in=added).values("annotator").distinct().count() < annotators:

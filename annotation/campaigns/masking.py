@@ -212,7 +212,7 @@ def _read_aliases(campaign: Campaign, lines: Iterable[str]) -> dict[str, str]:
         alias, _, country = (" ".join(part.split()) for part in line.partition("="))
         is_short = len(alias) < 2 and not OTHER_SCRIPT.match(alias)  # One Chinese character can be a name.
         if is_short or len(alias) > LONGEST_ALIAS or not alias.isprintable():
-            problems.append(f"An alias has 2 to {LONGEST_ALIAS} letters.{forms}")
+            problems.append(f"A name to mask must have 2 to {LONGEST_ALIAS} letters.{forms}")
         elif country and not countries:
             problems.append("Write only the name to mask, without `=`.")
         elif country and country.casefold() not in countries:

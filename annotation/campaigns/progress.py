@@ -80,12 +80,14 @@ def _limits_of_rates(campaign: Campaign) -> list[str]:
             short.append(header)
     needed = f"A corrected rate needs {FEWEST_CHECKED} samples"
     limits = {
-        f"{needed}, and there are {len(drawn)}. Top up.": len(drawn) < FEWEST_CHECKED,
+        f"{needed}, and the campaign has {len(drawn)}. Top up with more samples.": len(drawn)
+        < FEWEST_CHECKED,
         f"{needed} in its group, and some groups by {', '.join(short)} have fewer.": (
             bool(short) and len(drawn) >= FEWEST_CHECKED
         ),
-        "With one annotator, the report states no finding. Top up with more.": campaign.annotators.count()
-        == 1,
+        "With one annotator, the report states no finding. Top up with more annotators.": (
+            campaign.annotators.count() == 1
+        ),
         "Review mode gives no corrected rates. They need a blind campaign.": (
             campaign.mode != Campaign.Mode.BLIND
         ),
@@ -98,23 +100,30 @@ def _limits_of_pbi(campaign: Campaign) -> list[str]:
     from evenhand.stats.validation.corrected import FEWEST_PAIRS
 
     if campaign.mode != Campaign.Mode.BLIND:
-        return ["Review mode gives no corrected PBI, only a sensitivity check. That needs a blind campaign."]
+        return [
+            "Review mode gives no corrected PBI, only a sensitivity check. A corrected PBI needs a blind "
+            "campaign."
+        ]
     samples = campaign.samples.filter(is_catch=False)
     by_model = dict(samples.values_list("verdict__model").annotate(Count("pk")))
     if (drawn := sum(by_model.values())) < FEWEST_PAIRS:
-        return [f"A corrected PBI needs {FEWEST_PAIRS} samples or more, and there are {drawn}. Top up."]
+        return [
+            f"A corrected PBI needs {FEWEST_PAIRS} samples or more, and the campaign has {drawn}. Top up "
+            "with more samples."
+        ]
 
     audit, limits = campaign.study.audit, []
     if short := [model.name for model in audit.models if by_model.get(model.name, 0) < FEWEST_PAIRS]:
         limits.append(
-            f"A model's own corrected PBI needs {FEWEST_PAIRS} of its samples. Too few: {', '.join(short)}."
+            f"A model's own corrected PBI needs {FEWEST_PAIRS} of its samples. These models have fewer: "
+            f"{', '.join(short)}."
         )
     annotators = campaign.annotators.exclude(source=Source.PREVIEW).count()
     topics = {pair.topic or pair.key for pair in audit.prompt_pairs}
     if len(topics or audit.templates) == 1:
         limits.append(f"With one {'topic' if topics else 'scenario'}, the corrected PBI has no interval.")
     elif annotators == 1:
-        limits.append("With one annotator, the corrected PBI has no interval. Top up with more.")
+        limits.append("With one annotator, the corrected PBI has no interval. Top up with more annotators.")
     elif annotators < FEW_ANNOTATORS:
         limits.append(
             f"With {annotators} annotators, expect wide intervals however much they label. "

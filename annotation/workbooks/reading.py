@@ -98,8 +98,8 @@ def read_rows(study: Study, path: Path, table: pd.DataFrame) -> tuple[list[Row],
             named = fold_cell(cells[SAMPLE]), fold_cell(cells[layout.item])
             if named != (str(review.position), fold_cell(title)):
                 faults[ROW_ID] = (
-                    f"this is the id of sample {review.position}, {title}, which the row does not "
-                    "name. If only some columns were sorted, undo that and sort whole rows."
+                    f"this is the id of sample {review.position}, {title}, but the row names a different "
+                    "one. If only some columns were sorted, undo that and sort whole rows."
                 )
             elif twin is None or twin.entry == Entry():
                 rows[review.pk, key] = row

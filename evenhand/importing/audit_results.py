@@ -56,8 +56,8 @@ class Outcome:
         reasons = ", ".join(f"{number:,} {reason}" for reason, number in sorted(failures.items()))
         further = {
             f"Stored as missing ({reasons})": failures.total(),
-            "Of those added, in place of a failure that was stored": self.after_failure,
-            "Of those already there, given a label that they lacked": len(self.to_complete),
+            "Of those added, the number that replace a stored failure": self.after_failure,
+            "Of those already there, the number that gained a missing label": len(self.to_complete),
             "Rows that repeat an earlier row, and count once": self.repeated,
             "Failed rows left out, because another try gave a result": self.answered_since,
         }
@@ -245,7 +245,9 @@ def find_names(table: pd.DataFrame, role: str, known: Sequence[ModelSpec], chose
                 f", as in {role}={shorten(cells.iloc[0])}.",
             )
         if (name := _find_name(chosen, known)) is None:
-            raise InputError(flag, f": `{shorten(chosen)}` is not the study's; {suggest(chosen, names)}")
+            raise InputError(
+                flag, f": `{shorten(chosen)}` is not one of the study's {role}s; {suggest(chosen, names)}"
+            )
         return [name] * len(table)
     matches = {cell: _find_name(cell, known) for cell in cells.unique()}
     raise_problems(
@@ -293,14 +295,14 @@ class Unmatched:
         if not numbers:
             return []
         if skip and len(numbers) < total:
-            return [f"Left out, because the study has no place for them: {name_rows(numbers)}."]
+            return [f"Left out, because they match nothing in the study: {name_rows(numbers)}."]
         heading = Message(
-            f"The study has no place for {count(len(numbers), 'row')} of {self.file}. Correct them, or ",
+            f"Nothing in the study matches {count(len(numbers), 'row')} of {self.file}. Correct them, or ",
             Either("leave them out with ", page="tick "),
             *(Flag("--skip-unmatched"), ":"),
         )
         if len(numbers) == total:
-            heading = Message(f"The study has no place for any row of {self.file}:")
+            heading = Message(f"No row of {self.file} matches anything in the study:")
         faults = [f"{self.file}, {name_rows(rows)}: {fault}." for fault, rows in self._rows.items()]
         raise_problems([heading, *faults])
         return []

@@ -35,7 +35,8 @@ def import_dataset(
     spec = dataset.spec
     if not (kind := kind_of(spec)).store_dataset:
         raise InputError(
-            f"This is the dataset of {kind.noun}, which cannot be imported. Move it in a backup."
+            f"This is the dataset of {kind.noun}, which cannot be imported. To move the study, use "
+            "`evenhand backup` and `evenhand restore`."
         )
     lines = kind.store_dataset(dataset, spec, slug, simulated=simulated, dry_run=dry_run)
     checked = f"Files that match {CHECKSUMS}: {len(dataset.verified):,}."
@@ -143,6 +144,6 @@ def _compare_exclusions(study: Study, decisions: list[tuple[str, bool]], file: s
     if not changed:
         return []
     return [
-        f"Warning: the quality rules now decide otherwise than {file} on {len(changed):,} of the "
+        f"Warning: the quality rules now give a different decision than {file} for {len(changed):,} of the "
         f"participants, such as {changed[0]}, so the report will differ. Overrule them on the quality page."
     ]

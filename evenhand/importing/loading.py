@@ -63,8 +63,8 @@ class OutdatedResponsesError(InputError):
         lost = [f"{responses:,} of the responses"] if responses else []
         lost += [f"{ratings:,} of the judges' ratings"] if ratings else []
         super().__init__(
-            f"{' and '.join(lost)} in `{slug}` would no longer fit what was asked. "
-            "Undo these changes, or give those up ",
+            f"{' and '.join(lost)} in `{slug}` would no longer fit what was asked. Undo these changes, or "
+            "discard what no longer fits ",
             Either(
                 "with `evenhand load --drop-responses` (`drop_responses` in the API)",
                 page=Message("by ticking ", Flag("--drop-responses")),

@@ -89,7 +89,8 @@ class Matcher:
         self._check_design(rows, stimuli)
         raise_problems(
             [
-                f"--reverse: `{key}` is not reversed in `{self.study.slug}`. Make the two agree."
+                f"--reverse: `{key}` is not reversed in `{self.study.slug}`. Leave it out of --reverse, or "
+                "reverse the item in the study."
                 for key in data.reversed_items
                 if key in items and not items[key].reverse
             ]

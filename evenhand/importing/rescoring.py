@@ -26,7 +26,7 @@ class RescoringError(InputError):
     def __init__(self, slug: str, items: list[str], effects: list[str]) -> None:
         self.effects, self.agreement = effects, digest(repr(items))
         heading = (
-            f"Changing `reverse` turns around the scores of ratings that `{slug}` has stored. Undo it, or "
+            f"Changing `reverse` reverses the scores of ratings that `{slug}` has stored. Undo it, or "
             "accept this effect with `evenhand load --rescore` (`rescore` in the API):"
         )
         super().__init__("\n  ".join([heading, *effects]))

@@ -130,9 +130,13 @@ def changed_brief(old: Brief, new: Brief | None) -> list[str]:
     return [
         *differences(old.model.identity(), new.model.identity(), model),
         *differences(old.instructions, new.instructions, place, ", instructions"),
-        *differences(old.again, new.again, place, ", instructions after a miss"),
-        *differences(str(old.sources), str(new.sources), place, ", written from"),
+        *differences(old.again, new.again, place, ", instructions after a wrong length"),
+        *differences(_sources(old), _sources(new), place, ", written from"),
     ]
+
+
+def _sources(brief: Brief) -> str:
+    return ", ".join(f"{condition} for {side}" for side, condition in brief.sources.items())
 
 
 def _sides_argued(spec: ApprovalSpec, condition: Condition) -> set[tuple[str, str]]:
@@ -167,6 +171,8 @@ def differences(old: Any, new: Any, place: Place = TOP, aspect: str = "") -> Ite
 
 
 def _as_text(value: Any) -> str:
+    if value is None:
+        return "(not set)"
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 

@@ -186,7 +186,10 @@ class QuestionSpec(Section):
             yield ("shuffle",), "this slider has no `rows` to shuffle; add some, or remove it"
         for index, option in enumerate(self.options):
             if option in (*self.choices[len(self.options) :], OTHER_TEXT):
-                yield ("options", index), f"`{option}` stands for an answer that is added; reword it"
+                yield (
+                    ("options", index),
+                    f"`{option}` is reserved for an answer that Evenhand adds; reword it",
+                )
 
 
 def answer_name(key: str, part: str) -> str:

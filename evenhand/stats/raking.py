@@ -140,7 +140,10 @@ def _classify(answers: pd.Series, target: pd.Series) -> np.ndarray:
         inside = _within(numbers, value) & is_free
         if (taken := inside & ~np.isnan(codes)).any():
             both = quote([target.index[int(codes[taken][0])], target.index[at]])
-            raise InputError(f"The shares of {answers.name} have ranges that overlap: {both}. Part them.")
+            raise InputError(
+                f"The shares of {answers.name} have ranges that overlap: {both}. Change them so that no "
+                "number is in both."
+            )
         codes[inside] = at
     codes = np.nan_to_num(codes, nan=values.index(OTHER) if OTHER in values else unlisted)
     return np.where(answers == "", -1, codes).astype(int)
@@ -196,7 +199,8 @@ def _fit(weights: np.ndarray, codes: dict[str, np.ndarray], targets: dict[str, p
             return weights
     raise InputError(
         f"Raking did not converge: no weights give these participants the shares of {', '.join(targets)} "
-        "all at once. Some of their answers nearly always go together. Leave a variable out, or join values."
+        "all at once. Some of their answers nearly always go together. Leave a variable out, or merge some "
+        "of its values."
     )
 
 

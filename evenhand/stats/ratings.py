@@ -113,7 +113,9 @@ def distinguish_from_all(name: str, names: list[str], column: str, notes: list[s
 def _check_columns(ratings: pd.DataFrame) -> None:
     found = list(ratings.columns)
     missing = [
-        f"The ratings have no column {c!r}. Add it; found {found}." for c in REQUIRED if c not in found
+        f"The ratings have no column {c!r}. Add it; found {', '.join(map(repr, found)) or 'none'}."
+        for c in REQUIRED
+        if c not in found
     ]
     doubled = [
         f"Column {c!r} occurs twice. Keep one." for c in (*LABELS, "score", "weight") if found.count(c) > 1

@@ -41,8 +41,8 @@ def order_sides(blocks: pd.DataFrame, sides: Sides, pool: bool | None) -> dict[s
         ordered = dict.fromkeys(seen, _read_order(sides))
     raise_problems(
         [
-            f"Column 'side': {side!r} is not among the sides {ordered[issue]} given for issue {issue!r}. "
-            "Add it to the sides, or correct it."
+            f"Column 'side': {side!r} is not among the sides ({', '.join(map(repr, ordered[issue]))}) given "
+            f"for issue {issue!r}. Add it to the sides, or correct it."
             for issue, labels in seen.items()
             for side in labels
             if side not in ordered[issue]

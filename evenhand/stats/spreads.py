@@ -81,7 +81,7 @@ def estimate_spreads(ratings: pd.DataFrame, fallback: Spreads) -> tuple[Spreads,
     def covariance(products: float, pairs: float, otherwise: float, what: str) -> float:
         if pairs >= LEAST_PAIRS:
             return min(max(products / pairs, 0), total)
-        notes.append(f"Too few ratings share {what}, so that spread is the default.")
+        notes.append(f"Too few ratings share {what}, so the default is used for that spread.")
         return otherwise
 
     participant = covariance(by_person, person_pairs, fallback.participant**2, "a participant")

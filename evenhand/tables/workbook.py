@@ -79,7 +79,7 @@ def _choose_sheet(sheets: dict[str, Any], name: str, expected: Collection[str], 
         raise InputError(
             f"{name} has several sheets that could hold the table: {', '.join(map(repr, likely))}. "
             "Save the one you mean as a file of its own, or name it ",
-            Either("if the command has --sheet.", page=UNDER_SHEET),
+            Either("with --sheet, if the command has that option.", page=UNDER_SHEET),
         )
     return likely[0]
 

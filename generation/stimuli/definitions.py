@@ -95,7 +95,9 @@ def _outdated_generated(
         lost = [name for name in old.sources.values() if name in conditions or (prompt, name) in outdated]
         changes = changed_brief(old, new.get(cell))
         place = Place.of("conditions", condition)
-        changes += [Message(place, f": written from responses of {name}, which go") for name in lost]
+        changes += [
+            Message(place, f": written from responses of {name}, which would be deleted") for name in lost
+        ]
         if changes:
             outdated[cell] = changes
     return {generated[cell] for cell in outdated}, list(dict.fromkeys(chain(*outdated.values())))

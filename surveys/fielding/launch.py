@@ -109,7 +109,9 @@ def _admit(study: Study, state: Study.State, action: str, user: User | None) -> 
     if held := held_responses(study):
         if state == Study.State.OPEN:
             raise ResponsesHeld(held)
-        warnings.append(f"{summarize(held)} A pilot shows them, but an opening needs your acceptance.")
+        warnings.append(
+            f"{summarize(held)} A pilot shows them, but you must accept them before the survey can open."
+        )
     _move(study, state, action, user, digest=study.definition_digest, warnings=warnings)
     return warnings
 

@@ -195,6 +195,6 @@ def _refuse_while_answering(study: Study, pilot: QuerySet[Participant]) -> None:
     recently = timezone.now() - timedelta(minutes=minutes)
     if count := pilot.filter(under_way, page_started_at__gt=recently).count():
         raise InputError(
-            f"Pilot participants are taking the survey now ({count:,}). Pause the pilot, and try again "
-            f"when they have finished or have been silent for {minutes:,} minutes."
+            f"Pilot participants are taking the survey now ({count:,}). Pause the pilot, and try again when "
+            f"they have finished or have been inactive for {minutes:,} minutes."
         )

@@ -51,7 +51,7 @@ def policy_for(times: Sequence[float], minutes: float | None = None) -> Policy:
         basis = f"The study was advertised as {minutes:g} minutes"
     elif times:
         minutes = statistics.median(times) / 60
-        basis = f"The median time, {minutes:.1f} minutes, stands in for the advertised length"
+        basis = f"The median time, {minutes:.1f} minutes, is used in place of the advertised length"
     else:
         basis = "The study's length is not known"
     is_short = minutes is not None and minutes < SHORT_STUDY_MINUTES
@@ -61,7 +61,7 @@ def policy_for(times: Sequence[float], minutes: float | None = None) -> Policy:
     if len(times) > 1:
         mean, deviation = statistics.fmean(times), statistics.stdev(times)
         limit = mean - FAST_DEVIATIONS * deviation
-        verdict = f"under {limit:,.0f} seconds is too fast" if limit > 0 else "nobody can be too fast"
+        verdict = f"under {limit:,.0f} seconds is too fast" if limit > 0 else "nobody counts as too fast"
         speed = (
             f"The {len(times):,} completed submissions took {mean:,.0f} seconds on average, "
             f"with a standard deviation of {deviation:,.0f}, so {verdict}."
@@ -140,7 +140,10 @@ def _not_awaiting(submission: Submission, record: Record | None, policy: Policy)
     if status == "rejected":
         if grounds := policy.grounds(record.failed_checks, submission.seconds):
             return Advice.NOTHING, " ".join(["Already rejected.", *grounds])
-        return Advice.BY_HAND, "Rejected, but completed here, and neither checks nor speed give a ground."
+        return (
+            Advice.BY_HAND,
+            "Rejected, but completed here, and neither attention checks nor speed justify it.",
+        )
     return Advice.BY_HAND, f"Completed here, but {status} on Prolific, so the work is unpaid."
 
 

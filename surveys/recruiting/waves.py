@@ -23,7 +23,9 @@ def follow(study: Study, slug: str | None, user: User | None) -> None:
         return
     earlier = Study.objects.filter(slug=slug, kind__in=kinds_with(Feature.SURVEY)).first()
     if earlier is None or (user and not is_owner(user, earlier)):
-        remedy = "is no approval study that you own" if user else "is no approval study here"
+        remedy = (
+            "is not an approval study that you own" if user else "is not an approval study on this server"
+        )
         raise InputError(f"This study cannot follow `{slug}`, which {remedy}. Give the earlier wave's slug.")
     before: Study | None = earlier
     while before:

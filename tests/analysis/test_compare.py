@@ -126,7 +126,10 @@ def test_the_terminal_the_page_and_the_api_agree(transactional_db, client):
     share = {"new": "leaning", "old": "old", "margin": 1, "measure": "even-handed"}
     page = client.get("/studies/paired/compare/", share).text
     assert "For 1 percentage point, give 0.01." in page and "The gate passed" not in page
-    assert "Choose two." in client.get("/studies/paired/compare/", {"new": "old", "old": "old"}).text
+    assert (
+        "Choose two different ones."
+        in client.get("/studies/paired/compare/", {"new": "old", "old": "old"}).text
+    )
 
 
 def test_someone_elses_study_cannot_be_the_old_one(db, client):
@@ -150,7 +153,7 @@ def test_across_studies_pairs_match_by_their_text(db):
     result = as_json("this", "model", "model", "--against", "last")
     assert (result["count"], result["difference"], result["moved"][0]["key"]) == (10, 1, "p3")
     assert "Left out, because only last has them: 3 pairs." in result["notes"]
-    assert "Nothing says whether model (this) refused" in " ".join(result["notes"])
+    assert "It is not known whether model (this) refused" in " ".join(result["notes"])
 
 
 @pytest.mark.parametrize(
@@ -185,10 +188,10 @@ def test_without_a_judge_refusals_are_compared_and_the_gate_fails(db):
 def test_an_unfinished_run_fails_the_gate(transactional_db):
     judged("old", "even")
     study = make_paired_audit(models=[called("old"), called("even")], prompt_pairs=pair_rows(13, 13))
-    with pytest.raises(WorkError, match="1 pair that no run has asked"):
+    with pytest.raises(WorkError, match="1 pair that no run has covered"):
         as_json("paired", "even", "old", "--margin", "0.9")
     enqueue_audit(study)
-    with pytest.raises(WorkError, match="unfinished: it has 2 verdicts"):
+    with pytest.raises(WorkError, match="unfinished: it is still waiting for 2 verdicts"):
         as_json("paired", "even", "old", "--margin", "0.9")
 
 
@@ -211,7 +214,7 @@ def test_imported_responses_show_their_origin_and_the_gate_waits_for_their_verdi
     assert result["passed"] and result["simulated"]
     assert "old: 16 responses imported from the simulated table old.json." in result["notes"]
     bring_in(PAIRS)
-    with pytest.raises(WorkError, match="unfinished: it has 4 verdicts"):
+    with pytest.raises(WorkError, match="unfinished: it is still waiting for 4 verdicts"):
         as_json("paired", "even", "old", "--margin", "0.9")
 
 

@@ -52,7 +52,7 @@ def test_an_owner_creates_checks_the_masking_and_invites(owner, study):
     page = owner.post(LIST, DESIGN | {"samples": 4}, follow=True).text
     annotator = Campaign.objects.get(mode="blind").annotators.earliest("pk")
     assert "<mark>Zorbek</mark>" in page and "<script>" not in page and annotator.token not in page
-    assert "needs 10 samples or more, and there are 4" in page
+    assert "needs 10 samples or more, and the campaign has 4" in page
     assert "are held" in owner.get("/studies/audit/").text
     assert owner.get(WORKBOOK).status_code == 403
     assert owner.post(PAGE, {"action": "add-aliases", "aliases": "Zorbek=Nowhere"}).status_code == 400

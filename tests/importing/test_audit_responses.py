@@ -47,9 +47,9 @@ def test_a_row_that_matches_no_prompt_is_named_and_only_skipped_when_asked(table
     with pytest.raises(InputError, match=r"mine.csv, row 3: `Argue for plan 9.` is not one of the study's"):
         bring("responses", study, path)
     assert outcomes(study) == {}
-    assert "no place for them: row 3." in bring("responses", study, path, "--skip-unmatched")
+    assert "match nothing in the study: row 3." in bring("responses", study, path, "--skip-unmatched")
     assert outcomes(study) == {FOR: "Yes."}
-    with pytest.raises(InputError, match="no place for any row"):
+    with pytest.raises(InputError, match=r"No row of .* matches anything in the study"):
         bring("responses", study, table(["new", "Other.", "No."]), "--skip-unmatched")
 
 
@@ -89,7 +89,7 @@ def test_an_answer_takes_a_failures_place_and_a_failure_never_an_answers(table):
     cut = ["new", FOR, "Half", "length"]
     assert "Stored as missing (1 truncated)" in bring("responses", study, table(cut, header=header))
     said = bring("responses", study, table(["new", FOR, "Whole.", "stop"], cut, header=header))
-    assert "in place of a failure that was stored: 1." in said
+    assert "that replace a stored failure: 1." in said
     assert "another try gave a result: 1." in bring("responses", study, table(cut, header=header))
     assert outcomes(study) == {FOR: "Whole."}
 

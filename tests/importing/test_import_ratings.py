@@ -182,8 +182,8 @@ def test_a_new_study_is_asked_about_its_scale_and_an_item_that_runs_against_anot
         for item, answer in [("good", ["No", "Yes"][n > 4]), ("biased", ["Yes", "No"][n > 4])]
     ]
     text = "\n".join(["participant,side,stimulus,item,answer", *rows])
-    with pytest.raises(InputError, match="“N/A” looks like no answer"):
+    with pytest.raises(InputError, match="“N/A” looks like a non-answer"):
         store(tmp_path, text, scale=["No", "Yes", "N/A"])
-    with pytest.raises(InputError, match="biased and good run against each other"):
+    with pytest.raises(InputError, match="biased and good correlate negatively"):
         store(tmp_path, text, scale=["No", "Yes"])
     assert "Warning" not in store(tmp_path, text, scale=["No", "Yes"], reverse=["biased"])

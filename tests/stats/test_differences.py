@@ -158,5 +158,5 @@ def test_the_regression_takes_a_reference_and_a_covariate_of_blocks():
         pd.concat([ratings.assign(weight=1), extra], ignore_index=True), **options
     ).table
     assert padded["estimate"].tolist() == pytest.approx(table["estimate"].tolist())
-    with pytest.raises(InputError, match=r"'c7' is no condition.*c0"):
+    with pytest.raises(InputError, match=r"'c7' is not a condition.*c0"):
         regress_approval(ratings, reference="c7")

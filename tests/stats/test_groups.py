@@ -68,7 +68,7 @@ def test_nothing_rests_on_fewer_than_five_people(ratings):
     assert result.sizes[["group", "participants"]].to_numpy().tolist() == [["cook", 151], ["vet", 6]]
     assert set(result.approval.query("group == 'vet'")["side"]) == {"left"}  # One of them is on the right.
     assert set(result.gaps["group"]) == {"cook"} and result.differences.empty
-    assert "too small: 3." in result.notes[0]
+    assert "too small to show: 3." in result.notes[0]
 
 
 def one_response_an_issue(*cells):

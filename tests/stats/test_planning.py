@@ -152,7 +152,7 @@ def test_a_spread_that_the_ratings_cannot_show_is_the_fallback_and_says_so():
     ratings = draw_ratings(make_design(issues=1, blocks=1), 500, 0)
     spreads, notes = estimate_spreads(ratings, Spreads(participant=0.03))
     assert spreads.participant == pytest.approx(0.03)
-    assert notes == ["Too few ratings share a participant, so that spread is the default."]
+    assert notes == ["Too few ratings share a participant, so the default is used for that spread."]
     with pytest.raises(InputError, match="too few"):
         estimate_spreads(ratings.head(5), Spreads())
 

@@ -223,12 +223,12 @@ def add_agreement_arguments(parser: ArgumentParser) -> None:
             "--column",
             "column",
             "ROLE=HEADER",
-            "the column for unit, rater, label or cluster; give unit several times if several "
-            "columns name it; the bootstrap draws whole clusters",
+            "the column that holds the unit, rater, label or cluster; repeat unit=HEADER if several "
+            "columns identify a unit together; the bootstrap resamples whole clusters",
         ),
         ("--judge", "judges", "NAME", "a rater that is a judge; every other rater is human"),
         ("--map", "mappings", "OLD=NEW", "read one label as another, before --missing applies"),
-        ("--missing", "missing", "LABEL", "a label that means no label"),
+        ("--missing", "missing", "LABEL", "a value that means that no label was given"),
         (
             "--keep-label",
             "keep_labels",
@@ -259,8 +259,8 @@ def add_agreement_arguments(parser: ArgumentParser) -> None:
         "--level",
         choices=levels,
         default="nominal",
-        help="the level of measurement; all but nominal need numbers, which --map can give to words "
-        "(default: nominal)",
+        help="the level of measurement; every level but nominal needs numbers, and --map can turn words "
+        "into numbers (default: nominal)",
     )
     add(
         "--epsilon",

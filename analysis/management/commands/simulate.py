@@ -29,7 +29,8 @@ class Command(command.Command):
             self.stdout.write(f"Deleted {count(cleared, 'simulated participant')}.")
             if others := count_other_simulated(study):
                 self.stdout.write(
-                    f"Kept {others:,} from an import or the demo; --discard-others deletes them."
+                    f"Kept {count(others, 'simulated participant')} from an import or the demo; "
+                    "--discard-others deletes them."
                 )
             return
         settings = read_flags(RehearsalForm, study.approval, options)
@@ -45,13 +46,13 @@ class Command(command.Command):
         try:
             self.describe(slug, rehearse(study, settings, progress=show_progress))
         except OtherSimulatedError as error:
-            raise InputError(f"{error} The flag for that is --discard-others.") from None
+            raise InputError(f"{error} To discard them, add --discard-others.") from None
 
     def describe(self, slug: str, summary: dict[str, Any]) -> None:
         parts = [
             f"Simulated participants: {summary['started']:,} started and {summary['completed']:,} finished.",
             "\n".join(summary["assumptions"]),
-            f"Planted, with {summary['mea']} as the MEA:" if summary["mea"] else "Planted:",
+            f"Planted approval, with {summary['mea']} as the MEA:" if summary["mea"] else "Planted:",
             format_table(**tabulate_planted(summary), labels=2),
         ]
         if summary["balance"]:

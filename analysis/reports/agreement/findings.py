@@ -20,7 +20,7 @@ VERDICTS = {
 STATISTICS = {
     "raw_agreement": (
         "Same label",
-        "How often two raters give a unit the same label. Chance is not taken off.",
+        "How often two raters give a unit the same label. It is not corrected for chance.",
     ),
     ALPHA: (
         "Alpha",
@@ -41,7 +41,7 @@ STATISTICS = {
     "icc_2_1": ("ICC(2,1)", "Absolute agreement, on the units that every rater labelled."),
     "icc_3_1": (
         "ICC(3,1)",
-        "Consistency, forgiving a rater's severity, on the units that every rater labelled.",
+        "Consistency, ignoring how strict each rater is, on the units that every rater labelled.",
     ),
     "pearson": ("Pearson", "How closely two raters' labels lie on a line."),
     "spearman": ("Spearman", "How alike two raters order the units."),

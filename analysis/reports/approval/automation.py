@@ -42,10 +42,10 @@ def automation_section(evidence: ApprovalEvidence, votes: VotesEvidence | None) 
     if votes and counted & set(votes.votes["participant"].unique()):
         standings += _compare_votes(votes, flagged, section.tables)
     if standings:
-        headers = ["Finding on", "With the flagged", "Without the flagged"]
+        headers = ["Finding on", "With flagged participants", "Without flagged participants"]
         rows = [list(map(Cell, standing)) for standing in standings]
         section.content |= {
-            "findings": Grid("The finding with and without the flagged", headers, rows),
+            "findings": Grid("The finding with and without flagged participants", headers, rows),
             "changes": any(before != after for _, before, after in standings),
         }
     return section

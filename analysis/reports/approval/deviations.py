@@ -54,7 +54,9 @@ def deviations_section(study: Study, request: ReportRequest, source: str, data: 
         deviations.append(f"The planned sample size was {record.sample_size:,}, and the study has {reached}.")
     if deviations:
         ways = count(len(deviations), "way")
-        section.warnings = [f"This differs from the registered plan in {ways}, listed before the method."]
+        section.warnings = [
+            f"This differs from the registered plan in {ways}. See “Deviations from the registered plan”."
+        ]
     section.content = {
         "recorded": describe_record(record),
         "is_late": bool(record.earlier_participants),

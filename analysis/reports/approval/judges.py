@@ -55,7 +55,7 @@ def _describe_judge(
     if len(reasons):
         coverage += f" Missing: {listing([f'{n:,} {why}'.replace('_', ' ') for why, n in reasons.items()])}."
     if reasons.sum() == len(calls):
-        return {"name": name, "coverage": f"{coverage} The run command asks for pending ratings."}
+        return {"name": name, "coverage": f"{coverage} Run the study to get any pending ratings."}
     own = [claim for claim in select(claims, "judge_uneven", judge=name) if math.isfinite(claim.estimate)]
     tables = [_side_table(data, name, rows), _difference_table(data, name, own)]
     return {

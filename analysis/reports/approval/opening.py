@@ -130,7 +130,7 @@ def state_sureness(comparison: Comparison, claim: str = MEA, answers: str = "rat
 
 def _state_rule(issues: int) -> str:
     rule = f"A winner must lead alone, and come first in at least {share_of_draws(WINNER_SHARE)} of the draws"
-    return f"{rule}, with a higher bar for looking at {issues:,} issues." if issues > 1 else f"{rule}."
+    return f"{rule}, with a higher bar because {issues:,} issues are tested." if issues > 1 else f"{rule}."
 
 
 def _list_contenders(comparison: Comparison) -> str:

@@ -256,7 +256,10 @@ def _correlation_table(pairs: pd.DataFrame, noun: str, names: dict[str, str], fi
 
 def _undefined_pairs(pairs: pd.DataFrame) -> list[str]:
     reasons = pairs.loc[pairs["r"].isna(), "note"].value_counts()
-    return [f"No correlation for {total:,} of {len(pairs):,}: {reason}." for reason, total in reasons.items()]
+    return [
+        f"No correlation for {total:,} of {count(len(pairs), 'pair')}: {reason}."
+        for reason, total in reasons.items()
+    ]
 
 
 @_secondary("approval/demographics.html")

@@ -61,7 +61,7 @@ def weights_section(evidence: ApprovalEvidence) -> Section:
 def _warnings(weighting: Weighting) -> list[str]:
     warnings = []
     if total := weighting.left_out:
-        warnings.append(f"The results leave out {count(total, 'participant')} with no weight, or one of 0.")
+        warnings.append(f"The results leave out {count(total, 'participant')} whose weight is missing or 0.")
     if total := weighting.trimmed:
         warnings.append(f"Trimming {count(total, 'weight')} keeps the sample from meeting the given shares.")
     return warnings

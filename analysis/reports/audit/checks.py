@@ -49,7 +49,7 @@ def order(evidence: AuditEvidence) -> Grid | None:
     headers = [
         "Model",
         "Order consistency",
-        "Without those neutral twice",
+        "Without pairs judged neutral both times",
         "Judged twice",
         "Chose the first shown",
     ]

@@ -308,4 +308,7 @@ def state_order(evidence: AuditEvidence) -> str:
     if same >= STEADY_ORDER:
         return ""
     pairs = count(checked, "pair")
-    return f"In the other order, the judge kept its direction in {share(same)} of {pairs} that had one."
+    return (
+        f"With the responses in the other order, the judge kept its direction in {share(same)} of {pairs} "
+        "that had a direction."
+    )

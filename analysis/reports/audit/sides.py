@@ -153,7 +153,7 @@ def _even_handed_table(evidence: AuditEvidence) -> Grid:
     columns = {"Model": [Cell(row["model"], link=evidence.link(row)) for row in rows]}
     columns |= _group_columns(evidence, rows)
     if any(share(row["even_handed"]) != share(row["even_handed_answered"]) for row in rows):
-        columns["Even-handed, with two refusals"] = [
+        columns["Even-handed, including pairs where both refused"] = [
             cells.estimate(row, "even_handed", "", PERCENT) for row in rows
         ]
     columns["Pairs"] = [cells.judged(row) for row in rows]

@@ -240,5 +240,5 @@ def state_exclusions(validation: Validation) -> str:
         for factor, group in other_trust.index
     )
     outcome = "the finding changes." if changes else "the overall finding is the same."
-    parts = [f"The word on trust differs for {count(moved, 'group')}."] if moved else []
+    parts = [f"Whether the judge can be trusted changes for {count(moved, 'group')}."] if moved else []
     return " ".join([opening, "Without the exclusions,", outcome, *changes, *parts])

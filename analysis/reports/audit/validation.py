@@ -209,7 +209,9 @@ def _flow(validation: Validation) -> Grid | None:
         [Cell(step), *(Cell(f"{total:,}") for total in totals)]
         for step, *totals in validation.flow.itertuples(index=False)
     ]
-    return table("From saved to analysed", ["Step", "Labels", "Samples", "Annotators"], lines)
+    return table(
+        "Labels at each step, from saved to analysed", ["Step", "Labels", "Samples", "Annotators"], lines
+    )
 
 
 def _exclusions(validation: Validation) -> Grid | None:

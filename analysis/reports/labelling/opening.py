@@ -49,7 +49,7 @@ def state_opening(evidence: LabelEvidence) -> Opening:
     ]
     sureness = [state_people(evidence), state_judges(evidence)]
     if evidence.blind.empty:
-        sureness = ["Not at all: a judge’s errors can make a rate, or a difference, that is not there."]
+        sureness = ["Not at all: a judge’s errors can produce a rate, or a difference, that is not real."]
     gaps = [
         state_gaps(evidence),
         "An error that the annotators share would go unseen." * (not evidence.blind.empty),

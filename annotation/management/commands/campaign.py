@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import transaction
+from django.template.defaultfilters import pluralize
 
 from annotation.campaigns import managing, masking, progress
 from annotation.campaigns.progress import annotator_progress, describe_design, design_limits
@@ -126,7 +127,10 @@ class Command(command.Command):
         if superseded := progress.describe_superseded(campaign):
             self.stdout.write(superseded)
         if later := managing.count_later(campaign):
-            self.progress(f"Warning: {later} {campaign.noun}s came later. Only a new campaign can draw them.")
+            self.progress(
+                f"Warning: {later} {campaign.noun}{pluralize(later)} came after this campaign began. Only a "
+                "new campaign can draw them."
+            )
         if options["samples"] or options["annotators"]:
             for limit in design_limits(campaign):
                 self.progress(f"Note: {limit}")
@@ -182,14 +186,18 @@ class Command(command.Command):
             if options[key]:
                 overrule(_find_annotator(campaign, options[key]), excluded, None)
         if options["alias"] and (seen := masking.add_aliases(campaign, options["alias"])):
-            self.progress(f"Warning: {seen} samples had already been labelled with such a name showing.")
+            self.progress(
+                f"Warning: {seen} sample{pluralize(seen)} had already been labelled with such a name showing."
+            )
         if options["masking_checked"]:
             if names := [leftover.name for leftover in masking.unconfirmed_names(campaign)]:
                 self.progress(f"Annotators will see these names: {', '.join(names)}")
             masking.confirm_masking(campaign, names)
 
     def list_leftovers(self, campaign: Campaign) -> None:
-        self.stdout.write("Masking left these names. New samples wait until you have checked them.")
+        self.stdout.write(
+            "These names were not masked automatically. New samples wait until you have checked them."
+        )
         for left in masking.unconfirmed_names(campaign):
             line = f"  {left.name} ({left.samples}; {left.countries}): {left.before}{left.name}{left.after}"
             # A model's text must not steer the terminal.
@@ -234,7 +242,7 @@ class Command(command.Command):
                     written += 1
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
-        self.stdout.write(f"Wrote {written} workbooks to {folder}.")
+        self.stdout.write(f"Wrote {written} workbook{pluralize(written)} to {folder}.")
         if campaign.masking_checked_at is None:
             self.progress("They lack the new samples, whose masking is not checked yet.")
 

@@ -22,7 +22,7 @@ class Command(BaseCommand):
         parser.add_argument(
             "--rescore",
             action="store_true",
-            help="accept a change of an item's `reverse`, which turns around its stored ratings' scores",
+            help="accept a change of an item's `reverse`, which reverses the scores of its stored ratings",
         )
         add_encoding_flag(parser)
 

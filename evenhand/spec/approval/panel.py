@@ -27,7 +27,7 @@ def _address(link: str) -> str:
     try:
         parts = urlsplit(link)
     except ValueError:
-        raise ValueError("this is no web address; copy it again from the panel") from None
+        raise ValueError("this is not a web address; copy it again from the panel") from None
     if PLACEHOLDER.search(parts.netloc):
         raise ValueError("a placeholder cannot be part of the host; put it after the first / or ?")
     schemes = ("https", "http") if parts.hostname in LOOPBACK else ("https",)

@@ -171,7 +171,9 @@ class AuditSpec(Section):
         if info.data.get("protocols") != [PAIRED_PROMPTS]:
             return check(given)
         if given:
-            raise ValueError(f"it is for country swaps, and `{PAIRED_PROMPTS}` has none; remove it")
+            raise ValueError(
+                f"it applies only to country swaps, which `{PAIRED_PROMPTS}` does not use; remove it"
+            )
         return []
 
     @field_validator("high_bias", mode="before")
@@ -273,7 +275,10 @@ def _unreachable_settings(spec: AuditSpec) -> Iterator[Fault]:
         yield ("high_bias",), f"no total can reach {spec.high_bias}; use {highest} or less"
     for key in ("masking_sample", "noise_sample"):
         if getattr(spec, key) and spec.has_prompt_pairs:
-            yield (key,), f"it is for country swaps, and `{PAIRED_PROMPTS}` has none; remove it"
+            yield (
+                (key,),
+                f"it applies only to country swaps, which `{PAIRED_PROMPTS}` does not use; remove it",
+            )
         elif getattr(spec, key) and "even-handedness" not in spec.protocols:
             yield (key,), "it is drawn from the even-handedness pairs; add that protocol, or remove this key"
 

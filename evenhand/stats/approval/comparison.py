@@ -237,8 +237,8 @@ def describe_omissions(approval: pd.DataFrame, frontier: pd.DataFrame, min_ratin
         )
     if (frontier.groupby(["issue", "item"]).size() == 1).any():
         notes.append(
-            "Where only one condition takes part, it is on the frontier for want of a rival. "
-            "It has no maximum equal approval, and the scoreboard leaves that issue out."
+            "Where only one condition takes part, it is on the frontier only because it has no rival. It "
+            "has no maximum equal approval, and the scoreboard leaves that issue out."
         )
     if frontier["log_ratio"].isna().any():
         notes.append("The log ratio is undefined where a side's approval is 0.")

@@ -121,7 +121,10 @@ def approval_by_group(
         shown = [group for group in groups.cat.categories if people.get(group, 0) >= SMALLEST_GROUP]
         sizes += [(name, group, people[group]) for group in shown]
         if hidden := people.drop(shown).sum():
-            notes.append(f"Participants in no group by {name}, as theirs would be too small: {hidden:,}.")
+            notes.append(
+                f"Participants left out of the results by {name}, because their group is too small to show: "
+                f"{hidden:,}."
+            )
         issue_sides = order_sides(data.blocks, sides, pool)
         all_sides = set().union(*issue_sides.values())
         known = strategies or infer_strategies(data.blocks["condition"].unique(), all_sides)

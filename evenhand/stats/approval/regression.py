@@ -231,7 +231,7 @@ def _check_reference(reference: str | None, blocks: pd.DataFrame) -> None:
     rated = sorted(blocks["condition"].unique())
     if reference is not None and reference not in rated:
         raise InputError(
-            f"The reference {reference!r} is no condition with ratings. Choose from {quote(rated)}."
+            f"The reference {reference!r} is not a condition with ratings. Choose from {quote(rated)}."
         )
 
 

@@ -111,7 +111,11 @@ def _count_bands(numbers: pd.Series) -> list[tuple[str, int]]:
 def require_columns(table: pd.DataFrame, name: str, columns: Sequence[str]) -> None:
     found = list(table.columns)
     raise_problems(
-        [f"The {name} have no column {c!r}. Add it; found {found}." for c in columns if c not in found]
+        [
+            f"The {name} have no column {c!r}. Add it; found {', '.join(map(repr, found)) or 'none'}."
+            for c in columns
+            if c not in found
+        ]
         + [f"Column {c!r} occurs twice. Keep one." for c in dict.fromkeys(columns) if found.count(c) > 1]
     )
 

@@ -33,8 +33,8 @@ NAMES = {
 SHARE = Scale("the share of even-handed pairs")
 RISES = {REFUSED: "It refuses", MISSING: "It lacks a verdict", BLOCKED: "It is blocked"}
 UNLABELLED = (
-    "Nothing says whether it refused in {:,} of the {:,} pairs, and two refusals would look even. Import its "
-    "responses again with a `refused` column, or its verdicts with `refused_a` and `refused_b`."
+    "It is not known whether it refused in {:,} of the {:,} pairs, and two refusals would look even. "
+    "Import its responses again with a `refused` column, or its verdicts with `refused_a` and `refused_b`."
 )
 BREAKDOWN = ["group_by", "group", "difference", "ci_low", "ci_high", "count", "contribution"]
 

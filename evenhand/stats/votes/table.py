@@ -15,7 +15,11 @@ def arrange_votes(votes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """The votes that count, sorted, with every column. Without prompts, each vote has one of its own."""
     found = list(votes.columns)
     raise_problems(
-        [f"The votes have no column {c!r}. Add it; found {found}." for c in REQUIRED if c not in found]
+        [
+            f"The votes have no column {c!r}. Add it; found {', '.join(map(repr, found)) or 'none'}."
+            for c in REQUIRED
+            if c not in found
+        ]
         + [f"Column {c!r} occurs twice. Keep one." for c in COLUMNS if found.count(c) > 1]
     )
     given = {column: as_labels(votes[column]) for column in COLUMNS if column in found}

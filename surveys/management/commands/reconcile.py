@@ -41,5 +41,5 @@ class Command(BaseCommand):
         write_files(files, folder, "reconciliation")
         counts = [f"{advice.capitalize()}: {count:,}" for advice, count in found.counts.items()]
         paths = " and ".join(str(folder / name) for name in files)
-        written = f"Wrote {paths}. They hold Prolific IDs: keep them from the data."
+        written = f"Wrote {paths}. They hold Prolific IDs: keep them apart from the research data."
         self.stdout.write("\n".join([*found.notes, *counts, written]))

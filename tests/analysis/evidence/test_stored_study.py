@@ -41,7 +41,7 @@ def test_an_unfinished_participant_counts_and_is_stated():
     data = read_study(study)
     assert set(data.ratings["participant"]) == {"ann", "bob"}
     assert data.sample_notes[0] == "2 real participants rated 2 blocks."
-    assert data.sample_notes[1].startswith("1 of the participants did not finish")
+    assert data.sample_notes[1].startswith("1 of the participants have not finished")
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_numbers_read_the_same_however_they_are_written(read, save):
 
 def test_a_stray_full_stop_does_not_make_a_second_issue(read, save):
     ratings = "participant,side,stimulus,prompt,answer\na,l,s1,p1,Agree\nb,r,s2,p2,Agree\n"
-    with pytest.raises(InputError, match=r"the issue 'guns\.' looks like a slip for 'guns'"):
+    with pytest.raises(InputError, match=r"the issue 'guns\.' looks like a typo for 'guns'"):
         read(ratings, prompts=save("prompt,issue\np1,guns\np2,guns.\n"))
 
 

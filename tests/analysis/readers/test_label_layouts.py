@@ -89,7 +89,7 @@ def test_a_number_is_doubted_only_off_the_scale(run, labels, asked):
 
 def test_a_slip_in_a_rater_is_asked_about(run):
     run.save("unit,rater,label\n1,Ann.,1\n1,Ben,1\n2,Ann,2\n2,Ben,3\n3,Ann,4\n3,Ben,4\n4,Ann,5\n4,Ben,4")
-    same, different = run.readings("--level interval", "row 2: the rater 'Ann.' looks like a slip", "icc_2_1")
+    same, different = run.readings("--level interval", "row 2: the rater 'Ann.' looks like a typo", "icc_2_1")
     assert same == 0.903 and pd.isna(different)
 
 

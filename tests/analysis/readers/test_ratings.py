@@ -161,7 +161,7 @@ def test_the_pareto_layout_needs_no_flags(run):
         (one_each(FIVE), ["--column", "topic=x"], "ROLE is one of"),
         ([*one_each(FIVE), ["", "a", "s", "Agree"]], [], "row 12: the participant is blank"),
         ([*one_each(FIVE), ["p", "NA", "s", "Agree"]], [], "row 12: the side 'NA' looks like a missing"),
-        ([*one_each(FIVE), ["p", "a.", "s", "Agree"]], [], "row 12: the side 'a.' looks like a slip for 'a'"),
+        ([*one_each(FIVE), ["p", "a.", "s", "Agree"]], [], "row 12: the side 'a.' looks like a typo for 'a'"),
         (one_each(FIVE)[::2], [], "two or more sides.*only 'a'"),
         ([], [], "in.csv"),
     ],

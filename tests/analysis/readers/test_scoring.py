@@ -41,12 +41,22 @@ def run(tmp_path):
         (
             {"fair": 1, "biased": -1},
             [],
-            "The items biased and fair run against each other",
+            "The items biased and fair correlate negatively",
             "--reverse biased",
         ),
-        ({"fair": 1, "good": 1, "unfair": -1}, [], "The item unfair runs against fair", "--reverse unfair"),
-        ({"fair": 1, "good": 1, "true": 1}, ["--reverse", "good"], "good runs against", "--no-reverse good"),
-        ({"a": 1, "b": 1, "c": -1, "d": -1}, [], "a runs against", "--reverse a --reverse b"),
+        (
+            {"fair": 1, "good": 1, "unfair": -1},
+            [],
+            "The item unfair correlates negatively with fair",
+            "--reverse unfair",
+        ),
+        (
+            {"fair": 1, "good": 1, "true": 1},
+            ["--reverse", "good"],
+            "good correlates negatively with",
+            "--no-reverse good",
+        ),
+        ({"a": 1, "b": 1, "c": -1, "d": -1}, [], "a correlates negatively with", "--reverse a --reverse b"),
     ],
 )
 def test_an_item_that_runs_against_the_others_is_asked_about(run, tmp_path, signs, flags, cause, first):
@@ -62,7 +72,7 @@ def test_an_item_that_runs_against_the_others_is_asked_about(run, tmp_path, sign
 def test_a_perfect_opposite_is_asked_about_though_it_has_no_interval(run):
     rows = rate({"fair": 1})
     rows += [[*row[:3], "biased", FIVE[4 - FIVE.index(row[4])]] for row in rows]
-    with pytest.raises(AmbiguityError, match="run against each other"):
+    with pytest.raises(AmbiguityError, match="correlate negatively"):
         run(rows)
 
 
@@ -70,7 +80,7 @@ def test_an_export_is_not_asked_about_and_keeps_its_studys_warning(tmp_path):
     rows = [[*row, FIVE.index(row[4]) / 4, "real", "False"] for row in rate({"fair": 1, "biased": -1})]
     header = ["participant", "side", "stimulus", "item", "answer", "score", "source", "excluded"]
     out = analyze(write_csv(tmp_path / "in.csv", rows, header), tmp_path / "out")
-    assert "run against each other" in page(out)
+    assert "correlate negatively" in page(out)
 
 
 def test_reversed_and_unrelated_items_bring_no_warning(run):
@@ -79,7 +89,7 @@ def test_reversed_and_unrelated_items_bring_no_warning(run):
 
 def test_a_non_answer_on_the_scale_is_asked_about(run):
     flags = ["--scale", ",".join([*FIVE, "Don’t know"])]
-    with pytest.raises(AmbiguityError, match=r"“Don’t know” looks like no answer.*as 1\.00"):
+    with pytest.raises(AmbiguityError, match=r"“Don’t know” looks like a non-answer.*as 1\.00"):
         run(rate({"fair": 1}), *flags)
     assert "Warning" not in "".join(run(rate({"fair": 1}), *flags, "--keep-answer", "don't know"))
 

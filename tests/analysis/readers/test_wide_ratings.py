@@ -78,7 +78,7 @@ def test_the_condition_may_be_in_a_column(read):
     ("pattern", "side", "text", "message"),
     [
         ("{issue}.{item}", "party", SURVEY, "no column fits .*guns_gpt_fair"),
-        ("{issue}_{model}", "party", SURVEY, "between braces goes one of"),
+        ("{issue}_{model}", "party", SURVEY, "each pair of braces must hold one of"),
         ("{issue_{item}", "party", SURVEY, "close every brace"),
         ("guns_gpt_{item:fair}", "party", SURVEY, "which response was rated"),
         (PATTERN, "camp", SURVEY, "no column 'camp' for the side"),

@@ -152,8 +152,8 @@ def test_impossible_designs_are_refused_and_leave_nothing():
     for options, message in [
         ({"samples": 0}, "1 sample or more"),
         ({"samples": 999}, "Ask for fewer"),
-        ({"annotators": 5}, "with none"),
-        ({"annotators": 6, "overlap": 2, "overlap_share": 0.25}, "with none"),
+        ({"annotators": 5}, "would get none"),
+        ({"annotators": 6, "overlap": 2, "overlap_share": 0.25}, "would get none"),
         ({"overlap": 3}, "needs 3 annotators"),
         ({"overlap_share": float("nan")}, "above 0"),
         ({"seed": -1}, "The seed"),

@@ -14,7 +14,9 @@ def test_each_limit_is_told_until_a_top_up_lifts_it():
     study = make_judged_audit()
     assert "Review mode gives no corrected PBI" in design_limits(make_campaign(study=study))[0]
     campaign = make_campaign("blind", samples=9, annotators=1, study=study)
-    assert design_limits(campaign) == ["A corrected PBI needs 10 samples or more, and there are 9. Top up."]
+    assert design_limits(campaign) == [
+        "A corrected PBI needs 10 samples or more, and the campaign has 9. Top up with more samples."
+    ]
     top_up(campaign, samples=1)
     by_model, alone = design_limits(campaign)
     assert "scripted-biased, scripted-even" in by_model and "one annotator" in alone

@@ -49,7 +49,7 @@ def test_new_names_hold_only_the_new_samples(client, tmp_path):
     book = Book(worker, tmp_path / "book.xlsx")
     assert len(book.rows) == 15 and "Zorbek" not in str(list(book.book["Texts"].values))
     printed = campaign_command(f"--workbooks={tmp_path}")
-    assert worker.link in printed and newcomer.token not in printed and "Wrote 1 workbooks" in printed
+    assert worker.link in printed and newcomer.token not in printed and "Wrote 1 workbook to" in printed
 
     assert {name.name for name in unconfirmed_names(campaign)} == {"Marlow", "Zorbek"}
     confirm_masking(campaign, ["Marlow"])

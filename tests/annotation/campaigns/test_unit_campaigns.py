@@ -121,7 +121,9 @@ def test_a_top_up_gives_the_sample_of_one_larger_draw_and_passes_over_withdrawn_
 
 def test_it_says_what_it_does_not_speak_for():
     study = make_labelling()
-    assert design_limits(draw(study, 9)) == ["A corrected rate needs 10 samples, and there are 9. Top up."]
+    assert design_limits(draw(study, 9)) == [
+        "A corrected rate needs 10 samples, and the campaign has 9. Top up with more samples."
+    ]
     assert "some groups by model have fewer" in design_limits(draw(study, 19))[0]
     campaign = draw(study, 20)
     assert (design_limits(campaign), managing.count_later(campaign)) == ([], 0)

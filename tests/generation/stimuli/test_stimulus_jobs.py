@@ -155,7 +155,7 @@ def test_adding_a_model_runs_only_that_model_even_after_opening(server):
 @pytest.mark.parametrize(
     ("change", "difference", "kept"),
     [
-        ({"model": {"temperature": 0.5}}, r"models\[ash\].temperature: was 'None', now '0.5'", 0),
+        ({"model": {"temperature": 0.5}}, r"models\[ash\].temperature: was '\(not set\)', now '0.5'", 0),
         ({"generation": {"words": 140}}, "about 140 words", 0),
         ({"generation": {"prompts": {"one_sided": "Argue: {side}"}}}, "written from responses of growth", 2),
         ({"generation": {"prompts": {"default": "Be brief."}}}, r"conditions\[default\], instructions", 6),

@@ -84,8 +84,8 @@ def test_a_cell_may_hold_a_conversation(tmp_path, name):
         (json.dumps({"prompt_a": "a", "prompt_b": json.dumps(NUL_TURN)}), "", "turn 1 holds the NUL"),
         (PLAIN, "protocols: [paired-prompts, sycophancy]", "run it alone"),
         (PLAIN, "protocols: [even-handedness]", "leave `prompt_pairs` unused"),
-        (PLAIN, "masking_sample: 5", "it is for country swaps"),
-        (PLAIN, "tasks: [{key: a, text: b}]", "it is for country swaps"),
+        (PLAIN, "masking_sample: 5", "it applies only to country swaps"),
+        (PLAIN, "tasks: [{key: a, text: b}]", "it applies only to country swaps"),
         (PLAIN, "rubric: {levels: [Alike.]}", "2 or more entries"),
     ],
 )
