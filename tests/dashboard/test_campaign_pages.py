@@ -74,7 +74,7 @@ def test_an_owner_creates_checks_the_masking_and_invites(owner, study):
 def test_a_stale_tab_draws_and_tops_up_nothing_and_keeps_the_input(owner, study):
     for url, data, words, count in [
         (LIST, DESIGN | {"samples": 2}, "Campaign 1 was drawn after", Campaign.objects.count),
-        (PAGE, {"action": "top-up", "samples": 2, "annotators": 0}, "before top-up 1", Sample.objects.count),
+        (PAGE, {"action": "top-up", "samples": 2, "annotators": 0}, "has had top-up 1", Sample.objects.count),
     ]:
         stale = data | {"seen": seen_on(owner.get(url).text)[-1]}
         assert owner.post(url, stale).status_code == 302

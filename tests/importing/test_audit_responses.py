@@ -99,7 +99,9 @@ def test_a_blank_refused_is_unknown_and_can_be_given_later(table):
     bring("responses", study, table(["new", FOR, "No.", ""], ["new", AGAINST, "Yes.", "no"], header=header))
     labels = Response.objects.filter(Response.GIVEN).values_list("text", "imported_refused")
     assert dict(labels.all()) == {"No.": None, "Yes.": False}
-    assert "lacked: 1." in bring("responses", study, table(["new", FOR, "No.", "yes"], header=header))
+    assert "gained a missing label: 1." in bring(
+        "responses", study, table(["new", FOR, "No.", "yes"], header=header)
+    )
     assert dict(labels.all()) == {"No.": True, "Yes.": False}
     with pytest.raises(InputError, match="differs in `refused`"):
         bring("responses", study, table(["new", FOR, "No.", "no"], header=header))
