@@ -57,6 +57,7 @@ def _name_stimuli(rows: pd.DataFrame, file: str) -> pd.Series:
             f"{file}, row {repeats.idxmax()}: this participant rates the same prompt and condition again. "
             "If it is another response, name the column that tells them apart ",
             with_flag("--column", "stimulus=HEADER"),
-            ". If it is a repeat, name the prompt's and the condition's columns in that way.",
+            ". If it is a repeat of the same response, name both the prompt's and the condition's columns "
+            "as the stimulus in the same way.",
         )
     return names

@@ -94,7 +94,7 @@ class _RatingsFile:
         self.people: ParticipantsFile | None = None
         self.stances: pd.DataFrame | None = None
         if self.table.empty:
-            raise InputError(f"{self.name} has no rows under its header. It needs one row a rating.")
+            raise InputError(f"{self.name} has no rows under its header. It needs one row for each rating.")
         if known_layouts.is_export(self.table):
             self.export = known_layouts.read_export(self.table, self.name, options.source)
             self.table = self.export.table

@@ -76,4 +76,7 @@ def settle_scoring(
     ask_about_scale(rows["answer"], scale, options.keep_answers, file)
     ask_about_items(rows, reversed_items, kept, file)
     if kept:
-        notes.append(f"Items that count as scored, even if they run against others: {', '.join(kept)}.")
+        notes.append(
+            "Items that keep their scoring, even if they correlate negatively with others: "
+            f"{', '.join(kept)}."
+        )
