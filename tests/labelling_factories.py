@@ -75,13 +75,13 @@ def run_labels(study, answer=lambda material: {}, **options):
     return bodies
 
 
-def label_by_hand(study, answers, mode="blind", final=None):
+def label_by_hand(study, answers, mode="blind", final=None, seed=None):
     """Store a finished campaign with one stratum. `answers` is by annotator, then unit, then question."""
     version, units = codebook_of(study), {unit.key: unit for unit in study.units.order_by("position")}
     campaign = study.campaigns.create(
-        number=study.campaigns.count() + 1,
+        number=(number := study.campaigns.count() + 1),
         mode=mode,
-        seed=1,
+        seed=seed or number,
         catch=0,
         codebook=version,
         masking_checked_at=timezone.now(),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from annotation.campaigns.progress import count_looks
 from annotation.campaigns.sampling import drawing_order, inclusion_probabilities
+from annotation.campaigns.seen_labels import Seen, seen_by_judges
 from annotation.labelling.quality import assess_annotators
 from annotation.models import Campaign, FinalLabel, Label
 from evenhand.batching import batches
@@ -19,7 +20,6 @@ from evenhand.studies.storage.transactions import snapshot
 from evenhand.tables import tidy_cells, unify_spellings
 from generation.models import CodebookVersion, Unit
 from generation.units.judging import counted_labels
-from generation.units.late_judges import late_judges
 from generation.units.storing import codebook_of, group_columns, unit_settings
 
 CAMPAIGN = {"campaign": "int64", "blind": "bool"}
@@ -49,8 +49,8 @@ class Labelled:
     answers: pd.DataFrame  # The annotators' own answers, from finished samples.
     final: pd.DataFrame  # The adjudicated ones.
     looks: dict[int, int]  # How often each campaign's result could be looked at, by its number.
-    # For each judge that came after people began to label, the last campaign that it could be tuned to.
-    late: dict[str, int] = field(default_factory=dict)
+    # For each judge that came after people began to label, what it could be tuned to.
+    late: dict[str, Seen] = field(default_factory=dict)
     superseded: list[int] = field(default_factory=list)  # The campaigns of other versions.
 
     def only(self, keys: Collection[str]) -> Self:
@@ -78,11 +78,9 @@ def read_labelled(study: Study, version: CodebookVersion | None = None) -> Label
         group_by, judges = group_columns(study), [judge.name for judge in unit_settings(study).labellers]
         others = study.campaigns.filter(codebook__isnull=False).exclude(codebook=version)
         campaigns = list(version.campaigns.select_related("frame").order_by("number"))
-        since = late_judges(study)
-        late = {
-            each: since[each] for each in judges if campaigns and since.get(each, 0) >= campaigns[0].number
-        }
-        judges.sort(key=late.__contains__)  # Rates go by the first, which should not have seen the labels.
+        late = seen_by_judges(study, version)
+        # Rates go by the first, which every campaign should check.
+        judges.sort(key=lambda judge: bool(late.get(judge, Seen()).campaigns))
         units, groups = _read_units(study, group_by)
         keys = dict(zip(units["unit_id"], units["unit"], strict=True))
         labels = counted_labels(study, version).order_by("unit__position")

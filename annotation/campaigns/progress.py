@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Count, Q
 from django.template.defaultfilters import pluralize
 
+from annotation.campaigns.seen_labels import seen_by_judges
 from annotation.labelling.reviews import may_annotate
 from annotation.models import Annotator, Campaign, Review
 from evenhand.studies.models import Source, Study
@@ -16,7 +17,6 @@ from generation.units.storing import codebook_of, group_columns
 FEW_ANNOTATORS = 4
 
 TOP_UP, HAND_OVER = "top up campaign", "hand over"
-WRITE_WORKBOOK = "write workbook"
 DELETE_CAMPAIGN, DELETE_TOP_UP = "delete campaign", "delete top-up"
 
 
@@ -67,7 +67,26 @@ def describe_superseded(campaign: Campaign) -> str:
 
 def design_limits(campaign: Campaign) -> list[str]:
     """Say which results will be absent or imprecise, even once every sample is labelled."""
-    return _limits_of_rates(campaign) if campaign.codebook else _limits_of_pbi(campaign)
+    if not campaign.codebook:
+        return _limits_of_pbi(campaign)
+    return [*_limits_of_rates(campaign), *_limits_of_trust(campaign)]
+
+
+def _limits_of_trust(campaign: Campaign) -> list[str]:
+    assert campaign.codebook
+    drawn, limits = set(campaign.samples.values_list("unit__key", flat=True)), []
+    for judge, seen in seen_by_judges(campaign.study, campaign.codebook).items():
+        if campaign.number in seen.campaigns:
+            limits.append(
+                f"This campaign cannot check {judge}, which came after people had begun to label a sample "
+                "with this seed. Draw a new campaign with another seed."
+            )
+        elif 2 * (again := len(drawn & seen.units)) > len(drawn):
+            limits.append(
+                f"People had {again} of these {len(drawn)} units before {judge} was added or changed. "
+                "To be trusted, it must pass on the others too."
+            )
+    return limits
 
 
 def _limits_of_rates(campaign: Campaign) -> list[str]:
@@ -169,23 +188,6 @@ def count_looks(campaign: Campaign) -> int:
     top_ups = campaign.study.events.filter(action=TOP_UP, details__campaign=campaign.number)
     seen = {sum(at <= event.created_at for at in finished if at) for event in top_ups}
     return max(1, len((seen | {len(finished)}) - {0}))
-
-
-def begun_campaigns(study: Study) -> list[int]:
-    """Return the numbers of the campaigns whose labels a researcher may have seen.
-
-    A workbook can be read before it is imported, so its campaign has begun once it is written.
-    """
-    sent = {details["campaign"] for details in _details(study, WRITE_WORKBOOK)}
-    real = Annotator.objects.filter(campaign__study=study, source=Source.REAL)
-    begun = real.filter(Q(reviews__labels__isnull=False) | Q(campaign__number__in=sent))
-    return sorted(begun.values_list("campaign__number", flat=True).distinct())
-
-
-def record_workbook(campaign: Campaign) -> None:
-    """Log only the first, since every event makes the study's reports out of date."""
-    if not campaign.study.events.filter(action=WRITE_WORKBOOK, details__campaign=campaign.number).exists():
-        campaign.study.log(WRITE_WORKBOOK, campaign=campaign.number)
 
 
 def handed_over_since(campaign: Campaign, top_up: TopUp) -> bool:

@@ -14,7 +14,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.hyperlink import Hyperlink
 
 from annotation.campaigns.masking import shown_now
-from annotation.campaigns.progress import record_workbook
+from annotation.campaigns.seen_labels import record_workbook
 from annotation.labelling.reviews import (
     fingerprint,
     may_annotate,
@@ -62,7 +62,7 @@ def workbook_bytes(annotator: Annotator) -> bytes:
         sheet.sheet_properties.pageSetUpPr.fitToPage = True
     file = io.BytesIO()
     book.save(file)
-    record_workbook(annotator.campaign)
+    record_workbook(annotator)
     return file.getvalue()
 
 

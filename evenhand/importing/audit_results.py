@@ -9,8 +9,8 @@ import pandas as pd
 
 from analysis.evidence.outcomes import SIMULATED_ORIGIN
 from analysis.formatting import count
-from annotation.campaigns.progress import begun_campaigns
 from annotation.campaigns.sampling import leaves
+from annotation.campaigns.seen_labels import begun_campaigns
 from annotation.models import Frame
 from evenhand.batching import batches
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems, refuse_changes

@@ -11,7 +11,7 @@ from analysis.formatting import count
 from analysis.text_review import new_review_jobs
 from analysis.theme_draft import withdraw_unwanted_draft
 from analysis.themes import revise_themes
-from annotation.campaigns.progress import begun_campaigns
+from annotation.campaigns.seen_labels import begun_campaigns
 from evenhand.errors import (
     SHOWN_PROBLEMS,
     Either,

@@ -9,8 +9,8 @@ from typing import Any
 from django.db.models import QuerySet
 from pydantic import ValidationError
 
-from annotation.campaigns.progress import begun_campaigns
 from annotation.campaigns.sampling import drawing_order
+from annotation.campaigns.seen_labels import begun_campaigns
 from annotation.models import Frame
 from evenhand.batching import batches
 from evenhand.errors import InputError, Message, Place, raise_problems, refuse_changes

@@ -38,6 +38,7 @@ WORDING = {
     "import labels": "Annotators' labels imported",
     "create campaign": "Campaign created",
     "top up campaign": "Campaign topped up",
+    "write workbook": "A campaign's first workbook written",
     "delete campaign": "Unused campaign deleted",
     "delete top-up": "Unused top-up deleted",
     "add aliases": "More names masked",

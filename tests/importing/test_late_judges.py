@@ -2,7 +2,9 @@
 
 import pytest
 
-from annotation.campaigns.managing import create_campaign
+from annotation.campaigns.managing import create_campaign, delete_campaign
+from annotation.campaigns.progress import design_limits
+from annotation.campaigns.seen_labels import Seen, seen_by_judges
 from annotation.models import Label, Review
 from annotation.workbooks.writing import workbook_bytes
 from evenhand.errors import InputError
@@ -11,7 +13,7 @@ from evenhand.studies.models import Source
 from generation.models import Verdict
 from generation.units.late_judges import late_judges
 from tests.importing.audit_files import DIMENSIONS, bring, imported, imported_audit, write_rows
-from tests.labelling_factories import called, label_by_hand, make_labelling, unit_rows
+from tests.labelling_factories import GRADER, called, label_by_hand, make_labelling, run_labels, unit_rows
 
 pytestmark = pytest.mark.django_db
 
@@ -52,6 +54,35 @@ def test_labels_that_are_unfinished_or_still_in_a_workbook_make_a_judge_late(beg
     if begun == "a workbook":
         workbook_bytes(annotator)
     assert late_judges(load(FIRST)) == ({"model": 1} if begun and source == Source.REAL else {})
+
+
+def draw(study, seed):
+    campaign = create_campaign(study, samples=2, annotators=1, seed=seed)
+    return campaign, seen_by_judges(study, campaign.codebook), " ".join(design_limits(campaign))
+
+
+def test_a_deleted_campaigns_workbook_still_rules_out_its_seed():
+    first, *_ = draw(load(), seed=7)
+    workbook_bytes(first.annotators.get())
+    delete_campaign(first)
+    _, seen, limits = draw(study := load(GRADER), seed=7)
+    assert seen == {"grader": Seen({2})} and "cannot check grader" in limits
+    assert "grader" not in draw(study, seed=8)[2]
+
+
+@pytest.mark.parametrize("is_tuned", [False, True])
+@pytest.mark.parametrize("judge", [GRADER, FIRST])
+def test_a_judge_whose_labels_change_with_the_codebook_has_seen_the_earlier_versions_units(judge, is_tuned):
+    run_labels(study := load(judge), lambda text: {"refused": "false"})
+    label_by_hand(study, {"ann": {key: {"refused": "true"} for key in ["u1", "u2"]}}, seed=7)
+    answer = "true" if is_tuned else "false"
+    rows = [row | {"graded": answer} for row in unit_rows(2)]
+    study = make_labelling(units=rows, judges=[judge], instructions="These two are refusals.")
+    run_labels(study, lambda text: {"refused": answer})
+    draw(study, seed=7)
+    _, seen, limits = draw(study, seed=8)
+    assert seen == ({judge["name"]: Seen({2}, {"u1", "u2"})} if is_tuned else {})
+    assert ("People had 2 of these 2 units before" in limits) == is_tuned
 
 
 @pytest.mark.slow

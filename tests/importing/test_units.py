@@ -10,6 +10,7 @@ from analysis.datasets.export import export_dataset
 from analysis.evidence.labelled import read_labelled
 from analysis.evidence.table import Scope
 from analysis.evidence.units import JUDGE_ANSWERS
+from annotation.campaigns.seen_labels import Seen
 from annotation.models import FinalLabel, Label, Sample
 from evenhand.errors import InputError
 from evenhand.importing.loading import count_loads, describe_last_load, load_study
@@ -235,8 +236,9 @@ def test_labels_cannot_be_edited_by_way_of_another_version_or_of_removing_the_ju
         make_labelling(units=edited)
     assert read_labelled(make_labelling()).late == {}
     make_labelling(judges=[])
-    assert read_labelled(make_labelling(units=edited)).late == {"grader": 1}
-    assert read_labelled(make_labelling(units=edited, judges=[GRADER | {"name": "new"}])).late == {"new": 1}
+    assert read_labelled(make_labelling(units=edited)).late == {"grader": Seen({1})}
+    renamed = make_labelling(units=edited, judges=[GRADER | {"name": "new"}])
+    assert read_labelled(renamed).late == {"new": Seen({1})}
 
 
 def test_rewording_a_note_keeps_every_label():

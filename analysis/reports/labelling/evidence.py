@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from analysis.evidence.labelled import Labelled
+from annotation.campaigns.seen_labels import Seen
 from evenhand.spec.codebook import Question
 from evenhand.stats.findings import Finding
 from evenhand.stats.labelling import people
@@ -79,10 +80,13 @@ class LabelEvidence:
         judged, found = judged.set_index("unit"), []
         every_check = self._pool(given, final)
         for judge in judged["judge"].unique().tolist() or [""]:
-            unseen = given[given["campaign"] > labelled.late.get(judge, 0)]
+            seen = labelled.late.get(judge, Seen())
+            unseen = given[~given["campaign"].isin(seen.campaigns)]
             units, checks = self._pool(unseen, final) if 0 < len(unseen) < len(given) else every_check
             own, saw_checks = judged["answer"][judged["judge"] == judge], unseen.empty and not given.empty
-            found.append(Answers(question.key, question.names, judge, units, own, checks, saw_checks))
+            found.append(
+                Answers(question.key, question.names, judge, units, own, checks, saw_checks, seen.units)
+            )
         return found
 
     def _pool(self, given: pd.DataFrame, final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

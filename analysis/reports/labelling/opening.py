@@ -67,12 +67,15 @@ def state_late(evidence: LabelEvidence) -> str:
         told.append(
             f"{_came_late(waiting)}, and could have been made to fit their answers. So these checks cannot "
             f"show that {they} can be trusted, and no corrected rate uses {them}. "
-            f"Draw a new campaign to check {them}."
+            f"To check {them}, draw a new campaign with a new seed."
         )
     if checked := [judge for judge in evidence.labelled.late if judge not in waiting]:
-        told.append(
-            f"{_came_late(checked)}, so only later campaigns check {'it' if len(checked) == 1 else 'them'}."
-        )
+        they, them = ("it", "it") if len(checked) == 1 else ("they", "them")
+        told.append(f"{_came_late(checked)}, so only later campaigns check {them}.")
+        if any(evidence.labelled.late[judge].units for judge in checked):
+            told.append(
+                f"To be trusted, {they} must also pass on the units that people had not labelled before."
+            )
     return _join(told)
 
 

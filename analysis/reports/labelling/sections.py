@@ -16,12 +16,14 @@ from evenhand.stats.audit.verdicts import ALL
 from evenhand.stats.findings import Finding
 from evenhand.stats.labelling.estimates import FEWEST_CHECKED
 from evenhand.stats.labelling.people import JACCARD
+from evenhand.stats.labelling.trust import SAW_CHECKS, SAW_UNITS
 from evenhand.stats.validation.summary import TRUSTED, TRUSTED_SHARE
 
 MEASURES = ("precision", "recall")
 MOST_DISPUTES = 50
 LONGEST_TEXT = 5_000
 SUBJECT = ["question", "label", "group_by", "group", "other"]
+LATE = {SAW_CHECKS: "came after these checks", SAW_UNITS: "came after some units were first labelled"}
 
 
 def _rows(table: pd.DataFrame) -> list[Any]:
@@ -160,7 +162,7 @@ def judges_part(evidence: LabelEvidence) -> Section:
 
 
 def _judge_cell(row: Any) -> Cell:
-    return Cell(row.judge, "came after these checks" if row.note else "")
+    return Cell(row.judge, LATE.get(row.note, ""))
 
 
 def _measures(row: Any) -> list[Cell]:

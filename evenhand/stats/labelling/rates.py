@@ -1,7 +1,7 @@
 """Each label's corrected rate in each group, and the differences between groups."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -58,6 +58,7 @@ class Answers:
     judged: pd.Series  # by unit, for the units that have one
     checks: pd.DataFrame  # from `pool_checks`
     saw_checks: bool = False  # whether the judge's answers could have been made to fit the people's
+    seen: Collection[str] = ()  # the units that people had labelled before it came, and that were drawn again
 
     @cached_property
     def sample(self) -> CheckedSample | None:

@@ -24,7 +24,9 @@ COLUMNS = [
     *(f"{measure}{part}" for measure in MEASURES for part in ("", "_ci_low", "_ci_high", "_checked")),
     "note",
 ]
-SAW_CHECKS = "It came after people had begun these checks, and may be tuned to them. Draw a new campaign."
+SAW_CHECKS = "It came after people had begun this sample, and may be tuned to it. Draw a new campaign."
+SAW_UNITS = "People had labelled some of these units before it came, and it may be tuned to them."
+NEEDS_NEW_UNITS = "It must also pass on the units that people had not labelled before it came."
 Measured = dict[str, Estimate | None]
 
 
@@ -41,7 +43,9 @@ def assess_judges(judges: Sequence[Answers], groups: Sequence[Group], looks: int
     """
     rows, tested = [], []
     for answers in (each for each in judges if each.judge and each.sample):
-        note = SAW_CHECKS if answers.saw_checks else ""
+        is_new = ~answers.units.index.isin(answers.seen)
+        saw_units = answers.checks["sample"].isin(answers.seen).any()
+        note = SAW_CHECKS if answers.saw_checks else SAW_UNITS if saw_units else ""
         for label in answers.labels:
             subject = {"question": answers.question, "label": label, "judge": answers.judge}
             for group in groups:
@@ -51,6 +55,9 @@ def assess_judges(judges: Sequence[Answers], groups: Sequence[Group], looks: int
                     finding, deciding = _test(subject, measured)
                     if answers.saw_checks and finding.claim == TRUSTED:
                         finding = replace(finding, obstacles=(SAW_CHECKS,))
+                    elif saw_units and deciding and finding.claim == TRUSTED:
+                        on_new = _measure(answers, label, Group({}, is_new))
+                        finding, deciding = _confirm(finding, deciding, on_new)
                     tested.append((finding, deciding))
     findings = as_family("every judge and label", (finding for finding, _ in tested), looks)
     # At the level of the last step of Holm's that was passed, just the clear intervals leave out the bar.
@@ -64,6 +71,20 @@ def assess_judges(judges: Sequence[Answers], groups: Sequence[Group], looks: int
             finding = replace(finding, ci_low=low, ci_high=high)
         claims.append(finding)
     return Assessed(pd.DataFrame(rows, columns=COLUMNS), claims)
+
+
+def _confirm(finding: Finding, deciding: Estimate, on_new: Measured) -> tuple[Finding, Estimate]:
+    """Trust must also hold on the units that the judge cannot have been tuned to.
+
+    They cannot show that it falls short. Earlier samples took most of a rare label's units, and left the
+    judge's false alarms, so even a good judge can have a low precision on the rest.
+    """
+    again, estimate = _test(
+        dict(finding.subject), {f"{name}_on_new_units": each for name, each in on_new.items()}
+    )
+    if again.claim != TRUSTED or not estimate:
+        return replace(finding, obstacles=(NEEDS_NEW_UNITS,)), deciding
+    return (again, estimate) if again.p_value > finding.p_value else (finding, deciding)
 
 
 def _measure(answers: Answers, label: str, group: Group) -> Measured:

@@ -9,7 +9,7 @@ import pytest
 from analysis.operations import ReportRequest
 from analysis.reports.labelling.report import report_study
 from evenhand.errors import InputError
-from evenhand.stats.labelling.trust import SAW_CHECKS
+from evenhand.stats.labelling.trust import NEEDS_NEW_UNITS, SAW_CHECKS, SAW_UNITS
 from tests.labelling_factories import (
     GRADER,
     QUESTIONS,
@@ -202,12 +202,53 @@ def test_a_right_judge_that_came_late_passes_a_new_campaign():
     assert trust_in(read(study)[0])[0].clear
 
 
+def refusals(numbers):
+    """The people's answers, with which the grader's have nothing to do."""
+    return {f"u{n}": {"refused": "true" if n % 3 == 0 else "false"} for n in numbers}
+
+
+def with_a_copy_of(given):
+    rows = [row | {"copy": given.get(row["unit"], {}).get("refused", "false")} for row in unit_rows(UNITS)]
+    return make(units=rows, judges=[{"name": "tuned", "columns": {"refused": "copy"}}])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("last", [120, 126])
+def test_units_that_a_new_campaign_draws_again_do_not_vouch_for_a_judge_that_copied_them(last):
+    label_by_hand(make(), both(given := refusals(range(1, 121))))
+    label_by_hand(study := with_a_copy_of(given), both(refusals(range(1, last + 1))))
+    report, _, page = read(study)
+    assert [(each.clear, each.obstacles) for each in trust_in(report)] == [(False, (NEEDS_NEW_UNITS,))]
+    assert set(report.tables["label_accuracy"]["note"]) == {SAW_UNITS}
+    assert "it must also pass on the units that people had not labelled before" in page
+
+
+@pytest.mark.slow
+def test_a_few_new_units_leave_it_uncertain_and_give_the_interval():
+    label_by_hand(make(), both(refusals(range(1, 121))))
+    label_by_hand(study := with_a_copy_of(given := refusals(range(1, 151))), both(given))
+    (finding,) = trust_in(read(study)[0])
+    assert (finding.clear, finding.obstacles, finding.covers) == (False, (), "10 checked units")
+    assert finding.subject["measure"].endswith("on new units") and finding.ci_low < 0.7
+
+
+@pytest.mark.slow
+def test_a_campaign_with_the_seed_of_an_earlier_one_corrects_no_late_judge():
+    label_by_hand(make(), both(given := refusals(range(1, 121))), seed=7)
+    label_by_hand(study := with_a_copy_of(given), both(given), seed=7)
+    report, rates, page = read(study)
+    assert trust_in(report)[0].obstacles == (SAW_CHECKS,) and "a new campaign with a new seed" in page
+    assert rates.loc["all", ["rate", "basis"]].tolist() == [pytest.approx(1 / 3), "human"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("at_first", [[], [called("model")]])
 def test_a_called_judge_is_trusted_only_on_labels_that_were_made_after_it_was_fixed(at_first):
-    units, judges = unit_rows(120), [called("model")]
-    given = answers(range(1, 121), misses=lambda n: n % 2 == 0)
-    label_by_hand(make(units=units, judges=at_first), both(given))
+    units, judges = unit_rows(160), [called("model")]
+    given = answers(range(1, 161), misses=lambda n: n % 2 == 0)
+    first = {f"u{n}": given[f"u{n}"] for n in range(41, 121)}
+    second = {unit: answer for unit, answer in given.items() if unit not in first}
+    label_by_hand(make(units=units, judges=at_first), both(first))
     study = make(units=units, judges=judges)
     run_labels(study, lambda text: given["u" + re.search(r"Response (\d+)", text)[1]])
     report, rates, page = read(study)
@@ -219,7 +260,7 @@ def test_a_called_judge_is_trusted_only_on_labels_that_were_made_after_it_was_fi
         assert accuracy.loc[0, "precision"] == pytest.approx(1)
         assert set(accuracy["note"]) == set(trust_in(report)[0].obstacles) == {SAW_CHECKS}
         assert page.count("model came after these checks") == len(accuracy)
-        label_by_hand(study, both(given))
+        label_by_hand(study, both(second))
         report, rates, _ = read(study)
     assert trust_in(report)[0].clear
     assert (set(rates["basis"]), set(report.tables["label_accuracy"]["note"])) == ({"corrected"}, {""})

@@ -1,0 +1,86 @@
+"""Works out which of people's labels a judge could have been tuned to, so that they do not vouch for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from annotation.models import Annotator, Label, Sample
+from evenhand.studies.models import Source, Study
+from generation.models import CodebookVersion
+from generation.units.judging import counted_labels
+from generation.units.late_judges import late_judges
+from generation.units.storing import unit_settings
+
+WRITE_WORKBOOK = "write workbook"
+
+
+@dataclass(frozen=True)
+class Seen:
+    campaigns: frozenset[int] = frozenset()  # Their numbers. They cannot check the judge at all.
+    units: frozenset[str] = frozenset()  # The keys of those that the other campaigns drew again.
+
+
+def record_workbook(annotator: Annotator) -> None:
+    """Log only a campaign's first, since every event makes the study's reports out of date."""
+    campaign = annotator.campaign
+    if annotator.source == Source.REAL and campaign.number not in _seeds_of_workbooks(campaign.study):
+        campaign.study.log(WRITE_WORKBOOK, campaign=campaign.number, seed=campaign.seed)
+
+
+def _seeds_of_workbooks(study: Study) -> dict[int, int]:
+    events = study.events.filter(action=WRITE_WORKBOOK).values_list("details", flat=True)
+    return {details["campaign"]: details["seed"] for details in events}
+
+
+def _begun_samples(study: Study) -> QuerySet[Sample]:
+    """A workbook can be read before it is imported, so its campaign has begun once it is written."""
+    labelled = Label.objects.filter(
+        review__annotator__campaign__study=study, review__annotator__source=Source.REAL
+    )
+    return Sample.objects.filter(
+        Q(pk__in=labelled.values("review__sample")) | Q(campaign__number__in=_seeds_of_workbooks(study)),
+        campaign__study=study,
+    )
+
+
+def begun_campaigns(study: Study) -> dict[int, int]:
+    """Return the seed of each campaign whose labels a researcher may have seen, even a deleted one."""
+    stored = _begun_samples(study).values_list("campaign__number", "campaign__seed").distinct()
+    return _seeds_of_workbooks(study) | dict(stored)
+
+
+def seen_by_judges(study: Study, version: CodebookVersion) -> dict[str, Seen]:
+    """Say what each judge could have seen of this version's checks. A judge that saw none is left out."""
+    if not (seeds := dict(version.campaigns.values_list("number", "seed"))):
+        return {}
+    since, begun, samples = late_judges(study), begun_campaigns(study), _begun_samples(study)
+    of_earlier_versions, found = samples.filter(campaign__number__lt=min(seeds)), {}
+    for judge in (each.name for each in unit_settings(study).labellers):
+        last = max(since.get(judge, 0), _last_relabelled(judge, version, of_earlier_versions))
+        # The same seed draws the same units again, which is no random sample of this judge's labels.
+        used = {seed for number, seed in begun.items() if number <= last}
+        campaigns = frozenset(number for number, seed in seeds.items() if number <= last or seed in used)
+        again = Sample.objects.filter(
+            campaign__codebook=version, unit__in=samples.filter(campaign__number__lte=last).values("unit")
+        ).exclude(campaign__number__in=campaigns)
+        if (seen := Seen(campaigns, frozenset(again.values_list("unit__key", flat=True)))) != Seen():
+            found[judge] = seen
+    return found
+
+
+def _last_relabelled(judge: str, version: CodebookVersion, samples: QuerySet[Sample]) -> int:
+    """Return the last campaign among `samples` whose units the judge labels otherwise now, or 0.
+
+    A new codebook is a new prompt for a called judge, and lets imported labels be edited.
+    """
+
+    def answers(under: CodebookVersion | None, number: int) -> dict[int, Any]:
+        units = samples.filter(campaign__number=number).values("unit")
+        labels = counted_labels(version.study, under).filter(judge=judge, unit__in=units)
+        return dict(labels.values_list("unit", "answers"))
+
+    for campaign in version.study.campaigns.filter(pk__in=samples.values("campaign")).order_by("-number"):
+        if answers(campaign.codebook, campaign.number) != answers(version, campaign.number):
+            return campaign.number
+    return 0
