@@ -96,7 +96,8 @@ def list_differences(
 
 def _choose_pairs(scope: Scope, planned: list[Pair], notes: list[str]) -> list[Pair]:
     """The planned pairs come first, and keep their order."""
-    counts = Counter(zip(*(scope.data.blocks[name].tolist() for name in ("condition", "side")), strict=True))
+    columns = (np.asarray(scope.data.blocks[name]) for name in ("condition", "side"))
+    counts = Counter(zip(*columns, strict=True))
     rated = sorted({name for name, _ in counts})
     names = [name for name in rated if all(counts[name, side] >= scope.min_ratings for side in scope.sides)]
     own = [pair for pair in planned if set(pair) <= set(names)]
