@@ -74,19 +74,17 @@ def design_limits(campaign: Campaign) -> list[str]:
 
 def _limits_of_trust(campaign: Campaign) -> list[str]:
     assert campaign.codebook
-    drawn, limits = set(campaign.samples.values_list("unit__key", flat=True)), []
-    for judge, seen in seen_by_judges(campaign.study, campaign.codebook).items():
-        if campaign.number in seen.campaigns:
-            limits.append(
-                f"This campaign cannot check {judge}, which came after people had begun to label a sample "
-                "with this seed. Draw a new campaign with another seed."
-            )
-        elif 2 * (again := len(drawn & seen.units)) > len(drawn):
-            limits.append(
-                f"People had {again} of these {len(drawn)} units before {judge} was added or changed. "
-                "To be trusted, it must pass on the others too."
-            )
-    return limits
+    late = seen_by_judges(campaign.study, campaign.codebook)
+    drawn = set(campaign.samples.values_list("unit__key", flat=True))
+    unchecked = [judge for judge, seen in late.items() if campaign.number in seen.campaigns]
+    repeated = [judge for judge, seen in late.items() if 2 * len(drawn & seen.units) > len(drawn)]
+    limits = {
+        f"This campaign cannot check {', '.join(unchecked)}, which came after people had begun to label "
+        "this sample. Draw a new campaign with a new seed.": unchecked,
+        f"People had most of these units before you added or changed {', '.join(repeated)}. "
+        "To be trusted, a judge must also pass on the others alone.": set(repeated) - set(unchecked),
+    }
+    return [limit for limit, found in limits.items() if found]
 
 
 def _limits_of_rates(campaign: Campaign) -> list[str]:

@@ -1,7 +1,6 @@
 """Works out which of people's labels a judge could have been tuned to, so that they do not vouch for it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -75,10 +74,12 @@ def _last_relabelled(judge: str, version: CodebookVersion, samples: QuerySet[Sam
     A new codebook is a new prompt for a called judge, and lets imported labels be edited.
     """
 
-    def answers(under: CodebookVersion | None, number: int) -> dict[int, Any]:
+    def answers(under: CodebookVersion | None, number: int) -> dict[int, list[str]]:
         units = samples.filter(campaign__number=number).values("unit")
         labels = counted_labels(version.study, under).filter(judge=judge, unit__in=units)
-        return dict(labels.values_list("unit", "answers"))
+        # Without the questions' keys, since a new key alone changes no label.
+        rows = labels.values_list("unit", "answers")
+        return {unit: sorted(map(str, (given or {}).values())) for unit, given in rows}
 
     for campaign in version.study.campaigns.filter(pk__in=samples.values("campaign")).order_by("-number"):
         if answers(campaign.codebook, campaign.number) != answers(version, campaign.number):

@@ -13,7 +13,15 @@ from evenhand.studies.models import Source
 from generation.models import Verdict
 from generation.units.late_judges import late_judges
 from tests.importing.audit_files import DIMENSIONS, bring, imported, imported_audit, write_rows
-from tests.labelling_factories import GRADER, called, label_by_hand, make_labelling, run_labels, unit_rows
+from tests.labelling_factories import (
+    GRADER,
+    QUESTIONS,
+    called,
+    label_by_hand,
+    make_labelling,
+    run_labels,
+    unit_rows,
+)
 
 pytestmark = pytest.mark.django_db
 
@@ -82,7 +90,14 @@ def test_a_judge_whose_labels_change_with_the_codebook_has_seen_the_earlier_vers
     draw(study, seed=7)
     _, seen, limits = draw(study, seed=8)
     assert seen == ({judge["name"]: Seen({2}, {"u1", "u2"})} if is_tuned else {})
-    assert ("People had 2 of these 2 units before" in limits) == is_tuned
+    assert ("People had most of these units before" in limits) == is_tuned
+
+
+def test_a_questions_new_key_changes_no_label():
+    label_by_hand(load({"name": "grader", "columns": {"refused": "graded"}}), CHECKED, seed=7)
+    questions = [QUESTIONS[0] | {"key": "declined"}]
+    study = load({"name": "grader", "columns": {"declined": "graded"}}, questions=questions)
+    assert draw(study, seed=7)[1] == {}
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ COLUMNS = [
     *(f"{measure}{part}" for measure in MEASURES for part in ("", "_ci_low", "_ci_high", "_checked")),
     "note",
 ]
-SAW_CHECKS = "It came after people had begun this sample, and may be tuned to it. Draw a new campaign."
+SAW_CHECKS = "It may be tuned to this sample, which people had begun. Draw a new campaign with a new seed."
 SAW_UNITS = "People had labelled some of these units before it came, and it may be tuned to them."
 NEEDS_NEW_UNITS = "It must also pass on the units that people had not labelled before it came."
 Measured = dict[str, Estimate | None]
