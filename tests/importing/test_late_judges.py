@@ -114,7 +114,7 @@ def test_a_verdict_gains_no_mark_once_people_have_begun_to_check_its_campaign(tm
 
     verdicts("grader", drawn_from := ["p1", "p2", "p3"])
     create_campaign(study, samples=1, annotators=1, catch=0)
-    assert "lacked: 3." in verdicts("grader", drawn_from, refused_a="no")
+    assert "a missing label: 3." in verdicts("grader", drawn_from, refused_a="no")
     Label.objects.create(review=Review.objects.get(), dimension="craft", blind_score=2, blind_lenient="first")
     for pair in drawn_from:
         with pytest.raises(InputError, match=r"(?s)another judge.*row 2: `favoured`, `opposing_a`"):
@@ -124,4 +124,4 @@ def test_a_verdict_gains_no_mark_once_people_have_begun_to_check_its_campaign(tm
     assert "3 already there" in verdicts("grader", drawn_from, refused_a="no")
     assert "3 added" in verdicts("revised", drawn_from, favoured="a")
     verdicts("grader", ["p4"])
-    assert "lacked: 1." in verdicts("grader", ["p4"], favoured="a")
+    assert "a missing label: 1." in verdicts("grader", ["p4"], favoured="a")
