@@ -1,7 +1,6 @@
 """The approval report, from a study's stored rows or a file's ratings to its sections, in order."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from analysis.evidence.approval_data import (
@@ -145,17 +144,16 @@ def _sections(
     more: Sequence[Section],
     closing: Sequence[Section],
 ) -> list[Section]:
-    # The secondary analyses need nothing from the main one, and NumPy lets a second core work on them.
-    with ThreadPoolExecutor(1) as beside:
-        secondary_sections = beside.submit(secondary.build_sections, evidence)
-        differences, frontier = differences_section(evidence), _frontier_section(evidence)
     # These stay the same whichever item and issue the reader chooses.
     whole_study = [
-        differences,
+        differences_section(evidence),
         weights_section(evidence),
         groups_section(evidence),
         *([votes_section(votes, opens_report=False)] if votes else []),
-        *secondary_sections.result(),
+        secondary.prompts_section(evidence),
+        secondary.regression_section(evidence),
+        secondary.items_section(evidence),
+        secondary.participants_section(evidence),
         *more,
         judge_section(evidence),
         exclusion_section(evidence),
@@ -163,7 +161,7 @@ def _sections(
     ]
     approval = [
         planned_section(evidence),
-        frontier,
+        _frontier_section(evidence),
         _issues_section(evidence),
         _scoreboard_section(evidence),
         _cost_section(evidence),

@@ -29,12 +29,6 @@ MOST_PAIRS = 500
 Fill = Callable[[Section, ApprovalEvidence], None]
 
 
-def build_sections(evidence: ApprovalEvidence) -> list[Section]:
-    """It runs on a thread of its own, so none of these may query the database or change the evidence."""
-    builders = (prompts_section, regression_section, items_section, participants_section)
-    return [build(evidence) for build in builders]
-
-
 def _secondary(template: str) -> Callable[[Fill], Callable[[ApprovalEvidence], Section]]:
     """Make a section's builder from a function that fills it. A fault in its columns becomes a note.
 
