@@ -35,3 +35,8 @@ def test_raters_are_numbered_in_order_by_more_answers_than_one_integer_holds():
     answers = pd.DataFrame(np.random.default_rng(0).choice([0, 0.5, 1, np.nan], size=(50, 80)))
     numbers = number_raters(answers.index, *answers.T.to_numpy())
     assert np.argsort(numbers).tolist() == answers.sort_values(list(answers)).index.tolist()
+
+
+def test_raters_are_numbered_in_order_by_more_kinds_of_row_than_one_byte_holds():
+    backwards = np.arange(600)[::-1]
+    assert number_raters(np.arange(600), backwards).tolist() == backwards.tolist()
