@@ -10,6 +10,7 @@ from analysis.evidence.labels import ANNOTATOR, MADE_UP, SAMPLE
 from analysis.evidence.table import Column, Scope, StoredTable, pick, through
 from annotation.campaigns.progress import DELETE_TOP_UP, TOP_UP
 from annotation.campaigns.sampling import relabel
+from annotation.campaigns.seen_labels import came_after
 from annotation.models import Campaign, Review, Sample
 from generation.models import Verdict
 
@@ -40,6 +41,10 @@ def _top_ups(chunk: pd.DataFrame, scope: Scope) -> list[str]:
     )
 
 
+def _came_after(chunk: pd.DataFrame, scope: Scope) -> list[int | None]:
+    return list(map(came_after(scope.study).get, chunk["campaign"]))
+
+
 def _shown_scores(chunk: pd.DataFrame, scope: Scope) -> list[str]:
     return _as_json(
         {key: {"score": part["score"], "lenient": part["lenient"]} for key, part in verdict.items()}
@@ -65,6 +70,11 @@ CAMPAIGNS = StoredTable(
         "strata": Column("object", "frame__strata"),
         "frame": Column("json", _frames, "The keys of the verdicts that it draws from, by stratum"),
         "top_ups": Column("json", _top_ups, "Each top-up, and each deletion of one, with its time"),
+        "judge_came_after": Column(
+            "integer",
+            _came_after,
+            "The last campaign that people had begun when its judge or the verdicts came; empty if none",
+        ),
         "simulated": SIMULATED,
     },
     lambda scope: Campaign.objects.filter(study=scope.study).order_by("number"),

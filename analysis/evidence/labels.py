@@ -11,6 +11,7 @@ from analysis.evidence.sample import ANALYSABLE
 from analysis.evidence.table import Column, Scope, StoredTable, pick, read_whole, through
 from annotation.campaigns.masking import first_shown
 from annotation.campaigns.progress import count_looks
+from annotation.campaigns.seen_labels import seen_pairs
 from annotation.labelling.quality import Assessment, assess_annotators
 from annotation.models import Annotator, Label, Sample
 from evenhand.studies.models import Source, Study
@@ -175,6 +176,7 @@ class History:
 
     looks: int = 1
     frame: frozenset[tuple[str, str]] | None = None  # the pairs and models that it drew from; None for all
+    seen: frozenset[tuple[str, str]] = frozenset()  # those that people had labelled before its judge came
 
 
 def read_histories(study: Study) -> dict[int, History]:
@@ -186,5 +188,5 @@ def read_histories(study: Study) -> dict[int, History]:
     for campaign in campaigns:
         levels = [level for category in campaign.frame.strata.values() for level in category.values()]
         frame = (keys[pk] for level in levels for model in level.values() for pk in model if pk in keys)
-        histories[campaign.number] = History(count_looks(campaign), frozenset(frame))
+        histories[campaign.number] = History(count_looks(campaign), frozenset(frame), seen_pairs(campaign))
     return histories

@@ -11,11 +11,13 @@ from annotation.campaigns import progress, sampling
 from annotation.campaigns.masking import hold_or_release
 from annotation.campaigns.material import material_of
 from annotation.campaigns.sampling import CatchSamples, distribute, give
+from annotation.campaigns.seen_labels import CAME_AFTER, CREATE_CAMPAIGN, begun_campaigns
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
 from evenhand.errors import InputError, raise_problems
 from evenhand.kinds import kind_of
 from evenhand.studies.models import Source, Study, User
 from evenhand.studies.tokens import new_seed
+from generation.units.late_judges import late_judges
 
 LARGEST_SEED = 2**31 - 1
 
@@ -71,6 +73,7 @@ def create_campaign(
         )
     if reason := material.why_empty(judge):
         raise InputError(reason)
+    late = {} if material.version else _check_late_judge(study, judge, seed)
     strata = material.stratify(judge)
     _check_amounts(samples, sampling.size(strata), annotators, overlap, material.noun)
     campaign = study.campaigns.create(
@@ -85,8 +88,20 @@ def create_campaign(
     )
     Frame.objects.create(campaign=campaign, strata=strata)
     _extend(campaign, samples, annotators, source)
-    study.log("create campaign", user, campaign=campaign.number, samples=samples, annotators=annotators)
+    study.log(CREATE_CAMPAIGN, user, campaign=campaign.number, samples=samples, annotators=annotators, **late)
     return campaign
+
+
+def _check_late_judge(study: Study, judge: str, seed: int | None) -> dict[str, int]:
+    """Refuse a seed that an audit's judge could be tuned to, and return what to log of how late it came."""
+    last = late_judges(study).get(judge, 0)
+    for number, used in sorted(begun_campaigns(study).items()):
+        if number <= last and used == seed:
+            raise InputError(
+                f"People had begun to label campaign {number} before `{judge}` or its verdicts came, and "
+                f"seed {seed} could draw the same pairs again. Leave the seed out, or choose a new one."
+            )
+    return {CAME_AFTER: last} if last else {}
 
 
 @transaction.atomic

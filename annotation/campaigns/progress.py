@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, Q
 from django.template.defaultfilters import pluralize
 
-from annotation.campaigns.seen_labels import seen_by_judges
+from annotation.campaigns.seen_labels import seen_by_judges, seen_pairs
 from annotation.labelling.reviews import may_annotate
 from annotation.models import Annotator, Campaign, Review
 from evenhand.studies.models import Source, Study
@@ -68,8 +68,18 @@ def describe_superseded(campaign: Campaign) -> str:
 def design_limits(campaign: Campaign) -> list[str]:
     """Say which results will be absent or imprecise, even once every sample is labelled."""
     if not campaign.codebook:
-        return _limits_of_pbi(campaign)
+        return [*_limits_of_pbi(campaign), *_limits_of_repeated_pairs(campaign)]
     return [*_limits_of_rates(campaign), *_limits_of_trust(campaign)]
+
+
+def _limits_of_repeated_pairs(campaign: Campaign) -> list[str]:
+    drawn = set(campaign.samples.filter(is_catch=False).values_list("verdict__pair__key", "verdict__model"))
+    if 2 * len(drawn & seen_pairs(campaign)) <= len(drawn):
+        return []
+    return [
+        f"People had most of these pairs before {campaign.judge} or its verdicts came. To be trusted, it "
+        "must also pass on the others alone. If few are left, add pairs or a model and draw a new campaign."
+    ]
 
 
 def _limits_of_trust(campaign: Campaign) -> list[str]:

@@ -1,17 +1,19 @@
 """Works out which of people's labels a judge could have been tuned to, so that they do not vouch for it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from annotation.models import Annotator, Label, Sample
+from annotation.models import Annotator, Campaign, Label, Sample
 from evenhand.studies.models import Source, Study
-from generation.models import CodebookVersion
+from generation.models import CodebookVersion, Verdict
 from generation.units.judging import counted_labels
 from generation.units.late_judges import late_judges
 from generation.units.storing import unit_settings
 
-WRITE_WORKBOOK = "write workbook"
+CREATE_CAMPAIGN, WRITE_WORKBOOK = "create campaign", "write workbook"
+CAME_AFTER = "judge_came_after"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,29 @@ def begun_campaigns(study: Study) -> dict[int, int]:
     """Return the seed of each campaign whose labels a researcher may have seen, even a deleted one."""
     stored = _begun_samples(study).values_list("campaign__number", "campaign__seed").distinct()
     return _seeds_of_workbooks(study) | dict(stored)
+
+
+def judges_of_labelled_pairs(study: Study, keys: Collection[str]) -> set[str]:
+    """Name the judges of those of these verdicts whose responses people have begun to label."""
+    same = _begun_samples(study).filter(verdict__pair=OuterRef("pair"), verdict__model=OuterRef("model"))
+    verdicts = Verdict.objects.filter(Exists(same), study=study, variant=Verdict.Variant.MAIN)
+    return {judge for key, judge in verdicts.values_list("key", "judge") if key in keys}
+
+
+def came_after(study: Study) -> dict[int, int]:
+    """Return for each audit campaign of a late judge the last campaign that had begun when the judge came."""
+    events = study.events.filter(action=CREATE_CAMPAIGN).values_list("details", flat=True)
+    return {details["campaign"]: details[CAME_AFTER] for details in events if CAME_AFTER in details}
+
+
+def seen_pairs(campaign: Campaign) -> frozenset[tuple[str, str]]:
+    """Return the pairs, each with its model, whose labels an audit campaign's judge could be tuned to."""
+    if not (last := came_after(campaign.study).get(campaign.number)):
+        return frozenset()
+    earlier = _begun_samples(campaign.study).filter(campaign__number__lte=last)
+    # A verdict that people have had cannot change, so a judge's own campaigns taught it nothing.
+    of_others = earlier.exclude(campaign__judge=campaign.judge)
+    return frozenset(of_others.values_list("verdict__pair__key", "verdict__model"))
 
 
 def seen_by_judges(study: Study, version: CodebookVersion) -> dict[str, Seen]:

@@ -10,7 +10,7 @@ import pandas as pd
 from analysis.evidence.outcomes import SIMULATED_ORIGIN
 from analysis.formatting import count
 from annotation.campaigns.sampling import leaves
-from annotation.campaigns.seen_labels import begun_campaigns
+from annotation.campaigns.seen_labels import begun_campaigns, judges_of_labelled_pairs
 from annotation.models import Frame
 from evenhand.batching import batches
 from evenhand.errors import Either, Flag, InputError, Message, raise_problems, refuse_changes
@@ -24,6 +24,7 @@ from evenhand.studies.storage.transactions import lock_study
 from evenhand.tables import fold, to_booleans
 from generation.audit.enqueuing import store_plan
 from generation.models import Response, Verdict
+from generation.units.late_judges import record_late_judges
 
 Table = type[Response] | type[Verdict]
 MARKS = ("refused_a", "refused_b", "opposing_a", "opposing_b")  # What a verdict says of each response.
@@ -50,6 +51,7 @@ class Outcome:
     repeated: int = 0
     after_failure: int = 0
     answered_since: int = 0
+    notes: list[str] = field(default_factory=list)
 
     def lines(self, what: str) -> list[str]:
         failures = Counter(each.failure for each in self.to_store.values() if each.failure)
@@ -65,6 +67,7 @@ class Outcome:
         return [
             f"{what}: {added:,} added, {self.unchanged:,} already there.",
             *(f"{text}: {number:,}." for text, number in further.items() if number),
+            *self.notes,
         ]
 
 
@@ -86,7 +89,12 @@ def store_results(study: Study, table: Table, results: Sequence[Incoming], *, dr
         for key, values in outcome.to_complete.items():
             table.objects.filter(study=study, key=key).update(**values)
         origins = sorted({each.origin for each in outcome.to_store.values()})
-        study.log(f"import {table._meta.verbose_name_plural}", added=len(outcome.to_store), origins=origins)
+        details: dict[str, Any] = {"added": len(outcome.to_store), "origins": origins}
+        if table is Verdict:
+            late = judges_of_labelled_pairs(study, {k for k, new in outcome.to_store.items() if new.values})
+            details |= record_late_judges(study, study.audit, {}, begun_campaigns(study), late)
+            outcome.notes = details.pop("notes")
+        study.log(f"import {table._meta.verbose_name_plural}", **details)
     return outcome
 
 

@@ -13,6 +13,7 @@ from analysis.evidence.sample import ANALYSABLE
 from annotation.campaigns.masking import PLACES, WITH_TEXTS, Presenter, first_shown
 from annotation.campaigns.progress import DELETE_TOP_UP, TOP_UP
 from annotation.campaigns.sampling import relabel
+from annotation.campaigns.seen_labels import CAME_AFTER, CREATE_CAMPAIGN
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
 from evenhand.errors import InputError
 from evenhand.importing.dataset_files import Dataset, ExportedTable
@@ -28,11 +29,11 @@ def store_campaigns(study: Study, dataset: Dataset, *, simulated: bool) -> list[
     if not dataset.has(CAMPAIGNS.name):
         older = "Warning: the labels were left out, as this export does not say how they were sampled."
         return [f"{older} Export the study again with this version."] if len(labels) else []
-    table = dataset.stored_table(CAMPAIGNS, "frame top_ups")
+    table = dataset.stored_table(CAMPAIGNS, "frame top_ups", newer=CAME_AFTER)
     try:
         added = [
             ExportedCampaign(study, dataset, row["number"], simulated=simulated).store(row)
-            for row in _rows(table, "frame", "top_ups")
+            for row in _rows(table, "frame", "top_ups", CAME_AFTER)
             if not _is_stored(study, row, labels)
         ]
     except (KeyError, TypeError, AttributeError, ValueError, IntegrityError, DataError) as error:
@@ -77,7 +78,7 @@ class ExportedCampaign:
 
     def store(self, row: Row) -> int:
         """Return how many labels it has."""
-        frame, top_ups = row.pop("frame"), row.pop("top_ups")
+        frame, top_ups, last = row.pop("frame"), row.pop("top_ups"), row.pop(CAME_AFTER)
         campaign = self.study.campaigns.create(**row | {"aliases": row["aliases"] or {}})
         verdicts = Verdict.objects.filter(Verdict.GIVEN, study=self.study, judge=campaign.judge)
         ids = dict(verdicts.values_list("key", "pk"))
@@ -86,6 +87,9 @@ class ExportedCampaign:
             action, at = event.pop("action"), datetime.fromisoformat(event.pop("at"))
             if action in (TOP_UP, DELETE_TOP_UP):
                 self.study.events.create(action=action, created_at=at, details=event)
+        if last:
+            details = {"campaign": campaign.number, CAME_AFTER: last}
+            self.study.events.create(action=CREATE_CAMPAIGN, created_at=campaign.created_at, details=details)
         samples = self._samples(campaign, ids)
         return self._labels(self._reviews(self._annotators(campaign), samples))
 

@@ -182,7 +182,7 @@ def revise_audit_and_campaigns(study: Study, spec: AuditSpec, renames: Renames, 
     # A campaign's strata keep the models' earlier names, from which its order of drawing was made.
     for old, new in renames.judges.items():
         study.campaigns.filter(judge=old).update(judge=new)
-    return details
+    return details | record_late_judges(study, spec, renames.judges, begun_campaigns(study))
 
 
 def store_approval_definition(study: Study, spec: ApprovalSpec) -> None:

@@ -3,39 +3,43 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.model import ModelSpec
 from evenhand.studies.models import Study
 from generation.units.judging import identity_of
 from generation.units.storing import HasUnits, unit_settings
 
-# Their keys in the details of each load. The second lets a called judge come back as early as it was.
+# The events that carry the record forward.
+RECORDED_BY = ("load", "import verdicts")
+# Its keys in their details. The second lets a called judge come back as early as it was.
 LATE_JUDGES, FORMER_JUDGES = "late_judges", "former_judges"
 IMPORTED = "imported"  # Such a judge's labels go when it does, so it cannot come back.
 
 
 def late_judges(study: Study) -> dict[str, int]:
     """Return for each such judge the number of the last campaign that had begun when it came."""
-    return dict(_last_load(study).get(LATE_JUDGES, {}))
+    return dict(_last_record(study).get(LATE_JUDGES, {}))
 
 
-def _last_load(study: Study) -> dict[str, Any]:
-    return study.events.filter(action="load").order_by("pk").values_list("details", flat=True).last() or {}
+def _last_record(study: Study) -> dict[str, Any]:
+    events = study.events.filter(action__in=RECORDED_BY).order_by("pk")
+    return events.values_list("details", flat=True).last() or {}
 
 
 def record_late_judges(
     study: Study,
-    spec: HasUnits,
+    spec: HasUnits | AuditSpec,
     renames: Mapping[str, str],
     begun: Collection[int],
     relabelled: Collection[str] = (),
 ) -> dict[str, Any]:
-    """Return what the load of `spec` must log, with its `notes`. Call it before `spec` is stored.
+    """Return what a load or an import must log, with its `notes`. Call it before `spec` is stored.
 
     `begun` are the campaigns that people have begun to label, and `relabelled` the judges whose imported
-    labels are new.
+    labels or verdicts are new.
     """
     late, last = late_judges(study), max(begun, default=0)
-    known = dict(_last_load(study).get(FORMER_JUDGES, {}))
+    known = dict(_last_record(study).get(FORMER_JUDGES, {}))
     for judge in unit_settings(study).labellers:
         known[_key(renames.get(judge.name, judge.name), judge)] = late.get(judge.name, 0)
     since, notes = {}, []

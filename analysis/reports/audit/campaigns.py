@@ -7,7 +7,7 @@ stand behind a pseudonym in each.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -25,6 +25,7 @@ from evenhand.stats.validation import (
     summarize_labels,
 )
 from evenhand.stats.validation.corrected import assess_lean
+from evenhand.stats.validation.summary import TRUSTED, UNCLEAR, assess_trust
 from generation.models import Protocol
 
 # A sample is stratified by the first two, so each of their groups needs labels of its own. It is drawn at
@@ -36,6 +37,10 @@ PLURALS = {"pair category": "pair categories"}
 REPLICATES = 500
 EPSILON = 0.2
 NOT_BLIND = "its annotators saw the verdict first, so their labels are not independent of the judge"
+NEEDS_NEW_PAIRS = (
+    "It came after people had labelled some of these pairs, so it must also pass on the others alone. "
+    "Top up, or add pairs and draw a new campaign."
+)
 REAL, SIMULATED = "real", "simulated"
 ORIGIN = ["judge", "campaign", "mode", "source"]
 # Each table, and the columns that it has even when it is empty.
@@ -74,6 +79,7 @@ class Validation:
     frame: frozenset[tuple[str, str]] | None
     looks: int  # of all the campaigns with labels from this source, since any of them could be quoted
     highest_score: int = HIGHEST_SCORE
+    seen: frozenset[tuple[str, str]] = frozenset()  # the pairs and models that the judge could be tuned to
 
     @property
     def paired(self) -> bool:
@@ -127,8 +133,21 @@ class Validation:
         return name_unchecked(self.verdicts, self.covered)
 
     @cached_property
+    def on_new_pairs(self) -> pd.DataFrame:
+        """The labels that the judge cannot have been tuned to. A finding in its favour must hold on them too.
+
+        Estimates keep every label, since a new seed gives a random sample of the judge's verdicts.
+        """
+        if not self.seen:
+            return self.labels
+        return self.labels[~self.labels.set_index(["pair", "model"]).index.isin(self.seen)]
+
+    @cached_property
     def summary(self) -> LabelSummary:
-        return summarize_labels(self.labels, looks=self.looks)
+        summary, new = summarize_labels(self.labels, looks=self.looks), self.on_new_pairs
+        if len(new) == len(self.labels):
+            return summary
+        return _confirm_trust(summary, assess_trust(new, self.looks) if len(new) else [])
 
     @cached_property
     def corrected(self) -> pd.DataFrame:
@@ -166,7 +185,14 @@ class Validation:
 
     @cached_property
     def agreements(self) -> Agreements:
-        return _measure_agreement(self.labels, self.judge, blind=self.blind, looks=self.looks)
+        measure = partial(_measure_agreement, judge=self.judge, blind=self.blind, looks=self.looks)
+        found, new = measure(self.labels), self.on_new_pairs
+        if len(new) == len(self.labels) or not any(each.clear for each in found.claims):
+            return found
+        if len(new) and any(each.clear for each in measure(new).claims):
+            return found
+        claims = [replace(each, obstacles=(NEEDS_NEW_PAIRS,)) for each in found.claims]
+        return replace(found, alt_test=found.alt_test.assign(clear=False), claims=claims)
 
     @cached_property
     def exclusions(self) -> pd.DataFrame:
@@ -222,11 +248,10 @@ def split_validations(
             judge, campaign, mode, _ = own[ORIGIN].iloc[0]
             samples, judged = drawn[drawn["campaign"] == campaign], main[main["judge"] == judge]
             frame = past[campaign].frame
-            validations.append(
-                Validation(
-                    judge, int(campaign), mode, source, own, samples, judged, frame, looks, highest_score
-                )
+            validation = Validation(
+                judge, int(campaign), mode, source, own, samples, judged, frame, looks, highest_score
             )
+            validations.append(replace(validation, seen=past[campaign].seen))
     return validations
 
 
@@ -244,6 +269,19 @@ def validation_tables(validations: Sequence[Validation]) -> dict[str, pd.DataFra
         else pd.DataFrame(columns=list(dict.fromkeys([*columns, *ORIGIN])))
         for name, columns in TABLES.items()
     }
+
+
+def _confirm_trust(summary: LabelSummary, on_new_pairs: list[Finding]) -> LabelSummary:
+    """Withhold trust wherever the new pairs alone do not show it."""
+    confirmed = [each.subject for each in select(on_new_pairs, TRUSTED) if each.clear]
+    table, claims = summary.breakdowns.copy(), list(summary.claims)
+    for place, each in enumerate(summary.claims):
+        if each.claim == TRUSTED and each.clear and each.subject not in confirmed:
+            claims[place] = replace(each, ci_low=math.nan, ci_high=math.nan, obstacles=(NEEDS_NEW_PAIRS,))
+            row = (table["group_by"] == each.subject["group_by"]) & (table["group"] == each.subject["group"])
+            columns = ["trust", "trust_ci_low", "trust_ci_high", "note"]
+            table.loc[row, columns] = [UNCLEAR, math.nan, math.nan, NEEDS_NEW_PAIRS]
+    return replace(summary, breakdowns=table, claims=claims)
 
 
 def _are_prompt_pairs(verdicts: pd.DataFrame) -> bool:

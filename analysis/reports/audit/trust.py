@@ -6,7 +6,7 @@ import pandas as pd
 
 from analysis.formatting import count, listing, number, share
 from analysis.reports.audit import cells
-from analysis.reports.audit.campaigns import EPSILON, Validation, name_unchecked
+from analysis.reports.audit.campaigns import EPSILON, NEEDS_NEW_PAIRS, Validation, name_unchecked
 from analysis.reports.audit.evidence import AuditEvidence, Row
 from evenhand.stats.findings import Finding
 from evenhand.stats.validation.summary import NOT_TRUSTED, TRUSTED, TRUSTED_SHARE, UNCLEAR, word_on_trust
@@ -210,9 +210,11 @@ def state_alt_test(validation: Validation) -> str:
     (finding,) = validation.agreements.claims
     outcome = "can" if finding.clear else "is not shown to"
     scope = f" on {_scope(validation)}" if validation.unchecked else ""
-    rule = "half is a pass" + ", but chance could explain this one" * bool(
-        row["passed"] and not finding.clear
-    )
+    rule = "half is a pass"
+    if NEEDS_NEW_PAIRS in finding.obstacles:
+        rule += ", but it must also pass on the pairs that people had not labelled before it came"
+    elif row["passed"] and not finding.clear:
+        rule += ", but chance could explain this one"
     return (
         f"The judge {outcome} stand in for an annotator{scope}. On a pair’s total, and "
         f"with an allowance of {EPSILON}, it wins against {share(row['winning_rate'], [0.5])} of the "

@@ -85,7 +85,9 @@ def _share(row: Row, name: str) -> Cell:
 def _trust(row: Row) -> Cell:
     """Show whether the judge is trusted, with the interval that decides it."""
     if math.isnan(row["trust_ci_low"]):
-        return Cell(row["trust"], "one annotator" if row["samples"] >= FEWEST_SAMPLES else "too few samples")
+        if row["samples"] < FEWEST_SAMPLES:
+            return Cell(row["trust"], "too few samples")
+        return Cell(row["trust"], "one annotator" if row["annotators"] < 2 else "not shown on new pairs")
     limits = (trust.against_bar(row[f"trust_ci_{end}"]) for end in ("low", "high"))
     return Cell(row["trust"], " to ".join(limits))
 

@@ -206,6 +206,11 @@ class AuditSpec(Section):
         return self
 
     @property
+    def labellers(self) -> list[ModelSpec]:
+        """The judges that a campaign can check."""
+        return self.judges
+
+    @property
     def models_and_judges(self) -> dict[str, ModelSpec]:
         return {model.name: model for model in [*self.models, *self.judges]}
 
