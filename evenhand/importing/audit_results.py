@@ -91,7 +91,8 @@ def store_results(study: Study, table: Table, results: Sequence[Incoming], *, dr
         origins = sorted({each.origin for each in outcome.to_store.values()})
         details: dict[str, Any] = {"added": len(outcome.to_store), "origins": origins}
         if table is Verdict:
-            late = judges_of_labelled_pairs(study, {k for k, new in outcome.to_store.items() if new.values})
+            given = {key for key, new in outcome.to_store.items() if new.values}
+            late = judges_of_labelled_pairs(study, given.union(outcome.to_complete))
             details |= record_late_judges(study, study.audit, {}, begun_campaigns(study), late)
             outcome.notes = details.pop("notes")
         study.log(f"import {table._meta.verbose_name_plural}", **details)

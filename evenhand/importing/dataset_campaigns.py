@@ -13,12 +13,13 @@ from analysis.evidence.sample import ANALYSABLE
 from annotation.campaigns.masking import PLACES, WITH_TEXTS, Presenter, first_shown
 from annotation.campaigns.progress import DELETE_TOP_UP, TOP_UP
 from annotation.campaigns.sampling import relabel
-from annotation.campaigns.seen_labels import CAME_AFTER, CREATE_CAMPAIGN
+from annotation.campaigns.seen_labels import CAME_AFTER, CREATE_CAMPAIGN, begun_campaigns, came_after
 from annotation.models import Annotator, Campaign, Frame, Label, Review, Sample
 from evenhand.errors import InputError
 from evenhand.importing.dataset_files import Dataset, ExportedTable
 from evenhand.studies.models import Source, Study
 from generation.models import Verdict
+from generation.units.late_judges import add_late_judges
 
 Row = dict[str, Any]
 
@@ -43,8 +44,18 @@ def store_campaigns(study: Study, dataset: Dataset, *, simulated: bool) -> list[
             f"The tables of campaigns, samples, reviews and labels in {dataset.folder} do not fit together. "
             "Export again."
         ) from error
+    if added:
+        _keep_judges_late(study)
     counts = f"{len(added):,} added with {sum(added):,} labels, {len(table) - len(added):,} already there"
     return [f"Campaigns: {counts}."] if len(table) else []
+
+
+def _keep_judges_late(study: Study) -> None:
+    """An export says when a judge came only on its campaigns, so one without any is taken to be late."""
+    marks, last = came_after(study), max(begun_campaigns(study), default=0)
+    latest = dict(study.campaigns.order_by("number").values_list("judge", "number"))
+    names = [judge.name for judge in study.audit.judges]
+    add_late_judges(study, {name: marks.get(latest[name], 0) if name in latest else last for name in names})
 
 
 def _is_stored(study: Study, row: Row, labels: ExportedTable) -> bool:

@@ -10,7 +10,8 @@ from generation.units.judging import identity_of
 from generation.units.storing import HasUnits, unit_settings
 
 # The events that carry the record forward.
-RECORDED_BY = ("load", "import verdicts")
+IMPORT_CAMPAIGNS = "import campaigns"
+RECORDED_BY = ("load", "import verdicts", IMPORT_CAMPAIGNS)
 # Its keys in their details. The second lets a called judge come back as early as it was.
 LATE_JUDGES, FORMER_JUDGES = "late_judges", "former_judges"
 IMPORTED = "imported"  # Such a judge's labels go when it does, so it cannot come back.
@@ -57,6 +58,16 @@ def record_late_judges(
         FORMER_JUDGES: {key: number for key, number in known.items() if last and not key.endswith(IMPORTED)},
     }
     return {"notes": notes} | {name: record for name, record in records.items() if record}
+
+
+def add_late_judges(study: Study, since: Mapping[str, int]) -> None:
+    """Record that these judges came after these campaigns, unless they are known to have come later."""
+    late = late_judges(study)
+    if later := {name: number for name, number in since.items() if number > late.get(name, 0)}:
+        former = _last_record(study).get(FORMER_JUDGES, {})
+        study.events.create(
+            action=IMPORT_CAMPAIGNS, details={LATE_JUDGES: late | later, FORMER_JUDGES: former}
+        )
 
 
 def _key(name: str, judge: ModelSpec) -> str:

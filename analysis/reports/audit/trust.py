@@ -212,7 +212,7 @@ def state_alt_test(validation: Validation) -> str:
     scope = f" on {_scope(validation)}" if validation.unchecked else ""
     rule = "half is a pass"
     if NEEDS_NEW_PAIRS in finding.obstacles:
-        rule += ", but it must also pass on the pairs that people had not labelled before it came"
+        rule += ", but it must also pass on the pairs that people did not label in earlier campaigns"
     elif row["passed"] and not finding.clear:
         rule += ", but chance could explain this one"
     return (

@@ -26,7 +26,7 @@ COLUMNS = [
 ]
 SAW_CHECKS = "It may be tuned to this sample, which people had begun. Draw a new campaign with a new seed."
 SAW_UNITS = "People had labelled some of these units before it came, and it may be tuned to them."
-NEEDS_NEW_UNITS = "It must also pass on the units that people had not labelled before it came."
+NEEDS_NEW_UNITS = "It must also pass on the units that people did not label in earlier campaigns."
 Measured = dict[str, Estimate | None]
 
 

@@ -61,6 +61,20 @@ def test_a_judge_that_is_added_later_needs_a_new_seed_and_new_pairs_under_any_na
     run("import", "dataset", tmp_path / "export", "--study", "copy")
     copies = Campaign.objects.filter(study__slug="copy").order_by("number")
     assert list(map(seen, copies)) == [[], PAIRS[:2], []]
+    with pytest.raises(InputError, match="Leave the seed out"):
+        draw(copies[0].study, "late", seed=1)
+    assert seen(draw(copies[0].study, "early", seed=1)) == []
+
+
+@pytest.mark.slow
+@pytest.mark.django_db
+def test_a_late_judge_without_a_campaign_is_late_in_an_imported_copy_too(tmp_path):
+    run_paired(study := load(FIRST))
+    label(draw(study, "first", seed=1), PAIRS[:2])
+    run_paired(study := load(FIRST, SECOND))
+    run("export", study.slug, "--out", tmp_path / "export")
+    run("import", "dataset", tmp_path / "export", "--study", "copy")
+    assert seen(draw(Campaign.objects.get(study__slug="copy").study, "second", seed=2)) == PAIRS[:2]
 
 
 @pytest.mark.slow
@@ -77,7 +91,7 @@ def test_a_judge_that_was_defined_before_the_labels_may_run_later_and_share_the_
 @pytest.mark.slow
 @pytest.mark.django_db
 def test_imported_verdicts_are_late_if_people_had_labelled_their_responses(tmp_path):
-    study = imported_audit(judges=[imported(name) for name in ("first", "early", "late")])
+    study = imported_audit(judges=[imported(name) for name in ("first", "early", "other", "late")])
     prompts = [text for pair in study.audit.prompt_pairs for text in (pair.prompt_a, pair.prompt_b)]
     rows = [["new", prompt, "It is a plan."] for prompt in prompts]
     bring("responses", study, write_rows(tmp_path / "responses.csv", "model prompt response", *rows))
@@ -87,13 +101,17 @@ def test_imported_verdicts_are_late_if_people_had_labelled_their_responses(tmp_p
         path = write_rows(tmp_path / "verdicts.csv", ["model", "pair", "judge", *DIMENSIONS], *rows)
         return bring("verdicts", study, path)
 
-    verdicts(["first", "early"], PAIRS)
+    verdicts(["first", "early", "other"], PAIRS)
     label(draw(study, "first", seed=1), PAIRS[:1])
     assert "only a new campaign can show whether late can be trusted" in verdicts(["late"], PAIRS)
     assert "new campaign" not in verdicts(["first", "early"], ["p4"])
     with pytest.raises(InputError, match="Leave the seed out"):
         draw(study, "late", seed=1)
     assert (seen(draw(study, "late", seed=2)), seen(draw(study, "early", seed=1))) == (["p1"], [])
+
+    header = ["model", "pair", "judge", *DIMENSIONS, "favoured"]
+    marks = write_rows(tmp_path / "marks.csv", header, ["new", "p1", "other", 0, 1, 2, 3, "a"])
+    assert "only a new campaign can show whether other can be trusted" in bring("verdicts", study, marks)
 
 
 def checked(seen_samples, wrong_from=200):
