@@ -37,9 +37,7 @@ def switch(request, tmp_path, django_db_blocker):
         leave()
         if tables:
             copy_tables(url)
-        handler = ConnectionHandler(
-            {"default": {"ENGINE": f"django.db.backends.{ENGINES[kind]}", **settings}}
-        )
+        handler = ConnectionHandler({"default": {"ENGINE": ENGINES[kind], **settings}})
         connections["default"] = handler["default"]
         return url
 
@@ -53,7 +51,7 @@ def switch(request, tmp_path, django_db_blocker):
         leave()
 
 
-ENGINES = {"sqlite": "sqlite3", "postgresql": "postgresql"}
+ENGINES = {"sqlite": "django.db.backends.sqlite3", "postgresql": "evenhand.studies.postgresql"}
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.service)])
