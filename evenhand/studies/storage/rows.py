@@ -1,7 +1,7 @@
 """Runs SQL, and reads and writes model instances, without the cost of the ORM's query builder."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
@@ -67,23 +67,11 @@ def update(instance: models.Model, names: Sequence[str]) -> None:
 
 
 def _execute(sql: str, parameters: Sequence[Any], *, prepare: bool) -> Any:
-    """Use `prepare` for a statement that is run often with the same text."""
+    """Use `prepare` for a statement that is run often with the same text. SQLite prepares it unasked."""
     database: Any = transaction.get_connection()
-    if not prepare:
-        cursor = database.cursor()
-    elif database.vendor == "sqlite":
-        # SQLite prepares every statement, but Django would search its text for placeholders each time.
-        cursor = database.cursor()
-        cursor.cursor.convert_query = _with_question_marks
-    else:
-        cursor = database.prepared_cursor(sql)
+    cursor = database.prepared_cursor(sql) if prepare and database.vendor != "sqlite" else database.cursor()
     cursor.execute(sql, parameters)
     return cursor
-
-
-@lru_cache(maxsize=256)
-def _with_question_marks(sql: str, param_names: None) -> str:
-    return sql % (("?",) * sql.replace("%%", "").count("%s"))
 
 
 def _values(instance: models.Model, fields: list[Any]) -> list[Any]:
