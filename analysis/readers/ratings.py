@@ -90,6 +90,7 @@ class _RatingsFile:
             is_pareto = not options.wide and known_layouts.is_pareto(self.table)
             headers = {**(known_layouts.PARETO_HEADERS if is_pareto else {}), **options.headers}
             self.revoked = find_revoked(whole, self.table.index, replace(options, headers=headers))
+        del whole  # It shares the table's columns, which `read_export` frees one by one.
         self.export: known_layouts.Export | None = None
         self.people: ParticipantsFile | None = None
         self.stances: pd.DataFrame | None = None

@@ -28,7 +28,7 @@ Row = Sequence[str]
 ENCODED = pa.dictionary(pa.int32(), pa.large_string())
 TOP_ROWS = 100  # How far down the header is looked for.
 BATCH_CELLS = 100_000
-SHARED_ABOVE = 20_000_000  # Characters in a column.
+SHARED_ABOVE = 8_000_000  # Characters in a column.
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 FIGURE = re.compile(r"[-+\d., %]+")
 EMPTY = "is empty. It needs a header row, then the data."
@@ -111,6 +111,8 @@ def build_frame(grid: Grid, name: str) -> pd.DataFrame:
             # Arrow spells out every cell. Python's strings are shared, which a large column needs.
             storage = "python" if lengths.sum() > SHARED_ABOVE + 100 * len(texts) else "pyarrow"
             named[title] = texts.to_pandas().astype(pd.StringDtype(storage, np.nan)).array.take(codes)
+            if storage == "python":
+                pa.default_memory_pool().release_unused()  # What the grid's column took.
     if not named:
         raise InputError(f"{name} {EMPTY}")
     if len(named) > 1 and (again := numbers[is_header & used]).size:

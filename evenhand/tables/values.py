@@ -49,9 +49,9 @@ def to_numbers(series: pd.Series, *, place: str) -> pd.Series:
 
 def to_booleans(series: pd.Series, *, place: str) -> pd.Series:
     """True or False, with False for a blank cell. `place` names the file and column in messages."""
-    booleans = fold_series(series).map(BOOLEANS)
-    _refuse(series[booleans.isna()], place, "is neither true nor false. Write true, false, yes, no, 1 or 0.")
-    return booleans.astype(bool)
+    unknown = ~(texts := fold_series(series)).isin(BOOLEANS)
+    _refuse(series[unknown], place, "is neither true nor false. Write true, false, yes, no, 1 or 0.")
+    return texts.isin([text for text, is_true in BOOLEANS.items() if is_true])
 
 
 def _ungrouped(text: str) -> str:
