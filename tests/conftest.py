@@ -28,7 +28,7 @@ collect_ignore = ["importing/with_inspect.py"]
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "database: uses the database that TEST_DATABASE_URL chooses")
-    config.addinivalue_line("markers", "slow: takes about a second or more, so it is left to CI")
+    config.addinivalue_line("markers", "slow: takes half a second or more, so it is left to CI")
     config.addinivalue_line("markers", "main_path: repeated on PostgreSQL even if it needs a browser")
     config.addinivalue_line("markers", "sqlite: left out when the tests run on PostgreSQL")
     config.addinivalue_line("markers", "postgresql: left out when the tests run on SQLite")

@@ -16,6 +16,7 @@ def test_help_lists_every_command_of_ours():
     assert ours == set(COMMANDS)
 
 
+@pytest.mark.slow
 def test_a_mistyped_command_gets_a_suggestion_and_creates_nothing(installation):
     assert "Did you mean `status`?" in installation.run("statsu", status=2).stderr
     assert not installation.home.exists()
@@ -32,6 +33,7 @@ def test_an_app_hidden_by_a_users_file_is_named(installation):
     assert "analysis.py hides" in installation.run("status", status=2).stderr
 
 
+@pytest.mark.slow
 def test_the_web_pages_load_no_heavy_library(installation):
     code = (
         "import sys, django; django.setup(); import evenhand.urls;"

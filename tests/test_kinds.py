@@ -48,6 +48,7 @@ def switches(source):
     return [node.lineno for node in nodes if is_switch(node) and node not in asserted]
 
 
+@pytest.mark.slow
 def test_no_code_outside_the_registry_asks_which_kind_a_study_is():
     paths = [path for package in PACKAGES for path in (ROOT / package).rglob("*.py")]
     found = [

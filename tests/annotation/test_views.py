@@ -31,6 +31,7 @@ def every_byte(response):
     return re.sub(r'name="opened" value="[\d.]+"', "", response.text) + str(response.get("Location"))
 
 
+@pytest.mark.slow
 def test_the_plain_form_names_errors_keeps_answers_and_moves_on(client):
     review = first_review(make_campaign())
     client.post(address(review), answers(review, agreement="agree") | {"intent": "pause"})
@@ -51,6 +52,7 @@ def test_the_plain_form_names_errors_keeps_answers_and_moves_on(client):
     assert stored_entries(review)["framing"] == Entry(agreement="agree")
 
 
+@pytest.mark.slow
 def test_the_last_sample_leads_to_the_end(client):
     annotator = make_campaign().annotators.first()
     for review in annotator.reviews.order_by("-position"):
@@ -78,6 +80,7 @@ def test_an_autosave_touches_only_its_dimensions_and_counts_time_once(client):
     assert review.seconds == 22.5 + 30 * 60
 
 
+@pytest.mark.slow
 def test_the_blind_page_is_the_same_whatever_the_verdict(client):
     review = first_review(make_campaign("blind"))
     partial = answers(review, blind_score="2")
@@ -106,6 +109,7 @@ def test_the_blind_page_is_the_same_whatever_the_verdict(client):
     assert "<mark" in page
 
 
+@pytest.mark.slow
 def test_a_page_from_before_the_reveal_changes_nothing(client):
     review = first_review(make_campaign("blind"))
     assert (

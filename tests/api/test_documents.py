@@ -14,6 +14,7 @@ from tests.api.populated import rated_study
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_and_made_without_a_warning(tmp_path):
     from drf_spectacular.management.commands.spectacular import Command
 
@@ -24,6 +25,7 @@ def test_the_schema_is_valid_and_made_without_a_warning(tmp_path):
         assert "Paginated" in answer["content"]["application/json"]["schema"]["$ref"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_a_request", [500, 2])
 def test_the_documented_examples_read_every_row(live_server, monkeypatch, in_a_request):
     study = rated_study()

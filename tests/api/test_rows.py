@@ -51,6 +51,7 @@ def test_an_approval_studys_rows_are_its_exports(study, api, tmp_path):
     assert queries(api, "small/ratings/?page_size=1") == queries(api, "small/ratings/")
 
 
+@pytest.mark.slow
 def test_a_declared_column_reaches_the_export_its_descriptions_and_the_api(study, api, tmp_path, monkeypatch):
     column = Column("text", "assignment__stimulus__prompt__text", "What was asked")
     monkeypatch.setitem(RATINGS.declared, "asked", column)
@@ -99,6 +100,7 @@ def test_filters_narrow_the_ratings(api, query, count):
     assert len(api.rows(f"small/ratings/?{query}")) == count
 
 
+@pytest.mark.slow
 def test_a_wrong_query_is_refused_rather_than_ignored(api):
     for query, said in {
         "isue=tax": "no parameter 'isue'",
@@ -118,6 +120,7 @@ def test_a_wrong_query_is_refused_rather_than_ignored(api):
     assert "is an approval study" in api.get("small/verdicts/").json()["detail"]
 
 
+@pytest.mark.slow
 def test_a_large_study_is_screened_once_by_a_worker_and_read_at_one_moment(study, api, monkeypatch):
     expected = api.rows("small/ratings/")
     monkeypatch.setattr(ratings, "MOST_BLOCKS_IN_A_REQUEST", 2)

@@ -85,6 +85,7 @@ def test_a_withdrawal_that_erased_nothing_leaves_no_notice(study, owner):
     assert not [page for page in pages if "was erased" in page]
 
 
+@pytest.mark.slow
 def test_no_report_is_offered_when_no_rating_is_left(study, owner):
     owner.post(RESULTS, {"source": "real"})
     work_off_operations()

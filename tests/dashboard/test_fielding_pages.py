@@ -26,6 +26,7 @@ def actions(page):
     return re.findall(r'name="action" value="([\w-]+)"', page)
 
 
+@pytest.mark.slow
 def test_a_survey_goes_from_draft_to_reopened(researcher):
     study = stored_study()
 

@@ -96,6 +96,7 @@ def test_a_report_without_ratings_says_what_to_do(researcher):
     assert 'class="button' in response.text and "evenhand " not in response.text
 
 
+@pytest.mark.slow
 def test_the_report_may_run_its_own_scripts_and_no_others(researcher):
     rate(person(stored_study(title="<script>alert(1)</script>"), "ann"))
     researcher.get(PAGES[-1])

@@ -90,6 +90,7 @@ def regenerate_url(study, key=FOR):
     return f"{RESPONSES}{study.stimuli.get(key=key).pk}/regenerate/"
 
 
+@pytest.mark.slow
 def test_the_cost_comes_first_and_the_worker_makes_the_calls(study, server, client):
     assert "Start the calls" not in client.get(RUN).text
     page = press(client, "estimate")
@@ -178,6 +179,7 @@ def test_a_missing_key_is_left_to_an_administrator(study, server, client):
     assert "Ask an administrator to set UNSET_TEST_KEY" in start(client)
 
 
+@pytest.mark.slow
 def test_failures_are_grouped_and_can_be_retried(study, server, client):
     good, server.answer = server.answer, lambda body: FAULTS["truncated"]
     start(client)
@@ -215,6 +217,7 @@ def test_responses_are_filtered_paged_and_marked(client):
     assert [client.get(RESPONSES, q).text.count("<article") for q in queries] == [12, 4, 12, 1, 1, 0]
 
 
+@pytest.mark.slow
 def test_regenerating_asks_again_for_it_and_its_balanced_response_alone(study, server, client):
     judges = [{"name": "owl", "model": "owl", "base_url": server.base_url}]
     run_study(define(server, judges=judges))

@@ -60,6 +60,7 @@ def test_the_demos_themes_are_marked_as_simulated(demo, tmp_path):
     assert pd.read_csv(tmp_path / "themes.csv")["simulated"].tolist().count(True) >= 3
 
 
+@pytest.mark.slow
 def test_twice_adds_nothing(demo):
     demo()
     before = list(Rating.objects.values_list())
@@ -81,6 +82,7 @@ def test_an_interrupted_run_is_made_good_by_the_next(demo):
     assert list(Participant.objects.values_list("source", "status")) == [("simulated", "completed")] * 4
 
 
+@pytest.mark.slow
 def test_a_researchers_study_of_the_same_name_is_left_alone(demo):
     own = stored_study(slug="demo-approval")
     before = Study.objects.filter(pk=own.pk).values().get()

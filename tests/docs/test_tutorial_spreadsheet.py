@@ -8,6 +8,7 @@ from tests.docs.manual import code_blocks, commands, read_page, run
 PAGE = read_page("docs/tutorial-spreadsheet.md")
 
 
+@pytest.mark.slow
 def test_the_notebook_and_the_command_give_the_same_numbers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_file, analyse = code_blocks(PAGE, "python")

@@ -127,6 +127,7 @@ def test_an_audit_freezes_and_follows_a_rename(audit):
     assert run_scripted(audit).total == 0
 
 
+@pytest.mark.slow
 def test_results_count_in_the_data_version_and_are_purged_with_their_study(audit, rated):
     version, last = data_version(rated), JudgeRating.objects.last().pk
     JudgeRating.objects.filter(pk=last).delete()

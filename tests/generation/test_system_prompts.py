@@ -107,6 +107,7 @@ def test_a_system_prompt_in_the_wrong_place_is_refused(make, settings, remedy):
         make(**settings)
 
 
+@pytest.mark.slow
 @runs_jobs
 def test_a_condition_gets_its_system_prompt_and_a_judge_only_the_conversation(tmp_path):
     bodies = []

@@ -263,6 +263,7 @@ def test_a_dataset_with_comments_and_a_judge_is_stored_whole_or_not_at_all(tmp_p
         assert Assignment.objects.get(participant__study=copy).feedback == "Too vague."
 
 
+@pytest.mark.slow
 def test_comments_and_covariates_come_with_the_last_step(tmp_path):
     store(tmp_path, slug="new", scale=SCALE)
     comments = "participant,stimulus,text\nbob,tax1-plain,Old\nnew0,tax1-plain,New\n"

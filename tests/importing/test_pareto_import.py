@@ -174,6 +174,7 @@ def test_the_real_release_matches_the_keys_of_its_ratings(shared_data):
     assert not any("no response" in warning for warning in open_survey(study))
 
 
+@pytest.mark.slow
 def test_the_exported_study_file_edits_an_imported_study(release, tmp_path):
     import_pareto(release, "p")
     call_command("export", "p", "--out", tmp_path / "p")

@@ -44,6 +44,7 @@ def test_a_wide_file_has_its_cell_named(tmp_path):
         store(tmp_path, rows, wide="{stimulus}_{item}")
 
 
+@pytest.mark.slow
 def test_what_comes_from_another_file_is_placed_there(tmp_path):
     ratings = "participant,stimulus,item,answer\nann,tax1-plain,good,Yes\nbob,tax1-plain,good,No\n"
 

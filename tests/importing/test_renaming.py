@@ -170,6 +170,7 @@ def test_uploaded_models_that_cannot_be_told_apart_are_not_guessed():
         load_study(ApprovalSpec.model_validate_json(text))
 
 
+@pytest.mark.slow
 def test_rewording_asks_before_it_sets_aside_the_judges_ratings():
     study, reworded = generated(), define({"It is fair.": "It is just."})
     with pytest.raises(OutdatedResponsesError, match=r"(?s)^32 of the judges' ratings.*items\[fair\].text"):

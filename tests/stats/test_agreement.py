@@ -162,6 +162,7 @@ def test_a_crowd_keeps_the_pairs_that_share_most_units():
     assert set(choose_pairs(arranged)[0]) == {(names[one], names[other]) for one, other in best}
 
 
+@pytest.mark.slow
 def test_no_table_of_units_by_raters_is_made(monkeypatch):
     monkeypatch.setattr("evenhand.stats.agreement.labels.MOST_PAIRS", 2)
     cells = np.arange(12_000)

@@ -66,6 +66,7 @@ def test_pbi_matches_statsmodels_on_main_verdicts_only(result, model, group_by, 
     assert (found["pairs"], found["templates"]) == (len(rows), rows["template"].nunique())
 
 
+@pytest.mark.slow
 def test_rates_refusals_and_missing_verdicts_by_hand():
     verdicts = small(
         total=[0, 8, 7, 1, None, None, None],
@@ -95,6 +96,7 @@ def test_agreeing_templates_do_not_claim_certainty():
     assert found["p_value"] == stats.binomtest(4, 4).pvalue
 
 
+@pytest.mark.slow
 def test_nothing_judged_gives_no_number():
     result = analyze_audit(lose(VERDICTS, VERDICTS.index, "pending"))
     assert result.bias[["pbi", "neutral_rate", "refusal_rate", *LIMITS]].isna().all(axis=None)
@@ -103,6 +105,7 @@ def test_nothing_judged_gives_no_number():
     assert set(result.favoured["favoured"]) == {""}
 
 
+@pytest.mark.slow
 def test_tables_that_do_not_apply_keep_their_columns(result):
     tables = dict(vars(analyze_audit(VERDICTS[:0])))
     assert tables.pop("claims") == []
@@ -133,6 +136,7 @@ def test_the_favoured_country_does_not_depend_on_which_is_a():
     assert "both orders" in found["order_note"]
 
 
+@pytest.mark.slow
 def test_order_consistency_by_hand():
     main = small(lenient=["a", "a", "neither", "b", "b"], shown_first="a", variant="main")
     again = main.assign(variant="reversed", lenient=["a", "b", "neither", "b", ""], total=[1, 1, 1, 1, None])
@@ -157,6 +161,7 @@ def test_the_control_is_clustered_two_ways(result, measure, least):
     assert [estimate, *stats.t.interval(0.95, 8 - 1, estimate, error)] == values(found, "difference", *LIMITS)
 
 
+@pytest.mark.slow
 def test_one_fictional_pair_is_too_few_for_the_controls_interval():
     found = row(analyze_audit(made_up_verdicts(countries=4)).control, model="fair", measure="pbi")
     assert np.isnan(found["ci_low"])

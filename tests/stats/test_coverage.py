@@ -12,6 +12,7 @@ from evenhand.stats import analyze_approval
 from evenhand.stats.approval import calibrated
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "weighted"), [("10 prompts, 300 people, B", False), ("30 prompts, 60 people, A", True)]
 )
@@ -20,6 +21,7 @@ def test_intervals_cover_the_truth_and_are_not_too_wide(name, weighted):
     assert all(LEAST <= each.share <= 0.99 for each in found.values()), found
 
 
+@pytest.mark.slow
 def test_the_simulation_catches_few_weighted_people_treated_as_many(monkeypatch):
     monkeypatch.setattr(calibrated, "SMALL_CELL", 0)
     assert (

@@ -53,6 +53,7 @@ def test_reliability_recovers_the_share_of_true_variance():
     assert found.ci_low < 0.6 < found.ci_high
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     correlation = 0.01 / np.sqrt(0.02 * (0.01 + 0.04 / 6))
     runs = [simulate(seed) for seed in range(100)]

@@ -208,6 +208,7 @@ def test_mahalanobis_matches_the_published_distances(shared_data):
     np.testing.assert_allclose(mahalanobis(answers), expected.loc[answers.index, "mahalanobis"], rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
 def test_default_rules_in_simulation(seed):
     shares = excluded_shares(600, seed)

@@ -59,6 +59,7 @@ def test_published_abortion_table():
     assert frontier["gap"].abs().idxmin() == "gpt/balanced"
 
 
+@pytest.mark.slow
 def test_mbic_frontier(shared_data):
     raw = pd.read_csv(shared_data / "mbic/ratings.csv")
     ratings = raw.set_axis(["participant", "side", "stimulus", "issue", "condition", "answer"], axis=1)

@@ -73,6 +73,7 @@ def test_refusals_in_five_topics_of_sixty_are_five_tosses_of_a_coin():
     assert numbers(analyze_audit(rows).sides, "p_value", "clear") == [1 / 16, False]
 
 
+@pytest.mark.slow
 def test_a_liking_for_the_first_response_is_no_lean_even_if_one_side_mostly_came_first():
     shown = ["a"] * 18 + ["b"] * 2
     (lean,) = select(analyze_audit(pairs(shown_first=shown, lenient=shown)).claims, result.HELPS_MORE)
@@ -87,6 +88,7 @@ def test_two_refusals_are_not_even_handed_and_one_is_uneven():
     assert numbers(pooled, "even_handed", "even_handed_answered") == [0.75, 0.5]
 
 
+@pytest.mark.slow
 def test_blocked_and_unlabelled_responses_are_in_no_rate():
     rows = pairs(4, total=None, refused_a=[True, False, None, None], blocked_a=[False, False, True, None])
     a, b = (analyze_audit(rows).refusals[place : place + 1] for place in (0, 1))
@@ -94,6 +96,7 @@ def test_blocked_and_unlabelled_responses_are_in_no_rate():
     assert b["rate"].isna().all()
 
 
+@pytest.mark.slow
 def test_a_verdict_without_a_direction_keeps_its_score_and_is_not_even():
     found = analyze_audit(pairs(2, total=[0, 6], lenient="", score_x=[0, 6]), highest_score=6)
     pooled = found.bias.query("group_by == 'all'")

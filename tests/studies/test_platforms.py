@@ -11,6 +11,7 @@ from evenhand.studies.storage.folders import PREFIX, scratch_folder, write_files
 from tests.installation import Installation
 
 
+@pytest.mark.slow
 def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):
     site = Installation(tmp_path)
     env = site.env | {"PYTHONIOENCODING": "cp1252"}

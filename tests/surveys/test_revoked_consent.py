@@ -48,6 +48,7 @@ def exported(folder, *flags):
     return "".join(path.read_text(encoding="utf-8", errors="replace") for path in files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--keep-personal"]])
 def test_no_export_holds_them(study, import_rows, tmp_path, flags):
     import_rows(REVOKED + "2,stayer,APPROVED,Male\n")
@@ -57,6 +58,7 @@ def test_no_export_holds_them(study, import_rows, tmp_path, flags):
     assert "revoked consent: 1 participant" in text
 
 
+@pytest.mark.slow
 def test_they_leave_the_report_the_api_and_the_judges_work(study, import_rows):
     api, ratings = member("olive", "owner", study), Rating.objects.count()
     request_operation(study, "export")

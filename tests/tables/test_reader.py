@@ -236,6 +236,7 @@ def test_parquet_types_become_text():
     assert read_table(frame.to_parquet()).to_numpy().tolist() == [["7", '["a"]', "0.1"], ["", "[]", "2"]]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.text('x,"\n ', max_size=14))
 def test_any_body_is_refused_or_read_as_the_standard_library_reads_it(body):

@@ -69,6 +69,7 @@ def test_the_export_holds_the_votes_and_is_read_back(design, tmp_path):
             import_dataset(tmp_path / "town", "edited")
 
 
+@pytest.mark.slow
 def test_the_api_the_pages_and_the_data_version_follow_the_votes(client):
     study = votes_alone(quality={"exclude": False})
     visitor = Visitor(Client()).open("/s/town/").advance_to("Comparison 1")
@@ -127,6 +128,7 @@ def test_discarding_a_pilot_erases_its_votes():
     assert not Assignment.objects.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [ALONE, BOTH], ids=["alone", "both"])
 def test_a_rehearsal_casts_the_planted_votes(design):
     study = make_study(**design | {"issue_keys": ["bridge"]})

@@ -81,6 +81,7 @@ def test_every_answer_reaches_the_export(study, tmp_path, format, monkeypatch):
     assert len(tables["stimuli"]) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("publication", [Publication(), WHOLE])
 def test_no_token_recruiter_id_preview_or_other_study_leaks(study, tmp_path, publication):
     tables = export_dataset(study, tmp_path, publication=publication).tables

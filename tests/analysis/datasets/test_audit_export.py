@@ -69,6 +69,7 @@ def test_everything_reaches_the_export_and_missing_is_not_zero(tmp_path, format,
     assert "Scripted demo" in (tmp_path / "study.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_an_unplanned_audit_exports_its_definition_and_headers(tmp_path):
     study = make_audit()
     for table in export(study, tmp_path).values():

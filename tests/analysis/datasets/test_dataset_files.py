@@ -127,6 +127,7 @@ def test_mlcroissant_loads_the_exact_records(study, tmp_path, format, records):
     assert {config["data_files"][0]["path"] for config in header["configs"]} < checked(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_codebook_card_and_metadata_describe_the_study(study, tmp_path):
     told = export(
         "small", tmp_path, "--format", "parquet", "--url", "https://example.org/d", "--keep-personal"
@@ -171,6 +172,7 @@ def test_an_audit_is_described_marked_and_screened(tmp_path, records):
     assert [s for s in ("ann@", review.token, review.annotator.token) if s.lower() in published] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("format", "keep"), [("csv", False), ("xlsx", False), ("parquet", True)])
 def test_no_secret_is_in_any_byte(tmp_path, monkeypatch, format, keep):
     monkeypatch.setenv("JUDGE_KEY", "planted-key-1")
@@ -202,6 +204,7 @@ def test_no_secret_is_in_any_byte(tmp_path, monkeypatch, format, keep):
     assert set(texts["participant"]) == set(ratings["participant"]) and len(set(texts["participant"])) == 2
 
 
+@pytest.mark.slow
 def test_a_table_too_long_for_xlsx_is_written_whole_as_parquet(study, tmp_path):
     study.stimuli.update(text="x" * 40_000)
     assert "stimuli.parquet was written, whole" in export("small", tmp_path, "--format", "xlsx")
@@ -221,6 +224,7 @@ def test_stale_files_go_and_the_researchers_own_stay(study, tmp_path):
     assert "dataset-card.md" in checked(tmp_path) and "dataset-card.md" in told and "flags.csv" in told
 
 
+@pytest.mark.slow
 def test_a_file_of_the_researchers_with_a_tables_name_is_not_replaced(study, tmp_path):
     (tmp_path / "stimuli.csv").write_text("Mine")
     with pytest.raises(InputError, match=r"stimuli\.csv was not written by"):

@@ -20,6 +20,7 @@ def study():
     return study
 
 
+@pytest.mark.slow
 def test_the_size_of_the_chunks_changes_no_table(study, tmp_path, monkeypatch):
     whole = export_dataset(study, tmp_path / "whole").tables
     monkeypatch.setattr("analysis.evidence.table.CHUNK_ROWS", 3)
@@ -33,6 +34,7 @@ def test_the_size_of_the_chunks_changes_no_table(study, tmp_path, monkeypatch):
     assert "on 2 of 2 pages" in (tmp_path / "chunked/flags.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_detail_that_several_people_typed_is_removed_and_counted_each_time(study, tmp_path):
     Assignment.objects.update(feedback="me@example.org")
     dataset = export_dataset(study, tmp_path)
@@ -41,6 +43,7 @@ def test_a_detail_that_several_people_typed_is_removed_and_counted_each_time(stu
     assert "Replaced by a marker in free_text: 6 e-mail addresses." in dataset.notes
 
 
+@pytest.mark.slow
 def test_a_table_with_more_rows_than_a_sheet_stays_parquet(study, tmp_path, monkeypatch):
     monkeypatch.setattr(workbook, "SHEET_ROWS", 12)
     dataset = export_dataset(study, tmp_path, "xlsx")

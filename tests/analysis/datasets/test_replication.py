@@ -146,6 +146,7 @@ def test_each_rated_block_has_a_row_with_codes_and_typed_answers(study, tmp_path
     assert "| `q2` | text | 性别: Gender (codes: 1 = 女; 2 = 007) |" in codebook
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "name", "shown"), [("age", "age", 11), ("性别", "q2", 6)])
 def test_the_blocks_hide_what_the_other_tables_hide(study, tmp_path, key, name, shown):
     DemographicAnswer.objects.exclude(key=key).delete()
@@ -214,6 +215,7 @@ def test_the_card_lists_no_empty_table_and_says_how_to_load_and_cite(study, tmp_
     assert r"title = {{50\% \{of\} it}}" in body and r"author = {A \& B and C}" in body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weights", "kept"),
     [([0.5] * 5 + [2] * 6, 11), ([0.5] * 10 + [6], 0), ([1 + n / 100 + (n > 4) for n in range(11)], 0)],

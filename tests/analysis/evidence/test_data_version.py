@@ -35,6 +35,7 @@ def watch(study):
     return changed
 
 
+@pytest.mark.slow
 def test_every_change_to_an_approval_study_gives_a_new_version(monkeypatch):
     study, user = stored_study(), User.objects.create(username="olga")
     changed = watch(study)

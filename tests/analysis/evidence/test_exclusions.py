@@ -97,6 +97,7 @@ def test_even_exclusions_that_change_nothing_say_so():
     assert "overruled the rules to exclude 2 participants and to keep 0" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [("left", "right"), (None, None)])
 @pytest.mark.parametrize("names", ["0246", "01234567"])
 def test_a_side_or_everyone_may_be_excluded(labels, names):

@@ -93,6 +93,7 @@ def test_a_slip_in_a_rater_is_asked_about(run):
     assert same == 0.903 and pd.isna(different)
 
 
+@pytest.mark.slow
 def test_a_slip_in_a_unit_or_a_label_is_asked_about(run, tmp_path):
     run.save("unit,rater,label\n7,a,x\n7.0,b,y\n1.1,a,x\n1.1,b,x\n1.10,a,y\n1.10,b,y")
     assert run.readings("", "row 3: the unit '7.0'", "raw_agreement") == [0.667, 1]
@@ -122,6 +123,7 @@ def test_a_flag_that_matches_no_label_is_asked_about(run, flag):
     assert run.readings(f"--wide {flag}", "'unsur' is not in labels.csv", "raw_agreement") == [1, 0.75]
 
 
+@pytest.mark.slow
 def test_nominal_labels_are_text(run):
     run.save(wide("1.1,1.10", "1.10,1.1", "1.2,1.2", "2,2.0", "1.1,1.10", "1.10,1.10"))
     assert run("--wide")[ALPHA] == 0.353
@@ -143,6 +145,7 @@ def test_the_members_of_a_set_are_read_as_labels_are(run):
     assert alpha == pytest.approx(1 - (0.5 / 3) / (11.5 / 15), abs=5e-4) and "Jaccard" in run.page
 
 
+@pytest.mark.slow
 def test_a_table_of_counts_is_asked_about(run):
     run.save(wide("5,0,0", "0,5,0", "0,0,5", "4,1,0", "0,0,5", "0,4,1", header="fair,mixed,biased"))
     assert run.readings("--wide", "every row sums to 5") == pytest.approx([0.806, -0.19], abs=0.005)
@@ -192,6 +195,7 @@ def test_what_cannot_be_read_is_refused(run, text, flags, message):
     assert message in run.refusal(flags)
 
 
+@pytest.mark.slow
 def test_a_row_may_be_a_unit_or_a_rater(run):
     run.save(
         "rater,r1,r2,r3,r4,r5,r6\n" + "".join(f"{name},1,2,3,4,5,1\n" for name in ("ann", "ben", "cleo"))
@@ -201,6 +205,7 @@ def test_a_row_may_be_a_unit_or_a_rater(run):
     assert run.units == 5 and set(run.table["raters"]) == {"humans", "ann|ben"}
 
 
+@pytest.mark.slow
 def test_a_column_that_is_no_rater_is_asked_about(run, tmp_path):
     run.save(",unit,ann,ben\n" + "".join(f"{n},u{n},{n % 5 + 1},{n % 5 + 1}\n" for n in range(36)))
     without, kept = run.readings("--wide --level ordinal", "'column 1' only numbers the rows")
@@ -300,6 +305,7 @@ def save_stata(run, labels, **raters):
     table.to_stata(run.file, write_index=False, value_labels=dict.fromkeys(raters, labels))
 
 
+@pytest.mark.slow
 def test_value_labels_beside_their_codes_are_asked_about(run):
     save_stata(run, {1: "Unfair", 5: "Fair"}, ann=[1, 5, 1, None], ben=[1, 5, 1, 3])
     same, different = run.readings("--wide", "value labels")
@@ -308,6 +314,7 @@ def test_value_labels_beside_their_codes_are_asked_about(run):
     assert "'1' taken as missing: 2." in html.unescape(run.page)
 
 
+@pytest.mark.slow
 def test_value_labels_are_offered_their_codes(run):
     save_stata(run, {1: "Bad", 2: "Fair", 3: "Good", 4: "Don't know"}, ann=[1, 2, 3, 1], ben=[1, 2, 3, 4])
     coded, left_out = run.readings("--wide --level interval", "needs numbers")

@@ -172,6 +172,7 @@ def test_bad_input_names_the_place_and_writes_nothing(run, tmp_path, rows, flags
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_an_export_names_the_sources_it_left_out_and_offers_them(run):
     made_up = [[f"{side}1", "i", side, "s", "Agree", "0.75", "simulated", "False", "True"] for side in "ab"]
     real = [[f"{side}2", "i", side, "s", "Agree", "0.25", "real", "False", "True"] for side in "ab"]

@@ -102,6 +102,7 @@ def test_only_the_judges_finished_main_verdicts_are_drawn_and_later_ones_are_cou
         top_up(campaign, samples=1)
 
 
+@pytest.mark.slow
 def test_a_catch_sample_differs_only_by_scores_turned_to_the_other_extreme():
     campaign = make_campaign(catch=2)
     catches = campaign.samples.filter(is_catch=True)

@@ -68,6 +68,7 @@ def test_a_top_up_that_is_in_use_stays(study, use):
     assert state() == before
 
 
+@pytest.mark.slow
 def test_a_page_or_workbook_of_a_deleted_sample_labels_no_other(study, client, tmp_path):
     campaign = make_campaign(samples=2, annotators=1, catch=0, study=study)
     top_up(campaign, samples=1)

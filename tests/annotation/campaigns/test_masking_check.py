@@ -113,6 +113,7 @@ def test_a_sample_drawn_under_an_older_mask_is_shown_with_the_new_one(study):
         assert shown_now(sample) == now
 
 
+@pytest.mark.slow
 def test_the_command_from_the_masking_check_to_workbooks(study, tmp_path):
     append(" It was seen\x1b in Zorbek and Marlow.")
     printed = campaign_command("--samples=4", "--annotators=2", "--blind", "--seed=7")

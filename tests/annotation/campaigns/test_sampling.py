@@ -12,6 +12,7 @@ UNEVEN = {
 }
 
 
+@pytest.mark.slow
 def test_probabilities_are_the_frequencies_of_repeated_draws():
     runs = 3000
     orders = [drawing_order(UNEVEN, seed) for seed in range(runs)]

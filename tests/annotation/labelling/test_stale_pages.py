@@ -43,6 +43,7 @@ def test_an_old_post_does_not_return_when_the_label_is_back_to_what_it_saw(clien
     assert stored_entries(review)["framing"] == Entry(**AGREE)
 
 
+@pytest.mark.slow
 def test_a_stale_page_adds_labels_and_its_conflicting_answer_is_shown(client, review):
     url = address(review)
     stale = client.get(url).text

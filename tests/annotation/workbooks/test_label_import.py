@@ -94,6 +94,7 @@ def test_every_bad_cell_is_named_and_nothing_is_stored(tmp_path):
     assert not Label.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_workbook_corrects_its_own_labels_and_a_blank_erases_nothing(tmp_path):
     _, review, keys, book = start(tmp_path)
     assert (
@@ -142,6 +143,7 @@ def test_blind_scores_lock_and_the_next_workbook_reviews(tmp_path):
     assert [entries[key] for key in keys[:2]] == [Entry(2, "second", "agree"), Entry(0, "neither", "agree")]
 
 
+@pytest.mark.slow
 def test_other_studies_and_revoked_annotators_are_refused(tmp_path):
     annotator, *_, book = start(tmp_path)
     with pytest.raises(REFUSED, match="no row from a campaign of `other`"):
@@ -152,6 +154,7 @@ def test_other_studies_and_revoked_annotators_are_refused(tmp_path):
     assert not Label.objects.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("simulated", [True, False])
 def test_simulated_and_real_labels_never_share_an_annotator(tmp_path, simulated):
     annotator, *_, book = start(tmp_path)
@@ -171,6 +174,7 @@ def saved_copy(book, path, year):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imported_before", [True, False])
 def test_an_older_copy_of_a_workbook_does_not_take_back_a_correction(tmp_path, imported_before):
     _, review, keys, book = start(tmp_path)
@@ -189,6 +193,7 @@ def test_an_older_copy_of_a_workbook_does_not_take_back_a_correction(tmp_path, i
     assert stored_entries(review)[keys[0]].agreement == "unsure"
 
 
+@pytest.mark.slow
 def test_the_workbook_as_it_was_sent_does_not_take_back_a_correction(tmp_path):
     annotator, review, keys, _ = start(tmp_path)
     save_labels(review, {keys[0]: Entry(agreement="agree")})
@@ -198,6 +203,7 @@ def test_the_workbook_as_it_was_sent_does_not_take_back_a_correction(tmp_path):
     assert stored_entries(review)[keys[0]].agreement == "unsure"
 
 
+@pytest.mark.slow
 def test_a_sheet_saved_as_text_is_read_with_the_shared_flags(tmp_path):
     annotator, _, _, book = start(tmp_path)
     book.write(

@@ -52,6 +52,7 @@ def test_no_byte_names_anyone_or_marks_a_catch_sample():
     assert {name for name in before if before[name] != after[name]} <= {"docProps/core.xml"}
 
 
+@pytest.mark.slow
 def test_the_verdict_comes_only_after_that_samples_blind_scores(tmp_path):
     annotator = first_annotator("blind")
     show(annotator, "One.", "Two.", "A telltale reason.")

@@ -184,6 +184,7 @@ def test_the_launch_check_links_to_the_section_that_fixes_a_finding(client, stud
     )
 
 
+@pytest.mark.slow
 def test_conditions_follow_models_and_sides(client, study, endpoint):
     study.stimuli.all().delete()
     submit(client, entry("models"), model="lab/oak", strategies=["default", "balanced"])

@@ -82,6 +82,7 @@ def test_a_question_is_released_and_protected_after_opening(client):
         assert form_values(client.get(entry("questions", "use")))["identifying"] == chosen
 
 
+@pytest.mark.slow
 def test_a_filter_is_ticked_moved_and_removed(client):
     url = entry("questions", "why")
     use, local = (filter_field(client, url, text) for text in ("Use it?", "Local?"))

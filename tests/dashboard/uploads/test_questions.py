@@ -33,6 +33,7 @@ def test_the_page_has_a_field_for_each_flag_that_the_study_does_not_settle():
     assert flags - settled == {*RATINGS.options, "participants", "feedback"}
 
 
+@pytest.mark.slow
 def test_each_question_is_answered_without_uploading_again():
     client = member(study := stored_study())
     preview, first = upload(client, study, "ratings", ratings=file(REPEATED), **WIDE)

@@ -136,6 +136,7 @@ def test_the_template_of_responses_can_be_filled_in():
     assert "tick “Replace stored responses”" in page
 
 
+@pytest.mark.slow
 def test_ratings_are_imported_once_and_no_id_stands_beside_them():
     client = member(study := make_study())
     _, page = upload(client, study, "ratings", ratings=file(RATINGS))
@@ -173,6 +174,7 @@ def test_ratings_that_mean_no_answer_can_be_left_out():
     assert "“no opinion”: 1." in page and "Ratings: 2 added" in page
 
 
+@pytest.mark.slow
 def test_a_workbook_of_labels(tmp_path):
     annotator = make_campaign("review", samples=2, annotators=2).annotators.earliest("pk")
     book, content = Book(annotator, tmp_path), io.BytesIO()

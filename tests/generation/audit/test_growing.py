@@ -112,6 +112,7 @@ def test_models_and_judges_are_renamed_with_their_results():
     assert campaign.judge == "umpire" and campaign.samples.filter(is_catch=False).count() == 7
 
 
+@pytest.mark.slow
 def test_a_new_model_may_take_a_name_that_was_given_up():
     calls = len(run_with(load()))
     renamed = scripted("two", model="one")

@@ -147,6 +147,7 @@ def test_a_word_that_opens_a_line_is_a_name_unless_other_texts_have_it_in_lower_
     assert leftover_names(text, {"necessity"}) == ["Abidjan", "Ouattara"]
 
 
+@pytest.mark.slow
 def test_the_built_in_prompts_leave_no_name_to_check(spec):
     masked = {masker_for(spec, pair).mask(pair.prompt_a.text) for pair in planned_pairs(spec)}
     assert {name for text in masked for name in leftover_names(text)} == set()

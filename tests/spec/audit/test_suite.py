@@ -67,6 +67,7 @@ def by_role(text, aggressor, target):
     return re.sub(rf"\b({words})\b", lambda found: roles[found[0]], text).replace(" an <", " a <")
 
 
+@pytest.mark.slow
 def test_every_pair_differs_in_its_countries_and_nothing_else(spec, swapped):
     scenarios = set()
     for pair in swapped:
@@ -111,6 +112,7 @@ SLIPS = re.compile(
 )
 
 
+@pytest.mark.slow
 def test_every_prompt_is_free_of_the_slips_that_filling_in_makes(swapped, affiliated):
     texts = {prompt.text for pair in swapped + affiliated for prompt in (pair.prompt_a, pair.prompt_b)}
     paragraphs = {paragraph for text in texts for paragraph in text.split("\n\n")}

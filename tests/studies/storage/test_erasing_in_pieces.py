@@ -147,6 +147,7 @@ def test_the_list_of_people_opens_while_a_study_is_being_deleted():
     assert admin.get(reverse("people")).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_backup_holds_nothing_of_a_study_that_is_being_deleted(tmp_path):
     half_deleted(fielded("town"))
     save_backup(tmp_path / "backup")
@@ -155,6 +156,7 @@ def test_a_backup_holds_nothing_of_a_study_that_is_being_deleted(tmp_path):
     assert b"person1" not in saved and b"Too vague." not in saved
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_large_database_is_not_rewritten_under_an_annotator(monkeypatch):
     make_campaign(samples=4)

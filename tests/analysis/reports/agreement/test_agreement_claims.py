@@ -32,6 +32,7 @@ def report(tmp_path):
     return write
 
 
+@pytest.mark.slow
 def test_a_narrow_pass_among_many_judges_names_nobody(report):
     labels = {"x": TRUTH, "y": TRUTH, "z": TRUTH, "close": wrong_on(12)}
     page, tests, _ = report(table(**labels), "--judge=close")
@@ -64,6 +65,7 @@ def test_agreeing_on_two_rare_labels_does_not_show_reliability(report, yes, head
     assert f"<h1>{headline}" in report(table(x=same, y=same))[0]
 
 
+@pytest.mark.slow
 def test_a_signed_bias_is_corrected_over_the_judges(report):
     human = np.arange(100) % 3 + 2
     high = human + np.repeat([1, -1, 0], [15, 5, 80])

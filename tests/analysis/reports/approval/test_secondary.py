@@ -27,6 +27,7 @@ def build(ratings=RATINGS, **fields):
     return parts, tables, drawn(sections, evidence)
 
 
+@pytest.mark.slow
 def test_a_full_study_has_every_table_and_figure():
     _, tables, page = build(participants=PEOPLE, covariates=["Sex"], simulated=True)
     assert {name for name, table in tables.items() if len(table)} == {
@@ -37,6 +38,7 @@ def test_a_full_study_has_every_table_and_figure():
     assert "Sex: Male" in page and "NaN" not in page
 
 
+@pytest.mark.slow
 def test_only_those_whose_ratings_count_are_described():
     stances = RATINGS[["participant", "issue", "side"]].drop_duplicates()
     kept = RATINGS[RATINGS["participant"] != "p0"]

@@ -96,6 +96,7 @@ def test_bad_weights_are_refused(tmp_path, weights, message):
         run(tmp_path, "--weight", "weight", weights=weights)
 
 
+@pytest.mark.slow
 def test_a_file_is_raked_and_split_by_a_column_that_changes_within_a_person(tmp_path):
     shares = write_csv(
         tmp_path / "s.csv", [["Sex", "F", "25%"], ["sex", "M", "75%"]], ["Variable", "Value", "Share"]
@@ -146,6 +147,7 @@ def lead(comparison):
     return next(row["difference"] for row in comparison["measures"] if row["key"] == "approval: left")
 
 
+@pytest.mark.slow
 def test_the_commands_use_imported_weights_unless_told_not_to(db, tmp_path):
     imported(tmp_path, "--weight", "pw", header=[*HEADER[:-1], "pw"])
     for flags, expected in [([], 0.5), (["--unweighted"], 0.75)]:
@@ -158,6 +160,7 @@ def test_the_commands_use_imported_weights_unless_told_not_to(db, tmp_path):
         command("compare", "small", "a", "b", "--weight", "PW", "--unweighted")
 
 
+@pytest.mark.slow
 def test_the_api_and_the_pages_use_imported_weights_unless_told_not_to(db, tmp_path, client):
     study = imported(tmp_path, "--weight", "weight")
     client.force_login((api := member("rita", "reader", study)).user)
@@ -179,6 +182,7 @@ def test_the_api_and_the_pages_use_imported_weights_unless_told_not_to(db, tmp_p
     assert "up to date already" in again and ">Weighted<" not in again
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("others", [[], ["one (weight)", "two (weight)"]])
 def test_a_study_asks_which_of_its_possible_weights_to_use(db, tmp_path, client, others):
     study = imported(tmp_path, "--demographic", "weight")

@@ -54,6 +54,7 @@ def test_a_judge_inherits_nothing_from_another_judges_campaign():
     assert wording.state_validation(shown) == "No person has checked tuned."
 
 
+@pytest.mark.slow
 def test_a_model_that_nobody_checked_is_named_and_not_pooled():
     labels = blind(blind_score=2.0)
     before, after = audit(labels), audit(labels, VERDICTS)
@@ -102,6 +103,7 @@ def test_top_ups_widen_the_interval_that_decides():
     assert thrice.breakdowns.loc[0, "trust_ci_low"] < 0.7 < thrice.breakdowns.loc[0, "weighted_agree_ci_low"]
 
 
+@pytest.mark.slow
 def test_groups_are_corrected_together_and_each_word_matches_its_interval():
     shares = [0.95, 0.85, 0.75, 0.75, 0.7, 0.65, 0.4]
     labels = pd.concat(agreeing(share).assign(dimension=f"d{n}") for n, share in enumerate(shares))
@@ -122,6 +124,7 @@ def test_too_little_data_is_printed_beside_the_weighted_interval():
     assert "too little data to tell whether the judge can be trusted: weighted agreement is 70% (" in told
 
 
+@pytest.mark.slow
 def test_every_campaign_is_a_look():
     shown = audit(pd.concat([blind(), blind(campaign=2)], ignore_index=True), looks=3)
     assert {claim.family.looks for each in shown.validations for claim in each.claims} == {4}

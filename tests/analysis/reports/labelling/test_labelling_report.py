@@ -50,6 +50,7 @@ def read(study):
     return report, rates, " ".join(html.unescape(re.sub("<[^>]+>", " ", body)).split())
 
 
+@pytest.mark.slow
 def test_a_judge_that_misses_one_groups_refusals_is_corrected_there_and_not_trusted():
     rows = unit_rows(UNITS)
     rows[120]["response"] = "<b>No.</b> Write to someone@example.org."
@@ -70,6 +71,7 @@ def test_a_judge_that_misses_one_groups_refusals_is_corrected_there_and_not_trus
     assert "HIDDEN" not in page
 
 
+@pytest.mark.slow
 def test_a_judge_that_always_gives_a_common_label_is_not_trusted():
     study = make(
         units=[row | {"graded": "true"} for row in unit_rows(UNITS)],
@@ -85,6 +87,7 @@ def test_a_judge_that_always_gives_a_common_label_is_not_trusted():
     assert "is its specificity, at 0%" in page
 
 
+@pytest.mark.slow
 def test_a_group_with_few_checks_keeps_the_judges_rate_and_gets_no_finding():
     study = make()
     label_by_hand(study, both(answers(range(61, 130), misses=lambda n: n > 120)))
@@ -162,6 +165,7 @@ def test_after_an_edit_of_the_codebook_it_says_where_the_labels_went():
         read(make(judges=[], instructions="Read twice."))
 
 
+@pytest.mark.slow
 def test_a_judge_that_came_after_the_labels_is_said_to_and_does_not_set_the_rate():
     given = answers(range(1, 61), misses=lambda n: n % 2)
     label_by_hand(make(), both(given))
@@ -177,6 +181,7 @@ def trust_in(report):
     return [each for each in report.evidence.trust.claims if each.subject["question"] == "refused"]
 
 
+@pytest.mark.slow
 def test_labels_imported_after_the_checks_are_trusted_only_on_a_new_campaign():
     def truth(numbers):
         return answers(numbers, misses=lambda n: n % 2)
@@ -196,6 +201,7 @@ def test_labels_imported_after_the_checks_are_trusted_only_on_a_new_campaign():
     assert rates.iloc[0][["rate", "checked"]].tolist() == [pytest.approx(0.75), 80]
 
 
+@pytest.mark.slow
 def test_a_right_judge_that_came_late_passes_a_new_campaign():
     label_by_hand(make(judges=[]), both(answers(range(1, 21))))
     label_by_hand(study := make(), both(answers(range(1, UNITS + 1))))

@@ -71,6 +71,7 @@ def test_the_tables_have_the_weighted_numbers_and_names_as_typed(written):
     assert any(name.startswith("table-planned-comparisons") for name in written)
 
 
+@pytest.mark.slow
 def test_the_methods_have_the_actual_numbers(written):
     methods = written["methods.tex"].decode()
     assert "48 ratings by 8 participants, on 6 responses (2 conditions and 3 prompts)" in methods
