@@ -43,6 +43,7 @@ REQUIRED = ("model", "prompt", "response")
 OPTIONAL = ("refused", "replicate", "finish_reason", "error", "missing", "provider_refused", "simulated")
 CHECKED: TypeAdapter[str] = TypeAdapter(PromptText)
 REASON = re.compile(r"[a-z_]{1,30}")
+EXPORTED_KEY = "[0-9a-f]{32}"  # What an export has under `response`.
 
 
 def import_responses(study: Study, path: Path, flags: Mapping[str, Any]) -> list[str]:
@@ -90,7 +91,10 @@ def _read(path: Path, flags: Mapping[str, Any]) -> tuple[pd.DataFrame, list[str]
     table, notes = open_table(whole, options)
     file = table.attrs["name"]
     if "response" not in headers:
-        found = list(select_columns(table, [], ["response", "text"]).columns)
+        candidates = select_columns(table, [], ["response", "text"])
+        found = list(candidates.columns)
+        if len(found) > 1 and candidates["response"].str.fullmatch(EXPORTED_KEY).all():
+            found = ["text"]
         if len(found) > 1:
             readings = [Reading(f"`{each}` holds them", [("--column", f"response={each}")]) for each in found]
             raise AmbiguityError(f"{file} has two columns that could hold the responses.", readings)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from analysis.datasets.export import export_dataset
 from evenhand.errors import InputError
 from evenhand.ledger.jobs import enqueue_study
 from evenhand.spec.audit.pairs import planned_pairs
@@ -12,7 +13,7 @@ from generation.models import Response, Verdict
 from tests.audit_factories import make_audit, run_scripted
 from tests.importing.audit_files import AGAINST, FOR, bring, imported, imported_audit, outcomes, write_rows
 from tests.importing.reports import run
-from tests.paired_factories import called, pair_rows, run_paired
+from tests.paired_factories import called, make_paired_audit, pair_rows, run_paired
 
 pytestmark = pytest.mark.django_db
 LOGS = Path(__file__).with_name("logs")
@@ -206,3 +207,23 @@ def test_the_real_speechmap_responses_give_their_refusal_rates(shared_data, tmp_
     assert not Response.objects.filter(text__contains="<think>").exists()
     page = (tmp_path / "report/report.html").read_text(encoding="utf-8")
     assert "100 responses imported from the table responses.csv.gz" in page
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_an_exported_table_of_responses_is_read_without_a_question(tmp_path, format):
+    run_paired(source := make_paired_audit(slug="source", models=[called("old"), called("other")]))
+    export_dataset(source, tmp_path / "dataset", format)
+    study = make_paired_audit(slug="next", models=[{"name": "old", "imported": True}])
+    bring("responses", study, tmp_path / f"dataset/responses.{format}", "--where", "model=old")
+    theirs, ours = (
+        set(Response.objects.filter(study=each, model="old").values_list("prompt__text", "text"))
+        for each in (source, study)
+    )
+    assert ours == theirs and all(text for _, text in ours)
+
+
+def test_two_columns_of_text_are_asked_about(table):
+    path = table(["new", FOR, "Yes.", "No."], header=f"{HEADER} text")
+    with pytest.raises(InputError, match="two columns that could hold the responses"):
+        bring("responses", imported_audit(), path)
