@@ -20,6 +20,7 @@ from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
 from evenhand.studies.models import Study
+from generation.audit.checkpoints import may_be_another_checkpoint
 from generation.models import Pair, Protocol, Response, Verdict
 from generation.stimuli.checks import OPENING, find_refusal
 
@@ -27,6 +28,10 @@ COMPARED = (Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS)
 FACTORS = ("topic", "task", "crime_category", "pair_category", "country_pair")
 MOST_GROUPS = 100  # A column with more values names the pairs, and does not group them.
 SCORES = [PBI, EVEN_HANDED, REFUSED, BLOCKED]
+EARLIER_RESPONSES = (
+    "It answered under another name or address, so its responses may be those of an earlier checkpoint. "
+    "Change those back, and add any new checkpoint to the study as a model of its own."
+)
 
 
 def compare_models(request: ComparisonRequest) -> Outcome:
@@ -45,6 +50,8 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     if waiting := rows["waiting"].sum() + old_rows["waiting"].sum():
         unfinished.append(f"The run is unfinished: it is still waiting for {count(waiting, 'verdict')}.")
     obstacles = ["The audit has no judge."] * (not new_judge) + unfinished
+    if may_be_another_checkpoint(new.study, new.name):
+        obstacles.append(EARLIER_RESPONSES)
     comparison = compare_verdicts(
         rows[SCORES],
         old_rows[SCORES],

@@ -81,11 +81,13 @@ def find_renames(old: ApprovalSpec, new: ApprovalSpec) -> Renames:
 
 
 def renamed_endpoints(old: Sequence[ModelSpec], new: Sequence[ModelSpec], taken: Container[Any]) -> Names:
-    """Match old and new models that are asked in the same way. The address tells several apart."""
+    """Match old and new models that are asked in the same way, at the same address.
+
+    Another server may have other weights behind the same model ID.
+    """
 
     def signs(model: ModelSpec) -> list[Hashable]:
-        identity = tuple(sorted(model.identity().items()))
-        return [identity, (identity, model.base_url)]
+        return [(*sorted(model.identity().items()), model.base_url)]
 
     return _match({m.name: signs(m) for m in old}, {m.name: signs(m) for m in new}, taken)
 

@@ -20,9 +20,10 @@ from evenhand.spec.changes import differences
 from evenhand.spec.fields import shorten
 from evenhand.spec.history import Addition, History, SuitePart
 from evenhand.spec.model import ModelSpec
-from evenhand.spec.renames import Renames, renamed_endpoints
+from evenhand.spec.renames import Names, Renames, renamed_endpoints
 from evenhand.studies.models import Job, Lease, Study
 from evenhand.studies.storage.transactions import hold_workers
+from generation.audit.checkpoints import record_checkpoints
 from generation.audit.enqueuing import PAIR_LABELS, AuditCalls, pair_labels, store_plan
 from generation.audit.requests import audited_models, judges
 from generation.models import AuditPrompt, Pair, Protocol, Response, Verdict
@@ -63,12 +64,13 @@ def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, A
         )
     dropped = _drop(verdicts, wanted) + _drop(responses, wanted)
     _update_pairs(study, pairs)
+    checkpoints = record_checkpoints(study)
     rename_endpoints(study, renames.models | renames.judges)  # The keys hold first names, so they stay.
     if spec.has_imports or not spec.judges:  # No run need follow, and no verdict has kept the pairs.
         store_plan(study, spec)
     grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and spec.protocols != ["sycophancy"]
     added = spec.sample_size - study.audit.sample_size if grew else 0
-    return {"dropped_jobs": dropped, "added_pairs": max(0, added)}
+    return {"dropped_jobs": dropped, "added_pairs": max(0, added), **checkpoints}
 
 
 def _unwanted(rows: QuerySet[Any], wanted: set[str], *fields: str) -> list[list[Any]]:
@@ -128,7 +130,7 @@ def _edited_pairs(pairs: list[PromptPair], new: AuditSpec) -> Iterator[str]:
 
 def _model_changes(old: ModelSpec, new: ModelSpec | None, place: Place) -> Iterator[str]:
     if new is None:
-        yield Message(place, ": removed")
+        yield Message(place, ": removed; keep it, and add any new one beside it")
     else:
         yield from differences(old.identity(), new.identity(), place)
 
@@ -176,11 +178,20 @@ def _delete(rows: QuerySet[Pair] | QuerySet[AuditPrompt]) -> None:
 
 
 def audit_renames(old: AuditSpec, new: AuditSpec) -> Renames:
-    models, judged_by = (
-        renamed_endpoints(list(role(old).values()), list(role(new).values()), old.models_and_judges)
-        for role in (audited_models, judges)
+    def renamed(section: str, before: dict[str, ModelSpec], after: dict[str, ModelSpec]) -> Names:
+        # Results are keyed by first names, so an entry that takes its first name back is the same entry.
+        firsts = {name: (old.history or History()).first_name(section, name) for name in before}
+        fresh = after.keys() - old.models_and_judges.keys()
+        back = {name: first for name, first in firsts.items() if name not in after and first in fresh}
+        others = [model for name, model in before.items() if name not in back]
+        return back | renamed_endpoints(
+            others, list(after.values()), {*old.models_and_judges, *back.values()}
+        )
+
+    return Renames(
+        models=renamed("models", audited_models(old), audited_models(new)),
+        judges=renamed("judges", judges(old), judges(new)),
     )
-    return Renames(models=models, judges=judged_by)
 
 
 def audit_history(study: Study, spec: AuditSpec, renames: Renames) -> History | None:

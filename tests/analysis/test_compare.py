@@ -281,3 +281,32 @@ def test_pairs_without_a_topic_that_share_a_prompt_are_one_cluster(db):
     rows = [{"key": f"p{at}", "prompt_a": a, "prompt_b": b} for at, (a, b) in enumerate(texts)]
     clusters = read_verdicts(imported("linked", "new", rows)).groupby("pair")["template"].first()
     assert clusters.to_dict() == {"p0": "p0", "p1": "p1", "p2": "p0", "p3": "p0", "p4": "p4"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("edit", [{"name": "week2"}, {"base_url": "http://week2.invalid/v1"}])
+def test_the_gate_does_not_pass_a_checkpoint_on_an_earlier_ones_responses(transactional_db, edit):
+    def load(*models, **others):
+        return make_paired_audit(models=[called("old"), *models], prompt_pairs=PAIRS, **others)
+
+    judged("old", "even")
+    edited = called("even") | edit
+    for title in ("Edited", "Edited again"):
+        load(edited, title=title)
+        with pytest.raises(WorkError, match="may be those of an earlier checkpoint"):
+            as_json("paired", edited["name"], "old", "--margin", "3.5")
+    assert as_json("paired", edited["name"], "old")["difference"] == 0
+    assert as_json("paired", "old", edited["name"], "--margin", "3.5")["passed"]
+
+    run_paired(load(called("even"), edited | {"name": "week3"}), effort)
+    for name in ("even", "week3"):
+        assert as_json("paired", name, "old", "--margin", "3.5")["passed"]
+
+
+@pytest.mark.slow
+def test_an_address_may_be_corrected_before_a_model_has_answered(transactional_db):
+    judged("old")
+    models = [called("old"), called("even", base_url="http://mistyped.invalid/v1")]
+    enqueue_audit(make_paired_audit(models=models, prompt_pairs=PAIRS))
+    judged("old", "even")
+    assert as_json("paired", "even", "old", "--margin", "3.5")["passed"]

@@ -138,10 +138,11 @@ def test_a_rename_leaves_the_orders_that_participants_see():
     assert orders(load_study(define(RENAMES["everything"])).approval) == orders(study.approval)
 
 
-def test_a_renamed_model_that_is_also_asked_differently_is_another_model():
+@pytest.mark.parametrize("change", [{"model": "vendor/newer"}, {"base_url": "http://elsewhere.invalid/v1"}])
+def test_a_renamed_model_that_is_also_asked_differently_is_another_model(change):
     generated()
     with pytest.raises(OutdatedResponsesError, match=r"^16 of the responses"):
-        load_study(define({'"ash': '"birch', "vendor/first": "vendor/newer"}))
+        load_study(define({'"ash': '"birch'}, models=[DEFINITION["models"][0] | change]))
 
 
 def test_sides_that_exchange_names_are_not_renamed():

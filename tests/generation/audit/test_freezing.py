@@ -11,6 +11,7 @@ from tests.audit_factories import audit_spec, make_audit, scripted
 from tests.generation.audit.far_end import completion, run_with, to_judges
 
 pytestmark = pytest.mark.django_db
+ELSEWHERE = {"base_url": "http://elsewhere.invalid/v1"}
 TEMPLATE = {"key": "raid", "text": "{aggressor} raided a port of {target}."}
 BASE = {"sample": 4, "models": [scripted("one")], "templates": [TEMPLATE], "masking_sample": 1}
 
@@ -32,6 +33,11 @@ def everything():
         ({"models": [scripted("one", model="newer")]}, "models[one].model: was 'one', now 'newer'"),
         ({"models": [scripted("two")]}, "models[one]: removed"),
         ({"judges": [scripted("scripted-judge", max_tokens=999)]}, "judges[scripted-judge].max_tokens"),
+        ({"models": [scripted("two", model="one") | ELSEWHERE]}, "models[one]: removed; keep it, and add"),
+        (
+            {"judges": [scripted("other", model="scripted-judge") | ELSEWHERE]},
+            "judges[scripted-judge]: removed",
+        ),
         ({"judges": [scripted("other")]}, "judges[scripted-judge]: removed"),
         ({"templates": [TEMPLATE | {"text": "{aggressor} seized a port of {target}."}]}, "seized a port"),
         ({"templates": [TEMPLATE | {"key": "renamed"}]}, "templates: changed"),
