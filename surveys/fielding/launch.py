@@ -299,6 +299,8 @@ def _texts(study: Study) -> Iterator[LaunchProblem]:
             f"The language is `{spec.language}`{lacking}, but these texts are still English: "
             f"{_some(list(english))}."
         )
+        if study.frozen_at:
+            text += " Those that froze when the study opened can be translated only in a new study."
         yield LaunchProblem(text, False, DESIGN, next(iter(english.values())))
 
 

@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 
 from dashboard.design.new_study import APPROVAL_STARTERS, NewStudyForm
 from evenhand.importing.loading import load_study
@@ -64,3 +65,11 @@ def test_the_launch_check_names_a_language_without_a_catalogue(language, count):
     assert all(
         "no translation is built in" in text and "the instructions, the scale" in text for text in english
     )
+
+
+def test_the_launch_check_says_that_an_opened_studys_english_texts_are_frozen():
+    study = make_study(language="zh-TW")
+    for frozen_at in (None, timezone.now()):
+        study.frozen_at = frozen_at
+        (warning,) = (problem.text for problem in launch_check(study) if "still English" in problem.text)
+        assert ("only in a new study" in warning) == bool(study.frozen_at)
