@@ -32,20 +32,36 @@ IDS = re.compile(rf"(?<![{WORD}])(?:{'|'.join(ID_SHAPES)})(?![{WORD}])")
 
 GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
 DATE = r"(?:\d\d?[./-]\d\d?[./-]\d\d(?:\d\d)?|\d{4}[./-]\d\d?[./-]\d\d?)(?![./-]?\d)"
+YEARS = r"(?:19|20)\d\d\D(?:19|20)\d\d"
 START, END = rf"(?<![{WORD}$€£])(?<!\d[.,:/-])(?!{DATE})", r"(?![.,:]?\d| ?%)"
+# Where numbers have no trunk prefix, only their grouping tells them from amounts. A round one is an amount.
+NATIONAL_SHAPES = [
+    rf"(?<!\b\d\s)(?<!\d{{3}}\s)[2-9]\d\d(?:(?!\.){GAP}\d{{3}}){{2}}(?<!000)",  # Spain, Portugal
+    rf"(?:[2-9]\d\d{GAP}\d\d|[2-9]\d{GAP}\d{{3}})(?:{GAP}\d\d){{2}}",  # Spain
+    rf"\(?[1-9]\d\)?{GAP}?(?:9{GAP}?)?(?!{YEARS})\d{{4}}{GAP}\d{{4}}(?<!000)",  # Brazil, Mexico
+    rf"1[3-9]\d{GAP}?\d{{4}}{GAP}?\d{{4}}(?<!0000)",  # China
+    r"[6-9]\d{4} \d{5}(?<!000)",  # India
+    r"(?:[2-9]\d{8,10}|1\d9\d{8})(?<!000)",  # any of them, without gaps
+]
 PHONE_SHAPES = [
     rf"\+[1-9](?:\)?{GAP}?\(?\d){{7,14}}",  # international
     rf"(?:1{GAP}?)?(?:\([2-9]\d\d\){GAP}?|[2-9]\d\d{GAP})\d{{3}}{GAP}\d{{4}}",  # North American
     rf"(?<!\d\s)\(?00?[1-9](?:\)?(?:{GAP}|/)?\d){{8,12}}",  # with a trunk prefix
+    rf"(?:{'|'.join(NATIONAL_SHAPES)})(?![{LETTER}]|\s?[$€£])",
 ]
-PHONES = re.compile(rf"()(?=[+(\d]){START}({'|'.join(PHONE_SHAPES)}){END}")
-# Other runs of digits are numbers, unless the words before them say otherwise.
-CUE = r"\b(?:(?:tele|cell)?phone|tel|mobile|cell|whatsapp|call|(?:text|ring|reach|contact) me|my number)"
-CUED_PHONES = re.compile(
-    rf"({CUE}(?: (?:me|at|on|is|number|no)\b){{0,3}}[ :.#]{{1,3}}){START}(\(?\d(?:\)?{GAP}?\d){{6,14}}){END}",
-    re.IGNORECASE,
+PHONES = re.compile(rf"(?=[+(\d]){START}({'|'.join(PHONE_SHAPES)}){END}")
+# Other runs of digits are numbers, unless the words before them say otherwise, in a language of the survey.
+CUE = (
+    r"\b(?:(?:t[eé]l[eé]|cell)?phone|t[eé]l|mobile?|cell|whatsapp|call|(?:text|ring|reach|contact) me"
+    r"|my number|tel[eé]fon[eo]?|m[oó]vil|telem[oó]vel|celular|ll[aá]m[ae]me|portable|handy)"
+    r"|电话|手机|微信|هاتفي?|جوالي?|رقمي"
 )
-QUANTITY = re.compile(r"\+?\d+\.\d+|\+?[1-9]\d{0,2}(?:\D?\d{3})*\D?000\D?000|(?:19|20)\d\d\D(?:19|20)\d\d")
+FILLER = r" (?:me|at|on|is|number|no|es|al|é|est|ist)\b|号码?|是"
+CUED_PHONES = re.compile(
+    rf"(?:{CUE})(?:{FILLER}){{0,3}}[ :：.#]{{0,4}}{START}(\(?\d(?:\)?{GAP}?\d){{6,14}}){END}", re.IGNORECASE
+)
+QUANTITY = re.compile(rf"\+?\d+\.\d+|\+?[1-9]\d{{0,2}}(?:\D?\d{{3}})*\D?000\D?000|{YEARS}")
+OTHER_DIGIT = re.compile(r"[^\D0-9]")
 DIGITS = re.compile(r"\d\d")
 # Every shape above holds one of these. Most comments have none, and this search is ten times as fast.
 SIGNS = re.compile(r"[\d@＠)\]_-]")
@@ -57,13 +73,6 @@ def marker(kind: str) -> str:
 
 def remove_details(text: str, found: Counter[str]) -> str:
     """Replace each detail with a marker, and count it in `found`."""
-
-    def remove_phone(match: re.Match[str]) -> str:
-        if QUANTITY.fullmatch(match[2]):
-            return match[0]
-        found[PHONE] += 1
-        return match[1] + marker(PHONE)
-
     if not SIGNS.search(text):
         return text
     if any(sign in text.lower() for sign in ("@", "＠", "at)", "at]")):
@@ -72,8 +81,19 @@ def remove_details(text: str, found: Counter[str]) -> str:
     text, ids = IDS.subn(marker(ID), text)
     found[ID] += ids
     if DIGITS.search(text):
-        text = CUED_PHONES.sub(remove_phone, PHONES.sub(remove_phone, text))
+        text = _remove_phones(CUED_PHONES, _remove_phones(PHONES, text, found), found)
     return text
+
+
+def _remove_phones(pattern: re.Pattern[str], text: str, found: Counter[str]) -> str:
+    """Search a copy in which the digits of other scripts, such as Arabic, are 0 to 9."""
+    kept, start = [], 0
+    for match in pattern.finditer(OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)):
+        if not QUANTITY.fullmatch(match[1]):
+            found[PHONE] += 1
+            kept.append(text[start : match.start(1)])
+            start = match.end(1)
+    return marker(PHONE).join([*kept, text[start:]])
 
 
 class KnownSecrets:

@@ -13,6 +13,9 @@ DETAILS = {
         *("+44 20 7946 0958", "+1 (202) 555-0143", "+12025550143", "+34 612 345 678", "(202) 555-0143"),
         *("202-555-0143", "1-202-555-0143", "202.555.0143", "07700 900123", "07700900123", "030/23125123"),
         *("01.99.00.12.34", "0044 20 7946 0958", "+44 (0)20 7946 0958"),
+        *("612 345 678", "612 34 56 78", "91 234 56 78", "912-345-678", "612345678", "55 1234 5678"),
+        *("(11) 91234-5678", "11 9 1234-5678", "11912345678", "138 0013 8000", "13800138000", "98765 43210"),
+        *("٠٥٠١٢٣٤٥٦٧", "+٩٦٦ ٥٠ ١٢٣ ٤٥٦٧", "１３８００１３８０００"),
     ],
     ID: [
         *("5f3a9c1b2d4e6f7081920a3b", "A2XK9QZ1LM7P4B", "R_1a2B3c4D5e6F7g8", "078-05-1120"),
@@ -36,6 +39,18 @@ def test_bare_digits_are_a_phone_number_when_the_words_say_so():
 @pytest.mark.parametrize(
     "text",
     [
+        *("teléfono: {}", "Mi móvil es {}.", "Llámame al {}", "O meu telemóvel é {}", "Tél. : {}"),
+        *("Mein Handy ist {}", "我的手机号码是{}，谢谢", "电话：{}", "٢٠٢٤ رقمي {}", "call me on {}"),
+    ],
+)
+@pytest.mark.parametrize("number", ["612.345.678", "2123 4567", "5550143"])
+def test_a_number_of_any_shape_is_removed_after_a_word_for_phone(text, number):
+    assert remove_details(text.format(number), Counter()) == text.format(marker(PHONE))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
         "On 2024-01-15 10:30, 01.02.2024 10:30, 01/02/24 1030 and 03-04-2020 - 05-06-2021",
         "1,000,000 or 1 000 000 000 or 1 012 345 678 901 or 31400000000000 or +1 000 000 000 or $2025550143",
         "From 1990-2020, 2016 2020 2024, pages 100-200, 10 20 30 40 50, zip 02134-1234, 007",
@@ -44,6 +59,8 @@ def test_bare_digits_are_a_phone_number_when_the_words_say_so():
         "@someone said 5@3.50 at home.Then ANTIESTABLISHMENT AMENDMENT2024  \r\n=1+1",
         "Section 1.2.3.4, 1.20.3.4.5, 1.250.300.100 and 1.200.100.150,50 euros",
         "ISBN 978-0-306-40615-7, H.R. 1234, 18 U.S.C. 922",
+        "25000-49999, 25 000-49 999, 100 000-249 999, 50000 75000, 250500000, 15000000000 or 48 500 000",
+        "331.449.281 habitantes, 234 567 891 €, 750 300 000 y 1 412 345 678; 25 1990-2020, ٣٣١٬٤٤٩٬٢٨١",
     ],
 )
 def test_ordinary_text_stays_as_typed(text):
