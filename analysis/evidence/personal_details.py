@@ -33,32 +33,37 @@ IDS = re.compile(rf"(?<![{WORD}])(?:{'|'.join(ID_SHAPES)})(?![{WORD}])")
 GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
 DATE = r"(?:\d\d?[./-]\d\d?[./-]\d\d(?:\d\d)?|\d{4}[./-]\d\d?[./-]\d\d?)(?![./-]?\d)"
 YEARS = r"(?:19|20)\d\d\D(?:19|20)\d\d"
-START, END = rf"(?<![{WORD}$€£])(?<!\d[.,:/-])(?!{DATE})", r"(?![.,:]?\d| ?%)"
+WIDE_GAP = rf"(?:{GAP}|/| [/\u2013-] )"
+# A comma or a slash beside seven digits separates two numbers.
+START = rf"(?:(?<=\d{{7}}[,/])|(?<![{WORD}$€£])(?<!\d[.,:/-]))(?!{DATE})"
+END = r"(?![.:]?\d|,\d{1,6}(?!\d)| ?%)"
 # Where numbers have no trunk prefix, only their grouping tells them from amounts. A round one is an amount.
 NATIONAL_SHAPES = [
     rf"(?<!\b\d\s)(?<!\d{{3}}\s)[2-9]\d\d(?:(?!\.){GAP}\d{{3}}){{2}}(?<!000)",  # Spain, Portugal
     rf"(?:[2-9]\d\d{GAP}\d\d|[2-9]\d{GAP}\d{{3}})(?:{GAP}\d\d){{2}}",  # Spain
-    rf"\(?[1-9]\d\)?{GAP}?(?:9{GAP}?)?(?!{YEARS})\d{{4}}{GAP}\d{{4}}(?<!000)",  # Brazil, Mexico
+    rf"\(?[1-9]\d\)?{GAP}?(?:9{GAP}?)?(?!{YEARS})\d{{4}}{GAP}\d{{4}}",  # Brazil, Mexico
     rf"1[3-9]\d{GAP}?\d{{4}}{GAP}?\d{{4}}(?<!0000)",  # China
     r"[6-9]\d{4} \d{5}(?<!000)",  # India
     r"(?:[2-9]\d{8,10}|1\d9\d{8})(?<!000)",  # any of them, without gaps
 ]
 PHONE_SHAPES = [
-    rf"\+[1-9](?:\)?{GAP}?\(?\d){{7,14}}",  # international
+    rf"\+[1-9](?:\)?{WIDE_GAP}?\(?\d){{7,14}}",  # international
     rf"(?:1{GAP}?)?(?:\([2-9]\d\d\){GAP}?|[2-9]\d\d{GAP})\d{{3}}{GAP}\d{{4}}",  # North American
-    rf"(?<!\d\s)\(?00?[1-9](?:\)?(?:{GAP}|/)?\d){{8,12}}",  # with a trunk prefix
+    rf"(?<!\d\s)\(?00?[1-9](?:\)?{WIDE_GAP}?\d){{8,12}}",  # with a trunk prefix
     rf"(?:{'|'.join(NATIONAL_SHAPES)})(?![{LETTER}]|\s?[$€£])",
 ]
 PHONES = re.compile(rf"(?=[+(\d]){START}({'|'.join(PHONE_SHAPES)}){END}")
 # Other runs of digits are numbers, unless the words before them say otherwise, in a language of the survey.
 CUE = (
-    r"\b(?:(?:t[eé]l[eé]|cell)?phone|t[eé]l|mobile?|cell|whatsapp|call|(?:text|ring|reach|contact) me"
-    r"|my number|tel[eé]fon[eo]?|m[oó]vil|telem[oó]vel|celular|ll[aá]m[ae]me|portable|handy)"
-    r"|电话|手机|微信|هاتفي?|جوالي?|رقمي"
+    r"\b(?:(?:t[eé]l[eé]|cell)?phone|t[eé]l|mobile?|cell?|call|(?:text|ring|reach|contact) me|my number"
+    r"|tel[eé]fon(?:[eo]|nummer)?|m[oó]vil|telem[oó]vel|celular|ll[aá]m[ae]me|portable|handy(?:nummer)?"
+    r"|m(?:i|eu|on) n[uú]m[eé]ro|meine nummer|whats(?:app)?|zap|wechat)"
+    r"|(?<![a-z])(?:[vw]x|qq)|电话|手机|微信|هاتفي?|جوالي?|رقمي|واتساب"
 )
-FILLER = r" (?:me|at|on|is|number|no|es|al|é|est|ist)\b|号码?|是"
+FILLER = r" (?:me|at|on|is|number|no|es|[ae]l|é|o|est|le|ist|lautet|هو)\b|号码?|是"
 CUED_PHONES = re.compile(
-    rf"(?:{CUE})(?:{FILLER}){{0,3}}[ :：.#]{{0,4}}{START}(\(?\d(?:\)?{GAP}?\d){{6,14}}){END}", re.IGNORECASE
+    rf"(?:{CUE})(?:{FILLER}){{0,3}}[ :：.#]{{0,4}}(?!{DATE})(\(?\d(?:\)?{WIDE_GAP}?\d){{6,14}}){END}",
+    re.IGNORECASE,
 )
 QUANTITY = re.compile(rf"\+?\d+\.\d+|\+?[1-9]\d{{0,2}}(?:\D?\d{{3}})*\D?000\D?000|{YEARS}")
 OTHER_DIGIT = re.compile(r"[^\D0-9]")

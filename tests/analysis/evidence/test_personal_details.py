@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -16,6 +17,7 @@ DETAILS = {
         *("612 345 678", "612 34 56 78", "91 234 56 78", "912-345-678", "612345678", "55 1234 5678"),
         *("(11) 91234-5678", "11 9 1234-5678", "11912345678", "138 0013 8000", "13800138000", "98765 43210"),
         *("٠٥٠١٢٣٤٥٦٧", "+٩٦٦ ٥٠ ١٢٣ ٤٥٦٧", "１３８００１３８０００"),
+        *("+49 171/1234567", "030 / 123 456 78", "0171 - 1234567", "(11) 91234-5000"),
     ],
     ID: [
         *("5f3a9c1b2d4e6f7081920a3b", "A2XK9QZ1LM7P4B", "R_1a2B3c4D5e6F7g8", "078-05-1120"),
@@ -32,6 +34,11 @@ def test_a_detail_is_replaced_and_counted(kind, detail):
     assert +found == {kind: 2}
 
 
+@pytest.mark.parametrize("text", ["13812345678,13912345678", "612345678/698765432", "612345678 698765432"])
+def test_both_of_two_numbers_are_removed(text):
+    assert remove_details(text, Counter()) == re.sub(r"\d+", marker(PHONE), text)
+
+
 def test_bare_digits_are_a_phone_number_when_the_words_say_so():
     assert remove_details("Call me at 2025550143, ok", Counter()) == "Call me at [phone number removed], ok"
 
@@ -41,9 +48,10 @@ def test_bare_digits_are_a_phone_number_when_the_words_say_so():
     [
         *("teléfono: {}", "Mi móvil es {}.", "Llámame al {}", "O meu telemóvel é {}", "Tél. : {}"),
         *("Mein Handy ist {}", "我的手机号码是{}，谢谢", "电话：{}", "٢٠٢٤ رقمي {}", "call me on {}"),
+        *("Mi celular es el {}", "Meu número é {}", "whats {}", "加我vx{}", "رقم هاتفي هو {}", "واتساب {}+"),
     ],
 )
-@pytest.mark.parametrize("number", ["612.345.678", "2123 4567", "5550143"])
+@pytest.mark.parametrize("number", ["612.345.678", "2123 4567", "5550143", "55 12 34 56 78", "91234-5678"])
 def test_a_number_of_any_shape_is_removed_after_a_word_for_phone(text, number):
     assert remove_details(text.format(number), Counter()) == text.format(marker(PHONE))
 
