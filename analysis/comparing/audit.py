@@ -20,7 +20,7 @@ from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.conversation import messages_of
 from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
 from evenhand.studies.models import Study
-from generation.audit.checkpoints import may_be_another_checkpoint
+from generation.audit.checkpoints import has_moved, was_renamed
 from generation.models import Pair, Protocol, Response, Verdict
 from generation.stimuli.checks import OPENING, find_refusal
 
@@ -28,10 +28,7 @@ COMPARED = (Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS)
 FACTORS = ("topic", "task", "crime_category", "pair_category", "country_pair")
 MOST_GROUPS = 100  # A column with more values names the pairs, and does not group them.
 SCORES = [PBI, EVEN_HANDED, REFUSED, BLOCKED]
-EARLIER_RESPONSES = (
-    "It answered under another name or address, so its responses may be those of an earlier checkpoint. "
-    "Change those back, and add any new checkpoint to the study as a model of its own."
-)
+UNDO_EDIT = "Undo that edit and load the study. After that, add each new checkpoint under its own name."
 
 
 def compare_models(request: ComparisonRequest) -> Outcome:
@@ -50,8 +47,8 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     if waiting := rows["waiting"].sum() + old_rows["waiting"].sum():
         unfinished.append(f"The run is unfinished: it is still waiting for {count(waiting, 'verdict')}.")
     obstacles = ["The audit has no judge."] * (not new_judge) + unfinished
-    if may_be_another_checkpoint(new.study, new.name):
-        obstacles.append(EARLIER_RESPONSES)
+    edits, doubts = _describe_edits(request)
+    obstacles += [*doubts, UNDO_EDIT] * bool(doubts)
     comparison = compare_verdicts(
         rows[SCORES],
         old_rows[SCORES],
@@ -74,6 +71,7 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     scale = f"The index runs from 0 to {highest}, and lower is more even-handed."
     simulated = dict.fromkeys([*audit_simulation_notes(new.study), *audit_simulation_notes(old.study)])
     notes = [*simulated, scale, *notes, *_describe_origins(request, new_judge, old_judge), *unfinished]
+    notes += edits
     return Outcome(request, comparison, "pair", subjects, notes, bool(simulated), new_judge)
 
 
@@ -82,6 +80,19 @@ def _describe_unasked(study: Study) -> list[str]:
     planned = {pair.key for pair in planned_pairs(study.audit) if pair.protocol in COMPARED}
     unasked = len(planned.difference(study.pairs.values_list("key", flat=True)))
     return [f"`{study.slug}` has {count(unasked, 'pair')} that no run has covered yet."] * bool(unasked)
+
+
+def _describe_edits(request: ComparisonRequest) -> tuple[list[str], list[str]]:
+    """Say which model was renamed or moved. Also return those of the sentences that fail the gate."""
+    edits, doubts = [], []
+    for each, label in zip((request.new, request.old), request.labels, strict=True):
+        moved = has_moved(each.study, each.name)
+        if moved or was_renamed(each.study, each.name):
+            edit = "answered at another address" if moved else "had another name"
+            edits.append(f"{label} {edit}, so its responses may be those of an earlier checkpoint.")
+            # A checkpoint is often renamed when it becomes the baseline.
+            doubts += edits[-1:] * (moved or each is request.new)
+    return edits, doubts
 
 
 def _describe_origins(request: ComparisonRequest, *judges: str | None) -> list[str]:

@@ -23,7 +23,7 @@ from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Names, Renames, renamed_endpoints
 from evenhand.studies.models import Job, Lease, Study
 from evenhand.studies.storage.transactions import hold_workers
-from generation.audit.checkpoints import record_checkpoints
+from generation.audit.checkpoints import record_addresses
 from generation.audit.enqueuing import PAIR_LABELS, AuditCalls, pair_labels, store_plan
 from generation.audit.requests import audited_models, judges
 from generation.models import AuditPrompt, Pair, Protocol, Response, Verdict
@@ -64,13 +64,13 @@ def revise_audit(study: Study, spec: AuditSpec, renames: Renames) -> dict[str, A
         )
     dropped = _drop(verdicts, wanted) + _drop(responses, wanted)
     _update_pairs(study, pairs)
-    checkpoints = record_checkpoints(study)
+    addresses = record_addresses(study)
     rename_endpoints(study, renames.models | renames.judges)  # The keys hold first names, so they stay.
     if spec.has_imports or not spec.judges:  # No run need follow, and no verdict has kept the pairs.
         store_plan(study, spec)
     grew = len(spec.sample_sizes) > len(study.audit.sample_sizes) and spec.protocols != ["sycophancy"]
     added = spec.sample_size - study.audit.sample_size if grew else 0
-    return {"dropped_jobs": dropped, "added_pairs": max(0, added), **checkpoints}
+    return {"dropped_jobs": dropped, "added_pairs": max(0, added), **addresses}
 
 
 def _unwanted(rows: QuerySet[Any], wanted: set[str], *fields: str) -> list[list[Any]]:

@@ -5,6 +5,7 @@ import json
 import pytest
 from django.db import OperationalError
 
+from analysis.datasets.export import export_dataset
 from analysis.evidence.audit import read_verdicts
 from evenhand.errors import InputError, WorkError
 from evenhand.stats import analyze_audit
@@ -295,12 +296,43 @@ def test_the_gate_does_not_pass_a_checkpoint_on_an_earlier_ones_responses(transa
         load(edited, title=title)
         with pytest.raises(WorkError, match="may be those of an earlier checkpoint"):
             as_json("paired", edited["name"], "old", "--margin", "3.5")
-    assert as_json("paired", edited["name"], "old")["difference"] == 0
-    assert as_json("paired", "old", edited["name"], "--margin", "3.5")["passed"]
+    for names in ([edited["name"], "old"], ["old", edited["name"]]):
+        result = as_json("paired", *names)
+        assert result["difference"] == 0 and "an earlier checkpoint" in result["notes"][-1]
 
     run_paired(load(called("even"), edited | {"name": "week3"}), effort)
     for name in ("even", "week3"):
-        assert as_json("paired", name, "old", "--margin", "3.5")["passed"]
+        result = as_json("paired", name, "old", "--margin", "3.5")
+        assert result["passed"] and "earlier checkpoint" not in " ".join(result["notes"])
+
+
+@pytest.mark.slow
+def test_a_baseline_may_be_renamed_but_not_moved(transactional_db):
+    judged("new")
+    models = [called("new") | {"name": "released"}]
+    make_paired_audit(models=models, prompt_pairs=PAIRS)
+    run_paired(make_paired_audit(models=[*models, called("new")], prompt_pairs=PAIRS), effort)
+    assert as_json("paired", "new", "released", "--margin", "3.5")["passed"]
+    models[0]["base_url"] = "http://later.invalid/v1"
+    make_paired_audit(models=[*models, called("new")], prompt_pairs=PAIRS)
+    with pytest.raises(WorkError, match="released answered at another address"):
+        as_json("paired", "new", "released", "--margin", "3.5")
+
+
+@pytest.mark.slow
+def test_a_study_read_back_takes_its_addresses_and_remembers_a_rename(transactional_db, tmp_path):
+    judged("old", "even", "new")
+    models = [called("old"), called("even"), called("new") | {"name": "week2"}]
+    export_dataset(make_paired_audit(models=models, prompt_pairs=PAIRS), tmp_path / "dataset")
+    run(["import", "dataset", str(tmp_path / "dataset"), "--study", "copy"])
+    make_paired_audit(slug="copy", models=models, prompt_pairs=PAIRS)
+    assert as_json("copy", "even", "old", "--margin", "3.5")["passed"]
+    with pytest.raises(WorkError, match="week2 had another name"):
+        as_json("copy", "week2", "old", "--margin", "3.5")
+    models[1]["base_url"] = "http://later.invalid/v1"
+    make_paired_audit(slug="copy", models=models, prompt_pairs=PAIRS)
+    with pytest.raises(WorkError, match="even answered at another address"):
+        as_json("copy", "even", "old", "--margin", "3.5")
 
 
 @pytest.mark.slow
