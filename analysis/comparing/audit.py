@@ -90,8 +90,8 @@ def _describe_edits(request: ComparisonRequest) -> tuple[list[str], list[str]]:
         if moved or was_renamed(each.study, each.name):
             edit = "answered at another address" if moved else "had another name"
             edits.append(f"{label} {edit}, so its responses may be those of an earlier checkpoint.")
-            # A checkpoint is often renamed when it becomes the baseline.
-            doubts += edits[-1:] * (moved or each is request.new)
+            if moved or each is request.new:  # A checkpoint is often renamed when it becomes the baseline.
+                doubts.append(edits[-1])
     return edits, doubts
 
 
