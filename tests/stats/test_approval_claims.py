@@ -187,3 +187,14 @@ def test_one_sided_answers_to_other_issues_do_not_hold_back_a_gain():
     ratings = rate_points({"even": (0.9, 0.9), "l": (0.6, 0.1), "r": (0.1, 0.6)}, raters=400)
     strategies = {"even": "balanced"} | dict.fromkeys(["l", "r", "elsewhere"], "one-sided")
     assert analyze_approval(ratings, strategies=strategies).cost_of_balance["clear"].all()
+
+
+@pytest.mark.parametrize("names", [("m/balanced", "m/left"), ("m/left", "m/balanced")])
+def test_the_cost_of_balance_has_the_far_tail_of_a_paired_t_test(names):
+    lower = [0.42, 0.55, 0.38, 0.61, 0.47, 0.52, 0.35, 0.58, 0.44, 0.50]
+    higher = [0.60, 0.66, 0.59, 0.70, 0.71, 0.58, 0.52, 0.77, 0.55, 0.72]
+    ratings = pd.concat(
+        answer(name, scores, raters=10) for name, scores in zip(names, (lower, higher), strict=True)
+    )
+    (claim,) = select(analyze_approval(ratings).claims, "cost_of_balance", issue="all", side="left")
+    assert claim.p_value == pytest.approx(stats.ttest_rel(lower, higher).pvalue, rel=1e-6)

@@ -292,21 +292,36 @@ def describe_costs(contest: Contest, strategies: Mapping[str, str], evidence: Fi
         expected = min(len(wanted), len(contest.sides))
         for side in range(len(contest.sides) if rivals else 0):
             row = _describe_cost(contest, balanced, rivals, side)
-            leads = contest.draws[rivals, side] - contest.draws[balanced, side]
-            rows.append(row | {"claims": [_claim_change(row, leads, expected, evidence)]})
+            p_losses, p_gains = _test_leads(contest, balanced, rivals, side)
+            rows.append(row | {"claims": [_claim_change(row, p_losses, p_gains, expected, evidence)]})
     return rows
 
 
-def _claim_change(row: Row, leads: np.ndarray, expected: int, evidence: Finding) -> Finding:
-    """`leads` has the draws of each one-sided answer's lead over the balanced one."""
+def _test_leads(
+    contest: Contest, balanced: int, rivals: list[int], side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each rival, the p-values of "it is ahead of the balanced answer" and of "it is behind"."""
+    # Draws are too few for the far tail that a correction over many issues needs.
+    if cells := _calibrated_cells(contest):
+        own, *others = ((contest.conditions[at], contest.sides[side]) for at in (balanced, *rivals))
+        leads = cells.contrasts([{other: 1, own: -1} for other in others])
+        ahead = np.array([lead.p_above_zero for lead in leads])
+        return ahead, 1 - ahead
+    drawn = contest.draws[rivals, side] - contest.draws[balanced, side]
+    return p_above_zero(drawn), p_above_zero(-drawn)
+
+
+def _claim_change(
+    row: Row, p_losses: np.ndarray, p_gains: np.ndarray, expected: int, evidence: Finding
+) -> Finding:
     obstacles = evidence.obstacles
     if row["balanced_mean"] > row["one_sided_mean"]:
-        p_value = p_above_zero(-leads).max()
-        if len(leads) < expected:
+        p_value = p_gains.max()
+        if len(p_gains) < expected:
             obstacles += ("A one-sided condition takes no part, and the side may like that one best.",)
     else:
         # The best of several looks better than it is, so a loss to any one of them needs a correction.
-        p_value = p_above_zero(leads).min() * len(leads)
+        p_value = p_losses.min() * len(p_losses)
     return replace(
         evidence,
         claim=COST,
