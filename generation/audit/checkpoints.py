@@ -33,7 +33,8 @@ def has_moved(study: Study, name: str) -> bool:
 
 
 def was_renamed(study: Study, name: str) -> bool:
-    """A model that took a name which another gave up has a number after its first name."""
+    """Return whether the model began under another name."""
+    # One that took a name which another gave up was not renamed, although its first name ends in a number.
     return not re.fullmatch(rf"{re.escape(name)}( \(\d+\))?", _first_name(study, name))
 
 
