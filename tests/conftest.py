@@ -2,12 +2,14 @@ import os
 import random
 import secrets
 import shutil
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from django.db import connection
 
+from evenhand.studies.storage import erasure
 from tests.installation import Installation
 from tests.services import Postgres, Redis, create_database, postgres_programs
 
@@ -67,6 +69,15 @@ def small_database(request):
             with connection.cursor() as cursor:
                 if cursor.execute("PRAGMA freelist_count").fetchone()[0] > 1000:
                     cursor.execute("VACUUM")
+
+
+@pytest.fixture(autouse=True)
+def no_queued_scrub():
+    """A queued scrub would wake up in a later test's database. A test that wants one sets a free lock."""
+    taken = threading.Lock()
+    with pytest.MonkeyPatch.context() as patch, taken:
+        patch.setattr(erasure, "_scrub_is_waiting", taken)
+        yield
 
 
 @pytest.fixture(autouse=True)

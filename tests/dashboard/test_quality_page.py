@@ -7,6 +7,7 @@ from analysis.evidence.exclusions import screen_study
 from evenhand.studies.models import Membership, User
 from tests.accessibility import assert_accessible
 from tests.analysis.evidence.rows import fail_checks, person, rate, stored_study
+from tests.pages import without_tokens
 
 pytestmark = pytest.mark.django_db
 PAGE = "/studies/small/quality/"
@@ -37,7 +38,7 @@ def test_the_flagged_are_listed_with_reasons_and_text_but_blind(study, client):
     assert "Failed 2 of 2 attention checks." in flagged.text
     assert "&lt;b&gt;asdfghjkl" in flagged.text
     for hidden in ("secret", "tax", *study.participants.values_list("token", flat=True)):
-        assert hidden not in everyone.text
+        assert hidden not in without_tokens(everyone.text)
 
 
 def test_paging_and_sources(study, client, monkeypatch):

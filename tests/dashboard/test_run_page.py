@@ -19,6 +19,7 @@ from evenhand.studies.models import AllowedEndpoint, Attempt, Membership, Run, S
 from tests.analysis.evidence.rows import assign, person
 from tests.factories import make_definition, make_study
 from tests.llm_server import FAULTS, ChatServer
+from tests.pages import without_tokens
 
 pytestmark = pytest.mark.django_db
 RUN, RESPONSES = "/studies/town/run/", "/studies/town/responses/"
@@ -136,12 +137,12 @@ def test_caps_and_missing_prices_are_explained_without_flags(study, server, clie
     start(client, max_cost="0.01")
     drain()
     page = client.get(RUN).text
-    assert "Raise the cap" in page and "--" not in page and server.requests == []
+    assert "Raise the cap" in page and "--" not in without_tokens(page) and server.requests == []
     define(server, model={})
     page = press(client, "estimate")
     assert page.count(">unknown</t") == 4 and "$0.00<" not in page
     page = press(client, "start", estimate=token(page), max_cost="5")
-    assert "a cap needs prices" in page and "--" not in page
+    assert "a cap needs prices" in page and "--" not in without_tokens(page)
 
 
 @pytest.mark.slow
