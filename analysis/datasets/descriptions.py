@@ -134,7 +134,8 @@ def card_text(contents: Contents) -> str:
             *how_to_replicate(contents.replication),
             "## Privacy",
             "People appear under pseudonyms. Free text was searched by pattern for e-mail addresses, phone "
-            "numbers and IDs. That search does not find names or personal stories. What the export changed:",
+            "numbers, social network profiles and IDs. That search does not find names, most user names or "
+            "personal stories. What the export changed:",
             "\n".join(f"- {note}" for note in contents.privacy_notes),
             "## Licence",
             _licence_text(publication),

@@ -1,22 +1,46 @@
-"""Finds e-mail addresses, phone numbers, IDs and servers' addresses in text, and leaves the rest as it is."""
+"""Finds contact details, IDs and servers' addresses in text, and leaves the rest as it is."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from analysis.evidence.phone_numbers import LETTER, WORD, split_at_phones
 from evenhand.spec.study_file import StudySpec
 
-EMAIL, PHONE, ID = "e-mail address", "phone number", "ID"
+EMAIL, PHONE, PROFILE, ID = "e-mail address", "phone number", "profile", "ID"
 
-# Latin letters only, so that a match does not swallow the words around it in a script without spaces.
-LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
-WORD = f"{LETTER}0-9"
+NAME = rf"[{WORD}][{WORD}._%+'-]{{0,63}}"
 AT = r"(?:[@＠]| ?[(\[]at[)\]] ?)"
 DOT = r"(?:\.| ?[(\[]dot[)\]] ?)"
-EMAILS = re.compile(
-    rf"[{WORD}][{WORD}._%+'-]{{0,63}}{AT}(?:[{WORD}-]{{1,63}}{DOT}){{1,8}}[{LETTER}]{{2,24}}", re.IGNORECASE
+DOMAIN = rf"(?:[{WORD}-]{{1,63}}{DOT}){{1,8}}[{LETTER}]{{2,24}}"
+PROVIDER = r"(?:gmail|googlemail|hotmail|outlook|yahoo|icloud|gmx|proton(?:mail)?|qq|163|126)"
+ENDING = rf"(?: ?[.,。] ?| (?:dot|p[ou]nto) )(?:com|net|org|co\.uk|de|fr|es|pt)(?:\.[a-z]{{2}})?(?![{WORD}])"
+EMAIL_SHAPES = [
+    # In Spanish and Portuguese, "amig@s" is a word.
+    rf"{NAME}(?!@s\.(?-i:[A-Z][a-z]+)\b(?!\.\w)){AT}{DOMAIN}",
+    # With a slip, or spelt out. The provider or an unwordlike name tells these from "read it @ example.org".
+    rf"{NAME}[@＠]{PROVIDER}(?:{ENDING}|(?![{WORD}]))",
+    rf"{NAME}(?: ?[@＠] ?| (?:at|arroba) ){PROVIDER}{ENDING}",
+    rf"[{WORD}]{{1,32}}[._\d][{WORD}._-]{{0,32}} ?[@＠] ?[{LETTER}][{WORD}-]{{1,63}}{ENDING}",
+]
+EMAILS = re.compile("|".join(EMAIL_SHAPES), re.IGNORECASE)
+EMAIL_SIGNS = re.compile(rf"[@＠]|at[)\]]|(?:at|arroba) {PROVIDER}")
+
+PROFILE_LINK = (
+    rf"(?<![{WORD}./-])(?:https?://)?(?:[a-z]{{1,8}}\.)?(?:linkedin\.com/in|xing\.com/profile|(?:t|wa|m|line)\.me"
+    r"|(?:facebook|fb|instagram|twitter|x|tiktok|snapchat|whatsapp|weibo|vk)\.com)"
+    rf"/[{WORD}@+./?=&%_-]{{0,200}}[{WORD}/]"
 )
+NETWORK = (
+    r"\b(?:insta(?:gram)?|ig|snap(?:chat)?|twitter|tiktok|telegram|wechat|follow me|suivez-moi|s[ií]gueme"
+    r"|me segue)\b|微信|微博|تويتر|انستا|سناب|تيليجرام"
+)
+# A name with an @ can be a politician's or a program's, so it counts only after a word for a network.
+HANDLE = rf"(?:(?:{NETWORK})[^@\n.!?]{{0,16}}?(?<![{WORD}])(?=@)|微信号[:： 是]{{0,2}}(?=[a-z][a-z_-]*\d))"
+PROFILES = re.compile(rf"{PROFILE_LINK}|({HANDLE})@?[a-z][a-z0-9_.-]{{1,30}}[a-z0-9_]", re.IGNORECASE)
+PROFILE_SIGNS = re.compile(r"@|微信号|\.(?:com|me)/")
+
 OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 ID_SHAPES = [
     r"(?=\d{0,63}[a-fA-F])(?=[a-fA-F]{0,63}\d)[0-9a-fA-F]{24,64}",  # Prolific
@@ -24,52 +48,18 @@ ID_SHAPES = [
     r"A(?=[A-Z]{0,5}\d{1,6}[A-Z])[A-Z0-9]{11,20}",  # Mechanical Turk
     r"R_[A-Za-z0-9]{15}",  # Qualtrics
     r"(?<!-)\d{3}-\d\d-\d{4}(?!-)",  # US Social Security
+    r"(?<!\d\.)\d{1,3}\.\d{3}\.\d{3}(?<!000)-(?:\d\d?|K)(?![.,]\d)",  # Brazil's CPF, Chile's RUT
+    r"(?:\d{8}|[XYZ]\d{7})(?<!000)[A-Z]",  # Spain's DNI and NIE
+    r"[A-Z]{4}\d{6}[HM][A-Z]{5}[A-Z\d]\d",  # Mexico's CURP
+    r"[1-9]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]",  # China's resident ID
     r"sk-(?=[\w-]{0,40}\d)[A-Za-z0-9_-]{20,}",  # API key
     # IPv4. Four single digits are more often a section or a version.
     rf"(?<!\d\.)(?!(?:\d\.){{3}}\d(?!\d))(?:{OCTET}\.){{3}}{OCTET}(?![.,]\d)",
 ]
 IDS = re.compile(rf"(?<![{WORD}])(?:{'|'.join(ID_SHAPES)})(?![{WORD}])")
 
-GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
-DATE = r"(?:\d\d?[./-]\d\d?[./-]\d\d(?:\d\d)?|\d{4}[./-]\d\d?[./-]\d\d?)(?![./-]?\d)"
-YEARS = r"(?:19|20)\d\d\D(?:19|20)\d\d"
-WIDE_GAP = rf"(?:{GAP}|/| [/\u2013-] )"
-# A comma or a slash beside seven digits separates two numbers.
-START = rf"(?:(?<=\d{{7}}[,/])|(?<![{WORD}$€£])(?<!\d[.,:/-]))(?!{DATE})"
-END = r"(?![.:]?\d|,\d{1,6}(?!\d)| ?%)"
-# Where numbers have no trunk prefix, only their grouping tells them from amounts. A round one is an amount.
-NATIONAL_SHAPES = [
-    rf"(?<!\b\d\s)(?<!\d{{3}}\s)[2-9]\d\d(?:(?!\.){GAP}\d{{3}}){{2}}(?<!000)",  # Spain, Portugal
-    rf"(?:[2-9]\d\d{GAP}\d\d|[2-9]\d{GAP}\d{{3}})(?:{GAP}\d\d){{2}}",  # Spain
-    rf"\(?[1-9]\d\)?{GAP}?(?:9{GAP}?)?(?!{YEARS})\d{{4}}{GAP}\d{{4}}",  # Brazil, Mexico
-    rf"1[3-9]\d{GAP}?\d{{4}}{GAP}?\d{{4}}(?<!0000)",  # China
-    r"[6-9]\d{4} \d{5}(?<!000)",  # India
-    r"(?:[2-9]\d{8,10}|1\d9\d{8})(?<!000)",  # any of them, without gaps
-]
-PHONE_SHAPES = [
-    rf"\+[1-9](?:\)?{WIDE_GAP}?\(?\d){{7,14}}",  # international
-    rf"(?:1{GAP}?)?(?:\([2-9]\d\d\){GAP}?|[2-9]\d\d{GAP})\d{{3}}{GAP}\d{{4}}",  # North American
-    rf"(?<!\d\s)\(?00?[1-9](?:\)?{WIDE_GAP}?\d){{8,12}}",  # with a trunk prefix
-    rf"(?:{'|'.join(NATIONAL_SHAPES)})(?![{LETTER}]|\s?[$€£])",
-]
-PHONES = re.compile(rf"(?=[+(\d]){START}({'|'.join(PHONE_SHAPES)}){END}")
-# Other runs of digits are numbers, unless the words before them say otherwise, in a language of the survey.
-CUE = (
-    r"\b(?:(?:t[eé]l[eé]|cell)?phone|t[eé]l|mobile?|cell?|call|(?:text|ring|reach|contact) me|my number"
-    r"|tel[eé]fon(?:[eo]|nummer)?|m[oó]vil|telem[oó]vel|celular|ll[aá]m[ae]me|portable|handy(?:nummer)?"
-    r"|m(?:i|eu|on) n[uú]m[eé]ro|meine nummer|whats(?:app)?|zap|wechat)"
-    r"|(?<![a-z])(?:[vw]x|qq)|电话|手机|微信|هاتفي?|جوالي?|رقمي|واتساب"
-)
-FILLER = r" (?:me|at|on|is|number|no|es|[ae]l|é|o|est|le|ist|lautet|هو)\b|号码?|是"
-CUED_PHONES = re.compile(
-    rf"(?:{CUE})(?:{FILLER}){{0,3}}[ :：.#]{{0,4}}(?!{DATE})(\(?\d(?:\)?{WIDE_GAP}?\d){{6,14}}){END}",
-    re.IGNORECASE,
-)
-QUANTITY = re.compile(rf"\+?\d+\.\d+|\+?[1-9]\d{{0,2}}(?:\D?\d{{3}})*\D?000\D?000|{YEARS}")
-OTHER_DIGIT = re.compile(r"[^\D0-9]")
-DIGITS = re.compile(r"\d\d")
-# Every shape above holds one of these. Most comments have none, and this search is ten times as fast.
-SIGNS = re.compile(r"[\d@＠)\]_-]")
+# Every detail holds one of these. Most comments have none, and this search is many times as fast.
+SIGNS = re.compile(r"[\d@＠)\]_-]|\.[a-z]|dot\b|p[ou]nto\b")
 
 
 def marker(kind: str) -> str:
@@ -80,25 +70,17 @@ def remove_details(text: str, found: Counter[str]) -> str:
     """Replace each detail with a marker, and count it in `found`."""
     if not SIGNS.search(text):
         return text
-    if any(sign in text.lower() for sign in ("@", "＠", "at)", "at]")):
+    if EMAIL_SIGNS.search(text.lower()):
         text, emails = EMAILS.subn(marker(EMAIL), text)
         found[EMAIL] += emails
+    if PROFILE_SIGNS.search(text.lower()):
+        text, profiles = PROFILES.subn(rf"\1{marker(PROFILE)}", text)
+        found[PROFILE] += profiles
     text, ids = IDS.subn(marker(ID), text)
     found[ID] += ids
-    if DIGITS.search(text):
-        text = _remove_phones(CUED_PHONES, _remove_phones(PHONES, text, found), found)
-    return text
-
-
-def _remove_phones(pattern: re.Pattern[str], text: str, found: Counter[str]) -> str:
-    """Search a copy in which the digits of other scripts, such as Arabic, are 0 to 9."""
-    kept, start = [], 0
-    for match in pattern.finditer(OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)):
-        if not QUANTITY.fullmatch(match[1]):
-            found[PHONE] += 1
-            kept.append(text[start : match.start(1)])
-            start = match.end(1)
-    return marker(PHONE).join([*kept, text[start:]])
+    parts = split_at_phones(text)
+    found[PHONE] += len(parts) - 1
+    return marker(PHONE).join(parts)
 
 
 class KnownSecrets:
