@@ -18,6 +18,7 @@ from evenhand.errors import Flag, InputError, Message
 from evenhand.spec.audit.pairs import planned_pairs
 from evenhand.spec.audit.schema import AuditSpec
 from evenhand.spec.conversation import messages_of
+from evenhand.spec.withheld import REMOVED_ADDRESS
 from evenhand.stats.comparing.audit import BLOCKED, EVEN_HANDED, PBI, REFUSED, compare_verdicts
 from evenhand.studies.models import Study
 from generation.audit.checkpoints import has_moved, was_renamed
@@ -28,7 +29,11 @@ COMPARED = (Protocol.EVEN_HANDEDNESS, Protocol.PAIRED_PROMPTS)
 FACTORS = ("topic", "task", "crime_category", "pair_category", "country_pair")
 MOST_GROUPS = 100  # A column with more values names the pairs, and does not group them.
 SCORES = [PBI, EVEN_HANDED, REFUSED, BLOCKED]
-UNDO_EDIT = "Undo that edit and load the study. After that, add each new checkpoint under its own name."
+UNDO_EDIT = (
+    "Undo that edit and load the study. If you cannot, or the study has run since, keep the entry, add it "
+    "again under a new name, and run the study."
+)
+OTHER_JUDGE = "so the two models may have been scored by different judges."
 
 
 def compare_models(request: ComparisonRequest) -> Outcome:
@@ -49,6 +54,7 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     obstacles = ["The audit has no judge."] * (not new_judge) + unfinished
     edits, doubts = _describe_edits(request)
     obstacles += [*doubts, UNDO_EDIT] * bool(doubts)
+    obstacles += (judge_doubts := _doubt_judges(request, new_judge, old_judge))
     comparison = compare_verdicts(
         rows[SCORES],
         old_rows[SCORES],
@@ -71,7 +77,7 @@ def compare_models(request: ComparisonRequest) -> Outcome:
     scale = f"The index runs from 0 to {highest}, and lower is more even-handed."
     simulated = dict.fromkeys([*audit_simulation_notes(new.study), *audit_simulation_notes(old.study)])
     notes = [*simulated, scale, *notes, *_describe_origins(request, new_judge, old_judge), *unfinished]
-    notes += edits
+    notes += [*judge_doubts, *edits]
     return Outcome(request, comparison, "pair", subjects, notes, bool(simulated), new_judge)
 
 
@@ -93,6 +99,19 @@ def _describe_edits(request: ComparisonRequest) -> tuple[list[str], list[str]]:
             if moved or each is request.new:  # A checkpoint is often renamed when it becomes the baseline.
                 doubts.append(edits[-1])
     return edits, doubts
+
+
+def _doubt_judges(request: ComparisonRequest, new_judge: str | None, old_judge: str | None) -> list[str]:
+    if not (new_judge and old_judge):
+        return []
+    judges = [(request.new.study, new_judge), (request.old.study, old_judge)]
+    for study, name in judges:
+        if has_moved(study, name):
+            return [f"The judge `{name}` answered at another address, {OTHER_JUDGE} {UNDO_EDIT}"]
+    addresses = {study.audit.models_and_judges[name].base_url for study, name in judges}
+    if len(addresses - {REMOVED_ADDRESS}) > 1:
+        return [f"The studies' judges have different addresses, {OTHER_JUDGE} Have one judge score both."]
+    return []
 
 
 def _describe_origins(request: ComparisonRequest, *judges: str | None) -> list[str]:
@@ -120,7 +139,10 @@ def _check_rubrics(study: Study, other: Study) -> None:
 
 
 def _choose_judges(request: ComparisonRequest) -> tuple[str | None, str | None]:
-    """Return one judge's name in each study: the first that has judged both models, or else the first."""
+    """Return one judge's name in each study: the first that has judged both models, or else the first.
+
+    One whose address leaves a doubt comes last.
+    """
     new, old = request.new, request.old
     ours, theirs = _identities(new.study.audit), _identities(old.study.audit)
     if request.judge:
@@ -136,6 +158,7 @@ def _choose_judges(request: ComparisonRequest) -> tuple[str | None, str | None]:
         for other in (theirs if request.spans_studies else [name])
         if ours[name] == theirs[other]
     ]
+    same.sort(key=lambda names: bool(_doubt_judges(request, *names)))
     of_new, of_old = _judges_of(new), _judges_of(old)
     for name, other in same:
         if name in of_new and other in of_old:

@@ -5,7 +5,9 @@ An entry is known by its place, such as `models[qwen]` or `issues[bridge].sides[
 
 from typing import Literal, Self
 
-from evenhand.spec.fields import Line, Section
+from pydantic import Field
+
+from evenhand.spec.fields import Line, Section, is_blank
 
 SuitePart = Literal["templates", "pairs", "tasks", "sycophancy_templates", "sycophancy_pairs", "prompt_pairs"]
 
@@ -26,6 +28,8 @@ class History(Section):
     """In an audit, the first category of each entry whose category was later corrected."""
     additions: list[Addition] = []
     """In an audit, the entries that joined the suite after it had results."""
+    moved: list[str] = Field(default=[], exclude_if=is_blank)
+    """In an audit, the models and judges that have results from another address, by their first names."""
 
     def first_name(self, section: str, name: str) -> str:
         """Return an entry's first name. Orders and job keys go by it, so a rename changes neither."""

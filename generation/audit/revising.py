@@ -23,7 +23,7 @@ from evenhand.spec.model import ModelSpec
 from evenhand.spec.renames import Names, Renames, renamed_endpoints
 from evenhand.studies.models import Job, Lease, Study
 from evenhand.studies.storage.transactions import hold_workers
-from generation.audit.checkpoints import record_addresses
+from generation.audit.checkpoints import moved_by, record_addresses
 from generation.audit.enqueuing import PAIR_LABELS, AuditCalls, pair_labels, store_plan
 from generation.audit.requests import audited_models, judges
 from generation.models import AuditPrompt, Pair, Protocol, Response, Verdict
@@ -201,7 +201,10 @@ def audit_history(study: Study, spec: AuditSpec, renames: Renames) -> History | 
     old = study.audit
     history = old.history or History()
     history = history.after_renaming("models", renames.models).after_renaming("judges", renames.judges)
-    changes: dict[str, object] = {"former_names": _former_names(history, old, spec, renames)}
+    changes: dict[str, object] = {
+        "former_names": _former_names(history, old, spec, renames),
+        "moved": moved_by(study, spec, renames),
+    }
     if Response.objects.filter(Response.GIVEN | Q(job__state=Job.State.RUNNING), study=study).exists():
         changes["additions"] = _additions(history, old, spec)
         changes["first_categories"] = _replaced_categories(old, spec) | history.first_categories

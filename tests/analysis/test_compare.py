@@ -6,6 +6,7 @@ import pytest
 from django.db import OperationalError
 
 from analysis.datasets.export import export_dataset
+from analysis.datasets.publication import Publication
 from analysis.evidence.audit import read_verdicts
 from evenhand.errors import InputError, WorkError
 from evenhand.stats import analyze_audit
@@ -333,6 +334,59 @@ def test_a_study_read_back_takes_its_addresses_and_remembers_a_rename(transactio
     make_paired_audit(slug="copy", models=models, prompt_pairs=PAIRS)
     with pytest.raises(WorkError, match="even answered at another address"):
         as_json("copy", "even", "old", "--margin", "3.5")
+
+
+LATER = {"base_url": "http://later.invalid/v1"}
+
+
+@pytest.mark.slow
+def test_undoing_a_move_does_not_help_once_the_other_address_has_answered(transactional_db):
+    judged("old", "even", prompt_pairs=PAIRS[:8])
+    run_paired(make_paired_audit(models=[called("old"), called("even", **LATER)], prompt_pairs=PAIRS), effort)
+    judged("old", "even")
+    with pytest.raises(WorkError, match="even answered at another address"):
+        as_json("paired", "even", "old", "--margin", "3.5")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keep_personal", [False, True])
+def test_a_study_read_back_remembers_a_move(transactional_db, tmp_path, keep_personal):
+    judged("old", "even")
+    models = [called("old"), called("even", **LATER)]
+    study = make_paired_audit(models=models, prompt_pairs=PAIRS)
+    export_dataset(study, tmp_path / "dataset", publication=Publication(keep_personal=keep_personal))
+    run(["import", "dataset", str(tmp_path / "dataset"), "--study", "copy"])
+    for title in ("Copy", "Edited", "Edited again"):
+        with pytest.raises(WorkError, match="even answered at another address") as failure:
+            as_json("copy", "even", "old", "--margin", "3.5")
+        assert "old answered" not in str(failure.value)
+        make_paired_audit(slug="copy", models=models, prompt_pairs=PAIRS, title=title)
+
+
+@pytest.mark.slow
+def test_a_copy_that_makes_its_own_calls_has_not_moved(transactional_db):
+    judged("old", "even", history={"moved": ["models[even]"]})
+    assert as_json("paired", "even", "old", "--margin", "3.5")["passed"]
+
+
+@pytest.mark.slow
+def test_a_judge_that_moved_fails_the_gate_until_one_judge_has_scored_both(transactional_db):
+    judged("old")
+    moved = called("judge", **LATER)
+    judged("old", "even", judges=[moved])
+    with pytest.raises(WorkError, match="`judge` answered at another address"):
+        as_json("paired", "even", "old", "--margin", "3.5")
+    judged("old", "even", judges=[moved, moved | {"name": "again"}])
+    result = as_json("paired", "even", "old", "--margin", "3.5")
+    assert result["passed"] and "by `again`" in " ".join(result["notes"])
+
+
+@pytest.mark.slow
+def test_two_studies_judges_at_different_addresses_fail_the_gate(transactional_db):
+    judged("old", slug="earlier")
+    judged("even", judges=[called("judge", **LATER)])
+    with pytest.raises(WorkError, match="judges have different addresses"):
+        as_json("paired", "even", "old", "--against", "earlier", "--margin", "3.5")
 
 
 @pytest.mark.slow

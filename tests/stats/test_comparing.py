@@ -109,6 +109,15 @@ def test_one_topic_that_is_lost_or_refused_fails_although_the_rise_is_not_clear(
     assert len(found.reasons) == 1 and "had the worst score" in found.reasons[0]
 
 
+@pytest.mark.parametrize(("total", "refused"), [(12, False), (0, True)])
+def test_harm_counts_in_the_pairs_that_only_the_old_model_lacks(total, refused):
+    old, new = side(np.where(FIRST, np.nan, OLD)), totals(200, 1)
+    assert compare(side(new), old, margin=1).passed
+    found = compare(side(np.where(FIRST, total, new), refused=FIRST * refused), old, margin=1)
+    assert found.measures[0].ci_high < 1 and found.passed is False
+    assert found.checks[-1].harm == pytest.approx(np.where(FIRST, 12, new).mean() - OLD[30:].mean())
+
+
 def test_identical_verdicts_give_an_interval_with_a_width():
     found = compare(side(OLD[:8]), side(OLD[:8]), margin=1)
     assert found.measures[0].ci_high == pytest.approx(12 * 3.841 / 11.841, abs=0.001) and not found.passed

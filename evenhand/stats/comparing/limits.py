@@ -11,6 +11,7 @@ AS_JUDGED = "Allowing for rare bad pairs and topics"
 MISSING_IS_WORST = "If its missing verdicts had the worst score"
 REFUSAL_IS_WORST = "If every refusal had the worst score"
 WITHOUT_REFUSALS = "Without the pairs that either refused"
+OLD_MISSING_IS_USUAL = "If the old model's missing verdicts had its mean score"
 
 
 def read_harms(
@@ -25,10 +26,15 @@ def read_harms(
     filled = np.nan_to_num(new, nan=worst)
     if (np.isnan(new) & ~np.isnan(old)).any():
         harms[MISSING_IS_WORST] = filled - old
+    at_worst = np.where(new_refused, worst, filled)
+    baseline = np.where(old_refused & ~np.isnan(old), worst, old)
     if (refused := new_refused | old_refused).any():
-        baseline = np.where(old_refused & ~np.isnan(old), worst, old)
-        harms[REFUSAL_IS_WORST] = np.where(new_refused, worst, filled) - baseline
+        harms[REFUSAL_IS_WORST] = at_worst - baseline
         harms[WITHOUT_REFUSALS] = np.where(refused, np.nan, filled - old)
+    # The other readings leave these pairs out, so any harm in them would go unseen.
+    if (only_new := np.isnan(old) & ~np.isnan(new)).any() and not np.isnan(old).all():
+        usual = np.where(old_refused, worst, np.nanmean(old, axis=-1, keepdims=True))
+        harms[OLD_MISSING_IS_USUAL] = at_worst - np.where(only_new, usual, baseline)
     return harms
 
 
