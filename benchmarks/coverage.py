@@ -1,9 +1,10 @@
-"""How often the default 95% intervals of approvals, gaps and differences cover the truth.
+"""How often the default 95% intervals of approvals, gaps, differences and costs cover the truth.
 
     python -m benchmarks.coverage [WORD ...] [--mbic ratings.csv] [--seed 0] [--scale 1]
 
 Every run has new prompts, stimuli and participants. The exit status is 1 if a design covers under 93%,
-or one of PARETO's size over 97%.
+or one of PARETO's size over 97%. Costs and absolute gaps have no such ceiling, because their intervals
+allow for ties.
 """
 
 import argparse
@@ -16,9 +17,12 @@ import numpy as np
 
 from benchmarks.coverage_studies import SIDES, WORLDS, Resampled, Simulated, Study, read_mbic
 from evenhand.stats.approval.cells import CALIBRATED, INTERVALS, CellEstimates, Terms, estimate_cells
+from evenhand.stats.approval.frontier import cost_limits
+from evenhand.stats.approval.pairs import contrast_pairs
 
 LEAST, MOST_AT_FULL_SIZE = 0.93, 0.97
-REPLICATES = 400  # only the cells that get no calibrated interval use them
+REPLICATES = 1000  # for costs, and for the cells that get no calibrated interval
+COST, ABSOLUTE_GAPS = "Cost of balance", "Difference of absolute gaps"
 A, B = WORLDS["A"], WORLDS["B"]
 HIGH = (0.85, 1.05)  # opinions that give approvals from 0.8 to 0.93
 PARETO = Simulated(7434, 10, 8, A, issues=20)
@@ -38,6 +42,7 @@ DESIGNS = {
     "10 prompts, 300 people, A": Design(Simulated(300, 10, 8, A)),
     "10 prompts, 300 people, B": Design(Simulated(300, 10, 8, B)),
     "10 prompts, 300 people, near the top, B": Design(Simulated(300, 10, 8, B, levels=HIGH)),
+    "20 prompts, 300 people, tied conditions, A": Design(Simulated(300, 20, 5, A, levels=(0.65, 0.65))),
     "30 prompts, 60 people, A": Design(Simulated(60, 30, 6, A)),
     "20 prompts, a panel of 30 rates all, A": Design(Simulated(30, 20, 4, A, blocks=80)),
     "5 prompts, 30 people, A": Design(Simulated(30, 5, 4, A)),
@@ -89,8 +94,28 @@ def check_study(study: Study, cells: CellEstimates) -> dict[str, tuple[int, int,
             low, high = cells.limits[[cells.positions[key] for (key,) in rated]].T
         else:
             low, high = np.array([(each.ci_low, each.ci_high) for each in cells.contrasts(rated)]).T
-        counts[kind] = (((low <= truth) & (truth <= high)).sum(), len(rated), (high - low).sum())
-    return counts
+        counts[kind] = count_held(low, high, np.array(truth))
+    return counts | check_costs_and_absolute_gaps(study, cells)
+
+
+def check_costs_and_absolute_gaps(study: Study, cells: CellEstimates) -> dict[str, tuple[int, int, float]]:
+    """The first condition stands for the balanced one, and the others are its rivals."""
+    names = [name for name in range(len(study.truth)) if all((name, s) in cells.positions for s in SIDES)]
+    draws = cells.draws[[[cells.positions[name, side] for name in names] for side in SIDES]]
+    costs = np.array([cost_limits(own[0], own[1:]) for own in draws])
+    truth, gaps = study.truth[names], np.ptp(study.truth, axis=1)
+    pairs = list(combinations(names, 2))
+    limits = np.array([(row[-1].ci_low, row[-1].ci_high) for row in contrast_pairs(cells, pairs, SIDES)])
+    return {
+        COST: count_held(costs[:, 0], costs[:, 1], truth[0] / truth[1:].max(axis=0) - 1),
+        ABSOLUTE_GAPS: count_held(
+            limits[:, 0], limits[:, 1], np.array([gaps[a] - gaps[b] for a, b in pairs])
+        ),
+    }
+
+
+def count_held(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> tuple[int, int, float]:
+    return ((low <= truth) & (truth <= high)).sum(), len(truth), (high - low).sum()
 
 
 def measure(
@@ -119,7 +144,7 @@ def main() -> int:
     if options.mbic:
         mbic = read_mbic(options.mbic)
         designs |= {f"MBIC, {size} sentences": Design(Resampled(mbic, size), 150) for size in (5, 10, 30)}
-    kinds = list(list_contrasts(0))
+    kinds = [*list_contrasts(0), COST, ABSOLUTE_GAPS]
     print("| Design | Weighted | Runs |", " | ".join(kinds), "| Approval's width |")
     print("|---" * (len(kinds) + 4) + "|")
     missed = False
@@ -130,7 +155,8 @@ def main() -> int:
             runs = max(2, round(design.runs * options.scale))
             seed = zlib.crc32(f"{options.seed} {name} {weighted}".encode())
             found = measure(design.source, weighted, runs, seed, options.intervals)
-            met = all(LEAST <= each.share <= design.most for each in found.values())
+            met = all(each.share >= LEAST for each in found.values())
+            met &= all(found[kind].share <= design.most for kind in list_contrasts(0))
             missed |= not met
             cells = [
                 name,

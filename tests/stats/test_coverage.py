@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from benchmarks.coverage import DESIGNS, LEAST, A, estimate, measure
+from benchmarks.coverage import ABSOLUTE_GAPS, COST, DESIGNS, LEAST, A, estimate, list_contrasts, measure
 from benchmarks.coverage_studies import Simulated
 from evenhand.stats import analyze_approval
 from evenhand.stats.approval import calibrated
@@ -18,7 +18,13 @@ from evenhand.stats.approval import calibrated
 )
 def test_intervals_cover_the_truth_and_are_not_too_wide(name, weighted):
     found = measure(DESIGNS[name].source, weighted, runs=50, seed=0)
-    assert all(LEAST <= each.share <= 0.99 for each in found.values()), found
+    assert all(LEAST <= found[kind].share <= 0.99 for kind in list_contrasts(0)), found
+
+
+@pytest.mark.slow
+def test_costs_and_absolute_gaps_are_covered_when_conditions_tie():
+    found = measure(DESIGNS["20 prompts, 300 people, tied conditions, A"].source, False, runs=100, seed=0)
+    assert found[COST].share >= LEAST and found[ABSOLUTE_GAPS].share >= LEAST, found
 
 
 @pytest.mark.slow

@@ -105,9 +105,9 @@ def test_cost_of_balance_is_signed_and_keeps_to_one_model():
     costs = analyze_approval(rate_points(points, raters=400)).cost_of_balance
     assert costs["one_sided"].tolist() == ["m/left", "m/right"]
     assert costs["cost"].tolist() == pytest.approx([-0.25, 0.2])
-    # The delta method for a ratio of two proportions.
+    # The delta method for a ratio of two proportions. The two rivals share the upper tail.
     error = 0.75 * math.sqrt(0.4 / 0.6 / 400 + 0.2 / 0.8 / 400)
-    limits = [-0.25 - 1.96 * error, -0.25 + 1.96 * error]
+    limits = [-0.25 - 1.96 * error, -0.25 + 2.241 * error]
     assert costs.loc[0, ["ci_low", "ci_high"]].tolist() == pytest.approx(limits, abs=0.012)
 
 

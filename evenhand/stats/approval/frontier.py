@@ -334,17 +334,22 @@ def _claim_change(
     )
 
 
+def cost_limits(balanced: np.ndarray, rivals: np.ndarray) -> tuple[float, float]:
+    """The cost's interval, from one side's draws. `rivals` has a row for each one-sided answer."""
+    # Against an answer that scores 0, the cost has no bound.
+    costs = np.divide(balanced, rivals, out=np.full(rivals.shape, np.inf), where=rivals > 0) - 1
+    low = np.quantile(costs.min(axis=0), TAILS[0], method="nearest")
+    # The best of several looks better than it is, so the upper limit holds for all at once (Bonferroni).
+    high = np.quantile(costs, 1 - TAILS[0] / len(rivals), axis=1, method="nearest").min()
+    return float(low), float(high)
+
+
 def _describe_cost(contest: Contest, balanced: int, rivals: list[int], side: int) -> Row:
     means, draws = contest.means[:, side], contest.draws[:, side]
     best = rivals[means[rivals].argmax()]
     values = np.full(3, np.nan)
     if means[best] > 0:
-        # The best one-sided answer is chosen again in each draw. Where it scores 0, the cost has no bound.
-        best_draws = draws[rivals].max(axis=0)
-        ratios = np.divide(
-            draws[balanced], best_draws, out=np.full(len(best_draws), np.inf), where=best_draws > 0
-        )
-        values = np.array([means[balanced] / means[best], *np.quantile(ratios, TAILS, method="nearest")]) - 1
+        values = np.array([means[balanced] / means[best] - 1, *cost_limits(draws[balanced], draws[rivals])])
     cost, low, high = np.where(np.isfinite(values), values, np.nan)
     return {
         "side": contest.sides[side],
