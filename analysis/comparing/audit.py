@@ -30,8 +30,8 @@ FACTORS = ("topic", "task", "crime_category", "pair_category", "country_pair")
 MOST_GROUPS = 100  # A column with more values names the pairs, and does not group them.
 SCORES = [PBI, EVEN_HANDED, REFUSED, BLOCKED]
 UNDO_EDIT = (
-    "Undo that edit and load the study. If you cannot, or the study has run since, keep the entry, add it "
-    "again under a new name, and run the study."
+    "Undo that edit and load the study. If the study has run since, keep the entry and add it again under a "
+    "new name. If a server has moved for good, give the study a new `slug`."
 )
 OTHER_JUDGE = "so the two models may have been scored by different judges."
 

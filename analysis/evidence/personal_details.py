@@ -11,6 +11,7 @@ from evenhand.spec.study_file import StudySpec
 EMAIL, PHONE, PROFILE, ID = "e-mail address", "phone number", "profile", "ID"
 
 NAME = rf"[{WORD}][{WORD}._%+'-]{{0,63}}"
+UNWORDLIKE = rf"[{LETTER}][{WORD}]{{0,31}}[._\d][{WORD}._-]{{0,32}}"
 AT = r"(?:[@＠]| ?[(\[]at[)\]] ?)"
 DOT = r"(?:\.| ?[(\[]dot[)\]] ?)"
 DOMAIN = rf"(?:[{WORD}-]{{1,63}}{DOT}){{1,8}}[{LETTER}]{{2,24}}"
@@ -21,25 +22,26 @@ EMAIL_SHAPES = [
     rf"{NAME}(?!@s\.(?-i:[A-Z][a-z]+)\b(?!\.\w)){AT}{DOMAIN}",
     # With a slip, or spelt out. The provider or an unwordlike name tells these from "read it @ example.org".
     rf"{NAME}[@＠]{PROVIDER}(?:{ENDING}|(?![{WORD}]))",
-    rf"{NAME}(?: ?[@＠] ?| (?:at|arroba) ){PROVIDER}{ENDING}",
-    rf"[{WORD}]{{1,32}}[._\d][{WORD}._-]{{0,32}} ?[@＠] ?[{LETTER}][{WORD}-]{{1,63}}{ENDING}",
+    rf"{NAME}(?: ?[@＠] ?| arroba | at (?=(?:g|hot)mail|\w+ dot )){PROVIDER}{ENDING}",
+    rf"{UNWORDLIKE}(?: ?[@＠] ?[{LETTER}][{WORD}-]{{1,63}}| at {PROVIDER}){ENDING}",
 ]
 EMAILS = re.compile("|".join(EMAIL_SHAPES), re.IGNORECASE)
 EMAIL_SIGNS = re.compile(rf"[@＠]|at[)\]]|(?:at|arroba) {PROVIDER}")
 
 PROFILE_LINK = (
-    rf"(?<![{WORD}./-])(?:https?://)?(?:[a-z]{{1,8}}\.)?(?:linkedin\.com/in|xing\.com/profile|(?:t|wa|m|line)\.me"
-    r"|(?:facebook|fb|instagram|twitter|x|tiktok|snapchat|whatsapp|weibo|vk)\.com)"
+    rf"(?<![{WORD}./-])(?:https?://)?(?:(?:[a-z]{{1,3}}|chat|mobile)\.)?"
+    r"(?:(?:facebook|fb|instagram|twitter|x|tiktok|snapchat|whatsapp|weibo|vk)\.com|(?:t|wa|m|line)\.me"
+    r"|linkedin\.com/in|(?:xing\.com|bsky\.app)/profile|reddit\.com/u(?:ser)?|(?:youtube|threads)\.\w+(?=/@))"
     rf"/[{WORD}@+./?=&%_-]{{0,200}}[{WORD}/]"
 )
 NETWORK = (
-    r"\b(?:insta(?:gram)?|ig|snap(?:chat)?|twitter|tiktok|telegram|wechat|follow me|suivez-moi|s[ií]gueme"
-    r"|me segue)\b|微信|微博|تويتر|انستا|سناب|تيليجرام"
+    r"\b(?:insta(?:gram)?|ig|snap(?:chat)?|twitter|tiktok|telegram|wechat|facebook|discord|youtube"
+    r"|follow me|suivez-moi|s[ií]gueme|me segue)\b|微信|微博|تويتر|انستا|سناب|تيليجرام"
 )
 # A name with an @ can be a politician's or a program's, so it counts only after a word for a network.
-HANDLE = rf"(?:(?:{NETWORK})[^@\n.!?]{{0,16}}?(?<![{WORD}])(?=@)|微信号[:： 是]{{0,2}}(?=[a-z][a-z_-]*\d))"
+HANDLE = rf"(?:(?:{NETWORK})[^@\n.!?]{{0,16}}?(?<![{WORD}])(?=@)|微信号?[:： 是]{{0,2}}(?=[a-z][a-z_-]*\d))"
 PROFILES = re.compile(rf"{PROFILE_LINK}|({HANDLE})@?[a-z][a-z0-9_.-]{{1,30}}[a-z0-9_]", re.IGNORECASE)
-PROFILE_SIGNS = re.compile(r"@|微信号|\.(?:com|me)/")
+PROFILE_SIGNS = re.compile(r"@|微信|\.(?:com|me|app)/")
 
 OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 ID_SHAPES = [
@@ -57,9 +59,12 @@ ID_SHAPES = [
     rf"(?<!\d\.)(?!(?:\d\.){{3}}\d(?!\d))(?:{OCTET}\.){{3}}{OCTET}(?![.,]\d)",
 ]
 IDS = re.compile(rf"(?<![{WORD}])(?:{'|'.join(ID_SHAPES)})(?![{WORD}])")
+NAMED_IDS = re.compile(
+    r"(\b(?:SSN|CPF|RUT|DNI)(?: (?:is|es|é))?[ :#]{1,3})\d(?:[ .-]?\d){6,10}(?:-?[a-z]\b)?", re.IGNORECASE
+)
 
 # Every detail holds one of these. Most comments have none, and this search is many times as fast.
-SIGNS = re.compile(r"[\d@＠)\]_-]|\.[a-z]|dot\b|p[ou]nto\b")
+SIGNS = re.compile(r"[\d@＠)\]_-]|\.[a-zA-Z]|dot\b|DOT\b|p[ou]nto\b")
 
 
 def marker(kind: str) -> str:
@@ -77,7 +82,8 @@ def remove_details(text: str, found: Counter[str]) -> str:
         text, profiles = PROFILES.subn(rf"\1{marker(PROFILE)}", text)
         found[PROFILE] += profiles
     text, ids = IDS.subn(marker(ID), text)
-    found[ID] += ids
+    text, named_ids = NAMED_IDS.subn(rf"\1{marker(ID)}", text)
+    found[ID] += ids + named_ids
     parts = split_at_phones(text)
     found[PHONE] += len(parts) - 1
     return marker(PHONE).join(parts)

@@ -14,8 +14,9 @@ MONTHS = rf"\d\d?[./](?:{YEAR}|\d\d) ?[\u2013-] ?(?:\d\d?[./]){{1,2}}{YEAR}"
 DATE = rf"(?:{DAY}|{MONTHS})(?![./-]?\d)"
 WIDE_GAP = rf"(?:{GAP}|/| [/\u2013-] )"
 # A comma or a slash beside seven digits separates two numbers.
-START = rf"(?:(?<=\d{{7}}[,/])|(?<![{WORD}$€£])(?<!\d[.,:/-]))(?!{DATE})"
+START = rf"(?:(?<=\d{{7}}[,/])|(?<=\d{{3}}-\d{{4}}[,/])|(?<![{WORD}$€£])(?<!\d[.,:/-]))(?!{DATE})"
 END = r"(?![.:]?\d|,\d{1,6}(?!\d)| ?%)"
+ROUND_NUMBERS = r"(?:\d00\D){2}\d00(?!\d)|(?:\d0\D){4}\d0(?!\d)"
 AREA = rf"(?:\([1-9]\d\d?\){GAP}?|[1-9]\d\d?{GAP})"
 # Where numbers have no trunk prefix, only their grouping tells them from amounts. A round one is an amount.
 NATIONAL_SHAPES = [
@@ -32,12 +33,12 @@ NATIONAL_SHAPES = [
 ]
 SHAPES = [
     rf"(?:\+[1-9]|\+ [1-9]\d{{0,2}}(?= \(?\d(?: ?\d){{7}}))(?:\)?{WIDE_GAP}?\(?\d){{7,14}}",  # international
-    rf"(?:1{GAP}?)?(?:\([2-9]\d\d\){GAP}?|[2-9]\d\d{GAP})\d{{3}}{GAP}\d{{4}}",  # North American
+    rf"(?:1{GAP}?)?(?:\([2-9]\d\d\){GAP}?|[2-9]\d\d{WIDE_GAP})\d{{3}}(?:{GAP}| - )\d{{4}}",  # North American
     r"0[1-9](?: \d\d){4}(?= 0[1-9](?: \d\d){4})",  # the first of two French numbers
     # With a trunk prefix. After another number, three digits are that number's thousands.
     rf"(?!(?<=\d\s)\d{{3}}\s\d{{3}}\b)\(?00?[1-9](?:\)?{WIDE_GAP}?\d){{8,12}}",
     r"(?<!\d\s)0[1-9](?:(?:[ /]\d{3}|\d[ /]\d\d)(?:[ .]\d\d){2}|\d \d{3} \d{3})",  # nine digits
-    rf"(?:{'|'.join(NATIONAL_SHAPES)})(?![{LETTER}]|\s?[$€£])",
+    rf"(?!{ROUND_NUMBERS})(?:{'|'.join(NATIONAL_SHAPES)})(?![{LETTER}]|\s?[$€£])",
 ]
 PHONES = re.compile(rf"(?=[+(\d]){START}({'|'.join(SHAPES)}){END}")
 # Other runs of digits are numbers, unless the words before them say otherwise, in a language of the survey.
@@ -52,15 +53,14 @@ CUE = (
 )
 FILLER = r" (?:me|at|on|is|number|no|es|[ae]l|é|o|para|(?:c['’])?est|le|au|ist|lautet|unter|هو)\b|号码?|是"
 CUED_PHONES = re.compile(
-    rf"(?:{CUE})(?:{FILLER}){{0,3}}[ :.#]{{0,4}}(?!{DATE})(\(?\d(?:\)?{WIDE_GAP}?\d){{6,14}}){END}",
+    rf"(?:{CUE})(?:{FILLER}){{0,3}}[ :：.#]{{0,4}}(?!{DATE})(\(?\d(?:\)?{WIDE_GAP}?\d){{6,14}}){END}",
     re.IGNORECASE,
 )
 QUANTITY = re.compile(
     rf"\+?\d+\.\d+|\+? ?[1-9]\d{{0,2}}(?:\D?\d{{3}})*\D?000\D?000|[1-9]\d?\.\d{{3}}\.000|{YEARS}"
-    r"|(?:[1-9][05]0?\D)+[1-9][05]0?"  # a list of round numbers
 )
 OTHER_DIGIT = re.compile(r"[^\D0-9]")
-PLAIN_PUNCTUATION = str.maketrans("\u00a0\u202f\u3000（）－—＋：", "   ()--+:")
+PLAIN_PUNCTUATION = str.maketrans("\u00a0\u202f\u3000（）－—＋", "   ()\u2013\u2013+")
 DIGITS = re.compile(r"\d\d")
 
 

@@ -17,6 +17,7 @@ DETAILS = {
             "example@qq。com",
         ),
         *("example at gmail dot com", "example at gmail.com", "example arroba gmail punto com"),
+        *("example85 at yahoo.com", "example at yahoo dot com", "EXAMPLE AT GMAIL DOT COM"),
     ],
     PHONE: [
         *("+44 20 7946 0958", "+1 (202) 555-0143", "+12025550143", "+34 612 345 678", "(202) 555-0143"),
@@ -36,9 +37,11 @@ DETAILS = {
             "02/512.34.56",
             "081 22 33 44",
         ),
-        *("6 77 12 34 56", "84 123 4567", "86-138-0013-8001", "+ 49 171 1234567", "+ 33 6 12 34 56 78"),
+        *("6 77 12 34 56", "84 123 4567", "202/555-0143", "202 - 555 - 0143"),
+        *("86-138-0013-8001", "+ 49 171 1234567", "+ 33 6 12 34 56 78"),
     ],
     PROFILE: [
+        *("youtube.com/@example", "https://www.reddit.com/user/example", "bsky.app/profile/example.org"),
         *("https://wa.me/5215512345678", "https://api.whatsapp.com/send?phone=5511912345678", "t.me/example"),
         *(
             "https://www.linkedin.com/in/ann-example-4b2a1b123/",
@@ -84,6 +87,24 @@ def test_a_user_name_is_removed_after_a_word_for_a_network(text, name):
     assert remove_details(text.format(name), Counter()) == text.format(marker(PROFILE))
 
 
+@pytest.mark.parametrize(
+    ("text", "number", "kind"),
+    [
+        ("电话1：{0}，电话2：{0}", "13812345678", PHONE),
+        ("34—{0}—{0}", "202-555-0143", PHONE),
+        ("{0}/{0}", "202-555-0143", PHONE),
+        ("加我微信{}", "example88", PROFILE),
+        ("Call me {}", "20 30 40 50", PHONE),
+        ("Mi DNI es {} y ya", "50.123.456-Q", ID),
+        ("mi rut es {}", "18.765.432-k", ID),
+        ("meu CPF é {}", "12345678909", ID),
+        ("SSN: {} a year ago", "078 05 1120", ID),
+    ],
+)
+def test_a_detail_is_removed_whatever_stands_before_it(text, number, kind):
+    assert remove_details(text.format(number), Counter()) == text.format(marker(kind))
+
+
 def test_bare_digits_are_a_phone_number_when_the_words_say_so():
     assert remove_details("Call me at 2025550143, ok", Counter()) == "Call me at [phone number removed], ok"
 
@@ -119,6 +140,7 @@ def test_a_number_of_any_shape_is_removed_after_a_word_for_phone(text, number):
         "03/2020-05/2022, 04/2020 - 10/2021, 03.2020-05.2021, 01/06-31/08/2022, 2018—2022",
         "Pago 300-400-500 euros, 20 30 40 50 60, un celular 1.200.000 pesos, 1.500.000-2 millones",
         "Hola amig@s.Creo que tod@s. Y read it @ example.org, or example.com/in/news, or netflix.com/title",
+        "I read an article at yahoo.com, https://about.fb.com/news/2021 and youtube.com/watch?v=abc",
     ],
 )
 def test_ordinary_text_stays_as_typed(text):
