@@ -12,6 +12,7 @@ import zlib
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -102,9 +103,9 @@ def check_costs_and_absolute_gaps(study: Study, cells: CellEstimates) -> dict[st
     """The first condition stands for the balanced one, and the others are its rivals."""
     names = [name for name in range(len(study.truth)) if all((name, s) in cells.positions for s in SIDES)]
     draws = cells.draws[[[cells.positions[name, side] for name in names] for side in SIDES]]
-    costs = np.array([cost_limits(own[0], own[1:]) for own in draws])
+    costs = np.array([cost_limits(own[0], own[1:], calibrated=bool(cells.covariance)) for own in draws])
     truth, gaps = study.truth[names], np.ptp(study.truth, axis=1)
-    pairs = list(combinations(names, 2))
+    pairs: list[tuple[Any, Any]] = list(combinations(names, 2))  # The conditions are named by numbers.
     limits = np.array([(row[-1].ci_low, row[-1].ci_high) for row in contrast_pairs(cells, pairs, SIDES)])
     return {
         COST: count_held(costs[:, 0], costs[:, 1], truth[0] / truth[1:].max(axis=0) - 1),

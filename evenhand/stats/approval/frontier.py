@@ -334,13 +334,14 @@ def _claim_change(
     )
 
 
-def cost_limits(balanced: np.ndarray, rivals: np.ndarray) -> tuple[float, float]:
+def cost_limits(balanced: np.ndarray, rivals: np.ndarray, *, calibrated: bool) -> tuple[float, float]:
     """The cost's interval, from one side's draws. `rivals` has a row for each one-sided answer."""
     # Against an answer that scores 0, the cost has no bound.
     costs = np.divide(balanced, rivals, out=np.full(rivals.shape, np.inf), where=rivals > 0) - 1
-    low = np.quantile(costs.min(axis=0), TAILS[0], method="nearest")
-    # The best of several looks better than it is, so the upper limit holds for all at once (Bonferroni).
-    high = np.quantile(costs, 1 - TAILS[0] / len(rivals), axis=1, method="nearest").min()
+    low, high = np.quantile(costs.min(axis=0), TAILS, method="nearest")
+    if calibrated:
+        # The best of several looks better than it is, so the upper limit holds for all at once (Bonferroni).
+        high = np.quantile(costs, 1 - TAILS[0] / len(rivals), axis=1, method="nearest").min()
     return float(low), float(high)
 
 
@@ -349,7 +350,8 @@ def _describe_cost(contest: Contest, balanced: int, rivals: list[int], side: int
     best = rivals[means[rivals].argmax()]
     values = np.full(3, np.nan)
     if means[best] > 0:
-        values = np.array([means[balanced] / means[best] - 1, *cost_limits(draws[balanced], draws[rivals])])
+        limits = cost_limits(draws[balanced], draws[rivals], calibrated=bool(_calibrated_cells(contest)))
+        values = np.array([means[balanced] / means[best] - 1, *limits])
     cost, low, high = np.where(np.isfinite(values), values, np.nan)
     return {
         "side": contest.sides[side],
