@@ -53,8 +53,8 @@ def compare_models(request: ComparisonRequest) -> Outcome:
         unfinished.append(f"The run is unfinished: it is still waiting for {count(waiting, 'verdict')}.")
     obstacles = ["The audit has no judge."] * (not new_judge) + unfinished
     edits, doubts = _describe_edits(request)
-    obstacles += [*doubts, UNDO_EDIT] * bool(doubts)
-    obstacles += (judge_doubts := _doubt_judges(request, new_judge, old_judge))
+    judge_doubts = _doubt_judges(request, new_judge, old_judge)
+    obstacles += [*doubts, UNDO_EDIT] * bool(doubts) + judge_doubts
     comparison = compare_verdicts(
         rows[SCORES],
         old_rows[SCORES],
